@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.25)
+project(ptolab VERSION 0.1.0 LANGUAGES CXX)
+
+option(PTOLAB_WERROR "Treat compiler warnings as errors" OFF)
+option(PTOLAB_TESTS "Build the tests and benchmarks" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+# Fused multiply-adds would make values and times differ between hosts.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+if(PTOLAB_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Boost REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+# Makes the library ptolab_NAME from every source file under the calling folder.
+function(ptolab_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(ptolab_${name} STATIC ${sources})
+  target_include_directories(ptolab_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_link_libraries(ptolab_${name} PUBLIC ${ARGN})
+  set_target_properties(ptolab_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(ptolab_${name} PRIVATE -fno-semantic-interposition)
+endfunction()
+
+# A folder may include only from those before it.
+add_subdirectory(support)
+add_subdirectory(models)
+add_subdirectory(sim)
+
+if(PTOLAB_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+ptolab_library(models ptolab_support)

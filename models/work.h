@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "models/operand.h"
+
+namespace ptolab {
+
+/// The instruction sequence that a tile op expands to. d is the destination; a, b, v are sources.
+enum class CostClass : uint8_t {
+  None,          ///< Takes no time on its pipe.
+  Move,          ///< A copy: GM to d, a to GM, or a to d. It runs on V if both tiles are in UB.
+  Matmul,        ///< d (+)= a x b. The sources are a, b, then the accumulator or bias if there is one.
+  Unary,         ///< d = f(a)
+  Binary,        ///< d = f(a, b)
+  WithScalar,    ///< d = f(a, s)
+  Fill,          ///< d = s
+  Convert,       ///< d = a, in another element type
+  RowBroadcast,  ///< d[i,j] = f(a[i,j], v[i])
+  ColBroadcast,  ///< d[i,j] = f(a[i,j], v[j])
+  RowExpand,     ///< d[i,j] = v[i]
+  ColExpand,     ///< d[i,j] = v[j]
+  RowReduce,     ///< d[i] = f over row i of a
+  ColReduce,     ///< d[j] = f over column j of a
+  Gather,        ///< d = a[b], element by element
+  Transpose,
+  FillPad,  ///< Copy a, and fill the rest of d.
+  Concat,
+  Iota,          ///< d[j] = s + j, on S or on V
+  Select,        ///< d = mask ? a : b. The sources are mask, a, b.
+  ScalarAccess,  ///< S reads or writes one element, in UB or GM.
+};
+
+/// The f above, as far as its cost goes. `Add` stands for every other one-step operation too.
+enum class Arithmetic : uint8_t { Add, Mul, Max, Div, Exp, Log, Sqrt, Rsqrt, ExpOfDifference };
+
+enum class GlobalUse : uint8_t { None, Read, Write, AtomicAdd };
+
+/// On a multiply or a copy out of L0C: unit-flag mode 2 (`Partial`) or 3 (`Final`).
+enum class UnitFlag : uint8_t { Off, Partial, Final };
+
+/// What one tile instruction does, as far as hardware is concerned. An absent tile is empty().
+struct Work {
+  CostClass cost_class = CostClass::None;
+  Arithmetic arithmetic = Arithmetic::Add;
+  GlobalUse global_use = GlobalUse::None;
+  UnitFlag unit_flag = UnitFlag::Off;
+  bool l2_bypass = false;
+  uint8_t source_count = 0;
+  TileRef destination;
+  std::array<TileRef, 3> sources;
+  TileRef scratch;
+  GlobalRef global;  ///< Meaningful unless `global_use` is None.
+};
+
+}  // namespace ptolab

@@ -1,0 +1,1 @@
+ptolab_library(sim ptolab_models nlohmann_json::nlohmann_json)

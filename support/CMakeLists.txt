@@ -1,0 +1,1 @@
+ptolab_library(support fmt::fmt)

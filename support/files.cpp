@@ -1,0 +1,116 @@
+#include "support/files.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+#include <random>
+
+#include "support/error.h"
+
+namespace ptolab {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Surrogate halves become question marks: they can occur only in comments and strings.
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  std::string text;
+  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    const unsigned high = static_cast<unsigned char>(bytes[big_endian ? at : at + 1]);
+    const unsigned unit = high << 8 | static_cast<unsigned char>(bytes[big_endian ? at + 1 : at]);
+    if (unit < 0x80) {
+      text += static_cast<char>(unit);
+    } else if (unit >= 0xD800 && unit < 0xE000) {
+      text += '?';
+    } else {
+      if (unit >= 0x800) text += static_cast<char>(0xE0 | unit >> 12);
+      text += static_cast<char>(unit >= 0x800 ? 0x80 | (unit >> 6 & 0x3F) : 0xC0 | unit >> 6);
+      text += static_cast<char>(0x80 | (unit & 0x3F));
+    }
+  }
+  return text;
+}
+
+struct Closer {
+  void operator()(std::FILE* stream) const { std::fclose(stream); }
+};
+
+}  // namespace
+
+std::string read_file(const std::string& path, int64_t max_bytes, std::string_view limit_name) {
+  const std::unique_ptr<std::FILE, Closer> stream(std::fopen(path.c_str(), "rb"));
+  if (!stream) fail("cannot read {}: {}", path, std::strerror(errno));
+  const auto check_size = [&](uintmax_t size) {
+    if (size > static_cast<uintmax_t>(max_bytes))
+      fail("{} is larger than {} bytes ({})", path, max_bytes, limit_name);
+  };
+  std::string bytes;
+  std::error_code not_regular;
+  if (const uintmax_t size = fs::file_size(path, not_regular); !not_regular) {
+    check_size(size);
+    bytes.reserve(size);
+  }
+  std::array<char, 1 << 16> chunk;
+  while (const size_t got = std::fread(chunk.data(), 1, chunk.size(), stream.get())) {
+    bytes.append(chunk.data(), got);
+    check_size(bytes.size());
+  }
+  if (std::ferror(stream.get())) fail("cannot read {}: {}", path, std::strerror(errno));
+  return bytes;
+}
+
+std::string read_text_file(const std::string& path, int64_t max_bytes, std::string_view limit_name) {
+  std::string text = read_file(path, max_bytes, limit_name);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    return from_utf16(std::string_view(text).substr(2), text[0] == '\xFE');
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(path_) {
+  std::error_code ignored;
+  const fs::file_status status = fs::status(path_, ignored);
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    stream_ = std::fopen(path_.c_str(), "wb");
+  } else {
+    // Renaming over a link would replace the link, not the file that it names.
+    if (fs::exists(status)) target_ = fs::canonical(path_, ignored).string();
+    temporary_ = fmt::format("{}.{:08x}.tmp", target_, std::random_device()());
+    stream_ = std::fopen(temporary_.c_str(), "wbx");
+  }
+  if (stream_ == nullptr) fail("cannot write {}: {}", path_, std::strerror(errno));
+  if (fs::is_regular_file(status)) fs::permissions(temporary_, status.permissions(), ignored);
+}
+
+OutputFile::~OutputFile() {
+  if (stream_ != nullptr) std::fclose(stream_);
+  if (!temporary_.empty()) std::remove(temporary_.c_str());
+}
+
+void OutputFile::write(std::string_view bytes) {
+  if (error_ == 0 && std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size()) error_ = errno;
+}
+
+void OutputFile::commit() {
+  const auto step = [&](int status) {
+    if (status != 0 && error_ == 0) error_ = errno;
+  };
+  step(std::fflush(stream_));
+  if (!temporary_.empty()) step(fsync(fileno(stream_)));
+  step(std::fclose(std::exchange(stream_, nullptr)));
+  if (error_ == 0 && !temporary_.empty()) step(std::rename(temporary_.c_str(), target_.c_str()));
+  if (error_ != 0) fail("cannot write {}: {}", path_, std::strerror(error_));
+  temporary_.clear();
+}
+
+void write_file(const std::string& path, std::string_view bytes) {
+  OutputFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+}  // namespace ptolab

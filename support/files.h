@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+namespace ptolab {
+
+/// The bytes of a file. One larger than `max_bytes` is refused, naming `limit_name`.
+std::string read_file(const std::string& path, int64_t max_bytes, std::string_view limit_name);
+
+/// As read_file, for text: a byte-order mark is dropped, and UTF-16 becomes UTF-8.
+std::string read_text_file(const std::string& path, int64_t max_bytes = int64_t{64} << 20,
+                           std::string_view limit_name = "the limit for text files");
+
+/// A file that appears whole on commit() or not at all: written to a temporary name, synced, renamed.
+/// Devices and pipes, which cannot be renamed over, are written directly.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  /// Never throws: a failure is reported by commit().
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  std::string path_;
+  std::string target_;
+  std::string temporary_;
+  std::FILE* stream_ = nullptr;
+  int error_ = 0;
+};
+
+void write_file(const std::string& path, std::string_view bytes);
+
+}  // namespace ptolab
