@@ -1,12 +1,121 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "models/hardware.h"
 
 namespace ptolab {
+
+/// Where a parameter's value comes from.
+enum class Basis : uint8_t { Documented, Fitted, Assumed };
+inline constexpr EnumNames<Basis, 3> kBasisNames{{{"documented", "fitted", "assumed"}}};
+
+struct Provenance {
+  Basis basis = Basis::Assumed;
+  std::string source;
+};
+
+// Times below are core cycles unless a name says otherwise. chip_parameters.cpp explains each field.
+
+struct ScalarParameters {
+  double issue_cycles = 0, operation_cycles = 0, float_cycles = 0, access_cycles = 0, miss_cycles = 0;
+  int64_t cache_bytes = 0, cache_line_bytes = 0;
+};
+
+/// The vector instructions that differ in cost.
+enum class VectorOp : uint8_t { Add, Mul, Max, Div, Exp, Log, Sqrt, Copy, Reduce, BlockReduce, Gather };
+inline constexpr EnumNames<VectorOp, 11> kVectorOpNames{
+    {{"add", "mul", "max", "div", "exp", "log", "sqrt", "copy", "reduce", "block_reduce", "gather"}}};
+
+struct VectorParameters {
+  struct Rate {
+    double cycles_32bit = 0, cycles_16bit = 0, latency = 0;
+  };
+  EnumArray<VectorOp, Rate, 11> ops{};
+  int64_t block_bytes = 0, repeat_blocks = 0, max_repeats = 0;
+  double min_cycles = 0, scalar_round_trip = 0;
+  int64_t bank_bytes = 0, banks_per_group = 0, reads_per_group = 0, accesses_per_group = 0;
+  double read_write_cycles = 0;
+};
+
+struct CubeParameters {
+  int64_t box_side = 0, box_depth_bytes = 0;
+  double f32_cycles = 0, overhead_cycles = 0, accumulate_cycles = 0, latency = 0;
+};
+
+enum class Route : uint8_t {
+  GmToUb,
+  GmToL1,
+  NdToNz,
+  UbToGm,
+  L0cToGm,
+  L1ToL0a,
+  L1ToL0b,
+  L1ToTable,
+  L0cToL1,
+  L0cToUb,
+  UbToL1,
+};
+inline constexpr EnumNames<Route, 11> kRouteNames{
+    {{"gm_to_ub", "gm_to_l1", "nd_to_nz", "ub_to_gm", "l0c_to_gm", "l1_to_l0a", "l1_to_l0b", "l1_to_table",
+      "l0c_to_l1", "l0c_to_ub", "ub_to_l1"}}};
+
+struct DmaParameters {
+  struct Link {
+    double bytes_per_cycle = 0, latency = 0;
+  };
+  EnumArray<Route, Link, 11> routes{};
+  double min_cycles = 0, move_overhead_cycles = 0, outstanding_requests = 0, l1_conflict_share = 0;
+  int64_t request_bytes = 0, sector_bytes = 0, misaligned_bytes = 0;
+};
+
+struct MemoryParameters {
+  int64_t l2_bytes = 0;
+  double l2_usable_share = 0, l2_bytes_per_cycle_per_core = 0;
+  double hbm_peak_gb_s = 0, hbm_gb_s = 0, hbm_latency = 0, hbm_row_bytes = 0, write_back_cost = 0;
+  double same_address_cycles = 0, bypass_same_address_cube = 0, bypass_same_address_vector = 0;
+};
+
+struct LaunchParameters {
+  double fixed_us = 0, per_core_us = 0, block_us = 0;
+};
+
+/// The constants of the `analytic` baseline.
+struct AnalyticParameters {
+  struct Copy {
+    double cycles = 0, bytes_per_cycle = 0, shared_bytes_per_cycle = 0;
+  };
+  Copy load, store;
+  double small_load_startup = 0, small_load_startup_per_core = 0, large_load_bytes = 0;
+  double large_load_startup = 0, large_load_startup_per_core = 0, store_startup = 0, vector_startup = 0;
+  double binary_cycles_per_repeat = 0, unary_cycles_per_repeat = 0, vector_cycles = 0, fixed_cycles = 0;
+};
+
+/// What the detailed model can be told to leave out.
+enum class Effect : uint8_t {
+  BankConflicts,
+  ComputeLatency,
+  UnitFlagOverlap,
+  DmaLatency,
+  RequestLimit,
+  Alignment,
+  L1Conflicts,
+  L2,
+  WriteBack,
+  SharedBandwidth,
+  SameAddress,
+  ScalarIssue,
+  QueueLimit,
+  SyncLatency,
+  Launch,
+};
+inline constexpr EnumNames<Effect, 15> kEffectNames{
+    {{"bank_conflicts", "compute_latency", "unit_flag_overlap", "dma_latency", "request_limit", "alignment",
+      "l1_conflicts", "l2", "write_back", "shared_bandwidth", "same_address", "scalar_issue", "queue_limit",
+      "sync_latency", "launch"}}};
 
 /// One chip, as its TOML file describes it.
 struct Chip {
@@ -32,11 +141,32 @@ struct Chip {
   bool vector_in_order = false;
   /// Multiplies with at least this many 16 x 16 output boxes need no barrier between them.
   int matmul_in_order_boxes = 0;
+
+  double flag_latency = 0;
+  double signal_latency = 0;
+  ScalarParameters scalar;
+  VectorParameters vector;
+  CubeParameters cube;
+  DmaParameters dma;
+  MemoryParameters memory;
+  LaunchParameters launch;
+  AnalyticParameters analytic;
+  EnumArray<Effect, bool, 15> effects{};
+
+  /// The numbers in the file's `[plugin]` table, which only plug-ins read.
+  std::map<std::string, double> plugin;
+  std::map<std::string, Provenance> provenance;  ///< By parameter key.
+
+  /// `value`, or 0 if the effect is switched off.
+  double when(Effect effect, double value) const { return effects[effect] ? value : 0; }
 };
 
 /// Reads a shipped chip by name, or a TOML file, then applies `key=value` overrides.
 Chip load_chip(const std::string& name_or_path, const std::vector<std::string>& overrides = {});
 
 std::vector<std::string> shipped_chip_names();
+
+/// A complete chip file that load_chip reads back to `chip`, with each parameter's meaning as a comment.
+std::string to_toml(const Chip& chip);
 
 }  // namespace ptolab

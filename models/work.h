@@ -54,4 +54,11 @@ struct Work {
   GlobalRef global;  ///< Meaningful unless `global_use` is None.
 };
 
+/// Whether the op touches nothing, as when its valid shape is 0 x 0.
+inline bool is_idle(const Work& work) {
+  if (work.cost_class == CostClass::None) return true;
+  if (work.global_use != GlobalUse::None) return work.global.bytes() <= 0;
+  return work.destination.empty() && (work.source_count == 0 || work.sources[0].empty());
+}
+
 }  // namespace ptolab

@@ -45,6 +45,7 @@ struct Instruction {
   int32_t id = 0;
   /// Scalar operations that the core ran since the previous instruction.
   uint32_t scalar_operations = 0;
+  uint32_t float_operations = 0;  ///< Those of them that are floating-point arithmetic.
   const Site* site = nullptr;
 
   // The rest is meaningful for Work only.

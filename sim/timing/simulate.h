@@ -6,9 +6,11 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "models/chip.h"
 #include "sim/instruction.h"
+#include "sim/timing/usage.h"
 
 namespace ptolab {
 
@@ -19,6 +21,13 @@ struct TimingOptions {
   std::string trace_path;          ///< Where to write a Chrome trace; empty for none.
 };
 
+/// The cycles that one source line adds to the chain of waits that ends last.
+struct CriticalStep {
+  std::string name;
+  int line = 0;  ///< 0 for the scalar unit's issue and for start-up.
+  double cycles = 0;
+};
+
 struct Timing {
   /// Who waits for what, if the launch never finishes. There is then no time.
   std::string deadlock;
@@ -27,6 +36,19 @@ struct Timing {
   double time_us = 0;  ///< The task's duration, launch included.
   int64_t cycles = 0;  ///< The same in core cycles.
   double launch_us = 0;
+
+  double clock_mhz = 0;
+  /// Whether the time is that of the simulated schedule. If a baseline's formula gave it instead, a pipe's
+  /// busy time is the sum of its costs, and there are no stalls and no critical path.
+  bool scheduled = true;
+  PerCoreKind<CoreUsage> cores{};  ///< Means over the cores of each kind that the launch used.
+  Traffic traffic;
+  /// The roofline: the busiest core's arithmetic at peak rate, and the HBM traffic at peak bandwidth.
+  double compute_bound_us = 0;
+  double memory_bound_us = 0;
+  std::vector<CriticalStep> critical_path;  ///< Longest first; with `launch_us` it adds up to `time_us`.
+
+  double microseconds(double cycle_count) const { return cycle_count / clock_mhz; }
 };
 
 /// Times a launch. `make_launch` is called again for each further pass that is needed, as for a warm L2.

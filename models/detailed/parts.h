@@ -1,0 +1,28 @@
+// The detailed model: its stateless rules as functions, and the parts that the simulator calls.
+#pragma once
+
+#include "models/chip.h"
+#include "models/interfaces.h"
+
+namespace ptolab {
+
+Models detailed_models(const Chip& chip);
+
+Cost vector_cost(const Chip& chip, const Work& work);
+Cost cube_cost(const Chip& chip, const Work& work);
+Cost move_cost(const Chip& chip, const Work& work);
+Transfer transfer_of(const Chip& chip, const Work& work);
+/// Work on S, if any load from GM misses the data cache.
+double uncached_scalar_cycles(const Chip& chip, const Work& work);
+
+/// What a transfer met in L2.
+struct CacheOutcome {
+  double missing_share = 0;
+  double written_back_bytes = 0;
+};
+Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outcome);
+
+std::unique_ptr<ScalarModel> make_scalar_model(const Chip& chip);
+std::unique_ptr<MemoryModel> make_memory_model(const Chip& chip);
+
+}  // namespace ptolab

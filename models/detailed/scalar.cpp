@@ -1,0 +1,46 @@
+#include <utility>
+#include <vector>
+
+#include "models/detailed/parts.h"
+#include "support/arithmetic.h"
+
+namespace ptolab {
+namespace {
+
+double cached_cycles(const Chip& chip, const Work& work) {
+  const int64_t elements = int64_t{work.destination.rows} * work.destination.cols;
+  if (work.cost_class == CostClass::ScalarAccess) return chip.scalar.access_cycles;
+  // Anything else on S is a loop that stores one element a turn.
+  return static_cast<double>(elements) * (chip.scalar.access_cycles + chip.scalar.operation_cycles);
+}
+
+/// Each core has a direct-mapped data cache. Stores are buffered, so only loads wait for a miss.
+class CachedScalar final : public ScalarModel {
+ public:
+  explicit CachedScalar(const Chip& chip) : chip_(chip) {}
+
+  double cycles(const Work& work, int core) override {
+    if (work.global_use == GlobalUse::None) return cached_cycles(chip_, work);
+    if (std::ssize(tags_) <= core) tags_.resize(core + 1);
+    std::vector<uint64_t>& tags = tags_[core];
+    tags.resize(chip_.scalar.cache_bytes / chip_.scalar.cache_line_bytes);
+    const uint64_t line = mix_bits(work.global.buffer) + work.global.offset / chip_.scalar.cache_line_bytes;
+    const bool hit = std::exchange(tags[line % tags.size()], line) == line;
+    return hit ? cached_cycles(chip_, work) : uncached_scalar_cycles(chip_, work);
+  }
+
+ private:
+  const Chip& chip_;
+  std::vector<std::vector<uint64_t>> tags_;
+};
+
+}  // namespace
+
+double uncached_scalar_cycles(const Chip& chip, const Work& work) {
+  return cached_cycles(chip, work) +
+         (work.global_use == GlobalUse::Read ? chip.when(Effect::DmaLatency, chip.scalar.miss_cycles) : 0);
+}
+
+std::unique_ptr<ScalarModel> make_scalar_model(const Chip& chip) { return std::make_unique<CachedScalar>(chip); }
+
+}  // namespace ptolab

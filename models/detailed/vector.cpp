@@ -1,0 +1,275 @@
+// The instruction sequences that the PTO tile library gives each class of vector op.
+#include <algorithm>
+#include <bit>
+
+#include "models/detailed/parts.h"
+#include "models/detailed/vector_sequence.h"
+#include "support/arithmetic.h"
+
+namespace ptolab {
+namespace {
+
+VectorOp op_of(Arithmetic arithmetic) {
+  switch (arithmetic) {
+    case Arithmetic::Mul:
+    case Arithmetic::Rsqrt: return VectorOp::Mul;
+    case Arithmetic::Max: return VectorOp::Max;
+    case Arithmetic::Div: return VectorOp::Div;
+    case Arithmetic::Exp: return VectorOp::Exp;
+    case Arithmetic::Log: return VectorOp::Log;
+    case Arithmetic::Sqrt: return VectorOp::Sqrt;
+    default: return VectorOp::Add;
+  }
+}
+
+class Expansion {
+ public:
+  Expansion(const Chip& chip, const Work& work) : chip_(chip), work_(work), sequence_(chip) {
+    // A column-major tile is walked as its transpose.
+    if (work.destination.layout.column_major && !work.destination.layout.boxed()) std::swap(rows_, cols_);
+  }
+
+  Cost cost() {
+    switch (work_.cost_class) {
+      case CostClass::Unary:
+      case CostClass::WithScalar: one_source(); break;
+      case CostClass::Binary: combine(b_); break;
+      case CostClass::Fill: sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_); break;
+      case CostClass::RowBroadcast: combine(blocks_of_column(work_.sources[1])); break;
+      case CostClass::ColBroadcast: combine({b_.address, 0, b_.element_bytes}); break;
+      case CostClass::RowExpand: expand_rows(); break;
+      case CostClass::ColExpand: copy_each_row(cols_, {a_.address, 0, a_.element_bytes}); break;
+      case CostClass::RowReduce: reduce_rows(); break;
+      case CostClass::ColReduce: reduce_columns(); break;
+      case CostClass::Gather: gather(); break;
+      case CostClass::Transpose: transpose(); break;
+      case CostClass::FillPad: fill_pad(); break;
+      case CostClass::Concat:
+        copy_each_row(work_.sources[0].cols, a_);
+        copy_each_row(work_.sources[1].cols, b_);
+        break;
+      case CostClass::Iota: iota(); break;
+      case CostClass::Select: select(); break;
+      default: copy(); break;
+    }
+    return sequence_.finish();
+  }
+
+ private:
+  bool in_registers() const { return chip_.vector_in_order; }
+  int64_t block_bytes() const { return chip_.vector.block_bytes; }
+  int64_t repeat_blocks() const { return chip_.vector.repeat_blocks; }
+  int64_t block_elements(int size) const { return std::max<int64_t>(1, block_bytes() / std::max(size, 1)); }
+
+  /// The op's own scratch tile, or the library's at the top of UB.
+  Rows scratch(int64_t pitch, int element_bytes) const {
+    const int64_t hidden = chip_.capacity[Space::UB] - chip_.library_scratch_bytes;
+    return {work_.scratch.empty() ? hidden : work_.scratch.address_of(0, 0), pitch, element_bytes};
+  }
+
+  void copy() {
+    const TileRef& target = work_.destination;
+    if (!target.layout.boxed() || work_.sources[0].layout.boxed())
+      return sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_, a_);
+    // Into boxes, each block of a row goes to another column of boxes.
+    const int64_t row_blocks = ceil_div(cols_ * d_.element_bytes, block_bytes());
+    const int64_t blocks = std::min(row_blocks, repeat_blocks());
+    sequence_.emit({VectorOp::Copy, d_.element_bytes, rows_, {d_.address, target.leading, 1, blocks},
+                    {{{a_.address, 1, a_.pitch / block_bytes(), blocks}}}},
+                   ceil_div(row_blocks, repeat_blocks()));
+  }
+
+  void copy_each_row(int64_t cols, const Rows& from) {
+    sequence_.loop(rows_, [&] { sequence_.elementwise(VectorOp::Copy, 1, cols, d_, from); });
+  }
+
+  void one_source() {
+    if (op_ != VectorOp::Div || in_registers()) return sequence_.elementwise(op_, rows_, cols_, d_, a_);
+    if (!is_float(work_.destination.element)) {
+      const double per_element = 2 * chip_.scalar.access_cycles + chip_.scalar.operation_cycles;
+      return sequence_.scalar_work(chip_.vector.scalar_round_trip + static_cast<double>(rows_ * cols_) * per_element);
+    }
+    // Division takes no scalar operand, so the destination is filled with it first.
+    sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_);
+    sequence_.barrier();
+    sequence_.elementwise(op_, rows_, cols_, d_, d_, a_);
+  }
+
+  void combine(const Rows& second) {
+    sequence_.elementwise(op_, rows_, cols_, d_, a_, second);
+    if (work_.arithmetic != Arithmetic::ExpOfDifference) return;
+    sequence_.barrier();
+    sequence_.elementwise(VectorOp::Exp, rows_, cols_, d_, d_);
+  }
+
+  /// One block for each element of `column`, which is spread into scratch unless it has that form already.
+  Rows blocks_of_column(const TileRef& column) {
+    if (in_registers()) return {};
+    Rows source = Rows::of(column);
+    if (column.layout.column_major) {
+      const Rows spread = scratch(block_bytes(), source.element_bytes);
+      broadcast_to_blocks(spread, source);
+      sequence_.barrier();
+      source = spread;
+    }
+    source.one_block = true;
+    return source;
+  }
+
+  void broadcast_to_blocks(const Rows& to, const Rows& from) {
+    sequence_.emit({VectorOp::Copy, from.element_bytes, ceil_div(rows_, repeat_blocks()),
+                    {to.address, 1, repeat_blocks(), repeat_blocks()}, {{{from.address, 0, 1, 1}}}});
+  }
+
+  void expand_rows() {
+    if (in_registers()) return sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_);
+    if (cols_ * d_.element_bytes == block_bytes()) return broadcast_to_blocks(d_, a_);
+    sequence_.loop(rows_, [&] {
+      sequence_.elementwise(VectorOp::Copy, 1, cols_, d_);
+      sequence_.scalar_work(chip_.vector.scalar_round_trip + chip_.scalar.access_cycles);
+    });
+  }
+
+  void reduce_repeats(VectorOp op, int64_t repeats, const Rows& from, int64_t stride) {
+    sequence_.emit({op, from.element_bytes, repeats, {}, {{{from.address, 1, stride, repeat_blocks()}}}});
+  }
+
+  void reduce_rows() {
+    const TileRef& source = work_.sources[0];
+    const int64_t rows = source.rows;
+    const int64_t lanes = sequence_.lanes(a_.element_bytes);
+    const int64_t strips = ceil_div(source.cols, lanes);
+    const Rows partial = scratch(work_.scratch.empty() ? a_.pitch : Rows::of(work_.scratch).pitch, a_.element_bytes);
+    if (in_registers()) {
+      sequence_.loop(strips - 1, [&] { sequence_.elementwise(op_, rows, lanes, {}, a_); });
+      return reduce_repeats(VectorOp::Reduce, rows, a_, a_.pitch / block_bytes());
+    }
+    if (reduces_by_blocks(source, strips)) return reduce_by_blocks(rows, source.cols, partial);
+
+    // The strips of each row are folded into one, a sum as a tree and the others as a chain.
+    const auto fold = [&](const Rows& from) {
+      sequence_.elementwise(op_, rows, lanes, partial, from, from.from_column(lanes));
+    };
+    if (op_ == VectorOp::Add) {
+      for (int64_t left = strips; left > 1; left -= left / 2) {
+        sequence_.loop(left / 2, [&] { fold(left == strips ? a_ : partial); });
+        sequence_.barrier();
+      }
+    } else {
+      sequence_.loop(strips - 1, [&] {
+        fold(a_);
+        sequence_.barrier();
+      });
+    }
+    const Rows& last = strips > 1 ? partial : a_;
+    reduce_repeats(VectorOp::Reduce, rows, last, last.pitch / block_bytes());
+  }
+
+  /// The library has a faster way for dense f32 tiles of 128 repeats, with 2 to 16 of them in a row.
+  bool reduces_by_blocks(const TileRef& source, int64_t strips) const {
+    return source.element == Element::F32 && work_.destination.layout.column_major && source.cols == source.leading &&
+           source.cols % sequence_.lanes(4) == 0 && source.rows * strips == 128 && strips >= 2 && strips <= 16;
+  }
+
+  void reduce_by_blocks(int64_t rows, int64_t cols, const Rows& partial) {
+    const int64_t lanes = sequence_.lanes(4);
+    const int64_t block = block_elements(4);
+    for (int64_t left = cols; left > 1;) {
+      if (left != cols) sequence_.barrier();
+      if (left > block && left < lanes) {
+        left /= 2;
+        sequence_.elementwise(op_, 1, rows * left, partial, partial, partial.from_column(block));
+      } else {
+        reduce_repeats(VectorOp::BlockReduce, ceil_div(rows * left, lanes), left == cols ? a_ : partial, repeat_blocks());
+        left /= std::max<int64_t>(block, 2);
+      }
+    }
+  }
+
+  void reduce_columns() {
+    const TileRef& source = work_.sources[0];
+    sequence_.elementwise(VectorOp::Copy, 1, source.cols, d_, a_);
+    if (source.rows <= 1) return;
+    sequence_.barrier();
+    const auto add_row = [&] { sequence_.elementwise(op_, 1, source.cols, d_, d_, a_); };
+    // With scratch, rows are added as a tree, which needs a barrier only between its levels.
+    const int64_t steps = source.rows - 1;
+    const int64_t levels = work_.scratch.empty() ? steps : static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(steps)));
+    sequence_.loop(levels - 1, [&] {
+      add_row();
+      sequence_.barrier();
+    });
+    sequence_.loop(steps - levels + 1, add_row);
+  }
+
+  void gather() {
+    // Without indices, it keeps the lanes that a mask pattern names.
+    if (b_.element_bytes == 0)
+      return sequence_.elementwise(VectorOp::Copy, work_.sources[0].rows, work_.sources[0].cols, {}, a_);
+    const Rows offsets = scratch(b_.pitch, b_.element_bytes);
+    sequence_.loop(rows_, [&] {
+      sequence_.elementwise(VectorOp::Mul, 1, cols_, offsets, b_);
+      sequence_.barrier();
+      sequence_.elementwise(VectorOp::Gather, 1, cols_, d_);
+    });
+  }
+
+  void transpose() {
+    // A repeat gathers one block from each of several rows, and scatters as many; a copy follows.
+    const TileRef& source = work_.sources[0];
+    const Rows turned = scratch(d_.pitch, d_.element_bytes);
+    const int64_t blocks = repeat_blocks();
+    sequence_.emit({VectorOp::Copy, a_.element_bytes, ceil_div(source.cols, block_elements(a_.element_bytes)),
+                    {turned.address, turned.pitch / block_bytes(), 1, blocks},
+                    {{{a_.address, a_.pitch / block_bytes(), 1, blocks}}}},
+                   ceil_div(source.rows, blocks));
+    sequence_.barrier();
+    sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_, turned);
+  }
+
+  void fill_pad() {
+    const int64_t rows = std::min<int64_t>(work_.sources[0].rows, rows_);
+    const int64_t cols = std::min<int64_t>(work_.sources[0].cols, cols_);
+    if (a_.address != d_.address) {
+      sequence_.elementwise(VectorOp::Copy, rows, cols, d_, a_);
+      sequence_.barrier();
+    }
+    sequence_.elementwise(VectorOp::Copy, rows, cols_ - cols, d_.from_column(cols));
+    sequence_.elementwise(VectorOp::Copy, rows_ - rows, cols_, d_);
+  }
+
+  void iota() {
+    // Six dependent instructions build the numbers of one repeat, to which each repeat adds its start.
+    constexpr int kSeedSteps = 6;
+    sequence_.loop((in_registers() ? 0 : kSeedSteps) + ceil_div(cols_, sequence_.lanes(d_.element_bytes)), [&] {
+      sequence_.elementwise(VectorOp::Add, 1, 1, d_);
+      sequence_.barrier();
+    });
+  }
+
+  void select() {
+    // Each row's mask is loaded into a register first.
+    sequence_.loop(rows_, [&] {
+      sequence_.elementwise(VectorOp::Copy, 1, 1, {}, a_);
+      sequence_.barrier();
+      sequence_.elementwise(VectorOp::Add, 1, cols_, d_, b_, Rows::of(work_.sources[2]));
+      sequence_.barrier();
+    });
+  }
+
+  const Chip& chip_;
+  const Work& work_;
+  VectorSequence sequence_;
+  VectorOp op_ = op_of(work_.arithmetic);
+  int64_t rows_ = work_.destination.rows;
+  int64_t cols_ = work_.destination.cols;
+  Rows d_ = Rows::of(work_.destination);
+  Rows a_ = work_.source_count > 0 ? Rows::of(work_.sources[0]) : Rows();
+  Rows b_ = work_.source_count > 1 ? Rows::of(work_.sources[1]) : Rows();
+};
+
+}  // namespace
+
+Cost vector_cost(const Chip& chip, const Work& work) { return Expansion(chip, work).cost(); }
+
+}  // namespace ptolab

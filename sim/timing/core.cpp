@@ -1,0 +1,115 @@
+// A core's life: its blocks, and what it reports.
+#include "sim/timing/core.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+namespace ptolab {
+namespace {
+
+/// The depth of a queue whose limit is switched off.
+constexpr uint64_t kDeepestQueue = 4096;
+
+std::string_view senders_of(SignalScope scope, CoreKind receiver) {
+  switch (scope) {
+    case SignalScope::SameKind: return "every core of its kind";
+    case SignalScope::VectorPair: return "the vector cores of its block";
+    case SignalScope::Grid: return "every core";
+    default: return receiver == CoreKind::Cube ? "the vector cores of its block" : "the cube core of its block";
+  }
+}
+
+}  // namespace
+
+Core::Core(Uncore& uncore, int number)
+    : uncore_(uncore),
+      number_(number),
+      issue_cycles_(uncore.chip.when(Effect::ScalarIssue, uncore.chip.scalar.issue_cycles)),
+      operation_cycles_(uncore.chip.when(Effect::ScalarIssue, uncore.chip.scalar.operation_cycles)),
+      float_cycles_(uncore.chip.when(Effect::ScalarIssue, uncore.chip.scalar.float_cycles)),
+      flag_latency_(uncore.chip.when(Effect::SyncLatency, uncore.chip.flag_latency)) {
+  for (Pipe pipe : kPipes)
+    pipes_[pipe].depth = uncore.chip.effects[Effect::QueueLimit] ? uncore.chip.queue_depth[pipe] : kDeepestQueue;
+  pipes_[Pipe::S].depth = 1;
+}
+
+void Core::start_block(CoreId share, std::unique_ptr<InstructionStream> stream, Stamp start) {
+  share_ = share;
+  stream_ = std::move(stream);
+  stream_ended_ = false;
+  block_start_ = start.time;
+  for (Pipe pipe : kPipes) {
+    pipes_[pipe].free = pipes_[pipe].done = start;
+    tasks_before_block_[pipe] = pipes_[pipe].tasks_issued;
+  }
+  flags_.fill({});
+  surplus_sets_.clear();
+  if (uncore_.listener) uncore_.listener->block_started(number_, share, start.time);
+}
+
+std::optional<Stamp> Core::advance() {
+  if (!stream_) return std::nullopt;
+  do {
+    while (runnable_ != 0) {
+      const auto pipe = static_cast<Pipe>(std::countr_zero(runnable_));
+      runnable_ &= runnable_ - 1;
+      drain(pipe);
+    }
+    if (uncore_.path.wants_compaction()) uncore_.compact_path();
+  } while (issue_next());
+
+  if (!stream_ended_ || !wait_for_all_pipes(nullptr)) return std::nullopt;
+  stream_.reset();
+  active_cycles_ += pipes_[Pipe::S].free.time - block_start_;
+  return pipes_[Pipe::S].free;
+}
+
+std::vector<Core::Wait> Core::waits() const {
+  std::vector<Wait> waits;
+  for (Pipe pipe : kPipes) {
+    const PipeState& state = pipes_[pipe];
+    if (state.idle()) continue;
+    const Entry& entry = state.entries[state.entries_left];
+    if (entry.kind != InstructionKind::WaitFlag && entry.kind != InstructionKind::CrossWait) continue;
+    const std::string what =
+        entry.kind == InstructionKind::WaitFlag
+            ? fmt::format("flag {} -> {}, id {}", kPipeNames[entry.peer], kPipeNames[pipe], entry.id)
+            : fmt::format("signal {} from {}", entry.id, senders_of(entry.scope, share_.kind));
+    const int line = entry.site ? entry.site->line : 0;
+    const std::string subblock = share_.kind == CoreKind::Vector ? fmt::format(" {}", share_.subblock) : "";
+    waits.push_back({fmt::format("{} of {} core{} of block {} waits at line {} for {}", kPipeNames[pipe],
+                                 kCoreKindNames[share_.kind], subblock, share_.block, line, what),
+                     line});
+  }
+  return waits;
+}
+
+CoreUsage Core::usage() const {
+  CoreUsage usage{.count = 1, .cycles = active_cycles_};
+  for (Pipe pipe : kPipes) usage.pipes[pipe] = pipes_[pipe].usage;
+  return usage;
+}
+
+void Core::for_each_stamp(const StampVisitor& visit) {
+  for (PipeState& state : pipes_) {
+    visit(state.free);
+    visit(state.done);
+    for (Entry& entry : state.entries) {
+      visit(entry.issued);
+      visit(entry.left);
+    }
+    for (uint64_t number = state.tasks_finished; number < state.tasks_issued; ++number) {
+      Task& task = state.tasks[number];
+      for (Stamp* stamp : {&task.produced, &task.trail_start, &task.trail_end}) visit(*stamp);
+    }
+    for (Outcome& outcome : state.outcomes)
+      for (Stamp* stamp : {&outcome.start, &outcome.end, &outcome.done}) visit(*stamp);
+  }
+  for (Flag& flag : flags_)
+    if (flag.count > 0) visit(flag.oldest);
+  for (auto& [flag, sets] : surplus_sets_)
+    for (Stamp& stamp : sets) visit(stamp);
+}
+
+}  // namespace ptolab

@@ -1,0 +1,159 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "sim/timing/memory_system.h"
+#include "sim/timing/ring.h"
+#include "sim/timing/signals.h"
+
+namespace ptolab {
+
+/// What the cores of one launch share.
+struct Uncore {
+  const Chip& chip;
+  Models& models;
+  MemorySystem memory;
+  Signals signals;
+  CriticalPath path;
+  Listener* listener = nullptr;
+  std::function<void(int core)> wake;
+  std::function<void()> compact_path;
+};
+
+/// One AI core: a scalar unit that issues in order, and the pipes behind their queues.
+///
+/// Inside a core, every time follows from earlier ones by sums and maxima. So a core runs ahead of simulated
+/// time, and stops only for what others decide: the end of a GM transfer, or a cross-core signal.
+class Core {
+ public:
+  Core(Uncore& uncore, int number);
+
+  void start_block(CoreId share, std::unique_ptr<InstructionStream> stream, Stamp start);
+  /// Goes as far as times are known. Returns the block's end once that is.
+  std::optional<Stamp> advance();
+  /// Call advance() after either of these.
+  void finish_transfer(const MemorySystem::Served& served);
+  void signal_arrived() { runnable_ = (1U << kPipeCount) - 1; }
+
+  struct Wait {
+    std::string text;
+    int line = 0;
+  };
+  /// The flags and signals that its pipes are stuck at.
+  std::vector<Wait> waits() const;
+  CoreKind kind() const { return share_.kind; }
+  CoreUsage usage() const;
+  void for_each_stamp(const StampVisitor& visit);
+
+ private:
+  /// An instruction in a pipe's queue.
+  struct Entry {
+    InstructionKind kind = InstructionKind::Work;
+    Pipe peer = Pipe::S;
+    SignalScope scope = SignalScope::CubeVector;
+    bool is_transfer = false;
+    int32_t id = 0;
+    const Site* site = nullptr;
+    Stamp issued;
+    Stamp left;  ///< When it gave up its place in the queue.
+  };
+
+  /// The rest of an Entry that is Work.
+  struct Task {
+    Cost cost;
+    int unresolved = 0;  ///< Producers and unit-flag partners whose times are not known yet.
+    Stamp produced;      ///< When its producers are complete.
+    Stamp trail_start;   ///< Under unit flags it trails its partner: it starts and ends no sooner.
+    Stamp trail_end;
+    bool loads_l1 = false;
+  };
+
+  /// The times of a finished Task. `done` covers all earlier tasks of the pipe too.
+  struct Outcome {
+    Stamp start;
+    Stamp end;
+    Stamp done;
+  };
+
+  /// `task` on `pipe` waits for task `number` of the pipe that holds the link.
+  struct Link {
+    uint64_t number = 0;
+    Task* task = nullptr;
+    Pipe pipe = Pipe::S;
+    bool trails = false;
+  };
+
+  struct PipeState {
+    uint64_t entries_issued = 0, entries_left = 0, tasks_issued = 0, tasks_finished = 0;
+    uint64_t depth = 0;
+    Stamp free;  ///< When it can start its next entry. For S, the clock of issue.
+    Stamp done;  ///< When all that it has started is complete.
+    bool transferring = false;
+    Ring<Entry> entries;
+    Ring<Task> tasks;
+    Ring<Transfer> transfers;  ///< Numbered as the tasks.
+    Ring<Outcome> outcomes;
+    std::vector<Link> links;
+    PipeUsage usage;
+
+    bool idle() const { return entries_left == entries_issued; }
+  };
+
+  /// Sets that no wait has taken. A correct kernel has at most one; the rest go to `surplus_sets_`.
+  struct Flag {
+    uint32_t count = 0;
+    Stamp oldest;
+  };
+
+  struct UnitFlagUse {
+    Region region;
+    uint64_t task = 0;
+  };
+
+  // core_issue.cpp: the scalar unit.
+  bool issue_next();
+  void spend_scalar(double cycles);
+  bool wait_for_all_pipes(const Site* site);
+  void enqueue(const Instruction& instruction, Pipe pipe);
+  void add_task(const Instruction& instruction, Pipe pipe, Entry& entry);
+  void link_unit_flags(const Work& work, Pipe pipe, Task& task);
+  void link(Pipe from, const Link& link);
+
+  // core_pipes.cpp: the pipes.
+  void drain(Pipe pipe);
+  bool execute(Pipe pipe, Entry& entry);
+  bool start_task(Pipe pipe, Entry& entry);
+  void finish_task(Pipe pipe, const Site* site, double end, double latency);
+  double l1_conflict_cycles(double start, double port_cycles) const;
+  void set_flag(Pipe pipe, const Entry& entry);
+  bool take_flag(Pipe pipe, const Entry& entry);
+  Stamp completion(Pipe pipe) const;
+  void stall(Pipe pipe, const Site* site, Stall cause, const Stamp& until);
+  static void resolve(const Link& link, const Outcome& outcome);
+  void mark_runnable(Pipe pipe) { runnable_ |= 1U << static_cast<int>(pipe); }
+
+  Uncore& uncore_;
+  int number_;
+  double issue_cycles_, operation_cycles_, float_cycles_, flag_latency_;
+
+  CoreId share_;
+  std::unique_ptr<InstructionStream> stream_;
+  const Instruction* held_ = nullptr;  ///< Fetched, but not issued yet.
+  bool stream_ended_ = false;
+  unsigned runnable_ = 0;
+  double block_start_ = 0;
+  double active_cycles_ = 0;
+
+  PerPipe<PipeState> pipes_;
+  PerPipe<uint64_t> tasks_before_block_{};
+  std::array<Flag, size_t{kPipeCount} * kPipeCount * kEventIds> flags_;
+  std::map<const Flag*, std::deque<Stamp>> surplus_sets_;
+  std::vector<UnitFlagUse> l0c_writers_, l0c_readers_;
+};
+
+}  // namespace ptolab

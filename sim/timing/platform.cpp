@@ -1,0 +1,204 @@
+#include "sim/timing/platform.h"
+
+#include <algorithm>
+#include <exception>
+#include <mutex>
+#include <systemc>
+
+#include "support/error.h"
+
+// The SystemC library imports this symbol, although nothing calls it.
+extern "C" __attribute__((weak, visibility("default"))) int sc_main(int, char**) { return 1; }
+
+namespace ptolab {
+namespace {
+
+/// SystemC's time only orders events. Exact times travel beside it, as cycles in doubles.
+constexpr double kTicksPerCycle = 16;
+constexpr double kLastTick = 0x1p62;
+
+/// A simulation context of its own for each run, since SystemC allows no new modules after a start.
+class Context {
+ public:
+  Context() { sc_core::sc_curr_simcontext = sc_core::sc_default_global_context = context_.get(); }
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context() {
+    context_.reset();
+    sc_core::sc_curr_simcontext = sc_core::sc_default_global_context = nullptr;
+  }
+
+ private:
+  static inline std::mutex mutex_;
+  std::scoped_lock<std::mutex> lock_{mutex_};
+  std::unique_ptr<sc_core::sc_simcontext> context_ = std::make_unique<sc_core::sc_simcontext>();
+};
+
+/// A module with one method process, which sleeps until it is woken. No exception leaves it: the first one
+/// is kept in `error`, and then every process does nothing.
+class Process : public sc_core::sc_module {
+ public:
+  SC_HAS_PROCESS(Process);
+  Process(const sc_core::sc_module_name& name, std::exception_ptr& error, std::function<void()> body)
+      : sc_module(name), error_(error), body_(std::move(body)) {
+    SC_METHOD(run);
+    sensitive << event_;
+    dont_initialize();
+  }
+
+  void wake_now() { event_.notify(sc_core::SC_ZERO_TIME); }
+
+  /// Of several calls, the earliest time holds.
+  void wake_at(double cycle) {
+    if (cycle >= due_) return;
+    due_ = cycle;
+    const auto tick = static_cast<uint64_t>(std::min(cycle * kTicksPerCycle, kLastTick));
+    const uint64_t now = simcontext()->time_stamp().value();
+    event_.notify(sc_core::sc_time::from_value(tick > now ? tick - now : 0));
+  }
+
+ private:
+  void run() {
+    due_ = kNever;
+    if (error_) return;
+    try {
+      body_();
+    } catch (...) {
+      error_ = std::current_exception();
+    }
+  }
+
+  std::exception_ptr& error_;
+  std::function<void()> body_;
+  sc_core::sc_event event_;
+  double due_ = kNever;
+};
+
+/// The chip: a process for each core, one for the memory system, and one that hands out blocks.
+class Platform {
+ public:
+  Platform(const Chip& chip, Models& models, Launch& launch, bool find_critical_path, Listener* listener)
+      : launch_(launch),
+        shape_(launch.shape()),
+        placement_(chip, shape_),
+        uncore_{chip, models, MemorySystem(chip, *models.memory, placement_.cores()), Signals(shape_),
+                CriticalPath(find_critical_path), listener},
+        slots_(placement_.slots) {
+    uncore_.wake = [this](int core) {
+      cores_[core].signal_arrived();
+      core_processes_[core].wake_now();
+    };
+    uncore_.compact_path = [this] { uncore_.path.compact([this](const auto& visit) { for_each_stamp(visit); }); };
+    for (int core = 0; core < placement_.cores(); ++core) {
+      cores_.emplace_back(uncore_, core);
+      core_processes_.emplace_back(fmt::format("core{}", core).c_str(), error_, [this, core] { run_core(core); });
+    }
+    for (int slot = 0; slot < placement_.slots; ++slot) free_slots_.emplace(0, slot);
+    dispatcher_.wake_now();
+  }
+
+  PlatformResult run() {
+    sc_core::sc_start();
+    if (error_) std::rethrow_exception(error_);
+    PlatformResult result{.blocks_not_started = shape_.blocks - next_block_, .traffic = uncore_.memory.traffic()};
+    for (const Core& core : cores_) {
+      std::ranges::move(core.waits(), std::back_inserter(result.stuck));
+      result.cores.emplace_back(core.kind(), core.usage());
+    }
+    Stamp end;
+    for (const Slot& slot : slots_) {
+      if (slot.running > 0 && result.stuck.empty()) throw InternalError("a core stopped without waiting for a flag");
+      end.delay_to(slot.end);
+    }
+    result.cycles = end.time;
+    result.critical_path = uncore_.path.summarise(end);
+    return result;
+  }
+
+ private:
+  struct Slot {
+    int block = -1;
+    int running = 0;
+    Stamp end;
+  };
+
+  void dispatch() {
+    if (next_block_ == shape_.blocks) return;
+    const int number = free_slots_.top().second;
+    free_slots_.pop();
+    Slot& slot = slots_[number];
+    // The first start-up of each core is part of the launch cost.
+    const Chip& chip = uncore_.chip;
+    const double start_up = slot.block < 0 ? 0 : chip.when(Effect::Launch, chip.launch.block_us * chip.clock_mhz);
+    slot = {next_block_++, placement_.cores_per_slot,
+            uncore_.path.extend(slot.end, &CriticalPath::kBlockStart, slot.end.time + start_up)};
+    for (int i = 0; i < placement_.cores_per_slot; ++i) {
+      const bool is_cube = shape_.cube && i == 0;
+      const CoreId share{slot.block, is_cube ? CoreKind::Cube : CoreKind::Vector, shape_.cube && !is_cube ? i - 1 : i};
+      const int core = number * placement_.cores_per_slot + i;
+      cores_[core].start_block(share, launch_.start(share), slot.end);
+      core_processes_[core].wake_now();
+    }
+    if (!free_slots_.empty()) dispatcher_.wake_at(free_slots_.top().first);
+  }
+
+  void run_core(int core) {
+    const std::optional<Stamp> end = cores_[core].advance();
+    memory_.wake_at(uncore_.memory.next_event());
+    if (!end) return;
+    const int number = core / placement_.cores_per_slot;
+    Slot& slot = slots_[number];
+    slot.end.delay_to(*end);
+    if (--slot.running > 0) return;
+    uncore_.signals.forget_block(slot.block);
+    free_slots_.emplace(slot.end.time, number);
+    dispatcher_.wake_at(slot.end.time);
+  }
+
+  void run_memory() {
+    if (const MemorySystem::Served* served = uncore_.memory.step()) {
+      // The core answers at once, so that its next request is known before any later event.
+      cores_[served->pipe.core].finish_transfer(*served);
+      run_core(served->pipe.core);
+    }
+    memory_.wake_at(uncore_.memory.next_event());
+  }
+
+  void for_each_stamp(const StampVisitor& visit) {
+    for (Core& core : cores_) core.for_each_stamp(visit);
+    for (Slot& slot : slots_) visit(slot.end);
+    uncore_.signals.for_each_stamp(visit);
+  }
+
+  Context context_;
+  Launch& launch_;
+  LaunchShape shape_;
+  Placement placement_;
+  Uncore uncore_;
+  std::deque<Core> cores_;
+  std::vector<Slot> slots_;
+  Agenda free_slots_;
+  int next_block_ = 0;
+
+  std::exception_ptr error_;
+  std::deque<Process> core_processes_;
+  Process memory_{"memory", error_, [this] { run_memory(); }};
+  Process dispatcher_{"dispatcher", error_, [this] { dispatch(); }};
+};
+
+}  // namespace
+
+Placement::Placement(const Chip& chip, LaunchShape shape)
+    : slots(shape.blocks), cores_per_slot(int{shape.cube} + shape.vector_cores) {
+  if (shape.blocks < 1 || cores_per_slot < 1) fail("a launch needs at least one block with a core");
+  if (shape.cube) slots = std::min(slots, chip.cube_cores);
+  if (shape.vector_cores > 0) slots = std::min(slots, chip.vector_cores / shape.vector_cores);
+  if (slots == 0) fail("a block needs {} vector cores, and {} has {}", shape.vector_cores, chip.name, chip.vector_cores);
+}
+
+PlatformResult run_platform(const Chip& chip, Models& models, Launch& launch, bool find_critical_path,
+                            Listener* listener) {
+  return Platform(chip, models, launch, find_critical_path, listener).run();
+}
+
+}  // namespace ptolab

@@ -1,0 +1,35 @@
+// The SystemC platform. Nothing else in ptolab sees SystemC.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sim/timing/core.h"
+
+namespace ptolab {
+
+/// How the blocks of a launch map to cores. A slot is the cores that run one block at a time.
+struct Placement {
+  Placement(const Chip& chip, LaunchShape shape);
+
+  int slots = 0;
+  int cores_per_slot = 0;
+
+  int cores() const { return slots * cores_per_slot; }
+};
+
+struct PlatformResult {
+  std::vector<Core::Wait> stuck;  ///< Not empty if the launch never finishes.
+  int blocks_not_started = 0;
+  double cycles = 0;  ///< From the first instruction of the first block.
+  std::vector<std::pair<CoreKind, CoreUsage>> cores;
+  Traffic traffic;
+  std::vector<CriticalStep> critical_path;
+};
+
+/// Elaborates a platform for the launch and runs it until no event is left. `listener` may be null. Calls
+/// from several threads take turns.
+PlatformResult run_platform(const Chip& chip, Models& models, Launch& launch, bool find_critical_path,
+                            Listener* listener);
+
+}  // namespace ptolab

@@ -1,0 +1,105 @@
+#include "sim/timing/simulate.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/registry.h"
+#include "sim/timing/platform.h"
+#include "sim/timing/trace.h"
+#include "support/arithmetic.h"
+#include "support/error.h"
+
+namespace ptolab {
+namespace {
+
+double launch_us(const Chip& chip, LaunchShape shape, const Placement& placement) {
+  const int64_t groups = shape.cube ? placement.slots : ceil_div(placement.cores(), kVectorCoresPerBlock);
+  const LaunchParameters& launch = chip.launch;
+  return chip.when(Effect::Launch, launch.fixed_us + launch.block_us + launch.per_core_us * static_cast<double>(groups - 1));
+}
+
+Timing deadlocked(const Chip& chip, const PlatformResult& result) {
+  constexpr size_t kMostShown = 6;
+  Timing timing{.deadlock_line = result.stuck.front().line, .clock_mhz = chip.clock_mhz};
+  for (size_t i = 0; i < std::min(result.stuck.size(), kMostShown); ++i)
+    timing.deadlock += (i > 0 ? "; " : "") + result.stuck[i].text;
+  if (result.stuck.size() > kMostShown)
+    timing.deadlock += fmt::format("; and {} more pipes wait", result.stuck.size() - kMostShown);
+  if (result.blocks_not_started > 0)
+    timing.deadlock += fmt::format("; {} more blocks never get a core", result.blocks_not_started);
+  return timing;
+}
+
+CoreUsage mean_usage(const PlatformResult& result, CoreKind kind, bool scheduled) {
+  CoreUsage mean;
+  for (const auto& core : result.cores) mean.count += core.first == kind ? 1 : 0;
+  for (const auto& [core_kind, usage] : result.cores) {
+    if (core_kind != kind) continue;
+    mean.cycles += usage.cycles / mean.count;
+    for (Pipe pipe : kPipes) {
+      const PipeUsage& part = usage.pipes[pipe];
+      PipeUsage& sum = mean.pipes[pipe];
+      sum.busy += (scheduled ? part.busy : part.cost) / mean.count;
+      sum.cost += part.cost / mean.count;
+      sum.peak += part.peak / mean.count;
+      for (size_t i = 0; scheduled && i < kStallCount; ++i) sum.stalled.at(i) += part.stalled.at(i) / mean.count;
+    }
+  }
+  return mean;
+}
+
+Timing summarise(const Chip& chip, const Models& models, PlatformResult result, double launch) {
+  Timing timing{.clock_mhz = chip.clock_mhz, .scheduled = !models.formula, .traffic = result.traffic};
+  for (CoreKind kind : {CoreKind::Cube, CoreKind::Vector}) timing.cores[kind] = mean_usage(result, kind, timing.scheduled);
+  Totals totals;
+  for (const auto& [kind, usage] : result.cores) {
+    for (Pipe pipe : kPipes) {
+      totals.busiest[pipe] = std::max(totals.busiest[pipe], usage.pipes[pipe].cost);
+      timing.compute_bound_us = std::max(timing.compute_bound_us, timing.microseconds(usage.pipes[pipe].peak));
+    }
+  }
+  timing.memory_bound_us = result.traffic.hbm / (chip.memory.hbm_peak_gb_s * 1e3);
+  totals.roofline_cycles = std::max(timing.compute_bound_us, timing.memory_bound_us) * chip.clock_mhz;
+
+  double cycles = result.cycles + launch * chip.clock_mhz;
+  if (timing.scheduled) {
+    timing.launch_us = launch;
+    timing.critical_path = std::move(result.critical_path);
+  } else {
+    cycles = models.formula(totals);
+    require_duration(cycles);
+    for (CoreUsage& usage : timing.cores) usage.cycles = usage.count > 0 ? cycles : 0;
+  }
+  timing.time_us = timing.microseconds(cycles);
+  timing.cycles = std::llround(std::min(cycles, 0x1p62));
+  return timing;
+}
+
+}  // namespace
+
+Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>& make_launch,
+                const TimingOptions& options) {
+  std::unique_ptr<Launch> launch = make_launch();
+  const LaunchShape shape = launch->shape();
+  const Placement placement(chip, shape);
+  Models models = make_models(options.model, chip, placement.cores());
+  std::optional<Trace> trace;
+  if (!options.trace_path.empty()) {
+    if (models.formula) fail("the model '{}' gives a time without a schedule, so it has no trace; use 'detailed'", options.model);
+    trace.emplace(options.trace_path, chip.clock_mhz);
+  }
+
+  if (options.warm_l2) {
+    const PlatformResult first = run_platform(chip, models, *launch, false, nullptr);
+    if (!first.stuck.empty()) return deadlocked(chip, first);
+    models.memory->next_launch();
+    launch.reset();
+    launch = make_launch();
+  }
+  PlatformResult result = run_platform(chip, models, *launch, options.explain, trace ? &*trace : nullptr);
+  if (trace) trace->commit();
+  if (!result.stuck.empty()) return deadlocked(chip, result);
+  return summarise(chip, models, std::move(result), launch_us(chip, shape, placement));
+}
+
+}  // namespace ptolab
