@@ -26,8 +26,7 @@ class AnalyticVector final : public ComputeModel {
 
 class AnalyticDma final : public DmaModel {
  public:
-  AnalyticDma(const Chip& chip, int cores)
-      : chip_(chip), cores_(cores) {}
+  AnalyticDma(const Chip& chip, int cores) : chip_(chip), cores_(cores) {}
 
   Cost move_on_chip(const Work& work) override { return move_cost(chip_, work); }
 
@@ -35,9 +34,10 @@ class AnalyticDma final : public DmaModel {
     const bool is_load = work.global_use == GlobalUse::Read;
     const AnalyticParameters::Copy& copy = is_load ? chip_.analytic.load : chip_.analytic.store;
     const auto bytes = static_cast<double>(work.global.bytes());
-    return {.global = work.global,
-            .use = work.global_use,
-            .port_cycles = copy.cycles + bytes / (copy.bytes_per_cycle + copy.shared_bytes_per_cycle / cores_)};
+    return {
+        .global = work.global,
+        .use = work.global_use,
+        .port_cycles = copy.cycles + bytes / (copy.bytes_per_cycle + copy.shared_bytes_per_cycle / cores_)};
   }
 
  private:
@@ -72,9 +72,10 @@ Models analytic_models(const Chip& chip, int active_cores) {
     PerPipe<double> startup{};
     startup[Pipe::V] = analytic.vector_startup;
     startup[Pipe::MTE3] = startup[Pipe::FIX] = analytic.store_startup;
-    startup[Pipe::MTE2] = *largest_load < analytic.large_load_bytes
-                              ? analytic.small_load_startup + analytic.small_load_startup_per_core * active_cores
-                              : analytic.large_load_startup + analytic.large_load_startup_per_core * active_cores;
+    startup[Pipe::MTE2] =
+        *largest_load < analytic.large_load_bytes
+            ? analytic.small_load_startup + analytic.small_load_startup_per_core * active_cores
+            : analytic.large_load_startup + analytic.large_load_startup_per_core * active_cores;
     double slowest = 0;
     for (Pipe pipe : kPipes)
       if (totals.busiest[pipe] > 0) slowest = std::max(slowest, startup[pipe] + totals.busiest[pipe]);

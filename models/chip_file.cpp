@@ -120,8 +120,9 @@ class ChipReader {
     const toml::node* version = root.get("version");
     if (!version) fail("a chip file must begin with: version = {}", kVersion);
     if (version->value_exact<int64_t>() != kVersion)
-      fail_at(location_of(version->source()), "chip file version {} is not supported; this ptolab reads version {}",
-              shown(*version), kVersion);
+      fail_at(location_of(version->source()),
+              "chip file version {} is not supported; this ptolab reads version {}", shown(*version),
+              kVersion);
     if (const toml::node* parent = root.get("extends")) {
       located(*parent, [&] {
         if (depth == kMostAncestors) fail("chip files extend each other in a circle, or over {} deep", depth);
@@ -175,7 +176,8 @@ class ChipReader {
       if (!value) fail("{} has no value; give one of {}", key, fmt::join(kBasisNames, ", "));
     }
     if (parameter && parameter->is_switch() ? !value->is_boolean() : !value->is_number())
-      fail("{} must be {}, not {}", key, parameter ? parameter->possible_values() : "a number", shown(*value));
+      fail("{} must be {}, not {}", key, parameter ? parameter->possible_values() : "a number",
+           shown(*value));
     const double number = value->is_floating_point() ? value->as_floating_point()->get()
                                                      : static_cast<double>(*value->value<int64_t>());
     assign(key, number, std::move(provenance));
@@ -228,8 +230,9 @@ Chip load_chip(const std::string& name_or_path, const std::vector<std::string>& 
 }
 
 std::string to_toml(const Chip& chip) {
-  std::string text = fmt::format("version = {}\nname = {}\ndescription = {}\narch = \"{}\"\n", kVersion,
-                                 quoted_text(chip.name), quoted_text(chip.description), kArchNames[chip.arch]);
+  std::string text =
+      fmt::format("version = {}\nname = {}\ndescription = {}\narch = \"{}\"\n", kVersion,
+                  quoted_text(chip.name), quoted_text(chip.description), kArchNames[chip.arch]);
   Chip copy = chip;
   std::string table;
   for (const Parameter& parameter : parameters_of(copy)) {

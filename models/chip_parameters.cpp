@@ -162,7 +162,8 @@ void add_analytic(Table& table, AnalyticParameters& analytic) {
   table.cycles("vector_cycles", analytic.vector_cycles, "Per vector op.");
   table.cycles("binary_cycles_per_repeat", analytic.binary_cycles_per_repeat, "With two sources.");
   table.cycles("unary_cycles_per_repeat", analytic.unary_cycles_per_repeat, "With one.");
-  for (auto [name, copy] : {std::pair{"analytic.load", &analytic.load}, {"analytic.store", &analytic.store}}) {
+  for (auto [name, copy] :
+       {std::pair{"analytic.load", &analytic.load}, {"analytic.store", &analytic.store}}) {
     table.section(name);
     table.cycles("cycles", copy->cycles, "Per transfer.");
     table.rate("bytes_per_cycle", copy->bytes_per_cycle, "Per core.");

@@ -16,8 +16,8 @@ inline constexpr int kPluginVersion = 1;
 
 }  // namespace ptolab
 
-#define PTOLAB_PLUGIN                                                               \
+#define PTOLAB_PLUGIN                                                             \
   extern "C" __attribute__((visibility("default"))) int ptolab_plugin_version() { \
-    return ptolab::kPluginVersion;                                                  \
-  }                                                                                 \
+    return ptolab::kPluginVersion;                                                \
+  }                                                                               \
   extern "C" __attribute__((visibility("default"))) void ptolab_plugin_install

@@ -16,7 +16,8 @@ namespace {
 constexpr std::array<BuiltInModel, 3> kModels{{
     {"detailed", "pipes, flags, bank conflicts, L2 and shared bandwidth, event by event",
      [](const Chip& chip, int) { return detailed_models(chip); }},
-    {"analytic", "baseline: the slowest pipe's summed costs, with the vendor's ATT constants", analytic_models},
+    {"analytic", "baseline: the slowest pipe's summed costs, with the vendor's ATT constants",
+     analytic_models},
     {"roofline", "baseline: arithmetic or HBM traffic at its peak rate, whichever takes longer",
      [](const Chip& chip, int) { return roofline_models(chip); }},
 }};
@@ -26,10 +27,13 @@ void install_plugin(const std::string& path, const Chip& chip, Models& models) {
   void* library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!library) fail("cannot load the plug-in {}: {}", path, dlerror());
   const auto version = reinterpret_cast<int (*)()>(dlsym(library, "ptolab_plugin_version"));
-  const auto install = reinterpret_cast<void (*)(const Chip&, Models&)>(dlsym(library, "ptolab_plugin_install"));
+  const auto install =
+      reinterpret_cast<void (*)(const Chip&, Models&)>(dlsym(library, "ptolab_plugin_install"));
   if (version && version() != kPluginVersion)
-    fail("the plug-in {} has version {}, and this ptolab takes version {}; rebuild it against the installed headers",
-         path, version(), kPluginVersion);
+    fail(
+        "the plug-in {} has version {}, and this ptolab takes version {}; rebuild it against the installed "
+        "headers",
+        path, version(), kPluginVersion);
   if (!version || !install) fail("{} is not a ptolab plug-in: it does not use PTOLAB_PLUGIN", path);
   try {
     install(chip, models);

@@ -38,10 +38,12 @@ double spans_per_row(const Region& region, int64_t span) {
 
 Cost move_cost(const Chip& chip, const Work& work) {
   const TileRef& target = work.destination;
-  const Route route = work.source_count == 0 ? Route::GmToL1 : route_on_chip(work.sources[0].space, target.space);
+  const Route route =
+      work.source_count == 0 ? Route::GmToL1 : route_on_chip(work.sources[0].space, target.space);
   const auto [bytes_per_cycle, latency] = chip.dma.routes[route];
-  return {.busy = chip.dma.move_overhead_cycles + static_cast<double>(target.region().bytes()) / bytes_per_cycle,
-          .latency = chip.when(Effect::DmaLatency, latency)};
+  return {
+      .busy = chip.dma.move_overhead_cycles + static_cast<double>(target.region().bytes()) / bytes_per_cycle,
+      .latency = chip.when(Effect::DmaLatency, latency)};
 }
 
 Transfer transfer_of(const Chip& chip, const Work& work) {

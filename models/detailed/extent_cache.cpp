@@ -112,7 +112,8 @@ void ExtentCache::find_nearby(int32_t buffer, const Region& region) {
   while (at != index_.end() && std::get<0>(at->first) == buffer) {
     const int width = std::get<1>(at->first);
     const Key last{buffer, width, region.end()};
-    at = index_.lower_bound({buffer, width, region.begin - (int64_t{1} << std::min(width, 62)) - region.pitch});
+    at = index_.lower_bound(
+        {buffer, width, region.begin - (int64_t{1} << std::min(width, 62)) - region.pitch});
     for (; at != index_.end() && at->first < last && nearby_.size() < kMostNearby; ++at)
       nearby_.push_back(at->second);
     at = index_.lower_bound({buffer, width + 1, kLowest});
@@ -122,10 +123,12 @@ void ExtentCache::find_nearby(int32_t buffer, const Region& region) {
 void ExtentCache::insert(int32_t buffer, Extent extent) {
   const auto is_whole = [](const Extent& e) { return e.held == static_cast<double>(e.region.bytes()); };
   for (const Handle old : nearby_) {
-    if (old->held + extent.held > capacity_ * kJoinedShare || (old->dirty > 0) != (extent.dirty > 0)) continue;
+    if (old->held + extent.held > capacity_ * kJoinedShare || (old->dirty > 0) != (extent.dirty > 0))
+      continue;
     const std::optional<Region> both = joined(old->region, extent.region);
     if (!both || !is_whole(*old) || !is_whole(extent)) continue;
-    extent = {*both, old->held + extent.held, old->dirty + extent.dirty, std::max(old->arrival, extent.arrival)};
+    extent = {*both, old->held + extent.held, old->dirty + extent.dirty,
+              std::max(old->arrival, extent.arrival)};
     erase(old);
     break;
   }

@@ -25,7 +25,8 @@ class CachedMemory final : public MemoryModel {
       transfer.global.for_each_region([&](const Region& region) {
         cache_.touch(transfer.global.buffer, region, transfer.use != GlobalUse::Read, arrival, access);
       });
-      const double missing_share = std::min(1.0, access.missing_bytes / static_cast<double>(transfer.global.bytes()));
+      const double missing_share =
+          std::min(1.0, access.missing_bytes / static_cast<double>(transfer.global.bytes()));
       service = service_of(chip_, transfer, {missing_share, access.written_back_bytes});
       // Bytes that another transfer is still fetching are a hit, but no sooner here than there.
       if (transfer.use == GlobalUse::Read) service.cycles = std::max(service.cycles, access.arrival - now);
@@ -83,8 +84,8 @@ Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outc
                           (written_through * hbm_time_per_pass + written_back) * memory.write_back_cost;
 
   Service service;
-  service.latency =
-      transfer.latency + std::max(fetched, written_through) * chip.when(Effect::DmaLatency, memory.hbm_latency);
+  service.latency = transfer.latency +
+                    std::max(fetched, written_through) * chip.when(Effect::DmaLatency, memory.hbm_latency);
   // Little's law: only so many requests are in flight, each for one latency.
   service.cycles =
       chip.when(Effect::RequestLimit, transfer.requests * service.latency / chip.dma.outstanding_requests);
@@ -95,6 +96,8 @@ Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outc
   return service;
 }
 
-std::unique_ptr<MemoryModel> make_memory_model(const Chip& chip) { return std::make_unique<CachedMemory>(chip); }
+std::unique_ptr<MemoryModel> make_memory_model(const Chip& chip) {
+  return std::make_unique<CachedMemory>(chip);
+}
 
 }  // namespace ptolab

@@ -41,6 +41,8 @@ double uncached_scalar_cycles(const Chip& chip, const Work& work) {
          (work.global_use == GlobalUse::Read ? chip.when(Effect::DmaLatency, chip.scalar.miss_cycles) : 0);
 }
 
-std::unique_ptr<ScalarModel> make_scalar_model(const Chip& chip) { return std::make_unique<CachedScalar>(chip); }
+std::unique_ptr<ScalarModel> make_scalar_model(const Chip& chip) {
+  return std::make_unique<CachedScalar>(chip);
+}
 
 }  // namespace ptolab

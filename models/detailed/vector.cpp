@@ -74,7 +74,10 @@ class Expansion {
     // Into boxes, each block of a row goes to another column of boxes.
     const int64_t row_blocks = ceil_div(cols_ * d_.element_bytes, block_bytes());
     const int64_t blocks = std::min(row_blocks, repeat_blocks());
-    sequence_.emit({VectorOp::Copy, d_.element_bytes, rows_, {d_.address, target.leading, 1, blocks},
+    sequence_.emit({VectorOp::Copy,
+                    d_.element_bytes,
+                    rows_,
+                    {d_.address, target.leading, 1, blocks},
                     {{{a_.address, 1, a_.pitch / block_bytes(), blocks}}}},
                    ceil_div(row_blocks, repeat_blocks()));
   }
@@ -87,7 +90,8 @@ class Expansion {
     if (op_ != VectorOp::Div || in_registers()) return sequence_.elementwise(op_, rows_, cols_, d_, a_);
     if (!is_float(work_.destination.element)) {
       const double per_element = 2 * chip_.scalar.access_cycles + chip_.scalar.operation_cycles;
-      return sequence_.scalar_work(chip_.vector.scalar_round_trip + static_cast<double>(rows_ * cols_) * per_element);
+      return sequence_.scalar_work(chip_.vector.scalar_round_trip +
+                                   static_cast<double>(rows_ * cols_) * per_element);
     }
     // Division takes no scalar operand, so the destination is filled with it first.
     sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_);
@@ -117,8 +121,11 @@ class Expansion {
   }
 
   void broadcast_to_blocks(const Rows& to, const Rows& from) {
-    sequence_.emit({VectorOp::Copy, from.element_bytes, ceil_div(rows_, repeat_blocks()),
-                    {to.address, 1, repeat_blocks(), repeat_blocks()}, {{{from.address, 0, 1, 1}}}});
+    sequence_.emit({VectorOp::Copy,
+                    from.element_bytes,
+                    ceil_div(rows_, repeat_blocks()),
+                    {to.address, 1, repeat_blocks(), repeat_blocks()},
+                    {{{from.address, 0, 1, 1}}}});
   }
 
   void expand_rows() {
@@ -139,7 +146,8 @@ class Expansion {
     const int64_t rows = source.rows;
     const int64_t lanes = sequence_.lanes(a_.element_bytes);
     const int64_t strips = ceil_div(source.cols, lanes);
-    const Rows partial = scratch(work_.scratch.empty() ? a_.pitch : Rows::of(work_.scratch).pitch, a_.element_bytes);
+    const Rows partial =
+        scratch(work_.scratch.empty() ? a_.pitch : Rows::of(work_.scratch).pitch, a_.element_bytes);
     if (in_registers()) {
       sequence_.loop(strips - 1, [&] { sequence_.elementwise(op_, rows, lanes, {}, a_); });
       return reduce_repeats(VectorOp::Reduce, rows, a_, a_.pitch / block_bytes());
@@ -167,8 +175,9 @@ class Expansion {
 
   /// The library has a faster way for dense f32 tiles of 128 repeats, with 2 to 16 of them in a row.
   bool reduces_by_blocks(const TileRef& source, int64_t strips) const {
-    return source.element == Element::F32 && work_.destination.layout.column_major && source.cols == source.leading &&
-           source.cols % sequence_.lanes(4) == 0 && source.rows * strips == 128 && strips >= 2 && strips <= 16;
+    return source.element == Element::F32 && work_.destination.layout.column_major &&
+           source.cols == source.leading && source.cols % sequence_.lanes(4) == 0 &&
+           source.rows * strips == 128 && strips >= 2 && strips <= 16;
   }
 
   void reduce_by_blocks(int64_t rows, int64_t cols, const Rows& partial) {
@@ -180,7 +189,8 @@ class Expansion {
         left /= 2;
         sequence_.elementwise(op_, 1, rows * left, partial, partial, partial.from_column(block));
       } else {
-        reduce_repeats(VectorOp::BlockReduce, ceil_div(rows * left, lanes), left == cols ? a_ : partial, repeat_blocks());
+        reduce_repeats(VectorOp::BlockReduce, ceil_div(rows * left, lanes), left == cols ? a_ : partial,
+                       repeat_blocks());
         left /= std::max<int64_t>(block, 2);
       }
     }
@@ -194,7 +204,8 @@ class Expansion {
     const auto add_row = [&] { sequence_.elementwise(op_, 1, source.cols, d_, d_, a_); };
     // With scratch, rows are added as a tree, which needs a barrier only between its levels.
     const int64_t steps = source.rows - 1;
-    const int64_t levels = work_.scratch.empty() ? steps : static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(steps)));
+    const int64_t levels =
+        work_.scratch.empty() ? steps : static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(steps)));
     sequence_.loop(levels - 1, [&] {
       add_row();
       sequence_.barrier();
@@ -219,7 +230,9 @@ class Expansion {
     const TileRef& source = work_.sources[0];
     const Rows turned = scratch(d_.pitch, d_.element_bytes);
     const int64_t blocks = repeat_blocks();
-    sequence_.emit({VectorOp::Copy, a_.element_bytes, ceil_div(source.cols, block_elements(a_.element_bytes)),
+    sequence_.emit({VectorOp::Copy,
+                    a_.element_bytes,
+                    ceil_div(source.cols, block_elements(a_.element_bytes)),
                     {turned.address, turned.pitch / block_bytes(), 1, blocks},
                     {{{a_.address, a_.pitch / block_bytes(), 1, blocks}}}},
                    ceil_div(source.rows, blocks));
@@ -241,10 +254,11 @@ class Expansion {
   void iota() {
     // Six dependent instructions build the numbers of one repeat, to which each repeat adds its start.
     constexpr int kSeedSteps = 6;
-    sequence_.loop((in_registers() ? 0 : kSeedSteps) + ceil_div(cols_, sequence_.lanes(d_.element_bytes)), [&] {
-      sequence_.elementwise(VectorOp::Add, 1, 1, d_);
-      sequence_.barrier();
-    });
+    sequence_.loop((in_registers() ? 0 : kSeedSteps) + ceil_div(cols_, sequence_.lanes(d_.element_bytes)),
+                   [&] {
+                     sequence_.elementwise(VectorOp::Add, 1, 1, d_);
+                     sequence_.barrier();
+                   });
   }
 
   void select() {

@@ -13,9 +13,11 @@ class Footprint {
  public:
   Footprint(const Chip& chip, const VectorOperand& operand)
       : vector_(chip.vector), operand_(operand), groups_(chip.ub_bank_period / chip.vector.block_bytes) {
-    for (int64_t i = 0; i < operand.blocks; ++i) pattern_ |= uint64_t{1} << (i * operand.block_stride & (groups_ - 1));
+    for (int64_t i = 0; i < operand.blocks; ++i)
+      pattern_ |= uint64_t{1} << (i * operand.block_stride & (groups_ - 1));
     // With a block stride of 0, one access serves the whole repeat.
-    if (pattern_ != 0) depth_ = operand.block_stride == 0 ? 1 : ceil_div(operand.blocks, std::popcount(pattern_));
+    if (pattern_ != 0)
+      depth_ = operand.block_stride == 0 ? 1 : ceil_div(operand.blocks, std::popcount(pattern_));
   }
 
   /// How many of a repeat's blocks fall in each group that it uses.
@@ -27,7 +29,9 @@ class Footprint {
     const uint64_t shifted = pattern_ << (address(repeat) >> log2(vector_.block_bytes) & (groups_ - 1));
     return (shifted | shifted >> groups_) & ((uint64_t{1} << groups_) - 1);
   }
-  int64_t bank(int64_t repeat) const { return (address(repeat) >> log2(vector_.bank_bytes)) % vector_.banks_per_group; }
+  int64_t bank(int64_t repeat) const {
+    return (address(repeat) >> log2(vector_.bank_bytes)) % vector_.banks_per_group;
+  }
 
  private:
   static int log2(int64_t power_of_two) { return std::countr_zero(static_cast<uint64_t>(power_of_two)); }
@@ -79,7 +83,8 @@ Cost instruction_cost(const Chip& chip, const VectorInstruction& instruction) {
     const Footprint a(chip, first), b(chip, second), written(chip, instruction.destination);
     // The groups in use recur after this many repeats.
     const int64_t span = 2 * chip.ub_bank_period / vector.block_bytes;
-    const int64_t strides = first.repeat_stride | second.repeat_stride | instruction.destination.repeat_stride | span;
+    const int64_t strides =
+        first.repeat_stride | second.repeat_stride | instruction.destination.repeat_stride | span;
     const int64_t samples = std::min(instruction.repeats, span / (strides & -strides));
     double sum = 0;
     for (int64_t i = 0; i < samples; ++i) {

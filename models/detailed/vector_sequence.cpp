@@ -17,7 +17,8 @@ Rows Rows::from_column(int64_t column) const {
 }
 
 int64_t VectorSequence::lanes(int element_bytes) const {
-  return std::max<int64_t>(1, chip_.vector.block_bytes * chip_.vector.repeat_blocks / std::max(element_bytes, 1));
+  return std::max<int64_t>(
+      1, chip_.vector.block_bytes * chip_.vector.repeat_blocks / std::max(element_bytes, 1));
 }
 
 void VectorSequence::emit(const VectorInstruction& instruction, int64_t times) {
@@ -55,7 +56,8 @@ void VectorSequence::elementwise(VectorOp op, int64_t rows, int64_t cols, const 
   const auto walk = [&](const Rows& operand) -> VectorOperand {
     const int64_t blocks = ceil_div(std::min(cols, width) * operand.element_bytes, vector.block_bytes);
     const int64_t along = operand.one_block ? 0 : blocks;
-    return {operand.address, operand.one_block ? 0 : 1, downwards ? operand.pitch / vector.block_bytes : along, blocks};
+    return {operand.address, operand.one_block ? 0 : 1,
+            downwards ? operand.pitch / vector.block_bytes : along, blocks};
   };
   VectorInstruction instruction{op, widest, strips, walk(d), {walk(a), walk(b)}};
   if (!downwards) return emit(instruction, rows);

@@ -9,8 +9,8 @@ namespace ptolab {
 /// Rows of UB as the vector unit walks them.
 struct Rows {
   int64_t address = 0;
-  int64_t pitch = 0;      ///< Bytes from one row to the next; 0 repeats one row.
-  int element_bytes = 0;  ///< 0 if there is no such operand.
+  int64_t pitch = 0;       ///< Bytes from one row to the next; 0 repeats one row.
+  int element_bytes = 0;   ///< 0 if there is no such operand.
   bool one_block = false;  ///< Each row is a single block, which stands for all its columns.
 
   static Rows of(const TileRef& tile);
@@ -28,7 +28,8 @@ class VectorSequence {
   /// `times` instructions like this one, none waiting for another.
   void emit(const VectorInstruction& instruction, int64_t times = 1);
   /// d = op(a, b) over a rectangle, in the fewest instructions that the operands' strides allow.
-  void elementwise(VectorOp op, int64_t rows, int64_t cols, const Rows& d, const Rows& a = {}, const Rows& b = {});
+  void elementwise(VectorOp op, int64_t rows, int64_t cols, const Rows& d, const Rows& a = {},
+                   const Rows& b = {});
   /// What follows waits for what went before.
   void barrier();
   /// Cycles for which V waits for the scalar unit.

@@ -16,7 +16,8 @@ std::string_view senders_of(SignalScope scope, CoreKind receiver) {
     case SignalScope::SameKind: return "every core of its kind";
     case SignalScope::VectorPair: return "the vector cores of its block";
     case SignalScope::Grid: return "every core";
-    default: return receiver == CoreKind::Cube ? "the vector cores of its block" : "the cube core of its block";
+    default:
+      return receiver == CoreKind::Cube ? "the vector cores of its block" : "the cube core of its block";
   }
 }
 
@@ -30,7 +31,8 @@ Core::Core(Uncore& uncore, int number)
       float_cycles_(uncore.chip.when(Effect::ScalarIssue, uncore.chip.scalar.float_cycles)),
       flag_latency_(uncore.chip.when(Effect::SyncLatency, uncore.chip.flag_latency)) {
   for (Pipe pipe : kPipes)
-    pipes_[pipe].depth = uncore.chip.effects[Effect::QueueLimit] ? uncore.chip.queue_depth[pipe] : kDeepestQueue;
+    pipes_[pipe].depth =
+        uncore.chip.effects[Effect::QueueLimit] ? uncore.chip.queue_depth[pipe] : kDeepestQueue;
   pipes_[Pipe::S].depth = 1;
 }
 

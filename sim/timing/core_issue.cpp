@@ -26,7 +26,8 @@ bool Core::issue_next() {
     held_ = stream_->next();
     stream_ended_ = held_ == nullptr;
     if (stream_ended_) return false;
-    spend_scalar(issue_cycles_ + held_->scalar_operations * operation_cycles_ + held_->float_operations * float_cycles_);
+    spend_scalar(issue_cycles_ + held_->scalar_operations * operation_cycles_ +
+                 held_->float_operations * float_cycles_);
   }
   const Instruction& instruction = *held_;
   if (instruction.kind == InstructionKind::Barrier && instruction.pipe == Pipe::All) {
@@ -59,7 +60,8 @@ void Core::enqueue(const Instruction& instruction, Pipe pipe) {
     state.outcomes.reserve(state.depth + kExtraOutcomes);
   }
   if (state.entries_issued >= state.depth)
-    stall(Pipe::S, instruction.site, Stall::QueueFull, state.entries[state.entries_issued - state.depth].left);
+    stall(Pipe::S, instruction.site, Stall::QueueFull,
+          state.entries[state.entries_issued - state.depth].left);
 
   const bool was_idle = state.idle();
   Entry& entry = state.entries[state.entries_issued++];
@@ -101,7 +103,8 @@ void Core::add_task(const Instruction& instruction, Pipe pipe, Entry& entry) {
     if (instruction.producers[producer] == 0) continue;
     // Hardware orders large multiplies by itself, without waiting for the latency.
     if (producer == Pipe::M && pipe == Pipe::M &&
-        ceil_div(work.destination.rows, chip.cube.box_side) * ceil_div(work.destination.cols, chip.cube.box_side) >=
+        ceil_div(work.destination.rows, chip.cube.box_side) *
+                ceil_div(work.destination.cols, chip.cube.box_side) >=
             chip.matmul_in_order_boxes)
       continue;
     link(producer, {tasks_before_block_[producer] + instruction.producers[producer] - 1, &task, pipe, false});

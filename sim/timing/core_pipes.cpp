@@ -42,7 +42,8 @@ bool Core::execute(Pipe pipe, Entry& entry) {
     case InstructionKind::CrossSet: {
       const Stamp sent = completion(pipe);
       const double arrival = sent.time + uncore_.chip.when(Effect::SyncLatency, uncore_.chip.signal_latency);
-      for (int core : uncore_.signals.set(share_, entry.scope, entry.id, uncore_.path.extend(sent, entry.site, arrival)))
+      for (int core :
+           uncore_.signals.set(share_, entry.scope, entry.id, uncore_.path.extend(sent, entry.site, arrival)))
         uncore_.wake(core);
       break;
     }
@@ -79,7 +80,8 @@ void Core::set_flag(Pipe pipe, const Entry& entry) {
     flag.oldest = raised;
   } else {
     if (flag.count > kMostPendingSets)
-      fail_at({entry.site ? entry.site->line : 0, 1}, "this flag is set {} times without a wait", kMostPendingSets);
+      fail_at({entry.site ? entry.site->line : 0, 1}, "this flag is set {} times without a wait",
+              kMostPendingSets);
     surplus_sets_[&flag].push_back(raised);
   }
   if (!pipes_[entry.peer].idle()) mark_runnable(entry.peer);
@@ -126,13 +128,15 @@ void Core::finish_transfer(const MemorySystem::Served& served) {
   const Service& service = served.service;
   const double start = state.free.time;
   const double alone = start + std::max(task.cost.busy, service.cycles);
-  const double port = start + task.cost.busy + (task.loads_l1 ? l1_conflict_cycles(start, task.cost.busy) : 0);
+  const double port =
+      start + task.cost.busy + (task.loads_l1 ? l1_conflict_cycles(start, task.cost.busy) : 0);
   const double unshared = std::max(alone, port);
   const double end = std::max(unshared, served.time);
   state.usage.stalled[Stall::BankConflict] += unshared - alone;
   state.usage.stalled[Stall::Bandwidth] += end - unshared;
   if (uncore_.listener)
-    uncore_.listener->transferred(start, end, static_cast<double>(state.transfers[state.tasks_finished].global.bytes()),
+    uncore_.listener->transferred(start, end,
+                                  static_cast<double>(state.transfers[state.tasks_finished].global.bytes()),
                                   service.hbm_bytes);
 
   finish_task(pipe, state.entries[state.entries_left++].site, end, service.latency);
@@ -143,7 +147,8 @@ void Core::finish_transfer(const MemorySystem::Served& served) {
 double Core::l1_conflict_cycles(double start, double port_cycles) const {
   const double share = uncore_.chip.when(Effect::L1Conflicts, uncore_.chip.dma.l1_conflict_share);
   const PipeState& mover = pipes_[Pipe::MTE1];
-  const uint64_t oldest = mover.tasks_finished - std::min<uint64_t>(mover.tasks_finished, mover.outcomes.size());
+  const uint64_t oldest =
+      mover.tasks_finished - std::min<uint64_t>(mover.tasks_finished, mover.outcomes.size());
   uint64_t number = mover.tasks_finished;
   while (number > oldest && mover.outcomes[number - 1].end.time > start) --number;
 

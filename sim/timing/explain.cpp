@@ -52,9 +52,10 @@ std::string busiest_pipe(const Timing& timing) {
 std::string pipes_text(const Timing& timing, CoreKind kind) {
   const CoreUsage& core = timing.cores[kind];
   if (core.count == 0) return "";
-  std::string text = fmt::format("{} {} core{}, {:.2f} us{}\n  pipe     busy us  share  stalled us by cause\n",
-                                 core.count, kCoreKindNames[kind], core.count > 1 ? "s" : "",
-                                 timing.microseconds(core.cycles), core.count > 1 ? " each on average" : "");
+  std::string text =
+      fmt::format("{} {} core{}, {:.2f} us{}\n  pipe     busy us  share  stalled us by cause\n", core.count,
+                  kCoreKindNames[kind], core.count > 1 ? "s" : "", timing.microseconds(core.cycles),
+                  core.count > 1 ? " each on average" : "");
   for (Pipe pipe : kPipes) {
     const PipeUsage& usage = core.pipes[pipe];
     if (usage.busy == 0) continue;
@@ -63,7 +64,8 @@ std::string pipes_text(const Timing& timing, CoreKind kind) {
     const char* separator = "  ";
     for (const auto& [cycles, cause] : stalls_of(usage))
       if (percent(cycles, core.cycles) >= 0.5)
-        text += fmt::format("{}{} {:.2f}", std::exchange(separator, ", "), cause, timing.microseconds(cycles));
+        text +=
+            fmt::format("{}{} {:.2f}", std::exchange(separator, ", "), cause, timing.microseconds(cycles));
     text += '\n';
   }
   return text;
@@ -95,7 +97,8 @@ std::string critical_path_text(const Timing& timing, std::string_view source) {
       row(timing.microseconds(step.cycles),
           step.line > 0 ? fmt::format("line {}: {}", step.line, excerpt(source, step)) : step.name);
   }
-  if (rest > 0) row(timing.microseconds(rest), fmt::format("{} other lines", timing.critical_path.size() - kMostShown));
+  if (rest > 0)
+    row(timing.microseconds(rest), fmt::format("{} other lines", timing.critical_path.size() - kMostShown));
   row(timing.launch_us, "launch");
   return text;
 }
@@ -110,10 +113,12 @@ std::string explain(const Timing& timing, std::string_view source) {
   for (CoreKind kind : kCoreKinds) text += pipes_text(timing, kind);
   const Traffic& traffic = timing.traffic;
   text += fmt::format("busiest pipe: {}\n", busiest_pipe(timing));
-  text += fmt::format("GM: {} read, {:.0f}% of it from L2; {} written; {} to or from HBM\n", bytes_text(traffic.read),
-                      100 * traffic.l2_hit_rate(), bytes_text(traffic.written), bytes_text(traffic.hbm));
-  text += fmt::format("roofline: arithmetic {:.2f} us, HBM {:.2f} us; the kernel reaches {:.0f}% of that speed\n",
-                      timing.compute_bound_us, timing.memory_bound_us, percent(roofline_us(timing), timing.time_us));
+  text += fmt::format("GM: {} read, {:.0f}% of it from L2; {} written; {} to or from HBM\n",
+                      bytes_text(traffic.read), 100 * traffic.l2_hit_rate(), bytes_text(traffic.written),
+                      bytes_text(traffic.hbm));
+  text += fmt::format(
+      "roofline: arithmetic {:.2f} us, HBM {:.2f} us; the kernel reaches {:.0f}% of that speed\n",
+      timing.compute_bound_us, timing.memory_bound_us, percent(roofline_us(timing), timing.time_us));
   return text + critical_path_text(timing, source);
 }
 
@@ -136,7 +141,8 @@ void add_to_json(const Timing& timing, nlohmann::ordered_json& object) {
       if (!has_pipe(kind, pipe)) continue;
       const PipeUsage& usage = core.pipes[pipe];
       Json stalls = Json::object();
-      for (const auto& [cycles, cause] : stalls_of(usage)) stalls[std::string(cause)] = timing.microseconds(cycles);
+      for (const auto& [cycles, cause] : stalls_of(usage))
+        stalls[std::string(cause)] = timing.microseconds(cycles);
       pipes[std::string(kPipeNames[pipe])] = {{"busy_us", timing.microseconds(usage.busy)},
                                               {"ratio", percent(usage.busy, core.cycles) / 100},
                                               {"stalled_us", stalls}};

@@ -19,7 +19,8 @@ void FairShare::advance(double now) {
 
 void FairShare::predict() {
   next_finish_ = jobs_.empty() ? kNever
-                               : updated_ + std::max(0.0, jobs_.top().first - progress_) * static_cast<double>(jobs_.size());
+                               : updated_ + std::max(0.0, jobs_.top().first - progress_) *
+                                                static_cast<double>(jobs_.size());
 }
 
 void FairShare::add(double now, double cycles, int job) {
@@ -37,7 +38,9 @@ int FairShare::finish() {
 }
 
 MemorySystem::MemorySystem(const Chip& chip, MemoryModel& model, int cores)
-    : model_(model), shared_(chip.effects[Effect::SharedBandwidth]), jobs_(static_cast<size_t>(cores) * kPipeCount) {}
+    : model_(model),
+      shared_(chip.effects[Effect::SharedBandwidth]),
+      jobs_(static_cast<size_t>(cores) * kPipeCount) {}
 
 void MemorySystem::request(PipeId pipe, const Transfer& transfer, double start) {
   const int number = pipe.core * kPipeCount + static_cast<int>(pipe.pipe);
@@ -66,7 +69,8 @@ const MemorySystem::Served* MemorySystem::step() {
 const MemorySystem::Served* MemorySystem::start(int number) {
   Job& job = jobs_[number];
   const Service& service = job.served.service = model_.serve(*job.transfer, job.served.pipe.core, now_);
-  for (double cycles : {service.cycles, service.latency, service.l2_cycles, service.hbm_cycles}) require_duration(cycles);
+  for (double cycles : {service.cycles, service.latency, service.l2_cycles, service.hbm_cycles})
+    require_duration(cycles);
 
   const bool is_load = job.transfer->use == GlobalUse::Read;
   (is_load ? traffic_.read : traffic_.written) += static_cast<double>(job.transfer->global.bytes());

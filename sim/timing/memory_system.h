@@ -14,7 +14,8 @@ namespace ptolab {
 inline constexpr double kNever = std::numeric_limits<double>::infinity();
 
 /// Numbered items by time, the lower number first among equals.
-using Agenda = std::priority_queue<std::pair<double, int>, std::vector<std::pair<double, int>>, std::greater<>>;
+using Agenda =
+    std::priority_queue<std::pair<double, int>, std::vector<std::pair<double, int>>, std::greater<>>;
 
 /// A resource that its jobs share equally. Since all advance at one pace, their order of finishing never
 /// changes, and a job that comes or goes costs one heap operation.

@@ -81,17 +81,24 @@ class Platform {
       : launch_(launch),
         shape_(launch.shape()),
         placement_(chip, shape_),
-        uncore_{chip, models, MemorySystem(chip, *models.memory, placement_.cores()), Signals(shape_),
-                CriticalPath(find_critical_path), listener},
+        uncore_{chip,
+                models,
+                MemorySystem(chip, *models.memory, placement_.cores()),
+                Signals(shape_),
+                CriticalPath(find_critical_path),
+                listener},
         slots_(placement_.slots) {
     uncore_.wake = [this](int core) {
       cores_[core].signal_arrived();
       core_processes_[core].wake_now();
     };
-    uncore_.compact_path = [this] { uncore_.path.compact([this](const auto& visit) { for_each_stamp(visit); }); };
+    uncore_.compact_path = [this] {
+      uncore_.path.compact([this](const auto& visit) { for_each_stamp(visit); });
+    };
     for (int core = 0; core < placement_.cores(); ++core) {
       cores_.emplace_back(uncore_, core);
-      core_processes_.emplace_back(fmt::format("core{}", core).c_str(), error_, [this, core] { run_core(core); });
+      core_processes_.emplace_back(fmt::format("core{}", core).c_str(), error_,
+                                   [this, core] { run_core(core); });
     }
     for (int slot = 0; slot < placement_.slots; ++slot) free_slots_.emplace(0, slot);
     dispatcher_.wake_now();
@@ -100,14 +107,16 @@ class Platform {
   PlatformResult run() {
     sc_core::sc_start();
     if (error_) std::rethrow_exception(error_);
-    PlatformResult result{.blocks_not_started = shape_.blocks - next_block_, .traffic = uncore_.memory.traffic()};
+    PlatformResult result{.blocks_not_started = shape_.blocks - next_block_,
+                          .traffic = uncore_.memory.traffic()};
     for (const Core& core : cores_) {
       std::ranges::move(core.waits(), std::back_inserter(result.stuck));
       result.cores.emplace_back(core.kind(), core.usage());
     }
     Stamp end;
     for (const Slot& slot : slots_) {
-      if (slot.running > 0 && result.stuck.empty()) throw InternalError("a core stopped without waiting for a flag");
+      if (slot.running > 0 && result.stuck.empty())
+        throw InternalError("a core stopped without waiting for a flag");
       end.delay_to(slot.end);
     }
     result.cycles = end.time;
@@ -129,12 +138,14 @@ class Platform {
     Slot& slot = slots_[number];
     // The first start-up of each core is part of the launch cost.
     const Chip& chip = uncore_.chip;
-    const double start_up = slot.block < 0 ? 0 : chip.when(Effect::Launch, chip.launch.block_us * chip.clock_mhz);
+    const double start_up =
+        slot.block < 0 ? 0 : chip.when(Effect::Launch, chip.launch.block_us * chip.clock_mhz);
     slot = {next_block_++, placement_.cores_per_slot,
             uncore_.path.extend(slot.end, &CriticalPath::kBlockStart, slot.end.time + start_up)};
     for (int i = 0; i < placement_.cores_per_slot; ++i) {
       const bool is_cube = shape_.cube && i == 0;
-      const CoreId share{slot.block, is_cube ? CoreKind::Cube : CoreKind::Vector, shape_.cube && !is_cube ? i - 1 : i};
+      const CoreId share{slot.block, is_cube ? CoreKind::Cube : CoreKind::Vector,
+                         shape_.cube && !is_cube ? i - 1 : i};
       const int core = number * placement_.cores_per_slot + i;
       cores_[core].start_block(share, launch_.start(share), slot.end);
       core_processes_[core].wake_now();
@@ -193,7 +204,8 @@ Placement::Placement(const Chip& chip, LaunchShape shape)
   if (shape.blocks < 1 || cores_per_slot < 1) fail("a launch needs at least one block with a core");
   if (shape.cube) slots = std::min(slots, chip.cube_cores);
   if (shape.vector_cores > 0) slots = std::min(slots, chip.vector_cores / shape.vector_cores);
-  if (slots == 0) fail("a block needs {} vector cores, and {} has {}", shape.vector_cores, chip.name, chip.vector_cores);
+  if (slots == 0)
+    fail("a block needs {} vector cores, and {} has {}", shape.vector_cores, chip.name, chip.vector_cores);
 }
 
 PlatformResult run_platform(const Chip& chip, Models& models, Launch& launch, bool find_critical_path,

@@ -12,7 +12,8 @@ namespace {
 CoreKind other(CoreKind kind) { return kind == CoreKind::Cube ? CoreKind::Vector : CoreKind::Cube; }
 
 int64_t number_of(CoreId core) {
-  return int64_t{core.block} * (kVectorCoresPerBlock + 1) + (core.kind == CoreKind::Cube ? 0 : core.subblock + 1);
+  return int64_t{core.block} * (kVectorCoresPerBlock + 1) +
+         (core.kind == CoreKind::Cube ? 0 : core.subblock + 1);
 }
 
 }  // namespace
@@ -23,7 +24,9 @@ Signals::Channel& Signals::channel(int block, SignalScope scope, int id, CoreKin
       {launch_wide ? -1 : block, scope, id, scope == SignalScope::Grid ? CoreKind::Cube : receiver});
   Channel& channel = found->second;
   if (!fresh) return channel;
-  const auto per_block = [&](CoreKind kind) { return kind == CoreKind::Cube ? int{shape_.cube} : shape_.vector_cores; };
+  const auto per_block = [&](CoreKind kind) {
+    return kind == CoreKind::Cube ? int{shape_.cube} : shape_.vector_cores;
+  };
   int64_t receivers = per_block(receiver) + (scope == SignalScope::Grid ? per_block(other(receiver)) : 0);
   if (launch_wide) receivers *= shape_.blocks;
   channel.receivers = static_cast<int>(std::min<int64_t>(receivers, std::numeric_limits<int>::max()));
@@ -32,7 +35,8 @@ Signals::Channel& Signals::channel(int block, SignalScope scope, int id, CoreKin
 }
 
 std::vector<int> Signals::set(CoreId sender, SignalScope scope, int id, Stamp arrival) {
-  Channel& to = channel(sender.block, scope, id, scope == SignalScope::CubeVector ? other(sender.kind) : sender.kind);
+  Channel& to =
+      channel(sender.block, scope, id, scope == SignalScope::CubeVector ? other(sender.kind) : sender.kind);
   const auto index = static_cast<size_t>(to.sets_by_core[number_of(sender)]++ - to.first_round);
   if (index >= kMostPendingSets) fail("cross-core signal {} is set {} times without a wait", id, index);
   if (index == to.rounds.size()) to.rounds.emplace_back();
@@ -59,7 +63,9 @@ std::optional<Stamp> Signals::take(CoreId receiver, int core, SignalScope scope,
 }
 
 void Signals::forget_block(int block) {
-  const auto first_of = [&](int b) { return channels_.lower_bound({b, {}, std::numeric_limits<int>::min(), {}}); };
+  const auto first_of = [&](int b) {
+    return channels_.lower_bound({b, {}, std::numeric_limits<int>::min(), {}});
+  };
   channels_.erase(first_of(block), first_of(block + 1));
 }
 

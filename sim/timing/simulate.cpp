@@ -15,7 +15,8 @@ namespace {
 double launch_us(const Chip& chip, LaunchShape shape, const Placement& placement) {
   const int64_t groups = shape.cube ? placement.slots : ceil_div(placement.cores(), kVectorCoresPerBlock);
   const LaunchParameters& launch = chip.launch;
-  return chip.when(Effect::Launch, launch.fixed_us + launch.block_us + launch.per_core_us * static_cast<double>(groups - 1));
+  return chip.when(Effect::Launch,
+                   launch.fixed_us + launch.block_us + launch.per_core_us * static_cast<double>(groups - 1));
 }
 
 Timing deadlocked(const Chip& chip, const PlatformResult& result) {
@@ -42,7 +43,8 @@ CoreUsage mean_usage(const PlatformResult& result, CoreKind kind, bool scheduled
       sum.busy += (scheduled ? part.busy : part.cost) / mean.count;
       sum.cost += part.cost / mean.count;
       sum.peak += part.peak / mean.count;
-      for (size_t i = 0; scheduled && i < kStallCount; ++i) sum.stalled.at(i) += part.stalled.at(i) / mean.count;
+      for (size_t i = 0; scheduled && i < kStallCount; ++i)
+        sum.stalled.at(i) += part.stalled.at(i) / mean.count;
     }
   }
   return mean;
@@ -50,12 +52,14 @@ CoreUsage mean_usage(const PlatformResult& result, CoreKind kind, bool scheduled
 
 Timing summarise(const Chip& chip, const Models& models, PlatformResult result, double launch) {
   Timing timing{.clock_mhz = chip.clock_mhz, .scheduled = !models.formula, .traffic = result.traffic};
-  for (CoreKind kind : {CoreKind::Cube, CoreKind::Vector}) timing.cores[kind] = mean_usage(result, kind, timing.scheduled);
+  for (CoreKind kind : {CoreKind::Cube, CoreKind::Vector})
+    timing.cores[kind] = mean_usage(result, kind, timing.scheduled);
   Totals totals;
   for (const auto& [kind, usage] : result.cores) {
     for (Pipe pipe : kPipes) {
       totals.busiest[pipe] = std::max(totals.busiest[pipe], usage.pipes[pipe].cost);
-      timing.compute_bound_us = std::max(timing.compute_bound_us, timing.microseconds(usage.pipes[pipe].peak));
+      timing.compute_bound_us =
+          std::max(timing.compute_bound_us, timing.microseconds(usage.pipes[pipe].peak));
     }
   }
   timing.memory_bound_us = result.traffic.hbm / (chip.memory.hbm_peak_gb_s * 1e3);
@@ -85,7 +89,9 @@ Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>
   Models models = make_models(options.model, chip, placement.cores());
   std::optional<Trace> trace;
   if (!options.trace_path.empty()) {
-    if (models.formula) fail("the model '{}' gives a time without a schedule, so it has no trace; use 'detailed'", options.model);
+    if (models.formula)
+      fail("the model '{}' gives a time without a schedule, so it has no trace; use 'detailed'",
+           options.model);
     trace.emplace(options.trace_path, chip.clock_mhz);
   }
 

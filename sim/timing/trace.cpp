@@ -14,7 +14,8 @@ constexpr size_t kMostBins = 2048;
 
 /// Process 0 holds the counters.
 std::string track_of(PipeId where) {
-  return fmt::format(R"("pid":{},"tid":{})", where.core + 1, (where.core + 1) * 10 + static_cast<int>(where.pipe));
+  return fmt::format(R"("pid":{},"tid":{})", where.core + 1,
+                     (where.core + 1) * 10 + static_cast<int>(where.pipe));
 }
 
 std::string escaped(std::string_view text) {
@@ -31,7 +32,8 @@ std::string escaped(std::string_view text) {
 }  // namespace
 
 Trace::Trace(const std::string& path, double clock_mhz) : file_(path), clock_mhz_(clock_mhz) {
-  file_.write(R"({"displayTimeUnit":"ns","otherData":{"source":"simulated"},"traceEvents":[)" "\n");
+  file_.write(R"({"displayTimeUnit":"ns","otherData":{"source":"simulated"},"traceEvents":[)"
+              "\n");
   file_.write(R"json({"ph":"M","pid":0,"name":"process_name","args":{"name":"memory (simulated)"}})json");
 }
 
@@ -42,26 +44,28 @@ void Trace::event(std::string_view fields) { file_.write(fmt::format(",\n{{{}}}"
 
 void Trace::slice(PipeId where, std::string_view name, std::string_view category, double from, double to,
                   std::string_view arguments) {
-  event(fmt::format(R"("ph":"X",{},"name":"{}","cat":"{}","ts":{:.3f},"dur":{:.3f},"args":{{{}}})", track_of(where),
-                    escaped(name), category, microseconds(from), microseconds(to) - microseconds(from), arguments));
+  event(fmt::format(R"("ph":"X",{},"name":"{}","cat":"{}","ts":{:.3f},"dur":{:.3f},"args":{{{}}})",
+                    track_of(where), escaped(name), category, microseconds(from),
+                    microseconds(to) - microseconds(from), arguments));
   tracks_[where.core][where.pipe] = {from, to};
 }
 
 void Trace::block_started(int core, CoreId share, double time) {
   if (tracks_.try_emplace(core).second) {
-    event(fmt::format(R"("ph":"M","pid":{},"name":"process_name","args":{{"name":"core {}, {}"}})", core + 1, core,
-                      kCoreKindNames[share.kind]));
+    event(fmt::format(R"("ph":"M","pid":{},"name":"process_name","args":{{"name":"core {}, {}"}})", core + 1,
+                      core, kCoreKindNames[share.kind]));
     for (Pipe pipe : kPipes)
       if (has_pipe(share.kind, pipe))
-        event(fmt::format(R"("ph":"M",{},"name":"thread_name","args":{{"name":"{}"}})", track_of({core, pipe}),
-                          kPipeNames[pipe]));
+        event(fmt::format(R"("ph":"M",{},"name":"thread_name","args":{{"name":"{}"}})",
+                          track_of({core, pipe}), kPipeNames[pipe]));
   }
   slice({core, Pipe::S}, fmt::format("block {}", share.block), "block", time, time, "");
 }
 
 void Trace::worked(PipeId where, const Site* site, double start, double end, double done) {
   slice(where, site ? site->name : "instruction", "work", start, end,
-        fmt::format(R"("line":{},"cycles":{:.1f},"latency_cycles":{:.1f})", site ? site->line : 0, end - start, done - end));
+        fmt::format(R"("line":{},"cycles":{:.1f},"latency_cycles":{:.1f})", site ? site->line : 0,
+                    end - start, done - end));
 }
 
 void Trace::stalled(PipeId where, const Site* site, Stall cause, double from, double to) {
@@ -84,9 +88,9 @@ void Trace::flag_taken(PipeId where, Pipe from, int id) {
   const double leaves = (tail.from + std::min(tail.to, track.to)) / 2;
   const double lands = (std::max(leaves, track.from) + track.to) / 2;
   const std::string common = fmt::format(R"("name":"flag {}","cat":"flag","id":{})", id, ++arrows_);
-  event(fmt::format(R"("ph":"s",{},{},"ts":{:.3f})", track_of({where.core, from}), common, microseconds(leaves)));
-  event(fmt::format(R"("ph":"f","bp":"e",{},{},"ts":{:.3f})", track_of(where), common,
-                    microseconds(lands)));
+  event(fmt::format(R"("ph":"s",{},{},"ts":{:.3f})", track_of({where.core, from}), common,
+                    microseconds(leaves)));
+  event(fmt::format(R"("ph":"f","bp":"e",{},{},"ts":{:.3f})", track_of(where), common, microseconds(lands)));
 }
 
 void Trace::transferred(double start, double end, double bytes, double hbm_bytes) {
@@ -103,7 +107,8 @@ void Trace::transferred(double start, double end, double bytes, double hbm_bytes
   bins_.resize(std::max(bins_.size(), last + 1));
   for (auto i = static_cast<size_t>(start / bin_cycles_); i <= last; ++i) {
     const double from = static_cast<double>(i) * bin_cycles_;
-    const double share = end > start ? (std::min(end, from + bin_cycles_) - std::max(start, from)) / (end - start) : 1;
+    const double share =
+        end > start ? (std::min(end, from + bin_cycles_) - std::max(start, from)) / (end - start) : 1;
     bins_[i].bytes += share * bytes;
     bins_[i].hbm_bytes += share * hbm_bytes;
   }
@@ -113,7 +118,8 @@ void Trace::commit() {
   bins_.emplace_back();
   const double gb_s_per_byte = clock_mhz_ / bin_cycles_ / 1e3;
   for (size_t i = 0; i < bins_.size(); ++i)
-    for (auto [name, bytes] : {std::pair{"GM bandwidth", bins_[i].bytes}, {"HBM bandwidth", bins_[i].hbm_bytes}})
+    for (auto [name, bytes] :
+         {std::pair{"GM bandwidth", bins_[i].bytes}, {"HBM bandwidth", bins_[i].hbm_bytes}})
       event(fmt::format(R"("ph":"C","pid":0,"name":"{}","ts":{:.3f},"args":{{"GB/s":{:.1f}}})", name,
                         microseconds(static_cast<double>(i) * bin_cycles_), bytes * gb_s_per_byte));
   file_.write("\n]}\n");
