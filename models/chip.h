@@ -121,6 +121,7 @@ inline constexpr EnumNames<Effect, 15> kEffectNames{
 struct Chip {
   std::string name;
   std::string description;
+  std::vector<std::string> ancestors;  ///< The names of the chips that it extends, nearest first.
   Arch arch = Arch::A2A3;
   double clock_mhz = 0;
   int cube_cores = 0;

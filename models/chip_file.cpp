@@ -128,6 +128,7 @@ class ChipReader {
         if (depth == kMostAncestors) fail("chip files extend each other in a circle, or over {} deep", depth);
         read(text_of(*parent, "extends"), path.parent_path(), depth + 1);
       });
+      chip_.ancestors.insert(chip_.ancestors.begin(), chip_.name);
     }
     chip_.name = root.contains("name") ? text_of(*root.get("name"), "name") : path.stem().string();
     if (const toml::node* node = root.get("description")) chip_.description = text_of(*node, "description");
