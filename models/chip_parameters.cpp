@@ -83,8 +83,8 @@ void add_scalar_and_cube(Table& table, ScalarParameters& scalar, CubeParameters&
   table.power_of_two("cache_line_bytes", scalar.cache_line_bytes, 4096, "One line of it.");
 
   table.section("cube");
-  table.add("box_side", cube.box_side, 1, 1024, "Rows and columns of the product of one step.");
-  table.add("box_depth_bytes", cube.box_depth_bytes, 1, 4096, "Bytes along K of one step.");
+  table.power_of_two("box_side", cube.box_side, 1024, "Rows and columns of the product of one step.");
+  table.power_of_two("box_depth_bytes", cube.box_depth_bytes, 4096, "Bytes along K of one step.");
   table.rate("f32_cycles", cube.f32_cycles, "Cycles of a step on f32; other types take one.");
   table.cycles("overhead_cycles", cube.overhead_cycles, "Between back-to-back multiplies.");
   table.cycles("accumulate_cycles", cube.accumulate_cycles, "More if the multiply adds to L0C or a bias.");

@@ -3,8 +3,6 @@
 
 #include <fmt/core.h>
 
-#include <bit>
-
 namespace ptolab {
 namespace {
 
@@ -47,24 +45,7 @@ void Core::start_block(CoreId share, std::unique_ptr<InstructionStream> stream, 
   }
   flags_.fill({});
   surplus_sets_.clear();
-  if (uncore_.listener) uncore_.listener->block_started(number_, share, start.time);
-}
-
-std::optional<Stamp> Core::advance() {
-  if (!stream_) return std::nullopt;
-  do {
-    while (runnable_ != 0) {
-      const auto pipe = static_cast<Pipe>(std::countr_zero(runnable_));
-      runnable_ &= runnable_ - 1;
-      drain(pipe);
-    }
-    if (uncore_.path.wants_compaction()) uncore_.compact_path();
-  } while (issue_next());
-
-  if (!stream_ended_ || !wait_for_all_pipes(nullptr)) return std::nullopt;
-  stream_.reset();
-  active_cycles_ += pipes_[Pipe::S].free.time - block_start_;
-  return pipes_[Pipe::S].free;
+  if (listener_) listener_->block_started(number_, share, start.time);
 }
 
 std::vector<Core::Wait> Core::waits() const {
@@ -103,6 +84,7 @@ void Core::for_each_stamp(const StampVisitor& visit) {
     }
     for (uint64_t number = state.tasks_finished; number < state.tasks_issued; ++number) {
       Task& task = state.tasks[number];
+      if (!task.linked) continue;
       for (Stamp* stamp : {&task.produced, &task.trail_start, &task.trail_end}) visit(*stamp);
     }
     for (Outcome& outcome : state.outcomes)

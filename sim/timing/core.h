@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <map>
@@ -66,11 +67,12 @@ class Core {
   /// The rest of an Entry that is Work.
   struct Task {
     Cost cost;
-    int unresolved = 0;  ///< Producers and unit-flag partners whose times are not known yet.
-    Stamp produced;      ///< When its producers are complete.
-    Stamp trail_start;   ///< Under unit flags it trails its partner: it starts and ends no sooner.
-    Stamp trail_end;
     bool loads_l1 = false;
+    bool linked = false;  ///< Whether the stamps below are in use.
+    int unresolved = 0;   ///< Producers and unit-flag partners whose times are not known yet.
+    Stamp produced;       ///< When its producers are complete.
+    Stamp trail_start;    ///< Under unit flags it trails its partner: it starts and ends no sooner.
+    Stamp trail_end;
   };
 
   /// The times of a finished Task. `done` covers all earlier tasks of the pipe too.
@@ -107,6 +109,7 @@ class Core {
   /// Sets that no wait has taken. A correct kernel has at most one; the rest go to `surplus_sets_`.
   struct Flag {
     uint32_t count = 0;
+    bool awaited = false;
     Stamp oldest;
   };
 
@@ -115,29 +118,49 @@ class Core {
     uint64_t task = 0;
   };
 
-  // core_issue.cpp: the scalar unit.
+  // core_queues.cpp
   bool issue_next();
-  void spend_scalar(double cycles);
-  bool wait_for_all_pipes(const Site* site);
   void enqueue(const Instruction& instruction, Pipe pipe);
+  bool wait_for_all_pipes(const Site* site);
+  void drain(Pipe pipe);
+  void set_flag(Pipe pipe, const Entry& entry);
+  bool take_flag(Pipe pipe, const Entry& entry);
+  bool barrier_or_signal(Pipe pipe, const Entry& entry);
+  void keep_surplus_set(const Flag& flag, Stamp raised, const Site* site);
+  void promote_surplus_set(Flag& flag);
+
+  // core_tasks.cpp
   void add_task(const Instruction& instruction, Pipe pipe, Entry& entry);
+  void link_producers(const Instruction& instruction, Pipe pipe, Task& task);
   void link_unit_flags(const Work& work, Pipe pipe, Task& task);
   void link(Pipe from, const Link& link);
-
-  // core_pipes.cpp: the pipes.
-  void drain(Pipe pipe);
-  bool execute(Pipe pipe, Entry& entry);
+  static void resolve(const Link& link, const Outcome& outcome);
   bool start_task(Pipe pipe, Entry& entry);
   void finish_task(Pipe pipe, const Site* site, double end, double latency);
   double l1_conflict_cycles(double start, double port_cycles) const;
-  void set_flag(Pipe pipe, const Entry& entry);
-  bool take_flag(Pipe pipe, const Entry& entry);
-  Stamp completion(Pipe pipe) const;
-  void stall(Pipe pipe, const Site* site, Stall cause, const Stamp& until);
-  static void resolve(const Link& link, const Outcome& outcome);
+
+  void spend_scalar(double cycles) {
+    pipes_[Pipe::S].free.time += cycles;
+    pipes_[Pipe::S].usage.busy += cycles;
+  }
+  /// When all that the pipe has been through is complete.
+  const Stamp& completion(Pipe pipe) const {
+    const PipeState& state = pipes_[pipe];
+    return state.free.time > state.done.time ? state.free : state.done;
+  }
+  [[gnu::always_inline]] void stall(Pipe pipe, const Site* site, Stall cause, const Stamp& until) {
+    PipeState& state = pipes_[pipe];
+    if (until.time <= state.free.time) return;
+    // While earlier work is still in flight, the pipe counts as busy.
+    state.usage.stalled[cause] +=
+        std::max(until.time, state.done.time) - std::max(state.free.time, state.done.time);
+    if (listener_) listener_->stalled({number_, pipe}, site, cause, state.free.time, until.time);
+    state.free = until;
+  }
   void mark_runnable(Pipe pipe) { runnable_ |= 1U << static_cast<int>(pipe); }
 
   Uncore& uncore_;
+  Listener* listener_ = uncore_.listener;
   int number_;
   double issue_cycles_, operation_cycles_, float_cycles_, flag_latency_;
 

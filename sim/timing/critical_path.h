@@ -13,6 +13,16 @@ struct Stamp {
   double time = 0;
   uint32_t step = 0;
 
+  Stamp() = default;
+  Stamp(double at, uint32_t last_step) : time(at), step(last_step) {}
+  Stamp(const Stamp&) = default;
+  /// Field by field: one wide load of two fresh narrow stores stalls the host, on every instruction.
+  Stamp& operator=(const Stamp& other) {
+    time = other.time;
+    step = other.step;
+    return *this;
+  }
+
   void delay_to(const Stamp& other) {
     if (other.time > time) *this = other;
   }
@@ -32,7 +42,10 @@ class CriticalPath {
   /// `time`, reached from `before` by the work of `site`.
   Stamp extend(const Stamp& before, const Site* site, double time) {
     if (!enabled_) return {time, 0};
-    steps_.push_back({site, time, before.step});
+    Step& step = steps_.emplace_back();
+    step.site = site;
+    step.time = time;
+    step.parent = before.step;
     return {time, static_cast<uint32_t>(steps_.size() - 1)};
   }
 

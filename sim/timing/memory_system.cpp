@@ -1,15 +1,13 @@
 #include "sim/timing/memory_system.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "support/error.h"
 
 namespace ptolab {
 
-void require_duration(double cycles) {
-  if (!std::isfinite(cycles) || cycles < 0)
-    fail("the timing model gave {} cycles; a time must be finite and not negative", cycles);
+void refuse_duration(double cycles) {
+  fail("the timing model gave {} cycles; a time must be finite and not negative", cycles);
 }
 
 void FairShare::advance(double now) {

@@ -76,6 +76,9 @@ class MemorySystem {
 };
 
 /// Refuses a time from a model that would corrupt the schedule.
-void require_duration(double cycles);
+[[noreturn]] void refuse_duration(double cycles);
+inline void require_duration(double cycles) {
+  if (!(cycles >= 0 && cycles < kNever)) refuse_duration(cycles);
+}
 
 }  // namespace ptolab
