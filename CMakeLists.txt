@@ -40,7 +40,11 @@ endfunction()
 # A folder may include only from those before it.
 add_subdirectory(support)
 add_subdirectory(models)
+add_subdirectory(compiler)
 add_subdirectory(sim)
+add_subdirectory(hw)
+add_subdirectory(experiments)
+add_subdirectory(cli)
 
 if(PTOLAB_TESTS)
   enable_testing()

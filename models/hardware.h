@@ -12,6 +12,9 @@ inline constexpr EnumNames<Arch, 2> kArchNames{{{"a2a3", "a5"}}};
 
 enum class CoreKind : uint8_t { Cube, Vector };
 inline constexpr EnumNames<CoreKind, 2> kCoreKindNames{{{"cube", "vector"}}};
+constexpr CoreKind other_than(CoreKind core) {
+  return core == CoreKind::Cube ? CoreKind::Vector : CoreKind::Cube;
+}
 /// A mixed block is one cube core and this many vector cores.
 inline constexpr int kVectorCoresPerBlock = 2;
 

@@ -58,6 +58,7 @@ struct TileRef {
   int64_t address_of(int64_t i, int64_t j) const;
   /// The touched bytes; whole boxes if the tile is boxed.
   Region region() const;
+  bool operator==(const TileRef&) const = default;
 };
 
 /// The `rows` x `cols` elements that an instruction touches in one of the kernel's GM arguments.

@@ -1,4 +1,7 @@
-ptolab_library(sim ptolab_models nlohmann_json::nlohmann_json)
+ptolab_library(sim ptolab_compiler nlohmann_json::nlohmann_json)
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+target_link_libraries(ptolab_sim PRIVATE Eigen3::Eigen)
 
 pkg_check_modules(systemc REQUIRED IMPORTED_TARGET systemc)
 target_link_libraries(ptolab_sim PRIVATE PkgConfig::systemc)

@@ -24,10 +24,12 @@ enum class InstructionKind : uint8_t {
 /// Who hears a cross-core signal. A wait passes once every sender of its scope has set the id as often
 /// as this core has now waited for it.
 enum class SignalScope : uint8_t {
-  SameKind,    ///< Every core of the sender's kind in the launch, itself included.
-  VectorPair,  ///< The vector cores of the sender's block, itself included.
-  CubeVector,  ///< From a block's cube core to each of its vector cores, or from all of those to it.
-  Grid,        ///< Every core of the launch.
+  SameKind,      ///< Every core of the sender's kind in the launch, itself included.
+  VectorPair,    ///< The vector cores of the sender's block, itself included.
+  CubeVector,    ///< From a block's cube core to each of its vector cores, or from all of those to it.
+  Grid,          ///< Every core of the launch.
+  FirstVector,   ///< A5: between a block's cube core and its first vector core alone.
+  SecondVector,  ///< The same with the second.
 };
 
 /// The line that an instruction came from. It outlives the run, so its address can serve as a key.

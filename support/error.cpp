@@ -20,10 +20,10 @@ void InputError::attach(std::string_view file_name, std::string_view text) {
   source_line = line_of(text, location.line);
 }
 
-std::string InputError::render() const {
+std::string InputError::render(std::string_view severity) const {
   std::string where = file.empty() ? "ptolab" : file;
   if (location.line > 0) where += fmt::format(":{}:{}", location.line, std::max(location.column, 1));
-  std::string text = fmt::format("{}: error: {}\n", where, what());
+  std::string text = fmt::format("{}: {}: {}\n", where, severity, what());
   if (source_line.empty()) return text;
 
   constexpr size_t kContext = 100;

@@ -24,7 +24,7 @@ class InputError : public std::runtime_error {
   /// Names the file that `location` is in and keeps its line, unless a file is named already.
   void attach(std::string_view file_name, std::string_view text);
   /// `file:line:col: error: message`, then the source line and a caret.
-  std::string render() const;
+  std::string render(std::string_view severity = "error") const;
 
   Location location;
   std::string file;

@@ -4,19 +4,10 @@
 #include <limits>
 #include <utility>
 
+#include "sim/cores.h"
 #include "support/error.h"
 
 namespace ptolab {
-namespace {
-
-CoreKind other(CoreKind kind) { return kind == CoreKind::Cube ? CoreKind::Vector : CoreKind::Cube; }
-
-int64_t number_of(CoreId core) {
-  return int64_t{core.block} * (kVectorCoresPerBlock + 1) +
-         (core.kind == CoreKind::Cube ? 0 : core.subblock + 1);
-}
-
-}  // namespace
 
 Signals::Channel& Signals::channel(int block, SignalScope scope, int id, CoreKind receiver) {
   const bool launch_wide = scope == SignalScope::SameKind || scope == SignalScope::Grid;
@@ -24,19 +15,14 @@ Signals::Channel& Signals::channel(int block, SignalScope scope, int id, CoreKin
       {launch_wide ? -1 : block, scope, id, scope == SignalScope::Grid ? CoreKind::Cube : receiver});
   Channel& channel = found->second;
   if (!fresh) return channel;
-  const auto per_block = [&](CoreKind kind) {
-    return kind == CoreKind::Cube ? int{shape_.cube} : shape_.vector_cores;
-  };
-  int64_t receivers = per_block(receiver) + (scope == SignalScope::Grid ? per_block(other(receiver)) : 0);
-  if (launch_wide) receivers *= shape_.blocks;
-  channel.receivers = static_cast<int>(std::min<int64_t>(receivers, std::numeric_limits<int>::max()));
-  channel.senders = scope == SignalScope::CubeVector ? per_block(other(receiver)) : channel.receivers;
+  channel.receivers = parties(shape_, scope, receiver);
+  channel.senders = parties(shape_, scope, crosses_kinds(scope) ? other_than(receiver) : receiver);
   return channel;
 }
 
 std::vector<int> Signals::set(CoreId sender, SignalScope scope, int id, Stamp arrival) {
   Channel& to =
-      channel(sender.block, scope, id, scope == SignalScope::CubeVector ? other(sender.kind) : sender.kind);
+      channel(sender.block, scope, id, crosses_kinds(scope) ? other_than(sender.kind) : sender.kind);
   const auto index = static_cast<size_t>(to.sets_by_core[number_of(sender)]++ - to.first_round);
   if (index >= kMostPendingSets) fail("cross-core signal {} is set {} times without a wait", id, index);
   if (index == to.rounds.size()) to.rounds.emplace_back();

@@ -1,0 +1,149 @@
+#include "cli/kernel_command.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "compiler/text/literal.h"
+#include "hw/simulator.h"
+
+namespace ptolab {
+namespace {
+
+template <class Enum, size_t N>
+std::optional<Enum> choice(std::string_view option, const std::string& text,
+                           const EnumNames<Enum, N>& names) {
+  if (text.empty() || names.find(text)) return names.find(text);
+  fail("{} must be one of {}, but is '{}'", option, fmt::join(names.begin(), names.end(), ", "), text);
+}
+
+}  // namespace
+
+void print_json(const nlohmann::ordered_json& object) {
+  fmt::print("{}\n", object.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace));
+}
+
+void KernelCommand::add_source_options() {
+  Limits& limits = source_options_.limits;
+  options.insert(
+      options.end(),
+      {{"--chip", "NAME|FILE.toml", &source_options_.chip,
+        "The target; default 910b2, or 950pr for an A5 file"},
+       {"--chip-set", "KEY=VALUE", &source_options_.chip_overrides, "Change one parameter of the chip"},
+       {"--entry", "NAME", &source_options_.entry, "The function to take from a file with several kernels"},
+       {"--max-text-bytes", "N", &limits.text_bytes, "Limit on a kernel's text; default 64 MiB"},
+       {"--max-nesting", "N", &limits.nesting, "Limit on nested blocks and calls; default 256"},
+       {"--max-steps", "N", &limits.steps, "Limit on executed steps; default 10^9"},
+       {"--max-tensor-bytes", "N", &limits.tensor_bytes, "Limit on tensor data; default half of the memory"},
+       {"--max-blocks", "N", &limits.blocks, "Limit on --blocks; default 10^6"}});
+}
+
+void KernelCommand::add_compile_options() {
+  options.insert(
+      options.end(),
+      {{"--sync", "keep|barrier|pairwise|minimal|ideal", &sync_,
+        "Flags as written; a full barrier after each op; a pair before each consumer; optimised; or the "
+        "simulator's "
+        "bound. Default: keep if the file has flags, else minimal"},
+       {"--memory", "keep|compact|spread", &memory_,
+        "Addresses as written; least space; or fewest false dependences and bank conflicts. Default: keep if "
+        "the "
+        "file has addresses, else spread"},
+       {"--buffers", "N|auto", &buffers_, "Rotate streamed tiles through N slots; default 1, as written"},
+       {"--auto", "", &automatic_,
+        "Disregard the file's addresses and flags: --memory spread --buffers auto --sync minimal"},
+       {"--event-ids", "N", &event_ids_, "Use at most N flag ids for each pair of pipes"}});
+}
+
+void KernelCommand::add_argument_options() {
+  options.insert(options.end(), {{"--arg", "NAME=VALUE", &argument_specs_.assignments,
+                                  "A scalar, or a .npy file for a pointer; what is missing is zero"},
+                                 {"--args", "FILE.json", &argument_specs_.file,
+                                  "Arguments from a JSON object of numbers and .npy paths"},
+                                 {"--seed", "N", &argument_specs_.seed,
+                                  "Make up the missing arguments so that the kernel does work"},
+                                 {"--blocks", "N", &blocks_, "The launch size; default 1"}});
+}
+
+void KernelCommand::add_device_options() {
+  options.insert(
+      options.end(),
+      {{"--device", "sim", &device_, "Where to run; only the simulator is available"},
+       {"--model", "NAME|FILE.so", &model_,
+        "The timing model: detailed (default), analytic, roofline, or a plug-in"},
+       {"--l2", "cold|warm", &l2_, "Start with an empty L2 (default), or as an identical launch leaves it"},
+       {"--no-check", "", &no_check_, "Skip the checker"}});
+}
+
+CompileOptions KernelCommand::compile_options() const {
+  CompileOptions result{choice("--sync", sync_, kSyncModeNames),
+                        choice("--memory", memory_, kMemoryModeNames),
+                        {},
+                        automatic_,
+                        event_ids_};
+  if (buffers_.empty()) return result;
+  const std::optional<Word> count = parse_literal(buffers_, Element::I32);
+  if (buffers_ != "auto" && (!count || *count < 1 || *count > kMostBuffers))
+    fail("--buffers must be auto or from 1 to {}, but is '{}'", kMostBuffers, buffers_);
+  result.buffers = static_cast<int>(count.value_or(kAutoBuffers));
+  return result;
+}
+
+RunRequest KernelCommand::request_for(const KernelSource& source, const Compiled& compiled) const {
+  if (l2_ != "cold" && l2_ != "warm") fail("--l2 must be cold or warm, but is '{}'", l2_);
+  RunRequest request{.arguments = bind_arguments(source.kernel, argument_specs_, source_options_.limits),
+                     .blocks = blocks_,
+                     .check = !no_check_,
+                     .timing = {.model = model_, .warm_l2 = l2_ == "warm"},
+                     .limits = source_options_.limits};
+  if (argument_specs_.seed)
+    request.arguments = seeded_arguments(compiled, source.chip, request, *argument_specs_.seed);
+  return request;
+}
+
+nlohmann::ordered_json KernelCommand::json_of(const Choices& choices) {
+  nlohmann::ordered_json object{{"sync", kSyncModeNames[choices.sync]},
+                                {"memory", kMemoryModeNames[choices.memory]},
+                                {"buffers", choices.buffers}};
+  if (choices.buffers == kAutoBuffers) object["buffers"] = "auto";
+  return object;
+}
+
+nlohmann::ordered_json KernelCommand::heading(const KernelSource& source, const Choices& choices) {
+  return {{"file", source.path},
+          {"kernel", source.kernel.name},
+          {"chip", source.chip.name},
+          {"choices", json_of(choices)}};
+}
+
+void KernelCommand::print_findings(const KernelSource& source, const std::vector<Finding>& findings,
+                                   std::string_view severity) {
+  for (const Finding& finding : findings) {
+    const size_t indent = line_of(source.text, finding.line).find_first_not_of(" \t");
+    InputError diagnostic(
+        fmt::format("{}: {}", kFaultKindNames[finding.kind], finding.message),
+        {finding.line, indent == std::string_view::npos ? 1 : static_cast<int>(indent) + 1});
+    diagnostic.attach(source.path, source.text);
+    fmt::print(stderr, "{}", diagnostic.render(severity));
+  }
+}
+
+std::string KernelCommand::assumptions(const Kernel& kernel, const Arguments& arguments) const {
+  Taint shown = 0;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Type& type = kernel.parameters[i].type;
+    if (type.kind == TypeKind::Scalar || (argument_specs_.seed && !is_float(type.element)))
+      shown |= taint_of(i);
+  }
+  const std::string values = describe_made_up(kernel, arguments, shown);
+  if (values.empty()) return values;
+  return fmt::format("{}: {}", argument_specs_.seed ? "made up" : "not given, so zero", values);
+}
+
+void KernelCommand::warn_of_empty_run() {
+  fmt::print(
+      stderr,
+      "ptolab: warning: no tile op did any work; give the kernel's arguments with --arg, or use --seed\n");
+}
+
+}  // namespace ptolab

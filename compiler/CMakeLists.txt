@@ -1,0 +1,1 @@
+ptolab_library(compiler ptolab_models Boost::headers)

@@ -1,0 +1,168 @@
+#include "compiler/analysis/aliasing.h"
+
+#include <algorithm>
+
+namespace ptolab {
+namespace {
+
+/// Compares formulas of one execution with those of another.
+class Comparer {
+ public:
+  Comparer(const Timeline& timeline, Relation relation)
+      : timeline_(timeline), scalars_(timeline.scalars), relation_(relation) {}
+
+  /// The range of `second` in the later execution minus `first` in the earlier one.
+  Range difference(const Linear& first, const Linear& second) const {
+    Range total{second.constant - first.constant, second.constant - first.constant};
+    for (const auto& [symbol, factor] : second.terms)
+      total = total + term(symbol, first.factor_of(symbol), factor);
+    for (const auto& [symbol, factor] : first.terms)
+      if (second.factor_of(symbol) == 0) total = total + term(symbol, factor, 0);
+    return total;
+  }
+
+  bool equal(const Linear& first, const Linear& second) const {
+    const Range range = difference(first, second);
+    return range.low == 0 && range.high == 0;
+  }
+
+  /// Whether [first, first + first_size) and [second, second + second_size) cannot meet.
+  bool apart(const Linear& first, int64_t first_size, const Linear& second, int64_t second_size) const {
+    return apart(difference(first, second), first_size, second_size);
+  }
+  static bool apart(Range distance, int64_t first_size, int64_t second_size) {
+    return (distance.low >= first_size && first_size < Range::kUnbounded) ||
+           (distance.high <= -second_size && second_size < Range::kUnbounded);
+  }
+
+ private:
+  Range term(int index, int64_t earlier, int64_t later) const {
+    const Symbol& symbol = scalars_.symbol(index);
+    const Scope& loop = timeline_.scopes[relation_.loop];
+    const auto times = [](Range range, int64_t factor) { return range * Range{factor, factor}; };
+    if (relation_.carried && index == loop.counter) {
+      const Range advance{loop.least_increment, std::max(symbol.range.high, loop.least_increment)};
+      return times(symbol.range, later - earlier) + times(advance, later);
+    }
+    const bool changes = symbol.loop != 0 && timeline_.within(symbol.loop, relation_.loop) &&
+                         (relation_.carried || symbol.loop != relation_.loop);
+    return changes ? times(symbol.range, later) + times(symbol.range, -earlier)
+                   : times(symbol.range, later - earlier);
+  }
+
+  const Timeline& timeline_;
+  const Scalars& scalars_;
+  Relation relation_;
+};
+
+bool regions_meet(const Region& a, const Region& b) {
+  if (a.begin >= b.end() || b.begin >= a.end()) return false;
+  if (a.count == 1 && b.count == 1) return true;
+  if (a.count > 1 && b.count > 1 && a.pitch != b.pitch) return true;
+  const int64_t pitch = std::max(a.pitch, b.pitch);
+  const int64_t phase = ((b.begin - a.begin) % pitch + pitch) % pitch;
+  return phase < a.run || phase + b.run > pitch;
+}
+
+/// Whether different indices of the view are different elements.
+bool is_injective(const GlobalAccess& view, const Scalars& scalars) {
+  std::vector<const GlobalAccess::Dimension*> dimensions;
+  for (const GlobalAccess::Dimension& dimension : view.dimensions)
+    if (dimension.extent != Linear(1)) dimensions.push_back(&dimension);
+  std::stable_sort(dimensions.begin(), dimensions.end(), [](const auto* x, const auto* y) {
+    const auto key = [](const Linear& stride) {
+      return stride.is_constant() ? stride.constant : Range::kUnbounded;
+    };
+    return key(x->stride) < key(y->stride);
+  });
+  if (!dimensions.empty() && scalars.range(dimensions[0]->stride).low < 1) return false;
+  for (size_t d = 1; d < dimensions.size(); ++d) {
+    const auto& [extent, stride, offset, size] = *dimensions[d - 1];
+    const Linear& outer = dimensions[d]->stride;
+    const bool packed = stride == Linear(1) && outer == extent;
+    if (!packed && scalars.range(outer).low < (scalars.range(extent) * scalars.range(stride)).high)
+      return false;
+  }
+  return true;
+}
+
+/// Whether two windows of one view are apart along some dimension.
+bool apart_in_view(const Timeline& timeline, const Comparer& comparer, const GlobalAccess& a,
+                   const GlobalAccess& b) {
+  if (a.dimensions.size() != b.dimensions.size() || !comparer.equal(a.base, b.base)) return false;
+  bool apart = false;
+  for (size_t d = 0; d < a.dimensions.size(); ++d) {
+    const GlobalAccess::Dimension& x = a.dimensions[d];
+    const GlobalAccess::Dimension& y = b.dimensions[d];
+    if (!comparer.equal(x.stride, y.stride)) return false;
+    apart = apart || comparer.apart(x.offset, timeline.scalars.range(x.size).high, y.offset,
+                                    timeline.scalars.range(y.size).high);
+  }
+  return apart && is_injective(a, timeline.scalars) && is_injective(b, timeline.scalars);
+}
+
+/// Whether the spans from first to last element of two windows with constant strides are apart.
+bool apart_in_buffer(const Timeline& timeline, const Comparer& comparer, const GlobalAccess& a,
+                     const GlobalAccess& b) {
+  const auto flatten = [&](const GlobalAccess& access, Linear& first, int64_t& length) {
+    // Sizes below this keep every product and sum here inside 64 bits.
+    constexpr int64_t kSmall = int64_t{1} << 29;
+    const auto small = [](int64_t value) { return value > -kSmall && value < kSmall; };
+    first = access.base;
+    length = 1;
+    for (const auto& [extent, stride, offset, size] : access.dimensions) {
+      const int64_t most = timeline.scalars.range(size).high;
+      if (!stride.is_constant() || stride.constant < 0 || !small(stride.constant) || !small(most) ||
+          !small(offset.constant))
+        return false;
+      length += std::max<int64_t>(most - 1, 0) * stride.constant;
+      first.constant += offset.constant * stride.constant;
+      for (const auto& [symbol, factor] : offset.terms) {
+        if (!small(factor)) return false;
+        const auto at =
+            std::find_if(first.terms.begin(), first.terms.end(),
+                         [wanted = symbol](const Linear::Term& term) { return term.symbol == wanted; });
+        if (at == first.terms.end())
+          first.terms.push_back({symbol, factor * stride.constant});
+        else
+          at->factor += factor * stride.constant;
+      }
+    }
+    return true;
+  };
+  std::array<Linear, 2> first;
+  std::array<int64_t, 2> length{};
+  return flatten(a, first[0], length[0]) && flatten(b, first[1], length[1]) &&
+         comparer.apart(first[0], length[0], first[1], length[1]);
+}
+
+}  // namespace
+
+bool may_alias(const Timeline& timeline, const TileAccess& first, const TileAccess& second,
+               Relation relation) {
+  if (first.space() != second.space() || !regions_meet(first.region, second.region)) return false;
+  if ((first.exact && second.exact) || first.role == AccessRole::LibraryScratch ||
+      second.role == AccessRole::LibraryScratch)
+    return true;
+  // Moving windows of one unboxed tile, such as one row in each iteration.
+  const TileRef& a = first.largest;
+  const TileRef& b = second.largest;
+  const Comparer comparer(timeline, relation);
+  if (a.layout != b.layout || a.layout.boxed() || a.leading != b.leading ||
+      size_of(a.element) != size_of(b.element) || !comparer.equal(first.address, second.address))
+    return true;
+  return !comparer.apart(first.origin.rows, a.rows, second.origin.rows, b.rows) &&
+         !comparer.apart(first.origin.cols, a.cols, second.origin.cols, b.cols);
+}
+
+bool may_alias(const Timeline& timeline, const GlobalAccess& first, const GlobalAccess& second,
+               Relation relation) {
+  if (first.buffer == GlobalAccess::kAnyBuffer || second.buffer == GlobalAccess::kAnyBuffer) return true;
+  if (first.buffer != second.buffer) return false;
+  if (!first.located || !second.located) return true;
+  const Comparer comparer(timeline, relation);
+  return !apart_in_view(timeline, comparer, first, second) &&
+         !apart_in_buffer(timeline, comparer, first, second);
+}
+
+}  // namespace ptolab

@@ -1,0 +1,65 @@
+#include "compiler/analysis/estimate.h"
+
+#include <algorithm>
+
+#include "compiler/ir/tile_op.h"
+#include "models/standalone_cost.h"
+
+namespace ptolab {
+namespace {
+
+/// The node at its largest, with a dense window if the strides are not known.
+Work largest_work(const Node& node, const Function& function) {
+  Work work = work_of(*node.op, function);
+  for (const TileAccess& access : node.tiles) {
+    if (access.role == AccessRole::LibraryScratch) continue;
+    TileRef& tile = access.role == AccessRole::Destination ? work.destination
+                    : access.role == AccessRole::Scratch   ? work.scratch
+                                                           : work.sources[static_cast<int>(access.role)];
+    tile = access.largest;
+    tile.address = 0;
+  }
+  if (node.globals.empty()) return work;
+  const TileRef& tile = work.global_use == GlobalUse::Read ? work.destination : work.sources[0];
+  const std::vector<GlobalAccess::Dimension>& dimensions = node.globals[0].dimensions;
+  const int64_t size = size_of(node.globals[0].element);
+  const auto stride = [&](size_t from_last, int64_t dense) {
+    const Linear* known =
+        from_last < dimensions.size() ? &dimensions[dimensions.size() - 1 - from_last].stride : nullptr;
+    return size * (known != nullptr && known->is_constant()
+                       ? std::clamp<int64_t>(known->constant, 1, INT32_MAX)
+                       : dense);
+  };
+  work.global = {.element = node.globals[0].element,
+                 .rows = tile.rows,
+                 .cols = tile.cols,
+                 .col_stride = stride(0, 1),
+                 .row_dimensions = {{{tile.rows, stride(1, tile.cols)}}}};
+  return work;
+}
+
+}  // namespace
+
+IterationCost estimate_iteration(const Timeline& timeline, const Function& function, const Chip& chip,
+                                 int loop) {
+  constexpr int64_t kGuessedTrips = 4;
+  IterationCost cost;
+  for (int index = timeline.scopes[loop].begin + 1; index < timeline.scopes[loop].end; ++index) {
+    const Node& node = timeline.nodes[index];
+    if (node.op->code() != OpCode::Tile) continue;
+    double runs = 1;
+    for (int scope = node.scope; scope != loop; scope = timeline.scopes[scope].parent) {
+      const Scope& inner = timeline.scopes[scope];
+      if (inner.kind == ScopeKind::Loop)
+        runs *= static_cast<double>(std::clamp(kGuessedTrips, inner.trips.low, inner.trips.high));
+      else if (!inner.op->regions[1].ops.empty())
+        runs /= 2;
+    }
+    const StandaloneCost alone = standalone_cost(chip, node.pipe, largest_work(node, function));
+    cost.busy[node.pipe] += runs * alone.busy;
+    cost.latency[node.pipe] = std::max(cost.latency[node.pipe], alone.latency);
+  }
+  return cost;
+}
+
+}  // namespace ptolab

@@ -1,0 +1,304 @@
+#include "compiler/analysis/handles.h"
+
+#include "compiler/ir/tile_op.h"
+#include "support/arithmetic.h"
+
+namespace ptolab {
+namespace {
+
+/// Where the addresses of tiles that the file does not place begin.
+constexpr int64_t kUnplaced = int64_t{1} << 40;
+
+Range clamped(Range range, int64_t low, int64_t high) {
+  return {std::clamp(range.low, low, high), std::clamp(range.high, low, high)};
+}
+
+bool same_place(const GlobalAccess& a, const GlobalAccess& b) {
+  const auto same = [](const GlobalAccess::Dimension& x, const GlobalAccess::Dimension& y) {
+    return x.extent == y.extent && x.stride == y.stride && x.offset == y.offset && x.size == y.size;
+  };
+  return a.located && b.located && a.base == b.base &&
+         std::equal(a.dimensions.begin(), a.dimensions.end(), b.dimensions.begin(), b.dimensions.end(), same);
+}
+
+}  // namespace
+
+Handles::Handles(const Program& program, const Chip& chip, Timeline& timeline)
+    : function_(program.function),
+      chip_(chip),
+      timeline_(timeline),
+      scalars_(timeline.scalars),
+      fifos_(program, chip.arch),
+      next_free_address_(kUnplaced) {
+  for (size_t i = 0; i < program.parameters.size(); ++i) {
+    const Value argument = function_.body.arguments[i];
+    const auto& [name, type] = function_.values[argument];
+    if (type.kind == TypeKind::Pointer)
+      views_[argument] = {GlobalUse::None, program.parameters[i], true, type.element};
+    Range range;
+    if (name.starts_with("__pypto_spmd_")) range.low = 0;
+    scalars_.set(argument, scalars_.unknown(range, 0));
+  }
+}
+
+Handles::Tile& Handles::define_tile(Value result, Value root, Linear address) {
+  const Type& type = function_.type_of(result);
+  const auto side = [](int valid, int capacity) { return Linear(valid == kDynamic ? capacity : valid); };
+  return tiles_[result] = {
+             root,
+             type.storage(chip_.arch),
+             std::move(address),
+             {},
+             {side(type.tile.valid_rows, type.tile.rows), side(type.tile.valid_cols, type.tile.cols)}};
+}
+
+void Handles::set_valid(Value tile, Value rows, Value cols) {
+  const TileType& type = function_.type_of(tile).tile;
+  if (rows != kNoValue) tiles_[tile].valid.rows = scalars_.min(form(rows), Linear(type.rows));
+  if (cols != kNoValue) tiles_[tile].valid.cols = scalars_.min(form(cols), Linear(type.cols));
+}
+
+void Handles::allocate(const Op& op, Space space, int64_t bytes, std::optional<Linear> address) {
+  const Value result = op.results[0];
+  const bool placed = address.has_value();
+  if (!placed)
+    address = Linear(std::exchange(next_free_address_, round_up(next_free_address_ + bytes, 1024)));
+  timeline_.allocations[result] = {&op, space, placed, scalars_.range(*address), bytes};
+  if (op.code() == OpCode::ReserveBuffer)
+    scalars_.set(result, *address);
+  else
+    define_tile(result, result, *address);
+}
+
+void Handles::follow(const Op& op, int loop) {
+  loop_ = loop;
+  const std::vector<Value>& operands = op.operands;
+  const Value result = op.results.empty() ? kNoValue : op.results[0];
+  switch (op.code()) {
+    case OpCode::AllocTile:
+    case OpCode::AllocMultiTile: {
+      const Type& type = function_.type_of(result);
+      allocate(op, type.tile.space, type.allocated_bytes(),
+               operands[0] == kNoValue ? std::nullopt : std::optional(form(operands[0])));
+      return set_valid(result, operands[1], operands[2]);
+    }
+    case OpCode::ReserveBuffer: {
+      const auto [space, bytes, base] = reservation_of(op);
+      return allocate(op, space, bytes, base ? std::optional(Linear(*base)) : std::nullopt);
+    }
+    case OpCode::DeclareTile: define_tile(result, kNoValue, scalars_.unknown({}, loop)); return;
+    case OpCode::Assign:
+      define_tile(result, kNoValue, form(operands[1])).valid = tiles_[operands[0]].valid;
+      tiles_[operands[0]] = tiles_[result];
+      return;
+    case OpCode::Slot: {
+      const Type& slots = function_.type_of(operands[0]);
+      Linear slot = form(operands[1]);
+      if (const Range range = scalars_.range(slot); range.low < 0 || range.high >= slots.shape[0])
+        slot = scalars_.unknown(clamped(range, 0, slots.shape[0] - 1), loop);
+      Tile& tile = tiles_[result] = tiles_[operands[0]];
+      tile.address = scalars_.add(tile.address, slot, slots.tile_bytes());
+      return;
+    }
+    case OpCode::Subview: {
+      const Tile parent = tiles_[operands[0]];
+      Tile& tile = define_tile(result, parent.root, parent.address);
+      tile.storage = parent.storage;
+      tile.origin = {scalars_.add(parent.origin.rows, form(operands[1])),
+                     scalars_.add(parent.origin.cols, form(operands[2]))};
+      return set_valid(result, operands[3], operands[4]);
+    }
+    case OpCode::Reinterpret: {
+      const Tile parent = tiles_[operands[0]];
+      const Range rows = clamped(scalars_.range(parent.origin.rows), 0, parent.storage.rows - 1);
+      const Range cols = clamped(scalars_.range(parent.origin.cols), 0, parent.storage.cols - 1);
+      const Range shift{parent.storage.address_of(rows.low, cols.low),
+                        parent.storage.address_of(rows.high, cols.high)};
+      define_tile(result, parent.root,
+                  scalars_.add(parent.address,
+                               shift.low == shift.high ? Linear(shift.low) : scalars_.unknown(shift, loop)));
+      return;
+    }
+    case OpCode::SetValidShape: return set_valid(operands[0], operands[1], operands[2]);
+    case OpCode::AddPointer:
+    case OpCode::MakeView:
+    case OpCode::Partition: return follow_view(op);
+    default: return;
+  }
+}
+
+void Handles::follow_view(const Op& op) {
+  GlobalAccess view = views_[op.operands[0]];
+  const size_t rank = op.operands.size() / 2;
+  if (op.code() == OpCode::AddPointer) {
+    view.base = scalars_.add(view.base, form(op.operands[1]));
+  } else {
+    view.dimensions.resize(rank);
+    for (size_t d = 0; d < rank; ++d) {
+      GlobalAccess::Dimension& dimension = view.dimensions[d];
+      const bool window = op.code() == OpCode::Partition;
+      (window ? dimension.offset : dimension.extent) = form(op.operands[1 + d]);
+      (window ? dimension.size : dimension.stride) = form(op.operands[1 + rank + d]);
+    }
+  }
+  views_[op.results[0]] = std::move(view);
+}
+
+void Handles::forget_changed(const Op& op, int loop) {
+  for (const Block& region : op.regions) {
+    walk(region, [&](const Op& nested) {
+      if (nested.code() != OpCode::SetValidShape && nested.code() != OpCode::Assign) return;
+      const auto found = tiles_.find(nested.operands[0]);
+      if (found == tiles_.end()) return;
+      const TileType& type = function_.type_of(found->first).tile;
+      if (nested.code() == OpCode::Assign)
+        found->second.address = scalars_.unknown({}, loop);
+      else
+        found->second.valid = {scalars_.unknown({0, type.rows}, loop),
+                               scalars_.unknown({0, type.cols}, loop)};
+    });
+  }
+}
+
+void Handles::merge(Value result, std::span<const Value> choices) {
+  GlobalAccess merged = choices.empty() ? GlobalAccess{} : views_[choices[0]];
+  for (const Value choice : choices) {
+    if (views_[choice].buffer != merged.buffer) merged.buffer = GlobalAccess::kAnyBuffer;
+    merged.located = merged.buffer != GlobalAccess::kAnyBuffer && same_place(merged, views_[choice]);
+  }
+  if (!merged.located) merged.dimensions.clear();
+  views_[result] = std::move(merged);
+}
+
+void Handles::add_access(Node& node, AccessRole role, const Tile& tile, const Shape<Linear>& shape,
+                         bool writes) {
+  const TileRef& storage = tile.storage;
+  const Range rows = clamped(scalars_.range(shape.rows), 0, storage.rows);
+  const Range cols = clamped(scalars_.range(shape.cols), 0, storage.cols);
+  if (rows.high == 0 || cols.high == 0) return;
+  const Range row = clamped(scalars_.range(tile.origin.rows), 0, storage.rows - 1);
+  const Range col = clamped(scalars_.range(tile.origin.cols), 0, storage.cols - 1);
+  Range address = scalars_.range(tile.address);
+  if (address.low < kUnplaced) address = clamped(address, 0, chip_.capacity[storage.space]);
+
+  TileAccess access{role, writes, tile.root, {}, false, storage, tile.address, tile.origin, shape};
+  TileRef& largest = access.largest;
+  largest.address = address.low;
+  largest.row = static_cast<int32_t>(row.low);
+  largest.col = static_cast<int32_t>(col.low);
+  largest.rows = static_cast<int32_t>(std::min(row.high + rows.high, int64_t{storage.rows}) - row.low);
+  largest.cols = static_cast<int32_t>(std::min(col.high + cols.high, int64_t{storage.cols}) - col.low);
+  access.region = largest.region();
+  if (address.low != address.high)
+    access.region = {access.region.begin,
+                     access.region.end() - access.region.begin + address.high - address.low};
+  largest.rows = static_cast<int32_t>(rows.high);
+  largest.cols = static_cast<int32_t>(cols.high);
+  access.exact = address.low == address.high && row.low == row.high && col.low == col.high &&
+                 rows.low == rows.high && cols.low == cols.high;
+  node.tiles.push_back(std::move(access));
+}
+
+Shape<Linear> Handles::window_shape(Value window, bool flipped) {
+  const std::vector<GlobalAccess::Dimension>& dimensions = views_[window].dimensions;
+  const auto any = [&] { return scalars_.unknown({0, Range::kUnbounded}, loop_); };
+  if (dimensions.empty()) return {any(), any()};
+  Shape<Linear> shape{Linear(1), dimensions.back().size};
+  for (size_t d = 0; d + 1 < dimensions.size(); ++d)
+    shape.rows = scalars_.multiply(shape.rows, dimensions[d].size);
+  if (flipped) std::swap(shape.rows, shape.cols);
+  return shape;
+}
+
+void Handles::describe_tile_op(const Op& op, Node& node) {
+  const TileOperands operands = operands_of(op, function_);
+  const TouchRule rule = touch_rule_of(op, function_);
+  const Work work = work_of(op, function_);
+  const bool has_destination = operands.destination != kNoValue;
+  OperandShapes<Linear> shapes;
+  if (has_destination) shapes.destination = tiles_[operands.destination].valid;
+  for (int i = 0; i < work.source_count; ++i) shapes.sources[i] = tiles_[operands.sources[i]].valid;
+  if (operands.window != kNoValue) shapes.window = window_shape(operands.window, rule.window_flipped);
+  narrow_to_touched(rule, shapes, [&](const Linear& x, const Linear& y) { return scalars_.min(x, y); });
+  const Shape<Linear>& main = has_destination ? shapes.destination : shapes.sources[0];
+  const Shape<Range> size{scalars_.range(main.rows), scalars_.range(main.cols)};
+  if (size.rows.high <= 0 || size.cols.high <= 0) return;
+
+  const auto at_offset = [&](Value value, bool is_destination) {
+    Tile tile = tiles_[value];
+    Shape<Linear> offset;
+    if (rule.form == (is_destination ? Form::Insert : Form::Extract)) {
+      offset = {form(operands.scalars[0]), form(operands.scalars[1])};
+    } else if (rule.form == Form::GetElement || rule.form == Form::SetElement) {
+      const int64_t leading = tile.storage.leading;
+      const Linear& index = form(operands.scalars[0]);
+      const Range range = scalars_.range(index);
+      const int64_t line = range.low / leading;
+      offset = range.low >= 0 && line == range.high / leading
+                   ? Shape<Linear>{Linear(line), scalars_.add(index, Linear(-line * leading))}
+                   : Shape<Linear>{scalars_.unknown({line, range.high / leading}, loop_),
+                                   scalars_.unknown({0, leading - 1}, loop_)};
+      if (tile.storage.layout.column_major) std::swap(offset.rows, offset.cols);
+    }
+    tile.origin = {scalars_.add(tile.origin.rows, offset.rows), scalars_.add(tile.origin.cols, offset.cols)};
+    return tile;
+  };
+  for (int i = 0; i < work.source_count; ++i)
+    add_access(node, static_cast<AccessRole>(i), at_offset(operands.sources[i], false), shapes.sources[i],
+               false);
+  if (op.info->tile.formula == Formula::Axpy)
+    add_access(node, AccessRole::Source1, tiles_[operands.destination], main, false);
+  if (has_destination)
+    add_access(node, AccessRole::Destination, at_offset(operands.destination, true), main, true);
+  if (operands.scratch != kNoValue) {
+    const TileType& type = function_.type_of(operands.scratch).tile;
+    add_access(node, AccessRole::Scratch, tiles_[operands.scratch], {Linear(type.rows), Linear(type.cols)},
+               true);
+  }
+  if (const int64_t bytes = chip_.library_scratch_bytes;
+      bytes > 0 && uses_library_scratch(op, function_, chip_.arch))
+    node.tiles.push_back(
+        {AccessRole::LibraryScratch, true, kNoValue, {chip_.capacity[Space::UB] - bytes, bytes}});
+  if (operands.window != kNoValue) node.globals.emplace_back(views_[operands.window]).use = work.global_use;
+
+  node.unit_flags = work.unit_flag != UnitFlag::Off;
+  node.large_multiply =
+      is_matmul(rule.form) && size.rows.low > 0 && size.cols.low > 0 &&
+      ceil_div(size.rows.low, 16) * ceil_div(size.cols.low, 16) >= chip_.matmul_in_order_boxes;
+}
+
+// Which slot a pop or free takes is not known, so each stands for the whole ring.
+void Handles::describe_fifo_op(const Op& op, Node& node) {
+  if (op.code() == OpCode::Push) {
+    const Tile& tile = tiles_[op.operands[0]];
+    return add_access(node, AccessRole::Source0, tile, tile.valid, false);
+  }
+  const Fifo fifo = fifos_.of(op);
+  const Value root = timeline_.allocations.contains(fifo.ring) ? fifo.ring : kNoValue;
+  if (op.code() == OpCode::Pop) {
+    const Linear slot = scalars_.unknown({0, fifo.local_slots - 1}, loop_);
+    const Tile& tile = define_tile(op.results[0], root, scalars_.add(form(fifo.ring), slot, fifo.slot_bytes));
+    if (!op.operands.empty()) set_valid(op.results[0], op.operands[0], op.operands[1]);
+    if (chip_.arch == Arch::A2A3) add_access(node, AccessRole::Destination, tile, tile.valid, true);
+  }
+  if (chip_.arch == Arch::A2A3) return;
+  const auto bytes = static_cast<int32_t>(std::min<int64_t>(fifo.slot_bytes * fifo.slots, INT32_MAX));
+  const Space space = fifo.consumer == CoreKind::Cube ? Space::L1 : Space::UB;
+  const Tile ring{root,
+                  {.leading = bytes, .rows = 1, .cols = bytes, .space = space, .element = Element::U8},
+                  form(fifo.ring)};
+  add_access(node, AccessRole::Destination, ring, {Linear(1), Linear(bytes)}, true);
+  node.only_orders = true;
+}
+
+void Handles::describe(const Op& op, Node& node) {
+  node.pipe = pipe_of(op, function_, chip_.arch);
+  if (op.code() == OpCode::Tile) return describe_tile_op(op, node);
+  if (op.code() < OpCode::LoadScalar) return describe_fifo_op(op, node);
+  const bool load = op.code() == OpCode::LoadScalar;
+  GlobalAccess& access = node.globals.emplace_back(views_[op.operands[load ? 0 : 1]]);
+  access.use = load ? GlobalUse::Read : GlobalUse::Write;
+  access.dimensions = {{Linear(Range::kUnbounded - 1), Linear(1), form(op.operands.back()), Linear(1)}};
+}
+
+}  // namespace ptolab

@@ -1,0 +1,82 @@
+// What is known about integers before the kernel runs: each is a linear formula over symbols with ranges.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "compiler/ir/ir.h"
+
+namespace ptolab {
+
+struct Range {
+  static constexpr int64_t kUnbounded = int64_t{1} << 60;
+  int64_t low = -kUnbounded;
+  int64_t high = kUnbounded;
+
+  /// Saturating, so an unbounded end stays unbounded.
+  Range operator+(Range other) const;
+  Range operator*(Range other) const;
+};
+
+struct Linear {
+  struct Term {
+    int symbol;
+    int64_t factor;
+    auto operator<=>(const Term&) const = default;
+  };
+
+  int64_t constant = 0;
+  std::vector<Term> terms;  ///< Sorted by symbol.
+
+  Linear() = default;
+  explicit Linear(int64_t value) : constant(value) {}
+  bool is_constant() const { return terms.empty(); }
+  int64_t factor_of(int symbol) const;
+  auto operator<=>(const Linear&) const = default;
+};
+
+struct Symbol {
+  Range range;
+  /// The innermost loop whose iterations can change it, as a Timeline scope; 0 for none.
+  int loop = 0;
+  /// If it is `dividend` modulo a constant: that constant.
+  int64_t modulus = 0;
+  Linear dividend;
+};
+
+/// Arithmetic is taken not to overflow its type, as in the C++ that kernels become.
+class Scalars {
+ public:
+  explicit Scalars(const Function& function) : function_(function), forms_(function.values.size()) {}
+
+  const Linear& of(Value value) const { return forms_[value]; }
+  const Symbol& symbol(int index) const { return symbols_[index]; }
+  Range range(const Linear& form) const;
+  /// The innermost loop that the formula changes in. Scopes are numbered outside in.
+  int loop_of(const Linear& form) const;
+
+  Linear unknown(Range range, int loop);
+  /// x + factor * y
+  Linear add(const Linear& x, const Linear& y, int64_t factor = 1);
+  Linear multiply(const Linear& x, const Linear& y);
+  Linear min(const Linear& x, const Linear& y) { return extreme(OpCode::MinSI, x, y); }
+
+  void set(Value value, Linear form) { forms_[value] = std::move(form); }
+  /// Gives the scalar results of an op without regions their formulas. `loop` encloses the op.
+  void evaluate(const Op& op, int loop);
+
+ private:
+  /// The symbol for a function of two formulas; the same one each time.
+  Linear opaque(OpCode code, const Linear& x, const Linear& y, Range range);
+  Linear extreme(OpCode code, const Linear& x, const Linear& y);
+  Linear quotient(const Linear& x, int64_t divisor);
+  Linear remainder(const Linear& x, int64_t divisor);
+  Linear binary(OpCode code, Element element, const Linear& x, const Linear& y);
+
+  const Function& function_;
+  std::vector<Linear> forms_;
+  std::vector<Symbol> symbols_;
+  std::map<std::tuple<OpCode, Linear, Linear>, Linear> opaque_;
+};
+
+}  // namespace ptolab

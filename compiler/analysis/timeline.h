@@ -1,0 +1,121 @@
+// A program laid out in a line, with the bytes that each op may touch. Placement and synchronisation both
+// start from it.
+#pragma once
+
+#include "compiler/analysis/scalars.h"
+#include "compiler/ir/kernel.h"
+#include "compiler/ir/touched.h"
+#include "models/chip.h"
+
+namespace ptolab {
+
+enum class AccessRole : uint8_t { Source0, Source1, Source2, Destination, Scratch, LibraryScratch };
+
+struct TileAccess {
+  AccessRole role = AccessRole::Source0;
+  bool writes = false;
+  /// The op that allocated the storage, by its result. Absent for the library's scratch.
+  Value root = kNoValue;
+  Region region;       ///< Every byte that it may touch.
+  bool exact = false;  ///< It touches just those.
+  TileRef largest;     ///< Its geometry, with the lowest address and the largest shape.
+  Linear address;
+  Shape<Linear> origin;
+  Shape<Linear> shape;
+
+  Space space() const { return largest.space; }
+};
+
+struct GlobalAccess {
+  static constexpr int kAnyBuffer = -1;
+  struct Dimension {
+    Linear extent;  ///< Of the view.
+    Linear stride;  ///< In elements.
+    Linear offset;
+    Linear size;
+  };
+
+  GlobalUse use = GlobalUse::None;
+  int buffer = kAnyBuffer;
+  bool located = false;  ///< Whether the rest is known.
+  Element element = Element::F32;
+  Linear base;  ///< In elements.
+  std::vector<Dimension> dimensions;
+};
+
+enum class NodeKind : uint8_t { Work, Allocation, GridBarrier, Marker };
+
+/// An op that runs on a pipe or allocates, or the edge of a scope.
+struct Node {
+  NodeKind kind = NodeKind::Marker;
+  int scope = 0;  ///< For a marker, the scope around its loop or branch.
+  const Op* op = nullptr;
+  const Op* twin = nullptr;  ///< The same step on the else side, where twin branches have been merged.
+  Pipe pipe = Pipe::S;
+  bool only_orders = false;  ///< It moves no data, so its own pipe needs no barrier around it.
+  bool large_multiply = false;
+  bool unit_flags = false;
+  std::vector<TileAccess> tiles;
+  std::vector<GlobalAccess> globals;
+};
+
+enum class ScopeKind : uint8_t { Function, Loop, Then, Else };
+
+struct Scope {
+  ScopeKind kind = ScopeKind::Function;
+  int parent = 0;
+  const Op* op = nullptr;
+  int begin = -1;  ///< The markers around its nodes.
+  int end = 0;
+  int op_begin = -1;  ///< The markers around its whole op.
+  int op_end = 0;
+  int loop = 0;  ///< The nearest loop, itself included; 0 for none.
+  /// The outermost scope that cannot run without running this one.
+  int runs_with = 0;
+
+  Range trips;
+  /// A loop's index is its lower bound plus a multiple of this symbol, which each iteration raises by at
+  /// least `least_increment`, and by just 1 if the step is constant.
+  int counter = -1;
+  int64_t least_increment = 1;
+  bool constant_step = false;
+
+  bool contains(int node) const { return begin < node && node < end; }
+};
+
+/// On-chip storage that an op brings into being.
+struct Allocation {
+  const Op* op = nullptr;
+  Space space = Space::UB;
+  /// Whether the file gives the address. Otherwise it has one far beyond the memory, and all its own.
+  bool placed = false;
+  Range address;
+  int64_t bytes = 0;
+};
+
+struct Timeline {
+  explicit Timeline(const Function& function) : scalars(function) {}
+
+  /// The innermost scope that holds both nodes.
+  int common_scope(int a, int b) const {
+    int scope = nodes[a].scope;
+    while (!scopes[scope].contains(b)) scope = scopes[scope].parent;
+    return scope;
+  }
+  /// The loop around the loop `loop`; 0 for none.
+  int outer_loop(int loop) const { return scopes[scopes[loop].parent].loop; }
+  /// Whether `scope` is `outer` or lies inside it.
+  bool within(int scope, int outer) const {
+    return scope == outer || scopes[outer].contains(scopes[scope].begin);
+  }
+
+  Scalars scalars;
+  std::vector<Node> nodes;
+  std::vector<Scope> scopes;  ///< Numbered in the order that they begin; 0 is the function.
+  std::map<Value, Allocation> allocations;
+};
+
+/// With `merge_twins`, a branch whose sides run the same pipes over the same tiles becomes one run of nodes.
+Timeline build_timeline(const Program& program, const Chip& chip, bool merge_twins = false);
+
+}  // namespace ptolab

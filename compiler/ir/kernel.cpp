@@ -1,0 +1,162 @@
+#include "compiler/ir/kernel.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/ir/fifo.h"
+#include "compiler/ir/specialise.h"
+#include "compiler/ir/verifier.h"
+
+namespace ptolab {
+namespace {
+
+std::string names_of(const std::vector<const Function*>& functions) {
+  std::string names;
+  for (const Function* function : functions) names += (names.empty() ? "" : ", ") + function->name;
+  return names;
+}
+
+std::vector<const Function*> entry_functions(const Module& module, std::string_view entry) {
+  std::set<std::string_view> called;
+  std::set<std::string_view> defined;
+  for (const Function& function : module.functions) {
+    if (!defined.insert(function.name).second)
+      fail_at(function.location, "@{} is defined twice", function.name);
+    walk(function.body, [&](const Op& op) {
+      if (op.code() == OpCode::Call) called.insert(op.attributes.word("callee"));
+    });
+  }
+  std::vector<const Function*> all;
+  std::vector<const Function*> roots;
+  for (const Function& function : module.functions) {
+    all.push_back(&function);
+    if (entry.empty() ? !called.contains(function.name) : function.name == entry) roots.push_back(&function);
+  }
+  if (all.empty()) fail("the file holds no function");
+  if (roots.empty() && !entry.empty()) fail("there is no function @{}; there are: {}", entry, names_of(all));
+  if (roots.empty()) fail_at(all[0]->location, "every function is called by another, so none is the entry");
+
+  const auto prefer = [&](auto&& matches) {
+    if (std::any_of(roots.begin(), roots.end(), matches))
+      std::erase_if(roots, [&](const Function* function) { return !matches(function); });
+  };
+  prefer([](const Function* function) { return !function->is_private; });
+  prefer([](const Function* function) {
+    return function->attributes.flag("pto.entry") || function->attributes.flag("pto.kernel");
+  });
+  // A function that imports a FIFO's ring cannot run without its peer.
+  for (size_t i = 0; i < roots.size(); ++i) {
+    walk(roots[i]->body, [&](const Op& op) {
+      for (const Function* other : all) {
+        const bool is_peer =
+            op.code() == OpCode::ImportBuffer && op.attributes.word("peer_func") == other->name;
+        const bool imports_ours =
+            op.code() == OpCode::ReserveBuffer && any_op(other->body, [&](const Op& theirs) {
+              return theirs.attributes.word("peer_func") == roots[i]->name;
+            });
+        if ((is_peer || imports_ours) && std::count(roots.begin(), roots.end(), other) == 0)
+          roots.push_back(other);
+      }
+    });
+  }
+  return roots;
+}
+
+void bind_parameters(Kernel& kernel, Program& program) {
+  const Function& function = program.function;
+  for (const Value argument : function.body.arguments) {
+    const auto& [name, type] = function.values[argument];
+    if (type.kind != TypeKind::Scalar && type.kind != TypeKind::Pointer)
+      fail_at(function.location, "a kernel's arguments are pointers and scalars, but %{} is {}", name,
+              to_string(type));
+    size_t place = 0;
+    while (place < kernel.parameters.size() && kernel.parameters[place].name != name) ++place;
+    if (place == kernel.parameters.size()) kernel.parameters.push_back({name, type});
+    if (kernel.parameters[place].type != type)
+      fail_at(function.location, "%{} is {} in the cube function, but {} in the vector function", name,
+              to_string(kernel.parameters[place].type), to_string(type));
+    program.parameters.push_back(static_cast<int>(place));
+  }
+}
+
+void name_halves(Kernel& kernel) {
+  const auto half = [&](CoreKind core) { return kernel.name + (core == CoreKind::Cube ? "_aic" : "_aiv"); };
+  for (Program& program : kernel.programs) {
+    program.function.name = half(program.core);
+    program.function.is_private = true;
+    program.function.attributes.erase("pto.entry");
+    program.function.attributes.erase("pto.kernel");
+    walk(program.function.body, [&](Op& op) {
+      if (op.code() == OpCode::ImportBuffer)
+        op.attributes.set("peer_func", "@" + half(other_than(program.core)));
+    });
+  }
+}
+
+Function common_entry(const Kernel& kernel) {
+  Function entry{.name = kernel.name};
+  entry.attributes.set("pto.entry");
+  for (const KernelParameter& parameter : kernel.parameters)
+    entry.body.arguments.push_back(entry.add_value(parameter.name, parameter.type));
+  for (const Program& program : kernel.programs) {
+    entry.body.ops.push_back({.info = &op_named("func.call"), .operands = entry.body.arguments});
+    entry.body.ops.back().attributes.set("callee", "@" + program.function.name);
+  }
+  entry.body.ops.push_back({.info = &op_named("func.return")});
+  return entry;
+}
+
+}  // namespace
+
+const Program* Kernel::program_for(CoreKind core) const {
+  for (const Program& program : programs)
+    if (program.core == core) return &program;
+  return nullptr;
+}
+
+std::optional<Arch> architecture_of(const Module& module) {
+  const std::string_view target = module.attributes.word("pto.target_arch");
+  if (target == "a2" || target == "a3" || target == "a2a3") return Arch::A2A3;
+  if (target == "a5") return Arch::A5;
+  if (!target.empty()) fail("pto.target_arch must be a2, a3, a2a3 or a5, but is '{}'", target);
+  const std::string_view device = module.attributes.word("pto.device-spec");
+  if (device.starts_with("Ascend950") || device.starts_with("Ascend910_95")) return Arch::A5;
+  if (!device.empty()) return Arch::A2A3;
+  for (const Function& function : module.functions)
+    if (any_op(function.body, [](const Op& op) {
+          return op.code() == OpCode::InitializeFifo && op.operands[0] == kNoValue;
+        }))
+      return Arch::A5;
+  return std::nullopt;
+}
+
+Kernel extract_kernel(const Module& module, Arch arch, std::string_view entry, const Limits& limits) {
+  for (const Function& function : module.functions) verify(function, arch);
+  const std::vector<const Function*> entries = entry_functions(module, entry);
+
+  Kernel kernel{.name = entries[0]->name, .arch = arch, .attributes = module.attributes};
+  kernel.attributes.set("pto.target_arch", fmt::format("\"{}\"", kArchNames[arch]));
+  for (const Function* function : entries) {
+    for (const CoreKind core : cores_of(module, *function)) {
+      if (kernel.program_for(core) != nullptr)
+        fail_at(function->location, "the file holds several kernels; choose one with --entry: {}",
+                names_of(entries));
+      kernel.programs.push_back({core, specialise(module, *function, core, limits)});
+    }
+  }
+  if (kernel.programs[0].core == CoreKind::Vector) std::swap(kernel.programs.front(), kernel.programs.back());
+  for (Program& program : kernel.programs) bind_parameters(kernel, program);
+  kernel.has_common_entry = entries.size() < kernel.programs.size();
+  if (kernel.has_common_entry) name_halves(kernel);
+  verify_fifos(kernel);
+  return kernel;
+}
+
+Module to_module(Kernel kernel) {
+  Module module{kernel.attributes};
+  if (kernel.has_common_entry) module.functions.push_back(common_entry(kernel));
+  for (Program& program : kernel.programs) module.functions.push_back(std::move(program.function));
+  return module;
+}
+
+}  // namespace ptolab

@@ -1,0 +1,257 @@
+#include "compiler/ir/op_table.h"
+
+#include <unordered_map>
+
+#include "support/error.h"
+
+namespace ptolab {
+namespace {
+
+using A = Accepts;
+using C = CostClass;
+using F = Formula;
+using O = OpCode;
+
+constexpr uint8_t kNever = 0;
+constexpr uint8_t kOnFirst = 1;
+constexpr uint8_t kOnEither = 3;
+
+constexpr OpInfo integer(std::string_view name, O code) { return {name, code, "% , % {} : t0 =0", "ii"}; }
+constexpr OpInfo real(std::string_view name, O code) { return {name, code, "% , % {} : t0 =0", "ff"}; }
+constexpr OpInfo cast(std::string_view name, O code) { return {name, code, "% {} : t0 to r", "s"}; }
+
+constexpr OpInfo tile(std::string_view name, TileOpInfo info) { return {name, O::Tile, "", "", info}; }
+constexpr OpInfo unary(std::string_view name, F formula, A accepts, uint8_t in_place = kOnFirst) {
+  return tile(name, {Form::Elementwise, formula, 1, 0, formula == F::Rsqrt, in_place, accepts, C::Unary});
+}
+constexpr OpInfo binary(std::string_view name, F formula, A accepts = A::Numbers) {
+  return tile(name, {Form::Elementwise, formula, 2, 0, false, kOnEither, accepts, C::Binary});
+}
+constexpr OpInfo with_scalar(std::string_view name, F formula, A accepts = A::Numbers,
+                             uint8_t in_place = kOnFirst) {
+  return tile(name, {Form::Elementwise, formula, 1, 1, false, in_place, accepts, C::WithScalar});
+}
+constexpr OpInfo by_row(std::string_view name, F formula, A accepts = A::Numbers) {
+  return tile(name, {Form::RowBroadcast, formula, 2, 0, true, kOnFirst, accepts, C::RowBroadcast});
+}
+constexpr OpInfo by_column(std::string_view name, F formula, A accepts = A::Numbers) {
+  return tile(name, {Form::ColBroadcast, formula, 2, 0, false, kOnFirst, accepts, C::ColBroadcast});
+}
+constexpr OpInfo row_reduce(std::string_view name, F formula) {
+  return tile(name, {Form::RowReduce, formula, 1, 0, true, kNever, A::Numbers, C::RowReduce});
+}
+constexpr OpInfo column_reduce(std::string_view name, F formula) {
+  return tile(name, {Form::ColReduce, formula, 1, 0, formula == F::Add, kNever, A::Numbers, C::ColReduce});
+}
+constexpr OpInfo matmul(std::string_view name, Form form) {
+  const uint8_t sources = form == Form::Matmul ? 2 : 3;
+  const uint8_t on_accumulator = form == Form::MatmulAccumulate ? 4 : kNever;
+  return tile(name, {form, F::None, sources, 0, false, on_accumulator, A::Any, C::Matmul});
+}
+
+constexpr OpInfo kTable[] = {
+    integer("arith.addi", O::AddI),
+    integer("arith.subi", O::SubI),
+    integer("arith.muli", O::MulI),
+    integer("arith.divsi", O::DivSI),
+    integer("arith.divui", O::DivUI),
+    integer("arith.ceildivsi", O::CeilDivSI),
+    integer("arith.floordivsi", O::FloorDivSI),
+    integer("arith.remsi", O::RemSI),
+    integer("arith.remui", O::RemUI),
+    integer("arith.minsi", O::MinSI),
+    integer("arith.maxsi", O::MaxSI),
+    integer("arith.minui", O::MinUI),
+    integer("arith.maxui", O::MaxUI),
+    integer("arith.andi", O::AndI),
+    integer("arith.ori", O::OrI),
+    integer("arith.xori", O::XorI),
+    integer("arith.shli", O::ShlI),
+    integer("arith.shrsi", O::ShrSI),
+    integer("arith.shrui", O::ShrUI),
+    real("arith.addf", O::AddF),
+    real("arith.subf", O::SubF),
+    real("arith.mulf", O::MulF),
+    real("arith.divf", O::DivF),
+    real("arith.minimumf", O::MinF),
+    real("arith.maximumf", O::MaxF),
+    {"arith.negf", O::NegF, "% : t0 =0", "f"},
+    {"arith.cmpi", O::CmpI, "predicate , % , % : t0 =i1", "ii"},
+    {"arith.select", O::Select, "% , % , % : t1 =1", "iss"},
+    {"arith.constant", O::Constant},
+    cast("arith.index_cast", O::Cast),
+    cast("arith.index_castui", O::CastUnsigned),
+    cast("arith.trunci", O::Cast),
+    cast("arith.extsi", O::Cast),
+    cast("arith.extui", O::CastUnsigned),
+    cast("arith.fptosi", O::Cast),
+    cast("arith.sitofp", O::Cast),
+    cast("arith.truncf", O::Cast),
+    cast("arith.extf", O::Cast),
+    cast("builtin.unrealized_conversion_cast", O::Cast),
+    {"pto.get_block_idx", O::BlockIndex, "=i64"},
+    {"pto.get_block_num", O::BlockCount, "=i64"},
+    {"pto.get_subblock_idx", O::SubblockIndex, "=i64"},
+    {"pto.get_subblock_num", O::SubblockCount, "=i64"},
+    {"pto.declare_local_array", O::DeclareArray, "-> r"},
+    {"pto.local_array_get", O::ArrayGet, "% [ % ] : t0 -> r", "ai"},
+    {"pto.local_array_set", O::ArraySet, "% [ % ] , % : t0 , t2", "ais"},
+
+    {"scf.for", O::For},
+    {"scf.if", O::If},
+    {"scf.yield", O::Yield},
+    {"func.return", O::Return},
+    {"func.call", O::Call},
+    {"pto.section.cube", O::CubeSection},
+    {"pto.section.vector", O::VectorSection},
+
+    {"pto.addptr", O::AddPointer, "% , % {} : t0 -> r", "pi"},
+    {"pto.make_tensor_view", O::MakeView, "% , shape = [ %* ] ,? strides = [ %* ] {} : r", "pi*"},
+    {"pto.get_tensor_view_dim", O::ViewDimension, "% , % : t0 -> r", "vi"},
+    {"pto.partition_view", O::Partition, "% , offsets = [ %* ] , sizes = [ %* ] {} : t0 window", "vi*"},
+    {"pto.alloc_tile", O::AllocTile},
+    {"pto.declare_tile", O::DeclareTile, "{} -> r"},
+    {"pto.tassign", O::Assign, "% , % {} : t0 -> r", "ti"},
+    {"pto.alloc_multi_tile", O::AllocMultiTile},
+    {"pto.multi_tile_get", O::Slot, "% [ % ] {} : t0 -> r", "mi"},
+    {"pto.subview", O::Subview},
+    {"pto.treshape", O::Reinterpret, "% {} : t0 -> r", "t"},
+    {"pto.bitcast", O::Reinterpret, "% {} : t0 -> r", "t"},
+    {"pto.set_validshape", O::SetValidShape, "% , % , % {} : t0", "tii"},
+    {"pto.get_validshape", O::GetValidShape, "% {} : t0 =index =index", "t"},
+
+    {"pto.set_flag", O::SetFlag, "[ pipe , pipe , event ] {}"},
+    {"pto.wait_flag", O::WaitFlag, "[ pipe , pipe , event ] {}"},
+    {"pto.set_flag_dyn", O::SetFlag, "[ pipe , pipe , % ] {}", "i"},
+    {"pto.wait_flag_dyn", O::WaitFlag, "[ pipe , pipe , % ] {}", "i"},
+    {"pto.record_event", O::SetFlag, "[ class , class , event ] {}"},
+    {"pto.wait_event", O::WaitFlag, "[ class , class , event ] {}"},
+    {"pto.barrier", O::Barrier, "pipe {}"},
+    {"pto.barrier_sync", O::Barrier, "[ class ] {}"},
+    {"pto.sync.set", O::CrossSet},
+    {"pto.sync.wait", O::CrossWait},
+    {"pto.set_cross_block", O::CrossSet},
+    {"pto.wait_cross_block", O::CrossWait},
+    {"pto.set_intra_block", O::CrossSet},
+    {"pto.wait_intra_block", O::CrossWait},
+    {"pto.syncall", O::GridBarrier},
+    // The model has no scalar cache to clean and no flag table to point at.
+    {"pto.set_ffts", O::NoEffect, "% : t0", "p"},
+    {"pto.cmo.cacheinvalid", O::NoEffect},
+    {"pto.fence.barrier_all", O::NoEffect},
+
+    {"pto.reserve_buffer", O::ReserveBuffer, "{} -> r"},
+    {"pto.import_reserved_buffer", O::ImportBuffer, "{} -> r"},
+    {"pto.aic_initialize_pipe", O::InitializeFifo},
+    {"pto.aiv_initialize_pipe", O::InitializeFifo},
+    {"pto.tpush_to_aiv", O::Push, "( % : t0 ) {}", "t"},
+    {"pto.tpush_to_aic", O::Push, "( % : t0 ) {}", "t"},
+    {"pto.tpop_from_aic", O::Pop, "shape? {} -> r", "i*"},
+    {"pto.tpop_from_aiv", O::Pop, "shape? {} -> r", "i*"},
+    {"pto.tfree_from_aic", O::Free, "{}"},
+    {"pto.tfree_from_aiv", O::Free, "{}"},
+
+    {"pto.load_scalar", O::LoadScalar, "% [ % ] {} : t0 -> r", "pi"},
+    {"pto.store_scalar", O::StoreScalar, "% , % [ % ] {} : t1 , t0", "spi"},
+
+    tile("pto.tload", {Form::Load, F::None, 0, 0, false, kNever, A::Any, C::Move}),
+    tile("pto.tstore", {Form::Store, F::None, 1, 0, false, kNever, A::Any, C::Move}),
+    tile("pto.tmov", {Form::Move, F::None, 1, 0, false, kOnFirst, A::Any, C::Move}),
+    tile("pto.textract", {Form::Extract, F::None, 1, 2, false, kNever, A::Any, C::Move}),
+    tile("pto.tinsert", {Form::Insert, F::None, 1, 2, false, kNever, A::Any, C::Move}),
+    tile("pto.tcvt", {Form::Convert, F::None, 1, 0, true, kOnFirst, A::Any, C::Convert}),
+    tile("pto.texpands", {Form::Fill, F::None, 0, 1, false, kNever, A::Any, C::Fill}),
+    tile("pto.trowexpand", {Form::RowExpand, F::None, 1, 0, false, kNever, A::Any, C::RowExpand}),
+    tile("pto.tcolexpand", {Form::ColExpand, F::None, 1, 0, false, kNever, A::Any, C::ColExpand}),
+    tile("pto.tgather", {Form::Gather, F::None, 2, 0, true, kNever, A::Any, C::Gather}),
+    tile("pto.ttrans", {Form::Transpose, F::None, 1, 0, true, kNever, A::Any, C::Transpose}),
+    tile("pto.tfillpad", {Form::FillPad, F::None, 1, 0, false, kOnFirst, A::Any, C::FillPad}),
+    tile("pto.tfillpad_inplace", {Form::FillPad, F::None, 1, 0, false, kOnFirst, A::Any, C::FillPad}),
+    tile("pto.tfillpad_expand", {Form::FillPad, F::None, 1, 0, false, kNever, A::Any, C::FillPad}),
+    tile("pto.tconcat", {Form::Concat, F::None, 2, 0, false, kNever, A::Any, C::Concat}),
+    tile("pto.tci", {Form::Iota, F::None, 0, 1, true, kNever, A::Integers, C::Iota}),
+    tile("pto.tcmp", {Form::Compare, F::None, 2, 0, false, kNever, A::Numbers, C::Binary}),
+    tile("pto.tcmps", {Form::Compare, F::None, 1, 1, false, kNever, A::Numbers, C::WithScalar}),
+    tile("pto.tsel", {Form::Select, F::None, 3, 0, true, kNever, A::Any, C::Select}),
+    tile("pto.tgetval", {Form::GetElement, F::None, 1, 1, false, kNever, A::Any, C::ScalarAccess}),
+    tile("pto.tsetval", {Form::SetElement, F::None, 0, 2, false, kNever, A::Any, C::ScalarAccess}),
+    tile("pto.tprint", {Form::Print, F::None, 1, 0, false, kNever, A::Any, C::None}),
+    matmul("pto.tmatmul", Form::Matmul),
+    matmul("pto.tmatmul.acc", Form::MatmulAccumulate),
+    matmul("pto.tmatmul.bias", Form::MatmulBias),
+    matmul("pto.tgemv", Form::Matmul),
+    matmul("pto.tgemv.acc", Form::MatmulAccumulate),
+    matmul("pto.tgemv.bias", Form::MatmulBias),
+    unary("pto.tabs", F::Abs, A::Numbers),
+    unary("pto.tneg", F::Neg, A::Numbers),
+    unary("pto.trelu", F::Relu, A::Numbers),
+    unary("pto.texp", F::Exp, A::Floats),
+    unary("pto.tlog", F::Log, A::Floats),
+    unary("pto.tsqrt", F::Sqrt, A::Floats),
+    unary("pto.trsqrt", F::Rsqrt, A::Floats, kNever),
+    unary("pto.trecip", F::Recip, A::Numbers, kNever),
+    unary("pto.tnot", F::Not, A::Integers),
+    binary("pto.tadd", F::Add),
+    binary("pto.tsub", F::Sub),
+    binary("pto.tmul", F::Mul),
+    binary("pto.tdiv", F::Div),
+    binary("pto.tmax", F::Max),
+    binary("pto.tmin", F::Min),
+    binary("pto.tand", F::And, A::Integers),
+    binary("pto.tor", F::Or, A::Integers),
+    with_scalar("pto.tadds", F::Add),
+    with_scalar("pto.tsubs", F::Sub),
+    with_scalar("pto.tmuls", F::Mul),
+    with_scalar("pto.tdivs", F::Div),
+    with_scalar("pto.tmaxs", F::Max),
+    with_scalar("pto.tmins", F::Min),
+    with_scalar("pto.tlrelu", F::LeakyRelu, A::Floats),
+    with_scalar("pto.taxpy", F::Axpy, A::Floats, kNever),
+    by_row("pto.trowexpandadd", F::Add),
+    by_row("pto.trowexpandsub", F::Sub),
+    by_row("pto.trowexpandmul", F::Mul),
+    by_row("pto.trowexpanddiv", F::Div),
+    by_row("pto.trowexpandmax", F::Max),
+    by_row("pto.trowexpandmin", F::Min),
+    by_row("pto.trowexpandexpdif", F::ExpOfDifference, A::Floats),
+    by_column("pto.tcolexpandadd", F::Add),
+    by_column("pto.tcolexpandsub", F::Sub),
+    by_column("pto.tcolexpandmul", F::Mul),
+    by_column("pto.tcolexpanddiv", F::Div),
+    by_column("pto.tcolexpandmax", F::Max),
+    by_column("pto.tcolexpandmin", F::Min),
+    by_column("pto.tcolexpandexpdif", F::ExpOfDifference, A::Floats),
+    row_reduce("pto.trowsum", F::Add),
+    row_reduce("pto.trowmax", F::Max),
+    row_reduce("pto.trowmin", F::Min),
+    row_reduce("pto.trowprod", F::Mul),
+    column_reduce("pto.tcolsum", F::Add),
+    column_reduce("pto.tcolmax", F::Max),
+    column_reduce("pto.tcolmin", F::Min),
+    column_reduce("pto.tcolprod", F::Mul),
+};
+
+}  // namespace
+
+std::span<const OpInfo> op_table() { return kTable; }
+
+const OpInfo* find_op(std::string_view name) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const OpInfo*> rows;
+    for (const OpInfo& row : kTable) rows[row.name] = &row;
+    rows["return"] = rows["func.return"];
+    rows["call"] = rows["func.call"];
+    rows["pto.subset"] = rows["pto.subview"];
+    return rows;
+  }();
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? nullptr : found->second;
+}
+
+const OpInfo& op_named(std::string_view name) {
+  const OpInfo* info = find_op(name);
+  if (info == nullptr) throw InternalError(fmt::format("{} is not in the op table", name));
+  return *info;
+}
+
+}  // namespace ptolab

@@ -1,0 +1,70 @@
+#include "compiler/ir/type.h"
+
+#include <fmt/core.h>
+
+namespace ptolab {
+namespace {
+
+std::string dimension(int64_t size) { return size == kDynamic ? "?" : std::to_string(size); }
+
+std::string shaped(std::string_view name, const Type& type) {
+  std::string text;
+  for (const int64_t size : type.shape) text += dimension(size) + "x";
+  return fmt::format("!pto.{}<{}{}>", name, text, kElementNames[type.element]);
+}
+
+std::string tile_text(const Type& type) {
+  const TileType& tile = type.tile;
+  return fmt::format(
+      "!pto.tile_buf<loc={}, dtype={}, rows={}, cols={}, v_row={}, v_col={}, blayout={}, slayout={}, "
+      "fractal={}, pad={}{}>",
+      kSpaceSpellings[tile.space], kElementNames[type.element], tile.rows, tile.cols,
+      dimension(tile.valid_rows), dimension(tile.valid_cols), kOrderSpellings[tile.order],
+      kOrderSpellings[tile.box_order], tile.fractal, static_cast<int>(tile.pad),
+      tile.compact == 0 ? "" : fmt::format(", compact={}", tile.compact));
+}
+
+int leading_of(const TileType& tile, bool column_major) {
+  return (column_major ? tile.rows : tile.cols) + (tile.compact == 2 ? 1 : 0);
+}
+
+}  // namespace
+
+int64_t Type::tile_bytes() const {
+  const bool column_major = tile.order == Order::ColumnMajor;
+  return int64_t{leading_of(tile, column_major)} * (column_major ? tile.cols : tile.rows) * size_of(element);
+}
+
+TileRef Type::storage(Arch arch) const {
+  TileRef ref{.rows = tile.rows, .cols = tile.cols, .space = tile.space, .element = element};
+  ref.layout.column_major = tile.order == Order::ColumnMajor;
+  if (tile.box_order != Order::Unboxed) {
+    if (tile.space == Space::L0A && tile.compact != 2) ref.layout.column_major = arch == Arch::A5;
+    constexpr int kBoxSide = 16;
+    const int other_side = tile.fractal == 1024 ? kBoxSide : tile.fractal / kBoxSide / size_of(element);
+    const bool by_column = tile.box_order == Order::ColumnMajor;
+    ref.layout.box_column_major = by_column;
+    ref.layout.box_rows = static_cast<int16_t>(by_column ? other_side : kBoxSide);
+    ref.layout.box_cols = static_cast<int16_t>(by_column ? kBoxSide : other_side);
+    // A tile with fewer rows than a box, such as a gemv operand, is one row of short boxes.
+    if (tile.rows == 1) ref.layout.box_rows = 1;
+  }
+  ref.leading = leading_of(tile, ref.layout.column_major);
+  return ref;
+}
+
+std::string to_string(const Type& type) {
+  switch (type.kind) {
+    case TypeKind::Scalar: break;
+    case TypeKind::Pointer: return shaped("ptr", type);
+    case TypeKind::View: return shaped("tensor_view", type);
+    case TypeKind::Window: return shaped("partition_tensor_view", type);
+    case TypeKind::Array: return shaped("local_array", type);
+    case TypeKind::Tile: return tile_text(type);
+    case TypeKind::MultiTile:
+      return fmt::format("!pto.multi_tile_buf<{}, count={}>", tile_text(type), type.shape[0]);
+  }
+  return std::string(kElementNames[type.element]);
+}
+
+}  // namespace ptolab

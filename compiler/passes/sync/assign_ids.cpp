@@ -1,0 +1,198 @@
+#include <algorithm>
+#include <cmath>
+#include <queue>
+
+#include "compiler/ir/tile_op.h"
+#include "compiler/passes/sync/edge.h"
+
+namespace ptolab {
+namespace {
+
+/// The flags of one pair of pipes. A flag holds its id from its set to its wait, and a token for as long
+/// as it circulates, so this is the colouring of an interval graph.
+class PairAllocator {
+ public:
+  PairAllocator(const Timeline& timeline, std::vector<Edge> edges, int first_id, int id_limit)
+      : timeline_(timeline), first_id_(first_id), ids_(id_limit - first_id) {
+    for (const Edge& edge : edges) flags_.push_back({edge});
+  }
+
+  void run(std::vector<Edge>& out) {
+    if (ids_ <= 0) {
+      for (Flag& flag : flags_) {
+        make_adjacent(flag.edge);
+        out.push_back({Pipe::All, Pipe::All, flag.edge.set, flag.edge.wait, flag.edge.scope});
+      }
+      return;
+    }
+    // Priming next to a loop orders the loop after all that the pipe did before, so do it at the ends of the
+    // function unless ids are short.
+    if (!sweep(false)) {
+      for (Flag& flag : flags_)
+        for (int loop = timeline_.scopes[flag.edge.scope].loop; loop != 0; loop = timeline_.outer_loop(loop))
+          flag.edge.primed_around = loop;
+      sweep(true);
+    }
+    colour();
+    for (const Flag& flag : flags_) {
+      if (!flag.alive) continue;
+      out.push_back(flag.edge);
+      for (Edge rider : flag.riders) {
+        rider.id = flag.edge.id;
+        rider.primes = false;
+        out.push_back(rider);
+      }
+    }
+  }
+
+ private:
+  struct Flag {
+    Edge edge;
+    std::vector<Edge> riders;  ///< Tokens that share this one.
+    bool alive = true;
+  };
+  enum class Remedy : uint8_t { Merge, Share, MakeAdjacent };
+
+  Position first(const Edge& edge) const {
+    return edge.is_token() ? just_before(timeline_.scopes[edge.primed_around].op_begin) : edge.set;
+  }
+  Position last(const Edge& edge) const {
+    return edge.is_token() ? after(timeline_.scopes[edge.primed_around].op_end) : edge.wait;
+  }
+
+  /// Moves both ends to just before the item of the edge's scope that holds the wait.
+  void make_adjacent(Edge& edge) const {
+    int node = node_at(edge.wait);
+    while (timeline_.nodes[node].scope != edge.scope)
+      node = timeline_.scopes[timeline_.nodes[node].scope].op_begin;
+    edge.set = edge.wait = just_before(node);
+  }
+
+  /// Roughly how often a scope runs.
+  double weight(int scope) const {
+    double runs = 1;
+    for (int loop = timeline_.scopes[scope].loop; loop != 0; loop = timeline_.outer_loop(loop)) runs *= 8;
+    return runs;
+  }
+
+  static Edge merged(Edge a, const Edge& b) {
+    a.set = std::max(a.set, b.set);
+    a.wait = std::min(a.wait, b.wait);
+    return a;
+  }
+
+  /// The overlap that a remedy gives up, in positions; infinite if it does not apply.
+  double cost(Remedy remedy, const Flag& flag, const Flag& other) const {
+    const Edge& a = flag.edge;
+    const Edge& b = other.edge;
+    const Scope& scope = timeline_.scopes[a.scope];
+    if (remedy == Remedy::MakeAdjacent) {
+      if (a.set == a.wait) return INFINITY;
+      const Scope& loop = timeline_.scopes[scope.loop];
+      const double span = a.is_token() ? 2.0 * after(loop.end - loop.begin) : a.wait - a.set;
+      return span * weight(a.scope) * static_cast<double>(1 + flag.riders.size());
+    }
+    if (&flag == &other || a.is_token() != b.is_token() || a.set == a.wait || b.set == b.wait)
+      return INFINITY;
+    if (remedy == Remedy::Share) {
+      if (!a.is_token() || !other.riders.empty()) return INFINITY;
+      const auto apart = [&](const Edge& held) { return held.set < b.wait || b.set < held.wait; };
+      if (!apart(a) || !std::all_of(flag.riders.begin(), flag.riders.end(), apart)) return INFINITY;
+      double worst = weight(timeline_.common_scope(node_at(a.set), node_at(b.set)));
+      for (const Edge& rider : flag.riders)
+        worst = std::max(worst, weight(timeline_.common_scope(node_at(rider.set), node_at(b.set))));
+      return worst * after(scope.end - scope.begin);
+    }
+    const Edge both = merged(a, b);
+    if (a.scope != b.scope || !flag.riders.empty() || !other.riders.empty()) return INFINITY;
+    if (!a.is_token() && (both.is_token() || !in_different_items(both))) return INFINITY;
+    return (std::abs(a.set - b.set) + std::abs(a.wait - b.wait)) * weight(a.scope);
+  }
+
+  bool in_different_items(const Edge& edge) const {
+    Edge adjacent = edge;
+    make_adjacent(adjacent);
+    return edge.set < adjacent.wait;
+  }
+
+  /// Walks the intervals in order. Returns whether the ids suffice; with `repair`, sees to it.
+  bool sweep(bool repair) {
+    using Start = std::pair<Position, size_t>;
+    std::priority_queue<Start, std::vector<Start>, std::greater<>> starts;
+    for (size_t index = 0; index < flags_.size(); ++index) starts.emplace(first(flags_[index].edge), index);
+    std::vector<size_t> live;
+    while (!starts.empty()) {
+      const auto [now, index] = starts.top();
+      starts.pop();
+      std::erase_if(live, [&, at = now](size_t other) { return has_ended(flags_[other].edge, at); });
+      live.push_back(index);
+      if (static_cast<int>(live.size()) <= ids_) continue;
+      if (!repair) return false;
+      for (const size_t moved : relieve(live))
+        if (flags_[moved].edge.set >= now) starts.emplace(flags_[moved].edge.set, moved);
+    }
+    return true;
+  }
+
+  bool has_ended(const Edge& edge, Position now) const { return last(edge) < now || edge.set == edge.wait; }
+
+  /// Takes one flag out of `live` by the cheapest remedy. Returns the flags that now start anew.
+  std::vector<size_t> relieve(std::vector<size_t>& live) {
+    std::tuple<double, Remedy, size_t, size_t> best{INFINITY, Remedy::MakeAdjacent, live[0], live[0]};
+    for (const Remedy remedy : {Remedy::Merge, Remedy::Share, Remedy::MakeAdjacent})
+      for (const size_t a : live)
+        for (const size_t b : live) best = std::min(best, {cost(remedy, flags_[a], flags_[b]), remedy, a, b});
+    const auto [price, remedy, a, b] = best;
+    if (remedy != Remedy::MakeAdjacent) {
+      if (remedy == Remedy::Merge)
+        flags_[a].edge = merged(flags_[a].edge, flags_[b].edge);
+      else
+        flags_[a].riders.push_back(flags_[b].edge);
+      flags_[b].alive = false;
+      std::erase(live, b);
+      return {};
+    }
+    std::erase(live, a);
+    std::vector<size_t> moved{a};
+    for (const Edge& rider : std::exchange(flags_[a].riders, {})) {
+      moved.push_back(flags_.size());
+      flags_.push_back({rider});
+    }
+    for (const size_t index : moved) make_adjacent(flags_[index].edge);
+    return moved;
+  }
+
+  // The id that has been free longest is the least likely to be set again before its last wait has run.
+  void colour() {
+    std::erase_if(flags_, [](const Flag& flag) { return !flag.alive; });
+    std::stable_sort(flags_.begin(), flags_.end(), [&](const Flag& a, const Flag& b) {
+      return std::pair(first(a.edge), last(a.edge)) < std::pair(first(b.edge), last(b.edge));
+    });
+    std::vector<Position> free_from(ids_, just_before(-2));
+    for (Flag& flag : flags_) {
+      const auto id = std::min_element(free_from.begin(), free_from.end());
+      if (*id > first(flag.edge)) throw InternalError("the flags of one pipe pair do not fit their ids");
+      flag.edge.id = first_id_ + static_cast<int>(id - free_from.begin());
+      *id = last(flag.edge);
+    }
+  }
+
+  const Timeline& timeline_;
+  int first_id_;
+  int ids_;
+  std::vector<Flag> flags_;
+};
+
+}  // namespace
+
+void assign_ids(std::vector<Edge>& edges, const Timeline& timeline, int id_limit, bool avoid_library_id) {
+  std::map<std::pair<Pipe, Pipe>, std::vector<Edge>> by_pair;
+  for (const Edge& edge : std::exchange(edges, {}))
+    (edge.is_barrier() ? edges : by_pair[{edge.from, edge.to}]).push_back(edge);
+  for (auto& [pair, flags] : by_pair) {
+    const bool skip_first = avoid_library_id && is_library_flag(pair.first, pair.second, kLibraryEventId);
+    PairAllocator(timeline, std::move(flags), skip_first ? kLibraryEventId + 1 : 0, id_limit).run(edges);
+  }
+}
+
+}  // namespace ptolab

@@ -1,0 +1,209 @@
+#include <algorithm>
+#include <climits>
+
+#include "compiler/analysis/dependences.h"
+#include "compiler/passes/sync/edge.h"
+
+namespace ptolab {
+namespace {
+
+/// A guard runs in every iteration to gain overlap in one, which stops paying in a longer loop.
+constexpr int64_t kMostGuardedTrips = 32;
+
+class Planner {
+ public:
+  Planner(const Timeline& timeline, const Chip& chip, CoreKind core)
+      : timeline_(timeline),
+        nodes_(timeline.nodes),
+        scopes_(timeline.scopes),
+        core_(core),
+        dependences_(find_dependences(timeline, chip)) {
+    for (int index = 0; index < static_cast<int>(nodes_.size()); ++index) {
+      if (nodes_[index].kind == NodeKind::Work) on_pipe_[nodes_[index].pipe].push_back(index);
+      if (nodes_[index].kind == NodeKind::GridBarrier)
+        add({Pipe::All, Pipe::All, just_before(index), just_before(index), nodes_[index].scope});
+    }
+    given_ = edges_.size();
+  }
+
+  std::vector<Edge> run() {
+    // Flags go first, since a round trip through another pipe can stand in for a barrier; and forward ones
+    // before tokens, which are dearer.
+    std::stable_sort(dependences_.begin(), dependences_.end(), [&](const Dependence& a, const Dependence& b) {
+      return std::pair(same_pipe(a), a.carried_by != 0) < std::pair(same_pipe(b), b.carried_by != 0);
+    });
+    for (size_t index = 0; index < dependences_.size(); ++index) {
+      if (!is_kept(dependences_[index])) proof_ = {add(edge_for(dependences_[index]))};
+      for (const int edge : proof_) edges_[edge].relied_on_by.push_back(index);
+    }
+    for (size_t edge = edges_.size(); edge-- > given_;) remove_if_implied(static_cast<int>(edge));
+
+    std::vector<Edge> edges;
+    for (size_t edge = given_; edge < edges_.size(); ++edge)
+      if (edges_[edge].active) edges.push_back(edges_[edge].edge);
+    return edges;
+  }
+
+ private:
+  struct Candidate {
+    Edge edge;
+    bool active = true;
+    std::vector<size_t> relied_on_by;
+  };
+  /// The earliest time at which a pipe knows that the producer is complete, and the edge that tells it.
+  struct Arrival {
+    int time = INT_MAX;
+    int step = -1;
+  };
+  struct ProofStep {
+    int edge;
+    int previous;
+  };
+
+  bool same_pipe(const Dependence& d) const { return nodes_[d.from].pipe == nodes_[d.to].pipe; }
+
+  int add(const Edge& edge) {
+    edges_.push_back({edge});
+    by_set_.emplace(edge.set, static_cast<int>(edges_.size() - 1));
+    return static_cast<int>(edges_.size() - 1);
+  }
+
+  void remove_if_implied(int edge) {
+    edges_[edge].active = false;
+    const std::vector<size_t> relying = edges_[edge].relied_on_by;
+    for (const size_t index : relying) {
+      if (!is_kept(dependences_[index])) {
+        edges_[edge].active = true;
+        return;
+      }
+      for (const int other : proof_) edges_[other].relied_on_by.push_back(index);
+    }
+  }
+
+  /// Whether a chain of edges leads from producer to consumer, on every path on which both run. If so,
+  /// `proof_` lists it. For a carried dependence, time runs through two iterations of the loop.
+  bool is_kept(const Dependence& dependence) {
+    const auto [from, to, carried_by, and_earlier] = dependence;
+    const Scope& loop = scopes_[carried_by];
+    const int period = carried_by != 0 ? after(scopes_[0].end) : 0;
+    const int deadline = period + just_before(to);
+    const Pipe producer = nodes_[from].pipe;
+    const Arrival& goal = arrivals_[nodes_[to].pipe];
+    arrivals_.fill({});
+    steps_.clear();
+
+    for (int lap = 0; lap < (carried_by != 0 ? 2 : 1); ++lap) {
+      const bool last_lap = lap == 1 || carried_by == 0;
+      const Position end = last_lap ? just_before(to) : waits_before(loop.end);
+      for (auto entry = by_set_.lower_bound(lap == 0 ? after(from) : after(loop.begin));
+           entry != by_set_.end() && entry->first <= end && goal.time > deadline; ++entry) {
+        if (!edges_[entry->second].active) continue;
+        const Edge& edge = edges_[entry->second].edge;
+        const Scope& runs_with = scopes_[scopes_[edge.scope].runs_with];
+        const bool with_producer = runs_with.contains(from) && (!and_earlier || runs_with.contains(to));
+        const bool with_consumer = runs_with.contains(to);
+        bool runs = carried_by == 0 ? with_producer || with_consumer
+                    : lap == 0      ? with_producer
+                                    : with_consumer;
+        if (carried_by != 0 && lap == 0 && and_earlier)
+          runs = scopes_[edge.scope].runs_with == loop.runs_with;
+        if (edge.is_token()) runs = runs && !last_lap && with_consumer;
+        if (!runs || (carried_by != 0 && !timeline_.within(edge.scope, carried_by))) continue;
+
+        const bool direct = edge.from == producer || edge.from == Pipe::All;
+        if (direct || arrivals_[edge.from].time <= lap * period + edge.set)
+          arrive(entry->second, direct ? -1 : arrivals_[edge.from].step,
+                 (edge.is_token() ? 1 : lap) * period + edge.wait);
+      }
+    }
+    proof_.clear();
+    for (int step = goal.step; step >= 0; step = steps_[step].previous) proof_.push_back(steps_[step].edge);
+    return goal.time <= deadline;
+  }
+
+  void arrive(int edge, int previous_step, int time) {
+    steps_.push_back({edge, previous_step});
+    // A wait on S holds back the issue of everything after it.
+    const Pipe to = edges_[edge].edge.to;
+    for (const Pipe pipe : kPipes)
+      if ((pipe == to || to == Pipe::S || to == Pipe::All) && time < arrivals_[pipe].time)
+        arrivals_[pipe] = {time, static_cast<int>(steps_.size() - 1)};
+  }
+
+  /// Whether an end on `pipe` would hold up, or be held up by, work strictly between two nodes.
+  bool has_work(Pipe pipe, int first, int last, bool any_pipe) const {
+    return std::any_of(kPipes.begin(), kPipes.end(), [&](Pipe other) {
+      const auto next = std::upper_bound(on_pipe_[other].begin(), on_pipe_[other].end(), first);
+      return (any_pipe || other == pipe) && next != on_pipe_[other].end() && *next < last;
+    });
+  }
+
+  bool can_guard(const Scope& scope) const {
+    return scope.kind != ScopeKind::Loop || scope.trips.high == 1 ||
+           (scope.trips.low <= kMostGuardedTrips && !has_work(Pipe::S, scope.begin, scope.end, false));
+  }
+
+  /// The node to set after or wait before: `node` itself, or the edge of a loop or branch around it, inside
+  /// `outer`, where staying further in gains nothing.
+  int anchor(int node, int outer, bool is_set) const {
+    const Pipe pipe = nodes_[node].pipe;
+    int result = node;
+    for (int index = nodes_[node].scope; index != outer; index = scopes_[index].parent) {
+      const Scope& scope = scopes_[index];
+      const bool any_pipe = pipe == Pipe::S;
+      const bool gains = is_set ? has_work(pipe, result, scope.end, any_pipe)
+                                : has_work(pipe, scope.begin, result, any_pipe);
+      const bool at_this_level = nodes_[result].scope == index;
+      if ((!gains && at_this_level) || !can_guard(scope)) result = is_set ? scope.op_end : scope.op_begin;
+    }
+    return result;
+  }
+
+  /// Just before the consumer, or ahead of the loops around it that do not carry the dependence.
+  Edge barrier_for(const Dependence& dependence, Pipe pipe) const {
+    int node = dependence.to;
+    for (int loop = scopes_[nodes_[node].scope].loop; loop != dependence.carried_by;
+         loop = timeline_.outer_loop(loop)) {
+      if (dependence.carried_by == 0 && scopes_[loop].contains(dependence.from)) break;
+      node = scopes_[loop].begin;
+    }
+    return {pipe, pipe, just_before(node), just_before(node), nodes_[node].scope};
+  }
+
+  Edge edge_for(const Dependence& dependence) const {
+    const auto [from, to, carried_by, and_earlier] = dependence;
+    const Pipe producer = nodes_[from].pipe;
+    const Pipe consumer = nodes_[to].pipe;
+    if (producer == consumer) return barrier_for(dependence, producer);
+    if (!has_flags(core_, producer, consumer)) return barrier_for(dependence, Pipe::All);
+
+    const int scope = timeline_.common_scope(from, to);
+    // Opposite sides of one branch meet only in different iterations, so a token goes round the branch.
+    for (int index = nodes_[from].scope; index != scope; index = scopes_[index].parent)
+      if (const Scope& side = scopes_[index]; side.op_begin < to && to < side.op_end)
+        return {producer, consumer, after(side.op_end), waits_before(side.op_begin), scope};
+    return {producer, consumer, after(anchor(from, scope, true)), waits_before(anchor(to, scope, false)),
+            scope};
+  }
+
+  const Timeline& timeline_;
+  const std::vector<Node>& nodes_;
+  const std::vector<Scope>& scopes_;
+  CoreKind core_;
+  std::vector<Dependence> dependences_;
+  PerPipe<std::vector<int>> on_pipe_;
+  std::vector<Candidate> edges_;
+  size_t given_ = 0;  ///< The first edges are barriers that the kernel has anyway.
+  std::multimap<Position, int> by_set_;
+  PerPipe<Arrival> arrivals_;
+  std::vector<ProofStep> steps_;
+  std::vector<int> proof_;
+};
+
+}  // namespace
+
+std::vector<Edge> plan_edges(const Timeline& timeline, const Chip& chip, CoreKind core) {
+  return Planner(timeline, chip, core).run();
+}
+
+}  // namespace ptolab

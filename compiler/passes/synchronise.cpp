@@ -1,0 +1,92 @@
+#include "compiler/passes/synchronise.h"
+
+#include <numeric>
+#include <set>
+
+#include "compiler/analysis/dependences.h"
+#include "compiler/ir/edit.h"
+#include "compiler/ir/tile_op.h"
+#include "compiler/passes/sync/edge.h"
+#include "compiler/passes/unroll.h"
+
+namespace ptolab {
+namespace {
+
+void insert_with_ids(std::vector<Edge> edges, const Timeline& timeline, Program& program, const Chip& chip,
+                     int id_limit) {
+  Function& function = program.function;
+  assign_ids(edges, timeline, id_limit, any_op(function.body, [&](const Op& op) {
+               return uses_library_flags(op, function, chip.arch);
+             }));
+  insert_edges(edges, timeline, function);
+}
+
+/// How often to unroll each loop for the slots that its index selects to become constants.
+UnrollPlan plan_slot_unrolling(const Timeline& timeline) {
+  constexpr int64_t kMostSlots = 8;
+  UnrollPlan plan;
+  for (const Node& node : timeline.nodes) {
+    for (const TileAccess& access : node.tiles) {
+      for (const Linear* form : {&access.address, &access.origin.rows, &access.origin.cols}) {
+        for (const Linear::Term& term : form->terms) {
+          const Symbol& slot = timeline.scalars.symbol(term.symbol);
+          const Scope& loop = timeline.scopes[slot.loop];
+          if (slot.modulus == 0 || !loop.constant_step || slot.dividend.factor_of(loop.counter) == 0)
+            continue;
+          const int64_t period = slot.modulus / std::gcd(slot.modulus, slot.dividend.factor_of(loop.counter));
+          const int64_t copies =
+              std::lcm(plan.contains(loop.op) ? plan[loop.op].copies : 1, std::min(period, kMostSlots + 1));
+          if (copies <= kMostSlots) plan[loop.op] = {static_cast<int>(copies), loop.trips};
+        }
+      }
+    }
+  }
+  return plan;
+}
+
+}  // namespace
+
+void remove_synchronisation(Function& function) {
+  erase_ops(function.body, [](const Op& op) { return op.synchronises(); });
+  // The branches that guarded flags go too, innermost first.
+  const auto is_empty_branch = [](const Op& op) {
+    return op.code() == OpCode::If && op.regions[0].ops.empty() && op.regions[1].ops.empty();
+  };
+  while (any_op(function.body, is_empty_branch)) erase_ops(function.body, is_empty_branch);
+  remove_unused_ops(function);
+}
+
+void synchronise_with_barriers(Function& function) {
+  Editor editor(function);
+  walk(function.body, [&](const Op& op) {
+    if (op.runs_on_pipe() || op.code() == OpCode::CrossWait)
+      editor.after(op).push_back(make_barrier(Pipe::All, op.location));
+  });
+  editor.apply();
+}
+
+void synchronise_pairwise(Program& program, const Chip& chip, int id_limit) {
+  const Timeline timeline = build_timeline(program, chip);
+  std::set<std::pair<int, Pipe>> needs;
+  for (const Dependence& dependence : find_dependences(timeline, chip))
+    needs.emplace(dependence.to, timeline.nodes[dependence.from].pipe);
+  std::vector<Edge> edges;
+  for (const auto& [node, from] : needs) {
+    const Pipe to = timeline.nodes[node].pipe;
+    const bool possible = from == to || has_flags(program.core, from, to);
+    edges.push_back({possible ? from : Pipe::All, possible ? to : Pipe::All, just_before(node),
+                     just_before(node), timeline.nodes[node].scope});
+  }
+  insert_with_ids(std::move(edges), timeline, program, chip, id_limit);
+}
+
+void synchronise_minimally(Program& program, const Chip& chip, int id_limit) {
+  std::optional<Timeline> timeline(build_timeline(program, chip, true));
+  if (const UnrollPlan plan = plan_slot_unrolling(*timeline); !plan.empty()) {
+    unroll_loops(program.function, plan);
+    timeline.emplace(build_timeline(program, chip, true));
+  }
+  insert_with_ids(plan_edges(*timeline, chip, program.core), *timeline, program, chip, id_limit);
+}
+
+}  // namespace ptolab

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/analysis/scalars.h"
+
+namespace ptolab {
+
+/// On an allocation: buffers with equal `kRotation` and different `kSlot` must not share bytes.
+inline constexpr std::string_view kRotation = "ptolab.rotation";
+inline constexpr std::string_view kSlot = "ptolab.slot";
+
+struct Unrolling {
+  int copies = 1;
+  Range trips;
+  /// Tiles allocated outside the loop, which each copy allocates afresh instead.
+  std::vector<Value> renewed;
+  /// Allocations whose copies are slots of one rotation, with a number for that rotation.
+  std::unordered_map<Value, int> rotations;
+};
+using UnrollPlan = std::unordered_map<const Op*, Unrolling>;
+
+/// Repeats the bodies of loops:
+///
+///   for i = 0 to n { B(i) }    becomes    for i = 0 to n step 2 { B(i); if (i + 1 < n) { B(i + 1) } }
+///
+/// The branch is left out where the trip count is a known multiple. A loop is left alone if the copies of
+/// it and of the loops inside would be too many.
+void unroll_loops(Function& function, const UnrollPlan& plan);
+
+}  // namespace ptolab

@@ -1,0 +1,203 @@
+#include "compiler/text/body_parser.h"
+
+#include "compiler/text/syntax.h"
+
+namespace ptolab {
+
+std::string_view Aliases::resolve(std::string_view text) const {
+  const auto found = text.starts_with('#') ? attributes.find(text.substr(1)) : attributes.end();
+  return found == attributes.end() ? text : std::string_view(found->second);
+}
+
+void Aliases::read_attributes(Scanner& in, Attributes& into) const {
+  in.attributes(into);
+  if (attributes.empty()) return;
+  for (Attributes::Entry& entry : into.entries) entry.text = std::string(resolve(entry.text));
+}
+
+BodyParser::NewName BodyParser::new_name() {
+  const Location where = in_.location();
+  return {in_.name_after('%'), 1, where};
+}
+
+void BodyParser::define(const NewName& name, std::span<const Type> types, std::vector<Value>& into) {
+  const auto first = static_cast<Value>(function_.values.size());
+  if (!visible_.try_emplace(name.name, Binding{first, name.count}).second)
+    fail_at(name.where, "%{} is defined twice", name.name);
+  defined_.push_back(name.name);
+  for (int i = 0; i < name.count; ++i) into.push_back(function_.add_value(std::string(name.name), types[i]));
+}
+
+Value BodyParser::operand() {
+  const Location where = in_.location();
+  const std::string_view name = in_.name_after('%');
+  const auto found = visible_.find(name);
+  if (found == visible_.end()) fail_at(where, "%{} is not defined here", name);
+  const int64_t index = in_.accept_adjacent('#') ? in_.decimal() : 0;
+  if (index < 0 || index >= found->second.count)
+    fail_at(where, "%{} has {} result(s), so there is no #{}", name, found->second.count, index);
+  return found->second.first + static_cast<Value>(index);
+}
+
+void BodyParser::operand_list(Op& op) {
+  if (in_.peek() != '%') return;
+  do op.operands.push_back(operand());
+  while (in_.accept(",") && in_.peek() == '%');
+}
+
+void BodyParser::annotation(Value value) {
+  const Location where = in_.location();
+  Type written = type();
+  const Type& actual = function_.type_of(value);
+  // The dimensions of a window whose type was left out are our guess, so they are not held against it.
+  if (written.kind == TypeKind::Window && written.shape.size() == actual.shape.size())
+    written.shape = actual.shape;
+  if (written != actual)
+    fail_at(where, "%{} has type {}, but is used as {}", function_.values[value].name, to_string(actual),
+            to_string(written));
+}
+
+void BodyParser::typed_operands(Op& op) {
+  const size_t first = op.operands.size();
+  operand_list(op);
+  attributes(op);
+  if (op.operands.size() == first) return;
+  in_.expect(":");
+  for (size_t i = first; i < op.operands.size(); ++i) {
+    if (i > first) in_.expect(",");
+    annotation(op.operands[i]);
+  }
+}
+
+std::vector<Type> BodyParser::type_list() {
+  if (!in_.accept("(")) return {type()};
+  std::vector<Type> types;
+  in_.list(")", [&] { types.push_back(type()); });
+  return types;
+}
+
+void BodyParser::parse_argument() {
+  const NewName name = new_name();
+  in_.expect(":");
+  const Type argument_type = type();
+  define(name, {&argument_type, 1}, function_.body.arguments);
+  Attributes ignored;
+  in_.attributes(ignored);
+  in_.skip_location();
+}
+
+void BodyParser::parse_block(Block& block, const std::vector<NewName>& arguments,
+                             const std::vector<Type>& types) {
+  if (nesting_++ > max_nesting_)
+    fail_at(in_.location(), "blocks are nested more than {} deep (--max-nesting)", max_nesting_);
+  const size_t outer_names = defined_.size();
+  for (size_t i = 0; i < arguments.size(); ++i) define(arguments[i], {&types[i], 1}, block.arguments);
+  in_.expect("{");
+  while (!in_.accept("}")) block.ops.push_back(parse_op());
+  if (!block.ops.empty() && block.ops.back().code() == OpCode::Yield && block.ops.back().operands.empty())
+    block.ops.pop_back();
+  for (; defined_.size() > outer_names; defined_.pop_back()) visible_.erase(defined_.back());
+  --nesting_;
+}
+
+const OpInfo& BodyParser::parse_op_name() {
+  const Location where = in_.location();
+  if (in_.peek() == '"')
+    fail_at(where, "unsupported op {}: the generic form is not read", in_.attribute_value());
+  const std::string_view name = in_.identifier("an op or '}'");
+  if (const OpInfo* info = find_op(name)) return *info;
+  if (name.starts_with("pto.comm."))
+    fail_at(where, "unsupported op '{}': multi-device kernels are not simulated", name);
+  fail_at(where, "unsupported op '{}'", name);
+}
+
+Op BodyParser::parse_op() {
+  Op op{.location = in_.location()};
+  std::vector<NewName> names;
+  size_t named = 0;
+  if (in_.peek() == '%') {
+    do {
+      NewName& name = names.emplace_back(new_name());
+      if (in_.accept(":")) name.count = static_cast<int>(std::clamp<int64_t>(in_.decimal(), 1, 1 << 20));
+      named += name.count;
+    } while (in_.accept(","));
+    in_.expect("=");
+  }
+  op.info = &parse_op_name();
+
+  std::vector<Type> results;
+  if (op.info->syntax.empty())
+    parse_special(op, results);
+  else
+    parse_by_table(op, results);
+  in_.skip_location();
+
+  if (names.empty())
+    for (const Type& result : results) op.results.push_back(function_.add_value("unused", result));
+  else if (named != results.size())
+    fail_at(op.location, "{} has {} result(s), but {} are named", op.info->name, results.size(), named);
+  for (const NewName& name : names) define(name, std::span(results).subspan(op.results.size()), op.results);
+  if (op.code() == OpCode::Constant) constants_[op.results[0]] = op.immediates[0];
+  return op;
+}
+
+int64_t BodyParser::immediate(std::string_view kind) {
+  const Location where = in_.location();
+  const std::string_view word = payload_of(aliases_.resolve(in_.attribute_value()));
+  if (kind == "predicate") {
+    if (const auto predicate = kPredicateNames.find(word)) return static_cast<int64_t>(*predicate);
+    fail_at(where, "expected a predicate such as eq or slt, but found '{}'", word);
+  }
+  if (kind == "event") {
+    if (word.size() == 9 && word.starts_with("EVENT_ID") && word[8] >= '0' && word[8] < '0' + kEventIds)
+      return word[8] - '0';
+    fail_at(where, "expected EVENT_ID0 to EVENT_ID7, but found '{}'", word);
+  }
+  if (kind == "class") {
+    for (const OpClass& op_class : kOpClasses)
+      if (op_class.name == word) return static_cast<int64_t>(op_class.pipe);
+    fail_at(where, "expected an op class such as TLOAD or TVEC, but found '{}'", word);
+  }
+  if (word.starts_with("PIPE_"))
+    if (const auto pipe = kPipeNames.find(word.substr(5))) return static_cast<int64_t>(*pipe);
+  fail_at(where, "expected PIPE_ and one of S, V, M, MTE1, MTE2, MTE3, FIX, ALL, but found '{}'", word);
+}
+
+void BodyParser::parse_by_table(Op& op, std::vector<Type>& results) {
+  size_t immediates = 0;
+  std::optional<size_t> list_length;
+  for_each_word(op.info->syntax, [&](std::string_view word) {
+    if (word == "%") {
+      op.operands.push_back(operand());
+    } else if (word == "%*") {
+      const size_t first = op.operands.size();
+      operand_list(op);
+      const size_t length = op.operands.size() - first;
+      if (list_length.value_or(length) != length)
+        fail_at(op.location, "the lists of {} have {} and {} entries", op.info->name, *list_length, length);
+      list_length = length;
+    } else if (word == "shape?") {
+      if (in_.accept("(")) in_.list(")", [&] { op.operands.push_back(operand()); });
+    } else if (word == "{}") {
+      attributes(op);
+    } else if (word == "r") {
+      results.push_back(type());
+    } else if (word == "window") {
+      results.push_back(in_.accept("->") ? type() : window_type(op));
+    } else if (names_operand(word, 't')) {
+      annotation(op.operands[word[1] - '0']);
+    } else if (names_operand(word, '=')) {
+      results.push_back(function_.type_of(op.operands[word[1] - '0']));
+    } else if (word.size() > 1 && word[0] == '=') {
+      results.push_back(Type::scalar(*kElementNames.find(word.substr(1))));
+    } else if (word == "pipe" || word == "event" || word == "predicate" || word == "class") {
+      op.immediates[immediates++] = immediate(word);
+    } else if (word.ends_with('?')) {
+      in_.accept(word.substr(0, word.size() - 1));
+    } else {
+      in_.expect(word);
+    }
+  });
+}
+
+}  // namespace ptolab

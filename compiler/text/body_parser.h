@@ -1,0 +1,79 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/text/type_parser.h"
+
+namespace ptolab {
+
+struct Aliases {
+  TypeAliases types;
+  std::map<std::string, std::string, std::less<>> attributes;
+
+  /// Reads `{...}` if it is next, with aliases replaced by what they stand for.
+  void read_attributes(Scanner& in, Attributes& into) const;
+  std::string_view resolve(std::string_view text) const;
+};
+
+/// Reads the arguments and ops of one function. body_parser.cpp has names, blocks and the syntax of the
+/// op table; special_syntax.cpp has the ops with a syntax of their own.
+class BodyParser {
+ public:
+  BodyParser(Scanner& in, const Aliases& aliases, Function& function, int max_nesting)
+      : in_(in), aliases_(aliases), function_(function), max_nesting_(max_nesting) {}
+
+  void parse_argument();
+  void parse_body() { parse_block(function_.body, {}); }
+  /// `type` or `(type, ...)`.
+  std::vector<Type> type_list();
+
+ private:
+  struct Binding {
+    Value first;
+    int count;
+  };
+  struct NewName {
+    std::string_view name;
+    int count;
+    Location where;
+  };
+
+  void parse_block(Block& block, const std::vector<NewName>& arguments, const std::vector<Type>& types = {});
+  Op parse_op();
+  const OpInfo& parse_op_name();
+  void parse_by_table(Op& op, std::vector<Type>& results);
+  NewName new_name();
+  void define(const NewName& name, std::span<const Type> types, std::vector<Value>& into);
+  Value operand();
+  void operand_list(Op& op);
+  Type type() { return parse_type(in_, aliases_.types); }
+  void attributes(Op& op) { aliases_.read_attributes(in_, op.attributes); }
+  /// Reads a type, which must be the value's.
+  void annotation(Value value);
+  /// `%a, %b [{attributes}] : type, type`
+  void typed_operands(Op& op);
+  int64_t immediate(std::string_view kind);
+
+  void parse_special(Op& op, std::vector<Type>& results);
+  void parse_constant(Op& op, std::vector<Type>& results);
+  void parse_for(Op& op, std::vector<Type>& results);
+  void parse_if(Op& op, std::vector<Type>& results);
+  void parse_call(Op& op, std::vector<Type>& results);
+  void parse_subview(Op& op, std::vector<Type>& results);
+  void parse_tile_op(Op& op, std::vector<Type>& results);
+  void parse_fifo_setup(Op& op);
+  void parse_grid_barrier(Op& op);
+  void parse_cache_op(Op& op);
+  Type window_type(const Op& op);
+
+  Scanner& in_;
+  const Aliases& aliases_;
+  Function& function_;
+  int max_nesting_;
+  int nesting_ = 0;
+  std::unordered_map<std::string_view, Binding> visible_;
+  std::vector<std::string_view> defined_;
+  std::unordered_map<Value, int64_t> constants_;
+};
+
+}  // namespace ptolab

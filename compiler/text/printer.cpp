@@ -1,0 +1,260 @@
+#include "compiler/text/printer.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <unordered_map>
+
+#include "compiler/ir/tile_op.h"
+#include "compiler/text/syntax.h"
+
+namespace ptolab {
+namespace {
+
+using Values = std::span<const Value>;
+
+/// With a leading blank, unless there are none.
+std::string dictionary(const Attributes& attributes) {
+  std::string text;
+  for (const auto& [name, value] : attributes.entries) {
+    const bool plain = !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
+                       std::all_of(name.begin(), name.end(), [](unsigned char c) {
+                         return std::isalnum(c) != 0 || c == '_' || c == '.';
+                       });
+    text += fmt::format("{0}{1}{2}{1}{3}{4}", text.empty() ? " {" : ", ", plain ? "" : "\"", name,
+                        value.empty() ? "" : " = ", value);
+  }
+  return text.empty() ? text : text + "}";
+}
+
+std::string literal(Element element, Word word) {
+  if (element == Element::I1) return word != 0 ? "true" : "false";
+  std::string text =
+      is_unsigned(element) ? std::to_string(static_cast<uint64_t>(word)) : std::to_string(word);
+  if (is_float(element))
+    text = std::isfinite(as_real(word)) ? fmt::format("{:.8e}", as_real(word))
+                                        : fmt::format("0x{:X}", encode(element, word));
+  return fmt::format("{} : {}", text, kElementNames[element]);
+}
+
+std::string immediate(std::string_view kind, int64_t value) {
+  if (kind == "predicate") return std::string(kPredicateNames[static_cast<Predicate>(value)]);
+  if (kind == "event") return fmt::format("<EVENT_ID{}>", value);
+  const auto pipe = static_cast<Pipe>(value);
+  if (kind == "pipe") return fmt::format("<PIPE_{}>", kPipeNames[pipe]);
+  const auto* found = std::find_if(kOpClasses.begin(), kOpClasses.end(),
+                                   [&](const OpClass& op_class) { return op_class.pipe == pipe; });
+  return fmt::format("#pto.sync_op_type<{}>", found->name);
+}
+
+class FunctionPrinter {
+ public:
+  FunctionPrinter(const Function& function, std::string& out)
+      : function_(function), out_(out), names_(function.values.size()) {}
+
+  void print() {
+    const std::string arguments = joined(function_.body.arguments, [&](Value value) {
+      return fmt::format("{}: {}", name(value), type(value));
+    });
+    write("  func.func {}@{}({})", function_.is_private ? "private " : "", function_.name, arguments);
+    if (!function_.result_types.empty())
+      write(" -> ({})", joined(function_.result_types, [](const Type& type) { return to_string(type); }));
+    if (!function_.attributes.entries.empty()) write(" attributes{}", dictionary(function_.attributes));
+    block(function_.body);
+    out_ += '\n';
+  }
+
+ private:
+  template <class... Args>
+  void write(fmt::format_string<Args...> format, Args&&... args) {
+    fmt::format_to(std::back_inserter(out_), format, std::forward<Args>(args)...);
+  }
+
+  template <class Range, class Text>
+  static std::string joined(const Range& items, Text&& text_of) {
+    std::string text;
+    for (const auto& item : items) text.append(text.empty() ? "" : ", ").append(text_of(item));
+    return text;
+  }
+
+  const std::string& name(Value value) {
+    std::string& chosen = names_[value];
+    if (!chosen.empty()) return chosen;
+    const std::string& hint = function_.values[value].name;
+    // A name that starts with a digit must be all digits, so it cannot take a suffix.
+    const std::string_view prefix = std::isdigit(static_cast<unsigned char>(hint[0])) != 0 ? "v" : "";
+    chosen = "%" + hint;
+    while (!copies_.try_emplace(chosen, 0).second)
+      chosen = fmt::format("%{}{}_{}", prefix, hint, ++copies_["%" + hint]);
+    return chosen;
+  }
+  std::string type(Value value) const { return to_string(function_.type_of(value)); }
+  std::string names(Values values) {
+    return joined(values, [&](Value value) { return name(value); });
+  }
+  std::string types(Values values) const {
+    return joined(values, [&](Value value) { return type(value); });
+  }
+  std::string typed(Values values, const Attributes& between = {}) {
+    return values.empty() ? "" : fmt::format("{}{} : {}", names(values), dictionary(between), types(values));
+  }
+
+  void block(const Block& body) {
+    out_ += " {\n";
+    indent_ += 2;
+    for (const Op& op : body.ops) {
+      out_.append(indent_, ' ');
+      if (!op.results.empty()) write("{} = ", names(op.results));
+      out_ += op.code() == OpCode::Return ? "return" : op.info->name;
+      if (op.info->syntax.empty())
+        special(op);
+      else
+        by_table(op);
+      out_ += '\n';
+    }
+    indent_ -= 2;
+    out_.append(indent_, ' ').append("}");
+  }
+
+  void by_table(const Op& op) {
+    size_t operands = 0;
+    size_t immediates = 0;
+    std::string_view previous = "name";
+    const auto put = [&](std::string_view word, std::string_view text) {
+      const bool tight = previous == "[" || previous == "(" || word == "]" || word == ")" || text == "," ||
+                         ((word == "[" || word == "(") && previous != "=");
+      write("{}{}", tight ? "" : " ", text);
+      previous = word;
+    };
+    for_each_word(op.info->syntax, [&](std::string_view word) {
+      if (word == "%" || word == "%*") {
+        const size_t count = word == "%" ? 1 : op.operands.size() / 2;
+        put(word, names(Values(op.operands).subspan(operands, count)));
+        operands += count;
+      } else if (word == "shape?") {
+        if (!op.operands.empty()) write("({})", names(op.operands));
+      } else if (word == "{}") {
+        out_ += dictionary(op.attributes);
+      } else if (word == "r" || word == "window") {
+        put(word, (word == "r" ? "" : "-> ") + type(op.results[0]));
+      } else if (names_operand(word, 't')) {
+        put(word, type(op.operands[word[1] - '0']));
+      } else if (word == "pipe" || word == "event" || word == "predicate" || word == "class") {
+        put(word, immediate(word, op.immediates[immediates++]));
+      } else if (word == "=" || word[0] != '=') {
+        put(word, word.substr(0, word.find('?')));
+      }
+    });
+  }
+
+  void special(const Op& op) {
+    const std::vector<Value>& operands = op.operands;
+    Attributes attributes = op.attributes;
+    switch (op.code()) {
+      case OpCode::Constant:
+        return write("{} {}", dictionary(attributes),
+                     literal(function_.type_of(op.results[0]).element, op.immediates[0]));
+      case OpCode::For: loop(op); break;
+      case OpCode::If:
+        write(" {}", name(operands[0]));
+        if (!op.results.empty()) write(" -> ({})", types(op.results));
+        block(op.regions[0]);
+        if (op.regions[1].ops.empty()) break;
+        out_ += " else";
+        block(op.regions[1]);
+        break;
+      case OpCode::CubeSection:
+      case OpCode::VectorSection: block(op.regions[0]); break;
+      case OpCode::Call:
+        attributes.erase("callee");
+        return write(" {}({}){} : ({}) -> ({})", *op.attributes.find("callee"), names(operands),
+                     dictionary(attributes), types(operands), types(op.results));
+      case OpCode::AllocTile:
+      case OpCode::AllocMultiTile:
+        for (size_t i = 0; i < operands.size(); ++i)
+          if (operands[i] != kNoValue) write(" {} = {}", kAllocKeywords[i], name(operands[i]));
+        return write("{} : {}", dictionary(attributes), type(op.results[0]));
+      case OpCode::Subview: return subview(op);
+      case OpCode::Tile: return tile_op(op);
+      case OpCode::CrossSet:
+      case OpCode::CrossWait:
+        write(" {}, {}", immediate("pipe", op.immediates[0]),
+              operands.empty() ? std::to_string(op.immediates[2]) : name(operands[0]));
+        break;
+      case OpCode::InitializeFifo: return fifo_setup(op);
+      case OpCode::GridBarrier:
+        return write("({}) {}", typed(operands), joined(attributes.entries, [](const auto& entry) {
+                       return fmt::format("{} = {}", entry.name, entry.text);
+                     }));
+      case OpCode::NoEffect:
+        if (operands.empty()) return write(" {}", *attributes.find("scope"));
+        return write(" {} single_cache_line : {}", name(operands[0]), type(operands[0]));
+      default:
+        if (!operands.empty()) write(" {}", typed(operands));
+        return;
+    }
+    out_ += dictionary(attributes);
+  }
+
+  void loop(const Op& op) {
+    const std::vector<Value>& arguments = op.regions[0].arguments;
+    write(" {} = {} to {} step {}", name(arguments[0]), name(op.operands[0]), name(op.operands[1]),
+          name(op.operands[2]));
+    for (size_t i = 1; i < arguments.size(); ++i)
+      write("{}{} = {}", i == 1 ? " iter_args(" : ", ", name(arguments[i]), name(op.operands[i + 2]));
+    if (!op.results.empty()) write(") -> ({})", types(op.results));
+    if (function_.type_of(arguments[0]).element != Element::Index) write(" : {}", type(arguments[0]));
+    block(op.regions[0]);
+  }
+
+  void subview(const Op& op) {
+    const Values operands = op.operands;
+    const TileType& result = function_.type_of(op.results[0]).tile;
+    write(" {}[{}] sizes [{}, {}]", name(operands[0]), names(operands.subspan(1, 2)), result.rows,
+          result.cols);
+    if (operands[3] != kNoValue) write(" valid [{}]", names(operands.subspan(3)));
+    write("{} : {} -> {}", dictionary(op.attributes), type(operands[0]), type(op.results[0]));
+  }
+
+  void tile_op(const Op& op) {
+    Attributes inner;
+    Attributes trailing = op.attributes;
+    for (const std::string_view key : {"rmode", "satmode", "sat_mode", "cmpMode", "isBinary"}) {
+      if (const std::string* text = trailing.find(key)) inner.set(key, *text);
+      trailing.erase(key);
+    }
+    const Values operands = op.operands;
+    const bool outs = has_outs(op.info->tile.form);
+    write(" ins({})", typed(operands.first(operands.size() - (outs ? 1 : 0)), inner));
+    if (outs) write(" outs({})", typed(operands.last(1)));
+    if (!op.results.empty()) write(" outs : {}", types(op.results));
+    out_ += dictionary(trailing);
+  }
+
+  void fifo_setup(const Op& op) {
+    std::vector<std::string> operands;
+    for (size_t i = 0; i < op.operands.size(); ++i)
+      if (op.operands[i] != kNoValue)
+        operands.push_back(fmt::format("{} = {}", kFifoKeywords[i], typed({&op.operands[i], 1})));
+    write("{} ({})", dictionary(op.attributes), fmt::join(operands, ", "));
+  }
+
+  const Function& function_;
+  std::string& out_;
+  std::vector<std::string> names_;
+  /// Every name in use, with how many values have taken it plus a suffix.
+  std::unordered_map<std::string, int> copies_;
+  size_t indent_ = 2;
+};
+
+}  // namespace
+
+std::string print_module(const Module& module) {
+  std::string out = "module";
+  if (!module.attributes.entries.empty()) out += " attributes" + dictionary(module.attributes);
+  out += " {\n";
+  for (const Function& function : module.functions) FunctionPrinter(function, out).print();
+  return out + "}\n";
+}
+
+}  // namespace ptolab

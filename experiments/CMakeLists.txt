@@ -1,0 +1,1 @@
+ptolab_library(experiments ptolab_hw)

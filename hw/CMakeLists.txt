@@ -1,0 +1,1 @@
+ptolab_library(hw ptolab_sim)

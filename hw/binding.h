@@ -1,0 +1,24 @@
+// From what a user wrote to a kernel's arguments.
+#pragma once
+
+#include "compiler/ir/kernel.h"
+#include "sim/arguments.h"
+
+namespace ptolab {
+
+struct ArgumentSpecs {
+  std::vector<std::string> assignments;  ///< NAME=VALUE, or NAME=FILE.npy. These win over the file.
+  std::string file;              ///< A JSON object of numbers and .npy paths, which are relative to it.
+  std::optional<uint64_t> seed;  ///< Make up the others, instead of leaving them zero.
+};
+
+/// What is not named stays zero and counts as not given. The seed is not applied here.
+Arguments bind_arguments(const Kernel& kernel, const ArgumentSpecs& specs, const Limits& limits);
+
+/// The place of the parameter `name`. Throws InputError, listing the names, if there is none.
+int find_parameter(const Kernel& kernel, std::string_view name);
+
+/// Splits the NAME=VALUE of `option`.
+std::pair<std::string, std::string> split_assignment(std::string_view option, const std::string& text);
+
+}  // namespace ptolab

@@ -1,0 +1,48 @@
+// Something that runs compiled kernels. A tuner sees nothing else.
+#pragma once
+
+#include "compiler/compile.h"
+#include "sim/arguments.h"
+#include "sim/finding.h"
+#include "sim/timing/simulate.h"
+
+namespace ptolab {
+
+enum class TimeSource : uint8_t { Simulated, Measured };
+inline constexpr EnumNames<TimeSource, 2> kTimeSourceNames{{{"simulated", "measured"}}};
+
+struct RunRequest {
+  Arguments arguments;
+  int blocks = 1;
+  bool check = true;
+  std::vector<int> outputs;  ///< The parameters whose final contents are wanted.
+  TimingOptions timing;
+  Limits limits;
+};
+
+struct RunResult {
+  TimeSource source = TimeSource::Simulated;
+  bool checked = false;
+  /// What is wrong with the kernel. If there is anything, there is no time and no output.
+  std::vector<Finding> findings;
+  /// Faults that made-up arguments may have caused, or that were noticed with the checker off.
+  std::vector<Finding> warnings;
+  std::optional<Timing> timing;
+  std::vector<Tensor> outputs;
+  int64_t instructions = 0;   ///< Tile ops executed on all cores.
+  int tile_ops = 0;           ///< In the kernel's text,
+  int tile_ops_executed = 0;  ///< and how many of those touched data.
+  bool read_global = false;
+  bool wrote_global = false;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+  virtual RunResult run(const Compiled& compiled, const Chip& chip, const RunRequest& request) = 0;
+};
+
+/// Takes what `--device` takes. Throws MissingError for a device that this version cannot drive.
+std::unique_ptr<Device> open_device(std::string_view name);
+
+}  // namespace ptolab

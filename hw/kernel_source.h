@@ -1,0 +1,37 @@
+#pragma once
+
+#include "compiler/ir/kernel.h"
+#include "models/chip.h"
+
+namespace ptolab {
+
+struct SourceOptions {
+  std::string chip;  ///< A name or a file. Empty for the default of the kernel's architecture.
+  std::vector<std::string> chip_overrides;
+  std::string entry;
+  Limits limits;
+};
+
+/// A kernel as read from text, with the chip that it is meant for.
+struct KernelSource {
+  std::string path;
+  std::string text;
+  Chip chip;
+  Kernel kernel;
+
+  /// Runs `action`. An InputError that has a line gets this file's name and that line's text.
+  template <class Action>
+  decltype(auto) locating_errors(Action&& action) const {
+    try {
+      return action();
+    } catch (InputError& error) {
+      if (error.location.line > 0) error.attach(path, text);
+      throw;
+    }
+  }
+};
+
+KernelSource parse_kernel(std::string path, std::string text, const SourceOptions& options = {});
+KernelSource load_kernel(const std::string& path, const SourceOptions& options = {});
+
+}  // namespace ptolab

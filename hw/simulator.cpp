@@ -1,0 +1,62 @@
+#include "hw/simulator.h"
+
+#include "sim/kernel_launch.h"
+
+namespace ptolab {
+namespace {
+
+ExecuteOptions execute_options(const Compiled& compiled, const RunRequest& request) {
+  if (request.blocks < 1 || request.blocks > request.limits.blocks)
+    fail("--blocks must be from 1 to {} (--max-blocks), but is {}", request.limits.blocks, request.blocks);
+  return {request.blocks, request.check, compiled.choices.sync == SyncMode::Ideal, request.outputs,
+          request.limits};
+}
+
+void take_record(const RunRecord& record, const Executable& executable, RunResult& result) {
+  for (const Finding& finding : record.log.findings()) {
+    const bool counts = finding.kind == FaultKind::Deadlock || (result.checked && !finding.provisional);
+    (counts ? result.findings : result.warnings).push_back(finding);
+  }
+  result.instructions = record.tile_instructions;
+  std::tie(result.tile_ops, result.tile_ops_executed) = tile_op_coverage(executable, record.outcomes);
+  result.read_global = record.read_global;
+  result.wrote_global = record.wrote_global;
+}
+
+}  // namespace
+
+RunResult Simulator::run(const Compiled& compiled, const Chip& chip, const RunRequest& request) {
+  const Executable executable(compiled.kernel, chip);
+  const ExecuteOptions options = execute_options(compiled, request);
+  RunResult result{.checked = request.check};
+  const bool executes_first = request.check || !request.outputs.empty();
+  if (executes_first) {
+    Execution execution = execute(executable, request.arguments, options);
+    take_record(execution.record, executable, result);
+    if (!result.findings.empty()) return result;
+    result.outputs = std::move(execution.outputs);
+  }
+  RunRecord record;
+  Timing timing = simulate(
+      chip, [&] { return launch_kernel(executable, request.arguments, options, &record); }, request.timing);
+  if (!executes_first) take_record(record, executable, result);
+  if (timing.deadlock.empty()) {
+    result.timing = std::move(timing);
+  } else {
+    result.findings.push_back({FaultKind::Deadlock, timing.deadlock, timing.deadlock_line});
+    result.outputs.clear();
+  }
+  return result;
+}
+
+Exploration check_kernel(const Compiled& compiled, const Chip& chip, const RunRequest& request) {
+  return explore(Executable(compiled.kernel, chip), request.arguments, execute_options(compiled, request));
+}
+
+Arguments seeded_arguments(const Compiled& compiled, const Chip& chip, const RunRequest& request,
+                           uint64_t seed) {
+  return make_up_arguments(Executable(compiled.kernel, chip), request.arguments, seed,
+                           execute_options(compiled, request));
+}
+
+}  // namespace ptolab

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/number.h"
+
+namespace ptolab {
+
+/// A dense array in row-major order.
+struct Tensor {
+  Element element = Element::F32;
+  std::vector<int64_t> shape;
+  std::string bytes;
+};
+
+/// The contents of a tensor that nobody gave: uniform in [low, high], a pure function of seed and position.
+struct Fill {
+  int64_t low = 0;
+  int64_t high = 0;
+  uint64_t seed = 0;
+  auto operator<=>(const Fill&) const = default;
+};
+
+/// The value of one kernel parameter.
+struct Argument {
+  bool given = false;  ///< By the user. Otherwise it is made up, and the kernel is not blamed for it.
+  Word scalar = 0;
+  std::shared_ptr<const Tensor> tensor;
+  Fill fill;
+};
+
+/// One for each of the kernel's parameters, in their order.
+using Arguments = std::vector<Argument>;
+
+/// The made-up arguments that a value depends on, one bit each. Late parameters share the top bit.
+using Taint = uint64_t;
+inline Taint taint_of(size_t parameter) { return Taint{1} << std::min<size_t>(parameter, 63); }
+
+}  // namespace ptolab

@@ -1,0 +1,167 @@
+#include "sim/check/memory_checker.h"
+
+namespace ptolab {
+namespace {
+
+std::string_view verb(const Touch& touch) {
+  if (touch.marker) return "takes or frees";
+  if (touch.library_scratch) return "overwrites, as hidden scratch,";
+  return touch.use == Use::Read ? "reads" : touch.use == Use::Write ? "writes" : "adds to";
+}
+
+bool share_bytes(const TileRef& x, const TileRef& y) {
+  if (x.space != y.space || x.empty() || y.empty()) return false;
+  const Region a = x.region();
+  const Region b = y.region();
+  if (a.begin >= b.end() || b.begin >= a.end()) return false;
+  for (int64_t i = 0, j = 0; i < a.count && j < b.count;) {
+    const int64_t a_begin = a.begin + i * a.pitch;
+    const int64_t b_begin = b.begin + j * b.pitch;
+    if (a_begin + a.run <= b_begin)
+      ++i;
+    else if (b_begin + b.run <= a_begin)
+      ++j;
+    else
+      return true;
+  }
+  return false;
+}
+
+/// Whether each element of `to` lies on its element of `from`, or for a narrowing op no later than it.
+bool in_step(const TileRef& to, const TileRef& from) {
+  if (to.address_of(0, 0) != from.address_of(0, 0)) return false;
+  if (from.empty()) return true;
+  const int64_t last_to = to.address_of(from.rows - 1, from.cols - 1);
+  const int64_t last_from = from.address_of(from.rows - 1, from.cols - 1);
+  return size_of(to.element) < size_of(from.element) ? last_to <= last_from : last_to == last_from;
+}
+
+}  // namespace
+
+MemoryChecker::MemoryChecker(RunState& run, bool ideal)
+    : run_(run), chip_(run.executable.chip), ideal_(ideal) {}
+
+CoreShadow& MemoryChecker::shadow_of(int32_t core) {
+  if (latest_ == nullptr || latest_core_ != core) {
+    latest_ = &cores_[core];
+    latest_core_ = core;
+  }
+  return *latest_;
+}
+
+bool MemoryChecker::unordered(const Touch& earlier, const Touch& later, const Clock& known) const {
+  return !known.knows(later.moment.core, earlier.moment) && !ordered_by_hardware(earlier, later, chip_) &&
+         !(ideal_ && earlier.moment.core == later.moment.core);
+}
+
+std::string MemoryChecker::race_message(const Touch& earlier, const Touch& later,
+                                        const std::string& place) const {
+  const Pipe from = earlier.moment.pipe;
+  const Pipe to = later.moment.pipe;
+  const bool same_core = earlier.moment.core == later.moment.core;
+  const auto who = [&](const Touch& touch) {
+    const std::string_view pipe = kPipeNames[touch.moment.pipe];
+    return fmt::format(
+        "{} on line {} ({})", touch.site->name, touch.site->line,
+        same_core ? std::string(pipe) : fmt::format("{}, {}", pipe, core_name(touch.moment.core)));
+  };
+  std::string remedy = "give the cores different bytes, or order them with a cross-core signal";
+  if (same_core && has_flags(core_numbered(later.moment.core).kind, from, to))
+    remedy = fmt::format(
+        "add set_flag[<PIPE_{0}>, <PIPE_{1}>, ...] after line {2} and its wait_flag before line {3}",
+        kPipeNames[from], kPipeNames[to], earlier.site->line, later.site->line);
+  else if (same_core)
+    remedy = fmt::format("add pto.barrier <PIPE_{}> between them", kPipeNames[from == to ? to : Pipe::All]);
+  return fmt::format("{} {} {} while {}, which {} it, may still be running; {}", who(later), verb(later),
+                     place, who(earlier), verb(earlier), remedy);
+}
+
+void MemoryChecker::check(const ExecutedOp& op, Moment moment, const Clock& known) {
+  FindingLog& log = run_.record.log;
+  for_each_tile_access(
+      op, chip_, moment, [&](Role role, Space space, const Region& region, const Touch& touch) {
+        const bool remote = role == Role::Destination && op.remote_subblock >= 0;
+        Shadow& shadow =
+            shadow_of(remote ? peer_of(moment.core, op.remote_subblock) : moment.core).spaces[space];
+        // A gather may read any of its table, but need not read all of it.
+        const bool reads_all = role == Role::Source &&
+                               !(op.traits->form == Form::Gather && region == op.work.sources[0].region());
+        shadow.update(region, role != Role::Source && !touch.marker, [&](int64_t address, History& history) {
+          const auto place = [&] { return fmt::format("byte {} of {}", address, kSpaceNames[space]); };
+          if (reads_all && !history.initialised)
+            log.add(FaultKind::Uninitialised, op.site, nullptr, run_.record.shape_taint != 0, [&] {
+              const Touch& last = history.write;
+              return fmt::format(
+                  "{} reads {}, {}", op.site->name, place(),
+                  last.site == nullptr || last.marker
+                      ? "which nothing has written"
+                      : fmt::format("which {} on line {} used as scratch", last.site->name, last.site->line));
+            });
+          history.add(touch, [&](const Touch& earlier) {
+            if (unordered(earlier, touch, known))
+              log.add(FaultKind::Race, op.site, earlier.site, false,
+                      [&] { return race_message(earlier, touch, place()); });
+          });
+          if (role != Role::Source && !touch.marker) history.initialised = role == Role::Destination;
+        });
+      });
+  if (op.work.global_use != GlobalUse::None)
+    check_global(op, moment, known);
+  else if (op.pipe == Pipe::V || op.traits->form == Form::MatmulAccumulate)
+    check_overlap(op);
+}
+
+void MemoryChecker::check_global(const ExecutedOp& op, Moment moment, const Clock& known) {
+  const GlobalRef& global = op.work.global;
+  const std::vector<KernelParameter>& parameters = run_.executable.kernel.parameters;
+  const bool is_parameter = static_cast<size_t>(global.buffer) < parameters.size();
+  if (is_parameter && !run_.executable.written[global.buffer]) return;
+  const Touch touch = global_touch(op, moment);
+  Shadow& shadow = buffers_[global.buffer];
+  global.for_each_region([&](const Region& region) {
+    shadow.update(region, touch.use == Use::Write, [&](int64_t address, History& history) {
+      history.add(touch, [&](const Touch& earlier) {
+        if (!unordered(earlier, touch, known)) return;
+        // Made-up indices may meet where real ones would not. Two addresses that the same scalars have
+        // moved to the same byte meet whatever those scalars are.
+        const Taint taint = earlier.taint | touch.taint;
+        const bool same_address = earlier.first_byte == touch.first_byte && earlier.taint == touch.taint;
+        const bool provisional = (taint & run_.made_up_data) != 0 || (taint != 0 && !same_address);
+        run_.record.log.add(FaultKind::Race, op.site, earlier.site, provisional, [&] {
+          const std::string buffer = is_parameter ? "%" + parameters[global.buffer].name : "a FIFO's slots";
+          return race_message(earlier, touch, fmt::format("byte {} of {} in GM", address, buffer));
+        });
+      });
+    });
+  });
+}
+
+void MemoryChecker::check_overlap(const ExecutedOp& op) {
+  const Work& work = op.work;
+  const Form form = op.traits->form;
+  const auto report = [&](std::string_view problem) {
+    run_.record.log.add(FaultKind::Overlap, op.site, nullptr, false,
+                        [&] { return fmt::format("{} {}", op.site->name, problem); });
+  };
+  if (form == Form::MatmulAccumulate) {
+    if (chip_.arch == Arch::A2A3 && work.sources[2] != work.destination)
+      report("adds to its destination on A2/A3, so its accumulator must be the same storage");
+    return;
+  }
+  // For these, running in place is unwise, but no source says that it fails.
+  const bool tolerated =
+      form == Form::ColReduce || form == Form::Compare || op.traits->formula == Formula::Axpy;
+  for (int i = 0; i < work.source_count; ++i) {
+    const TileRef& source = work.sources[i];
+    if (share_bytes(work.scratch, source)) report("overwrites its scratch tile, which overlaps a source");
+    if (!share_bytes(work.destination, source)) continue;
+    if ((op.traits->in_place >> i & 1) == 0 && !tolerated && !(form == Form::Select && i > 0))
+      report(fmt::format("cannot run in place, but its destination overlaps source {}", i + 1));
+    else if (!tolerated && !in_step(work.destination, source))
+      report(fmt::format("has a destination that overlaps source {} only in part", i + 1));
+  }
+  if (share_bytes(work.scratch, work.destination))
+    report("overwrites its scratch tile, which overlaps its destination");
+}
+
+}  // namespace ptolab

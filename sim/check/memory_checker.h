@@ -1,0 +1,41 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "sim/check/accesses.h"
+#include "sim/cores.h"
+#include "sim/interpreter/run_state.h"
+
+namespace ptolab {
+
+/// Finds races, reads of bytes never written, and operands that overlap where the op forbids it.
+class MemoryChecker {
+ public:
+  /// With `ideal`, accesses within one core are taken to be ordered.
+  MemoryChecker(RunState& run, bool ideal);
+
+  /// `known` is what is sure to be complete when the instruction starts.
+  void check(const ExecutedOp& op, Moment moment, const Clock& known);
+  /// Forgets a core's on-chip memory once its block is over.
+  void retire(int32_t core) {
+    cores_.erase(core);
+    latest_ = nullptr;
+  }
+
+ private:
+  CoreShadow& shadow_of(int32_t core);
+  bool unordered(const Touch& earlier, const Touch& later, const Clock& known) const;
+  void check_global(const ExecutedOp& op, Moment moment, const Clock& known);
+  void check_overlap(const ExecutedOp& op);
+  std::string race_message(const Touch& earlier, const Touch& later, const std::string& place) const;
+
+  RunState& run_;
+  const Chip& chip_;
+  bool ideal_;
+  std::unordered_map<int32_t, CoreShadow> cores_;
+  CoreShadow* latest_ = nullptr;
+  int32_t latest_core_ = 0;
+  std::unordered_map<int32_t, Shadow> buffers_;
+};
+
+}  // namespace ptolab

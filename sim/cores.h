@@ -1,0 +1,54 @@
+// The cores of a launch: one number for each, and who takes part in a signal.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+
+#include "sim/instruction.h"
+
+namespace ptolab {
+
+inline constexpr int kCoresPerBlock = 1 + kVectorCoresPerBlock;
+
+inline int32_t number_of(CoreId core) {
+  return core.block * kCoresPerBlock + (core.kind == CoreKind::Cube ? 0 : 1 + core.subblock);
+}
+
+inline CoreId core_numbered(int32_t number) {
+  const int place = number % kCoresPerBlock;
+  return {number / kCoresPerBlock, place == 0 ? CoreKind::Cube : CoreKind::Vector, std::max(place - 1, 0)};
+}
+
+/// The core of the other kind in the same block.
+inline int32_t peer_of(int32_t number, int subblock) {
+  const CoreId core = core_numbered(number);
+  return number_of({core.block, other_than(core.kind), subblock});
+}
+
+inline std::string core_name(int32_t number) {
+  const CoreId core = core_numbered(number);
+  return core.kind == CoreKind::Cube ? fmt::format("the cube core of block {}", core.block)
+                                     : fmt::format("vector core {} of block {}", core.subblock, core.block);
+}
+
+/// Whether the senders of a signal are of the other kind than its receivers.
+inline bool crosses_kinds(SignalScope scope) {
+  return scope == SignalScope::CubeVector || scope == SignalScope::FirstVector ||
+         scope == SignalScope::SecondVector;
+}
+
+/// How many cores of one kind take part in a signal.
+inline int parties(LaunchShape shape, SignalScope scope, CoreKind kind) {
+  const int cubes = shape.cube ? 1 : 0;
+  const int in_block = kind == CoreKind::Cube ? cubes : shape.vector_cores;
+  switch (scope) {
+    case SignalScope::Grid: return shape.blocks * (cubes + shape.vector_cores);
+    case SignalScope::SameKind: return shape.blocks * in_block;
+    case SignalScope::VectorPair:
+    case SignalScope::CubeVector: return in_block;
+    default: return 1;
+  }
+}
+
+}  // namespace ptolab

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "sim/interpreter/run_state.h"
+
+namespace ptolab {
+
+struct ExecuteOptions {
+  int blocks = 1;
+  bool check = true;         ///< Look for races too. Deadlocks, misused flags and bounds are always noticed.
+  bool ideal = false;        ///< The kernel has no flags, and each op is taken to wait for its producers.
+  std::vector<int> outputs;  ///< The parameters whose final contents are wanted.
+  Limits limits;
+};
+
+struct Execution {
+  RunRecord record;
+  bool deadlocked = false;
+  std::vector<Tensor> outputs;  ///< Empty after a deadlock.
+};
+
+/// Runs a kernel without timing, in one order that hardware could take. The order does not depend on the
+/// chip's speed, so values are the same on every run. They are computed only if outputs or control flow
+/// need them.
+Execution execute(const Executable& executable, const Arguments& arguments, const ExecuteOptions& options);
+
+}  // namespace ptolab

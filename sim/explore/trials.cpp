@@ -1,0 +1,92 @@
+#include "sim/explore/trials.h"
+
+#include <map>
+#include <set>
+
+#include "compiler/ir/scalar_op.h"
+
+namespace ptolab {
+namespace {
+
+constexpr size_t kMostValues = 160;
+constexpr int64_t kLargestConstant = 1 << 20;
+/// No single trial may spend more of the budget than this.
+constexpr int64_t kStepsPerTrial = 2'000'000;
+
+std::vector<int64_t> values_to_try(const Kernel& kernel) {
+  std::set<int64_t> constants;
+  for (const Program& program : kernel.programs) {
+    std::map<Value, int64_t> defined;
+    walk(program.function.body, [&](const Op& op) {
+      if (op.code() == OpCode::Constant && program.function.type_of(op.results[0]).is_integer())
+        defined[op.results[0]] = op.immediates[0];
+      // A tile's address says nothing about arguments.
+      for (size_t i = op.allocates() ? 1 : 0; i < op.operands.size(); ++i)
+        if (const auto found = defined.find(op.operands[i]);
+            found != defined.end() && found->second > -kLargestConstant && found->second <= kLargestConstant)
+          constants.insert(found->second);
+    });
+  }
+  std::vector<int64_t> values{0, 1, 2, 3, 4, -1};
+  for (const auto& [factor, offset] : {std::pair(1, 0), {1, 1}, {2, 0}, {3, 0}, {4, 0}, {1, -1}})
+    for (const int64_t constant : constants)
+      if (const int64_t value = constant * factor + offset;
+          values.size() < kMostValues && std::count(values.begin(), values.end(), value) == 0)
+        values.push_back(value);
+  return values;
+}
+
+}  // namespace
+
+Trials::Trials(const Executable& executable, ExecuteOptions options)
+    : executable_(executable), options_(std::move(options)), values_(values_to_try(executable.kernel)) {
+  options_.check = false;
+  options_.outputs.clear();
+  options_.limits.steps = std::min(options_.limits.steps, kStepsPerTrial);
+}
+
+std::optional<RunRecord> Trials::run(const Arguments& arguments) {
+  if (exhausted()) return std::nullopt;
+  ++runs_;
+  try {
+    RunRecord record = execute(executable_, arguments, options_).record;
+    steps_ += record.steps + record.value_steps;
+    return record;
+  } catch (const StepLimitError& error) {
+    steps_ += error.steps_taken;
+    return std::nullopt;
+  }
+}
+
+std::vector<Arguments> Trials::starting_points(const Arguments& arguments) const {
+  std::vector<Arguments> points{arguments};
+  for (const int64_t value : {1, 64}) {
+    Arguments point = arguments;
+    bool changed = false;
+    for (size_t i = 0; i < point.size(); ++i) {
+      const KernelParameter& parameter = executable_.kernel.parameters[i];
+      if (point[i].given || !parameter.type.is_integer() || launch_value(parameter.name, {}, 1)) continue;
+      point[i].scalar = parameter.type.element == Element::I1 ? 1 : value;
+      changed = true;
+    }
+    if (changed) points.push_back(std::move(point));
+  }
+  return points;
+}
+
+std::vector<Argument> Trials::variants(size_t parameter, Argument argument, int64_t value) const {
+  const Type& type = executable_.kernel.parameters[parameter].type;
+  if (!is_float(type.element) && wrap_to(type.element, value) != value) return {};
+  if (type.kind == TypeKind::Scalar) {
+    argument.scalar = evaluate_cast(OpCode::Cast, Element::I64, type.element, value);
+    return {argument};
+  }
+  // A mixture lets a branch on the tensor's contents go differently from one iteration to the next.
+  Argument mixture = argument;
+  mixture.fill = {std::min<int64_t>(value, 0), std::max<int64_t>(value, 0), argument.fill.seed};
+  argument.fill = {value, value, argument.fill.seed};
+  if (value == 0) return {argument};
+  return {mixture, argument};
+}
+
+}  // namespace ptolab

@@ -1,0 +1,113 @@
+#include "sim/interpreter/data_flow.h"
+
+#include "compiler/ir/tile_op.h"
+
+namespace ptolab {
+namespace {
+
+/// Which values each value is made from, and made into.
+class ValueGraph {
+ public:
+  explicit ValueGraph(const Function& function)
+      : sources_(function.values.size()), users_(function.values.size()) {
+    walk(function.body, [&](const Op& op) {
+      if (op.code() == OpCode::ArraySet) link(op.operands[2], op.operands[0]);
+      for (size_t i = 0; i < op.results.size(); ++i) {
+        for (const Block& region : op.regions) link(region.ops.back().operands[i], op.results[i]);
+        if (op.code() == OpCode::For) {
+          link(op.operands[i + 3], op.results[i]);
+          link(op.results[i], op.regions[0].arguments[i + 1]);
+        }
+        if (!op.regions.empty() || op.runs_on_pipe()) continue;
+        for (const Value operand : op.operands)
+          if (operand != kNoValue) link(operand, op.results[i]);
+      }
+    });
+  }
+
+  std::vector<bool> made_into(std::vector<Value> seeds) const { return closure(sources_, std::move(seeds)); }
+  std::vector<bool> made_from(std::vector<Value> seeds) const { return closure(users_, std::move(seeds)); }
+
+ private:
+  using Edges = std::vector<std::vector<Value>>;
+
+  void link(Value from, Value to) {
+    sources_[to].push_back(from);
+    users_[from].push_back(to);
+  }
+
+  static std::vector<bool> closure(const Edges& edges, std::vector<Value> pending) {
+    std::vector<bool> reached(edges.size());
+    while (!pending.empty()) {
+      const Value value = pending.back();
+      pending.pop_back();
+      if (!reached[value]) pending.insert(pending.end(), edges[value].begin(), edges[value].end());
+      reached[value] = true;
+    }
+    return reached;
+  }
+
+  Edges sources_;
+  Edges users_;
+};
+
+/// Whether operand `index` only supplies data, or is passed on to a result.
+bool is_plain_data(const Op& op, size_t index) {
+  const Form form = op.info->tile.form;
+  switch (op.code()) {
+    case OpCode::For: return index >= 3;
+    case OpCode::Yield:
+    case OpCode::Return: return true;
+    case OpCode::StoreScalar: return index == 0;
+    case OpCode::Tile:
+      return form == Form::SetElement
+                 ? index == 1
+                 : form != Form::Extract && form != Form::Insert && form != Form::GetElement;
+    default: return op.code() <= OpCode::Select && (op.code() < OpCode::DivSI || op.code() > OpCode::RemUI);
+  }
+}
+
+}  // namespace
+
+std::vector<bool> written_parameters(const Kernel& kernel) {
+  std::vector<bool> written(kernel.parameters.size());
+  for (const Program& program : kernel.programs) {
+    std::vector<Value> targets;
+    walk(program.function.body, [&](const Op& op) {
+      if (op.code() == OpCode::StoreScalar || op.info->tile.form == Form::Store)
+        targets.push_back(op.operands[1]);
+    });
+    const std::vector<bool> reaches = ValueGraph(program.function).made_into(std::move(targets));
+    for (size_t i = 0; i < program.parameters.size(); ++i) {
+      const int parameter = program.parameters[i];
+      if (reaches[program.function.body.arguments[i]] &&
+          kernel.parameters[parameter].type.kind == TypeKind::Pointer)
+        written[parameter] = true;
+    }
+  }
+  return written;
+}
+
+bool depends_on_computed_data(const Kernel& kernel, const std::vector<bool>& written) {
+  return std::any_of(kernel.programs.begin(), kernel.programs.end(), [&](const Program& program) {
+    const Block& body = program.function.body;
+    const ValueGraph graph(program.function);
+    std::vector<Value> seeds;
+    for (size_t i = 0; i < program.parameters.size(); ++i)
+      if (written[program.parameters[i]]) seeds.push_back(body.arguments[i]);
+    const std::vector<bool> into_written = graph.made_from(std::exchange(seeds, {}));
+    walk(body, [&](const Op& op) {
+      if (op.info->tile.form == Form::GetElement ||
+          (op.code() == OpCode::LoadScalar && into_written[op.operands[0]]))
+        seeds.push_back(op.results[0]);
+    });
+    const std::vector<bool> computed = graph.made_from(std::move(seeds));
+    return any_op(body, [&](const Op& op) {
+      for (size_t i = 0; i < op.operands.size(); ++i)
+        if (op.operands[i] != kNoValue && computed[op.operands[i]] && !is_plain_data(op, i)) return true;
+      return false;
+    });
+  });
+}
+
+}  // namespace ptolab

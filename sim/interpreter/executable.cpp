@@ -1,0 +1,231 @@
+#include "sim/interpreter/executable.h"
+
+#include "sim/interpreter/data_flow.h"
+#include "sim/interpreter/signal_scope.h"
+
+namespace ptolab {
+namespace {
+
+OpTraits traits_of(const Op& op, const Function& function, const TileOperands& operands, Arch arch) {
+  const TileOpInfo& info = op.info->tile;
+  const Attributes& attributes = op.attributes;
+  OpTraits traits{.form = info.form,
+                  .formula = info.formula,
+                  .rounding = info.form == Form::Convert ? rounding_of(op) : Rounding::NearestEven,
+                  .comparison = kComparisonNames.find(attributes.word("cmpMode")).value_or(Comparison::Eq),
+                  .scalar_first = operands.scalar_first,
+                  .saturate = attributes.word("satmode") == "ON" || attributes.word("sat_mode") == "ON",
+                  .relu = attributes.word("reluPreMode") == "normal_relu",
+                  .descending = attributes.flag("descending"),
+                  .library_scratch = uses_library_scratch(op, function, arch),
+                  .library_flags = uses_library_flags(op, function, arch)};
+  if (operands.destination != kNoValue) traits.pad = function.type_of(operands.destination).tile.pad;
+  for (int i = 0; i < info.scalars; ++i)
+    traits.scalar_elements[i] = function.type_of(operands.scalars[i]).element;
+  for (int i = 0; i < info.sources; ++i) traits.in_place |= may_overwrite(op, function, i) ? 1 << i : 0;
+  return traits;
+}
+
+class Decoder {
+ public:
+  Decoder(Executable& executable, const Program& program)
+      : executable_(executable),
+        kernel_(executable.kernel),
+        program_(program),
+        function_(program.function),
+        fifos_(program, kernel_.arch),
+        constant_(function_.values.size()) {}
+
+  Bytecode run() {
+    code_.program = &program_;
+    code_.registers.resize(function_.values.size());
+    for (const Function::ValueInfo& value : function_.values) {
+      TypeKind kind = value.type.kind;
+      if (kind == TypeKind::Pointer) kind = TypeKind::View;
+      if (kind == TypeKind::MultiTile) kind = TypeKind::Tile;
+      code_.slots.push_back(code_.slot_counts[kind]++);
+    }
+    decode_block(function_.body, nullptr);
+    const Op& last = function_.body.ops.back();
+    emit(StepCode::End, last, 0, &describe(last, nullptr));
+    return std::move(code_);
+  }
+
+ private:
+  int32_t here() const { return static_cast<int32_t>(code_.steps.size()); }
+
+  Step& emit(StepCode code, const Op& op, uint32_t cost, const DecodedOp* decoded = nullptr) {
+    Step step{.code = code, .op_code = op.code(), .cost = cost, .decoded = decoded};
+    if (!op.results.empty()) {
+      step.result = op.results[0];
+      step.element = function_.type_of(step.result).element;
+    }
+    for (size_t i = 0; i < step.operands.size() && !op.operands.empty(); ++i)
+      step.operands[i] = op.operands[std::min(i, op.operands.size() - 1)];
+    return code_.steps.emplace_back(step);
+  }
+
+  DecodedOp& describe(const Op& op, const DecodedOp* parent) {
+    const int index = static_cast<int>(executable_.ops.size());
+    return executable_.ops.emplace_back(DecodedOp{{op.info->name, op.location.line, &op}, index, parent});
+  }
+
+  void copy(std::span<const Value> from, std::span<const Value> to) {
+    for (size_t i = 0; i < to.size(); ++i) {
+      const TypeKind kind = function_.type_of(to[i]).kind;
+      const StepCode code = kind == TypeKind::Scalar   ? StepCode::CopyScalar
+                            : kind == TypeKind::Window ? StepCode::CopyWindow
+                                                       : StepCode::CopyView;
+      code_.steps.push_back({.code = code, .result = to[i], .operands = {from[i]}});
+    }
+  }
+
+  /// Returns a lower bound on the steps that one pass through the block takes.
+  int64_t decode_block(const Block& block, const DecodedOp* parent) {
+    int64_t steps = 0;
+    for (const Op& op : block.ops) {
+      const int32_t first = here();
+      if (op.code() == OpCode::For)
+        steps += decode_loop(op, describe(op, parent));
+      else if (op.code() == OpCode::If)
+        decode_branch(op, describe(op, parent));
+      else if (op.code() == OpCode::Yield)
+        copy(op.operands, parent->op().results);
+      else if (op.code() != OpCode::Return)
+        decode_op(op, parent);
+      steps = std::min(steps + (here() > first ? 1 : 0), kManySteps);
+    }
+    return steps;
+  }
+
+  // The loop's results hold the carried values between iterations, so that swapping two of them is safe.
+  int64_t decode_loop(const Op& op, DecodedOp& decoded) {
+    const Block& body = op.regions[0];
+    copy(std::span(op.operands).subspan(3), op.results);
+    const int32_t entry = here();
+    emit(StepCode::EnterLoop, op, 1, &decoded).result = body.arguments[0];
+    copy(op.results, std::span(body.arguments).subspan(1));
+    decoded.least_steps = decode_block(body, &decoded) + 1;
+    Step& repeat = emit(StepCode::RepeatLoop, op, 2);
+    repeat.result = body.arguments[0];
+    repeat.target = entry + 1;
+    code_.steps[entry].target = here();
+
+    const auto value = [&](int i) { return static_cast<double>(code_.registers[op.operands[i]]); };
+    if (!constant_[op.operands[0]] || !constant_[op.operands[1]] || !constant_[op.operands[2]] ||
+        value(2) <= 0)
+      return 0;
+    const double steps = (value(1) - value(0)) / value(2) * static_cast<double>(decoded.least_steps);
+    return static_cast<int64_t>(std::clamp(steps, 0.0, static_cast<double>(kManySteps)));
+  }
+
+  void decode_branch(const Op& op, const DecodedOp& decoded) {
+    int32_t pending = here();
+    emit(StepCode::Branch, op, 1, &decoded);
+    decode_block(op.regions[0], &decoded);
+    if (!op.regions[1].ops.empty()) {
+      emit(StepCode::Jump, op, 0);
+      code_.steps[pending].target = here();
+      pending = here() - 1;
+      decode_block(op.regions[1], &decoded);
+    }
+    code_.steps[pending].target = here();
+  }
+
+  void set_constant(const Op& op, Word value) {
+    code_.registers[op.results[0]] = value;
+    constant_[op.results[0]] = true;
+  }
+
+  void decode_op(const Op& op, const DecodedOp* parent) {
+    const OpCode code = op.code();
+    const bool wide = !op.results.empty() && size_of(function_.type_of(op.results[0]).element) == 8;
+    if (wide && (code == OpCode::AddI || code == OpCode::MulI)) {
+      emit(code == OpCode::AddI ? StepCode::AddIndex : StepCode::MultiplyIndex, op, 1);
+    } else if (code <= OpCode::ShrUI) {
+      emit(StepCode::Integer, op, 1,
+           code >= OpCode::DivSI && code <= OpCode::RemUI ? &describe(op, parent) : nullptr);
+    } else if (code <= OpCode::NegF) {
+      emit(StepCode::Real, op, 1);
+    } else if (code == OpCode::CmpI) {
+      emit(StepCode::Compare, op, 1).variant = static_cast<uint8_t>(op.immediates[0]);
+    } else if (code == OpCode::Cast || code == OpCode::CastUnsigned) {
+      emit(StepCode::Cast, op, 0).variant = static_cast<uint8_t>(function_.type_of(op.operands[0]).element);
+    } else if (code == OpCode::Select) {
+      emit(StepCode::Select, op, 1);
+    } else if (code == OpCode::Constant) {
+      set_constant(op, op.immediates[0]);
+    } else if (code == OpCode::ReserveBuffer || code == OpCode::ImportBuffer) {
+      const Op& reserve = code == OpCode::ReserveBuffer ? op : reserved_by_peer(kernel_, program_.core, op);
+      set_constant(op, reservation_of(reserve).base.value());
+    } else if (code != OpCode::NoEffect && code != OpCode::InitializeFifo) {
+      decode_with_details(op, describe(op, parent));
+    }
+  }
+
+  void decode_with_details(const Op& op, DecodedOp& decoded) {
+    const OpCode code = op.code();
+    const Arch arch = kernel_.arch;
+    if (op.runs_on_pipe()) decoded.pipe = pipe_of(op, function_, arch);
+    if (!op.results.empty()) {
+      const Type& type = function_.type_of(op.results[0]);
+      if (type.kind == TypeKind::Tile || type.kind == TypeKind::MultiTile) {
+        decoded.storage = type.storage(arch);
+        if (type.tile.valid_rows != kDynamic) decoded.storage.rows = type.tile.valid_rows;
+        if (type.tile.valid_cols != kDynamic) decoded.storage.cols = type.tile.valid_cols;
+      }
+    }
+    if (code == OpCode::Tile) {
+      decoded.operands = operands_of(op, function_);
+      decoded.rule = touch_rule_of(op, function_);
+      decoded.work = work_of(op, function_);
+      decoded.traits = traits_of(op, function_, decoded.operands, arch);
+      emit(StepCode::Tile, op, 0, &decoded);
+    } else if (code == OpCode::Partition) {
+      emit(StepCode::Partition, op, static_cast<uint32_t>(op.operands.size() / 2), &decoded);
+    } else if (op.synchronises()) {
+      emit(StepCode::Flag, op, 0, &decoded);
+    } else {
+      if (code >= OpCode::Push && code <= OpCode::Free) {
+        decoded.fifo = fifos_.of(op);
+        if (code == OpCode::Push) decoded.traits.form = arch == Arch::A5 ? Form::Move : Form::Store;
+        if (code == OpCode::Pop && arch != Arch::A5) decoded.traits.form = Form::Load;
+      }
+      if (code >= OpCode::CrossSet && code <= OpCode::GridBarrier) {
+        decoded.scope = signal_scope_of(op, kernel_);
+        executable_.couples_blocks |=
+            decoded.scope == SignalScope::Grid || decoded.scope == SignalScope::SameKind;
+      }
+      const bool computes = code == OpCode::Subview || code == OpCode::Slot || code == OpCode::AddPointer ||
+                            code == OpCode::ArrayGet || code == OpCode::ArraySet;
+      emit(StepCode::Other, op, computes ? 1 : 0, &decoded);
+    }
+  }
+
+  static constexpr int64_t kManySteps = int64_t{1} << 60;
+
+  Executable& executable_;
+  const Kernel& kernel_;
+  const Program& program_;
+  const Function& function_;
+  FifoTable fifos_;
+  std::vector<bool> constant_;
+  Bytecode code_;
+};
+
+}  // namespace
+
+Executable::Executable(const Kernel& compiled, const Chip& target)
+    : kernel(compiled),
+      chip(target),
+      vector_cores(vector_cores_per_block(compiled)),
+      written(written_parameters(compiled)),
+      needs_values(depends_on_computed_data(compiled, written)) {
+  for (const Program& program : kernel.programs) code.push_back(Decoder(*this, program).run());
+}
+
+LaunchShape Executable::shape(int blocks) const {
+  return {blocks, kernel.program_for(CoreKind::Cube) != nullptr, vector_cores};
+}
+
+}  // namespace ptolab

@@ -1,0 +1,253 @@
+#include "sim/interpreter/interpreter.h"
+
+#include "compiler/ir/scalar_op.h"
+
+namespace ptolab {
+
+std::optional<int> launch_value(std::string_view parameter, CoreId core, int blocks) {
+  if (parameter == "__pypto_spmd_block_idx") return core.block;
+  if (parameter == "__pypto_spmd_block_num") return blocks;
+  if (parameter == "__pypto_spmd_subblock_idx") return core.subblock;
+  return std::nullopt;
+}
+
+Interpreter::Interpreter(RunState& run, CoreId core)
+    : run_(run),
+      core_(core),
+      code_(run.executable.code_for(core.kind)),
+      step_(code_.steps.data()),
+      registers_(code_.registers),
+      taints_(registers_.size()),
+      views_(code_.slot_counts[TypeKind::View]),
+      windows_(code_.slot_counts[TypeKind::Window]),
+      handles_(code_.slot_counts[TypeKind::Tile]),
+      arrays_(code_.slot_counts[TypeKind::Array]) {
+  bind_arguments();
+}
+
+void Interpreter::bind_arguments() {
+  const Program& program = *code_.program;
+  for (size_t i = 0; i < program.parameters.size(); ++i) {
+    const Value value = program.function.body.arguments[i];
+    const int parameter = program.parameters[i];
+    const Argument& argument = run_.arguments[parameter];
+    const std::optional<int> from_launch = launch_value(name_of(value), core_, run_.blocks);
+    if (type_of(value).kind == TypeKind::Pointer)
+      view(value).buffer = parameter;
+    else if (argument.given)
+      assign(value, argument.scalar, 0);
+    else if (from_launch)
+      assign(value, *from_launch, 0);
+    else
+      assign(value, argument.scalar, taint_of(parameter));
+  }
+}
+
+Taint Interpreter::taint_of_operands(const Op& op) const {
+  Taint taint = 0;
+  for (const Value operand : op.operands)
+    if (operand != kNoValue) taint |= taints_[operand];
+  return taint;
+}
+
+void Interpreter::count_steps(int64_t steps, const Step& at) {
+  if (steps > run_.step_limit - run_.record.steps)
+    throw StepLimitError(run_.step_limit, run_.record.steps + run_.record.value_steps,
+                         at.decoded != nullptr ? at.decoded->op().location : Location{});
+  run_.record.steps += steps;
+}
+
+void Interpreter::decide(const DecodedOp& decoded, Taint taint, int outcome) {
+  run_.record.control_taint |= taint;
+  run_.record.outcomes[decoded.index] |= 1 << outcome;
+}
+
+bool Interpreter::enter_loop(const Step& step) {
+  const auto [lower, upper, stride] = step.operands;
+  const Word first = registers_[lower];
+  const Taint taint = taints_[lower] | taints_[upper] | taints_[stride];
+  uint64_t trips = 0;
+  if (registers_[stride] <= 0) {
+    fault(FaultKind::Arithmetic, *step.decoded, taint,
+          [&] { return fmt::format("the loop's step must be positive, but is {}", registers_[stride]); });
+  } else if (first < registers_[upper]) {
+    trips = (static_cast<uint64_t>(registers_[upper]) - first - 1) / registers_[stride] + 1;
+  }
+  if (taint != 0) decide(*step.decoded, taint, static_cast<int>(std::min<uint64_t>(trips, kManyTrips)));
+  // A loop that cannot finish within the limit is refused now, not after the limit has been spent.
+  if (trips > static_cast<uint64_t>((run_.step_limit - run_.record.steps) / step.decoded->least_steps))
+    count_steps(std::numeric_limits<int64_t>::max(), step);
+  assign(step.result, first, taints_[lower]);
+  return trips > 0;
+}
+
+bool Interpreter::reached_by_assumption(const DecodedOp& decoded) const {
+  bool assumed = false;
+  bool repeated = core_.block > 0;
+  for (const DecodedOp* outer = decoded.parent; outer != nullptr; outer = outer->parent) {
+    const Op& op = outer->op();
+    if (op.code() == OpCode::If)
+      assumed = assumed || taints_[op.operands[0]] != 0;
+    else
+      repeated = repeated || registers_[op.regions[0].arguments[0]] != registers_[op.operands[0]];
+  }
+  return assumed && repeated;
+}
+
+const ExecutedOp* Interpreter::next() {
+  if (yielded_ < queued_.size()) return &queued_[yielded_++];
+  Word* const r = registers_.data();
+  Taint* const t = taints_.data();
+  uint32_t cost = 0;
+  int64_t steps = 0;
+  for (const Step* next = step_;;) {
+    const Step& step = *next++;
+    const auto [a, b, c] = step.operands;
+    const auto yield = [&](ExecutedOp& op) {
+      count_steps(steps, step);
+      step_ = next;
+      op.scalar_operations = cost;
+      return &op;
+    };
+    const auto result = [&](Word word, Taint taint) {
+      r[step.result] = word;
+      t[step.result] = taint;
+    };
+    cost += step.cost;
+    ++steps;
+    switch (step.code) {
+      case StepCode::AddIndex: result(multiply_add(r[a], 1, r[b]), t[a] | t[b]); break;
+      case StepCode::MultiplyIndex: result(multiply_add(r[a], r[b]), t[a] | t[b]); break;
+      case StepCode::Integer: {
+        const std::optional<int64_t> value = evaluate_integer(step.op_code, step.element, r[a], r[b]);
+        if (!value) fault(FaultKind::Arithmetic, *step.decoded, t[b], [] { return "division by zero"; });
+        result(value.value_or(0), t[a] | t[b]);
+        break;
+      }
+      case StepCode::Real:
+        result(as_word(evaluate_real(step.op_code, step.element, as_real(r[a]), as_real(r[b]))), t[a] | t[b]);
+        break;
+      case StepCode::Compare:
+        result(evaluate_predicate(static_cast<Predicate>(step.variant), r[a], r[b]) ? 1 : 0, t[a] | t[b]);
+        break;
+      case StepCode::Cast:
+        result(evaluate_cast(step.op_code, static_cast<Element>(step.variant), step.element, r[a]), t[a]);
+        break;
+      case StepCode::Select: result(r[r[a] != 0 ? b : c], t[a] | t[r[a] != 0 ? b : c]); break;
+      case StepCode::CopyView: view(step.result) = view(a); [[fallthrough]];
+      case StepCode::CopyScalar: result(r[a], t[a]); break;
+      case StepCode::CopyWindow:
+        window(step.result) = window(a);
+        result(0, t[a]);
+        break;
+      case StepCode::EnterLoop:
+        if (!enter_loop(step)) next = &code_.steps[step.target];
+        break;
+      case StepCode::RepeatLoop:
+        // That a further iteration runs at all is the doing of the bounds.
+        if (static_cast<uint64_t>(r[b]) - r[step.result] > static_cast<uint64_t>(r[c])) {
+          result(r[step.result] + r[c], t[a] | t[b] | t[c]);
+          next = &code_.steps[step.target];
+          count_steps(std::exchange(steps, 0), step);
+        }
+        break;
+      case StepCode::Branch:
+        if (t[a] != 0) decide(*step.decoded, t[a], r[a] != 0 ? 1 : 0);
+        if (r[a] == 0) next = &code_.steps[step.target];
+        break;
+      case StepCode::Jump: next = &code_.steps[step.target]; break;
+      case StepCode::Partition: partition(step.decoded->op()); break;
+      case StepCode::Flag: run_flag(*step.decoded, current_); return yield(current_);
+      case StepCode::Tile: run_tile_op(*step.decoded, current_); return yield(current_);
+      case StepCode::Other:
+        queued_.clear();
+        yielded_ = 0;
+        run_other(*step.decoded);
+        if (!queued_.empty()) return yield(queued_[yielded_++]);
+        break;
+      case StepCode::End:
+        count_steps(steps, step);
+        step_ = &step;
+        // Trailing scalar work takes time too, so something must carry it.
+        if (cost == 0) return nullptr;
+        queued_.clear();
+        yielded_ = 1;
+        enqueue(*step.decoded, InstructionKind::Work, Pipe::S).scalar_operations = cost;
+        return queued_.data();
+    }
+  }
+}
+
+void Interpreter::access_array(const DecodedOp& decoded) {
+  const Op& op = decoded.op();
+  std::vector<Word>& array = arrays_[code_.slots[op.operands[0]]];
+  const Word index = registers_[op.operands[1]];
+  const bool inside = index >= 0 && static_cast<size_t>(index) < array.size();
+  if (!inside)
+    fault(FaultKind::Bounds, decoded, taints_[op.operands[1]],
+          [&] { return fmt::format("index {} is outside an array of {}", index, array.size()); });
+  if (op.code() == OpCode::ArrayGet)
+    return assign(op.results[0], inside ? array[index] : 0, taint_of_operands(op));
+  if (inside) array[index] = registers_[op.operands[2]];
+  taints_[op.operands[0]] = taint_of_operands(op);
+}
+
+void Interpreter::run_other(const DecodedOp& decoded) {
+  const Op& op = decoded.op();
+  const auto operand = [&](int index) { return op.operands[index]; };
+  const Value result = op.results.empty() ? kNoValue : op.results[0];
+  const bool mixed_vector = core_.kind == CoreKind::Vector && run_.executable.code.size() > 1;
+  switch (op.code()) {
+    case OpCode::BlockIndex: return assign(result, core_.block, 0);
+    case OpCode::BlockCount: return assign(result, run_.blocks, 0);
+    case OpCode::SubblockIndex: return assign(result, core_.subblock, 0);
+    case OpCode::SubblockCount: return assign(result, mixed_vector ? kVectorCoresPerBlock : 1, 0);
+    case OpCode::DeclareArray: return arrays_[code_.slots[result]].assign(type_of(result).shape[0], 0);
+    case OpCode::ArrayGet:
+    case OpCode::ArraySet: return access_array(decoded);
+    case OpCode::AddPointer:
+      view(result) = view(operand(0));
+      view(result).offset =
+          multiply_add(registers_[operand(1)], size_of(type_of(result).element), view(result).offset);
+      return assign(result, 0, taint_of_operands(op));
+    case OpCode::MakeView: return make_view(decoded);
+    case OpCode::ViewDimension: {
+      const View& of = view(operand(0));
+      const Word index = registers_[operand(1)];
+      if (index >= 0 && index < of.rank) return assign(result, of.shape[index], taint_of_operands(op));
+      return fault(FaultKind::Bounds, decoded, taints_[operand(1)],
+                   [&] { return fmt::format("a view of rank {} has no dimension {}", of.rank, index); });
+    }
+    case OpCode::AllocTile:
+    case OpCode::AllocMultiTile:
+      define_handle(decoded, registers_[operand(0)]);
+      return set_valid(decoded, result, operand(1), operand(2));
+    case OpCode::DeclareTile: return define_handle(decoded, -1);
+    case OpCode::Assign: {
+      const TileRef before = handle(operand(0)).valid;
+      define_handle(decoded, registers_[operand(1)]);
+      handle(result).valid.rows = before.rows;
+      handle(result).valid.cols = before.cols;
+      handle(operand(0)) = handle(result);
+      return assign(operand(0), 0, taints_[result]);
+    }
+    case OpCode::Slot: return select_slot(decoded);
+    case OpCode::Subview: return subview(decoded);
+    case OpCode::Reinterpret: return define_handle(decoded, handle(operand(0)).valid.address_of(0, 0));
+    case OpCode::SetValidShape: return set_valid(decoded, operand(0), operand(1), operand(2));
+    case OpCode::GetValidShape:
+      assign(result, handle(operand(0)).valid.rows, taints_[operand(0)]);
+      return assign(op.results[1], handle(operand(0)).valid.cols, taints_[operand(0)]);
+    case OpCode::CrossSet:
+    case OpCode::CrossWait:
+    case OpCode::GridBarrier: return run_signal(decoded);
+    case OpCode::Push: return push(decoded);
+    case OpCode::Pop: return pop(decoded);
+    case OpCode::Free: return free_slot(decoded);
+    case OpCode::LoadScalar:
+    case OpCode::StoreScalar: return access_scalar(decoded);
+    default: throw InternalError(fmt::format("{} reached the interpreter", op.info->name));
+  }
+}
+
+}  // namespace ptolab

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <map>
+
+#include "sim/interpreter/run_state.h"
+
+namespace ptolab {
+
+/// Runs one core's scalar code and yields its instructions on demand. It touches no tile data, and it
+/// reports what is out of bounds to the run's log. An op that would leave a memory is yielded empty.
+///
+/// interpreter.cpp has scalars and control flow, global_steps.cpp views and scalar accesses to GM,
+/// tile_steps.cpp tile handles and ops, and signal_steps.cpp flags, signals and FIFOs.
+class Interpreter final : public InstructionStream {
+ public:
+  Interpreter(RunState& run, CoreId core);
+
+  const ExecutedOp* next() override;
+
+ private:
+  /// A tensor view, or a pointer if its rank is 0.
+  struct View {
+    int32_t buffer = 0;
+    int32_t rank = 0;
+    int64_t offset = 0;  ///< In bytes, as are the strides.
+    std::array<int64_t, kMaxViewRank> shape{};
+    std::array<int64_t, kMaxViewRank> strides{};
+  };
+  struct Window {
+    GlobalRef global;
+    Shape<int64_t> room;  ///< How much of it lies inside its view.
+  };
+  struct Handle {
+    TileRef valid;
+    Shape<int32_t> storage;  ///< The capacity of the tile that it is a subview of, or its own.
+    int64_t end = 0;         ///< Of that tile's bytes.
+  };
+  struct FifoPosition {
+    int64_t moved = 0;
+    int64_t freed = 0;
+  };
+
+  View& view(Value value) { return views_[code_.slots[value]]; }
+  Window& window(Value value) { return windows_[code_.slots[value]]; }
+  Handle& handle(Value value) { return handles_[code_.slots[value]]; }
+  const Type& type_of(Value value) const { return code_.program->function.type_of(value); }
+  const std::string& name_of(Value value) const { return code_.program->function.values[value].name; }
+  Taint taint_of_operands(const Op& op) const;
+  void assign(Value value, Word word, Taint taint) {
+    registers_[value] = word;
+    taints_[value] = taint;
+  }
+
+  void bind_arguments();
+  void count_steps(int64_t steps, const Step& at);
+  bool enter_loop(const Step& step);
+  void decide(const DecodedOp& decoded, Taint taint, int outcome);
+  void run_other(const DecodedOp& decoded);
+  void access_array(const DecodedOp& decoded);
+  /// Whether a made-up argument decided that a later iteration or block runs this op.
+  bool reached_by_assumption(const DecodedOp& decoded) const;
+  template <class Message>
+  void fault(FaultKind kind, const DecodedOp& decoded, Taint taint, Message&& message) {
+    run_.record.log.add(kind, &decoded.site, nullptr, taint != 0 || reached_by_assumption(decoded), message);
+  }
+
+  void make_view(const DecodedOp& decoded);
+  void partition(const Op& op);
+  void access_scalar(const DecodedOp& decoded);
+  /// Reports a GM access that leaves its buffer. Returns false if it is too far out to simulate.
+  bool check_global(const DecodedOp& decoded, const GlobalRef& global, Taint taint);
+
+  void define_handle(const DecodedOp& decoded, int64_t address);
+  void set_valid(const DecodedOp& decoded, Value tile, Value rows, Value cols);
+  void subview(const DecodedOp& decoded);
+  void select_slot(const DecodedOp& decoded);
+  void run_tile_op(const DecodedOp& decoded, ExecutedOp& out);
+  bool place_window(const DecodedOp& decoded, Shape<int64_t> shape, ExecutedOp& out);
+  bool place_tile(const DecodedOp& decoded, Value tile, Shape<int64_t> shape, Shape<int64_t> offset,
+                  Taint offset_taint, TileRef& out);
+  void note_work(const DecodedOp& decoded, const Work& work);
+
+  void run_flag(const DecodedOp& decoded, ExecutedOp& out);
+  void run_signal(const DecodedOp& decoded);
+  void push(const DecodedOp& decoded);
+  void pop(const DecodedOp& decoded);
+  void free_slot(const DecodedOp& decoded);
+  ExecutedOp& enqueue(const DecodedOp& decoded, InstructionKind kind, Pipe pipe, int id = 0);
+  void enqueue_fifo_wait(const DecodedOp& decoded, int id);
+  void enqueue_slot_marker(const DecodedOp& decoded, int64_t position);
+  GlobalRef global_slot(const DecodedOp& decoded, int64_t position, const TileRef& tile);
+
+  RunState& run_;
+  CoreId core_;
+  const Bytecode& code_;
+  const Step* step_;
+  std::vector<Word> registers_;
+  std::vector<Taint> taints_;
+  std::vector<View> views_;
+  std::vector<Window> windows_;
+  std::vector<Handle> handles_;
+  std::vector<std::vector<Word>> arrays_;
+  std::map<int, FifoPosition> fifos_;
+  ExecutedOp current_;
+  /// The instructions of an op that makes several, and how many of them have been yielded.
+  std::vector<ExecutedOp> queued_;
+  size_t yielded_ = 0;
+};
+
+/// Addresses come from the kernel's own arithmetic, so they wrap as its registers do.
+inline int64_t multiply_add(int64_t a, int64_t b, int64_t sum = 0) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b) +
+                              static_cast<uint64_t>(sum));
+}
+
+}  // namespace ptolab

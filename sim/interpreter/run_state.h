@@ -1,0 +1,69 @@
+#pragma once
+
+#include "sim/finding.h"
+#include "sim/interpreter/executable.h"
+#include "sim/values/global_memory.h"
+
+namespace ptolab {
+
+/// Trip counts from here up count as one outcome of a loop.
+inline constexpr int kManyTrips = 4;
+
+/// What one run did.
+struct RunRecord {
+  int64_t steps = 0;
+  int64_t value_steps = 0;  ///< The effort of computing values, in steps of about the same time.
+  int64_t tile_instructions = 0;
+  bool read_global = false;
+  bool wrote_global = false;
+  /// By DecodedOp::index. For a tile op, 1 once it has touched data. For a loop or branch that a made-up
+  /// argument decided, one bit for each trip count or side that it took.
+  std::vector<uint8_t> outcomes;
+  Taint control_taint = 0;  ///< The made-up arguments that decided a loop or a branch.
+  Taint shape_taint = 0;    ///< Those that decided which bytes of a tile an op touched.
+  Taint address_taint = 0;  ///< Those that decided which bytes of GM an op touched.
+  FindingLog log;
+
+  Taint influential() const { return control_taint | shape_taint | address_taint; }
+};
+
+/// Thrown when a run outgrows its limit on steps.
+class StepLimitError : public InputError {
+ public:
+  StepLimitError(int64_t limit, int64_t taken, Location where)
+      : InputError(fmt::format("the run takes more than {} steps (--max-steps)", limit), where),
+        steps_taken(taken) {}
+
+  int64_t steps_taken;
+};
+
+/// What the cores of one run share.
+struct RunState {
+  RunState(const Executable& code, const Arguments& bound, int block_count, const Limits& limits,
+           bool with_values)
+      : executable(code),
+        arguments(bound),
+        blocks(block_count),
+        step_limit(limits.steps),
+        values(with_values || code.needs_values),
+        memory(code.kernel, bound, limits.tensor_bytes) {
+    record.outcomes.resize(code.ops.size());
+    for (size_t i = 0; i < bound.size(); ++i)
+      if (!bound[i].given && code.kernel.parameters[i].type.kind == TypeKind::Pointer)
+        made_up_data |= taint_of(i);
+  }
+
+  const Executable& executable;
+  const Arguments& arguments;
+  int blocks;
+  int64_t step_limit;
+  bool values;
+  Taint made_up_data = 0;
+  GlobalMemory memory;
+  RunRecord record;
+};
+
+/// The value that a launch gives one of PyPTO's block-index parameters; nothing for any other name.
+std::optional<int> launch_value(std::string_view parameter, CoreId core, int blocks);
+
+}  // namespace ptolab

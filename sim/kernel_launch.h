@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sim/execute.h"
+
+namespace ptolab {
+
+/// The instruction streams of a kernel, for the timing model. `record`, if given, receives what the run
+/// did when the launch is destroyed. Of the options, `check` and `outputs` have no effect.
+std::unique_ptr<Launch> launch_kernel(const Executable& executable, const Arguments& arguments,
+                                      const ExecuteOptions& options, RunRecord* record = nullptr);
+
+}  // namespace ptolab

@@ -1,0 +1,105 @@
+#include "sim/values/tile_values.h"
+
+namespace ptolab {
+namespace {
+
+/// Calls `copy(GM offset, dense offset, bytes)` for each run of elements that is contiguous in both.
+template <class Copy>
+void for_each_run(const GlobalRef& global, Copy&& copy) {
+  const int64_t size = size_of(global.element);
+  const int64_t run = global.col_stride == size ? global.cols : 1;
+  for (int64_t i = 0; i < global.rows; ++i) {
+    const int64_t row = global.row_offset(i);
+    for (int64_t j = 0; j < global.cols; j += run)
+      copy(row + j * global.col_stride, (i * global.cols + j) * size, run * size);
+  }
+}
+
+/// Exchanges rows and columns on both sides if that makes the runs longer.
+void follow_memory_order(TileRef& tile, GlobalRef& global) {
+  if (!runs_down_columns(tile) || global.row_rank != 1) return;
+  tile = transposed(tile);
+  std::swap(global.rows, global.cols);
+  std::swap(global.col_stride, global.row_dimensions[0].stride);
+}
+
+void read_dense(GlobalMemory& memory, const GlobalRef& global, char* dense) {
+  for_each_run(global, [&](int64_t offset, int64_t at, int64_t bytes) {
+    memory.read(global.buffer, offset, bytes, dense + at);
+  });
+}
+
+void write_dense(GlobalMemory& memory, const GlobalRef& global, const char* dense) {
+  for_each_run(global, [&](int64_t offset, int64_t at, int64_t bytes) {
+    memory.write(global.buffer, offset, bytes, dense + at);
+  });
+}
+
+/// The tile's elements as `wanted`, densely, through the fix pipe's ReLU if the op asks for it.
+std::vector<char> dense_copy(const ExecutedOp& op, CoreMemory& memory, const TileRef& tile, Element wanted) {
+  std::vector<char> dense(static_cast<size_t>(tile.rows) * tile.cols * size_of(wanted));
+  const auto convert = [&]<class T>(Matrix<T> matrix, Element as) {
+    if (op.traits->relu)
+      for (T& value : matrix.values) value = std::max<T>(value, 0);
+    encode_all(as, std::span(matrix.values), dense.data());
+  };
+  if (size_of(wanted) == size_of(tile.element) && !op.traits->relu)
+    gather_tile(memory.space(tile.space), tile, dense.data());
+  else if (is_float(tile.element))
+    convert(memory.read<float>(tile), is_float(wanted) ? wanted : tile.element);
+  else
+    convert(memory.read<int64_t>(tile), tile.element);
+  return dense;
+}
+
+template <class T>
+void add_into(Element element, const std::vector<char>& addend, std::vector<char>& sum) {
+  std::vector<T> left(sum.size() / size_of(element));
+  std::vector<T> right(left.size());
+  decode_all(element, sum.data(), std::span(left));
+  decode_all(element, addend.data(), std::span(right));
+  for (size_t i = 0; i < left.size(); ++i) {
+    if constexpr (std::is_integral_v<T>)
+      left[i] = static_cast<T>(static_cast<uint64_t>(left[i]) + right[i]);
+    else
+      left[i] += right[i];
+  }
+  encode_all(element, std::span(left), sum.data());
+}
+
+void store(const ExecutedOp& op, CoreMemory& memory, GlobalMemory& global_memory) {
+  TileRef tile = op.work.sources[0];
+  GlobalRef global = op.work.global;
+  follow_memory_order(tile, global);
+  std::vector<char> dense = dense_copy(op, memory, tile, global.element);
+  if (op.work.global_use == GlobalUse::AtomicAdd) {
+    std::vector<char> old(dense.size());
+    read_dense(global_memory, global, old.data());
+    if (is_float(global.element))
+      add_into<float>(global.element, old, dense);
+    else
+      add_into<int64_t>(global.element, old, dense);
+  }
+  write_dense(global_memory, global, dense.data());
+}
+
+}  // namespace
+
+void move_values(const ExecutedOp& op, CoreMemory& memory, CoreMemory& target, GlobalMemory& global_memory) {
+  TileRef to = op.work.destination;
+  if (op.traits->form == Form::Store) return store(op, memory, global_memory);
+  if (op.traits->form == Form::Load) {
+    GlobalRef global = op.work.global;
+    follow_memory_order(to, global);
+    read_dense(global_memory, global, target.staging(to));
+    return scatter_tile(target.space(to.space), to, target.staging(to));
+  }
+  TileRef from = op.work.sources[0];
+  if (runs_down_columns(to)) {
+    from = transposed(from);
+    to = transposed(to);
+  }
+  scatter_tile(target.space(to.space), to, dense_copy(op, memory, from, to.element).data());
+}
+
+}  // namespace ptolab

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "models/chip.h"
+#include "sim/interpreter/executed_op.h"
+#include "sim/values/global_memory.h"
+#include "sim/values/matrix.h"
+
+namespace ptolab {
+
+/// The on-chip bytes of one core. They start as zeros.
+class CoreMemory {
+ public:
+  explicit CoreMemory(const Chip& chip) : chip_(chip) {}
+
+  char* space(Space which) {
+    if (spaces_[which].empty()) spaces_[which].resize(chip_.capacity[which]);
+    return spaces_[which].data();
+  }
+
+  /// `T` is float for a tile of a float type, and int64_t otherwise.
+  template <class T>
+  Matrix<T> read(const TileRef& tile) {
+    Matrix<T> matrix(tile.rows, tile.cols);
+    gather_tile(space(tile.space), tile, staging(tile));
+    decode_all(tile.element, staging(tile), std::span(matrix.values));
+    return matrix;
+  }
+
+  template <class T>
+  void write(const TileRef& tile, const Matrix<T>& matrix) {
+    encode_all(tile.element, std::span(matrix.values), staging(tile));
+    scatter_tile(space(tile.space), tile, staging(tile));
+  }
+
+  /// Room for a dense copy of the tile, valid until the next call.
+  char* staging(const TileRef& tile) {
+    const size_t bytes = static_cast<size_t>(tile.rows) * tile.cols * size_of(tile.element);
+    if (staging_.size() < bytes) staging_.resize(bytes);
+    return staging_.data();
+  }
+
+ private:
+  const Chip& chip_;
+  PerSpace<std::vector<char>> spaces_;
+  std::vector<char> staging_;
+};
+
+/// Carries out a load, store or copy. `target` is the memory that holds the destination.
+void move_values(const ExecutedOp& op, CoreMemory& memory, CoreMemory& target, GlobalMemory& global);
+
+/// Carries out any other tile op. Returns false if a gather's index lay outside its source; that gives 0.
+bool compute_values(const ExecutedOp& op, CoreMemory& memory);
+
+}  // namespace ptolab

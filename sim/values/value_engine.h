@@ -1,0 +1,41 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "sim/cores.h"
+#include "sim/interpreter/run_state.h"
+#include "sim/values/tile_values.h"
+
+namespace ptolab {
+
+/// Applies the instructions of a run to its memories, in the order that it is given them.
+class ValueEngine {
+ public:
+  explicit ValueEngine(RunState& run) : run_(run) {}
+
+  void apply(const ExecutedOp& op, int32_t core) {
+    if (op.work.cost_class == CostClass::None || op.traits->form == Form::None) return;
+    constexpr int kElementsPerStep = 4;
+    const TileRef& largest = op.work.source_count > 0 ? op.work.sources[0] : op.work.destination;
+    run_.record.value_steps += int64_t{largest.rows} * largest.cols / kElementsPerStep;
+    CoreMemory& memory = memory_of(core);
+    if (op.work.cost_class == CostClass::Move)
+      move_values(op, memory, op.remote_subblock < 0 ? memory : memory_of(peer_of(core, op.remote_subblock)),
+                  run_.memory);
+    else if (!compute_values(op, memory))
+      run_.record.log.add(FaultKind::Bounds, op.site, nullptr, run_.made_up_data != 0, [&] {
+        return fmt::format("an index of {} lies outside its source", op.site->name);
+      });
+  }
+
+  /// Frees a core's on-chip memory once its block is over.
+  void retire(int32_t core) { cores_.erase(core); }
+
+ private:
+  CoreMemory& memory_of(int32_t core) { return cores_.try_emplace(core, run_.executable.chip).first->second; }
+
+  RunState& run_;
+  std::unordered_map<int32_t, CoreMemory> cores_;
+};
+
+}  // namespace ptolab
