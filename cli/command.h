@@ -55,5 +55,8 @@ std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_tune_command();
 std::unique_ptr<Command> make_survey_command();
+std::unique_ptr<Command> make_chips_command();
+std::unique_ptr<Command> make_validate_command();
+std::unique_ptr<Command> make_calibrate_command();
 
 }  // namespace ptolab

@@ -13,7 +13,8 @@ namespace {
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   for (const auto make :
-       {make_compile_command, make_check_command, make_run_command, make_tune_command, make_survey_command})
+       {make_compile_command, make_check_command, make_run_command, make_tune_command, make_survey_command,
+        make_chips_command, make_validate_command, make_calibrate_command})
     commands.push_back(make());
   return commands;
 }

@@ -1,5 +1,7 @@
 #include "hw/kernel_source.h"
 
+#include <functional>
+
 #include "compiler/text/parser.h"
 #include "support/files.h"
 
@@ -16,16 +18,13 @@ auto blaming_file(const KernelSource& source, Action&& action) {
   }
 }
 
-}  // namespace
-
-KernelSource parse_kernel(std::string path, std::string text, const SourceOptions& options) {
+/// `choose_chip` is told whether the text needs A5.
+KernelSource parse_with(std::string path, std::string text, const SourceOptions& options,
+                        const std::function<Chip(bool)>& choose_chip) {
   KernelSource source{std::move(path), std::move(text)};
   const Module module = blaming_file(source, [&] { return parse_module(source.text, options.limits); });
   const bool needs_a5 = blaming_file(source, [&] { return architecture_of(module); }) == Arch::A5;
-  source.chip = load_chip(!options.chip.empty() ? options.chip
-                          : needs_a5            ? "950pr"
-                                                : "910b2",
-                          options.chip_overrides);
+  source.chip = choose_chip(needs_a5);
   source.kernel = blaming_file(source, [&] {
     if (needs_a5 && source.chip.arch != Arch::A5)
       fail_at(module.functions.empty() ? Location{} : module.functions[0].location,
@@ -33,6 +32,22 @@ KernelSource parse_kernel(std::string path, std::string text, const SourceOption
     return extract_kernel(module, source.chip.arch, options.entry, options.limits);
   });
   return source;
+}
+
+}  // namespace
+
+KernelSource parse_kernel(std::string path, std::string text, const SourceOptions& options) {
+  return parse_with(std::move(path), std::move(text), options, [&](bool needs_a5) {
+    return load_chip(!options.chip.empty() ? options.chip
+                     : needs_a5            ? "950pr"
+                                           : "910b2",
+                     options.chip_overrides);
+  });
+}
+
+KernelSource parse_kernel_for(const Chip& chip, std::string path, std::string text,
+                              const SourceOptions& options) {
+  return parse_with(std::move(path), std::move(text), options, [&](bool) { return chip; });
 }
 
 KernelSource load_kernel(const std::string& path, const SourceOptions& options) {

@@ -32,6 +32,9 @@ struct KernelSource {
 };
 
 KernelSource parse_kernel(std::string path, std::string text, const SourceOptions& options = {});
+/// For a chip that is loaded already. Of the options, those on the chip have no effect.
+KernelSource parse_kernel_for(const Chip& chip, std::string path, std::string text,
+                              const SourceOptions& options = {});
 KernelSource load_kernel(const std::string& path, const SourceOptions& options = {});
 
 }  // namespace ptolab

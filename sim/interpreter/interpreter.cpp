@@ -99,6 +99,7 @@ const ExecutedOp* Interpreter::next() {
   Word* const r = registers_.data();
   Taint* const t = taints_.data();
   uint32_t cost = 0;
+  uint32_t floats = 0;
   int64_t steps = 0;
   for (const Step* next = step_;;) {
     const Step& step = *next++;
@@ -107,6 +108,7 @@ const ExecutedOp* Interpreter::next() {
       count_steps(steps, step);
       step_ = next;
       op.scalar_operations = cost;
+      op.float_operations = floats;
       return &op;
     };
     const auto result = [&](Word word, Taint taint) {
@@ -125,6 +127,7 @@ const ExecutedOp* Interpreter::next() {
         break;
       }
       case StepCode::Real:
+        ++floats;
         result(as_word(evaluate_real(step.op_code, step.element, as_real(r[a]), as_real(r[b]))), t[a] | t[b]);
         break;
       case StepCode::Compare:
@@ -173,6 +176,7 @@ const ExecutedOp* Interpreter::next() {
         queued_.clear();
         yielded_ = 1;
         enqueue(*step.decoded, InstructionKind::Work, Pipe::S).scalar_operations = cost;
+        queued_.back().float_operations = floats;
         return queued_.data();
     }
   }

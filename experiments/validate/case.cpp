@@ -1,0 +1,82 @@
+#include "experiments/validate/case.h"
+
+#include "experiments/validate/kernels/kernels.h"
+#include "hw/binding.h"
+#include "hw/kernel_source.h"
+#include "hw/simulator.h"
+#include "support/files.h"
+
+namespace ptolab::validation {
+
+struct Case::Ready {
+  KernelSource source;
+  Compiled compiled;
+  RunRequest request;
+};
+
+InputError in_case(const Measurement& row, const InputError& error) {
+  InputError located(fmt::format("{}, in the case '{}' at {}", error.what(), row.name, row.place),
+                     error.location);
+  located.file = error.file;
+  located.source_line = error.source_line;
+  return located;
+}
+
+Case::Case(Measurement row, Chip chip) : row_(std::move(row)), chip_(std::move(chip)) {
+  const Settings settings(row_.settings);
+  const bool from_file = row_.kernel.ends_with(".pto");
+  // A published kernel for the 950 also uses the top of UB, which the vendor's compilers keep for themselves.
+  if (!from_file) chip_.capacity[Space::UB] += settings.number_or("extra_ub", 0);
+  const auto ready = std::make_shared<Ready>(
+      Ready{parse_kernel_for(chip_, row_.kernel,
+                             from_file ? read_text_file(row_.kernel)
+                                       : generate_kernel(row_.kernel, chip_.arch, row_.blocks, settings))});
+  ArgumentSpecs specs;
+  if (from_file)
+    for (const auto& [name, value] : settings.all())
+      specs.assignments.push_back(fmt::format("{}={}", name, value));
+  ready->source.locating_errors([&] {
+    // Some published kernels have no flags on purpose.
+    ready->compiled = compile(ready->source.kernel, chip_,
+                              {.sync = from_file ? std::nullopt : std::optional(SyncMode::Keep)});
+    require_valid_addresses(ready->compiled.kernel, chip_);
+  });
+  ready->request = {.arguments = bind_arguments(ready->source.kernel, specs, {}),
+                    .blocks = row_.blocks,
+                    .check = false,
+                    .timing = {.warm_l2 = row_.warm_l2}};
+  ready_ = ready;
+}
+
+const std::string& Case::text() const { return ready_->source.text; }
+
+Times Case::predict(const Chip& chip, const std::string& model) const try {
+  RunRequest request = ready_->request;
+  request.timing.model = model;
+  const RunResult result =
+      ready_->source.locating_errors([&] { return Simulator().run(ready_->compiled, chip, request); });
+  if (!result.timing) fail("the kernel deadlocks: {}", result.findings.at(0).message);
+  if (result.instructions == 0)
+    fail("the kernel executes no tile op; give its arguments in the column settings");
+
+  const Timing& timing = *result.timing;
+  Times times{(timing.time_us - timing.launch_us) * row_.scale +
+              (row_.includes_launch ? timing.launch_us : 0)};
+  for (size_t i = 0; i < kPipeColumns.size(); ++i)
+    times.pipe_us[i] =
+        row_.scale * timing.microseconds(timing.cores[kPipeColumns[i].kind].pipes[kPipeColumns[i].pipe].busy);
+  return times;
+} catch (const InputError& error) {
+  throw in_case(row_, error);
+}
+
+std::vector<std::string> Case::faults() const {
+  RunRequest request = ready_->request;
+  request.check = true;
+  std::vector<std::string> messages;
+  for (const Finding& finding : Simulator().run(ready_->compiled, chip_, request).findings)
+    messages.push_back(finding.message);
+  return messages;
+}
+
+}  // namespace ptolab::validation

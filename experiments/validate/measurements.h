@@ -1,0 +1,62 @@
+// A table of times measured on silicon, each with the kernel that reproduces it.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/hardware.h"
+
+namespace ptolab::validation {
+
+/// Constants may be fitted only to `Fit` rows. `Show` rows are printed, but their time is not the kernel's.
+enum class Role : uint8_t { Fit, Score, Show };
+inline constexpr EnumNames<Role, 3> kRoleNames{{{"fit", "score", "show"}}};
+
+struct PipeColumn {
+  std::string_view name;  ///< The column's, without "_us".
+  CoreKind kind;
+  Pipe pipe;
+};
+inline constexpr std::array<PipeColumn, 9> kPipeColumns{{{"cube_m", CoreKind::Cube, Pipe::M},
+                                                         {"cube_mte1", CoreKind::Cube, Pipe::MTE1},
+                                                         {"cube_mte2", CoreKind::Cube, Pipe::MTE2},
+                                                         {"cube_fix", CoreKind::Cube, Pipe::FIX},
+                                                         {"cube_s", CoreKind::Cube, Pipe::S},
+                                                         {"vector_v", CoreKind::Vector, Pipe::V},
+                                                         {"vector_mte2", CoreKind::Vector, Pipe::MTE2},
+                                                         {"vector_mte3", CoreKind::Vector, Pipe::MTE3},
+                                                         {"vector_s", CoreKind::Vector, Pipe::S}}};
+
+struct Times {
+  double time_us = 0;
+  std::array<double, kPipeColumns.size()> pipe_us{};  ///< Means over cores; 0 if not known.
+};
+
+struct Measurement {
+  std::string name;
+  std::string chip;  ///< Empty for whichever chip is asked about.
+  Role role = Role::Fit;
+  std::string ladder;    ///< Rows with the same one do the same job in different ways.
+  std::string kernel;    ///< The name of a built-in kernel, or the path of a .pto file.
+  std::string settings;  ///< name=value words: a built-in kernel's settings, or a file's arguments.
+  int blocks = 1;
+  bool warm_l2 = false;
+  bool includes_launch = true;
+  double scale = 1;  ///< The measured kernel repeats this one's work so many times.
+  Times measured;
+  std::string source;
+  std::string place;  ///< The table and line, for messages.
+};
+
+/// The published figures that ship with ptolab.
+std::vector<Measurement> published_measurements();
+
+/// Reads a CSV file. Paths in it are relative to its folder.
+std::vector<Measurement> read_measurements(const std::string& path);
+
+/// The file at `path`, or the published figures if it is empty; of these, the rows whose name has `filter`.
+std::vector<Measurement> select_measurements(const std::string& path, std::string_view filter);
+
+}  // namespace ptolab::validation
