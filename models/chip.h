@@ -73,7 +73,7 @@ struct DmaParameters {
 };
 
 struct MemoryParameters {
-  int64_t l2_bytes = 0;
+  int64_t l2_bytes = 0, l2_line_bytes = 0;
   double l2_usable_share = 0, l2_bytes_per_cycle_per_core = 0;
   double hbm_peak_gb_s = 0, hbm_gb_s = 0, hbm_latency = 0, hbm_row_bytes = 0, write_back_cost = 0;
   double same_address_cycles = 0, bypass_same_address_cube = 0, bypass_same_address_vector = 0;

@@ -134,6 +134,8 @@ void add_dma_and_memory(Table& table, DmaParameters& dma, MemoryParameters& memo
 
   table.section("memory");
   table.add("l2_bytes", memory.l2_bytes, 0, 1e12, "L2 capacity.");
+  table.power_of_two("l2_line_bytes", memory.l2_line_bytes, 65536,
+                     "A shorter row that misses fetches this much.");
   table.add("l2_usable_share", memory.l2_usable_share, 0.01, 1, "Share that fills before eviction begins.");
   table.rate("l2_bytes_per_cycle_per_core", memory.l2_bytes_per_cycle_per_core,
              "L2 bandwidth of the chip, divided by its cube cores.");

@@ -21,13 +21,18 @@ class CachedMemory final : public MemoryModel {
     Service service = service_of(chip_, transfer, {.missing_share = 1});
     if (uses_l2(chip_, transfer)) {
       const double arrival = now + std::max(service.cycles, transfer.port_cycles);
+      const bool writes = transfer.use != GlobalUse::Read;
       ExtentCache::Access access;
-      transfer.global.for_each_region([&](const Region& region) {
-        cache_.touch(transfer.global.buffer, region, transfer.use != GlobalUse::Read, arrival, access);
+      double touched = 0;
+      transfer.global.for_each_region([&](const Region& wanted) {
+        const Region region = writes || !chip_.effects[Effect::Alignment] ? wanted : in_whole_lines(wanted);
+        touched += static_cast<double>(region.bytes());
+        cache_.touch(transfer.global.buffer, region, writes, arrival, access);
       });
-      const double missing_share =
-          std::min(1.0, access.missing_bytes / static_cast<double>(transfer.global.bytes()));
-      service = service_of(chip_, transfer, {missing_share, access.written_back_bytes});
+      const double missing_share = std::min(1.0, access.missing_bytes / touched);
+      service = service_of(chip_, transfer,
+                           {missing_share, access.written_back_bytes,
+                            missing_share * std::max(0.0, touched - transfer.bus_bytes)});
       // Bytes that another transfer is still fetching are a hit, but no sooner here than there.
       if (transfer.use == GlobalUse::Read) service.cycles = std::max(service.cycles, access.arrival - now);
     }
@@ -50,6 +55,13 @@ class CachedMemory final : public MemoryModel {
     int core = -1;
     double until = 0;
   };
+
+  /// Rows that each lie inside one line of L2 grow to that line.
+  Region in_whole_lines(const Region& region) const {
+    const int64_t line = chip_.memory.l2_line_bytes;
+    if ((region.pitch & (line - 1)) != 0 || (region.begin & (line - 1)) + region.run > line) return region;
+    return Region::strided(region.begin & -line, line, region.pitch, region.count);
+  }
 
   double wait_for_address(const Transfer& transfer, int core, double now) {
     const MemoryParameters& memory = chip_.memory;
@@ -80,7 +92,7 @@ Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outc
   const double written_through = transfer.use != GlobalUse::Read && !cached ? 1 : 0;
   const double written_back = chip.when(Effect::WriteBack, outcome.written_back_bytes);
   const double hbm_time_per_pass = transfer.bus_bytes + transfer.rows * memory.hbm_row_bytes;
-  const double hbm_time = fetched * hbm_time_per_pass +
+  const double hbm_time = fetched * hbm_time_per_pass + outcome.overfetched_bytes +
                           (written_through * hbm_time_per_pass + written_back) * memory.write_back_cost;
 
   Service service;
@@ -92,7 +104,7 @@ Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outc
   service.l2_cycles = transfer.bus_bytes / (memory.l2_bytes_per_cycle_per_core * chip.cube_cores);
   service.hbm_cycles = hbm_time * chip.clock_mhz / (memory.hbm_gb_s * 1e3);
   service.hit_bytes = cached ? bytes * (1 - outcome.missing_share) : 0;
-  service.hbm_bytes = bytes * (fetched + written_through) + written_back;
+  service.hbm_bytes = bytes * (fetched + written_through) + written_back + outcome.overfetched_bytes;
   return service;
 }
 

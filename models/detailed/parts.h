@@ -19,6 +19,7 @@ double uncached_scalar_cycles(const Chip& chip, const Work& work);
 struct CacheOutcome {
   double missing_share = 0;
   double written_back_bytes = 0;
+  double overfetched_bytes = 0;  ///< The rest of the lines that short rows brought in.
 };
 Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outcome);
 

@@ -75,20 +75,23 @@ CoreUsage Core::usage() const {
 }
 
 void Core::for_each_stamp(const StampVisitor& visit) {
+  // What lies before the clock of issue cannot delay an instruction that is yet to be issued.
+  const double issue = pipes_[Pipe::S].free.time;
   for (PipeState& state : pipes_) {
     visit(state.free);
     visit(state.done);
-    for (Entry& entry : state.entries) {
-      visit(entry.issued);
-      visit(entry.left);
-    }
+    for (uint64_t number = state.entries_left; number < state.entries_issued; ++number)
+      visit(state.entries[number].issued);
+    for (Entry& entry : state.entries)
+      if (entry.left.time > issue) visit(entry.left);
     for (uint64_t number = state.tasks_finished; number < state.tasks_issued; ++number) {
       Task& task = state.tasks[number];
       if (!task.linked) continue;
       for (Stamp* stamp : {&task.produced, &task.trail_start, &task.trail_end}) visit(*stamp);
     }
     for (Outcome& outcome : state.outcomes)
-      for (Stamp* stamp : {&outcome.start, &outcome.end, &outcome.done}) visit(*stamp);
+      if (outcome.done.time > issue)
+        for (Stamp* stamp : {&outcome.start, &outcome.end, &outcome.done}) visit(*stamp);
   }
   for (Flag& flag : flags_)
     if (flag.count > 0) visit(flag.oldest);

@@ -51,8 +51,7 @@ size_t flag_index(Pipe from, Pipe to, int id) {
   PipeState& state = pipes_[pipe];
   for (; !state.idle(); ++state.entries_left) {
     Entry& entry = state.entries[state.entries_left];
-    if (entry.issued.time > state.free.time)
-      state.free = uncore_.path.extend(entry.issued, &CriticalPath::kIssue, entry.issued.time);
+    state.free.delay_to(entry.issued);
     if (entry.kind == InstructionKind::Work) {
       if (state.transferring || !start_task(pipe, entry)) return;
       continue;
@@ -154,7 +153,7 @@ bool Core::barrier_or_signal(Pipe pipe, const Entry& entry) {
   } else if (entry.kind == InstructionKind::CrossSet) {
     const Stamp& sent = completion(pipe);
     const double latency = uncore_.chip.when(Effect::SyncLatency, uncore_.chip.signal_latency);
-    const Stamp arrival = uncore_.path.extend(sent, entry.site, sent.time + latency);
+    const Stamp arrival{sent.time + latency, uncore_.path.add_step(sent, entry.site, sent.time + latency)};
     for (int core : uncore_.signals.set(share_, entry.scope, entry.id, arrival)) uncore_.wake(core);
   } else {
     const std::optional<Stamp> arrival = uncore_.signals.take(share_, number_, entry.scope, entry.id);

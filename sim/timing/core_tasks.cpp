@@ -84,7 +84,8 @@ void Core::link(Pipe from, const Link& link) {
   if (link.number >= producer.tasks_finished) {
     producer.links.push_back(link);
     ++task.unresolved;
-  } else if (producer.tasks_finished - link.number <= producer.outcomes.size()) {
+  } else if (producer.tasks_finished - link.number <= producer.outcomes.size() &&
+             producer.outcomes[link.number].done.time > pipes_[Pipe::S].free.time) {
     resolve(link, producer.outcomes[link.number]);
   }
 }
@@ -166,8 +167,9 @@ void Core::finish_task(Pipe pipe, const Site* site, double end, double latency) 
   state.usage.peak += task.cost.peak;
   state.usage.stalled[Stall::BankConflict] += task.cost.conflicts;
 
-  state.free = uncore_.path.extend(held_back ? task.trail_end : start, site, end);
-  if (done > state.done.time) state.done = uncore_.path.extend(state.free, site, done);
+  const uint32_t step = uncore_.path.add_step(held_back ? task.trail_end : start, site, done);
+  state.free = {end, step};
+  state.done.delay_to({done, step});
   if (listener_) listener_->worked({number_, pipe}, site, start.time, end, done);
 
   const uint64_t number = state.tasks_finished++;

@@ -1,71 +1,100 @@
 #include "sim/timing/critical_path.h"
 
-#include <algorithm>
+#include <array>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 namespace ptolab {
+namespace {
 
-const Site CriticalPath::kIssue{"scalar issue"};
+/// Sums cycles by site, for one stretch after another.
+class SiteSums {
+ public:
+  struct Sum {
+    const Site* site = nullptr;
+    double cycles = 0;
+  };
+
+  void add(const Site* site, double cycles) {
+    // A table by address in front of the map, whose division would be most of a compaction.
+    Sum*& sum = recent_[reinterpret_cast<uintptr_t>(site) * 0x9E3779B97F4A7C15 >> 56];
+    if (!sum || sum->site != site) sum = &sums_.try_emplace(site, Sum{site}).first->second;
+    if (sum->cycles == 0 && cycles > 0) used_.push_back(sum);
+    sum->cycles += std::max(cycles, 0.0);
+  }
+
+  void take_all(const auto& visit) {
+    for (Sum* sum : used_) visit(sum->site, std::exchange(sum->cycles, 0));
+    used_.clear();
+  }
+
+ private:
+  std::unordered_map<const Site*, Sum> sums_;
+  std::array<Sum*, 256> recent_{};
+  std::vector<Sum*> used_;
+};
+
+}  // namespace
+
 const Site CriticalPath::kBlockStart{"start of a queued block"};
 
 void CriticalPath::compact(const std::function<void(const StampVisitor&)>& for_each_stamp) {
   // A step with two users is kept, and so is one that a stamp names.
   constexpr uint8_t kKept = 2;
-  std::vector<uint8_t> users(steps_.size());
-  for_each_stamp([&](Stamp& stamp) { users[stamp.step] = kKept; });
-  for (size_t i = steps_.size() - 1; i > 0; --i)
+  std::vector<uint8_t> users(size_);
+  std::vector<Stamp*> stamps;
+  for_each_stamp([&](Stamp& stamp) { stamps.push_back(&stamp); });
+  for (const Stamp* stamp : stamps) users[stamp->step] = kKept;
+  for (size_t i = size_ - 1; i > 0; --i)
     if (users[i] > 0 && users[steps_[i].parent] < kKept) ++users[steps_[i].parent];
   users[0] = kKept;
 
-  struct Share {
-    uint32_t stretch = 0;
-    double cycles = 0;
-  };
-  std::unordered_map<const Site*, Share> shares;
-  std::vector<const Site*> sites;
+  SiteSums sums;
   std::vector<Step> kept(1);
-  std::vector<uint32_t> moved_to(steps_.size());
-  for (uint32_t last = 1; last < steps_.size(); ++last) {
+  std::vector<uint32_t> moved_to(size_);
+  for (uint32_t last = 1; last < size_; ++last) {
     if (users[last] < kKept) continue;
-    sites.clear();
-    uint32_t at = last;
-    do {
-      const Step& step = steps_[at];
-      Share& share = shares[step.site];
-      if (share.stretch != last) {
-        share = {last, 0};
-        sites.push_back(step.site);
-      }
-      share.cycles += step.time - steps_[step.parent].time;
-      at = step.parent;
-    } while (users[at] < kKept);
-
-    uint32_t parent = moved_to[at];
-    for (const Site* site : sites) {
-      kept.push_back({site, kept[parent].time + shares[site].cycles, parent});
-      parent = static_cast<uint32_t>(kept.size() - 1);
+    uint32_t at = steps_[last].parent;
+    double time = steps_[last].start;
+    for (; users[at] < kKept; at = steps_[at].parent) {
+      sums.add(steps_[at].site, steps_[at].cycles_until(time));
+      time = steps_[at].start;
     }
-    kept.back().time = steps_[last].time;
+    uint32_t parent = moved_to[at];
+    const auto keep = [&](const Site* site, double start, double done) {
+      kept.push_back({site, start, done, parent});
+      parent = static_cast<uint32_t>(kept.size() - 1);
+    };
+    sums.take_all([&](const Site* site, double cycles) {
+      keep(site, time, time + cycles);
+      time += cycles;
+    });
+    keep(steps_[last].site, steps_[last].start, steps_[last].done);
     moved_to[last] = parent;
   }
-  for_each_stamp([&](Stamp& stamp) { stamp.step = moved_to[stamp.step]; });
-  steps_.assign(kept.begin(), kept.end());
-  limit_ = std::max(kLeastLimit, 4 * steps_.size());
+  for (Stamp* stamp : stamps) stamp->step = moved_to[stamp->step];
+  size_ = static_cast<uint32_t>(kept.size());
+  std::ranges::copy(kept, steps_.begin());
+  limit_ = std::max(kLeastLimit, 8 * kept.size());
 }
 
 std::vector<CriticalStep> CriticalPath::summarise(const Stamp& end) const {
   if (!enabled_) return {};
   std::map<std::pair<int, std::string_view>, double> by_line;
-  if (end.time > steps_[end.step].time) by_line[{0, kIssue.name}] = end.time - steps_[end.step].time;
+  double unexplained = end.time;
+  double time = end.time;
   for (uint32_t at = end.step; at != 0; at = steps_[at].parent) {
     const Step& step = steps_[at];
     const Site site = step.site ? *step.site : Site{"instruction"};
-    by_line[{site.line, site.name}] += step.time - steps_[step.parent].time;
+    by_line[{site.line, site.name}] += step.cycles_until(time);
+    unexplained -= step.cycles_until(time);
+    time = step.start;
   }
+  by_line[{0, "scalar issue and flags"}] = unexplained;
   std::vector<CriticalStep> summary;
   for (const auto& [place, cycles] : by_line)
-    if (cycles > 0) summary.push_back({std::string(place.second), place.first, cycles});
+    if (cycles > 1e-9 * end.time) summary.push_back({std::string(place.second), place.first, cycles});
   std::ranges::stable_sort(summary, std::greater(), &CriticalStep::cycles);
   return summary;
 }

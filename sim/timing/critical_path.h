@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <vector>
@@ -34,22 +35,24 @@ using StampVisitor = std::function<void(Stamp&)>;
 /// dead branches are dropped, and stretches without a fork are summed by source line.
 class CriticalPath {
  public:
-  static const Site kIssue;
   static const Site kBlockStart;
 
-  explicit CriticalPath(bool enabled) : enabled_(enabled), steps_(1) {}
+  explicit CriticalPath(bool enabled) : enabled_(enabled), steps_(64) {}
 
-  /// `time`, reached from `before` by the work of `site`.
-  Stamp extend(const Stamp& before, const Site* site, double time) {
-    if (!enabled_) return {time, 0};
-    Step& step = steps_.emplace_back();
+  /// Work of `site` from `start` until `done`. Returns the step for stamps of any time from its start on;
+  /// time after `done` counts as scalar issue and flags.
+  uint32_t add_step(const Stamp& start, const Site* site, double done) {
+    if (!enabled_) return 0;
+    Step& step = steps_[size_];
     step.site = site;
-    step.time = time;
-    step.parent = before.step;
-    return {time, static_cast<uint32_t>(steps_.size() - 1)};
+    step.start = start.time;
+    step.done = done;
+    step.parent = start.step;
+    if (++size_ == steps_.size()) steps_.resize(2 * size_);
+    return size_ - 1;
   }
 
-  bool wants_compaction() const { return steps_.size() >= limit_; }
+  bool wants_compaction() const { return size_ >= limit_; }
   /// `for_each_stamp` must show its argument every stamp that will be used again, each once.
   void compact(const std::function<void(const StampVisitor&)>& for_each_stamp);
 
@@ -59,13 +62,18 @@ class CriticalPath {
  private:
   struct Step {
     const Site* site = nullptr;
-    double time = 0;  ///< Its share is this less its parent's.
+    double start = 0;
+    double done = 0;
     uint32_t parent = 0;
+
+    /// Its part of a chain that goes on at `next`.
+    double cycles_until(double next) const { return std::min(done, next) - start; }
   };
-  static constexpr size_t kLeastLimit = 1 << 16;
+  static constexpr size_t kLeastLimit = 15000;
 
   bool enabled_;
   std::vector<Step> steps_;  ///< Parents first; step 0 is the start of the launch.
+  uint32_t size_ = 1;
   size_t limit_ = kLeastLimit;
 };
 

@@ -140,8 +140,10 @@ class Platform {
     const Chip& chip = uncore_.chip;
     const double start_up =
         slot.block < 0 ? 0 : chip.when(Effect::Launch, chip.launch.block_us * chip.clock_mhz);
-    slot = {next_block_++, placement_.cores_per_slot,
-            uncore_.path.extend(slot.end, &CriticalPath::kBlockStart, slot.end.time + start_up)};
+    const double start = slot.end.time + start_up;
+    slot = {next_block_++,
+            placement_.cores_per_slot,
+            {start, uncore_.path.add_step(slot.end, &CriticalPath::kBlockStart, start)}};
     for (int i = 0; i < placement_.cores_per_slot; ++i) {
       const bool is_cube = shape_.cube && i == 0;
       const CoreId share{slot.block, is_cube ? CoreKind::Cube : CoreKind::Vector,

@@ -24,7 +24,7 @@ struct TimingOptions {
 /// The cycles that one source line adds to the chain of waits that ends last.
 struct CriticalStep {
   std::string name;
-  int line = 0;  ///< 0 for the scalar unit's issue and for start-up.
+  int line = 0;  ///< 0 for scalar issue, flags and start-up.
   double cycles = 0;
 };
 

@@ -48,6 +48,15 @@ TEST(ChipTiming, BypassAndTheSwitchBothGoPastL2) {
   EXPECT_EQ(run(paper_chip(), {on(MTE2, past), on(MTE2, past)}).traffic.hbm, 2 * kTile);
 }
 
+TEST(ChipTiming, AShortRowBringsItsWholeLine) {
+  Script script(2, on(MTE2, load(0, 0, 4)));
+  script[0].work.global = window(0, 0, 16, 32, 4096);
+  script[1].work.global = window(0, 128, 16, 32, 4096);
+  const Traffic traffic = run(paper_chip({"memory.l2_line_bytes=512"}), script).traffic;
+  EXPECT_EQ(traffic.hbm, 16 * 512);
+  EXPECT_EQ(traffic.l2_hit_rate(), 0.5);
+}
+
 TEST(ChipTiming, StoresReachHbmOnlyWhenEvicted) {
   Script script;
   for (int64_t i = 0; i < 20; ++i) script.push_back(on(MTE3, store(0, i * kTile, kTile)));

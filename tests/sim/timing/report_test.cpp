@@ -40,11 +40,12 @@ TEST(TimingReport, TheCriticalPathOfALongRunLeavesOutHiddenWork) {
   script.insert(script.end(), {on(V, add(8), &hidden), barrier(All)});
   const Timing timing =
       run_each(paper_chip(), {2, false, 1}, [&](CoreId) { return script; }, {.explain = true}, kRounds);
-  ASSERT_EQ(timing.critical_path.size(), 3);
+  ASSERT_EQ(timing.critical_path.size(), 4);
   EXPECT_EQ(timing.critical_path[0].line, 3);
-  EXPECT_NEAR(timing.critical_path[0].cycles, 357.0 * kRounds, 1e-3);
+  EXPECT_NEAR(timing.critical_path[0].cycles, 356.0 * kRounds, 1e-3);
   EXPECT_NEAR(timing.critical_path[1].cycles, 328.0 * kRounds + 300, 1e-3);
-  EXPECT_NEAR(timing.critical_path[2].cycles, 85.0 * kRounds, 1e-3);
+  EXPECT_NEAR(timing.critical_path[2].cycles, 84.0 * kRounds, 1e-3);
+  EXPECT_NEAR(timing.critical_path[3].cycles, 2.0 * kRounds, 1e-3) << "the two flags";
 }
 
 TEST(TimingReport, TheTraceHasSlicesArrowsAndCounters) {

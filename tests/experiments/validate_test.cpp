@@ -1,0 +1,76 @@
+#include "experiments/validate/validate.h"
+
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "support/error.h"
+
+namespace ptolab::validation {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+Validation made_up() {
+  const auto row = [](const char* name, Role role, double time_us) {
+    return Measurement{.name = name, .role = role, .ladder = "steps", .measured = {time_us}};
+  };
+  return {{row("a", Role::Fit, 100), row("b", Role::Score, 105), row("c", Role::Score, 200),
+           row("d", Role::Show, 1)},
+          {"model"},
+          {{{170}, {94.5}, {160}, {500}}}};
+}
+
+TEST(Validate, FittedAndScoredCasesAreSummedApart) {
+  const ErrorSummary scored = made_up().errors(0, Role::Score);
+  EXPECT_EQ(scored.count, 2);
+  EXPECT_NEAR(scored.mean_percent, 15, 1e-9);
+  EXPECT_EQ(scored.worst_case, "c");
+  EXPECT_NEAR(to_json(made_up())["models"]["model"]["fitted"]["mean_error_percent"].get<double>(), 70, 1e-9);
+}
+
+TEST(Validate, OnlyPairsOverTenPercentApartHaveAnOrder) {
+  const LadderOrder ladder = made_up().order(0).at(0);
+  EXPECT_EQ(ladder.pairs, 2);
+  EXPECT_THAT(ladder.wrong, ElementsAre("a < c"));
+  EXPECT_THAT(to_text(made_up()), HasSubstr("model misses a < c"));
+}
+
+TEST(Validate, TheGateNamesEachMiss) {
+  EXPECT_THAT(missed_thresholds(made_up(), {}), IsEmpty());
+  EXPECT_THAT(missed_thresholds(made_up(), {14, 19}),
+              ElementsAre(HasSubstr("15.00%"), HasSubstr("c is 20.00% off"), HasSubstr("a < c")));
+  EXPECT_THROW(missed_thresholds({.models = {"model"}}, {.mean_percent = 8}), InputError);
+}
+
+TEST(Validate, AChipsChangesReachTheChipsThatExtendIt) {
+  const Chip subject = load_chip("910b1", {"memory.hbm_gb_s=1000", "cube.latency=7"});
+  const Chip small = *chip_under_study("910b4", subject);
+  EXPECT_EQ(small.cube.latency, 7);
+  EXPECT_EQ(small.cube_cores, 20);
+  EXPECT_EQ(small.memory.hbm_gb_s, load_chip("910b4").memory.hbm_gb_s);
+  EXPECT_FALSE(chip_under_study("950pr", subject));
+}
+
+TEST(PublishedCases, TheDetailedModelMeetsItsTargets) {
+  const std::vector<Measurement> rows = published_measurements();
+  Validation result{rows, {"detailed"}, {{}}};
+  for (const Case& each : prepare_cases(rows, std::nullopt))
+    result.predicted[0].push_back(each.predict(each.chip(), "detailed"));
+  EXPECT_EQ(result.errors(0, Role::Score).count, 21);
+  EXPECT_THAT(missed_thresholds(result, {8, 20}), IsEmpty());
+}
+
+TEST(PublishedCases, KernelsWithFlagsAreCleanUnderTheChecker) {
+  // The others repeat one instruction on buffers that nothing has written or that nothing guards.
+  for (const Case& each : prepare_cases(published_measurements(), std::nullopt)) {
+    const std::string& kernel = each.row().kernel;
+    if (kernel != "add" && kernel != "gemm" && kernel != "nd_to_nz" && kernel != "serial_cube") continue;
+    EXPECT_THAT(each.faults(), IsEmpty()) << each.row().name;
+  }
+}
+
+}  // namespace
+}  // namespace ptolab::validation
