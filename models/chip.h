@@ -80,7 +80,7 @@ struct MemoryParameters {
 };
 
 struct LaunchParameters {
-  double fixed_us = 0, per_core_us = 0, block_us = 0;
+  double fixed_us = 0, per_core_us = 0, stagger_us = 0, block_us = 0;
 };
 
 /// The constants of the `analytic` baseline.

@@ -69,6 +69,8 @@ void add_structure(Table& table, Chip& chip) {
   table.add("fixed_us", chip.launch.fixed_us, 0, 1e6, "Dispatch and completion of a task.");
   table.add("per_core_us", chip.launch.per_core_us, 0, 1e6,
             "More for each cube core or pair of vector cores after the first.");
+  table.add("stagger_us", chip.launch.stagger_us, 0, 1e6,
+            "Each of those starts this much after the one before.");
   table.add("block_us", chip.launch.block_us, 0, 1e6, "A core's start-up for each block.");
 }
 

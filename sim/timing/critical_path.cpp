@@ -37,6 +37,7 @@ class SiteSums {
 
 }  // namespace
 
+const Site CriticalPath::kDispatch{"dispatch"};
 const Site CriticalPath::kBlockStart{"start of a queued block"};
 
 void CriticalPath::compact(const std::function<void(const StampVisitor&)>& for_each_stamp) {
@@ -87,7 +88,7 @@ std::vector<CriticalStep> CriticalPath::summarise(const Stamp& end) const {
   for (uint32_t at = end.step; at != 0; at = steps_[at].parent) {
     const Step& step = steps_[at];
     const Site site = step.site ? *step.site : Site{"instruction"};
-    by_line[{site.line, site.name}] += step.cycles_until(time);
+    if (step.site != &kDispatch) by_line[{site.line, site.name}] += step.cycles_until(time);
     unexplained -= step.cycles_until(time);
     time = step.start;
   }

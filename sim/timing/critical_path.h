@@ -35,6 +35,7 @@ using StampVisitor = std::function<void(Stamp&)>;
 /// dead branches are dropped, and stretches without a fork are summed by source line.
 class CriticalPath {
  public:
+  static const Site kDispatch;  ///< Part of the launch, and so left out of the summary.
   static const Site kBlockStart;
 
   explicit CriticalPath(bool enabled) : enabled_(enabled), steps_(64) {}

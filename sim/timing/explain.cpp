@@ -89,8 +89,10 @@ std::string critical_path_text(const Timing& timing, std::string_view source) {
     text += fmt::format("  {:>10.2f} us {:>4.0f}%  {}\n", us, percent(us, timing.time_us), what);
   };
   double rest = 0;
+  double launch_us = timing.time_us;
   for (size_t i = 0; i < timing.critical_path.size(); ++i) {
     const CriticalStep& step = timing.critical_path[i];
+    launch_us -= timing.microseconds(step.cycles);
     if (i >= kMostShown)
       rest += step.cycles;
     else
@@ -99,7 +101,7 @@ std::string critical_path_text(const Timing& timing, std::string_view source) {
   }
   if (rest > 0)
     row(timing.microseconds(rest), fmt::format("{} other lines", timing.critical_path.size() - kMostShown));
-  row(timing.launch_us, "launch");
+  row(std::max(launch_us, 0.0), "launch");
   return text;
 }
 

@@ -100,7 +100,12 @@ class Platform {
       core_processes_.emplace_back(fmt::format("core{}", core).c_str(), error_,
                                    [this, core] { run_core(core); });
     }
-    for (int slot = 0; slot < placement_.slots; ++slot) free_slots_.emplace(0, slot);
+    for (int slot = 0; slot < placement_.slots; ++slot) {
+      const double start =
+          chip.when(Effect::Launch, chip.launch.stagger_us * chip.clock_mhz * placement_.group_of(slot));
+      slots_[slot].end = {start, uncore_.path.add_step({}, &CriticalPath::kDispatch, start)};
+      free_slots_.emplace(start, slot);
+    }
     dispatcher_.wake_now();
   }
 
@@ -202,7 +207,9 @@ class Platform {
 }  // namespace
 
 Placement::Placement(const Chip& chip, LaunchShape shape)
-    : slots(shape.blocks), cores_per_slot(int{shape.cube} + shape.vector_cores) {
+    : slots(shape.blocks),
+      cores_per_slot(int{shape.cube} + shape.vector_cores),
+      slots_per_group(!shape.cube && shape.vector_cores == 1 ? kVectorCoresPerBlock : 1) {
   if (shape.blocks < 1 || cores_per_slot < 1) fail("a launch needs at least one block with a core");
   if (shape.cube) slots = std::min(slots, chip.cube_cores);
   if (shape.vector_cores > 0) slots = std::min(slots, chip.vector_cores / shape.vector_cores);

@@ -15,7 +15,10 @@ struct Placement {
   int slots = 0;
   int cores_per_slot = 0;
 
+  int slots_per_group = 1;  ///< A group, a cube core with its vector cores, is launched as one.
+
   int cores() const { return slots * cores_per_slot; }
+  int group_of(int slot) const { return slot / slots_per_group; }
 };
 
 struct PlatformResult {

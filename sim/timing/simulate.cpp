@@ -6,18 +6,10 @@
 #include "models/registry.h"
 #include "sim/timing/platform.h"
 #include "sim/timing/trace.h"
-#include "support/arithmetic.h"
 #include "support/error.h"
 
 namespace ptolab {
 namespace {
-
-double launch_us(const Chip& chip, LaunchShape shape, const Placement& placement) {
-  const int64_t groups = shape.cube ? placement.slots : ceil_div(placement.cores(), kVectorCoresPerBlock);
-  const LaunchParameters& launch = chip.launch;
-  return chip.when(Effect::Launch,
-                   launch.fixed_us + launch.block_us + launch.per_core_us * static_cast<double>(groups - 1));
-}
 
 Timing deadlocked(const Chip& chip, const PlatformResult& result) {
   constexpr size_t kMostShown = 6;
@@ -50,7 +42,7 @@ CoreUsage mean_usage(const PlatformResult& result, CoreKind kind, bool scheduled
   return mean;
 }
 
-Timing summarise(const Chip& chip, const Models& models, PlatformResult result, double launch) {
+Timing summarise(const Chip& chip, const Models& models, PlatformResult result, int later_groups) {
   Timing timing{.clock_mhz = chip.clock_mhz, .scheduled = !models.formula, .traffic = result.traffic};
   for (CoreKind kind : {CoreKind::Cube, CoreKind::Vector})
     timing.cores[kind] = mean_usage(result, kind, timing.scheduled);
@@ -65,9 +57,12 @@ Timing summarise(const Chip& chip, const Models& models, PlatformResult result, 
   timing.memory_bound_us = result.traffic.hbm / (chip.memory.hbm_peak_gb_s * 1e3);
   totals.roofline_cycles = std::max(timing.compute_bound_us, timing.memory_bound_us) * chip.clock_mhz;
 
-  double cycles = result.cycles + launch * chip.clock_mhz;
+  const LaunchParameters& launch = chip.launch;
+  const double before_us =
+      chip.when(Effect::Launch, launch.fixed_us + launch.block_us + launch.per_core_us * later_groups);
+  double cycles = result.cycles + before_us * chip.clock_mhz;
   if (timing.scheduled) {
-    timing.launch_us = launch;
+    timing.launch_us = before_us + chip.when(Effect::Launch, launch.stagger_us * later_groups);
     timing.critical_path = std::move(result.critical_path);
   } else {
     cycles = models.formula(totals);
@@ -84,8 +79,7 @@ Timing summarise(const Chip& chip, const Models& models, PlatformResult result, 
 Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>& make_launch,
                 const TimingOptions& options) {
   std::unique_ptr<Launch> launch = make_launch();
-  const LaunchShape shape = launch->shape();
-  const Placement placement(chip, shape);
+  const Placement placement(chip, launch->shape());
   Models models = make_models(options.model, chip, placement.cores());
   std::optional<Trace> trace;
   if (!options.trace_path.empty()) {
@@ -105,7 +99,7 @@ Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>
   PlatformResult result = run_platform(chip, models, *launch, options.explain, trace ? &*trace : nullptr);
   if (trace) trace->commit();
   if (!result.stuck.empty()) return deadlocked(chip, result);
-  return summarise(chip, models, std::move(result), launch_us(chip, shape, placement));
+  return summarise(chip, models, std::move(result), placement.group_of(placement.slots - 1));
 }
 
 }  // namespace ptolab

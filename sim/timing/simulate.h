@@ -46,7 +46,7 @@ struct Timing {
   /// The roofline: the busiest core's arithmetic at peak rate, and the HBM traffic at peak bandwidth.
   double compute_bound_us = 0;
   double memory_bound_us = 0;
-  std::vector<CriticalStep> critical_path;  ///< Longest first; with `launch_us` it adds up to `time_us`.
+  std::vector<CriticalStep> critical_path;  ///< Longest first. The rest of `time_us` is launch.
 
   double microseconds(double cycle_count) const { return cycle_count / clock_mhz; }
 };

@@ -81,11 +81,11 @@ TEST(ChipTiming, ExtraBlocksTakeTheFirstFreeCore) {
 }
 
 TEST(ChipTiming, LaunchCostGrowsWithTheCoresAndEachBlockStartsUp) {
-  const Chip chip =
-      paper_chip({"effects.launch=true", "launch.fixed_us=1", "launch.per_core_us=0.5", "launch.block_us=2"});
-  const Timing timing = run(chip, {on(V, add(80))}, {96, false, 1});
+  const Chip chip = paper_chip({"effects.launch=true", "launch.fixed_us=1", "launch.per_core_us=0.25",
+                                "launch.stagger_us=0.25", "launch.block_us=2"});
+  const Timing timing = run(chip, {on(V, add(9980))}, {96, false, 1});
   EXPECT_DOUBLE_EQ(timing.launch_us, 1 + 23 * 0.5 + 2);
-  EXPECT_DOUBLE_EQ(timing.time_us, timing.launch_us + 0.1 + 2 + 0.1);
+  EXPECT_DOUBLE_EQ(timing.time_us, timing.launch_us + 10 + 2 + 10);
 }
 
 TEST(ChipTiming, ACubeCoreWaitsForBothItsVectorCores) {
