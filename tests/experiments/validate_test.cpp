@@ -60,7 +60,7 @@ TEST(PublishedCases, TheDetailedModelIsAsAccurateAsDocumented) {
   for (const Case& each : prepare_cases(rows, std::nullopt))
     result.predicted[0].push_back(each.predict(each.chip(), "detailed"));
   EXPECT_EQ(result.errors(0, Role::Score).count, 21);
-  EXPECT_THAT(missed_thresholds(result, {8, 23}), IsEmpty());
+  EXPECT_THAT(missed_thresholds(result, {8, 21}), IsEmpty());
 }
 
 TEST(PublishedCases, KernelsWithFlagsAreCleanUnderTheChecker) {
