@@ -72,7 +72,7 @@ class CheckCommand final : public KernelCommand {
  private:
   int check(const KernelSource& source) const {
     const Compiled compiled = compile(source.kernel, source.chip, compile_options());
-    const RunRequest request = request_for(source, compiled);
+    const RunRequest request = request_for(source);
     const Exploration exploration = check_kernel(compiled, source.chip, request);
     print_findings(source, exploration.findings, "error");
     if (json) {

@@ -89,7 +89,7 @@ CompileOptions KernelCommand::compile_options() const {
   return result;
 }
 
-RunRequest KernelCommand::request_for(const KernelSource& source, const Compiled& compiled) const {
+RunRequest KernelCommand::request_for(const KernelSource& source) const {
   if (l2_ != "cold" && l2_ != "warm") fail("--l2 must be cold or warm, but is '{}'", l2_);
   RunRequest request{.arguments = bind_arguments(source.kernel, argument_specs_, source_options_.limits),
                      .blocks = blocks_,
@@ -97,7 +97,7 @@ RunRequest KernelCommand::request_for(const KernelSource& source, const Compiled
                      .timing = {.model = model_, .warm_l2 = l2_ == "warm"},
                      .limits = source_options_.limits};
   if (argument_specs_.seed)
-    request.arguments = seeded_arguments(compiled, source.chip, request, *argument_specs_.seed);
+    request.arguments = seeded_arguments(source.kernel, source.chip, request, *argument_specs_.seed);
   return request;
 }
 

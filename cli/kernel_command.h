@@ -18,8 +18,8 @@ class KernelCommand : public Command {
   void add_device_options();
 
   CompileOptions compile_options() const;
-  /// Binds the arguments, and makes up the rest from `compiled` if there is a seed.
-  RunRequest request_for(const KernelSource& source, const Compiled& compiled) const;
+  /// Binds the arguments, and makes up the rest if there is a seed.
+  RunRequest request_for(const KernelSource& source) const;
 
   /// The JSON keys that say what was compiled, how, and for which chip.
   static nlohmann::ordered_json heading(const KernelSource& source, const Choices& choices);

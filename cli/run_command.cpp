@@ -31,7 +31,7 @@ class RunCommand final : public KernelCommand {
   int run(const KernelSource& source) const {
     const std::unique_ptr<Device> device = open_device(device_);
     const Compiled compiled = compile(source.kernel, source.chip, compile_options());
-    RunRequest request = request_for(source, compiled);
+    RunRequest request = request_for(source);
     if (!request.check) require_valid_addresses(compiled.kernel, source.chip);
     request.timing.trace_path = trace_;
     request.timing.explain = true;

@@ -31,11 +31,7 @@ class TuneCommand final : public KernelCommand {
     if (!output_.empty()) table.emplace(output_);
 
     const CompileOptions fixed = compile_options();
-    const RunRequest request = first.locating_errors([&] {
-      CompileOptions plain = fixed;
-      plain.sync = SyncMode::Barrier;
-      return request_for(first, compile(first.kernel, first.chip, plain));
-    });
+    const RunRequest request = first.locating_errors([&] { return request_for(first); });
     Tuning tuning = tune(sources, fixed, request, *device);
     if (table) {
       table->write(to_csv(tuning, first.chip, model_));

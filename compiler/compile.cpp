@@ -9,12 +9,6 @@ namespace {
 
 constexpr std::string_view kStamp = "ptolab.compiled";
 
-template <class Predicate>
-bool any_op(const Kernel& kernel, Predicate&& matches) {
-  return std::any_of(kernel.programs.begin(), kernel.programs.end(),
-                     [&](const Program& program) { return any_op(program.function.body, matches); });
-}
-
 void compile_program(Program& program, const Chip& chip, const Choices& choices, int event_ids) {
   Function& function = program.function;
   const bool keep_flags = choices.sync == SyncMode::Keep;

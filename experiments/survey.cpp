@@ -36,7 +36,7 @@ void fill_row(const KernelSource& source, const SurveyOptions& options, SurveyRo
   if (options.mutate) row.mutations = mutate(minimal, chip, request);
 
   // The checker has spoken; a kernel with a fault of its own can still be timed and compared.
-  request.arguments = seeded_arguments(as_written, chip, request, options.seed);
+  request.arguments = seeded_arguments(source.kernel, chip, request, options.seed);
   request.check = false;
   const auto time_of = [](const RunResult& result) {
     return result.timing ? result.timing->time_us - result.timing->launch_us : 0;
@@ -55,9 +55,16 @@ void fill_row(const KernelSource& source, const SurveyOptions& options, SurveyRo
   row.auto_us = time_of(tuned);
   row.tile_ops = plain.tile_ops;
   row.tile_ops_executed = plain.tile_ops_executed;
-  row.works = plain.timing && tuned.timing && plain.read_global && plain.wrote_global &&
+  const auto has = [&](OpCode scalar, Form tile) {
+    return any_op(source.kernel,
+                  [&](const Op& op) { return op.code() == scalar || op.info->tile.form == tile; });
+  };
+  row.works = plain.timing && tuned.timing && (plain.read_global || plain.wrote_global) &&
+              (plain.read_global || !has(OpCode::LoadScalar, Form::Load)) &&
+              (plain.wrote_global || !has(OpCode::StoreScalar, Form::Store)) &&
               std::none_of(plain.warnings.begin(), plain.warnings.end(),
                            [](const Finding& f) { return f.kind == FaultKind::Bounds; });
+  row.loads_and_stores = row.works && plain.read_global && plain.wrote_global;
   row.same_values =
       std::equal(plain.outputs.begin(), plain.outputs.end(), tuned.outputs.begin(), tuned.outputs.end(),
                  [](const Tensor& a, const Tensor& b) { return a.bytes == b.bytes; });

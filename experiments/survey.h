@@ -20,8 +20,9 @@ struct SurveyRow {
   std::string refused_because;
   std::vector<Finding> findings;       ///< Of `check` with the default choices,
   std::vector<Finding> auto_findings;  ///< and in automatic mode.
-  bool works = false;                  ///< It loaded and stored, within bounds.
-  bool same_values = false;            ///< Bit for bit, by default and in automatic mode.
+  bool works = false;             ///< It loaded and stored within bounds, as far as it has loads and stores.
+  bool loads_and_stores = false;  ///< It has both, and works.
+  bool same_values = false;       ///< Bit for bit, by default and in automatic mode.
   int tile_ops = 0;
   int tile_ops_executed = 0;
   SyncSites sites;  ///< Of minimal synchronisation, with the default placement, as are the next three.

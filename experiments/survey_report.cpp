@@ -51,6 +51,7 @@ Json summary_of(const std::vector<SurveyRow>& all) {
           {"failed", total([](R row) { return row.failed(); })},
           {"with_findings", total([](R row) { return !row.findings.empty() || !row.auto_findings.empty(); })},
           {"working", total([](R row) { return row.works; })},
+          {"working_with_loads_and_stores", total([](R row) { return row.loads_and_stores; })},
           {"working_with_same_values", total([](R row) { return row.works && row.same_values; })},
           {"tile_ops", total([](R row) { return row.tile_ops; })},
           {"tile_ops_executed", total([](R row) { return row.tile_ops_executed; })},
@@ -98,8 +99,9 @@ std::string remarks_on(const SurveyRow& row) {
                         row.findings.empty() ? "with --auto, " : "", kFaultKindNames[findings[0].kind],
                         findings[0].message);
   if (!row.works)
-    text += fmt::format("{}: does not both load and store within bounds, so it is left out of the means\n",
-                        row.path);
+    text += fmt::format(
+        "{}: no arguments were found for which it works within bounds, so it is left out of the means\n",
+        row.path);
   if (!row.same_values) text += fmt::format("{}: values differ with --auto\n", row.path);
   return text;
 }
@@ -122,7 +124,7 @@ std::string survey_text(const std::vector<SurveyRow>& rows) {
     for (const auto& [part, number] : value.items())
       if (value.is_object())
         figures += fmt::format("{}{} {:.4f}", figures.empty() ? "" : ", ", part, number.get<double>());
-    std::string line = fmt::format("  {:<26}{}\n", name, figures);
+    std::string line = fmt::format("  {:<32}{}\n", name, figures);
     std::replace(line.begin(), line.end(), '_', ' ');
     text += line;
   }

@@ -20,10 +20,7 @@ std::vector<CompileOptions> search_space(const Kernel& kernel, const CompileOpti
   std::vector<MemoryMode> memories{MemoryMode::Spread, MemoryMode::Compact};
   if (!fixed.automatic && is_synchronised(kernel)) syncs.insert(syncs.begin(), SyncMode::Keep);
   if (!fixed.automatic && has_addresses(kernel)) memories.insert(memories.begin(), MemoryMode::Keep);
-  const bool has_loop =
-      std::any_of(kernel.programs.begin(), kernel.programs.end(), [](const Program& program) {
-        return any_op(program.function.body, [](const Op& op) { return op.code() == OpCode::For; });
-      });
+  const bool has_loop = any_op(kernel, [](const Op& op) { return op.code() == OpCode::For; });
 
   std::vector<CompileOptions> space;
   for (const SyncMode sync : fixed_or(fixed.sync, syncs)) {

@@ -53,10 +53,14 @@ Exploration check_kernel(const Compiled& compiled, const Chip& chip, const RunRe
   return explore(Executable(compiled.kernel, chip), request.arguments, execute_options(compiled, request));
 }
 
-Arguments seeded_arguments(const Compiled& compiled, const Chip& chip, const RunRequest& request,
-                           uint64_t seed) {
-  return make_up_arguments(Executable(compiled.kernel, chip), request.arguments, seed,
-                           execute_options(compiled, request));
+Arguments seeded_arguments(const Kernel& kernel, const Chip& chip, const RunRequest& request, uint64_t seed) {
+  const bool misplaced =
+      std::any_of(kernel.programs.begin(), kernel.programs.end(),
+                  [&](const Program& program) { return find_misplaced_tile(program, chip).has_value(); });
+  const MemoryMode memory = has_addresses(kernel) && !misplaced ? MemoryMode::Keep : MemoryMode::Compact;
+  const Compiled plain = compile(kernel, chip, {SyncMode::Barrier, memory, 1, true});
+  return make_up_arguments(Executable(plain.kernel, chip), request.arguments, seed,
+                           execute_options(plain, request));
 }
 
 }  // namespace ptolab

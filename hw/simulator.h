@@ -15,7 +15,7 @@ class Simulator final : public Device {
 Exploration check_kernel(const Compiled& compiled, const Chip& chip, const RunRequest& request);
 
 /// The request's arguments, with those that are not given made up so that the kernel does work.
-Arguments seeded_arguments(const Compiled& compiled, const Chip& chip, const RunRequest& request,
-                           uint64_t seed);
+/// They come from the kernel as written, so that every choice of the compiler is run on the same ones.
+Arguments seeded_arguments(const Kernel& kernel, const Chip& chip, const RunRequest& request, uint64_t seed);
 
 }  // namespace ptolab

@@ -137,6 +137,16 @@ inline Region TileRef::region() const {
                          (end_band - first_band) >> __builtin_ctzll(thickness));
 }
 
+/// The same elements with rows and columns exchanged.
+inline TileRef transposed(TileRef tile) {
+  std::swap(tile.row, tile.col);
+  std::swap(tile.rows, tile.cols);
+  std::swap(tile.layout.box_rows, tile.layout.box_cols);
+  tile.layout.column_major = !tile.layout.column_major;
+  tile.layout.box_column_major = tile.layout.boxed() && !tile.layout.box_column_major;
+  return tile;
+}
+
 inline int64_t GlobalRef::row_offset(int64_t row) const {
   int64_t at = offset;
   for (int d = 0; d + 1 < row_rank; ++d) {

@@ -189,6 +189,16 @@ class Liveness {
 
   /// Whether the write covers the read whatever their formulas come to.
   bool covers(const TileAccess& write, const TileAccess& read) const {
+    if (write.largest.layout.column_major == read.largest.layout.column_major) return covers_upright(write, read);
+    // PyPTO transposes a matrix by reading its bytes under the mirrored layout.
+    TileAccess mirrored = read;
+    mirrored.largest = transposed(read.largest);
+    std::swap(mirrored.origin.rows, mirrored.origin.cols);
+    std::swap(mirrored.shape.rows, mirrored.shape.cols);
+    return covers_upright(write, mirrored);
+  }
+
+  bool covers_upright(const TileAccess& write, const TileAccess& read) const {
     const auto at_least = [&](const Linear& x, const Linear& y) {
       return x == y || timeline_.scalars.range(x).low >= timeline_.scalars.range(y).high;
     };

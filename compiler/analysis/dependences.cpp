@@ -112,10 +112,7 @@ class Finder {
   }
 
   bool on_opposite_sides(int from, int to, int common) const {
-    int scope = nodes_[from].scope;
-    if (scope == common) return false;
-    while (timeline_.scopes[scope].parent != common) scope = timeline_.scopes[scope].parent;
-    return to < timeline_.scopes[scope].op_end;
+    return to < timeline_.item_of(from, common).second;
   }
 
   bool always_precedes(int from, int to) const {

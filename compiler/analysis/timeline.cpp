@@ -170,6 +170,7 @@ class Builder {
       const Node& twin = nodes_[middle + i - first];
       node.scope = parent;
       node.twin = twin.op;
+      node.twin_branch = nodes_[first].op;
       node.large_multiply = node.large_multiply && twin.large_multiply;
       node.tiles.insert(node.tiles.end(), twin.tiles.begin(), twin.tiles.end());
       node.globals.insert(node.globals.end(), twin.globals.begin(), twin.globals.end());

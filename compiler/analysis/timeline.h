@@ -51,6 +51,7 @@ struct Node {
   int scope = 0;  ///< For a marker, the scope around its loop or branch.
   const Op* op = nullptr;
   const Op* twin = nullptr;  ///< The same step on the else side, where twin branches have been merged.
+  const Op* twin_branch = nullptr;
   Pipe pipe = Pipe::S;
   bool only_orders = false;  ///< It moves no data, so its own pipe needs no barrier around it.
   bool large_multiply = false;
@@ -101,6 +102,13 @@ struct Timeline {
     int scope = nodes[a].scope;
     while (!scopes[scope].contains(b)) scope = scopes[scope].parent;
     return scope;
+  }
+  /// The first and last node of the op that stands in `scope` and holds `node`.
+  std::pair<int, int> item_of(int node, int scope) const {
+    std::pair item(node, node);
+    for (int inner = nodes[node].scope; inner != scope; inner = scopes[inner].parent)
+      item = {scopes[inner].op_begin, scopes[inner].op_end};
+    return item;
   }
   /// The loop around the loop `loop`; 0 for none.
   int outer_loop(int loop) const { return scopes[scopes[loop].parent].loop; }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/ir/fifo.h"
+#include "compiler/ir/lowered_fifo.h"
 #include "compiler/ir/specialise.h"
 #include "compiler/ir/verifier.h"
 
@@ -124,7 +125,8 @@ std::optional<Arch> architecture_of(const Module& module) {
   if (!device.empty()) return Arch::A2A3;
   for (const Function& function : module.functions)
     if (any_op(function.body, [](const Op& op) {
-          return op.code() == OpCode::InitializeFifo && op.operands[0] == kNoValue;
+          return op.info->name == "pto.initialize_l2l_pipe" ||
+                 (op.code() == OpCode::InitializeFifo && op.operands[0] == kNoValue);
         }))
       return Arch::A5;
   return std::nullopt;
@@ -145,7 +147,11 @@ Kernel extract_kernel(const Module& module, Arch arch, std::string_view entry, c
     }
   }
   if (kernel.programs[0].core == CoreKind::Vector) std::swap(kernel.programs.front(), kernel.programs.back());
-  for (Program& program : kernel.programs) bind_parameters(kernel, program);
+  for (Program& program : kernel.programs) {
+    raise_lowered_fifos(program.function, program.core);
+    verify(program.function, arch);
+    bind_parameters(kernel, program);
+  }
   kernel.has_common_entry = entries.size() < kernel.programs.size();
   if (kernel.has_common_entry) name_halves(kernel);
   verify_fifos(kernel);

@@ -31,6 +31,12 @@ struct Kernel {
   const Program* program_for(CoreKind core) const;
 };
 
+template <class Predicate>
+bool any_op(const Kernel& kernel, Predicate&& matches) {
+  return std::any_of(kernel.programs.begin(), kernel.programs.end(),
+                     [&](const Program& program) { return any_op(program.function.body, matches); });
+}
+
 /// The architecture that a module states. A FIFO without a GM buffer, which only A5 has, states A5.
 std::optional<Arch> architecture_of(const Module& module);
 

@@ -151,6 +151,12 @@ constexpr OpInfo kTable[] = {
     {"pto.tfree_from_aic", O::Free, "{}"},
     {"pto.tfree_from_aiv", O::Free, "{}"},
 
+    {"pto.initialize_l2l_pipe", O::LoweredFifo, "{} ( typed* ) {} -> r", "i*"},
+    {"pto.initialize_l2g2l_pipe", O::LoweredFifo, "{} ( typed* ) {} -> r", "pi*"},
+    {"pto.tpush", O::LoweredFifo, "( % , % : t0 , t1 ) {} {}", "tq"},
+    {"pto.tpop", O::LoweredFifo, "( % , % : t0 , t1 ) {} {}", "tq"},
+    {"pto.tfree", O::LoweredFifo, "( % : t0 ) {} {}", "q"},
+
     {"pto.load_scalar", O::LoadScalar, "% [ % ] {} : t0 -> r", "pi"},
     {"pto.store_scalar", O::StoreScalar, "% , % [ % ] {} : t1 , t0", "spi"},
 

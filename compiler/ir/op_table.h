@@ -24,7 +24,7 @@ enum class OpCode : uint8_t {
   // Synchronisation
   SetFlag, WaitFlag, Barrier, CrossSet, CrossWait, GridBarrier, NoEffect,
   // FIFO set-up
-  ReserveBuffer, ImportBuffer, InitializeFifo,
+  ReserveBuffer, ImportBuffer, InitializeFifo, LoweredFifo,
   // Everything from here on runs on a pipe.
   Push, Pop, Free, LoadScalar, StoreScalar, Tile,
 };
@@ -64,10 +64,12 @@ struct OpInfo {
   ///   %  an operand       %*  a list of them     tN  the type of operand N     r  a result's type
   ///   =N a result of operand N's type            =TYPE  a result of a fixed type
   ///   pipe, event, predicate, class  an immediate            {}  the attributes
+  ///   typed*  a list of `% : type`     shape?  an optional `(%, %)`     window  `-> r`, or an inferred type
   /// Anything else stands for itself, and a trailing ? makes it optional. Empty if the op has its own code.
   std::string_view syntax;
   /// The operands' kinds, for the verifier: integer, float, scalar, pointer, view, window, tile,
-  /// multi-tile, array, by first letter. A trailing * repeats the last. Empty for none or for own code.
+  /// multi-tile, array, queue (a FIFO), by first letter. A trailing * repeats the last. Empty for none or for
+  /// own code.
   std::string_view operands;
   TileOpInfo tile;
 };

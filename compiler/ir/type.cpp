@@ -56,6 +56,7 @@ TileRef Type::storage(Arch arch) const {
 std::string to_string(const Type& type) {
   switch (type.kind) {
     case TypeKind::Scalar: break;
+    case TypeKind::Fifo: return "!pto.pipe";
     case TypeKind::Pointer: return shaped("ptr", type);
     case TypeKind::View: return shaped("tensor_view", type);
     case TypeKind::Window: return shaped("partition_tensor_view", type);

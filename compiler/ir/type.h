@@ -36,7 +36,7 @@ struct TileType {
   bool operator==(const TileType&) const = default;
 };
 
-enum class TypeKind : uint8_t { Scalar, Pointer, View, Window, Tile, MultiTile, Array };
+enum class TypeKind : uint8_t { Scalar, Pointer, View, Window, Tile, MultiTile, Array, Fifo };
 
 struct Type {
   TypeKind kind = TypeKind::Scalar;

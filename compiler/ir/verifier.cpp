@@ -10,15 +10,16 @@ struct Kind {
   TypeKind kind;
   std::string_view description;
 };
-constexpr std::array<Kind, 9> kKinds{{{'i', TypeKind::Scalar, "an integer"},
-                                      {'f', TypeKind::Scalar, "a float"},
-                                      {'s', TypeKind::Scalar, "a scalar"},
-                                      {'p', TypeKind::Pointer, "a pointer"},
-                                      {'v', TypeKind::View, "a tensor view"},
-                                      {'w', TypeKind::Window, "a partition view"},
-                                      {'t', TypeKind::Tile, "a tile"},
-                                      {'m', TypeKind::MultiTile, "a multi-tile"},
-                                      {'a', TypeKind::Array, "a local array"}}};
+constexpr std::array<Kind, 10> kKinds{{{'i', TypeKind::Scalar, "an integer"},
+                                       {'f', TypeKind::Scalar, "a float"},
+                                       {'s', TypeKind::Scalar, "a scalar"},
+                                       {'p', TypeKind::Pointer, "a pointer"},
+                                       {'v', TypeKind::View, "a tensor view"},
+                                       {'w', TypeKind::Window, "a partition view"},
+                                       {'t', TypeKind::Tile, "a tile"},
+                                       {'m', TypeKind::MultiTile, "a multi-tile"},
+                                       {'q', TypeKind::Fifo, "a pipe"},
+                                       {'a', TypeKind::Array, "a local array"}}};
 
 void verify_tile_type(const Type& type, Arch arch, Location where) {
   const TileType& tile = type.tile;

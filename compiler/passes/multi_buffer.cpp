@@ -52,6 +52,9 @@ class Rotator {
           for (const Value member : buffers_.list[buffer].members)
             if (buffers != kAutoBuffers) unrolling.rotations[member] = buffer;
         }
+        unrolling.slots = copies;
+        if (copies > 1 && is_short_inner_loop(index, inner_copies[index]))
+          copies = static_cast<int>(loop.trips.high);
         unrolling.copies = copies;
         if (copies > 1) plan[loop.op] = std::move(unrolling);
       }
@@ -62,6 +65,14 @@ class Rotator {
   }
 
  private:
+  /// Unrolled whole, such a loop hands its slots to its next run without guards on the first and last trip.
+  bool is_short_inner_loop(int index, int inner_copies) const {
+    const Scope& loop = timeline_.scopes[index];
+    return timeline_.outer_loop(index) != 0 && inner_copies == 1 && loop.trips.low == loop.trips.high &&
+           loop.trips.high <= kMostBuffers &&
+           (loop.end - loop.begin) * loop.trips.high <= kMostAutomaticNodes / 4;
+  }
+
   Value root_of(Value handle) const { return roots_.contains(handle) ? roots_.at(handle) : handle; }
 
   /// The buffers that each iteration fills and empties on different pipes, with a bit for each of those.

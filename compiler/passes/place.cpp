@@ -201,7 +201,7 @@ std::optional<InputError> find_misplaced_tile(const Program& program, const Chip
     for (const TileAccess& access : node.tiles) {
       if (access.root == kNoValue) continue;
       const auto& [op, space, placed, address, bytes] = timeline.allocations.at(access.root);
-      if (address.low != address.high) continue;
+      if (!placed || address.low != address.high) continue;
       const std::string& name = program.function.values[access.root].name;
       if (address.low < 0 || address.low + bytes > chip.capacity[space])
         return InputError(

@@ -90,7 +90,7 @@ class Unroller {
     walk(copy, [&](Op& op) {
       if (!op.allocates() || !rotations.contains(op.results[0])) return;
       op.attributes.set(kRotation, std::to_string(rotations[op.results[0]]));
-      op.attributes.set(kSlot, std::to_string(slot));
+      op.attributes.set(kSlot, std::to_string(slot % unrolling.slots));
     });
     return std::move(copy.ops);
   }

@@ -13,6 +13,7 @@ inline constexpr std::string_view kSlot = "ptolab.slot";
 struct Unrolling {
   int copies = 1;
   Range trips;
+  int slots = 1;  ///< That the copies of `rotations` take in turn.
   /// Tiles allocated outside the loop, which each copy allocates afresh instead.
   std::vector<Value> renewed;
   /// Allocations whose copies are slots of one rotation, with a number for that rotation.

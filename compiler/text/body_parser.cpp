@@ -176,6 +176,12 @@ void BodyParser::parse_by_table(Op& op, std::vector<Type>& results) {
       if (list_length.value_or(length) != length)
         fail_at(op.location, "the lists of {} have {} and {} entries", op.info->name, *list_length, length);
       list_length = length;
+    } else if (word == "typed*") {
+      do {
+        op.operands.push_back(operand());
+        in_.expect(":");
+        annotation(op.operands.back());
+      } while (in_.accept(","));
     } else if (word == "shape?") {
       if (in_.accept("(")) in_.list(")", [&] { op.operands.push_back(operand()); });
     } else if (word == "{}") {

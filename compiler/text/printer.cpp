@@ -119,6 +119,7 @@ class FunctionPrinter {
   void by_table(const Op& op) {
     size_t operands = 0;
     size_t immediates = 0;
+    std::string attributes = dictionary(op.attributes);
     std::string_view previous = "name";
     const auto put = [&](std::string_view word, std::string_view text) {
       const bool tight = previous == "[" || previous == "(" || word == "]" || word == ")" || text == "," ||
@@ -131,10 +132,12 @@ class FunctionPrinter {
         const size_t count = word == "%" ? 1 : op.operands.size() / 2;
         put(word, names(Values(op.operands).subspan(operands, count)));
         operands += count;
+      } else if (word == "typed*") {
+        put(word, joined(op.operands, [&](const Value& value) { return typed({&value, 1}); }));
       } else if (word == "shape?") {
         if (!op.operands.empty()) write("({})", names(op.operands));
       } else if (word == "{}") {
-        out_ += dictionary(op.attributes);
+        out_ += std::exchange(attributes, {});
       } else if (word == "r" || word == "window") {
         put(word, (word == "r" ? "" : "-> ") + type(op.results[0]));
       } else if (names_operand(word, 't')) {

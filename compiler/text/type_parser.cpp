@@ -136,6 +136,7 @@ Type parse_type(Scanner& in, const TypeAliases& aliases) {
   const std::string_view name = bare_pointer ? "pto.ptr" : in.name_after('!');
   if (const Type* type = alias(name, aliases)) return *type;
 
+  if (name == "pto.pipe") return {TypeKind::Fifo};
   constexpr EnumNames<TypeKind, 7> kKinds{{{"", "pto.ptr", "pto.tensor_view", "pto.partition_tensor_view",
                                             "pto.tile_buf", "pto.multi_tile_buf", "pto.local_array"}}};
   const auto kind = kKinds.find(name);

@@ -71,7 +71,7 @@ class Explorer {
 
   void summarise() {
     for (const DecodedOp& decoded : executable_.ops)
-      if (!decoded.op().regions.empty() && covered_[decoded.index] != 0)
+      if (!decoded.op().regions.empty() && (covered_[decoded.index] & kOpenOutcome) != 0)
         result_.decisions.push_back(
             {decoded.site.line, decoded.op().code() == OpCode::For, covered_[decoded.index]});
     std::tie(result_.tile_ops, result_.tile_ops_executed) = tile_op_coverage(executable_, covered_);

@@ -14,6 +14,7 @@ struct Score {
   int64_t faults_negated = 0;
   int working_ops = 0;
   int trips = 0;
+  int64_t instructions = 0;  ///< Up to a modest number: enough for a pipeline to fill.
   auto operator<=>(const Score&) const = default;
 };
 
@@ -25,10 +26,12 @@ Score score_of(const Executable& executable, const RunRecord& record) {
   for (const DecodedOp& decoded : executable.ops) {
     const uint8_t outcomes = record.outcomes[decoded.index];
     if (decoded.op().code() == OpCode::For)
-      score.trips += std::bit_width(outcomes);
+      score.trips += std::bit_width(static_cast<uint8_t>(outcomes & ~kOpenOutcome));
     else if (decoded.op().runs_on_pipe())
       score.working_ops += outcomes;
   }
+  constexpr int64_t kEnoughInstructions = 64;
+  score.instructions = std::min(record.tile_instructions, kEnoughInstructions);
   return score;
 }
 

@@ -9,7 +9,9 @@ namespace ptolab {
 namespace {
 
 constexpr size_t kMostValues = 160;
+constexpr size_t kMostBounds = 48;
 constexpr int64_t kLargestConstant = 1 << 20;
+constexpr int64_t kLargestBound = 1 << 28;
 /// No single trial may spend more of the budget than this.
 constexpr int64_t kStepsPerTrial = 2'000'000;
 
@@ -51,6 +53,14 @@ std::optional<RunRecord> Trials::run(const Arguments& arguments) {
   try {
     RunRecord record = execute(executable_, arguments, options_).record;
     steps_ += record.steps + record.value_steps;
+    // If an argument is a loop's bound, these give it 1 to 4 trips.
+    for (const auto& [lower, step] : record.open_loops) {
+      if (std::max(lower, step) > kLargestBound || lower < 0 || step < 1) continue;
+      for (int64_t value = lower + step; value <= lower + kManyTrips * step; value += step)
+        if (values_.size() < kMostValues + kMostBounds &&
+            std::count(values_.begin(), values_.end(), value) == 0)
+          values_.push_back(value);
+    }
     return record;
   } catch (const StepLimitError& error) {
     steps_ += error.steps_taken;

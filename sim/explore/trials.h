@@ -22,7 +22,8 @@ class Trials {
   std::vector<Arguments> starting_points(const Arguments& arguments) const;
 
   /// Calls `visit(arguments)` with each change of one `influential` argument, smallest values first. The
-  /// values are 0 to 4, -1, and the kernel's own constants with their neighbours and multiples.
+  /// values are 0 to 4, -1, the kernel's own constants with their neighbours and multiples, and the
+  /// first few steps of its loops.
   template <class Visit>
   void for_each_change(Arguments arguments, Taint influential, Visit&& visit) const {
     for (size_t rank = 0; rank < values_.size() && !exhausted(); ++rank) {

@@ -54,7 +54,7 @@ struct Bytecode {
   std::vector<Word> registers;
   /// Where a value that is no scalar lives in the table for its kind. Pointers count as views.
   std::vector<int32_t> slots;
-  EnumArray<TypeKind, int32_t, 7> slot_counts{};
+  EnumArray<TypeKind, int32_t, 8> slot_counts{};
 };
 
 class Executable {

@@ -59,7 +59,7 @@ void Interpreter::count_steps(int64_t steps, const Step& at) {
 
 void Interpreter::decide(const DecodedOp& decoded, Taint taint, int outcome) {
   run_.record.control_taint |= taint;
-  run_.record.outcomes[decoded.index] |= 1 << outcome;
+  run_.record.outcomes[decoded.index] |= 1 << outcome | (taint != 0 ? kOpenOutcome : 0);
 }
 
 bool Interpreter::enter_loop(const Step& step) {
@@ -73,7 +73,10 @@ bool Interpreter::enter_loop(const Step& step) {
   } else if (first < registers_[upper]) {
     trips = (static_cast<uint64_t>(registers_[upper]) - first - 1) / registers_[stride] + 1;
   }
-  if (taint != 0) decide(*step.decoded, taint, static_cast<int>(std::min<uint64_t>(trips, kManyTrips)));
+  decide(*step.decoded, taint, static_cast<int>(std::min<uint64_t>(trips, kManyTrips)));
+  constexpr size_t kMostOpenLoops = 4;
+  if (taint != 0 && run_.record.open_loops.size() < kMostOpenLoops)
+    run_.record.open_loops.emplace(first, registers_[stride]);
   // A loop that cannot finish within the limit is refused now, not after the limit has been spent.
   if (trips > static_cast<uint64_t>((run_.step_limit - run_.record.steps) / step.decoded->least_steps))
     count_steps(std::numeric_limits<int64_t>::max(), step);
@@ -155,7 +158,7 @@ const ExecutedOp* Interpreter::next() {
         }
         break;
       case StepCode::Branch:
-        if (t[a] != 0) decide(*step.decoded, t[a], r[a] != 0 ? 1 : 0);
+        decide(*step.decoded, t[a], r[a] != 0 ? 1 : 0);
         if (r[a] == 0) next = &code_.steps[step.target];
         break;
       case StepCode::Jump: next = &code_.steps[step.target]; break;

@@ -9,6 +9,9 @@ namespace ptolab {
 /// Trip counts from here up count as one outcome of a loop.
 inline constexpr int kManyTrips = 4;
 
+/// Among a loop's or a branch's outcomes: a made-up argument had a say.
+inline constexpr uint8_t kOpenOutcome = 0x80;
+
 /// What one run did.
 struct RunRecord {
   int64_t steps = 0;
@@ -16,12 +19,14 @@ struct RunRecord {
   int64_t tile_instructions = 0;
   bool read_global = false;
   bool wrote_global = false;
-  /// By DecodedOp::index. For a tile op, 1 once it has touched data. For a loop or branch that a made-up
-  /// argument decided, one bit for each trip count or side that it took.
+  /// By DecodedOp::index. For a tile op, 1 once it has touched data. For a loop or branch, one bit for
+  /// each trip count or side that it took.
   std::vector<uint8_t> outcomes;
   Taint control_taint = 0;  ///< The made-up arguments that decided a loop or a branch.
   Taint shape_taint = 0;    ///< Those that decided which bytes of a tile an op touched.
   Taint address_taint = 0;  ///< Those that decided which bytes of GM an op touched.
+  /// The lower bounds and steps of some loops that made-up arguments decided.
+  std::set<std::pair<int64_t, int64_t>> open_loops;
   FindingLog log;
 
   Taint influential() const { return control_taint | shape_taint | address_taint; }

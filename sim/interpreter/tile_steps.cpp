@@ -167,7 +167,7 @@ void Interpreter::run_tile_op(const DecodedOp& decoded, ExecutedOp& out) {
     work = {};
     return;
   }
-  note_work(decoded, work);
+  if (work.source_count == 0 || !work.sources[0].empty()) note_work(decoded, work);
   // The library drops a copy of a tile onto itself.
   if (form == Form::Move && decoded.rule.within_ub && work.sources[0] == work.destination) work = {};
 }

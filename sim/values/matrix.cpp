@@ -123,15 +123,6 @@ void scatter_tile(char* space, const TileRef& tile, const char* dense) {
   });
 }
 
-TileRef transposed(TileRef tile) {
-  std::swap(tile.row, tile.col);
-  std::swap(tile.rows, tile.cols);
-  std::swap(tile.layout.box_rows, tile.layout.box_cols);
-  tile.layout.column_major = !tile.layout.column_major;
-  tile.layout.box_column_major = tile.layout.boxed() && !tile.layout.box_column_major;
-  return tile;
-}
-
 void multiply_accumulate(const Matrix<float>& a, const Matrix<float>& b_transposed, Matrix<float>& product) {
   multiply(a, b_transposed, product);
 }

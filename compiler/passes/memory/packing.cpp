@@ -13,7 +13,8 @@ constexpr int64_t kUnplaced = -1;
 
 class Packer {
  public:
-  explicit Packer(const PackingProblem& problem) : problem_(problem), items_(problem.items) {}
+  explicit Packer(const PackingProblem& problem, bool mind_banks = true)
+      : problem_(problem), items_(problem.items), period_(mind_banks ? problem.bank_period : 0) {}
 
   Addresses pinned_only() const {
     Addresses addresses;
@@ -71,13 +72,14 @@ class Packer {
 
   double cost(int index, int64_t address, const Addresses& addresses) const {
     const PackingItem& item = items_[index];
-    const int64_t period = problem_.bank_period;
-    double cycles = period != 0 && address % (period / 2) != 0 ? item.misalignment_cycles : 0;
+    double cycles = 0;
     for (const auto& [other, price] : item.aversions)
       cycles += overlaps(index, address, other, addresses) ? price : 0;
+    if (period_ == 0) return cycles;
+    if (address % (period_ / 2) != 0) cycles += item.misalignment_cycles;
     for (const auto& [other, shift, price] : item.bank_partners)
       if (addresses[other] != kUnplaced &&
-          std::abs((address + shift - addresses[other]) % period) != period / 2)
+          std::abs((address + shift - addresses[other]) % period_) != period_ / 2)
         cycles += price;
     return cycles;
   }
@@ -115,7 +117,7 @@ class Packer {
     std::vector<int64_t> found;
     const auto from = [&](int64_t low) {
       found.push_back(round_up(low, problem_.alignment));
-      if (const int64_t half = problem_.bank_period / 2; half != 0) {
+      if (const int64_t half = period_ / 2; half != 0) {
         found.push_back(round_up(low, half));
         if (!item.bank_partners.empty()) found.push_back(round_up(low, half) + half);
       }
@@ -135,6 +137,7 @@ class Packer {
 
   const PackingProblem& problem_;
   const std::vector<PackingItem>& items_;
+  int64_t period_;
 };
 
 }  // namespace
@@ -177,6 +180,11 @@ Addresses pack_loosely(const PackingProblem& problem, const Addresses& fitting) 
     if (packer.total_cost(addresses) <= packer.total_cost(best)) best = std::move(addresses);
   };
   improve(packer.pinned_only());
+  // Padding against bank conflicts can take the room that the last tile needed.
+  if (packer.total_cost(best) > 0 && problem.bank_period != 0) {
+    Addresses unpadded = packer.pinned_only();
+    if (Packer(problem, false).settle(in_time, unpadded)) improve(std::move(unpadded));
+  }
   // Starting afresh can strand a large tile; starting from a fit cannot.
   if (packer.total_cost(best) > 0) improve(fitting);
   return best;

@@ -10,9 +10,10 @@ namespace ptolab {
 namespace {
 
 // The weights only rank placements, so they are round figures and not properties of a chip.
-constexpr double kFlagStallCycles = 400;  // A false dependence between pipes, on neighbouring ops.
-constexpr double kBarrierCycles = 4;      // One within a pipe, which often needs a barrier anyway.
-constexpr int kNeighbours = 32;           // Buffers further apart in time than this share bytes for free.
+constexpr double kFlagStallCycles = 400;       // A false dependence between pipes, on neighbouring ops.
+constexpr double kStreamedBytesPerCycle = 32;  // What it waits for grows with the tile.
+constexpr double kBarrierCycles = 4;           // One within a pipe, which often needs a barrier anyway.
+constexpr int kNeighbours = 32;  // Buffers further apart in time than this share bytes for free.
 constexpr int64_t kRepeatBytes = 256;
 
 class Builder {
@@ -160,15 +161,36 @@ class Builder {
     }
   }
 
-  /// The cost of `later` having to wait for `earlier`, `distance` nodes after that was last used.
+  /// The cost of `later` having to wait for `earlier`, `distance` ops after that was last used.
   double false_dependence(int earlier, int later, int distance, int scope) const {
     const unsigned writer = 1U << static_cast<int>(timeline_.nodes[uses_[later].first].pipe);
-    const double cycles = uses_[earlier].final_pipes == writer ? kBarrierCycles : kFlagStallCycles;
+    const double cycles =
+        uses_[earlier].final_pipes == writer
+            ? kBarrierCycles
+            : kFlagStallCycles + static_cast<double>(items_[earlier].bytes) / kStreamedBytesPerCycle;
     const double nearness = 8.0 / (8 + std::max(distance, 0));
     return cycles * runs(scope) * nearness * nearness;
   }
 
+  /// For each node, how many ops run before it, counting both sides of a branch from the same start.
+  std::vector<int> steps_before_nodes() const {
+    std::unordered_map<int, const Scope*> else_sides;
+    for (const Scope& scope : timeline_.scopes)
+      if (scope.kind == ScopeKind::Else) else_sides[scope.begin] = else_sides[scope.end] = &scope;
+    std::vector<int> steps;
+    int count = 0;
+    for (int node = 0; node < static_cast<int>(timeline_.nodes.size()); ++node) {
+      steps.push_back(count);
+      if (timeline_.nodes[node].kind == NodeKind::Work) ++count;
+      if (!else_sides.contains(node)) continue;
+      const Scope& side = *else_sides[node];
+      count = node == side.begin ? steps[side.op_begin] : std::max(count, steps[side.begin]);
+    }
+    return steps;
+  }
+
   void add_aversions() {
+    const std::vector<int> steps = steps_before_nodes();
     std::vector<int> order;
     for (int item = 0; item < size(); ++item)
       if (uses_[item].first >= 0) order.push_back(item);
@@ -182,10 +204,11 @@ class Builder {
       for (size_t j = i + 1; j < std::min(order.size(), i + kNeighbours); ++j) {
         const Use& a = uses_[order[i]];
         const Use& b = uses_[order[j]];
-        if (a.last <= b.first)
+        const int scope = timeline_.common_scope(a.last, b.first);
+        const bool opposite_sides = b.first < timeline_.item_of(a.last, scope).second;
+        if (a.last <= b.first && !opposite_sides)
           avert(order[i], order[j],
-                false_dependence(order[i], order[j], b.first - a.last,
-                                 timeline_.common_scope(a.last, b.first)));
+                false_dependence(order[i], order[j], steps[b.first] - steps[a.last], scope));
       }
     }
     // The same again across the back edge of each loop.
@@ -203,7 +226,9 @@ class Builder {
           if (uses_[*early].last <= uses_[*late].first && uses_[*late].last < loop.end)
             avert(*early, *late,
                   false_dependence(*late, *early,
-                                   loop.end - uses_[*late].last + uses_[*early].first - loop.begin, index));
+                                   steps[loop.end] - steps[uses_[*late].last] + steps[uses_[*early].first] -
+                                       steps[loop.begin],
+                                   index));
     }
   }
 

@@ -62,10 +62,7 @@ class PairAllocator {
 
   /// Moves both ends to just before the item of the edge's scope that holds the wait.
   void make_adjacent(Edge& edge) const {
-    int node = node_at(edge.wait);
-    while (timeline_.nodes[node].scope != edge.scope)
-      node = timeline_.scopes[timeline_.nodes[node].scope].op_begin;
-    edge.set = edge.wait = just_before(node);
+    edge.set = edge.wait = just_before(timeline_.item_of(node_at(edge.wait), edge.scope).first);
   }
 
   /// Roughly how often a scope runs.
@@ -96,7 +93,12 @@ class PairAllocator {
       return INFINITY;
     if (remedy == Remedy::Share) {
       if (!a.is_token() || !other.riders.empty()) return INFINITY;
-      const auto apart = [&](const Edge& held) { return held.set < b.wait || b.set < held.wait; };
+      // An end inside an inner loop holds the token through that loop's other iterations too.
+      const auto precedes = [&](const Edge& x, const Edge& y) {
+        return timeline_.item_of(node_at(x.set), x.scope).second <
+               timeline_.item_of(node_at(y.wait), y.scope).first;
+      };
+      const auto apart = [&](const Edge& held) { return precedes(held, b) || precedes(b, held); };
       if (!apart(a) || !std::all_of(flag.riders.begin(), flag.riders.end(), apart)) return INFINITY;
       double worst = weight(timeline_.common_scope(node_at(a.set), node_at(b.set)));
       for (const Edge& rider : flag.riders)

@@ -33,6 +33,7 @@ class Inserter {
     Rank rank;
     int scope;
     Op op;
+    bool after_twins = false;
   };
 
   void add_ends(const Edge& edge, int number) {
@@ -43,12 +44,28 @@ class Inserter {
                                          : make_flag(code, edge.from, edge.to, edge.id, where)});
       ends_.back().op.inserted_for = number;
     };
-    if (!edge.is_barrier()) add(OpCode::SetFlag, edge.set, Rank::Plain, edge.scope, edge.set);
+    if (!edge.is_barrier()) {
+      add(OpCode::SetFlag, edge.set, Rank::Plain, edge.scope, edge.set);
+      ends_.back().after_twins = can_leave_twins(edge);
+    }
     add(OpCode::WaitFlag, edge.wait, Rank::Plain, edge.scope, edge.wait);
     if (!edge.is_token() || !edge.primes) return;
     const Scope& loop = timeline_.scopes[edge.primed_around];
     add(OpCode::SetFlag, just_before(loop.op_begin), Rank::Prime, loop.parent, edge.set);
     add(OpCode::WaitFlag, after(loop.op_end), Rank::Drain, loop.parent, edge.wait);
+  }
+
+  /// Whether one set after a branch with twin sides does as well as one on each side.
+  bool can_leave_twins(const Edge& edge) const {
+    const std::vector<Node>& nodes = timeline_.nodes;
+    const int first = node_at(edge.set);
+    const Op* branch = nodes[first].twin_branch;
+    if (branch == nullptr || edge.set != after(first) || nodes[first].scope != edge.scope) return false;
+    for (size_t later = first + 1; later < nodes.size() && nodes[later].twin_branch == branch; ++later)
+      if (nodes[later].pipe == edge.from || nodes[later].pipe == Pipe::S ||
+          static_cast<int>(later) == node_at(edge.wait))
+        return false;
+    return true;
   }
 
   Value condition(int loop, Guard guard) {
@@ -79,6 +96,7 @@ class Inserter {
       return editor_.back(function_.body).push_back(end.op);
 
     const Node& node = timeline_.nodes[node_at(end.position)];
+    if (end.after_twins) return editor_.after(*node.twin_branch).push_back(end.op);
     for (const Op* op : {node.op, node.twin})
       if (op != nullptr)
         (end.position % 4 == after(0) ? editor_.after(*op) : editor_.before(*op))

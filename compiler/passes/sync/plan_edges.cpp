@@ -159,31 +159,57 @@ class Planner {
     return result;
   }
 
-  /// Just before the consumer, or ahead of the loops around it that do not carry the dependence.
-  Edge barrier_for(const Dependence& dependence, Pipe pipe) const {
+  /// Both ends just before the consumer, or ahead of the loops around it that do not carry the dependence.
+  Edge adjacent(const Dependence& dependence, Pipe from, Pipe to) const {
     int node = dependence.to;
     for (int loop = scopes_[nodes_[node].scope].loop; loop != dependence.carried_by;
          loop = timeline_.outer_loop(loop)) {
       if (dependence.carried_by == 0 && scopes_[loop].contains(dependence.from)) break;
       node = scopes_[loop].begin;
     }
-    return {pipe, pipe, just_before(node), just_before(node), nodes_[node].scope};
+    return {from, to, just_before(node), just_before(node), nodes_[node].scope};
+  }
+
+  bool always_runs(int node, int scope) const {
+    return scopes_[nodes_[node].scope].runs_with == scopes_[scope].runs_with;
+  }
+
+  /// Whether the producer is the last that its pipe does before the wait, so that a set just there is as
+  /// early as a token, which would also have to be primed.
+  bool needs_no_token(const Dependence& dependence, int wait) const {
+    const Pipe pipe = nodes_[dependence.from].pipe;
+    int loop = dependence.carried_by;
+    if (scopes_[nodes_[wait].scope].loop != loop) return false;
+    while (timeline_.outer_loop(loop) != 0) loop = timeline_.outer_loop(loop);
+    return dependence.from >= wait && !has_work(pipe, dependence.from, scopes_[loop].end, false) &&
+           !has_work(pipe, scopes_[loop].begin, wait, false);
   }
 
   Edge edge_for(const Dependence& dependence) const {
     const auto [from, to, carried_by, and_earlier] = dependence;
     const Pipe producer = nodes_[from].pipe;
     const Pipe consumer = nodes_[to].pipe;
-    if (producer == consumer) return barrier_for(dependence, producer);
-    if (!has_flags(core_, producer, consumer)) return barrier_for(dependence, Pipe::All);
+    if (producer == consumer) return adjacent(dependence, producer, producer);
+    if (!has_flags(core_, producer, consumer)) return adjacent(dependence, Pipe::All, Pipe::All);
+    // S has finished an op by the time that it issues the next, so an earlier set gains nothing.
+    if (producer == Pipe::S) return adjacent(dependence, producer, consumer);
 
     const int scope = timeline_.common_scope(from, to);
+    const int wait = anchor(to, scope, false);
+    const auto at = [&](int node) {
+      return Edge{producer, consumer, just_before(node), just_before(node), nodes_[node].scope};
+    };
+    // Scalar work sets the pace of its loop, so it must pay for no guard, nor wait for an op that may not
+    // run.
+    if (consumer == Pipe::S && nodes_[to].scope != scope &&
+        (carried_by != 0 || has_work(Pipe::S, timeline_.item_of(to, scope).first, to, false) ||
+         !always_runs(to, scope)))
+      return at(to);
+    if (carried_by != 0 && needs_no_token(dependence, wait)) return at(wait);
     // Opposite sides of one branch meet only in different iterations, so a token goes round the branch.
-    for (int index = nodes_[from].scope; index != scope; index = scopes_[index].parent)
-      if (const Scope& side = scopes_[index]; side.op_begin < to && to < side.op_end)
-        return {producer, consumer, after(side.op_end), waits_before(side.op_begin), scope};
-    return {producer, consumer, after(anchor(from, scope, true)), waits_before(anchor(to, scope, false)),
-            scope};
+    if (const auto [first, last] = timeline_.item_of(from, scope); first < to && to < last)
+      return {producer, consumer, after(last), waits_before(first), scope};
+    return {producer, consumer, after(anchor(from, scope, true)), waits_before(wait), scope};
   }
 
   const Timeline& timeline_;
