@@ -1,0 +1,222 @@
+"""The command line's contract: keys, exit statuses, messages and files."""
+
+import csv
+import io
+import json
+import re
+import resource
+import signal
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+COPY = """!t = !pto.tile_buf<vec, 4x16x{type}>
+!w = !pto.partition_tensor_view<4x16x{type}>
+!v = !pto.tensor_view<?x?x{type}>
+func.func @copy(%x: !pto.ptr<{type}>, %y: !pto.ptr<{type}>, %unused: i8) {{
+  %0 = arith.constant 0 : index
+  %1 = arith.constant 1 : index
+  %4 = arith.constant 4 : index
+  %16 = arith.constant 16 : index
+  %xs = pto.make_tensor_view %x, shape = [%4, %16], strides = [%16, %1] : !v
+  %ys = pto.make_tensor_view %y, shape = [%4, %16], strides = [%16, %1] : !v
+  %from = pto.partition_view %xs, offsets = [%0, %0], sizes = [%4, %16] : !v -> !w
+  %to = pto.partition_view %ys, offsets = [%0, %0], sizes = [%4, %16] : !v -> !w
+  %t = pto.alloc_tile : !t
+  pto.tload ins(%from : !w) outs(%t : !t)
+  {between}
+  pto.tstore ins(%t : !t) outs(%to : !w)
+  return
+}}
+"""
+STUCK = "pto.wait_flag[<PIPE_MTE2>, <PIPE_MTE3>, <EVENT_ID0>]"
+
+
+def copy(ptolab, type="f32", between="", name="copy.pto"):
+    return ptolab.write(name, COPY.format(type=type, between=between))
+
+
+def test_run_reports_the_keys_of_the_contract(ptolab):
+    report = ptolab.json("run", copy(ptolab), "--blocks", 1)
+    assert (report["source"], report["checked"], report["instructions"]) == ("simulated", True, 2)
+    assert report["cycles"] == pytest.approx(report["time_us"] * 1800, abs=1)
+    assert report["choices"] == {"sync": "minimal", "memory": "spread", "buffers": 1}
+    assert "unused = 0" in report["assumed"]
+    assert ptolab.json("run", "copy.pto", "--no-check")["time_us"] == report["time_us"]
+
+
+def test_a_race_exits_1_and_saves_nothing(ptolab):
+    done = ptolab("run", copy(ptolab), "--sync", "keep", "--save", "y=y.npy", status=1)
+    assert re.match(r"copy\.pto:16:3: error: race: .*\n  pto.tstore", done.stderr)
+    assert [path.name for path in ptolab.folder.iterdir()] == ["copy.pto"]
+    [finding] = ptolab.json("check", "copy.pto", "--sync", "keep", status=1)["findings"]
+    assert (finding["kind"], finding["line"]) == ("race", 16)
+    assert ptolab.json("run", "copy.pto", "--sync", "keep", "--no-check")["checked"] is False
+
+
+@pytest.mark.parametrize("options", [[], ["--no-check"], ["--no-check", "--model", "analytic"]])
+def test_a_deadlock_never_gets_a_time(ptolab, options):
+    report = ptolab.json("run", copy(ptolab, between=STUCK), *options, status=1)
+    assert "time_us" not in report
+    assert (report["findings"][0]["kind"], report["findings"][0]["line"]) == ("deadlock", 15)
+
+
+def test_compile_writes_what_run_would_time(ptolab):
+    softmax, arguments = ptolab.example("softmax"), ["--arg", "rows=64"]
+    ptolab("compile", softmax, "--auto", "-o", "out.pto")
+    again = ptolab.json("run", "out.pto", *arguments)
+    assert again["choices"] == {"sync": "keep", "memory": "keep", "buffers": 1}
+    assert again["time_us"] == ptolab.json("run", softmax, "--auto", *arguments)["time_us"]
+
+
+def test_tune_ranks_and_rejects(ptolab):
+    stuck = copy(ptolab, between=STUCK, name='=odd,"name".pto')
+    report = ptolab.json("tune", copy(ptolab), stuck, "-o", "results.csv")
+    times = [candidate["time_us"] for candidate in report["candidates"]]
+    assert times == sorted(times) and len(times) == 6
+    assert [(row["file"], row["reason"][:8]) for row in report["rejected"]] == [(stuck, "deadlock")]
+    rows = list(csv.DictReader(io.StringIO((ptolab.folder / "results.csv").read_text())))
+    assert [float(row["time_us"]) for row in rows[:-1]] == times
+    assert (rows[-1]["file"], rows[-1]["time_us"]) == ("'" + stuck, "")
+    ptolab("tune", stuck, "--sync", "keep", status=1)
+
+
+def test_tune_leaves_fixed_choices_alone_and_finds_double_buffering(ptolab):
+    report = ptolab.json(
+        "tune", ptolab.example("softmax"), "--arg", "rows=256", "--memory", "compact", "--topn", 4
+    )
+    assert len(report["candidates"]) == 4
+    assert {candidate["choices"]["memory"] for candidate in report["candidates"]} == {"compact"}
+    assert report["candidates"][0]["choices"]["sync"] == "minimal"
+    assert report["candidates"][0]["choices"]["buffers"] != 1
+
+
+def test_the_trace_has_a_slice_for_each_op(ptolab):
+    ptolab("run", copy(ptolab), "--trace", "trace.json")
+    events = json.loads((ptolab.folder / "trace.json").read_text())["traceEvents"]
+    load, store = (
+        next(e for e in events if e["ph"] == "X" and op in e["name"]) for op in ("tload", "tstore")
+    )
+    assert 0 < load["dur"] <= store["ts"] - load["ts"]
+
+
+def test_an_empty_run_warns_and_a_seed_makes_it_work(ptolab):
+    assert "no tile op" in ptolab("run", ptolab.example("softmax")).stderr
+    seeded = ptolab.json("run", ptolab.example("softmax"), "--seed", 1, "--save", "y=y.npy")
+    assert seeded["tile_ops_executed"] == seeded["tile_ops"]
+    np.testing.assert_allclose(np.load(ptolab.folder / "y.npy").sum(axis=1), 1, rtol=1e-5)
+
+
+def test_a_seed_gives_the_same_arguments_whatever_the_choices(ptolab):
+    def outcome(*options):
+        report = ptolab.json("run", ptolab.example("rmsnorm"), "--seed", 5, "--save", "y=y.npy", *options)
+        return report["assumed"], (ptolab.folder / "y.npy").read_bytes()
+
+    assert outcome() == outcome("--auto") == outcome("--buffers", 3, "--sync", "pairwise")
+
+
+def test_survey_sums_up_a_folder(ptolab):
+    copy(ptolab)
+    ptolab.write("bad.pto", "func.func @f() { pto.comm.twait() }")
+    summary = ptolab.json("survey", ".", "--mutate")["summary"]
+    assert (summary["refused"], summary["working_with_same_values"], summary["set_flag_sites"]) == (1, 1, 1)
+    assert (summary["mutants"], summary["mutants_survived"]) == (1, 0)
+    copy(ptolab, between=STUCK, name="stuck.pto")
+    assert "deadlock" in ptolab("survey", ".", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    "save", [np.asfortranarray, lambda x: x.astype(">f4"), lambda x: np.asfortranarray(x.reshape(2, 4, 8))]
+)
+def test_npy_in_any_order(ptolab, rng, save):
+    x = rng.normal(size=(4, 16)).astype(np.float32)
+    np.testing.assert_array_equal(ptolab.values(copy(ptolab), "y", x=save(x)), x)
+
+
+def test_bf16_is_stored_as_bit_patterns(ptolab, rng):
+    x = rng.normal(size=(4, 16)).astype(np.float32)
+    rounded = x.astype(ml_dtypes.bfloat16)
+    for given in (x, rounded, rounded.view(np.uint16)):
+        np.testing.assert_array_equal(
+            ptolab.values(copy(ptolab, "bf16"), "y", x=given), rounded.view(np.uint16)
+        )
+
+
+def test_arguments_from_a_file_are_relative_to_it(ptolab):
+    (ptolab.folder / "data").mkdir()
+    np.save(ptolab.folder / "data" / "x.npy", np.ones((4, 16), np.float32))
+    ptolab.write("data/args.json", '\ufeff{"x": "x.npy", "unused": 3.0}')
+    assert ptolab.values(copy(ptolab), "y", "--args", "data/args.json").sum() == 64
+
+
+def test_a_tensor_that_is_too_small_is_a_bounds_fault(ptolab):
+    np.save(ptolab.folder / "x.npy", np.ones(63, np.float32))
+    assert (
+        "bytes 0 to 255 of %x, which has 252"
+        in ptolab("run", copy(ptolab), "--arg", "x=x.npy", status=1).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    "encode", [lambda t: t.replace("\n", "\r\n").encode("utf-8-sig"), lambda t: t.encode("utf-16")]
+)
+def test_kernels_saved_on_windows(ptolab, encode):
+    (ptolab.folder / "windows.pto").write_bytes(encode(COPY.format(type="f32", between="// é")))
+    assert ptolab("compile", "windows.pto").stdout == ptolab("compile", copy(ptolab)).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("run missing.pto", "cannot read missing.pto"),
+        ("run .", "Is a directory"),
+        ("run copy.pto --arg z=1", "no argument 'z'; it has: x, y, unused"),
+        ("run copy.pto --arg unused=999", "'999' is no such value"),
+        ("run copy.pto --arg unused=1 --arg unused=2", "twice"),
+        ("run copy.pto --arg x=3", "needs a .npy file"),
+        ("run copy.pto --arg x=doubles.npy", "holds float64, but the kernel needs f32"),
+        ("run copy.pto --arg x=cut.npy", "needs 256 bytes of data, but the file has 252"),
+        ("run copy.pto --arg x=copy.pto", "not a .npy file"),
+        ("run copy.pto --args copy.pto", "not valid JSON"),
+        ("run copy.pto --save unused=u.npy", "is a scalar"),
+        ("run copy.pto --save y=no/such/folder.npy", "cannot write no/such/folder.npy"),
+        ("run copy.pto --sync fast", "keep, barrier, pairwise, minimal, ideal"),
+        ("run copy.pto --buffers 0", "auto or from 1 to 8"),
+        ("run copy.pto --buffers 2 --memory keep", "cannot go with --memory keep"),
+        ("run copy.pto --blocks 0", "--blocks must be from 1"),
+        ("run copy.pto --seed -1", "--seed needs a whole number"),
+        ("run copy.pto --chip 910x", "910b2"),
+        ("run copy.pto --max-text-bytes 100", "--max-text-bytes"),
+        ("run copy.pto --max-steps 3", "--max-steps"),
+        ("run copy.pto --save y=y.npy --max-tensor-bytes 100", "--max-tensor-bytes"),
+        ("compile copy.pto --sync ideal", "only in the simulator"),
+        ("frobnicate", "frobnicate"),
+    ],
+)
+def test_bad_input_exits_2_and_names_the_cause(ptolab, arguments, cause):
+    copy(ptolab)
+    np.save(ptolab.folder / "doubles.npy", np.ones(64))
+    np.save(ptolab.folder / "cut.npy", np.ones(64, np.float32))
+    (ptolab.folder / "cut.npy").write_bytes((ptolab.folder / "cut.npy").read_bytes()[:-4])
+    done = ptolab(*arguments.split(), status=2)
+    assert cause in done.stderr
+    assert done.stdout == ""
+
+
+def test_a_missing_device_exits_3(ptolab):
+    assert "--device ascend" in ptolab("run", copy(ptolab), "--device", "ascend", status=3).stderr
+
+
+def test_a_failed_write_leaves_the_old_file_whole(ptolab):
+    def small_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    ptolab.write("out.pto", "old")
+    assert (
+        "cannot write out.pto"
+        in ptolab("compile", copy(ptolab), "-o", "out.pto", status=2, preexec_fn=small_disk).stderr
+    )
+    assert (ptolab.folder / "out.pto").read_text() == "old"
+    assert sorted(path.name for path in ptolab.folder.iterdir()) == ["copy.pto", "out.pto"]

@@ -1,0 +1,81 @@
+// Every strategy must be safe, and must not change a single bit of the results.
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <cstdlib>
+
+#include "compiler/text/parser.h"
+#include "compiler/text/printer.h"
+#include "tests/fuzz/generator.h"
+#include "tests/kernels.h"
+
+namespace ptolab::testing {
+namespace {
+
+const std::vector<CompileOptions> kStrategies{
+    {SyncMode::Minimal},
+    {SyncMode::Pairwise},
+    {SyncMode::Ideal},
+    {.sync = SyncMode::Minimal, .event_ids = 2},
+    {.sync = SyncMode::Minimal, .event_ids = 1},
+    {.sync = SyncMode::Minimal, .event_ids = 0},
+    {SyncMode::Minimal, MemoryMode::Compact},
+    {SyncMode::Barrier, MemoryMode::Compact},
+    {SyncMode::Pairwise, MemoryMode::Spread, 2},
+    {SyncMode::Minimal, MemoryMode::Spread, 2},
+    {.memory = MemoryMode::Compact, .buffers = 3, .event_ids = 2},
+    {.automatic = true},
+};
+
+Execution execute_with(const Executable& executable, const KernelSource& source, SyncMode sync, int n, int m) {
+  const RunRequest request = request_with(source, n, m);
+  return execute(executable, request.arguments, {.ideal = sync == SyncMode::Ideal, .outputs = request.outputs});
+}
+
+/// Empty if all is well.
+std::string first_problem(const std::string& body, Arch arch) {
+  const KernelSource source = source_of(body, arch);
+  // The reference shares no bytes that the text does not share, and overlaps nothing.
+  Kernel serial = source.kernel;
+  place_tiles(serial.programs[0], source.chip, MemoryMode::Keep, true);
+  const Compiled reference = compile(serial, source.chip, {SyncMode::Barrier, MemoryMode::Keep});
+  const Executable reference_code(reference.kernel, source.chip);
+  std::map<std::pair<int, int>, Execution> expected;
+  for (const auto& [n, m] : {std::pair(0, 0), {1, 0}, {0, 2}, {2, 1}, {3, 3}})
+    expected.emplace(std::pair(n, m), execute_with(reference_code, source, SyncMode::Barrier, n, m));
+
+  for (const CompileOptions& strategy : kStrategies) {
+    const Compiled compiled = compile(source.kernel, source.chip, strategy);
+    const std::string name = fmt::format("{} ids={}", to_string(compiled.choices), strategy.event_ids.value_or(6));
+    const std::string text = printed(compiled);
+    if (print_module(parse_module(text)) != text) return name + ": the output does not read back";
+    const KernelSource reread = parse_kernel("out.pto", text);
+    require_valid_addresses(reread.kernel, source.chip);
+    const Executable code(reread.kernel, source.chip);
+    for (const auto& [arguments, wanted] : expected) {
+      const auto [n, m] = arguments;
+      const Execution got = execute_with(code, source, compiled.choices.sync, n, m);
+      for (const Finding& finding : got.record.log.findings())
+        return fmt::format("{} n={} m={}: line {}: {}\n{}", name, n, m, finding.line, finding.message, outline(compiled));
+      for (size_t i = 0; i < wanted.outputs.size(); ++i)
+        if (got.outputs[i].bytes != wanted.outputs[i].bytes) return fmt::format("{} n={} m={}: values differ", name, n, m);
+    }
+  }
+  return "";
+}
+
+void check_strategies(Arch arch) {
+  // RC_PARAMS="seed=7 max_success=5000" makes a longer search.
+  setenv("RC_PARAMS", "seed=1 max_success=150", 0);
+  EXPECT_TRUE(rc::check([&] {
+    const auto choice = rc::gen::resize(rc::kNominalSize, rc::gen::inRange<uint16_t>(0, 5040));
+    const std::string body = generate_body(*rc::gen::scale(4, rc::gen::container<std::vector<uint16_t>>(choice)));
+    if (const std::string problem = first_problem(body, arch); !problem.empty()) RC_FAIL(problem + "\n" + body);
+  }));
+}
+
+TEST(Strategies, AreSafeAndBitIdenticalOnA3) { check_strategies(Arch::A2A3); }
+TEST(Strategies, AreSafeAndBitIdenticalOnA5) { check_strategies(Arch::A5); }
+
+}  // namespace
+}  // namespace ptolab::testing
