@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -96,7 +97,9 @@ std::vector<CriticalStep> CriticalPath::summarise(const Stamp& end) const {
   std::vector<CriticalStep> summary;
   for (const auto& [place, cycles] : by_line)
     if (cycles > 1e-9 * end.time) summary.push_back({std::string(place.second), place.first, cycles});
-  std::ranges::stable_sort(summary, std::greater(), &CriticalStep::cycles);
+  std::ranges::sort(summary, {}, [](const CriticalStep& step) {
+    return std::tuple(-step.cycles, step.line, std::string_view(step.name));
+  });
   return summary;
 }
 
