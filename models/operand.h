@@ -30,7 +30,7 @@ struct Region {
 };
 
 /// The order of a tile's elements: boxes in row- or column-major order, and elements likewise inside a
-/// box. An unboxed tile has boxes of one element.
+/// box. Box sides are powers of two, and an unboxed tile has boxes of one element.
 struct TileLayout {
   bool column_major = false;
   bool box_column_major = false;
@@ -110,17 +110,17 @@ inline int64_t TileRef::address_of(int64_t i, int64_t j) const {
   const int64_t width = layout.box_cols;
   if (!layout.boxed())
     return address + (layout.column_major ? j * leading + i : i * leading + j) * size_of(element);
-  const int64_t inside =
-      layout.box_column_major ? j % width * height + i % height : i % height * width + j % width;
-  const int64_t box = layout.column_major ? (j / width * leading + i / height * height) * width
-                                          : (i / height * leading + j / width * width) * height;
+  const int64_t down = i & (height - 1);
+  const int64_t right = j & (width - 1);
+  const int64_t inside = layout.box_column_major ? right * height + down : down * width + right;
+  const int64_t box = layout.column_major ? (j - right) * leading + (i - down) * width
+                                          : (i - down) * leading + (j - right) * height;
   return address + (box + inside) * size_of(element);
 }
 
 inline Region TileRef::region() const {
   if (empty()) return {address};
-  // A band is one row of boxes if the tile is row-major, and one column otherwise. Box sides are powers
-  // of two.
+  // A band is one row of boxes if the tile is row-major, and one column otherwise.
   const bool by_column = layout.column_major;
   const int64_t thickness = by_column ? layout.box_cols : layout.box_rows;
   const int64_t length = by_column ? layout.box_rows : layout.box_cols;

@@ -13,11 +13,22 @@ class Comparer {
 
   /// The range of `second` in the later execution minus `first` in the earlier one.
   Range difference(const Linear& first, const Linear& second) const {
-    Range total{second.constant - first.constant, second.constant - first.constant};
+    // The counter has moved by its increment at least, so that much is added as a formula and can cancel.
+    const Scope& loop = timeline_.scopes[relation_.loop];
+    const int64_t moves = relation_.carried ? second.factor_of(loop.counter) : 0;
+    const auto moved = [&](int64_t factor) { return (Range{moves, moves} * Range{factor, factor}).low; };
+    const auto later_factor = [&](int symbol) {
+      return second.factor_of(symbol) + moved(loop.increment.factor_of(symbol));
+    };
+    const int64_t constant = second.constant + moved(loop.increment.constant) - first.constant;
+    Range total{constant, constant};
     for (const auto& [symbol, factor] : second.terms)
-      total = total + term(symbol, first.factor_of(symbol), factor);
+      total = total + term(symbol, first.factor_of(symbol), later_factor(symbol));
     for (const auto& [symbol, factor] : first.terms)
-      if (second.factor_of(symbol) == 0) total = total + term(symbol, factor, 0);
+      if (second.factor_of(symbol) == 0) total = total + term(symbol, factor, later_factor(symbol));
+    for (const auto& [symbol, factor] : loop.increment.terms)
+      if (second.factor_of(symbol) == 0 && first.factor_of(symbol) == 0)
+        total = total + term(symbol, 0, later_factor(symbol));
     return total;
   }
 
@@ -41,8 +52,10 @@ class Comparer {
     const Scope& loop = timeline_.scopes[relation_.loop];
     const auto times = [](Range range, int64_t factor) { return range * Range{factor, factor}; };
     if (relation_.carried && index == loop.counter) {
-      const Range advance{loop.least_increment, std::max(symbol.range.high, loop.least_increment)};
-      return times(symbol.range, later - earlier) + times(advance, later);
+      const Range further{0, symbol.range.high == Range::kUnbounded
+                                 ? Range::kUnbounded
+                                 : std::max<int64_t>(symbol.range.high - 1, 0)};
+      return times(symbol.range, later - earlier) + times(further, later);
     }
     const bool changes = symbol.loop != 0 && timeline_.within(symbol.loop, relation_.loop) &&
                          (relation_.carried || symbol.loop != relation_.loop);

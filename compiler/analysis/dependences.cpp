@@ -13,7 +13,7 @@ using Graph =
 
 /// After this many accesses of one pipe to one memory, the rest count as one conflict. That keeps the
 /// analysis linear, and costs little: what lies so far back is nearly always complete.
-constexpr int kMostExamined = 96;
+constexpr int kMostExamined = 48;
 
 /// On-chip memories are numbered from -2 down, below GM's buffers and the "any buffer" of -1.
 int memory_of(const TileAccess& access) { return -2 - static_cast<int>(access.space()); }

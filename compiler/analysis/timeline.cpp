@@ -118,7 +118,7 @@ class Builder {
     scope.trips = {step.low > 0 ? trips(distance.low, step.high) : 0, trips(distance.high, least_step)};
     if (scope.trips.low > 0) scope.runs_with = scopes_[parent].runs_with;
     scope.constant_step = step.low == step.high;
-    scope.least_increment = scope.constant_step ? 1 : least_step;
+    scope.increment = scope.constant_step ? Linear(1) : scalars_.of(op.operands[2]);
     const int64_t end = scope.constant_step ? scope.trips.high : distance.high;
     const Linear counter =
         scalars_.unknown({0, end == Range::kUnbounded ? end : std::max<int64_t>(end - 1, 0)}, index);

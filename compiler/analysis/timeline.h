@@ -75,10 +75,10 @@ struct Scope {
   int runs_with = 0;
 
   Range trips;
-  /// A loop's index is its lower bound plus a multiple of this symbol, which each iteration raises by at
-  /// least `least_increment`, and by just 1 if the step is constant.
+  /// A loop's index is its lower bound plus a multiple of this symbol, which each iteration raises by
+  /// `increment`: 1 if the step is constant, and else the step.
   int counter = -1;
-  int64_t least_increment = 1;
+  Linear increment;
   bool constant_step = false;
 
   bool contains(int node) const { return begin < node && node < end; }

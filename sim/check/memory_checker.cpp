@@ -49,11 +49,6 @@ CoreShadow& MemoryChecker::shadow_of(int32_t core) {
   return *latest_;
 }
 
-bool MemoryChecker::unordered(const Touch& earlier, const Touch& later, const Clock& known) const {
-  return !known.knows(later.moment.core, earlier.moment) && !ordered_by_hardware(earlier, later, chip_) &&
-         !(ideal_ && earlier.moment.core == later.moment.core);
-}
-
 std::string MemoryChecker::race_message(const Touch& earlier, const Touch& later,
                                         const std::string& place) const {
   const Pipe from = earlier.moment.pipe;

@@ -24,7 +24,10 @@ class MemoryChecker {
 
  private:
   CoreShadow& shadow_of(int32_t core);
-  bool unordered(const Touch& earlier, const Touch& later, const Clock& known) const;
+  bool unordered(const Touch& earlier, const Touch& later, const Clock& known) const {
+    return !known.knows(later.moment.core, earlier.moment) && !ordered_by_hardware(earlier, later, chip_) &&
+           !(ideal_ && earlier.moment.core == later.moment.core);
+  }
   void check_global(const ExecutedOp& op, Moment moment, const Clock& known);
   void check_overlap(const ExecutedOp& op);
   std::string race_message(const Touch& earlier, const Touch& later, const std::string& place) const;

@@ -62,13 +62,14 @@ Clock Sequencer::drained(Pipe pipe) const {
 }
 
 bool Sequencer::try_run(const ExecutedOp& op, const Clock& issued_with) {
+  scalar_has_waited_ |= queue_of(op.pipe) == Pipe::S && op.kind != InstructionKind::Work;
   if (op.pipe == Pipe::All) {
     if (waiting_ > queues_[Pipe::S].size()) return false;
     gather_everything(known_[Pipe::S]);
     return true;
   }
   Clock& known = known_[op.pipe];
-  known.merge(issued_with);
+  if (scalar_has_waited_) known.merge(issued_with);
   switch (op.kind) {
     case InstructionKind::Work: return try_work(op);
     case InstructionKind::SetFlag: set_flag(op); return true;

@@ -69,6 +69,7 @@ class Sequencer {
   SignalBoard& signals_;
   const Consumer& consumer_;
   bool in_order_;
+  bool scalar_has_waited_ = false;  ///< Until then, issue order tells the pipes nothing.
   PerPipe<uint32_t> started_{};
   PerPipe<Clock> known_;
   PerPipe<PerPipe<std::array<Flag, kEventIds>>> flags_;

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <boost/container/small_vector.hpp>
-#include <limits>
-#include <map>
 
 #include "sim/check/clock.h"
+#include "sim/check/extent_map.h"
 #include "sim/interpreter/executed_op.h"
 
 namespace ptolab {
@@ -60,30 +59,6 @@ struct History {
     }
     list.push_back(touch);
   }
-};
-
-/// A value for every non-negative position, stored once for each stretch of equal ones.
-template <class T>
-class ExtentMap {
- public:
-  /// Calls `visit(first position, value)` for each stretch in [begin, end), splitting those at the edges.
-  template <class Visit>
-  void update(int64_t begin, int64_t end, Visit&& visit) {
-    auto at = std::prev(starts_.upper_bound(begin));
-    if (at->first < begin) at = starts_.emplace_hint(std::next(at), begin, at->second);
-    while (at->first < end) {
-      auto next = std::next(at);
-      if (next->first > end) next = starts_.emplace_hint(next, end, at->second);
-      visit(at->first, at->second);
-      at = next;
-    }
-  }
-
-  /// Makes one stretch of [begin, end), which update() has visited and left all equal.
-  void join(int64_t begin, int64_t end) { starts_.erase(starts_.upper_bound(begin), starts_.find(end)); }
-
- private:
-  std::map<int64_t, T> starts_{{0, T{}}, {std::numeric_limits<int64_t>::max(), T{}}};
 };
 
 /// One memory or GM buffer. A buffer is cut into rows of the first pitch that it is accessed with, so that

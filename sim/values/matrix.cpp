@@ -3,6 +3,8 @@
 #include <Eigen/Core>
 #include <cstring>
 
+#include "sim/values/product.h"
+
 namespace ptolab {
 namespace {
 
@@ -59,15 +61,9 @@ void copy_run(char* to, const char* from, int64_t bytes) {
 }
 
 template <class T>
-auto as_eigen(T* values, int64_t rows, int64_t cols) {
-  using Plain = Eigen::Matrix<std::remove_const_t<T>, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  return Eigen::Map<std::conditional_t<std::is_const_v<T>, const Plain, Plain>>(values, rows, cols);
-}
-
-template <class T>
 void multiply(const Matrix<T>& a, const Matrix<T>& b, Matrix<T>& product) {
-  as_eigen(product.values.data(), product.rows, product.cols).noalias() +=
-      as_eigen(a.values.data(), a.rows, a.cols) * as_eigen(b.values.data(), b.rows, b.cols).transpose();
+  add_product(Product<T>{a.values.data(), b.values.data(), product.values.data(), product.rows, product.cols,
+                         a.cols});
 }
 
 }  // namespace

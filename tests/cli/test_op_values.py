@@ -46,7 +46,8 @@ class Kernel:
         view = f"!pto.tensor_view<?x?x{element}>"
         self.types[f"{name}_w"] = f"!pto.partition_tensor_view<{shape[0]}x{shape[1]}x{element}>"
         self.lines += [
-            f"%{name}_v = pto.make_tensor_view %{name}_gm, shape = [%{rows}, %{cols}], strides = [%{cols}, %{one}]",
+            f"%{name}_v = pto.make_tensor_view %{name}_gm, shape = [%{rows}, %{cols}],",
+            f"strides = [%{cols}, %{one}]",
             f": {view} %{name}_w = pto.partition_view %{name}_v, offsets = [%{zero}, %{zero}],",
             f"sizes = [%{rows}, %{cols}] : {view}",
         ]
@@ -72,7 +73,8 @@ class Kernel:
         if initial is not None:
             self.arrays["out_gm"] = initial
         body = "\n".join(self.lines)
-        text = f'module attributes {{pto.target_arch = "{self.arch}"}} {{ func.func @k({", ".join(self.pointers)}) {{\n'
+        text = f'module attributes {{pto.target_arch = "{self.arch}"}} {{\n'
+        text += f"func.func @k({', '.join(self.pointers)}) {{\n"
         path = self.ptolab.write("k.pto", f"{text}{body}\nreturn }} }}")
         return self.ptolab.values(path, "out_gm", "--blocks", blocks, **self.arrays).view(dtype)
 
