@@ -12,9 +12,19 @@ ExecuteOptions execute_options(const Compiled& compiled, const RunRequest& reque
           request.limits};
 }
 
+/// Whether a made-up value left out a loop or one side of a branch, and with it perhaps a write.
+bool skipped_code_by_assumption(const RunRecord& record, const Executable& executable) {
+  return std::any_of(executable.ops.begin(), executable.ops.end(), [&](const DecodedOp& decoded) {
+    const uint8_t outcomes = record.outcomes[decoded.index];
+    return (outcomes & kOpenOutcome) != 0 && (decoded.op().code() == OpCode::If || (outcomes & 1) != 0);
+  });
+}
+
 void take_record(const RunRecord& record, const Executable& executable, RunResult& result) {
+  const bool skipped_code = skipped_code_by_assumption(record, executable);
   for (const Finding& finding : record.log.findings()) {
-    const bool counts = finding.kind == FaultKind::Deadlock || (result.checked && !finding.provisional);
+    const bool excused = finding.provisional || (finding.kind == FaultKind::Uninitialised && skipped_code);
+    const bool counts = finding.kind == FaultKind::Deadlock || (result.checked && !excused);
     (counts ? result.findings : result.warnings).push_back(finding);
   }
   result.instructions = record.tile_instructions;

@@ -31,8 +31,8 @@ class ProducerFinder {
     };
     if (op.work.unit_flag != UnitFlag::Off) with_unit_flags_.insert(op.site);
     for_each_tile_access(op, chip, moment,
-                         [&](Role role, Space space, const Region& region, const Touch& touch) {
-                           if (role != Role::Destination || op.remote_subblock < 0)
+                         [&](TileRole role, Space space, const Region& region, const Touch& touch) {
+                           if (role != TileRole::Destination || op.remote_subblock < 0)
                              access(tiles_.spaces[space], region, touch);
                          });
     // A FIFO's slots, which come after the parameters, are ordered by its signals.

@@ -15,7 +15,7 @@ struct CoreShadow {
   }
 };
 
-enum class Role : uint8_t { Source, Destination, Scratch };
+enum class TileRole : uint8_t { Source, Destination, Scratch };
 
 /// Calls `visit(role, space, region, touch)` for each on-chip access of `op`, reads first.
 template <class Visit>
@@ -27,17 +27,17 @@ void for_each_tile_access(const ExecutedOp& op, const Chip& chip, Moment moment,
   if (work.cost_class == CostClass::Matmul)
     touch.large_multiply =
         (work.destination.rows + 15) / 16 * ((work.destination.cols + 15) / 16) >= chip.matmul_in_order_boxes;
-  const auto tile = [&](Role role, const TileRef& ref) {
+  const auto tile = [&](TileRole role, const TileRef& ref) {
     if (!ref.empty()) visit(role, ref.space, ref.region(), touch);
   };
-  for (int i = 0; i < work.source_count; ++i) tile(Role::Source, work.sources[i]);
-  if (op.traits->formula == Formula::Axpy) tile(Role::Source, work.destination);
+  for (int i = 0; i < work.source_count; ++i) tile(TileRole::Source, work.sources[i]);
+  if (op.traits->formula == Formula::Axpy) tile(TileRole::Source, work.destination);
   touch.use = Use::Write;
-  tile(Role::Destination, work.destination);
-  tile(Role::Scratch, work.scratch);
+  tile(TileRole::Destination, work.destination);
+  tile(TileRole::Scratch, work.scratch);
   if (op.traits->library_scratch && !work.destination.empty() && chip.library_scratch_bytes > 0) {
     touch.library_scratch = true;
-    visit(Role::Scratch, Space::UB,
+    visit(TileRole::Scratch, Space::UB,
           Region{chip.capacity[Space::UB] - chip.library_scratch_bytes, chip.library_scratch_bytes}, touch);
   }
 }

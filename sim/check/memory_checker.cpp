@@ -74,31 +74,33 @@ std::string MemoryChecker::race_message(const Touch& earlier, const Touch& later
 void MemoryChecker::check(const ExecutedOp& op, Moment moment, const Clock& known) {
   FindingLog& log = run_.record.log;
   for_each_tile_access(
-      op, chip_, moment, [&](Role role, Space space, const Region& region, const Touch& touch) {
-        const bool remote = role == Role::Destination && op.remote_subblock >= 0;
+      op, chip_, moment, [&](TileRole role, Space space, const Region& region, const Touch& touch) {
+        const bool remote = role == TileRole::Destination && op.remote_subblock >= 0;
         Shadow& shadow =
             shadow_of(remote ? peer_of(moment.core, op.remote_subblock) : moment.core).spaces[space];
         // A gather may read any of its table, but need not read all of it.
-        const bool reads_all = role == Role::Source &&
+        const bool reads_all = role == TileRole::Source &&
                                !(op.traits->form == Form::Gather && region == op.work.sources[0].region());
-        shadow.update(region, role != Role::Source && !touch.marker, [&](int64_t address, History& history) {
-          const auto place = [&] { return fmt::format("byte {} of {}", address, kSpaceNames[space]); };
-          if (reads_all && !history.initialised)
-            log.add(FaultKind::Uninitialised, op.site, nullptr, run_.record.shape_taint != 0, [&] {
-              const Touch& last = history.write;
-              return fmt::format(
-                  "{} reads {}, {}", op.site->name, place(),
-                  last.site == nullptr || last.marker
-                      ? "which nothing has written"
-                      : fmt::format("which {} on line {} used as scratch", last.site->name, last.site->line));
+        shadow.update(
+            region, role != TileRole::Source && !touch.marker, [&](int64_t address, History& history) {
+              const auto place = [&] { return fmt::format("byte {} of {}", address, kSpaceNames[space]); };
+              if (reads_all && !history.initialised)
+                log.add(FaultKind::Uninitialised, op.site, nullptr, run_.record.shape_taint != 0, [&] {
+                  const Touch& last = history.write;
+                  return fmt::format("{} reads {}, {}", op.site->name, place(),
+                                     last.site == nullptr || last.marker
+                                         ? "which nothing has written"
+                                         : fmt::format("which {} on line {} used as scratch", last.site->name,
+                                                       last.site->line));
+                });
+              history.add(touch, [&](const Touch& earlier) {
+                if (unordered(earlier, touch, known))
+                  log.add(FaultKind::Race, op.site, earlier.site, false,
+                          [&] { return race_message(earlier, touch, place()); });
+              });
+              if (role != TileRole::Source && !touch.marker)
+                history.initialised = role == TileRole::Destination;
             });
-          history.add(touch, [&](const Touch& earlier) {
-            if (unordered(earlier, touch, known))
-              log.add(FaultKind::Race, op.site, earlier.site, false,
-                      [&] { return race_message(earlier, touch, place()); });
-          });
-          if (role != Role::Source && !touch.marker) history.initialised = role == Role::Destination;
-        });
       });
   if (op.work.global_use != GlobalUse::None)
     check_global(op, moment, known);

@@ -77,6 +77,7 @@ std::string excerpt(std::string_view source, const CriticalStep& step) {
   line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
   if (line.empty()) return step.name;
   std::string shown(line.substr(0, std::min(line.find(" : "), kWidth)));
+  if (std::ranges::count(shown, '(') > std::ranges::count(shown, ')')) shown += ')';
   std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   return shown;
 }

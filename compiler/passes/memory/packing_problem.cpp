@@ -135,13 +135,18 @@ class Builder {
     std::iota(order.begin(), order.end(), 0);
     std::stable_sort(order.begin(), order.end(),
                      [&](int a, int b) { return items_[a].first < items_[b].first; });
-    // More than this cannot fit at any size, and listing their clashes would take quadratic time.
-    const auto most_live = static_cast<size_t>(problem_.capacity / problem_.alignment) + 2;
+
     std::vector<int> live;
     for (const int item : order) {
       if (!exclusive) std::erase_if(live, [&](int other) { return items_[other].last < items_[item].first; });
-      for (const int other : live) clash(other, item, exclusive ? std::nullopt : in_place(other, item));
-      if (live.size() < most_live) live.push_back(item);
+      int64_t bytes = 0;
+      for (const int other : live) {
+        clash(other, item, exclusive ? std::nullopt : in_place(other, item));
+        bytes += items_[other].bytes;
+      }
+      // Far past any fit, listing further clashes would only take quadratic time.
+      constexpr size_t kManyLive = 64;
+      if (live.size() < kManyLive || bytes <= 2 * problem_.capacity) live.push_back(item);
     }
   }
 

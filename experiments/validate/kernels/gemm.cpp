@@ -39,7 +39,7 @@ class Gemm {
  private:
   /// One operand's way from GM to L0. Its L1 buffers use the flag ids from `first_id`.
   struct Side {
-    Matrix matrix;
+    GlobalMatrix matrix;
     int64_t steps = 0;  ///< K steps in one L1 panel.
     int64_t first_id = 0;
     std::array<Tile, 2> panels, slices;
@@ -252,7 +252,7 @@ class Gemm {
           0};
   Side b_{kernel_.matrix(Element::F16, k_, n_, true), std::stoi(settings_.choice("steps_b", {"1", "2", "4"})),
           2};
-  Matrix c_ = kernel_.matrix(*kElementNames.find(settings_.choice("out", {"f16", "f32"})), m_, n_);
+  GlobalMatrix c_ = kernel_.matrix(*kElementNames.find(settings_.choice("out", {"f16", "f32"})), m_, n_);
   Tile sum_;
   Index row_ = 0, col_ = 0;  ///< Of the output tile in hand.
 };

@@ -56,7 +56,7 @@ std::string KernelText::name_of(const Index& index) {
   return fmt::format("%c{}", index.constant);
 }
 
-Matrix KernelText::matrix(Element element, int64_t rows, int64_t cols, bool by_columns) {
+GlobalMatrix KernelText::matrix(Element element, int64_t rows, int64_t cols, bool by_columns) {
   const std::string pointer = fresh_name();
   arguments_ +=
       fmt::format("{}{}: !pto.ptr<{}>", arguments_.empty() ? "" : ", ", pointer, kElementNames[element]);
@@ -122,7 +122,7 @@ void KernelText::section(CoreKind kind, const std::function<void()>& body) {
   body_.resize(common);
 }
 
-Operand KernelText::window(const Matrix& matrix, const Index& row, const Index& col, const Tile& tile) {
+Operand KernelText::window(const GlobalMatrix& matrix, const Index& row, const Index& col, const Tile& tile) {
   const std::string type = fmt::format("!pto.partition_tensor_view<{}x{}x{}>", extent(tile.rows),
                                        extent(tile.cols), kElementNames[matrix.element]);
   return {define(fmt::format("pto.partition_view {}, offsets = [{}, {}], sizes = [{}, {}] : {} -> {}",
@@ -131,12 +131,12 @@ Operand KernelText::window(const Matrix& matrix, const Index& row, const Index& 
           type};
 }
 
-void KernelText::load(const Tile& to, const Matrix& from, const Index& row, const Index& col,
+void KernelText::load(const Tile& to, const GlobalMatrix& from, const Index& row, const Index& col,
                       bool l2_bypass) {
   op("tload", {window(from, row, col, to)}, to, l2_bypass ? "ptolab.l2_bypass" : "");
 }
 
-void KernelText::store(const Tile& from, const Matrix& to, const Index& row, const Index& col,
+void KernelText::store(const Tile& from, const GlobalMatrix& to, const Index& row, const Index& col,
                        std::string_view attributes) {
   op("tstore", {from}, window(to, row, col, from), attributes);
 }

@@ -52,7 +52,7 @@ struct Tile : Operand {
   Index cols = 0;
 };
 
-struct Matrix : Operand {
+struct GlobalMatrix : Operand {
   Element element = Element::F16;
 };
 
@@ -62,7 +62,7 @@ class KernelText {
 
   Arch arch() const { return arch_; }
   /// A new argument, seen as a matrix stored by rows, or else by columns.
-  Matrix matrix(Element element, int64_t rows, int64_t cols, bool by_columns = false);
+  GlobalMatrix matrix(Element element, int64_t rows, int64_t cols, bool by_columns = false);
   Tile tile(const TileShape& shape, int64_t address) { return tile(shape, address, shape.rows, shape.cols); }
   Tile tile(const TileShape& shape, int64_t address, const Index& valid_rows, const Index& valid_cols);
   Operand scalar(Element element, std::string_view literal);
@@ -75,8 +75,9 @@ class KernelText {
   /// Makes what has been written so far, with `body`, the function of that core type, named after it.
   void section(CoreKind kind, const std::function<void()>& body);
 
-  void load(const Tile& to, const Matrix& from, const Index& row, const Index& col, bool l2_bypass = false);
-  void store(const Tile& from, const Matrix& to, const Index& row, const Index& col,
+  void load(const Tile& to, const GlobalMatrix& from, const Index& row, const Index& col,
+            bool l2_bypass = false);
+  void store(const Tile& from, const GlobalMatrix& to, const Index& row, const Index& col,
              std::string_view attributes = "");
   void op(std::string_view name, std::initializer_list<Operand> inputs, const Operand& output,
           std::string_view attributes = "");
@@ -97,7 +98,7 @@ class KernelText {
   void flag(std::string_view verb, Pipe from, Pipe to, int64_t id);
   void end_function(std::string_view name, std::string_view attribute);
   void block(std::string_view head, const std::function<void()>& body);
-  Operand window(const Matrix& matrix, const Index& row, const Index& col, const Tile& tile);
+  Operand window(const GlobalMatrix& matrix, const Index& row, const Index& col, const Tile& tile);
 
   Arch arch_;
   std::string arguments_;

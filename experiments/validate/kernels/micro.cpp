@@ -17,7 +17,8 @@ constexpr TileShape kSum{Space::L0C, Element::F32, kSide, kSide, Boxes::NZ};
 constexpr int64_t kTiles = 32;
 constexpr TileShape kRow{.cols = 256};
 
-void serial_cube_loop(KernelText& kernel, int64_t count, const Matrix& a, const Matrix& b, const Matrix& c) {
+void serial_cube_loop(KernelText& kernel, int64_t count, const GlobalMatrix& a, const GlobalMatrix& b,
+                      const GlobalMatrix& c) {
   const Tile a_panel = kernel.tile(kPanel, 0), b_panel = kernel.tile(kPanel, kSide * kSide * 2);
   const Tile left = kernel.tile(kLeft, 0), right = kernel.tile(kRight, 0), sum = kernel.tile(kSum, 0);
   const auto for_each_free_buffer = [&](void (KernelText::*flag)(Pipe, Pipe, int64_t)) {
@@ -50,7 +51,7 @@ void serial_cube_loop(KernelText& kernel, int64_t count, const Matrix& a, const 
   for_each_free_buffer(&KernelText::wait);
 }
 
-void small_add(KernelText& kernel, const Matrix& data) {
+void small_add(KernelText& kernel, const GlobalMatrix& data) {
   const Index row = kernel.identity("subblock_idx") * 3;
   const Tile x = kernel.tile(kRow, 0), y = kernel.tile(kRow, 512), z = kernel.tile(kRow, 1024);
   kernel.load(x, data, row, 0);
@@ -72,8 +73,8 @@ void transfer_kernel(KernelText& kernel, int blocks, const Settings& settings) {
   const TileShape shape = route == "l0c_to_gm" ? kSum
                                                : TileShape{route == "gm_to_l1" ? Space::L1 : Space::UB,
                                                            Element::F16, settings.number("kib"), 512};
-  const Matrix input = kernel.matrix(shape.element, blocks * places * shape.rows, shape.cols);
-  const Matrix output = kernel.matrix(shape.element, blocks * places * shape.rows, shape.cols);
+  const GlobalMatrix input = kernel.matrix(shape.element, blocks * places * shape.rows, shape.cols);
+  const GlobalMatrix output = kernel.matrix(shape.element, blocks * places * shape.rows, shape.cols);
   const Tile tile = kernel.tile(shape, 0);
   const Index first = kernel.identity("block_idx") * places;
   kernel.loop(count, [&](const Index& i) {
@@ -112,11 +113,11 @@ void cube_step_kernel(KernelText& kernel, int, const Settings& settings) {
 
 void serial_cube_kernel(KernelText& kernel, int, const Settings& settings) {
   const int64_t count = settings.number("count");
-  const Matrix a = kernel.matrix(Element::F16, kSide, kTiles * kSide);
-  const Matrix b = kernel.matrix(Element::F16, kTiles * kSide, kSide);
-  const Matrix c = kernel.matrix(Element::F32, kSide, kSide);
+  const GlobalMatrix a = kernel.matrix(Element::F16, kSide, kTiles * kSide);
+  const GlobalMatrix b = kernel.matrix(Element::F16, kTiles * kSide, kSide);
+  const GlobalMatrix c = kernel.matrix(Element::F32, kSide, kSide);
   if (settings.number_or("then_vector", 0) == 0) return serial_cube_loop(kernel, count, a, b, c);
-  const Matrix data = kernel.matrix(Element::F16, 3 * int64_t{kVectorCoresPerBlock}, kRow.cols);
+  const GlobalMatrix data = kernel.matrix(Element::F16, 3 * int64_t{kVectorCoresPerBlock}, kRow.cols);
   kernel.section(CoreKind::Cube, [&] {
     serial_cube_loop(kernel, count, a, b, c);
     kernel.line("pto.sync.set <PIPE_FIX>, 0");

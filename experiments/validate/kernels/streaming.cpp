@@ -77,9 +77,9 @@ void add_kernel(KernelText& kernel, int blocks, const Settings& settings) {
   const int64_t length = settings.number("tile");
   const bool bypass = settings.number_or("bypass", 0) != 0;
   const bool scalar = settings.number_or("scalar", 0) != 0;
-  const Matrix x = kernel.matrix(Element::F16, 1, rows * cols);
-  const Matrix y = kernel.matrix(Element::F16, 1, rows * cols);
-  const Matrix z = kernel.matrix(Element::F16, 1, rows * cols);
+  const GlobalMatrix x = kernel.matrix(Element::F16, 1, rows * cols);
+  const GlobalMatrix y = kernel.matrix(Element::F16, 1, rows * cols);
+  const GlobalMatrix z = kernel.matrix(Element::F16, 1, rows * cols);
 
   const Index core = kernel.identity("block_idx");
   const auto first_of = [&](const Index& number) {
@@ -124,7 +124,7 @@ void copy_kernel(KernelText& kernel, int blocks, const Settings& settings) {
   const int64_t height = rows / blocks;
   const bool bypass = settings.number_or("bypass", 0) != 0;
 
-  const Matrix matrix = kernel.matrix(Element::F16, rows, cols);
+  const GlobalMatrix matrix = kernel.matrix(Element::F16, rows, cols);
   const Index core = kernel.identity("block_idx");
   const Tile whole = kernel.tile(shape, 0);
   const auto read_band = [&](const Index& top, const Index& left) {
@@ -153,9 +153,9 @@ void nd_to_nz_kernel(KernelText& kernel, int blocks, const Settings& settings) {
   const int64_t size = settings.number("size");
   const int64_t stride = settings.number("stride", kTileRows);
   if (blocks % kGridCols != 0) fail("nd_to_nz needs a multiple of {} blocks, not {}", kGridCols, blocks);
-  const Matrix input = kernel.matrix(Element::F16, size, size);
+  const GlobalMatrix input = kernel.matrix(Element::F16, size, size);
   // A row of the output is one column of boxes.
-  const Matrix output = kernel.matrix(Element::F16, size / kBoxCols, size * kBoxCols);
+  const GlobalMatrix output = kernel.matrix(Element::F16, size / kBoxCols, size * kBoxCols);
 
   // The rows of tiles are dealt to the rows of the grid in runs, as evenly as they go.
   const int64_t tile_rows = ceil_div(size, kTileRows);

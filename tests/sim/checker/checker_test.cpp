@@ -158,6 +158,16 @@ TEST(Exploration, DoesNotBlameTheKernelForAMadeUpValue) {
   EXPECT_EQ(run(source, {}, 0, 1).findings.at(0).kind, FaultKind::Bounds);
 }
 
+TEST(Exploration, AWriteThatZeroTripsSkipIsReportedButDoesNotStopARunOnDefaults) {
+  const KernelSource source = source_of(with_tiles("for i 0 n {\nload a in 0\n}\nstore a out 0"));
+  EXPECT_THAT(faults(source), ElementsAre(AllOf(StartsWith("uninitialised"), HasSubstr("(with n = 0)"))));
+  const RunResult on_defaults =
+      Simulator().run(compile(source.kernel, source.chip), source.chip, {.arguments = Arguments(5)});
+  EXPECT_TRUE(on_defaults.timing.has_value());
+  EXPECT_EQ(on_defaults.warnings.size(), 1U);
+  EXPECT_FALSE(run(source, {}, 0).timing.has_value());
+}
+
 TEST(Exploration, SaysWhatItCovered) {
   const KernelSource source = source_of(with_tiles("for i 0 n {\nload a in 0\n}"));
   const Exploration exploration =
