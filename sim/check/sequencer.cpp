@@ -34,6 +34,11 @@ bool Sequencer::stalled_on_queues() const {
 }
 
 void Sequencer::issue(const ExecutedOp& op) {
+  if (op.kind == InstructionKind::WaitFlag) --flag(op.peer, op.pipe, op.id).issued;
+  if (op.kind == InstructionKind::SetFlag) {
+    Flag& raised = flag(op.pipe, op.peer, op.id);
+    raised.set_without_wait = ++raised.issued > 1;
+  }
   std::deque<Queued>& queue = queues_[queue_of(op.pipe)];
   // Whatever the scalar unit has waited for is complete before anything that it issues later.
   if (!queue.empty() || !try_run(op, known_[Pipe::S])) {
@@ -76,8 +81,11 @@ bool Sequencer::try_run(const ExecutedOp& op, const Clock& issued_with) {
     case InstructionKind::WaitFlag: {
       Flag& awaited = flag(op.peer, op.pipe, op.id);
       if (awaited.pending == 0) return false;
-      --awaited.pending;
       known.merge(awaited.known);
+      if (--awaited.pending > 0) {
+        awaited.known = awaited.overtaking.front();
+        awaited.overtaking.erase(awaited.overtaking.begin());
+      }
       return true;
     }
     case InstructionKind::Barrier:
@@ -106,14 +114,27 @@ void Sequencer::set_flag(const ExecutedOp& op) {
       return fmt::format("a {} core has no {}; use a barrier", kCoreKindNames[core_.kind],
                          flag_name(op.pipe, op.peer, op.id));
     });
-  if (raised.pending++ > 0)
+  // A wait that another core holds up is merely late, like one behind a slow op. Any other that this set
+  // overtakes can never have run first.
+  const auto awaits_signal = [](const std::deque<Queued>& queue) {
+    return !queue.empty() && queue.front().op.kind == InstructionKind::CrossWait;
+  };
+  if (raised.pending > 0 &&
+      (raised.set_without_wait || std::none_of(queues_.begin(), queues_.end(), awaits_signal)))
     run_.record.log.add(FaultKind::Flag, op.site, raised.set_at, false, [&] {
-      return fmt::format("{} is set twice: on line {}, and again here with no wait_flag between",
+      return fmt::format("{} is set twice: on line {}, and again here before a wait_flag has cleared it",
                          flag_name(op.pipe, op.peer, op.id), raised.set_at->line);
     });
-  raised.known = known_[op.pipe];
-  raised.known.local[op.pipe] = started_[op.pipe];
+  constexpr size_t kMostOvertaking = 4096;
+  Clock& known = raised.pending++ == 0 ? raised.known : raised.overtaking.emplace_back();
+  known = known_[op.pipe];
+  known.local[op.pipe] = started_[op.pipe];
   raised.set_at = op.site;
+  // Only a kernel that is at fault already gets this far.
+  if (raised.overtaking.size() > kMostOvertaking) {
+    raised.overtaking.pop_back();
+    --raised.pending;
+  }
 }
 
 bool Sequencer::try_work(const ExecutedOp& op) {

@@ -38,8 +38,11 @@ class Sequencer {
     Clock issued_with;
   };
   struct Flag {
-    int pending = 0;
+    int pending = 0;     ///< Sets that have run, less waits that have.
+    int64_t issued = 0;  ///< The same in issue order.
+    bool set_without_wait = false;
     Clock known;
+    std::vector<Clock> overtaking;  ///< What the further pending sets know.
     const Site* set_at = nullptr;
   };
   /// L0C bytes under the control of unit flags.

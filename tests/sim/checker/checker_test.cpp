@@ -81,6 +81,9 @@ TEST(Checker, AFullQueueCanKeepASetFromBeingIssued) {
 TEST(Checker, MisusedFlags) {
   EXPECT_THAT(as_written("set V MTE2 0\nset V MTE2 0\nwait V MTE2 0\nwait V MTE2 0"),
               ElementsAre(HasSubstr("set twice: on line 6")));
+  EXPECT_THAT(
+      as_written("wait S MTE2 1\nset V MTE2 0\nwait V MTE2 0\nset V MTE2 0\nwait V MTE2 0\nset S MTE2 1"),
+      ElementsAre(HasSubstr("set twice: on line 7")));
   EXPECT_THAT(as_written("set V MTE2 3"), ElementsAre(HasSubstr("flag V->MTE2 id 3 is still set")));
   EXPECT_THAT(as_written("texpands a half\nset M V 0\nwait M V 0"),
               ElementsAre(HasSubstr("a vector core has no flag M->V")));
