@@ -34,6 +34,7 @@ bool Sequencer::stalled_on_queues() const {
 }
 
 void Sequencer::issue(const ExecutedOp& op) {
+  behind_signal_ = op.kind == InstructionKind::CrossWait || (behind_signal_ && waiting_ > 0);
   if (op.kind == InstructionKind::WaitFlag) --flag(op.peer, op.pipe, op.id).issued;
   if (op.kind == InstructionKind::SetFlag) {
     Flag& raised = flag(op.pipe, op.peer, op.id);
@@ -116,11 +117,8 @@ void Sequencer::set_flag(const ExecutedOp& op) {
     });
   // A wait that another core holds up is merely late, like one behind a slow op. Any other that this set
   // overtakes can never have run first.
-  const auto awaits_signal = [](const std::deque<Queued>& queue) {
-    return !queue.empty() && queue.front().op.kind == InstructionKind::CrossWait;
-  };
-  if (raised.pending > 0 &&
-      (raised.set_without_wait || std::none_of(queues_.begin(), queues_.end(), awaits_signal)))
+
+  if (raised.pending > 0 && (raised.set_without_wait || !behind_signal_))
     run_.record.log.add(FaultKind::Flag, op.site, raised.set_at, false, [&] {
       return fmt::format("{} is set twice: on line {}, and again here before a wait_flag has cleared it",
                          flag_name(op.pipe, op.peer, op.id), raised.set_at->line);

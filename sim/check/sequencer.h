@@ -78,6 +78,7 @@ class Sequencer {
   PerPipe<PerPipe<std::array<Flag, kEventIds>>> flags_;
   PerPipe<std::deque<Queued>> queues_;
   size_t waiting_ = 0;
+  bool behind_signal_ = false;  ///< Whether what is queued may be there because of another core.
   std::vector<Unit> units_;
 };
 

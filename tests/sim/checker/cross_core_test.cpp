@@ -113,6 +113,16 @@ TEST(Signals, OrderGlobalMemoryBetweenCubeAndVector) {
               ElementsAre(HasSubstr("cross-core signal 3")));
 }
 
+TEST(Signals, AWaitThatAnotherCoreHoldsUpDoesNotMakeADoubleSet) {
+  const std::string cube = "pto.wait_intra_block <PIPE_FIX>, 0\nfor i 0 3 {\nset M FIX 0\nwait M FIX 0\n}";
+  const std::string vector =
+      "%first = arith.cmpi eq, %sub, %c0 : index\nif first {\npto.set_intra_block <PIPE_V>, 0\n}";
+  EXPECT_THAT(faults(source_of(mixed(cube, vector), Arch::A5)), IsEmpty());
+  EXPECT_THAT(faults(source_of(mixed(cube + "\nset M FIX 1\nset M FIX 1\nwait M FIX 1\nwait M FIX 1", vector),
+                               Arch::A5)),
+              ElementsAre(HasSubstr("id 1 is set twice")));
+}
+
 TEST(Signals, OnA5TheCubeCoreAddressesEachVectorCore) {
   const std::string produce = square_of_rows("0") + "store sum spare 0\npto.set_intra_block <PIPE_FIX>, 2\n";
   const std::string consume = "pto.wait_intra_block <PIPE_MTE2>, 2\n" + kReadAndCopy;
