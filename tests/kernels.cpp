@@ -54,26 +54,32 @@ class Expander {
     if (head == "load" || head == "store" || head == "atomic") return transfer(w);
     if (head == "sub") {
       types_[w[1]] = "!" + w[5];
-      return fmt::format("%{} = pto.subview %{}[{}, {}] sizes [{}, {}] : {} -> !{}", w[1], w[2], value(w[3]), value(w[4]),
-                         alias(w[1]).rows, alias(w[1]).cols, types_.at(w[2]), w[5]);
+      return fmt::format("%{} = pto.subview %{}[{}, {}] sizes [{}, {}] : {} -> !{}", w[1], w[2], value(w[3]),
+                         value(w[4]), alias(w[1]).rows, alias(w[1]).cols, types_.at(w[2]), w[5]);
     }
     if (head == "for")
-      return fmt::format("scf.for %{} = {} to {} step {} {{", w[1], value(w[2]), value(w[3]), value(w[4] == "{" ? "1" : w[4]));
+      return fmt::format("scf.for %{} = {} to {} step {} {{", w[1], value(w[2]), value(w[3]),
+                         value(w[4] == "{" ? "1" : w[4]));
     if (head == "if") return fmt::format("scf.if %{} {{", w[1]);
-    if (head == "set" || head == "wait") return fmt::format("pto.{}_flag[<PIPE_{}>, <PIPE_{}>, <EVENT_ID{}>]", head, w[1], w[2], w[3]);
+    if (head == "set" || head == "wait")
+      return fmt::format("pto.{}_flag[<PIPE_{}>, <PIPE_{}>, <EVENT_ID{}>]", head, w[1], w[2], w[3]);
     if (head == "barrier") return fmt::format("pto.barrier <PIPE_{}>", w[1]);
     return head[0] == 't' ? tile_op(w) : line;
   }
 
   std::string constants() const {
     std::string text = "%half = arith.constant 0.5 : f32 %seven = arith.constant 7 : i32 ";
-    for (const std::string& number : indices_) text += fmt::format("%c{0} = arith.constant {0} : index ", number);
-    for (const std::string& number : addresses_) text += fmt::format("%at{0} = arith.constant {0} : i64 ", number);
+    for (const std::string& number : indices_)
+      text += fmt::format("%c{0} = arith.constant {0} : index ", number);
+    for (const std::string& number : addresses_)
+      text += fmt::format("%at{0} = arith.constant {0} : i64 ", number);
     return text;
   }
 
  private:
-  static bool is_number(const std::string& word) { return word.find_first_not_of("0123456789") == std::string::npos; }
+  static bool is_number(const std::string& word) {
+    return word.find_first_not_of("0123456789") == std::string::npos;
+  }
 
   void note_constants(const std::string& line) {
     for (const auto& [prefix, numbers] : {std::pair("%c", &indices_), std::pair("%at", &addresses_)}) {
@@ -92,14 +98,16 @@ class Expander {
   }
 
   const Alias& alias(const std::string& tile) const {
-    return *std::find_if(std::begin(kAliases), std::end(kAliases), [&](const Alias& a) { return a.name == types_.at(tile).substr(1); });
+    return *std::find_if(std::begin(kAliases), std::end(kAliases),
+                         [&](const Alias& a) { return a.name == types_.at(tile).substr(1); });
   }
 
   std::string tile(const Words& w) {
     const bool placed = w.size() > 2 && is_number(w[2]);
     if (placed) addresses_.insert(w[2]);
     types_[w[1]] = "!" + (w.size() > (placed ? 3U : 2U) ? w.back() : "t");
-    return fmt::format("%{} = pto.alloc_tile {}: {}", w[1], placed ? "addr = %at" + w[2] + " " : "", types_[w[1]]);
+    return fmt::format("%{} = pto.alloc_tile {}: {}", w[1], placed ? "addr = %at" + w[2] + " " : "",
+                       types_[w[1]]);
   }
 
   static std::string tail(const Words& w, size_t first) {
@@ -110,12 +118,15 @@ class Expander {
 
   std::string transfer(const Words& w) {
     const Alias& shape = alias(w[1]);
-    const std::string window = fmt::format("%window{} : !pto.partition_tensor_view<{}x{}xf32>", ++windows_, shape.rows, shape.cols);
+    const std::string window =
+        fmt::format("%window{} : !pto.partition_tensor_view<{}x{}xf32>", ++windows_, shape.rows, shape.cols);
     const std::string tile = fmt::format("%{} : {}", w[1], types_.at(w[1]));
-    return fmt::format("%window{} = pto.partition_view %{}_view, offsets = [{}, %c0], sizes = [{}, {}] : !view pto.{} ins({}) outs({}){}{}",
-                       windows_, w[2], value(w[3]), value(std::to_string(shape.rows)), value(std::to_string(shape.cols)),
-                       w[0] == "load" ? "tload" : "tstore", w[0] == "load" ? window : tile, w[0] == "load" ? tile : window,
-                       w[0] == "atomic" ? " {atomicType = #pto<atomic_type atomic_add>}" : "", tail(w, 4));
+    return fmt::format(
+        "%window{} = pto.partition_view %{}_view, offsets = [{}, %c0], sizes = [{}, {}] : !view pto.{} "
+        "ins({}) outs({}){}{}",
+        windows_, w[2], value(w[3]), value(std::to_string(shape.rows)), value(std::to_string(shape.cols)),
+        w[0] == "load" ? "tload" : "tstore", w[0] == "load" ? window : tile, w[0] == "load" ? tile : window,
+        w[0] == "atomic" ? " {atomicType = #pto<atomic_type atomic_add>}" : "", tail(w, 4));
   }
 
   std::string tile_op(const Words& w) {
@@ -126,7 +137,8 @@ class Expander {
       names += (i > 2 ? ", " : "") + value(w[i]);
       types += (i > 2 ? ", " : "") + (types_.contains(w[i]) ? types_[w[i]] : "index");
     }
-    return fmt::format("pto.{} ins({} : {}) outs(%{} : {}){}", w[0], names, types, w[1], types_.at(w[1]), tail(w, i));
+    return fmt::format("pto.{} ins({} : {}) outs(%{} : {}){}", w[0], names, types, w[1], types_.at(w[1]),
+                       tail(w, i));
   }
 
   std::map<std::string, std::string> types_{{"half", "f32"}, {"seven", "i32"}};
@@ -138,9 +150,12 @@ class Expander {
 void add_outline(const Block& block, std::string& text) {
   for (const Op& op : block.ops) {
     const auto pipe = [&](int index) { return kPipeNames[op.pipe_immediate(index)]; };
-    if (op.code() == OpCode::Barrier) text += fmt::format("barrier({}) ", pipe(0));
-    else if (op.synchronises()) text += fmt::format("{}({}>{}) ", op.code() == OpCode::SetFlag ? "set" : "wait", pipe(0), pipe(1));
-    else if (op.runs_on_pipe()) text += fmt::format("{} ", op.info->name.substr(4));
+    if (op.code() == OpCode::Barrier)
+      text += fmt::format("barrier({}) ", pipe(0));
+    else if (op.synchronises())
+      text += fmt::format("{}({}>{}) ", op.code() == OpCode::SetFlag ? "set" : "wait", pipe(0), pipe(1));
+    else if (op.runs_on_pipe())
+      text += fmt::format("{} ", op.info->name.substr(4));
     for (const Block& region : op.regions) {
       if (region.ops.empty()) continue;
       text += op.code() == OpCode::For ? "for{ " : &region == op.regions.data() ? "if{ " : "else{ ";
@@ -158,15 +173,23 @@ std::string kernel_text(const std::string& body, Arch arch) {
   std::istringstream lines(body.substr(body.starts_with('\n') ? 1 : 0));
   for (std::string line; std::getline(lines, line);) ops += expander.expand(line) + "\n";
   std::string text = "!view = !pto.tensor_view<?x?xf32> ";
-  for (const Alias& alias : kAliases) text += fmt::format("!{} = !pto.tile_buf<{}> ", alias.name, alias.fields);
-  text += fmt::format("\nmodule attributes {{pto.target_arch = \"{}\"}} {{ func.func @test(%in: !pto.ptr<f32>, %out: !pto.ptr<f32>, "
-                      "%spare: !pto.ptr<f32>, %n: index, %m: index) {{ {}", kArchNames[arch], expander.constants());
+  for (const Alias& alias : kAliases)
+    text += fmt::format("!{} = !pto.tile_buf<{}> ", alias.name, alias.fields);
+  text += fmt::format(
+      "\nmodule attributes {{pto.target_arch = \"{}\"}} {{ func.func @test(%in: !pto.ptr<f32>, %out: "
+      "!pto.ptr<f32>, "
+      "%spare: !pto.ptr<f32>, %n: index, %m: index) {{ {}",
+      kArchNames[arch], expander.constants());
   for (const std::string_view pointer : {"in", "out", "spare"})
-    text += fmt::format("%{0}_view = pto.make_tensor_view %{0}, shape = [%c256, %c64], strides = [%c64, %c1] : !view ", pointer);
+    text += fmt::format(
+        "%{0}_view = pto.make_tensor_view %{0}, shape = [%c256, %c64], strides = [%c64, %c1] : !view ",
+        pointer);
   return text + "\n" + ops + "return } }\n";
 }
 
-KernelSource source_of(const std::string& body, Arch arch) { return parse_kernel("test.pto", kernel_text(body, arch)); }
+KernelSource source_of(const std::string& body, Arch arch) {
+  return parse_kernel("test.pto", kernel_text(body, arch));
+}
 
 std::string printed(const Compiled& compiled) { return print_module(to_module(compiled.kernel)); }
 
@@ -185,13 +208,15 @@ RunRequest request_with(const KernelSource& source, int64_t n, int64_t m) {
 }
 
 RunResult run(const KernelSource& source, const CompileOptions& options, int64_t n, int64_t m) {
-  return Simulator().run(compile(source.kernel, source.chip, options), source.chip, request_with(source, n, m));
+  return Simulator().run(compile(source.kernel, source.chip, options), source.chip,
+                         request_with(source, n, m));
 }
 
 std::vector<std::string> faults(const KernelSource& source, const CompileOptions& options, int blocks) {
   const RunRequest request{.arguments = Arguments(source.kernel.parameters.size()), .blocks = blocks};
   std::vector<std::string> texts;
-  for (const Finding& finding : check_kernel(compile(source.kernel, source.chip, options), source.chip, request).findings)
+  for (const Finding& finding :
+       check_kernel(compile(source.kernel, source.chip, options), source.chip, request).findings)
     texts.push_back(fmt::format("{}: {}", kFaultKindNames[finding.kind], finding.message));
   return texts;
 }
@@ -206,6 +231,8 @@ std::string error_of(const std::string& text, const CompileOptions& options, con
   return "no error";
 }
 
-std::string example_path(const std::string& name) { return PTOLAB_SOURCE_DIR "/experiments/kernels/" + name + ".pto"; }
+std::string example_path(const std::string& name) {
+  return PTOLAB_SOURCE_DIR "/experiments/kernels/" + name + ".pto";
+}
 
 }  // namespace ptolab::testing

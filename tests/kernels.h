@@ -35,10 +35,12 @@ std::string outline(const Compiled& compiled);
 RunRequest request_with(const KernelSource& source, int64_t n = 0, int64_t m = 0);
 RunResult run(const KernelSource& source, const CompileOptions& options, int64_t n = 0, int64_t m = 0);
 /// The findings of `check` without arguments, each as "kind: message".
-std::vector<std::string> faults(const KernelSource& source, const CompileOptions& options = {}, int blocks = 1);
+std::vector<std::string> faults(const KernelSource& source, const CompileOptions& options = {},
+                                int blocks = 1);
 
 /// The message of the InputError that reading and compiling `text` throws, after its line and a colon.
-std::string error_of(const std::string& text, const CompileOptions& options = {}, const SourceOptions& reading = {});
+std::string error_of(const std::string& text, const CompileOptions& options = {},
+                     const SourceOptions& reading = {});
 
 std::string example_path(const std::string& name);
 

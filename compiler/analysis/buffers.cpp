@@ -189,7 +189,8 @@ class Liveness {
 
   /// Whether the write covers the read whatever their formulas come to.
   bool covers(const TileAccess& write, const TileAccess& read) const {
-    if (write.largest.layout.column_major == read.largest.layout.column_major) return covers_upright(write, read);
+    if (write.largest.layout.column_major == read.largest.layout.column_major)
+      return covers_upright(write, read);
     // PyPTO transposes a matrix by reading its bytes under the mirrored layout.
     TileAccess mirrored = read;
     mirrored.largest = transposed(read.largest);

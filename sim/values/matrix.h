@@ -30,7 +30,6 @@ void encode_all(Element element, std::span<const int64_t> from, char* into);
 void gather_tile(const char* space, const TileRef& tile, char* dense);
 void scatter_tile(char* space, const TileRef& tile, const char* dense);
 
-
 /// Whether neighbours in a column are neighbours in memory.
 inline bool runs_down_columns(const TileRef& tile) {
   return tile.layout.boxed() ? tile.layout.box_column_major : tile.layout.column_major;

@@ -19,7 +19,9 @@ std::multimap<std::string, int64_t> addresses(const KernelSource& source, const 
   return found;
 }
 
-int64_t at(const std::multimap<std::string, int64_t>& placed, const std::string& name) { return placed.find(name)->second; }
+int64_t at(const std::multimap<std::string, int64_t>& placed, const std::string& name) {
+  return placed.find(name)->second;
+}
 
 std::set<int64_t> slots(const std::multimap<std::string, int64_t>& placed, const std::string& name) {
   std::set<int64_t> distinct;
@@ -29,7 +31,8 @@ std::set<int64_t> slots(const std::multimap<std::string, int64_t>& placed, const
 
 const CompileOptions kCompact{.memory = MemoryMode::Compact};
 const CompileOptions kSpread{.memory = MemoryMode::Spread};
-const std::string kChain = "tile a\ntile b\ntile d\nload a in 0\ntexp b a\nstore b out 0\nload d in 8\nstore d out 8";
+const std::string kChain =
+    "tile a\ntile b\ntile d\nload a in 0\ntexp b a\nstore b out 0\nload d in 8\nstore d out 8";
 
 TEST(Placement, CompactReusesDeadTilesAndRunsInPlace) {
   for (const auto& [name, address] : addresses(source_of(kChain), kCompact)) EXPECT_EQ(address, 0) << name;
@@ -42,7 +45,8 @@ TEST(Placement, SpreadKeepsALoadOffTheTileBeingStored) {
 }
 
 TEST(Placement, SpreadPutsTheSourcesOfAnAddInOtherBankGroups) {
-  const auto placed = addresses(source_of("tile a\ntile b\ntile d\nload a in 0\nload b in 8\ntadd d a b\nstore d out 0"), kSpread);
+  const auto placed = addresses(
+      source_of("tile a\ntile b\ntile d\nload a in 0\nload b in 8\ntadd d a b\nstore d out 0"), kSpread);
   EXPECT_EQ(std::abs(at(placed, "a") - at(placed, "b")) % 512, 256);
 }
 
@@ -51,11 +55,14 @@ TEST(Placement, SpreadSharesAgainWhenSpaceRunsOut) {
   for (int i = 0; i < 20; ++i) body += fmt::format("tile a{0} big\nload a{0} in 0\nstore a{0} out 0\n", i);
   const auto placed = addresses(source_of(body), kSpread);
   for (const auto& [name, address] : placed) EXPECT_LE(address + 32768, 196608);
-  for (int i = 1; i < 20; ++i) EXPECT_NE(at(placed, fmt::format("a{}", i)), at(placed, fmt::format("a{}", i - 1)));
+  for (int i = 1; i < 20; ++i)
+    EXPECT_NE(at(placed, fmt::format("a{}", i)), at(placed, fmt::format("a{}", i - 1)));
 }
 
 TEST(Placement, AValueCarriedRoundALoopIsNotOverwritten) {
-  const auto placed = addresses(source_of("tile sum\nload sum in 0\nfor i 0 n {\nstore sum out 0\ntile late\nload late in 8\nstore late spare 0\n}"), kCompact);
+  const auto placed = addresses(source_of("tile sum\nload sum in 0\nfor i 0 n {\nstore sum out 0\ntile "
+                                          "late\nload late in 8\nstore late spare 0\n}"),
+                                kCompact);
   EXPECT_NE(at(placed, "sum"), at(placed, "late"));
 }
 
@@ -91,7 +98,8 @@ TEST(Placement, TheLibrarysScratchStaysFree) {
     uses += fmt::format("store s{} out 0\n", i);
   }
   EXPECT_EQ(error_of(kernel_text(body + "texp a a\n" + uses)), "no error");
-  EXPECT_THAT(error_of(kernel_text(body + "trowexpandsub a a column\n" + uses)), HasSubstr("has 188416 beside 8192 of library scratch"));
+  EXPECT_THAT(error_of(kernel_text(body + "trowexpandsub a a column\n" + uses)),
+              HasSubstr("has 188416 beside 8192 of library scratch"));
 }
 
 TEST(Placement, AKernelThatDoesNotFitIsToldWhy) {
@@ -103,17 +111,20 @@ TEST(Placement, AKernelThatDoesNotFitIsToldWhy) {
   }
   const std::string error = error_of(kernel_text(loads + stores));
   EXPECT_THAT(error, HasSubstr("do not fit in UB: 229376 bytes are wanted, but 910b2 has 196608"));
-  for (int i = 0; i < 7; ++i) EXPECT_THAT(error, HasSubstr(fmt::format("%a{} (32768 bytes, line {})", i, kFirstLine + 2 * i)));
+  for (int i = 0; i < 7; ++i)
+    EXPECT_THAT(error, HasSubstr(fmt::format("%a{} (32768 bytes, line {})", i, kFirstLine + 2 * i)));
 }
 
 TEST(Placement, WrittenAddressesMustFitAndBeAligned) {
-  EXPECT_THAT(error_of(kernel_text("tile a 196576 t\nload a in 0")), HasSubstr("ends at byte 198624, but 910b2 has 196608"));
+  EXPECT_THAT(error_of(kernel_text("tile a 196576 t\nload a in 0")),
+              HasSubstr("ends at byte 198624, but 910b2 has 196608"));
   EXPECT_THAT(error_of(kernel_text("tile a 8 t\nload a in 0")), HasSubstr("multiple of 32 in UB, but is 8"));
 }
 
 TEST(Placement, FlagsAsWrittenStayRightForTilesWithoutAddresses) {
-  const KernelSource source = source_of("tile a\ntile b\nload a in 0\nset MTE2 MTE3 0\nwait MTE2 MTE3 0\nstore a out 0\n"
-                                        "load b in 8\nset MTE2 MTE3 0\nwait MTE2 MTE3 0\nstore b out 8");
+  const KernelSource source = source_of(
+      "tile a\ntile b\nload a in 0\nset MTE2 MTE3 0\nwait MTE2 MTE3 0\nstore a out 0\n"
+      "load b in 8\nset MTE2 MTE3 0\nwait MTE2 MTE3 0\nstore b out 8");
   EXPECT_THAT(faults(source, kCompact), IsEmpty());
 }
 
@@ -126,28 +137,35 @@ TEST(Placement, AssignmentsAreHonouredAsWrittenAndIgnoredInAutoMode) {
     load a in 0
     load b in 8
     store a out 0)");
-  const auto row_of_input = [](int row) { return run(source_of(fmt::format("tile a\nload a in {}\nstore a out 0", row)), {}).outputs.at(0).bytes; };
+  const auto row_of_input = [](int row) {
+    return run(source_of(fmt::format("tile a\nload a in {}\nstore a out 0", row)), {}).outputs.at(0).bytes;
+  };
   EXPECT_EQ(run(source, {}).outputs.at(0).bytes, row_of_input(8));
   EXPECT_EQ(run(source, {.automatic = true}).outputs.at(0).bytes, row_of_input(0));
 }
 
 TEST(MultiBuffering, StreamedTilesGetSlotsAndCarriedOnesDoNot) {
-  const KernelSource source = source_of("tile x\ntile sum\nload sum in 0\nfor i 0 n {\nload x in i\ntadd sum sum x\n}\nstore sum out 0");
+  const KernelSource source = source_of(
+      "tile x\ntile sum\nload sum in 0\nfor i 0 n {\nload x in i\ntadd sum sum x\n}\nstore sum out 0");
   const CompileOptions three{.memory = MemoryMode::Compact, .buffers = 3};
   EXPECT_EQ(slots(addresses(source, three), "x").size(), 3U);
   EXPECT_EQ(slots(addresses(source, three), "sum").size(), 1U);
-  for (const int trips : {0, 1, 2, 3, 4, 7}) EXPECT_EQ(run(source, three, trips).outputs.at(0).bytes, run(source, {}, trips).outputs.at(0).bytes);
+  for (const int trips : {0, 1, 2, 3, 4, 7})
+    EXPECT_EQ(run(source, three, trips).outputs.at(0).bytes, run(source, {}, trips).outputs.at(0).bytes);
 }
 
 TEST(MultiBuffering, AStatedDepthMustFitButAnAutomaticOneGivesWay) {
-  const std::string body = "for i 0 n {\ntile a big\ntile b big\nload a in 0\nload b in 0\nstore a out 0\nstore b spare 0\n}";
+  const std::string body =
+      "for i 0 n {\ntile a big\ntile b big\nload a in 0\nload b in 0\nstore a out 0\nstore b spare 0\n}";
   EXPECT_THAT(error_of(kernel_text(body), {.buffers = 8}), HasSubstr("do not fit in UB"));
-  EXPECT_THAT(slots(addresses(source_of(body), {.automatic = true}), "a").size(), ::testing::AllOf(::testing::Ge(2U), ::testing::Le(3U)));
+  EXPECT_THAT(slots(addresses(source_of(body), {.automatic = true}), "a").size(),
+              ::testing::AllOf(::testing::Ge(2U), ::testing::Le(3U)));
 }
 
 TEST(MultiBuffering, AMatmulIsBufferedInL1AndInL0) {
   const auto placed = addresses(load_kernel(example_path("gemm")), {.automatic = true});
-  for (const char* tile : {"a_panel", "b_panel", "left", "right"}) EXPECT_GE(slots(placed, tile).size(), 2U) << tile;
+  for (const char* tile : {"a_panel", "b_panel", "left", "right"})
+    EXPECT_GE(slots(placed, tile).size(), 2U) << tile;
   EXPECT_EQ(slots(placed, "sum").size(), 1U);
 }
 

@@ -13,11 +13,14 @@ constexpr size_t kDeepest = 4;
 
 class Generator {
  public:
-  explicit Generator(const std::vector<uint16_t>& choices) : choices_(choices), cube_(pick(3) == 2), placed_(pick(2) == 1) {}
+  explicit Generator(const std::vector<uint16_t>& choices)
+      : choices_(choices), cube_(pick(3) == 2), placed_(pick(2) == 1) {}
 
   std::string run() {
-    if (cube_) declare_cube_tiles();
-    else declare_vector_tiles();
+    if (cube_)
+      declare_cube_tiles();
+    else
+      declare_vector_tiles();
     while (next_ < choices_.size()) statement();
     return text_;
   }
@@ -35,10 +38,15 @@ class Generator {
 
   void declare_vector_tiles() {
     for (int i = 0; i < kTiles; ++i) line("tile a{0} {1} t\nload a{0} in {2}", i, address(i), 8 * i);
-    line("tile scratch {} t\ntile column {} column\ntrowsum column a0 scratch", address(kTiles), address(kTiles + 1));
+    line("tile scratch {} t\ntile column {} column\ntrowsum column a0 scratch", address(kTiles),
+         address(kTiles + 1));
     line("tile open {} open\nload open in 0", address(kTiles + 2));
-    line("%slots = pto.alloc_multi_tile {} : !pto.multi_tile_buf<!t, count=3>", placed_ ? "addr = %at32768" : "");
-    for (int i = 0; i < 3; ++i) line("%s{0} = pto.multi_tile_get %slots[%c{0}] : !pto.multi_tile_buf<!t, count=3> -> !t\nload s{0} in 8", i);
+    line("%slots = pto.alloc_multi_tile {} : !pto.multi_tile_buf<!t, count=3>",
+         placed_ ? "addr = %at32768" : "");
+    for (int i = 0; i < 3; ++i)
+      line(
+          "%s{0} = pto.multi_tile_get %slots[%c{0}] : !pto.multi_tile_buf<!t, count=3> -> !t\nload s{0} in 8",
+          i);
   }
 
   void declare_cube_tiles() {
@@ -93,9 +101,12 @@ class Generator {
 
   std::string part_of(const std::string& tile, int kind) {
     const std::string name = fresh();
-    if (kind == 0) line("sub {} {} {} 0 top", name, tile, 4 * pick(2));
-    else if (kind == 1) line("sub {} {} 0 {} side", name, tile, 32 * pick(2));
-    else line("sub {} {} {} 0 row", name, tile, small_value());
+    if (kind == 0)
+      line("sub {} {} {} 0 top", name, tile, 4 * pick(2));
+    else if (kind == 1)
+      line("sub {} {} 0 {} side", name, tile, 32 * pick(2));
+    else
+      line("sub {} {} {} 0 row", name, tile, small_value());
     return name;
   }
 
@@ -132,7 +143,9 @@ class Generator {
       }
       case 9: return line("trowmax column {} scratch", a);
       case 10: return line("trowexpandsub {} {} column", a, b);
-      case 11: return line("%{0} = pto.tgetval ins(%{1}, %c64 : !t, index) outs : f32\ntsetval {2} {3} {0}", v, a, b, small_value());
+      case 11:
+        return line("%{0} = pto.tgetval ins(%{1}, %c64 : !t, index) outs : f32\ntsetval {2} {3} {0}", v, a, b,
+                    small_value());
       case 12: return transfer("atomic", a);
       case 13: return scalar_in_global_memory();
       case 14:
@@ -162,7 +175,10 @@ class Generator {
     const std::string right = tile("right", "right");
     if (kind == 6) return line("tmatmul {} {} {}", sum, left, right);
     if (kind == 7) return line("tmatmul.acc {0} {0} {1} {2}", sum, left, right);
-    line("if {0} {{\ntmov {2} mat0\ntmatmul {1} {2} {3}\n}} else {{\ntmov {2} mat1\ntmatmul.acc {1} {1} {2} {3}\n}}", condition(), sum, left, right);
+    line(
+        "if {0} {{\ntmov {2} mat0\ntmatmul {1} {2} {3}\n}} else {{\ntmov {2} mat1\ntmatmul.acc {1} {1} {2} "
+        "{3}\n}}",
+        condition(), sum, left, right);
   }
 
   std::string condition() {

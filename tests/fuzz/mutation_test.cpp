@@ -10,7 +10,8 @@ namespace ptolab::testing {
 namespace {
 
 Mutations mutations_of(const KernelSource& source, const CompileOptions& options) {
-  return mutate(compile(source.kernel, source.chip, options), source.chip, {.arguments = Arguments(source.kernel.parameters.size())});
+  return mutate(compile(source.kernel, source.chip, options), source.chip,
+                {.arguments = Arguments(source.kernel.parameters.size())});
 }
 
 TEST(Mutation, EveryFlagOfTheExamplesIsNeeded) {
@@ -18,7 +19,8 @@ TEST(Mutation, EveryFlagOfTheExamplesIsNeeded) {
     for (const bool automatic : {false, true}) {
       const Mutations mutations = mutations_of(load_kernel(example_path(name)), {.automatic = automatic});
       EXPECT_GT(mutations.tried, 3);
-      for (const Survivor& survivor : mutations.survivors) ADD_FAILURE() << name << ":" << survivor.line << ": " << survivor.what;
+      for (const Survivor& survivor : mutations.survivors)
+        ADD_FAILURE() << name << ":" << survivor.line << ": " << survivor.what;
     }
   }
 }

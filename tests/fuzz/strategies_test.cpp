@@ -27,9 +27,11 @@ const std::vector<CompileOptions> kStrategies{
     {.automatic = true},
 };
 
-Execution execute_with(const Executable& executable, const KernelSource& source, SyncMode sync, int n, int m) {
+Execution execute_with(const Executable& executable, const KernelSource& source, SyncMode sync, int n,
+                       int m) {
   const RunRequest request = request_with(source, n, m);
-  return execute(executable, request.arguments, {.ideal = sync == SyncMode::Ideal, .outputs = request.outputs});
+  return execute(executable, request.arguments,
+                 {.ideal = sync == SyncMode::Ideal, .outputs = request.outputs});
 }
 
 /// Empty if all is well.
@@ -46,7 +48,8 @@ std::string first_problem(const std::string& body, Arch arch) {
 
   for (const CompileOptions& strategy : kStrategies) {
     const Compiled compiled = compile(source.kernel, source.chip, strategy);
-    const std::string name = fmt::format("{} ids={}", to_string(compiled.choices), strategy.event_ids.value_or(6));
+    const std::string name =
+        fmt::format("{} ids={}", to_string(compiled.choices), strategy.event_ids.value_or(6));
     const std::string text = printed(compiled);
     if (print_module(parse_module(text)) != text) return name + ": the output does not read back";
     const KernelSource reread = parse_kernel("out.pto", text);
@@ -56,9 +59,11 @@ std::string first_problem(const std::string& body, Arch arch) {
       const auto [n, m] = arguments;
       const Execution got = execute_with(code, source, compiled.choices.sync, n, m);
       for (const Finding& finding : got.record.log.findings())
-        return fmt::format("{} n={} m={}: line {}: {}\n{}", name, n, m, finding.line, finding.message, outline(compiled));
+        return fmt::format("{} n={} m={}: line {}: {}\n{}", name, n, m, finding.line, finding.message,
+                           outline(compiled));
       for (size_t i = 0; i < wanted.outputs.size(); ++i)
-        if (got.outputs[i].bytes != wanted.outputs[i].bytes) return fmt::format("{} n={} m={}: values differ", name, n, m);
+        if (got.outputs[i].bytes != wanted.outputs[i].bytes)
+          return fmt::format("{} n={} m={}: values differ", name, n, m);
     }
   }
   return "";
@@ -69,8 +74,10 @@ void check_strategies(Arch arch) {
   setenv("RC_PARAMS", "seed=1 max_success=150", 0);
   EXPECT_TRUE(rc::check([&] {
     const auto choice = rc::gen::resize(rc::kNominalSize, rc::gen::inRange<uint16_t>(0, 5040));
-    const std::string body = generate_body(*rc::gen::scale(4, rc::gen::container<std::vector<uint16_t>>(choice)));
-    if (const std::string problem = first_problem(body, arch); !problem.empty()) RC_FAIL(problem + "\n" + body);
+    const std::string body =
+        generate_body(*rc::gen::scale(4, rc::gen::container<std::vector<uint16_t>>(choice)));
+    if (const std::string problem = first_problem(body, arch); !problem.empty())
+      RC_FAIL(problem + "\n" + body);
   }));
 }
 
