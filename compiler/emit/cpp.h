@@ -1,0 +1,37 @@
+// Writes compiled kernels as C++ for the PTO tile library. A file holds the kernels and two host functions:
+//
+//   extern "C" void call_kernel(uint32_t blocks, void* stream, [void* sync_address,] parameters...);
+//   extern "C" void call_kernel_packed(uint32_t blocks, void* stream, void* sync_address, const uint64_t*
+//   words);
+//
+// Each launch is one line, `NAME<<<blocks, nullptr, stream>>>(...);`. The host functions are left out under
+// __CPU_SIM. PyPTO's block-index parameters are bound in the kernel, so `call_kernel` does not take them.
+#pragma once
+
+#include "compiler/compile.h"
+
+namespace ptolab {
+
+/// The same for every kernel, so that a driver can call it. `words` has one entry for each parameter: a
+/// device address, or the `encode`d bits of a scalar. `sync_address` is ignored unless `needs_sync_address`.
+using PackedLauncher = void (*)(uint32_t blocks, void* stream, void* sync_address, const uint64_t* words);
+inline constexpr const char* kPackedLauncherName = "call_kernel_packed";
+
+struct CppOptions {
+  /// For the vendor compiler's auto mode: no addresses and no flags.
+  bool automatic = false;
+  /// Appended to the name of each kernel function, to keep variants apart in one process.
+  std::string suffix;
+};
+
+/// Throws InputError, with the op's location, for what the library cannot express.
+std::string emit_cpp(const Compiled& compiled, const Chip& chip, const CppOptions& options = {});
+
+/// Whether the launch needs the address that aclrtGetHardwareSyncAddr gives: on A2/A3, if cores signal.
+bool needs_sync_address(const Kernel& kernel);
+
+/// The bytes that each block needs behind a pointer parameter for the slots of FIFOs; 0 if it holds none.
+/// The simulator keeps slots elsewhere, so a driver must allocate at least `blocks` times this.
+int64_t fifo_bytes_per_block(const Kernel& kernel, int parameter);
+
+}  // namespace ptolab
