@@ -1,8 +1,7 @@
 ptolab_library(experiments ptolab_hw)
 
 find_package(Eigen3 REQUIRED)
-find_library(CSV_LIBRARY csv REQUIRED)
-target_link_libraries(ptolab_experiments PRIVATE Eigen3::Eigen ${CSV_LIBRARY})
+target_link_libraries(ptolab_experiments PRIVATE Eigen3::Eigen)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS validate/published.csv)
 file(READ validate/published.csv published_text)
