@@ -30,6 +30,8 @@ void KernelCommand::add_source_options() {
       {{"--chip", "NAME|FILE.toml", &source_options_.chip,
         "The target; default 910b2, or 950pr for an A5 file"},
        {"--chip-set", "KEY=VALUE", &source_options_.chip_overrides, "Change one parameter of the chip"},
+       {"--dim", "NAME=N", &dimensions_, "Fix a symbolic dimension of an ONNX graph"},
+       {"--cache", "FOLDER", &cache_, "Keep the outputs of a graph's stages here, for later commands"},
        {"--entry", "NAME", &source_options_.entry, "The function to take from a file with several kernels"},
        {"--max-text-bytes", "N", &limits.text_bytes, "Limit on a kernel's text; default 64 MiB"},
        {"--max-nesting", "N", &limits.nesting, "Limit on nested blocks and calls; default 256"},
@@ -52,17 +54,20 @@ void KernelCommand::add_compile_options() {
        {"--buffers", "N|auto", &buffers_, "Rotate streamed tiles through N slots; default 1, as written"},
        {"--auto", "", &automatic_,
         "Disregard the file's addresses and flags: --memory spread --buffers auto --sync minimal"},
+       {"--set", "KNOB=VALUE", &settings_, "A schedule choice for an ONNX graph; `ptolab knobs` lists them"},
+       {"--greedy", "", &greedy_, "Choose the open knobs with the fill-UB baseline, not the analytic model"},
        {"--event-ids", "N", &event_ids_, "Use at most N flag ids for each pair of pipes"}});
 }
 
 void KernelCommand::add_argument_options() {
-  options.insert(options.end(), {{"--arg", "NAME=VALUE", &argument_specs_.assignments,
-                                  "A scalar, or a .npy file for a pointer; what is missing is zero"},
-                                 {"--args", "FILE.json", &argument_specs_.file,
-                                  "Arguments from a JSON object of numbers and .npy paths"},
-                                 {"--seed", "N", &argument_specs_.seed,
-                                  "Make up the missing arguments so that the kernel does work"},
-                                 {"--blocks", "N", &blocks_, "The launch size; default 1"}});
+  options.insert(
+      options.end(),
+      {{"--arg", "NAME=VALUE", &argument_specs_.assignments,
+        "A scalar, or a .npy file for a pointer; what is missing is zero"},
+       {"--args", "FILE.json", &argument_specs_.file,
+        "Arguments from a JSON object of numbers and .npy paths"},
+       {"--seed", "N", &argument_specs_.seed, "Make up the missing arguments so that the kernel does work"},
+       {"--blocks", "N", &blocks_, "The launch size; default 1, or the compiler's choice for a graph"}});
 }
 
 void KernelCommand::add_device_options() {
@@ -89,16 +94,60 @@ CompileOptions KernelCommand::compile_options() const {
   return result;
 }
 
-RunRequest KernelCommand::request_for(const KernelSource& source) const {
+BuildOptions KernelCommand::build_options() const {
+  BuildOptions result{.compile = compile_options(), .greedy = greedy_, .blocks = blocks_};
+  for (const std::string& setting : settings_) {
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos) fail("--set needs KNOB=VALUE, but has '{}'", setting);
+    if (!result.settings.emplace(setting.substr(0, equals), setting.substr(equals + 1)).second)
+      fail("--set names '{}' twice", setting.substr(0, equals));
+  }
+  return result;
+}
+
+std::unique_ptr<Workload> KernelCommand::load(const std::string& path) const {
+  WorkloadOptions chosen{source_options_, {}, cache_};
+  for (const std::string& dimension : dimensions_) {
+    const auto [symbol, text] = split_assignment("--dim", dimension);
+    const std::optional<Word> value = parse_literal(text, Element::I64);
+    if (!value || *value < 0) fail("--dim {} must be a whole number from 0 on, but is '{}'", symbol, text);
+    if (!chosen.dimensions.emplace(symbol, *value).second) fail("--dim names '{}' twice", symbol);
+  }
+  return load_workload(path, chosen);
+}
+
+std::string KernelCommand::owner_name(const Workload& workload) {
+  return workload.kernel_source() != nullptr ? "@" + workload.kernel_source()->kernel.name : workload.path();
+}
+
+RunRequest KernelCommand::unseeded_request(Arguments arguments) const {
   if (l2_ != "cold" && l2_ != "warm") fail("--l2 must be cold or warm, but is '{}'", l2_);
-  RunRequest request{.arguments = bind_arguments(source.kernel, argument_specs_, source_options_.limits),
-                     .blocks = blocks_,
-                     .check = !no_check_,
-                     .timing = {.model = model_, .warm_l2 = l2_ == "warm"},
-                     .limits = source_options_.limits};
-  if (argument_specs_.seed)
-    request.arguments = seeded_arguments(source.kernel, source.chip, request, *argument_specs_.seed);
+  return {.arguments = std::move(arguments),
+          .blocks = blocks_.value_or(1),
+          .check = !no_check_,
+          .timing = {.model = model_, .warm_l2 = l2_ == "warm"},
+          .limits = source_options_.limits};
+}
+
+RunRequest KernelCommand::request_for(Workload& workload) const {
+  RunRequest request = unseeded_request(
+      bind_arguments(workload.parameters(), owner_name(workload), argument_specs_, source_options_.limits));
+  request.arguments = workload.complete(request, argument_specs_.seed);
   return request;
+}
+
+RunRequest KernelCommand::request_for(const KernelSource& source) const {
+  return request_for(*make_workload(source));
+}
+
+nlohmann::ordered_json KernelCommand::heading(const Workload& workload, const Build& build) {
+  nlohmann::ordered_json object{{"file", workload.path()},
+                                {"kernel", build.graph.name},
+                                {"chip", workload.chip().name},
+                                {"choices", json_of(build.graph.tasks[0].compiled.choices)},
+                                {"record_hash", build.hash}};
+  for (const auto& [knob, value] : build.settings) object["choices"][knob] = value;
+  return object;
 }
 
 nlohmann::ordered_json KernelCommand::json_of(const Choices& choices) {
@@ -117,6 +166,11 @@ nlohmann::ordered_json KernelCommand::heading(const KernelSource& source, const 
 }
 
 void KernelCommand::print_findings(const KernelSource& source, const std::vector<Finding>& findings,
+                                   std::string_view severity) {
+  print_findings(Task{.path = source.path, .text = source.text}, findings, severity);
+}
+
+void KernelCommand::print_findings(const Task& source, const std::vector<Finding>& findings,
                                    std::string_view severity) {
   for (const Finding& finding : findings) {
     const size_t indent = line_of(source.text, finding.line).find_first_not_of(" \t");
@@ -138,6 +192,17 @@ std::string KernelCommand::assumptions(const Kernel& kernel, const Arguments& ar
   const std::string values = describe_made_up(kernel, arguments, shown);
   if (values.empty()) return values;
   return fmt::format("{}: {}", argument_specs_.seed ? "made up" : "not given, so zero", values);
+}
+
+std::string KernelCommand::assumptions(const Workload& workload, const Arguments& arguments) const {
+  if (workload.kernel_source() != nullptr) return assumptions(workload.kernel_source()->kernel, arguments);
+  std::vector<std::string> names;
+  for (size_t i = 0; i < workload.parameters().size(); ++i)
+    if (workload.parameters()[i].role == ParameterRole::Input && !arguments[i].given)
+      names.push_back(workload.parameters()[i].name);
+  if (names.empty()) return {};
+  return fmt::format("{}: {}", argument_specs_.seed ? "made up" : "not given, so zero",
+                     fmt::join(names, ", "));
 }
 
 void KernelCommand::warn_of_empty_run() {

@@ -1,9 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "hw/binding.h"
-#include "hw/device.h"
-#include "hw/kernel_source.h"
+#include "hw/workload.h"
 
 namespace ptolab {
 
@@ -18,17 +16,27 @@ class KernelCommand : public Command {
   void add_device_options();
 
   CompileOptions compile_options() const;
+  BuildOptions build_options() const;
+  std::unique_ptr<Workload> load(const std::string& path) const;
+  /// Binds the arguments, and makes up the rest if there is a seed. Call it before building.
+  RunRequest request_for(Workload& workload) const;
+  /// What messages call the kernel or graph.
+  static std::string owner_name(const Workload& workload);
   /// Binds the arguments, and makes up the rest if there is a seed.
   RunRequest request_for(const KernelSource& source) const;
 
   /// The JSON keys that say what was compiled, how, and for which chip.
   static nlohmann::ordered_json heading(const KernelSource& source, const Choices& choices);
+  static nlohmann::ordered_json heading(const Workload& workload, const Build& build);
   static nlohmann::ordered_json json_of(const Choices& choices);
   /// On standard error, as `file:line:1: severity: kind: message` with the source line.
   static void print_findings(const KernelSource& source, const std::vector<Finding>& findings,
                              std::string_view severity);
+  static void print_findings(const Task& task, const std::vector<Finding>& findings,
+                             std::string_view severity);
   /// Says which values stood in for the scalars that were not given; empty if none did.
   std::string assumptions(const Kernel& kernel, const Arguments& arguments) const;
+  std::string assumptions(const Workload& workload, const Arguments& arguments) const;
   static void warn_of_empty_run();
 
   SourceOptions source_options_;
@@ -37,12 +45,18 @@ class KernelCommand : public Command {
   ArgumentSpecs argument_specs_;
 
  private:
+  RunRequest unseeded_request(Arguments arguments) const;
+
   std::string sync_;
   std::string memory_;
   std::string buffers_;
   bool automatic_ = false;
   std::optional<int> event_ids_;
-  int blocks_ = 1;
+  std::vector<std::string> dimensions_;
+  std::vector<std::string> settings_;
+  bool greedy_ = false;
+  std::string cache_;
+  std::optional<int> blocks_;
   bool no_check_ = false;
   std::string l2_ = "cold";
 };

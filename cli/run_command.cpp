@@ -13,7 +13,7 @@ class RunCommand final : public KernelCommand {
   RunCommand()
       : KernelCommand("run", "Check a kernel, time it and say what limits it; save its outputs",
                       "run add.pto --arg x=x.npy --arg y=y.npy --arg n=65536 --save z=z.npy") {
-    options = {{"FILE", "", &file_, "A .pto kernel"},
+    options = {{"FILE", "", &file_, "A .pto kernel or an ONNX graph"},
                {"--save", "NAME=OUT.npy", &saves_, "Write what a pointer argument holds after the run"},
                {"--trace", "OUT.json", &trace_, "Write a timeline for ui.perfetto.dev"}};
     add_compile_options();
@@ -23,54 +23,51 @@ class RunCommand final : public KernelCommand {
   }
 
   int run() override {
-    const KernelSource source = load_kernel(file_, source_options_);
-    return source.locating_errors([&] { return run(source); });
-  }
-
- private:
-  int run(const KernelSource& source) const {
+    const std::unique_ptr<Workload> workload = load(file_);
     const std::unique_ptr<Device> device = open_device(device_);
-    const Compiled compiled = compile(source.kernel, source.chip, compile_options());
-    RunRequest request = request_for(source);
-    if (!request.check) require_valid_addresses(compiled.kernel, source.chip);
+    RunRequest request = request_for(*workload);
+    const Build build = workload->build(build_options());
+    if (!request.check) require_valid_addresses(build.graph, workload->chip());
     request.timing.trace_path = trace_;
     request.timing.explain = true;
     // Opened first, so that a bad path costs no run.
     std::deque<OutputFile> files;
     for (const std::string& save : saves_) {
       const auto [parameter, path] = split_assignment("--save", save);
-      request.outputs.push_back(find_parameter(source.kernel, parameter));
-      if (source.kernel.parameters[request.outputs.back()].type.kind != TypeKind::Pointer)
+      request.outputs.push_back(find_parameter(workload->parameters(), owner_name(*workload), parameter));
+      if (workload->parameters()[request.outputs.back()].type.kind != TypeKind::Pointer)
         fail("--save needs a pointer, but %{} is a scalar", parameter);
       files.emplace_back(path);
     }
 
-    const RunResult result = device->run(compiled, source.chip, request);
+    const RunResult result = device->run_graph(build.graph, workload->chip(), request);
     for (size_t i = 0; i < result.outputs.size(); ++i) {
       files[i].write(to_npy(result.outputs[i]));
       files[i].commit();
     }
-    print_findings(source, result.findings, "error");
-    print_findings(source, result.warnings, "warning");
+    print_findings(build.graph.tasks[result.faulty_task], result.findings, "error");
+    print_findings(build.graph.tasks[result.faulty_task], result.warnings, "warning");
     if (result.timing && result.tile_ops_executed == 0 && !result.wrote_global) warn_of_empty_run();
     if (json)
-      print_json(json_report(source, compiled, request, result));
+      print_json(json_report(*workload, build, request, result));
     else
-      print_report(source, compiled, request, result);
+      print_report(*workload, build, request, result);
     return result.timing ? kExitDone : kExitFaulty;
   }
 
-  nlohmann::ordered_json json_report(const KernelSource& source, const Compiled& compiled,
-                                     const RunRequest& request, const RunResult& result) const {
-    nlohmann::ordered_json object = heading(source, compiled.choices);
-    object.update({{"blocks", request.blocks},
+ private:
+  nlohmann::ordered_json json_report(const Workload& workload, const Build& build, const RunRequest& request,
+                                     const RunResult& result) const {
+    nlohmann::ordered_json object = heading(workload, build);
+    object.update({{"blocks", build.graph.tasks[0].blocks},
+                   {"tasks", build.graph.tasks.size()},
                    {"model", model_},
                    {"source", kTimeSourceNames[result.source]},
                    {"checked", result.checked},
                    {"instructions", result.instructions},
                    {"tile_ops", result.tile_ops},
                    {"tile_ops_executed", result.tile_ops_executed},
-                   {"assumed", assumptions(source.kernel, request.arguments)},
+                   {"assumed", assumptions(workload, request.arguments)},
                    {"findings", to_json(result.findings)},
                    {"warnings", to_json(result.warnings)}});
     if (!result.timing) return object;
@@ -79,17 +76,20 @@ class RunCommand final : public KernelCommand {
     return object;
   }
 
-  void print_report(const KernelSource& source, const Compiled& compiled, const RunRequest& request,
+  void print_report(const Workload& workload, const Build& build, const RunRequest& request,
                     const RunResult& result) const {
-    fmt::print("{} on {}, {} block(s), {}\n", source.kernel.name, source.chip.name, request.blocks,
-               to_string(compiled.choices));
-    if (const std::string assumed = assumptions(source.kernel, request.arguments); !assumed.empty())
+    for (const Task& task : build.graph.tasks)
+      fmt::print("{} on {}, {} block(s), {}\n", task.compiled.kernel.name, workload.chip().name, task.blocks,
+                 to_string(task.compiled.choices));
+    if (!build.settings.empty()) fmt::print("schedule: {}\n", to_string(build.settings));
+    if (const std::string assumed = assumptions(workload, request.arguments); !assumed.empty())
       fmt::print("{}\n", assumed);
     if (!result.timing)
       return fmt::print("{} fault(s), so no time is given and nothing is saved\n", result.findings.size());
     fmt::print("{:.3f} us {} ({} model), {} cycles, {} tile instructions, {}\n\n{}", result.timing->time_us,
                kTimeSourceNames[result.source], model_, result.timing->cycles, result.instructions,
-               result.checked ? "checked" : "not checked", explain(*result.timing, source.text));
+               result.checked ? "checked" : "not checked",
+               explain(*result.timing, build.graph.tasks[0].text));
   }
 
   std::string file_;

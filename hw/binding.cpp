@@ -11,7 +11,7 @@
 namespace ptolab {
 namespace {
 
-Word scalar_value(const KernelParameter& parameter, std::string_view text) {
+Word scalar_value(const GraphParameter& parameter, std::string_view text) {
   const Element element = parameter.type.element;
   if (element == Element::I1 && (text == "true" || text == "false")) return text == "true" ? 1 : 0;
   if (text.starts_with('+')) text.remove_prefix(1);
@@ -19,7 +19,7 @@ Word scalar_value(const KernelParameter& parameter, std::string_view text) {
   fail("%{} is a scalar of type {}, and '{}' is no such value", parameter.name, kElementNames[element], text);
 }
 
-Argument argument_from(const KernelParameter& parameter, const std::string& text, const Limits& limits) {
+Argument argument_from(const GraphParameter& parameter, const std::string& text, const Limits& limits) {
   if (parameter.type.kind == TypeKind::Scalar)
     return {.given = true, .scalar = scalar_value(parameter, text)};
   if (!text.ends_with(".npy") && !std::filesystem::exists(text))
@@ -27,8 +27,9 @@ Argument argument_from(const KernelParameter& parameter, const std::string& text
          kElementNames[parameter.type.element], text);
   std::string bytes = read_file(text, limits.tensor_bytes, "--max-tensor-bytes");
   try {
-    return {.given = true,
-            .tensor = std::make_shared<Tensor>(parse_npy(std::move(bytes), parameter.type.element))};
+    Tensor tensor = parse_npy(std::move(bytes), parameter.is_boolean ? Element::I1 : parameter.type.element);
+    tensor.element = parameter.type.element;
+    return {.given = true, .tensor = std::make_shared<Tensor>(std::move(tensor))};
   } catch (const InputError& error) {
     fail("cannot use {} for %{}: {}", text, parameter.name, error.what());
   }
@@ -53,13 +54,14 @@ nlohmann::json parse_object(const std::string& path) {
   }
 }
 
-std::map<int, std::string> values_in_file(const Kernel& kernel, const std::string& path) {
+std::map<int, std::string> values_in_file(const std::vector<GraphParameter>& parameters,
+                                          std::string_view owner, const std::string& path) {
   std::map<int, std::string> values;
   const nlohmann::json object = parse_object(path);
   for (const auto& [name, value] : object.items()) {
-    const int parameter = find_parameter(kernel, name);
+    const int parameter = find_parameter(parameters, owner, name);
     std::string& text = values[parameter] = value.is_string() ? value.get<std::string>() : value.dump();
-    const Type& type = kernel.parameters[parameter].type;
+    const Type& type = parameters[parameter].type;
     if (value.is_number_float() && type.is_integer() && text.ends_with(".0")) text.resize(text.size() - 2);
     if (value.is_string() && type.kind == TypeKind::Pointer)
       text = std::filesystem::path(path).parent_path() / text;
@@ -69,14 +71,15 @@ std::map<int, std::string> values_in_file(const Kernel& kernel, const std::strin
 
 }  // namespace
 
-int find_parameter(const Kernel& kernel, std::string_view name) {
+int find_parameter(const std::vector<GraphParameter>& parameters, std::string_view owner,
+                   std::string_view name) {
   if (name.starts_with('%')) name.remove_prefix(1);
   std::string names;
-  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
-    if (kernel.parameters[i].name == name) return static_cast<int>(i);
-    names += (i == 0 ? "" : ", ") + kernel.parameters[i].name;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (parameters[i].name == name) return static_cast<int>(i);
+    names += (i == 0 ? "" : ", ") + parameters[i].name;
   }
-  fail("@{} has no argument '{}'; it has: {}", kernel.name, name, names.empty() ? "none" : names);
+  fail("{} has no argument '{}'; it has: {}", owner, name, names.empty() ? "none" : names);
 }
 
 std::pair<std::string, std::string> split_assignment(std::string_view option, const std::string& text) {
@@ -86,17 +89,27 @@ std::pair<std::string, std::string> split_assignment(std::string_view option, co
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
-Arguments bind_arguments(const Kernel& kernel, const ArgumentSpecs& specs, const Limits& limits) {
+Arguments bind_arguments(const std::vector<GraphParameter>& parameters, std::string_view owner,
+                         const ArgumentSpecs& specs, const Limits& limits) {
   std::map<int, std::string> values;
   for (const std::string& assignment : specs.assignments) {
     const auto [name, value] = split_assignment("--arg", assignment);
-    if (!values.emplace(find_parameter(kernel, name), value).second) fail("--arg names '{}' twice", name);
+    if (!values.emplace(find_parameter(parameters, owner, name), value).second)
+      fail("--arg names '{}' twice", name);
   }
-  if (!specs.file.empty()) values.merge(values_in_file(kernel, specs.file));
-  Arguments arguments(kernel.parameters.size());
+  if (!specs.file.empty()) values.merge(values_in_file(parameters, owner, specs.file));
+  Arguments arguments(parameters.size());
   for (const auto& [parameter, text] : values)
-    arguments[parameter] = argument_from(kernel.parameters[parameter], text, limits);
+    arguments[parameter] = argument_from(parameters[parameter], text, limits);
   return arguments;
+}
+
+int find_parameter(const Kernel& kernel, std::string_view name) {
+  return find_parameter(graph_parameters_of(kernel), "@" + kernel.name, name);
+}
+
+Arguments bind_arguments(const Kernel& kernel, const ArgumentSpecs& specs, const Limits& limits) {
+  return bind_arguments(graph_parameters_of(kernel), "@" + kernel.name, specs, limits);
 }
 
 }  // namespace ptolab

@@ -1,7 +1,7 @@
 // From what a user wrote to a kernel's arguments.
 #pragma once
 
-#include "compiler/ir/kernel.h"
+#include "compiler/task_graph.h"
 #include "sim/arguments.h"
 
 namespace ptolab {
@@ -14,9 +14,14 @@ struct ArgumentSpecs {
 
 /// What is not named stays zero and counts as not given. The seed is not applied here.
 Arguments bind_arguments(const Kernel& kernel, const ArgumentSpecs& specs, const Limits& limits);
+/// `owner` is what messages call the kernel or graph.
+Arguments bind_arguments(const std::vector<GraphParameter>& parameters, std::string_view owner,
+                         const ArgumentSpecs& specs, const Limits& limits);
 
 /// The place of the parameter `name`. Throws InputError, listing the names, if there is none.
 int find_parameter(const Kernel& kernel, std::string_view name);
+int find_parameter(const std::vector<GraphParameter>& parameters, std::string_view owner,
+                   std::string_view name);
 
 /// Splits the NAME=VALUE of `option`.
 std::pair<std::string, std::string> split_assignment(std::string_view option, const std::string& text);

@@ -1,7 +1,7 @@
 // Something that runs compiled kernels. A tuner sees nothing else.
 #pragma once
 
-#include "compiler/compile.h"
+#include "compiler/task_graph.h"
 #include "sim/arguments.h"
 #include "sim/finding.h"
 #include "sim/timing/simulate.h"
@@ -34,12 +34,22 @@ struct RunResult {
   int tile_ops_executed = 0;  ///< and how many of those touched data.
   bool read_global = false;
   bool wrote_global = false;
+  int faulty_task = 0;  ///< Of a graph: the task to whose text the findings' lines refer.
 };
 
 class Device {
  public:
   virtual ~Device() = default;
   virtual RunResult run(const Compiled& compiled, const Chip& chip, const RunRequest& request) = 0;
+
+  /// The request's arguments and outputs are the graph's parameters; constants and workspace may be left off
+  /// its end, and its `blocks` has no effect. Outputs have their stated shapes, and booleans the element i1.
+  RunResult run_graph(const TaskGraph& graph, const Chip& chip, RunRequest request);
+
+ protected:
+  /// For a graph that is more than one launch, with an argument for every parameter. Outputs may be flat.
+  /// By default the tasks run one after another, and their times are added.
+  virtual RunResult run_tasks(const TaskGraph& graph, const Chip& chip, const RunRequest& request);
 };
 
 /// Takes what `--device` takes. Throws MissingError for a device that this version cannot drive.

@@ -1,0 +1,12 @@
+#include "compiler/knob.h"
+
+namespace ptolab {
+
+std::string to_string(const Settings& settings) {
+  std::string text;
+  for (const auto& [knob, value] : settings)
+    text.append(text.empty() ? "" : " ").append(knob).append("=").append(value);
+  return text;
+}
+
+}  // namespace ptolab

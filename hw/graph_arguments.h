@@ -1,0 +1,20 @@
+// Between the arguments of a task graph and those of its tasks.
+#pragma once
+
+#include "hw/device.h"
+
+namespace ptolab {
+
+DimensionValues dimensions_of(const std::vector<GraphParameter>& parameters, const Arguments& arguments);
+
+/// The shape of a parameter that states one.
+std::vector<int64_t> shape_of(const GraphParameter& parameter, const DimensionValues& dimensions);
+
+/// `arguments` with an entry for every parameter: constants get their contents, and workspace nothing.
+Arguments with_constants(const TaskGraph& graph, Arguments arguments);
+
+/// What one task needs of a request whose arguments are those of the whole graph. Its outputs are the
+/// kernel's parameters that stand for the graph's `wanted`, in that order; those it lacks are left out.
+RunRequest task_request(const Task& task, const RunRequest& request, const std::vector<int>& wanted);
+
+}  // namespace ptolab

@@ -1,0 +1,67 @@
+// What every command starts from: a .pto kernel or an ONNX graph, ready to be compiled in many ways.
+#pragma once
+
+#include "compiler/knob.h"
+#include "hw/binding.h"
+#include "hw/device.h"
+#include "hw/kernel_source.h"
+
+namespace ptolab {
+
+struct WorkloadOptions {
+  SourceOptions source;
+  DimensionValues dimensions;  ///< Symbolic dimensions to fix at compile time. The others stay arguments.
+  std::string cache_folder;    ///< Where stages' outputs are kept between processes; empty for nowhere.
+};
+
+struct BuildOptions {
+  CompileOptions compile;
+  Settings settings;  ///< Knobs left open take the table's value, or else the analytic model's choice.
+  /// What a tuning table has, by KernelKnobs::key: knobs without prefix, and `sync`, `memory` and `buffers`.
+  std::map<std::string, Settings> tuned;
+  std::string table_hash;     ///< Of the table that `tuned` came from.
+  bool greedy = false;        ///< Fill the open knobs with the vendor's fill-UB solver instead.
+  std::optional<int> blocks;  ///< The launch size of a .pto kernel; for a graph, the knob `cores`.
+  /// Build this fused kernel's tasks alone, to time it. What earlier kernels would write is then zeros.
+  std::optional<int> only_kernel;
+};
+
+struct Build {
+  TaskGraph graph;
+  Settings settings;   ///< Every knob's value, with prefixes. Building with these gives the same graph.
+  std::string hash;    ///< Of the last stage's record, so of everything that went into the build.
+  std::string record;  ///< The chain of stage records, as `compile --record` stores it.
+};
+
+/// Not thread-safe. Worker processes may fork it.
+class Workload {
+ public:
+  virtual ~Workload() = default;
+
+  virtual const std::string& path() const = 0;
+  virtual const Chip& chip() const = 0;
+  /// The kernel as written, if the file is .pto; else null.
+  virtual const KernelSource* kernel_source() const = 0;
+  /// What a user can name: the leading parameters of every build.
+  virtual const std::vector<GraphParameter>& parameters() const = 0;
+
+  /// Checks `given` (one for each of parameters()) against the shapes, derives the dimensions from the
+  /// tensors, and makes up the rest if there is a seed. Later schedules are chosen for these dimensions, so
+  /// call this first.
+  virtual Arguments complete(const RunRequest& given, std::optional<uint64_t> seed) = 0;
+
+  /// One entry for each fused kernel; none for a .pto file.
+  virtual std::vector<KernelKnobs> knobs() = 0;
+  /// The analytic model's time for one kernel, in about a microsecond of ours. `settings` has a value for
+  /// each of its knobs, without prefix. Nothing if that schedule does not fit or repeats another one.
+  virtual std::optional<double> estimate_us(int kernel, const Settings& settings) = 0;
+
+  /// Throws InputError, located, for an unknown knob, an illegal value, or tiles that do not fit.
+  virtual Build build(const BuildOptions& options) = 0;
+};
+
+/// By the file's ending: .onnx, .onnxtxt, or anything else as .pto.
+std::unique_ptr<Workload> load_workload(const std::string& path, const WorkloadOptions& options = {});
+std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptions& options = {});
+
+}  // namespace ptolab
