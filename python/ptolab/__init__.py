@@ -1,0 +1,1 @@
+"""Compile, check and time Ascend NPU kernels without an NPU."""
