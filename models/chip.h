@@ -94,6 +94,27 @@ struct AnalyticParameters {
   double binary_cycles_per_repeat = 0, unary_cycles_per_repeat = 0, vector_cycles = 0, fixed_cycles = 0;
 };
 
+/// The AICPU runtime, which hands the tasks of a graph to the cores.
+struct AicpuParameters {
+  int scheduler_threads = 0;
+  double counter_mhz = 0;
+  int64_t ring_tasks = 0, ring_heap_bytes = 0, ring_dependences = 0;
+  double orchestrate_us = 0, submit_us = 0, lookup_us = 0;
+  int wire_batch = 0;
+  double wire_us = 0, wire_backoff_us = 0;
+  double loop_us = 0, register_read_us = 0, poll_us = 0;
+  double complete_phase_us = 0, complete_us = 0, resolve_us = 0, release_us = 0;
+  double dispatch_phase_us = 0, pop_us = 0, payload_us = 0, publish_us = 0;
+  double to_core_us = 0, pickup_us = 0, first_task_us = 0, turnaround_us = 0, to_aicpu_us = 0;
+};
+
+/// What the device profiler costs, and how fast the host takes its buffers.
+struct ProfilerParameters {
+  double record_us = 0, core_record_us = 0, switch_us = 0, device_gb_s = 0;
+  double wait_budget_us = 0, block_budget_us = 0;
+  double host_poll_us = 0, host_buffer_us = 0, host_gb_s = 0;
+};
+
 /// What the detailed model can be told to leave out.
 enum class Effect : uint8_t {
   BankConflicts,
@@ -157,6 +178,10 @@ struct Chip {
   /// The numbers in the file's `[plugin]` table, which only plug-ins read.
   std::map<std::string, double> plugin;
   std::map<std::string, Provenance> provenance;  ///< By parameter key.
+
+  // New members go last, so that plug-ins built against earlier headers find theirs in place.
+  AicpuParameters aicpu;
+  ProfilerParameters profiler;
 
   /// `value`, or 0 if the effect is switched off.
   double when(Effect effect, double value) const { return effects[effect] ? value : 0; }

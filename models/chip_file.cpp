@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <filesystem>
+#include <optional>
 #include <sstream>
 
 #include "models/chip_parameters.h"
@@ -81,6 +82,18 @@ class ChipReader {
     if (!readable)
       fail("{} must be {}, not '{}'", key, parameter ? parameter->possible_values() : "a number", text);
     assign(key, value, {Basis::Assumed, "set on the command line"});
+  }
+
+  /// A file need not have the tables of the runtime: they come from the shipped chip of its architecture.
+  void default_runtime_tables() {
+    std::optional<ChipReader> shipped;
+    for (const Parameter& parameter : parameters_) {
+      const std::string& key = parameter.key;
+      if (chip_.provenance.contains(key) || !(key.starts_with("aicpu.") || key.starts_with("profiler.")))
+        continue;
+      if (!shipped) shipped.emplace().read(chip_.arch == Arch::A5 ? "950pr" : "910b1", {}, 0);
+      assign(key, find_parameter(shipped->parameters_, key).get(), shipped->chip_.provenance.at(key));
+    }
   }
 
   void require_complete(const std::string& name) const {
@@ -224,6 +237,7 @@ std::vector<std::string> shipped_chip_names() {
 Chip load_chip(const std::string& name_or_path, const std::vector<std::string>& overrides) {
   ChipReader reader;
   reader.read(name_or_path, {}, 0);
+  reader.default_runtime_tables();
   reader.require_complete(name_or_path);
   for (const std::string& setting : overrides) reader.override_with(setting);
   check_consistent(reader.chip());

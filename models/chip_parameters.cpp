@@ -12,6 +12,7 @@ namespace ptolab {
 namespace {
 
 constexpr double kMostCycles = 1e6;
+constexpr double kMostMicroseconds = 1e6;
 constexpr double kMostBytes = 1 << 30;
 constexpr double kLeastRate = 0.01;
 constexpr double kMostRate = 1e7;
@@ -26,6 +27,9 @@ class Table {
   }
   void cycles(std::string_view name, double& field, std::string_view meaning) {
     add(name, field, 0, kMostCycles, meaning);
+  }
+  void time(std::string_view name, double& field, std::string_view meaning) {
+    add(name, field, 0, kMostMicroseconds, meaning);
   }
   void rate(std::string_view name, double& field, std::string_view meaning) {
     add(name, field, kLeastRate, kMostRate, meaning);
@@ -175,6 +179,51 @@ void add_analytic(Table& table, AnalyticParameters& analytic) {
   }
 }
 
+void add_aicpu(Table& table, AicpuParameters& aicpu) {
+  table.section("aicpu");
+  table.add("scheduler_threads", aicpu.scheduler_threads, 1, 64, "Beside the orchestrator's thread.");
+  table.add("counter_mhz", aicpu.counter_mhz, 1, 1e5, "The system counter, which stamps records.");
+  table.power_of_two("ring_tasks", aicpu.ring_tasks, kMostBytes, "Slots of a task ring; one stays free.");
+  table.rows.back().least = 2;
+  table.add("ring_heap_bytes", aicpu.ring_heap_bytes, 1, 0x1p50, "A ring's heap for outputs.");
+  table.add("ring_dependences", aicpu.ring_dependences, 1, kMostBytes, "A ring's pool of links.");
+  table.time("orchestrate_us", aicpu.orchestrate_us, "The graph-building function, between two submits.");
+  table.time("submit_us", aicpu.submit_us, "Taking a slot, copying arguments and linking.");
+  table.time("lookup_us", aicpu.lookup_us, "More for the tensor map, outside manual scopes.");
+  table.add("wire_batch", aicpu.wire_batch, 1, 1e6, "Tasks linked at once, where a scheduler does that.");
+  table.time("wire_us", aicpu.wire_us, "For each of those.");
+  table.time("wire_backoff_us", aicpu.wire_backoff_us, "How long it waits for a batch to fill.");
+  table.add("loop_us", aicpu.loop_us, 0.001, kMostMicroseconds, "A scheduler's pass with nothing to do.");
+  table.time("register_read_us", aicpu.register_read_us, "Reading one register of a core.");
+  table.time("poll_us", aicpu.poll_us, "More for each busy core that is polled.");
+  table.time("complete_phase_us", aicpu.complete_phase_us, "Once for a pass that finds finished work.");
+  table.time("complete_us", aicpu.complete_us, "For each kernel that it finds finished.");
+  table.time("resolve_us", aicpu.resolve_us, "For each consumer of a finished task.");
+  table.time("release_us", aicpu.release_us, "Releasing a finished task's producers.");
+  table.time("dispatch_phase_us", aicpu.dispatch_phase_us, "Once for a pass that dispatches.");
+  table.time("pop_us", aicpu.pop_us, "For each task taken from a ready queue.");
+  table.time("payload_us", aicpu.payload_us, "Writing the payload of one core.");
+  table.time("publish_us", aicpu.publish_us, "The barrier before a batch's register writes.");
+  table.time("to_core_us", aicpu.to_core_us, "From a register write until the core sees it.");
+  table.time("pickup_us", aicpu.pickup_us, "From there to the kernel's start.");
+  table.time("first_task_us", aicpu.first_task_us, "More for a core's first task.");
+  table.time("turnaround_us", aicpu.turnaround_us, "From a kernel's end until the core looks for the next.");
+  table.time("to_aicpu_us", aicpu.to_aicpu_us, "From a core's register write until a read can show it.");
+}
+
+void add_profiler(Table& table, ProfilerParameters& profiler) {
+  table.section("profiler");
+  table.time("record_us", profiler.record_us, "An AICPU thread's cost of a record, without its bytes.");
+  table.time("core_record_us", profiler.core_record_us, "A core's cost of writing back its task record.");
+  table.time("switch_us", profiler.switch_us, "Handing over a buffer and taking another, without waits.");
+  table.rate("device_gb_s", profiler.device_gb_s, "At which an AICPU thread writes records and payload.");
+  table.time("wait_budget_us", profiler.wait_budget_us, "After which a wait gives up and records drop.");
+  table.add("block_budget_us", profiler.block_budget_us, 0, 1e9, "The same under the blocking policy.");
+  table.time("host_poll_us", profiler.host_poll_us, "Until the host notices a full buffer.");
+  table.time("host_buffer_us", profiler.host_buffer_us, "The host's cost of a buffer, without its bytes.");
+  table.rate("host_gb_s", profiler.host_gb_s, "At which the host copies records out.");
+}
+
 std::string_view table_of(std::string_view key) {
   const size_t dot = key.rfind('.');
   return dot == std::string_view::npos ? std::string_view() : key.substr(0, dot);
@@ -206,6 +255,8 @@ std::vector<Parameter> parameters_of(Chip& chip) {
   add_vector(table, chip);
   add_dma_and_memory(table, chip.dma, chip.memory);
   add_analytic(table, chip.analytic);
+  add_aicpu(table, chip.aicpu);
+  add_profiler(table, chip.profiler);
   table.section("effects");
   for (size_t i = 0; i < kEffectNames.size(); ++i) {
     const auto effect = static_cast<Effect>(i);
