@@ -16,68 +16,75 @@ constexpr uint8_t kNever = 0;
 constexpr uint8_t kOnFirst = 1;
 constexpr uint8_t kOnEither = 3;
 
-constexpr OpInfo integer(std::string_view name, O code) { return {name, code, "% , % {} : t0 =0", "ii"}; }
-constexpr OpInfo real(std::string_view name, O code) { return {name, code, "% , % {} : t0 =0", "ff"}; }
+/// An op's name in .pto and its spelling in C++.
+struct Names {
+  std::string_view pto;
+  std::string_view cpp;
+};
+
+constexpr OpInfo integer(Names name, O code) {
+  return {name.pto, code, "% , % {} : t0 =0", "ii", {}, name.cpp};
+}
+constexpr OpInfo real(Names name, O code) { return {name.pto, code, "% , % {} : t0 =0", "ff", {}, name.cpp}; }
 constexpr OpInfo cast(std::string_view name, O code) { return {name, code, "% {} : t0 to r", "s"}; }
 
-constexpr OpInfo tile(std::string_view name, TileOpInfo info) { return {name, O::Tile, "", "", info}; }
-constexpr OpInfo unary(std::string_view name, F formula, A accepts, uint8_t in_place = kOnFirst) {
+constexpr OpInfo tile(Names name, TileOpInfo info) { return {name.pto, O::Tile, "", "", info, name.cpp}; }
+constexpr OpInfo unary(Names name, F formula, A accepts, uint8_t in_place = kOnFirst) {
   return tile(name, {Form::Elementwise, formula, 1, 0, formula == F::Rsqrt, in_place, accepts, C::Unary});
 }
-constexpr OpInfo binary(std::string_view name, F formula, A accepts = A::Numbers) {
+constexpr OpInfo binary(Names name, F formula, A accepts = A::Numbers) {
   return tile(name, {Form::Elementwise, formula, 2, 0, false, kOnEither, accepts, C::Binary});
 }
-constexpr OpInfo with_scalar(std::string_view name, F formula, A accepts = A::Numbers,
-                             uint8_t in_place = kOnFirst) {
+constexpr OpInfo with_scalar(Names name, F formula, A accepts = A::Numbers, uint8_t in_place = kOnFirst) {
   return tile(name, {Form::Elementwise, formula, 1, 1, false, in_place, accepts, C::WithScalar});
 }
-constexpr OpInfo by_row(std::string_view name, F formula, A accepts = A::Numbers) {
+constexpr OpInfo by_row(Names name, F formula, A accepts = A::Numbers) {
   return tile(name, {Form::RowBroadcast, formula, 2, 0, true, kOnFirst, accepts, C::RowBroadcast});
 }
-constexpr OpInfo by_column(std::string_view name, F formula, A accepts = A::Numbers) {
+constexpr OpInfo by_column(Names name, F formula, A accepts = A::Numbers) {
   return tile(name, {Form::ColBroadcast, formula, 2, 0, false, kOnFirst, accepts, C::ColBroadcast});
 }
-constexpr OpInfo row_reduce(std::string_view name, F formula) {
+constexpr OpInfo row_reduce(Names name, F formula) {
   return tile(name, {Form::RowReduce, formula, 1, 0, true, kNever, A::Numbers, C::RowReduce});
 }
-constexpr OpInfo column_reduce(std::string_view name, F formula) {
+constexpr OpInfo column_reduce(Names name, F formula) {
   return tile(name, {Form::ColReduce, formula, 1, 0, formula == F::Add, kNever, A::Numbers, C::ColReduce});
 }
-constexpr OpInfo matmul(std::string_view name, Form form) {
+constexpr OpInfo matmul(Names name, Form form) {
   const uint8_t sources = form == Form::Matmul ? 2 : 3;
   const uint8_t on_accumulator = form == Form::MatmulAccumulate ? 4 : kNever;
   return tile(name, {form, F::None, sources, 0, false, on_accumulator, A::Any, C::Matmul});
 }
 
 constexpr OpInfo kTable[] = {
-    integer("arith.addi", O::AddI),
-    integer("arith.subi", O::SubI),
-    integer("arith.muli", O::MulI),
-    integer("arith.divsi", O::DivSI),
-    integer("arith.divui", O::DivUI),
-    integer("arith.ceildivsi", O::CeilDivSI),
-    integer("arith.floordivsi", O::FloorDivSI),
-    integer("arith.remsi", O::RemSI),
-    integer("arith.remui", O::RemUI),
-    integer("arith.minsi", O::MinSI),
-    integer("arith.maxsi", O::MaxSI),
-    integer("arith.minui", O::MinUI),
-    integer("arith.maxui", O::MaxUI),
-    integer("arith.andi", O::AndI),
-    integer("arith.ori", O::OrI),
-    integer("arith.xori", O::XorI),
-    integer("arith.shli", O::ShlI),
-    integer("arith.shrsi", O::ShrSI),
-    integer("arith.shrui", O::ShrUI),
-    real("arith.addf", O::AddF),
-    real("arith.subf", O::SubF),
-    real("arith.mulf", O::MulF),
-    real("arith.divf", O::DivF),
-    real("arith.minimumf", O::MinF),
-    real("arith.maximumf", O::MaxF),
-    {"arith.negf", O::NegF, "% : t0 =0", "f"},
+    integer({"arith.addi", "{a} + {b}"}, O::AddI),
+    integer({"arith.subi", "{a} - {b}"}, O::SubI),
+    integer({"arith.muli", "{a} * {b}"}, O::MulI),
+    integer({"arith.divsi", "{a} / {b}"}, O::DivSI),
+    integer({"arith.divui", "{ua} / {ub}"}, O::DivUI),
+    integer({"arith.ceildivsi", "ceil_div({a}, {b})"}, O::CeilDivSI),
+    integer({"arith.floordivsi", "floor_div({a}, {b})"}, O::FloorDivSI),
+    integer({"arith.remsi", "{a} % {b}"}, O::RemSI),
+    integer({"arith.remui", "{ua} % {ub}"}, O::RemUI),
+    integer({"arith.minsi", "{a} < {b} ? {a} : {b}"}, O::MinSI),
+    integer({"arith.maxsi", "{a} > {b} ? {a} : {b}"}, O::MaxSI),
+    integer({"arith.minui", "{ua} < {ub} ? {a} : {b}"}, O::MinUI),
+    integer({"arith.maxui", "{ua} > {ub} ? {a} : {b}"}, O::MaxUI),
+    integer({"arith.andi", "{a} & {b}"}, O::AndI),
+    integer({"arith.ori", "{a} | {b}"}, O::OrI),
+    integer({"arith.xori", "{a} ^ {b}"}, O::XorI),
+    integer({"arith.shli", "{ua} << {b}"}, O::ShlI),
+    integer({"arith.shrsi", "int64_t({a}) >> {b}"}, O::ShrSI),
+    integer({"arith.shrui", "{ua} >> {b}"}, O::ShrUI),
+    real({"arith.addf", "{a} + {b}"}, O::AddF),
+    real({"arith.subf", "{a} - {b}"}, O::SubF),
+    real({"arith.mulf", "{a} * {b}"}, O::MulF),
+    real({"arith.divf", "{a} / {b}"}, O::DivF),
+    real({"arith.minimumf", "{b} < {a} || {b} != {b} ? {b} : {a}"}, O::MinF),
+    real({"arith.maximumf", "{b} > {a} || {b} != {b} ? {b} : {a}"}, O::MaxF),
+    {"arith.negf", O::NegF, "% : t0 =0", "f", {}, "-({a})"},
     {"arith.cmpi", O::CmpI, "predicate , % , % : t0 =i1", "ii"},
-    {"arith.select", O::Select, "% , % , % : t1 =1", "iss"},
+    {"arith.select", O::Select, "% , % , % : t1 =1", "iss", {}, "{a} ? {b} : {c}"},
     {"arith.constant", O::Constant},
     cast("arith.index_cast", O::Cast),
     cast("arith.index_castui", O::CastUnsigned),
@@ -160,81 +167,87 @@ constexpr OpInfo kTable[] = {
     {"pto.load_scalar", O::LoadScalar, "% [ % ] {} : t0 -> r", "pi"},
     {"pto.store_scalar", O::StoreScalar, "% , % [ % ] {} : t1 , t0", "spi"},
 
-    tile("pto.tload", {Form::Load, F::None, 0, 0, false, kNever, A::Any, C::Move}),
-    tile("pto.tstore", {Form::Store, F::None, 1, 0, false, kNever, A::Any, C::Move}),
-    tile("pto.tmov", {Form::Move, F::None, 1, 0, false, kOnFirst, A::Any, C::Move}),
-    tile("pto.textract", {Form::Extract, F::None, 1, 2, false, kNever, A::Any, C::Move}),
-    tile("pto.tinsert", {Form::Insert, F::None, 1, 2, false, kNever, A::Any, C::Move}),
-    tile("pto.tcvt", {Form::Convert, F::None, 1, 0, true, kOnFirst, A::Any, C::Convert}),
-    tile("pto.texpands", {Form::Fill, F::None, 0, 1, false, kNever, A::Any, C::Fill}),
-    tile("pto.trowexpand", {Form::RowExpand, F::None, 1, 0, false, kNever, A::Any, C::RowExpand}),
-    tile("pto.tcolexpand", {Form::ColExpand, F::None, 1, 0, false, kNever, A::Any, C::ColExpand}),
-    tile("pto.tgather", {Form::Gather, F::None, 2, 0, true, kNever, A::Any, C::Gather}),
-    tile("pto.ttrans", {Form::Transpose, F::None, 1, 0, true, kNever, A::Any, C::Transpose}),
-    tile("pto.tfillpad", {Form::FillPad, F::None, 1, 0, false, kOnFirst, A::Any, C::FillPad}),
-    tile("pto.tfillpad_inplace", {Form::FillPad, F::None, 1, 0, false, kOnFirst, A::Any, C::FillPad}),
-    tile("pto.tfillpad_expand", {Form::FillPad, F::None, 1, 0, false, kNever, A::Any, C::FillPad}),
-    tile("pto.tconcat", {Form::Concat, F::None, 2, 0, false, kNever, A::Any, C::Concat}),
-    tile("pto.tci", {Form::Iota, F::None, 0, 1, true, kNever, A::Integers, C::Iota}),
-    tile("pto.tcmp", {Form::Compare, F::None, 2, 0, false, kNever, A::Numbers, C::Binary}),
-    tile("pto.tcmps", {Form::Compare, F::None, 1, 1, false, kNever, A::Numbers, C::WithScalar}),
-    tile("pto.tsel", {Form::Select, F::None, 3, 0, true, kNever, A::Any, C::Select}),
-    tile("pto.tgetval", {Form::GetElement, F::None, 1, 1, false, kNever, A::Any, C::ScalarAccess}),
-    tile("pto.tsetval", {Form::SetElement, F::None, 0, 2, false, kNever, A::Any, C::ScalarAccess}),
-    tile("pto.tprint", {Form::Print, F::None, 1, 0, false, kNever, A::Any, C::None}),
-    matmul("pto.tmatmul", Form::Matmul),
-    matmul("pto.tmatmul.acc", Form::MatmulAccumulate),
-    matmul("pto.tmatmul.bias", Form::MatmulBias),
-    matmul("pto.tgemv", Form::Matmul),
-    matmul("pto.tgemv.acc", Form::MatmulAccumulate),
-    matmul("pto.tgemv.bias", Form::MatmulBias),
-    unary("pto.tabs", F::Abs, A::Numbers),
-    unary("pto.tneg", F::Neg, A::Numbers),
-    unary("pto.trelu", F::Relu, A::Numbers),
-    unary("pto.texp", F::Exp, A::Floats),
-    unary("pto.tlog", F::Log, A::Floats),
-    unary("pto.tsqrt", F::Sqrt, A::Floats),
-    unary("pto.trsqrt", F::Rsqrt, A::Floats, kNever),
-    unary("pto.trecip", F::Recip, A::Numbers, kNever),
-    unary("pto.tnot", F::Not, A::Integers),
-    binary("pto.tadd", F::Add),
-    binary("pto.tsub", F::Sub),
-    binary("pto.tmul", F::Mul),
-    binary("pto.tdiv", F::Div),
-    binary("pto.tmax", F::Max),
-    binary("pto.tmin", F::Min),
-    binary("pto.tand", F::And, A::Integers),
-    binary("pto.tor", F::Or, A::Integers),
-    with_scalar("pto.tadds", F::Add),
-    with_scalar("pto.tsubs", F::Sub),
-    with_scalar("pto.tmuls", F::Mul),
-    with_scalar("pto.tdivs", F::Div),
-    with_scalar("pto.tmaxs", F::Max),
-    with_scalar("pto.tmins", F::Min),
-    with_scalar("pto.tlrelu", F::LeakyRelu, A::Floats),
-    with_scalar("pto.taxpy", F::Axpy, A::Floats, kNever),
-    by_row("pto.trowexpandadd", F::Add),
-    by_row("pto.trowexpandsub", F::Sub),
-    by_row("pto.trowexpandmul", F::Mul),
-    by_row("pto.trowexpanddiv", F::Div),
-    by_row("pto.trowexpandmax", F::Max),
-    by_row("pto.trowexpandmin", F::Min),
-    by_row("pto.trowexpandexpdif", F::ExpOfDifference, A::Floats),
-    by_column("pto.tcolexpandadd", F::Add),
-    by_column("pto.tcolexpandsub", F::Sub),
-    by_column("pto.tcolexpandmul", F::Mul),
-    by_column("pto.tcolexpanddiv", F::Div),
-    by_column("pto.tcolexpandmax", F::Max),
-    by_column("pto.tcolexpandmin", F::Min),
-    by_column("pto.tcolexpandexpdif", F::ExpOfDifference, A::Floats),
-    row_reduce("pto.trowsum", F::Add),
-    row_reduce("pto.trowmax", F::Max),
-    row_reduce("pto.trowmin", F::Min),
-    row_reduce("pto.trowprod", F::Mul),
-    column_reduce("pto.tcolsum", F::Add),
-    column_reduce("pto.tcolmax", F::Max),
-    column_reduce("pto.tcolmin", F::Min),
-    column_reduce("pto.tcolprod", F::Mul),
+    tile({"pto.tload", "TLOAD"}, {Form::Load, F::None, 0, 0, false, kNever, A::Any, C::Move}),
+    tile({"pto.tstore", "TSTORE"}, {Form::Store, F::None, 1, 0, false, kNever, A::Any, C::Move}),
+    tile({"pto.tmov", "TMOV"}, {Form::Move, F::None, 1, 0, false, kOnFirst, A::Any, C::Move}),
+    tile({"pto.textract", "TEXTRACT"}, {Form::Extract, F::None, 1, 2, false, kNever, A::Any, C::Move}),
+    tile({"pto.tinsert", "TINSERT"}, {Form::Insert, F::None, 1, 2, false, kNever, A::Any, C::Move}),
+    tile({"pto.tcvt", "TCVT"}, {Form::Convert, F::None, 1, 0, true, kOnFirst, A::Any, C::Convert}),
+    tile({"pto.texpands", "TEXPANDS"}, {Form::Fill, F::None, 0, 1, false, kNever, A::Any, C::Fill}),
+    tile({"pto.trowexpand", "TROWEXPAND"},
+         {Form::RowExpand, F::None, 1, 0, false, kNever, A::Any, C::RowExpand}),
+    tile({"pto.tcolexpand", "TCOLEXPAND"},
+         {Form::ColExpand, F::None, 1, 0, false, kNever, A::Any, C::ColExpand}),
+    tile({"pto.tgather", "TGATHER"}, {Form::Gather, F::None, 2, 0, true, kNever, A::Any, C::Gather}),
+    tile({"pto.ttrans", "TTRANS"}, {Form::Transpose, F::None, 1, 0, true, kNever, A::Any, C::Transpose}),
+    tile({"pto.tfillpad", "TFILLPAD"}, {Form::FillPad, F::None, 1, 0, false, kOnFirst, A::Any, C::FillPad}),
+    tile({"pto.tfillpad_inplace", "TFILLPAD_INPLACE"},
+         {Form::FillPad, F::None, 1, 0, false, kOnFirst, A::Any, C::FillPad}),
+    tile({"pto.tfillpad_expand", "TFILLPAD_EXPAND"},
+         {Form::FillPad, F::None, 1, 0, false, kNever, A::Any, C::FillPad}),
+    tile({"pto.tconcat", "TCONCAT"}, {Form::Concat, F::None, 2, 0, false, kNever, A::Any, C::Concat}),
+    tile({"pto.tci", "TCI"}, {Form::Iota, F::None, 0, 1, true, kNever, A::Integers, C::Iota}),
+    tile({"pto.tcmp", "TCMP"}, {Form::Compare, F::None, 2, 0, false, kNever, A::Numbers, C::Binary}),
+    tile({"pto.tcmps", "TCMPS"}, {Form::Compare, F::None, 1, 1, false, kNever, A::Numbers, C::WithScalar}),
+    tile({"pto.tsel", "TSEL"}, {Form::Select, F::None, 3, 0, true, kNever, A::Any, C::Select}),
+    tile({"pto.tgetval", "GetValue"},
+         {Form::GetElement, F::None, 1, 1, false, kNever, A::Any, C::ScalarAccess}),
+    tile({"pto.tsetval", "SetValue"},
+         {Form::SetElement, F::None, 0, 2, false, kNever, A::Any, C::ScalarAccess}),
+    tile({"pto.tprint", "TPRINT"}, {Form::Print, F::None, 1, 0, false, kNever, A::Any, C::None}),
+    matmul({"pto.tmatmul", "TMATMUL"}, Form::Matmul),
+    matmul({"pto.tmatmul.acc", "TMATMUL_ACC"}, Form::MatmulAccumulate),
+    matmul({"pto.tmatmul.bias", "TMATMUL_BIAS"}, Form::MatmulBias),
+    matmul({"pto.tgemv", "TGEMV"}, Form::Matmul),
+    matmul({"pto.tgemv.acc", "TGEMV_ACC"}, Form::MatmulAccumulate),
+    matmul({"pto.tgemv.bias", "TGEMV_BIAS"}, Form::MatmulBias),
+    unary({"pto.tabs", "TABS"}, F::Abs, A::Numbers),
+    unary({"pto.tneg", "TNEG"}, F::Neg, A::Numbers),
+    unary({"pto.trelu", "TRELU"}, F::Relu, A::Numbers),
+    unary({"pto.texp", "TEXP"}, F::Exp, A::Floats),
+    unary({"pto.tlog", "TLOG"}, F::Log, A::Floats),
+    unary({"pto.tsqrt", "TSQRT"}, F::Sqrt, A::Floats),
+    unary({"pto.trsqrt", "TRSQRT"}, F::Rsqrt, A::Floats, kNever),
+    unary({"pto.trecip", "TRECIP"}, F::Recip, A::Numbers, kNever),
+    unary({"pto.tnot", "TNOT"}, F::Not, A::Integers),
+    binary({"pto.tadd", "TADD"}, F::Add),
+    binary({"pto.tsub", "TSUB"}, F::Sub),
+    binary({"pto.tmul", "TMUL"}, F::Mul),
+    binary({"pto.tdiv", "TDIV"}, F::Div),
+    binary({"pto.tmax", "TMAX"}, F::Max),
+    binary({"pto.tmin", "TMIN"}, F::Min),
+    binary({"pto.tand", "TAND"}, F::And, A::Integers),
+    binary({"pto.tor", "TOR"}, F::Or, A::Integers),
+    with_scalar({"pto.tadds", "TADDS"}, F::Add),
+    with_scalar({"pto.tsubs", "TSUBS"}, F::Sub),
+    with_scalar({"pto.tmuls", "TMULS"}, F::Mul),
+    with_scalar({"pto.tdivs", "TDIVS"}, F::Div),
+    with_scalar({"pto.tmaxs", "TMAXS"}, F::Max),
+    with_scalar({"pto.tmins", "TMINS"}, F::Min),
+    with_scalar({"pto.tlrelu", "TLRELU"}, F::LeakyRelu, A::Floats),
+    with_scalar({"pto.taxpy", "TAXPY"}, F::Axpy, A::Floats, kNever),
+    by_row({"pto.trowexpandadd", "TROWEXPANDADD"}, F::Add),
+    by_row({"pto.trowexpandsub", "TROWEXPANDSUB"}, F::Sub),
+    by_row({"pto.trowexpandmul", "TROWEXPANDMUL"}, F::Mul),
+    by_row({"pto.trowexpanddiv", "TROWEXPANDDIV"}, F::Div),
+    by_row({"pto.trowexpandmax", "TROWEXPANDMAX"}, F::Max),
+    by_row({"pto.trowexpandmin", "TROWEXPANDMIN"}, F::Min),
+    by_row({"pto.trowexpandexpdif", "TROWEXPANDEXPDIF"}, F::ExpOfDifference, A::Floats),
+    by_column({"pto.tcolexpandadd", "TCOLEXPANDADD"}, F::Add),
+    by_column({"pto.tcolexpandsub", "TCOLEXPANDSUB"}, F::Sub),
+    by_column({"pto.tcolexpandmul", "TCOLEXPANDMUL"}, F::Mul),
+    by_column({"pto.tcolexpanddiv", "TCOLEXPANDDIV"}, F::Div),
+    by_column({"pto.tcolexpandmax", "TCOLEXPANDMAX"}, F::Max),
+    by_column({"pto.tcolexpandmin", "TCOLEXPANDMIN"}, F::Min),
+    by_column({"pto.tcolexpandexpdif", "TCOLEXPANDEXPDIF"}, F::ExpOfDifference, A::Floats),
+    row_reduce({"pto.trowsum", "TROWSUM"}, F::Add),
+    row_reduce({"pto.trowmax", "TROWMAX"}, F::Max),
+    row_reduce({"pto.trowmin", "TROWMIN"}, F::Min),
+    row_reduce({"pto.trowprod", "TROWPROD"}, F::Mul),
+    column_reduce({"pto.tcolsum", "TCOLSUM"}, F::Add),
+    column_reduce({"pto.tcolmax", "TCOLMAX"}, F::Max),
+    column_reduce({"pto.tcolmin", "TCOLMIN"}, F::Min),
+    column_reduce({"pto.tcolprod", "TCOLPROD"}, F::Mul),
 };
 
 }  // namespace

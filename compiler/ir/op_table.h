@@ -1,4 +1,5 @@
-// Everything that the parser, printer, verifier, passes and interpreter know about an op, one row each.
+// Everything that the parser, printer, verifier, passes, interpreter and emitter know about an op, one row
+// each.
 #pragma once
 
 #include <cstdint>
@@ -72,6 +73,9 @@ struct OpInfo {
   /// own code.
   std::string_view operands;
   TileOpInfo tile;
+  /// In C++: the library function of a tile op, or the expression of a scalar op, in which {a}, {b} and {c}
+  /// are the operands and {ua} and {ub} the same as unsigned numbers. Empty if the emitter has its own code.
+  std::string_view cpp;
 };
 
 std::span<const OpInfo> op_table();
