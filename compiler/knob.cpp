@@ -2,7 +2,7 @@
 
 namespace ptolab {
 
-std::string to_string(const Settings& settings) {
+std::string to_string(const KnobSettings& settings) {
   std::string text;
   for (const auto& [knob, value] : settings)
     text.append(text.empty() ? "" : " ").append(knob).append("=").append(value);

@@ -8,10 +8,10 @@ namespace ptolab {
 
 /// Values by knob. `rows` sets that knob of every kernel that has it, and `k1.rows` that of kernel 1 alone.
 /// An empty value keeps what would be inherited.
-using Settings = std::map<std::string, std::string>;
+using KnobSettings = std::map<std::string, std::string>;
 
 /// As in "k0.cols=512 k0.rows=8".
-std::string to_string(const Settings& settings);
+std::string to_string(const KnobSettings& settings);
 
 struct Knob {
   std::string name;

@@ -24,7 +24,7 @@ class KernelWorkload final : public Workload {
   }
 
   std::vector<KernelKnobs> knobs() override { return {}; }
-  std::optional<double> estimate_us(int, const Settings&) override { return std::nullopt; }
+  std::optional<double> estimate_us(int, const KnobSettings&) override { return std::nullopt; }
 
   Build build(const BuildOptions& options) override {
     if (!options.settings.empty())

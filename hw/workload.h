@@ -16,9 +16,9 @@ struct WorkloadOptions {
 
 struct BuildOptions {
   CompileOptions compile;
-  Settings settings;  ///< Knobs left open take the table's value, or else the analytic model's choice.
+  KnobSettings settings;  ///< Knobs left open take the table's value, or else the analytic model's choice.
   /// What a tuning table has, by KernelKnobs::key: knobs without prefix, and `sync`, `memory` and `buffers`.
-  std::map<std::string, Settings> tuned;
+  std::map<std::string, KnobSettings> tuned;
   std::string table_hash;     ///< Of the table that `tuned` came from.
   bool greedy = false;        ///< Fill the open knobs with the vendor's fill-UB solver instead.
   std::optional<int> blocks;  ///< The launch size of a .pto kernel; for a graph, the knob `cores`.
@@ -28,9 +28,9 @@ struct BuildOptions {
 
 struct Build {
   TaskGraph graph;
-  Settings settings;   ///< Every knob's value, with prefixes. Building with these gives the same graph.
-  std::string hash;    ///< Of the last stage's record, so of everything that went into the build.
-  std::string record;  ///< The chain of stage records, as `compile --record` stores it.
+  KnobSettings settings;  ///< Every knob's value, with prefixes. Building with these gives the same graph.
+  std::string hash;       ///< Of the last stage's record, so of everything that went into the build.
+  std::string record;     ///< The chain of stage records, as `compile --record` stores it.
 };
 
 /// Not thread-safe. Worker processes may fork it.
@@ -54,7 +54,7 @@ class Workload {
   virtual std::vector<KernelKnobs> knobs() = 0;
   /// The analytic model's time for one kernel, in about a microsecond of ours. `settings` has a value for
   /// each of its knobs, without prefix. Nothing if that schedule does not fit or repeats another one.
-  virtual std::optional<double> estimate_us(int kernel, const Settings& settings) = 0;
+  virtual std::optional<double> estimate_us(int kernel, const KnobSettings& settings) = 0;
 
   /// Throws InputError, located, for an unknown knob, an illegal value, or tiles that do not fit.
   virtual Build build(const BuildOptions& options) = 0;
