@@ -2,14 +2,12 @@
 #pragma once
 
 #include "compiler/task_graph.h"
+#include "hw/measuring.h"
 #include "sim/arguments.h"
 #include "sim/finding.h"
 #include "sim/timing/simulate.h"
 
 namespace ptolab {
-
-enum class TimeSource : uint8_t { Simulated, Measured };
-inline constexpr EnumNames<TimeSource, 2> kTimeSourceNames{{{"simulated", "measured"}}};
 
 struct RunRequest {
   Arguments arguments;
@@ -18,6 +16,7 @@ struct RunRequest {
   std::vector<int> outputs;  ///< The parameters whose final contents are wanted.
   TimingOptions timing;
   Limits limits;
+  MeasureOptions measure;  ///< For a card.
 };
 
 struct RunResult {
@@ -34,7 +33,8 @@ struct RunResult {
   int tile_ops_executed = 0;  ///< and how many of those touched data.
   bool read_global = false;
   bool wrote_global = false;
-  int faulty_task = 0;  ///< Of a graph: the task to whose text the findings' lines refer.
+  int faulty_task = 0;             ///< Of a graph: the task to whose text the findings' lines refer.
+  std::optional<CardReport> card;  ///< If the time was taken on a card.
 };
 
 class Device {

@@ -9,9 +9,22 @@
 
 namespace ptolab {
 
-enum class FaultKind : uint8_t { Race, Deadlock, Flag, Bounds, Uninitialised, Overlap, Arithmetic };
-inline constexpr EnumNames<FaultKind, 7> kFaultKindNames{
-    {{"race", "deadlock", "flag", "bounds", "uninitialised", "overlap", "arithmetic"}}};
+/// Only a card shows the last three.
+enum class FaultKind : uint8_t {
+  Race,
+  Deadlock,
+  Flag,
+  Bounds,
+  Uninitialised,
+  Overlap,
+  Arithmetic,
+  Crashed,
+  Hung,
+  Wrong
+};
+inline constexpr EnumNames<FaultKind, 10> kFaultKindNames{
+    {{"race", "deadlock", "flag", "bounds", "uninitialised", "overlap", "arithmetic", "crashed", "hung",
+      "wrong"}}};
 
 struct Finding {
   FaultKind kind = FaultKind::Race;

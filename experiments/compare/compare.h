@@ -1,0 +1,77 @@
+// How well simulated times agree with measured ones.
+#pragma once
+
+#include "hw/results/records.h"
+
+namespace ptolab {
+
+struct CompareOptions {
+  int topn = 3;
+  std::string only;  ///< Only the rows with this in their name.
+};
+
+struct TimePair {
+  double simulated_us = 0;
+  double measured_us = 0;
+  double error_percent() const { return 100 * (simulated_us / measured_us - 1); }
+};
+
+struct ComparedRow {
+  std::string name;
+  TimePair time;
+  std::map<std::string, TimePair> pipes;  ///< Those that both sides have.
+  int launches = 1;                       ///< Measured rows of this name; their median is taken.
+  ResultRecord simulated, measured;       ///< The first row of each side.
+};
+
+struct UnmatchedRow {
+  std::string name;
+  std::string reason;
+};
+
+/// Of absolute errors, but for the bias.
+struct ErrorFigures {
+  int count = 0;
+  double mean_percent = 0, worst_percent = 0, bias_percent = 0;
+  std::string worst;
+};
+
+struct Comparison {
+  std::string simulated_path, measured_path;
+  /// What each side's rows say that they are: a TimeSource's name, or "unstated".
+  std::string simulated_source, measured_source;
+  std::vector<ComparedRow> rows;  ///< Fastest measured first.
+  std::vector<UnmatchedRow> only_simulated, only_measured;
+  std::vector<std::string> notes;
+
+  ErrorFigures errors;
+  std::map<std::string, ErrorFigures> pipe_errors;
+  /// Kendall's tau-b and Spearman's rho. Nothing with fewer than two different times on a side.
+  std::optional<double> kendall, spearman;
+  int topn = 0;            ///< At most the number of rows.
+  double recall = 0;       ///< The share of the simulator's first `topn` that are among the measured first.
+  std::string pick, best;  ///< The simulator's fastest, and the measured one.
+  double regret_percent = 0;  ///< How much longer the pick takes than the best, as measured.
+};
+
+/// Joins by name, or by choices. Throws InputError if no row matches, or if the sides are swapped.
+Comparison compare_results(const ResultSet& simulated, const ResultSet& measured,
+                           const CompareOptions& options = {});
+
+struct CompareThresholds {
+  std::optional<double> max_mean_error, max_error, max_regret;  ///< In per cent.
+  std::optional<double> min_kendall, min_spearman, min_recall;
+  std::optional<int> max_unmatched;
+};
+
+/// One sentence for each threshold that is missed.
+std::vector<std::string> missed_thresholds(const Comparison& comparison, const CompareThresholds& thresholds);
+
+std::string to_text(const Comparison& comparison);
+nlohmann::ordered_json to_json(const Comparison& comparison);
+
+/// The matched rows as a table of measurements for `calibrate`, to be stored at `path`. Throws InputError if
+/// the times are simulated or a stand-in's, or if neither side says which kernel ran.
+std::string to_measurement_table(const Comparison& comparison, const std::string& path);
+
+}  // namespace ptolab

@@ -1,0 +1,28 @@
+// Running a graph for a host application, such as PyTorch, whose tensors are on a card already.
+#pragma once
+
+#include <span>
+
+#include "hw/device.h"
+
+namespace ptolab {
+
+/// Compiles the graph's kernels and keeps them loaded, with its constants and workspace. It never resets the
+/// card or finalises the runtime, which the application may be using. Not thread-safe.
+class ResidentGraph {
+ public:
+  /// Throws MissingError if there is no CANN or no such card.
+  ResidentGraph(TaskGraph graph, const Chip& chip, int card);
+  ~ResidentGraph();
+
+  /// `arguments` gives the scalars and dimensions, and `addresses` the tensors in the card's memory; both are
+  /// indexed by the graph's parameters and end before its constants and workspace. Waits for the card's
+  /// earlier work, launches, and waits again. Throws std::runtime_error if the kernel faults or hangs.
+  void call(const Arguments& arguments, std::span<void* const> addresses);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ptolab

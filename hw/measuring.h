@@ -1,0 +1,44 @@
+// Where a time comes from, and how one is taken on a card.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/enum_array.h"
+
+namespace ptolab {
+
+/// `StandIn` is what the tests' imitation of the vendor's runtime answers. It says nothing about hardware.
+enum class TimeSource : uint8_t { Simulated, Measured, StandIn };
+inline constexpr EnumNames<TimeSource, 3> kTimeSourceNames{{{"simulated", "measured", "stand-in"}}};
+
+struct MeasureOptions {
+  int warmups = 3;
+  int repeats = 20;
+  double timeout_s = 10;  ///< For one wait on the card.
+  /// How far a float may be from the simulator's, as a share of its size plus its tensor's root mean square.
+  /// By default it depends on the element type.
+  std::optional<double> tolerance;
+  bool vendor_auto = false;  ///< Leave addresses and flags to the vendor's compiler.
+};
+
+/// Of repeated times.
+struct TimeSpread {
+  int samples = 0;
+  double min_us = 0, q1_us = 0, median_us = 0, q3_us = 0, max_us = 0;
+};
+
+/// Quartiles are interpolated linearly. `times_us` is not empty.
+TimeSpread spread_of(std::vector<double> times_us);
+
+/// What a run on a card adds to its time.
+struct CardReport {
+  std::string card;  ///< As in "Ascend910B2".
+  TimeSpread spread;
+  double simulated_us = 0;
+  std::vector<std::string> notes;
+};
+
+}  // namespace ptolab

@@ -1,0 +1,44 @@
+// The top-N files of Huawei's Autofuse: AUTOFUSE_PGO_TOPN_V1 and _V2.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ptolab {
+
+inline constexpr int kMostTopn = 1024;
+inline constexpr std::string_view kTopnMagicStart = "AUTOFUSE_PGO_TOPN_V";
+
+struct TopnRecord {
+  std::string tiling;  ///< The image of a struct.
+  std::string repr;    ///< The same as a C++ initialiser.
+  int64_t workspace = 0;
+  int64_t block_dim = 1;
+  bool operator==(const TopnRecord&) const = default;
+};
+
+struct TopnFile {
+  int version = 1;
+  std::vector<TopnRecord> records;
+};
+
+struct TopnExpectations {
+  int topn = kMostTopn;
+  std::optional<size_t> tiling_size;
+};
+
+/// FNV-1a, from Autofuse's start value, which is not the standard one.
+uint64_t tiling_hash(std::string_view bytes);
+
+/// Version 1. Throws InputError for records that a reader would refuse.
+std::string to_topn_bytes(const std::vector<TopnRecord>& records);
+
+/// Throws InputError, naming the field, if anything is wrong: one bad record discards the file. A record
+/// with ptolab's own tiling struct must have the repr, workspace and block_dim that follow from its bytes.
+TopnFile parse_topn(std::string_view bytes, const TopnExpectations& expected = {});
+TopnFile read_topn(const std::string& path, const TopnExpectations& expected = {});
+
+}  // namespace ptolab
