@@ -1,48 +1,71 @@
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "cli/kernel_command.h"
-#include "compiler/text/printer.h"
+#include "compiler/emit/pto.h"
 #include "support/files.h"
 
 namespace ptolab {
 namespace {
 
+enum class Product : uint8_t { Pto };
+constexpr EnumNames<Product, 1> kProductNames{{{"pto"}}};
+
 class CompileCommand final : public KernelCommand {
  public:
   CompileCommand()
-      : KernelCommand("compile", "Place a kernel's tiles and insert its flags",
+      : KernelCommand("compile", "Place tiles, insert flags, and write the result",
                       "compile kernel.pto --auto -o out.pto") {
-    options = {{"FILE", "", &file_, "A .pto kernel"},
-               {"--emit", "pto", &emit_, "What to write; only pto is available"},
+    options = {{"FILE", "", &file_, "A .pto kernel or an ONNX graph"},
+               {"--emit", "pto", &emit_, "What to write"},
                {"-o,--output", "OUT", &output_, "Write here instead of to standard output"}};
     add_compile_options();
     add_source_options();
   }
 
   int run() override {
-    if (emit_ != "pto") fail("--emit must be pto in this version, but is '{}'", emit_);
-    const CompileOptions chosen = compile_options();
-    if (chosen.sync == SyncMode::Ideal)
+    const std::optional<Product> product = kProductNames.find(emit_);
+    if (!product)
+      fail("--emit must be one of {}, but is '{}'",
+           fmt::join(kProductNames.begin(), kProductNames.end(), ", "), emit_);
+    const BuildOptions chosen = build_options();
+    if (chosen.compile.sync == SyncMode::Ideal)
       fail("--sync ideal exists only in the simulator, so there is nothing to emit; use it with run");
-    const KernelSource source = load_kernel(file_, source_options_);
-    Compiled compiled = source.locating_errors([&] { return compile(source.kernel, source.chip, chosen); });
-    source.locating_errors([&] { require_valid_addresses(compiled.kernel, source.chip); });
-    const SyncSites sites = count_sync_sites(compiled.kernel);
-    const std::string text = fmt::format("// Compiled by ptolab: {}\n{}", to_string(compiled.choices),
-                                         print_module(to_module(std::move(compiled.kernel))));
-    if (!output_.empty()) write_file(output_, text);
-    if (json) {
-      nlohmann::ordered_json object = heading(source, compiled.choices);
-      object.update({{"set_flag_sites", sites.sets}, {"barrier_sites", sites.barriers}});
-      if (output_.empty()) object["pto"] = text;
-      print_json(object);
-    } else if (output_.empty()) {
-      fmt::print("{}", text);
+    const std::unique_ptr<Workload> workload = load(file_);
+    const Build build = workload->build(chosen);
+    require_valid_addresses(build.graph, workload->chip());
+
+    nlohmann::ordered_json report = heading(*workload, build);
+    add_sync_sites(build.graph, report);
+    switch (*product) {
+      case Product::Pto: write_text(emit_pto(build.graph), "pto", report); break;
     }
+    if (json) print_json(report);
     return kExitDone;
   }
 
  private:
+  static void add_sync_sites(const TaskGraph& graph, nlohmann::ordered_json& report) {
+    SyncSites all;
+    for (const Task& task : graph.tasks) {
+      const SyncSites sites = count_sync_sites(task.compiled.kernel);
+      all.sets += sites.sets;
+      all.barriers += sites.barriers;
+    }
+    report.update({{"set_flag_sites", all.sets}, {"barrier_sites", all.barriers}});
+  }
+
+  /// To the output file; else into the report under `key`, or to standard output.
+  void write_text(const std::string& text, const char* key, nlohmann::ordered_json& report) const {
+    if (!output_.empty())
+      write_file(output_, text);
+    else if (json)
+      report[key] = text;
+    else
+      fmt::print("{}", text);
+  }
+
   std::string file_;
   std::string emit_ = "pto";
   std::string output_;
