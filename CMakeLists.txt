@@ -3,17 +3,21 @@ project(ptolab VERSION 0.1.0 LANGUAGES CXX)
 
 option(PTOLAB_WERROR "Treat compiler warnings as errors" OFF)
 option(PTOLAB_TESTS "Build the tests and benchmarks" ON)
+option(PTOLAB_PYTHON "Build the Python module, which needs nanobind" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# support/installation.h finds programs and libraries here.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  # With relative paths, another copy of the sources, such as pip makes, is served from the cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
 # Fused multiply-adds would make values and times differ between hosts.
@@ -45,6 +49,7 @@ add_subdirectory(sim)
 add_subdirectory(hw)
 add_subdirectory(experiments)
 add_subdirectory(cli)
+add_subdirectory(python)
 
 if(PTOLAB_TESTS)
   enable_testing()

@@ -1,8 +1,15 @@
 find_package(CLI11 REQUIRED)
 
+# The commands are a library, which the Python module runs too.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(ptolab ${sources})
-target_link_libraries(ptolab PRIVATE ptolab_experiments CLI11::CLI11)
-target_compile_definitions(ptolab PRIVATE PTOLAB_VERSION="${PROJECT_VERSION}")
+list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
+add_library(ptolab_commands STATIC ${sources})
+target_link_libraries(ptolab_commands PUBLIC ptolab_experiments)
+target_compile_definitions(ptolab_commands PUBLIC PTOLAB_VERSION="${PROJECT_VERSION}")
+set_target_properties(ptolab_commands PROPERTIES POSITION_INDEPENDENT_CODE ON)
 # Options and printing take no time to speak of, and -O1 compiles a quarter faster.
-target_compile_options(ptolab PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(ptolab_commands PUBLIC $<$<CONFIG:Release>:-O1>)
+
+add_executable(ptolab main.cpp)
+target_link_libraries(ptolab PRIVATE ptolab_commands CLI11::CLI11)
+install(TARGETS ptolab DESTINATION bin)

@@ -10,6 +10,8 @@
 #include <variant>
 #include <vector>
 
+#include "cli/console.h"
+
 namespace ptolab {
 
 inline constexpr int kExitDone = 0;
@@ -27,6 +29,9 @@ struct Option {
       target;
   std::string help;
 };
+
+/// Gives an option a value, or one more. A switch takes "true" or "false". Throws InputError.
+void set_option(const Option& option, const std::string& text);
 
 class Command {
  public:
@@ -49,6 +54,9 @@ class Command {
 
 /// Prints one JSON object on standard output. Bytes that are not UTF-8 are replaced.
 void print_json(const nlohmann::ordered_json& object);
+
+/// The command line and the Python package both run these.
+std::vector<std::unique_ptr<Command>> all_commands();
 
 std::unique_ptr<Command> make_compile_command();
 std::unique_ptr<Command> make_check_command();

@@ -19,10 +19,6 @@ std::optional<Enum> choice(std::string_view option, const std::string& text,
 
 }  // namespace
 
-void print_json(const nlohmann::ordered_json& object) {
-  fmt::print("{}\n", object.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace));
-}
-
 void KernelCommand::add_source_options() {
   Limits& limits = source_options_.limits;
   options.insert(
@@ -178,7 +174,7 @@ void KernelCommand::print_findings(const Task& source, const std::vector<Finding
         fmt::format("{}: {}", kFaultKindNames[finding.kind], finding.message),
         {finding.line, indent == std::string_view::npos ? 1 : static_cast<int>(indent) + 1});
     diagnostic.attach(source.path, source.text);
-    fmt::print(stderr, "{}", diagnostic.render(severity));
+    print_diagnostic(diagnostic.render(severity));
   }
 }
 
@@ -206,8 +202,7 @@ std::string KernelCommand::assumptions(const Workload& workload, const Arguments
 }
 
 void KernelCommand::warn_of_empty_run() {
-  fmt::print(
-      stderr,
+  print_diagnostic(
       "ptolab: warning: no tile op did any work; give the kernel's arguments with --arg, or use --seed\n");
 }
 

@@ -1,7 +1,5 @@
 #include <CLI/CLI.hpp>
 #include <cerrno>
-#include <charconv>
-#include <cmath>
 #include <cstring>
 
 #include "cli/command.h"
@@ -9,30 +7,6 @@
 
 namespace ptolab {
 namespace {
-
-std::vector<std::unique_ptr<Command>> all_commands() {
-  std::vector<std::unique_ptr<Command>> commands;
-  for (const auto make :
-       {make_compile_command, make_check_command, make_run_command, make_tune_command, make_survey_command,
-        make_chips_command, make_validate_command, make_calibrate_command})
-    commands.push_back(make());
-  return commands;
-}
-
-/// Stricter than CLI11's own reading, which takes 010 for 8 and wraps a negative seed.
-template <class Number>
-void read_number(const Option& option, const std::string& text, Number& into) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), into);
-  if (error != std::errc() || end != text.data() + text.size() || !(static_cast<double>(into) >= 0))
-    fail("{} needs {} from 0 to {}, but has '{}'", option.name,
-         std::is_integral_v<Number> ? "a whole number" : "a number", std::numeric_limits<Number>::max(),
-         text);
-}
-
-template <class Number>
-void read_number(const Option& option, const std::string& text, std::optional<Number>& into) {
-  read_number(option, text, into.emplace());
-}
 
 void add_option(CLI::App& app, const Option& option) {
   const bool positional = !option.name.starts_with('-');
@@ -46,8 +20,7 @@ void add_option(CLI::App& app, const Option& option) {
           return app.add_option(option.name, *target, option.help)->allow_extra_args(positional);
         } else {
           return app.add_option_function<std::string>(
-              option.name, [&option, target](const std::string& text) { read_number(option, text, *target); },
-              option.help);
+              option.name, [&option](const std::string& text) { set_option(option, text); }, option.help);
         }
       },
       option.target);

@@ -58,7 +58,7 @@ class ValidateCommand final : public MeasurementCommand {
     nlohmann::ordered_json object = to_json(result);
     object["missed"] = missed;
     json ? print_json(object) : fmt::print("{}", to_text(result));
-    for (const std::string& miss : missed) fmt::print(stderr, "ptolab: missed: {}\n", miss);
+    for (const std::string& miss : missed) print_diagnostic(fmt::format("ptolab: missed: {}\n", miss));
     return missed.empty() ? kExitDone : kExitFaulty;
   }
 

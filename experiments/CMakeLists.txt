@@ -7,3 +7,6 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS validate/publishe
 file(READ validate/published.csv published_text)
 configure_file(validate/published_text.cpp.in published_text.cpp @ONLY)
 target_sources(ptolab_experiments PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/published_text.cpp)
+
+install(DIRECTORY kernels DESTINATION share/ptolab)
+install(DIRECTORY graphs DESTINATION share/ptolab OPTIONAL)

@@ -16,4 +16,13 @@ target_sources(ptolab_models PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shipped_chips.c
 install(FILES chip.h hardware.h interfaces.h operand.h plugin.h work.h
         DESTINATION include/ptolab/models COMPONENT headers)
 install(FILES ${PROJECT_SOURCE_DIR}/support/enum_array.h DESTINATION include/ptolab/support COMPONENT headers)
+add_library(plugin INTERFACE)
+target_include_directories(plugin INTERFACE $<INSTALL_INTERFACE:include/ptolab>)
+target_compile_features(plugin INTERFACE cxx_std_20)
+install(TARGETS plugin EXPORT ptolab)
+install(EXPORT ptolab NAMESPACE ptolab:: FILE ptolabConfig.cmake DESTINATION share/cmake/ptolab COMPONENT headers)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(ptolabConfigVersion.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ptolabConfigVersion.cmake DESTINATION share/cmake/ptolab COMPONENT headers)
+
 install(FILES ${chip_files} DESTINATION share/ptolab/chips)

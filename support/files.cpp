@@ -10,6 +10,7 @@
 #include <random>
 
 #include "support/error.h"
+#include "support/memory_files.h"
 
 namespace ptolab {
 namespace {
@@ -39,15 +40,32 @@ struct Closer {
   void operator()(std::FILE* stream) const { std::fclose(stream); }
 };
 
+std::FILE* open_appender(std::string& contents) {
+  const auto append = [](void* to, const char* bytes, size_t count) -> ssize_t {
+    try {
+      static_cast<std::string*>(to)->append(bytes, count);
+      return static_cast<ssize_t>(count);
+    } catch (const std::bad_alloc&) {
+      errno = ENOMEM;
+      return 0;
+    }
+  };
+  return fopencookie(&contents, "w", {.write = append});
+}
+
 }  // namespace
 
 std::string read_file(const std::string& path, int64_t max_bytes, std::string_view limit_name) {
-  const std::unique_ptr<std::FILE, Closer> stream(std::fopen(path.c_str(), "rb"));
-  if (!stream) fail("cannot read {}: {}", path, std::strerror(errno));
   const auto check_size = [&](uintmax_t size) {
     if (size > static_cast<uintmax_t>(max_bytes))
       fail("{} is larger than {} bytes ({})", path, max_bytes, limit_name);
   };
+  if (const std::string* contents = MemoryFiles::find(path)) {
+    check_size(contents->size());
+    return *contents;
+  }
+  const std::unique_ptr<std::FILE, Closer> stream(std::fopen(path.c_str(), "rb"));
+  if (!stream) fail("cannot read {}: {}", path, std::strerror(errno));
   std::string bytes;
   std::error_code not_regular;
   if (const uintmax_t size = fs::file_size(path, not_regular); !not_regular) {
@@ -74,7 +92,10 @@ std::string read_text_file(const std::string& path, int64_t max_bytes, std::stri
 OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(path_) {
   std::error_code ignored;
   const fs::file_status status = fs::status(path_, ignored);
-  if (fs::exists(status) && !fs::is_regular_file(status)) {
+  if (std::string* contents = MemoryFiles::find(path_)) {
+    contents->clear();
+    stream_ = open_appender(*contents);
+  } else if (fs::exists(status) && !fs::is_regular_file(status)) {
     stream_ = std::fopen(path_.c_str(), "wb");
   } else {
     // Renaming over a link would replace the link, not the file that it names.

@@ -1,6 +1,7 @@
 #include "sim/interpreter/interpreter.h"
 
 #include "compiler/ir/scalar_op.h"
+#include "support/interrupt.h"
 
 namespace ptolab {
 
@@ -54,6 +55,8 @@ void Interpreter::count_steps(int64_t steps, const Step& at) {
   if (steps > run_.step_limit - run_.record.steps)
     throw StepLimitError(run_.step_limit, run_.record.steps + run_.record.value_steps,
                          at.decoded != nullptr ? at.decoded->op().location : Location{});
+  // At a run's first step, and then every 1024.
+  if (((run_.record.steps - 1) ^ (run_.record.steps + steps - 1)) >> 10 != 0) check_interrupt();
   run_.record.steps += steps;
 }
 

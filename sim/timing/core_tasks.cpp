@@ -18,6 +18,7 @@ void Core::add_task(const Instruction& instruction, Pipe pipe, Entry& entry) {
   PipeState& state = pipes_[pipe];
   Models& models = uncore_.models;
   const Work& work = instruction.work;
+  if (listener_) listener_->issued({number_, pipe}, work);
   Task& task = state.tasks[state.tasks_issued];
   task.unresolved = 0;
   task.linked = entry.is_transfer = false;

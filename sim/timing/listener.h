@@ -16,6 +16,8 @@ class Listener {
   virtual ~Listener() = default;
 
   virtual void block_started(int core, CoreId share, double time) = 0;
+  /// Comes once for each later worked() of that pipe, in the same order.
+  virtual void issued(PipeId, const Work&) {}
   /// The instruction held its pipe from `start` to `end`, and was complete at `done`.
   virtual void worked(PipeId where, const Site* site, double start, double end, double done) = 0;
   virtual void stalled(PipeId where, const Site* site, Stall cause, double from, double to) = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 namespace ptolab {
@@ -27,6 +28,16 @@ std::string escaped(std::string_view text) {
       result += static_cast<char>(c);
   }
   return result;
+}
+
+/// As in `"reads":"UB 0-512, UB 1024-1536"`, in bytes, the end excluded.
+void add_tiles(std::string& fields, std::string_view key, std::span<const TileRef> tiles) {
+  std::string list;
+  for (const TileRef& tile : tiles)
+    if (!tile.empty())
+      list += fmt::format("{}{} {}-{}", list.empty() ? "" : ", ", kSpaceNames[tile.space],
+                          tile.region().begin, tile.region().end());
+  if (!list.empty()) fields += fmt::format(R"(,"{}":"{}")", key, list);
 }
 
 }  // namespace
@@ -62,10 +73,19 @@ void Trace::block_started(int core, CoreId share, double time) {
   slice({core, Pipe::S}, fmt::format("block {}", share.block), "block", time, time, "");
 }
 
+void Trace::issued(PipeId where, const Work& work) {
+  std::string& fields = operands_[where.core][where.pipe].emplace_back();
+  if (is_idle(work)) return;
+  add_tiles(fields, "reads", std::span(work.sources).first(work.source_count));
+  add_tiles(fields, "writes", std::array{work.destination, work.scratch});
+}
+
 void Trace::worked(PipeId where, const Site* site, double start, double end, double done) {
+  std::deque<std::string>& operands = operands_[where.core][where.pipe];
   slice(where, site ? site->name : "instruction", "work", start, end,
-        fmt::format(R"("line":{},"cycles":{:.1f},"latency_cycles":{:.1f})", site ? site->line : 0,
-                    end - start, done - end));
+        fmt::format(R"("line":{},"cycles":{:.1f},"latency_cycles":{:.1f}{})", site ? site->line : 0,
+                    end - start, done - end, operands.front()));
+  operands.pop_front();
 }
 
 void Trace::stalled(PipeId where, const Site* site, Stall cause, double from, double to) {

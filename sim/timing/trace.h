@@ -18,6 +18,7 @@ class Trace final : public Listener {
   Trace(const std::string& path, double clock_mhz);
 
   void block_started(int core, CoreId share, double time) override;
+  void issued(PipeId where, const Work& work) override;
   void worked(PipeId where, const Site* site, double start, double end, double done) override;
   void stalled(PipeId where, const Site* site, Stall cause, double from, double to) override;
   void flag_set(PipeId where, Pipe to, int id) override;
@@ -46,6 +47,7 @@ class Trace final : public Listener {
   double clock_mhz_;
   std::map<int, PerPipe<Track>> tracks_;
   std::map<std::tuple<int, Pipe, Pipe, int>, std::deque<Track>> arrow_tails_;
+  std::map<int, PerPipe<std::deque<std::string>>> operands_;  ///< Of work that is issued and not done.
   int64_t arrows_ = 0;
   std::vector<Bin> bins_;
   double bin_cycles_ = 64;
