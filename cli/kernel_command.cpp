@@ -33,7 +33,8 @@ void KernelCommand::add_source_options() {
        {"--max-nesting", "N", &limits.nesting, "Limit on nested blocks and calls; default 256"},
        {"--max-steps", "N", &limits.steps, "Limit on executed steps; default 10^9"},
        {"--max-tensor-bytes", "N", &limits.tensor_bytes, "Limit on tensor data; default half of the memory"},
-       {"--max-blocks", "N", &limits.blocks, "Limit on --blocks; default 10^6"}});
+       {"--max-blocks", "N", &limits.blocks, "Limit on --blocks; default 10^6"},
+       {"--max-tasks", "N", &limits.tasks, "Limit on the tasks of a graph; default 10^6"}});
 }
 
 void KernelCommand::add_compile_options() {

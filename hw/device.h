@@ -9,6 +9,9 @@
 
 namespace ptolab {
 
+struct AicpuOptions;
+struct GraphRun;
+
 struct RunRequest {
   Arguments arguments;
   int blocks = 1;
@@ -16,7 +19,8 @@ struct RunRequest {
   std::vector<int> outputs;  ///< The parameters whose final contents are wanted.
   TimingOptions timing;
   Limits limits;
-  MeasureOptions measure;  ///< For a card.
+  MeasureOptions measure;                     ///< For a card.
+  std::shared_ptr<const AicpuOptions> aicpu;  ///< For a simulated graph; null for the defaults.
 };
 
 struct RunResult {
@@ -35,6 +39,7 @@ struct RunResult {
   bool wrote_global = false;
   int faulty_task = 0;             ///< Of a graph: the task to whose text the findings' lines refer.
   std::optional<CardReport> card;  ///< If the time was taken on a card.
+  std::shared_ptr<const GraphRun> graph_run;  ///< If a graph ran on the AICPU model.
 };
 
 class Device {

@@ -51,6 +51,9 @@ RunResult blaming_task(const Task& task, Action&& action) {
 }  // namespace
 
 RunResult Device::run_graph(const TaskGraph& graph, const Chip& chip, RunRequest request) {
+  if (std::ssize(graph.tasks) > request.limits.tasks)
+    fail("the graph has {} tasks, but the limit is {} (--max-tasks)", graph.tasks.size(),
+         request.limits.tasks);
   request.arguments = with_constants(graph, std::move(request.arguments));
   const Task& first = graph.tasks.at(0);
   const bool one_launch =

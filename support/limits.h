@@ -14,6 +14,7 @@ struct Limits {
   int64_t steps = 1'000'000'000;
   int64_t tensor_bytes = half_of_memory();
   int64_t blocks = 1'000'000;
+  int64_t tasks = 1'000'000;
 };
 
 }  // namespace ptolab

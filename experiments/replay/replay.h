@@ -1,0 +1,57 @@
+// Runs a captured task graph on the AICPU model.
+#pragma once
+
+#include "compiler/compile.h"
+#include "hw/kernel_source.h"
+#include "sim/aicpu/report.h"
+
+namespace ptolab {
+
+struct ReplayOptions {
+  std::string deps;               ///< The path of deps.json. The name map is looked for beside it.
+  std::string measured;           ///< Swimlane records, or empty.
+  std::string kernels;            ///< A folder of .pto files, or empty.
+  std::string arguments;          ///< The side file with scalars and tensor contents, or empty.
+  std::optional<double> task_us;  ///< For tasks that get a duration from nowhere else.
+  bool long_scopes = false;       ///< Keep each scope open as long as the tasks' rings allow.
+  bool check = true;              ///< Look for missing dependences between simulated tasks.
+  SourceOptions source;           ///< Without a chip, the shipped one that matches the capture.
+  CompileOptions compile;
+  TimingOptions timing;
+  AicpuOptions aicpu;
+};
+
+/// Where a task's duration came from.
+enum class DurationSource : uint8_t { Simulated, Measured, Given, Assumed };
+inline constexpr EnumNames<DurationSource, 4> kDurationSourceNames{
+    {{"simulated", "measured", "given", "assumed"}}};
+
+/// One kernel of the report, over all its blocks. Times are means for one core.
+struct ReplayedKernel {
+  DurationSource source = DurationSource::Simulated;
+  std::string reason;  ///< Why it was not simulated, or what was assumed in order to.
+  std::optional<double> measured_us;
+};
+
+struct Replay {
+  std::string chip;
+  GraphRun run;
+  std::vector<ReplayedKernel> kernels;  ///< As `run.graph.kernel_groups()`.
+  std::vector<DurationSource> sources;  ///< By task.
+  std::optional<DispatchFigures> measured;
+  bool measured_is_synthetic = false;  ///< The records say that a simulation wrote them.
+  std::vector<std::string> notes;      ///< What was assumed or left out.
+};
+
+/// A deadlock and missing dependences are findings in the result. Bad files throw InputError.
+Replay replay(const ReplayOptions& options);
+
+std::string explain(const Replay& replay);
+/// With `timeline`, also a row for every block and scheduler phase, from which a swimlane can be drawn:
+///   "timeline": {"cores":  [{"core", "kind", "task", "kernel", "block", "dispatch_us", "start_us", "end_us",
+///                            "seen_us"}],
+///                "phases": [{"thread", "kind", "start_us", "end_us", "items"}]}
+/// `ptolab replay --json --timeline` prints this object.
+void add_to_json(const Replay& replay, nlohmann::ordered_json& object, bool timeline = false);
+
+}  // namespace ptolab
