@@ -87,7 +87,7 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
             Device& device, const TuneOptions& options);
 
 /// Something outside ptolab that writes a kernel for given parameters.
-struct Generator {
+struct KernelGenerator {
   std::string name;
   /// Only names and values are needed. A parameter named `blocks` is also the launch size.
   std::vector<Knob> parameters;
@@ -99,9 +99,9 @@ struct Generator {
   std::function<RunRequest(Workload&)> bind;
 };
 
-Tuning tune(const Generator& generator, Device& device, const TuneOptions& options);
+Tuning tune(const KernelGenerator& generator, Device& device, const TuneOptions& options);
 
-/// A Generator::generate that runs a program and takes what it prints. `{NAME}` in a word becomes that
+/// A KernelGenerator::generate that runs a program and takes what it prints. `{NAME}` in a word becomes that
 /// parameter's value; parameters that no word mentions are appended as `--NAME VALUE`.
 std::function<std::string(const KnobSettings&)> command_generator(std::vector<std::string> words,
                                                                   double timeout_s);
