@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 
+#include <chrono>
+
 #include "cli/kernel_command.h"
-#include "hw/simulator.h"
+#include "experiments/ci/check_files.h"
 #include "sim/finding_json.h"
+#include "support/files.h"
 
 namespace ptolab {
 namespace {
@@ -52,45 +55,121 @@ void print_coverage(const Exploration& exploration, int blocks) {
         exploration.not_blamed.size());
 }
 
+nlohmann::ordered_json findings_json(const Build& build, const std::vector<Exploration>& explorations,
+                                     std::vector<Finding> Exploration::* which) {
+  nlohmann::ordered_json all = nlohmann::ordered_json::array();
+  for (size_t i = 0; i < explorations.size(); ++i) {
+    for (nlohmann::ordered_json finding : to_json(explorations[i].*which)) {
+      finding["file"] = build.graph.tasks[i].path;
+      all.push_back(std::move(finding));
+    }
+  }
+  return all;
+}
+
 class CheckCommand final : public KernelCommand {
  public:
   CheckCommand()
       : KernelCommand("check",
                       "Look for races, deadlocks and other faults, over many values of the missing arguments",
-                      "check kernel.pto --blocks 4") {
-    options = {{"FILE", "", &file_, "A .pto kernel"}};
+                      "check kernels/ --blocks 4 --junit check.xml") {
+    options = {{"FILE", "", &paths_, ".pto kernels, ONNX graphs, or folders of them"},
+               {"--junit", "OUT.xml", &junit_, "Write a JUnit report, with a test case for each file"},
+               {"--sarif", "OUT.sarif", &sarif_, "Write the findings as SARIF 2.1.0"}};
     add_compile_options();
     add_argument_options();
     add_source_options();
   }
 
   int run() override {
-    const KernelSource source = load_kernel(file_, source_options_);
-    return source.locating_errors([&] { return check(source); });
+    const std::vector<std::string> paths = kernel_files_in(paths_);
+    is_single_ = paths.size() == 1 && paths == paths_;
+    const BuildOptions chosen = build_options();
+    std::optional<OutputFile> junit, sarif;
+    if (!junit_.empty()) junit.emplace(junit_);
+    if (!sarif_.empty()) sarif.emplace(sarif_);
+
+    std::vector<CheckedFile> files;
+    std::exception_ptr refusal;
+    for (const std::string& path : paths) {
+      CheckedFile& file = files.emplace_back(CheckedFile{path});
+      const auto start = std::chrono::steady_clock::now();
+      try {
+        check(file, chosen);
+      } catch (const InputError& error) {
+        refusal = std::current_exception();
+        file.refuse(error);
+        reports_.push_back({{"file", path}, {"error", error.what()}});
+        if (!is_single_) print_diagnostic(file.problems.back().rendered);
+        if (!is_single_ && !json) fmt::print("{}: not checked\n", path);
+      }
+      file.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+    if (junit) junit->write(to_junit(files));
+    if (junit) junit->commit();
+    if (sarif) sarif->write(to_sarif(files, PTOLAB_VERSION));
+    if (sarif) sarif->commit();
+    if (refusal && is_single_) std::rethrow_exception(refusal);
+    return conclude(files);
   }
 
  private:
-  int check(const KernelSource& source) const {
-    const Compiled compiled = compile(source.kernel, source.chip, compile_options());
-    const RunRequest request = request_for(source);
-    const Exploration exploration = check_kernel(compiled, source.chip, request);
-    print_findings(source, exploration.findings, "error");
-    if (json) {
-      nlohmann::ordered_json object = heading(source, compiled.choices);
-      object["findings"] = to_json(exploration.findings);
-      object["not_blamed"] = to_json(exploration.not_blamed);
-      object["coverage"] = coverage_json(exploration, request.blocks);
-      print_json(object);
-    } else {
-      fmt::print("{} on {} ({}): {}\n", source.kernel.name, source.chip.name, to_string(compiled.choices),
-                 exploration.findings.empty() ? "no faults found"
-                                              : fmt::format("{} fault(s)", exploration.findings.size()));
-      print_coverage(exploration, request.blocks);
+  void check(CheckedFile& file, const BuildOptions& chosen) {
+    const std::unique_ptr<Workload> workload = load(file.path);
+    const RunRequest request = request_for(*workload);
+    const Build build = workload->build(chosen);
+    const std::vector<Task>& tasks = build.graph.tasks;
+    const std::vector<Exploration> explorations = check_graph(build.graph, workload->chip(), request);
+
+    nlohmann::ordered_json report = heading(*workload, build);
+    report["findings"] = findings_json(build, explorations, &Exploration::findings);
+    report["not_blamed"] = findings_json(build, explorations, &Exploration::not_blamed);
+    report["coverage"] = coverage_json(explorations[0], tasks[0].blocks);
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      const std::vector<Finding>& findings = explorations[i].findings;
+      print_findings(tasks[i], findings, "error");
+      for (const Finding& finding : findings) file.add(tasks[i], finding);
+      if (tasks.size() > 1)
+        report["task_coverage"].push_back(coverage_json(explorations[i], tasks[i].blocks));
+      const std::string verdict =
+          fmt::format("{} on {} ({}): {}\n", tasks[i].compiled.kernel.name, workload->chip().name,
+                      to_string(tasks[i].compiled.choices),
+                      findings.empty() ? "no faults found" : fmt::format("{} fault(s)", findings.size()));
+      file.summary += verdict;
+      if (!json) fmt::print("{}{}", is_single_ ? "" : file.path + ": ", verdict);
+      if (!json && is_single_) print_coverage(explorations[i], tasks[i].blocks);
     }
-    return exploration.findings.empty() ? kExitDone : kExitFaulty;
+    reports_.push_back(std::move(report));
   }
 
-  std::string file_;
+  int conclude(const std::vector<CheckedFile>& files) const {
+    const auto refused = std::ranges::count_if(files, &CheckedFile::refused);
+    const auto clean =
+        std::ranges::count_if(files, [](const CheckedFile& file) { return file.problems.empty(); });
+    const auto faulty = std::ssize(files) - refused - clean;
+    if (json && is_single_) {
+      print_json(reports_[0]);
+    } else if (json) {
+      nlohmann::ordered_json findings = nlohmann::ordered_json::array();
+      for (const nlohmann::ordered_json& report : reports_)
+        if (report.contains("findings"))
+          findings.insert(findings.end(), report["findings"].begin(), report["findings"].end());
+      print_json({{"clean", clean},
+                  {"faulty", faulty},
+                  {"refused", refused},
+                  {"findings", findings},
+                  {"files", reports_}});
+    } else if (!is_single_) {
+      fmt::print("{} file(s): {} clean, {} faulty, {} not checked\n", files.size(), clean, faulty, refused);
+    }
+    return refused > 0 ? kExitBadInput : faulty > 0 ? kExitFaulty : kExitDone;
+  }
+
+  std::vector<std::string> paths_;
+  std::string junit_;
+  std::string sarif_;
+  bool is_single_ = true;
+  std::vector<nlohmann::ordered_json> reports_;
 };
 
 }  // namespace

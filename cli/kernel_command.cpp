@@ -1,11 +1,16 @@
 #include "cli/kernel_command.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
 #include "compiler/text/literal.h"
+#include "experiments/ci/check_files.h"
+#include "experiments/tuning/report.h"
+#include "experiments/tuning/table.h"
 #include "hw/simulator.h"
+#include "support/files.h"
 
 namespace ptolab {
 namespace {
@@ -53,6 +58,8 @@ void KernelCommand::add_compile_options() {
         "Disregard the file's addresses and flags: --memory spread --buffers auto --sync minimal"},
        {"--set", "KNOB=VALUE", &settings_, "A schedule choice for an ONNX graph; `ptolab knobs` lists them"},
        {"--greedy", "", &greedy_, "Choose the open knobs with the fill-UB baseline, not the analytic model"},
+       {"--tuning-table", "TABLE.csv", &tuning_table_,
+        "Take a graph's open knobs and choices from this table; `tune` enters its best there"},
        {"--event-ids", "N", &event_ids_, "Use at most N flag ids for each pair of pipes"}});
 }
 
@@ -91,13 +98,20 @@ CompileOptions KernelCommand::compile_options() const {
   return result;
 }
 
-BuildOptions KernelCommand::build_options() const {
+BuildOptions KernelCommand::build_options(bool table_is_output) const {
   BuildOptions result{.compile = compile_options(), .greedy = greedy_, .blocks = blocks_};
   for (const std::string& setting : settings_) {
     const size_t equals = setting.find('=');
     if (equals == std::string::npos) fail("--set needs KNOB=VALUE, but has '{}'", setting);
     if (!result.settings.emplace(setting.substr(0, equals), setting.substr(equals + 1)).second)
       fail("--set names '{}' twice", setting.substr(0, equals));
+  }
+  if (tuning_table_.empty()) return result;
+  if (table_is_output && access(tuning_table_.c_str(), F_OK) != 0) {
+    // Opened and dropped, so that a bad path costs no search.
+    const OutputFile trial(tuning_table_);
+  } else {
+    read_tuning_table(tuning_table_, result);
   }
   return result;
 }
@@ -147,13 +161,7 @@ nlohmann::ordered_json KernelCommand::heading(const Workload& workload, const Bu
   return object;
 }
 
-nlohmann::ordered_json KernelCommand::json_of(const Choices& choices) {
-  nlohmann::ordered_json object{{"sync", kSyncModeNames[choices.sync]},
-                                {"memory", kMemoryModeNames[choices.memory]},
-                                {"buffers", choices.buffers}};
-  if (choices.buffers == kAutoBuffers) object["buffers"] = "auto";
-  return object;
-}
+nlohmann::ordered_json KernelCommand::json_of(const Choices& choices) { return choices_json(choices); }
 
 nlohmann::ordered_json KernelCommand::heading(const KernelSource& source, const Choices& choices) {
   return {{"file", source.path},
@@ -169,14 +177,7 @@ void KernelCommand::print_findings(const KernelSource& source, const std::vector
 
 void KernelCommand::print_findings(const Task& source, const std::vector<Finding>& findings,
                                    std::string_view severity) {
-  for (const Finding& finding : findings) {
-    const size_t indent = line_of(source.text, finding.line).find_first_not_of(" \t");
-    InputError diagnostic(
-        fmt::format("{}: {}", kFaultKindNames[finding.kind], finding.message),
-        {finding.line, indent == std::string_view::npos ? 1 : static_cast<int>(indent) + 1});
-    diagnostic.attach(source.path, source.text);
-    print_diagnostic(diagnostic.render(severity));
-  }
+  for (const Finding& finding : findings) print_diagnostic(diagnostic_of(source, finding).render(severity));
 }
 
 std::string KernelCommand::assumptions(const Kernel& kernel, const Arguments& arguments) const {

@@ -16,7 +16,8 @@ class KernelCommand : public Command {
   void add_device_options();
 
   CompileOptions compile_options() const;
-  BuildOptions build_options() const;
+  /// If `table_is_output`, the tuning table need not exist yet.
+  BuildOptions build_options(bool table_is_output = false) const;
   std::unique_ptr<Workload> load(const std::string& path) const;
   /// Binds the arguments, and makes up the rest if there is a seed. Call it before building.
   RunRequest request_for(Workload& workload) const;
@@ -43,6 +44,7 @@ class KernelCommand : public Command {
   std::string device_ = "sim";
   std::string model_ = "detailed";
   ArgumentSpecs argument_specs_;
+  std::string tuning_table_;
 
  private:
   RunRequest unseeded_request(Arguments arguments) const;

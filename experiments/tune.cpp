@@ -1,139 +1,100 @@
 #include "experiments/tune.h"
 
 #include <algorithm>
-#include <map>
 
-#include "compiler/text/printer.h"
+#include "experiments/fingerprint.h"
+#include "experiments/tuning/choices.h"
+#include "experiments/tuning/tune_graph.h"
+#include "support/hash.h"
 
 namespace ptolab {
 namespace {
 
-constexpr int kResultsVersion = 1;
-
-template <class T>
-std::vector<T> fixed_or(const std::optional<T>& fixed, std::vector<T> open) {
-  return fixed ? std::vector<T>{*fixed} : open;
+void require_same_signature(const Workload& first, const Workload& rival) {
+  if (!std::ranges::equal(first.parameters(), rival.parameters(), {}, &GraphParameter::type,
+                          &GraphParameter::type))
+    fail("{} cannot be a rival of {}: their arguments differ in number or type", rival.path(), first.path());
+  if (first.chip().name != rival.chip().name)
+    fail("{} is for {}, but {} for {}; name one with --chip", first.path(), first.chip().name, rival.path(),
+         rival.chip().name);
 }
 
-std::vector<CompileOptions> search_space(const Kernel& kernel, const CompileOptions& fixed) {
-  std::vector<SyncMode> syncs{SyncMode::Minimal, SyncMode::Pairwise, SyncMode::Barrier};
-  std::vector<MemoryMode> memories{MemoryMode::Spread, MemoryMode::Compact};
-  if (!fixed.automatic && is_synchronised(kernel)) syncs.insert(syncs.begin(), SyncMode::Keep);
-  if (!fixed.automatic && has_addresses(kernel)) memories.insert(memories.begin(), MemoryMode::Keep);
-  const bool has_loop = any_op(kernel, [](const Op& op) { return op.code() == OpCode::For; });
-
-  std::vector<CompileOptions> space;
-  for (const SyncMode sync : fixed_or(fixed.sync, syncs)) {
-    for (const MemoryMode memory : fixed_or(fixed.memory, memories)) {
-      for (const int buffers : fixed_or(fixed.buffers, {1, 2, 3, kAutoBuffers})) {
-        // More slots need new addresses, and are of no use under flags that do not know of them.
-        const bool can_gain = has_loop && memory != MemoryMode::Keep && sync == SyncMode::Minimal;
-        if (fixed.buffers ? buffers != 1 && memory == MemoryMode::Keep && !fixed.memory
-                          : buffers != 1 && !can_gain)
-          continue;
-        space.push_back(
-            {sync, memory, buffers, fixed.automatic || memory != MemoryMode::Keep, fixed.event_ids});
-      }
-    }
+/// Like a .pto file's, an error from running a rival is the user's to see.
+void run_as_given(const std::vector<Candidate>& candidates, CandidateRunner& runner,
+                  std::vector<Attempt>& attempts) {
+  runner.expect(static_cast<int>(candidates.size()));
+  for (Attempt& attempt : runner.run(candidates, true)) {
+    if (attempt.run_error) throw InputError(*attempt.run_error);
+    attempts.push_back(std::move(attempt));
   }
-  return space;
-}
-
-class Tuner {
- public:
-  Tuner(const RunRequest& request, Device& device) : request_(request), device_(device) {}
-
-  void attempt(const KernelSource& source, const CompileOptions& options) {
-    Candidate candidate{source.path, resolve_choices(source.kernel, options)};
-    std::optional<Compiled> compiled;
-    try {
-      compiled = compile(source.kernel, source.chip, options);
-      require_valid_addresses(compiled->kernel, source.chip);
-    } catch (const InputError& error) {
-      candidate.rejected_because = error.what();
-      return tuning_.rejected.push_back(candidate);
-    }
-    candidate.sites = count_sync_sites(compiled->kernel);
-    // Different choices often give the same kernel.
-    const auto [entry, added] =
-        results_.try_emplace({print_module(to_module(compiled->kernel)), options.sync == SyncMode::Ideal});
-    if (added)
-      entry->second = source.locating_errors([&] { return device_.run(*compiled, source.chip, request_); });
-    const RunResult& result = entry->second;
-    candidate.source = result.source;
-    tuning_.does_work = tuning_.does_work || result.tile_ops_executed > 0 || result.wrote_global;
-    if (result.timing) {
-      candidate.time_us = result.timing->time_us;
-      return tuning_.ranked.push_back(candidate);
-    }
-    const Finding& first = result.findings.front();
-    candidate.rejected_because =
-        fmt::format("{} on line {}: {}", kFaultKindNames[first.kind], first.line, first.message);
-    tuning_.any_faulty = true;
-    tuning_.rejected.push_back(candidate);
-  }
-
-  Tuning finish() {
-    std::stable_sort(tuning_.ranked.begin(), tuning_.ranked.end(),
-                     [](const Candidate& a, const Candidate& b) { return a.time_us < b.time_us; });
-    return std::move(tuning_);
-  }
-
- private:
-  const RunRequest& request_;
-  Device& device_;
-  Tuning tuning_;
-  std::map<std::pair<std::string, bool>, RunResult> results_;
-};
-
-void require_same_signature(const KernelSource& first, const KernelSource& rival) {
-  const std::vector<KernelParameter>& ours = first.kernel.parameters;
-  const std::vector<KernelParameter>& theirs = rival.kernel.parameters;
-  if (!std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(),
-                  [](const KernelParameter& a, const KernelParameter& b) { return a.type == b.type; }))
-    fail("{} cannot be a rival of {}: their arguments differ in number or type", rival.path, first.path);
-  if (first.chip.name != rival.chip.name)
-    fail("{} is for {}, but {} for {}; name one with --chip", first.path, first.chip.name, rival.path,
-         rival.chip.name);
-}
-
-/// Quoted, and with a mark ahead of anything that a spreadsheet would run as a formula.
-std::string csv_text(std::string_view text) {
-  std::string field = text.find_first_of("=+-@\t\r") == 0 ? "\"'" : "\"";
-  for (const char c : text) field.append(c == '"' ? 2 : 1, c);
-  return field + '"';
 }
 
 }  // namespace
 
-Tuning tune(const std::vector<KernelSource>& sources, const CompileOptions& fixed, const RunRequest& request,
-            Device& device) {
-  for (const KernelSource& rival : sources) require_same_signature(sources[0], rival);
-  Tuner tuner(request, device);
-  for (const CompileOptions& options : search_space(sources[0].kernel, fixed))
-    tuner.attempt(sources[0], options);
-  for (size_t i = 1; i < sources.size(); ++i) tuner.attempt(sources[i], {});
-  return tuner.finish();
+Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunRequest& request,
+            Device& device, const TuneOptions& options) {
+  std::vector<Workload*> all{&workload};
+  all.insert(all.end(), rivals.begin(), rivals.end());
+  for (const Workload* rival : rivals) require_same_signature(workload, *rival);
+
+  const BuildOptions& fixed = options.fixed;
+  const KernelSource* written = workload.kernel_source();
+  // For a .pto file this only refuses the knobs.
+  const Build standard = written == nullptr || !fixed.settings.empty()
+                             ? workload.build({fixed.compile, fixed.settings, {}, {}, false, fixed.blocks})
+                             : Build{};
+  const std::string common =
+      fmt::format("{} {} {}", fingerprint_of(request), request.check, hash_of(to_toml(workload.chip())));
+  std::vector<std::string> fingerprints;
+  std::vector<Candidate> candidates;
+  for (Workload* each : all) {
+    const int number = static_cast<int>(fingerprints.size());
+    const KernelSource* source = each->kernel_source();
+    if (source == nullptr) {
+      if (number > 0) each->complete(request, std::nullopt);
+      const Build own = number > 0 ? each->build({}) : standard;
+      fingerprints.push_back(common + own.hash);
+      if (number > 0)
+        candidates.push_back({.file = each->path(), .build = {.settings = own.settings}, .rival = number});
+      continue;
+    }
+    fingerprints.push_back(common + hash_of(source->text) + source->kernel.name);
+    for (const CompileOptions& choices :
+         number > 0 ? std::vector<CompileOptions>(1) : choice_space(&source->kernel, fixed.compile))
+      candidates.push_back({.file = each->path(),
+                            .choices = resolve_choices(source->kernel, choices),
+                            .build = {.compile = choices, .blocks = fixed.blocks.value_or(request.blocks)},
+                            .rival = number});
+  }
+
+  const auto prepare = [all, request](const Candidate& candidate) {
+    Workload& owner = *all.at(candidate.rival);
+    return Runnable{owner.build(candidate.build), owner.chip(), request};
+  };
+  CandidateRunner runner(
+      {prepare, [&](const Candidate& candidate) { return fingerprints[candidate.rival]; }, fingerprints[0]},
+      device, options);
+  GraphSearch search;
+  if (written == nullptr) search = search_graph(workload, standard, runner, options, request.check);
+  run_as_given(candidates, runner, search.attempts);
+  Tuning tuning = runner.finish(search.attempts);
+  tuning.searches = std::move(search.kernels);
+  return tuning;
 }
 
-std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view model) {
-  std::string csv =
-      "format_version,rank,file,chip,model,sync,memory,buffers,set_flag_sites,barrier_sites,time_us,source,"
-      "rejected_because\n";
-  size_t rank = 0;
-  for (const std::vector<Candidate>* list : {&tuning.ranked, &tuning.rejected}) {
-    for (const Candidate& candidate : *list) {
-      const bool timed = candidate.rejected_because.empty();
-      const Choices& choices = candidate.choices;
-      csv += fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{}\n", kResultsVersion,
-                         timed ? std::to_string(++rank) : "", csv_text(candidate.file), csv_text(chip.name),
-                         csv_text(model), kSyncModeNames[choices.sync], kMemoryModeNames[choices.memory],
-                         buffers_name(choices.buffers), candidate.sites.sets, candidate.sites.barriers,
-                         timed ? fmt::format("{}", candidate.time_us) : "",
-                         kTimeSourceNames[candidate.source], csv_text(candidate.rejected_because));
-    }
+Tuning tune(const std::vector<KernelSource>& sources, const CompileOptions& fixed, const RunRequest& request,
+            Device& device) {
+  std::vector<std::shared_ptr<Workload>> owned;
+  std::vector<Workload*> rivals;
+  for (const KernelSource& source : sources) {
+    owned.push_back(make_workload(source));
+    if (owned.size() > 1) rivals.push_back(owned.back().get());
   }
-  return csv;
+  Tuning tuning = tune(*owned.at(0), rivals, request, device, {.fixed = {fixed}, .in_process = true});
+  tuning.rebuild = [owned, rebuild = tuning.rebuild](const Candidate& candidate) {
+    return rebuild(candidate);
+  };
+  return tuning;
 }
 
 }  // namespace ptolab

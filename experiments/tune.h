@@ -71,7 +71,6 @@ struct TuneOptions {
   /// graph's only this many of the fastest.
   int check_best = 1;
 
-  /// Its `check_interrupt` may throw to end the search; that exception is passed on.
   WorkerOptions workers;
   bool in_process = false;  ///< Use no workers, as a real device needs.
   /// A file that keeps each result as it arrives. A later search takes from it whatever still applies.
@@ -100,6 +99,9 @@ struct KernelGenerator {
 };
 
 Tuning tune(const KernelGenerator& generator, Device& device, const TuneOptions& options);
+
+/// From NAME=A,B,C, where each item may also be FROM..TO or FROM..TO:STEP. `\,` is a comma in a value.
+Knob parse_parameter(const std::string& text);
 
 /// A KernelGenerator::generate that runs a program and takes what it prints. `{NAME}` in a word becomes that
 /// parameter's value; parameters that no word mentions are appended as `--NAME VALUE`.

@@ -18,24 +18,6 @@ constexpr uintmax_t kDefaultMebibytes = 2048;
 /// An entry used since then may be about to be opened by another process.
 constexpr std::chrono::minutes kInUse{30};
 
-fs::path cache_folder() {
-  fs::path root;
-  if (const auto own = environment_variable("PTOLAB_CACHE_DIR"))
-    root = *own;
-  else if (const auto caches = environment_variable("XDG_CACHE_HOME"))
-    root = fs::path(*caches) / "ptolab";
-  else if (const auto home = environment_variable("HOME"))
-    root = fs::path(*home) / ".cache/ptolab";
-  else
-    fail("there is no home folder to keep built kernels in; set PTOLAB_CACHE_DIR");
-  // The version is part of the path, so that releases never read each other's entries.
-  const fs::path folder = fs::absolute(root) / "built/v1";
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) fail("cannot make {}: {}; set PTOLAB_CACHE_DIR", folder.string(), error.message());
-  return folder;
-}
-
 uintmax_t most_bytes() {
   const std::optional<std::string> text = environment_variable("PTOLAB_BUILD_CACHE_MIB");
   if (!text) return kDefaultMebibytes << 20;
@@ -78,10 +60,28 @@ void drop_oldest(const fs::path& folder, uintmax_t allowed) {
 
 }  // namespace
 
+std::string user_cache_folder(std::string_view purpose) {
+  fs::path root;
+  if (const auto own = environment_variable("PTOLAB_CACHE_DIR"))
+    root = *own;
+  else if (const auto caches = environment_variable("XDG_CACHE_HOME"))
+    root = fs::path(*caches) / "ptolab";
+  else if (const auto home = environment_variable("HOME"))
+    root = fs::path(*home) / ".cache/ptolab";
+  else
+    fail("there is no home folder to keep a cache in; set PTOLAB_CACHE_DIR");
+  // The version is part of the path, so that releases never read each other's entries.
+  const fs::path folder = fs::absolute(root) / purpose / "v1";
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail("cannot make {}: {}; set PTOLAB_CACHE_DIR", folder.string(), error.message());
+  return folder.string();
+}
+
 std::string cached_build(const std::vector<std::string>& inputs, std::string_view name,
                          const std::function<void(const ScratchFolder&)>& build) {
   const uintmax_t allowed = most_bytes();
-  const fs::path folder = cache_folder();
+  const fs::path folder = user_cache_folder("built");
   const fs::path entry = folder / hash_of(inputs);
   const fs::path product = entry / name;
   std::error_code error;

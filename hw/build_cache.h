@@ -19,6 +19,9 @@ namespace ptolab {
 std::string cached_build(const std::vector<std::string>& inputs, std::string_view name,
                          const std::function<void(const ScratchFolder&)>& build);
 
+/// A folder beside built/ for `purpose`, made if need be. Throws InputError if there can be none.
+std::string user_cache_folder(std::string_view purpose);
+
 /// An input that changes when a file does, or any file under a folder: paths, sizes and times.
 std::string stamp_of(const std::string& path);
 

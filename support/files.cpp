@@ -1,5 +1,7 @@
 #include "support/files.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
@@ -132,6 +134,16 @@ void write_file(const std::string& path, std::string_view bytes) {
   OutputFile file(path);
   file.write(bytes);
   file.commit();
+}
+
+UpdateLock::UpdateLock(const std::string& path)
+    : folder_(open(fs::absolute(path).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+  // Where there are no locks, the last writer wins.
+  while (folder_ >= 0 && flock(folder_, LOCK_EX) != 0 && errno == EINTR) continue;
+}
+
+UpdateLock::~UpdateLock() {
+  if (folder_ >= 0) close(folder_);
 }
 
 }  // namespace ptolab

@@ -37,4 +37,17 @@ class OutputFile {
 
 void write_file(const std::string& path, std::string_view bytes);
 
+/// Keeps other processes that take one from reading and rewriting the same file meanwhile. It locks the
+/// file's folder, since the file itself is replaced.
+class UpdateLock {
+ public:
+  explicit UpdateLock(const std::string& path);
+  UpdateLock(const UpdateLock&) = delete;
+  UpdateLock& operator=(const UpdateLock&) = delete;
+  ~UpdateLock();
+
+ private:
+  int folder_;
+};
+
 }  // namespace ptolab

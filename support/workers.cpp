@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "support/error.h"
+#include "support/interrupt.h"
 
 namespace ptolab {
 namespace {
@@ -168,7 +169,7 @@ std::optional<JobOutcome> WorkerPool::collect(Worker& worker) {
 void WorkerPool::run(size_t count, const std::function<std::optional<std::string>(size_t)>& make_job,
                      const std::function<void(size_t, const JobOutcome&)>& on_done) try {
   for (size_t next = 0;;) {
-    if (options_.check_interrupt) options_.check_interrupt();
+    check_interrupt();
     Worker* idle = next < count ? idle_worker() : nullptr;
     if (idle != nullptr) {
       if (const std::optional<std::string> job = make_job(next)) {

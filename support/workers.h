@@ -13,8 +13,6 @@ namespace ptolab {
 struct WorkerOptions {
   int count = 0;            ///< 0 for one on each core that this process may use.
   double timeout_s = 3600;  ///< For one job.
-  /// Called in the caller's thread at least ten times a second while it waits. Throw from it to stop.
-  std::function<void()> check_interrupt;
 };
 
 struct JobOutcome {
@@ -34,7 +32,8 @@ class WorkerPool {
   ~WorkerPool();
 
   /// Asks `make_job` for jobs 0 to `count` - 1 as workers come free, skipping those for which it gives
-  /// nothing, and reports each to `on_done` as it ends. Both run in the caller's thread and may throw.
+  /// nothing, and reports each to `on_done` as it ends. Both run in the caller's thread and may throw, as may
+  /// check_interrupt().
   void run(size_t count, const std::function<std::optional<std::string>(size_t)>& make_job,
            const std::function<void(size_t, const JobOutcome&)>& on_done);
 

@@ -1,0 +1,117 @@
+#include "experiments/ci/baseline.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "hw/graph_arguments.h"
+#include "support/files.h"
+
+namespace ptolab {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+constexpr int kBaselineVersion = 1;
+
+struct Baselines {
+  std::vector<BaselineEntry> entries;
+  bool is_one_run = false;  ///< The output of `run --json`, which states no conditions.
+};
+
+auto key_of(const BaselineEntry& entry) {
+  return std::tie(entry.file, entry.chip, entry.model, entry.source, entry.conditions);
+}
+
+std::string describe(const BaselineEntry& entry) {
+  return fmt::format("{} ({}, {} model, {}{}{})", entry.file, entry.chip, entry.model, entry.source,
+                     entry.conditions.empty() ? "" : ", ", entry.conditions);
+}
+
+/// With its file named from the baseline's folder, so that the working directory does not matter.
+BaselineEntry seen_from(const std::string& path, BaselineEntry entry) {
+  entry.file = fs::proximate(fs::absolute(entry.file), fs::absolute(path).parent_path()).string();
+  return entry;
+}
+
+Baselines read_baselines(const std::string& path) {
+  Baselines baselines;
+  try {
+    const Json stored = Json::parse(read_text_file(path));
+    baselines.is_one_run = !stored.contains("baselines");
+    if (!baselines.is_one_run && stored.at("format_version") != kBaselineVersion)
+      fail("{} has format_version {}, but this ptolab reads only version {}", path,
+           stored.at("format_version").dump(), kBaselineVersion);
+    for (const Json& entry : baselines.is_one_run ? Json::array({stored}) : stored.at("baselines")) {
+      baselines.entries.push_back({entry.at("file"), entry.at("chip"), entry.at("model"), entry.at("source"),
+                                   entry.value("conditions", ""), entry.at("time_us")});
+      if (!(baselines.entries.back().time_us > 0))
+        fail("{}: time_us must be above 0, but is {}", path, entry.at("time_us").dump());
+    }
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    fail("{} is neither a baseline nor the output of `run --json`: {}", path,
+         what.substr(what.find("] ") + 2));
+  }
+  return baselines;
+}
+
+}  // namespace
+
+BaselineEntry baseline_entry(const Workload& workload, const RunRequest& request, const RunResult& result) {
+  std::string conditions = request.timing.warm_l2 ? "l2=warm" : "l2=cold";
+  if (const KernelSource* source = workload.kernel_source())
+    conditions = fmt::format("@{} blocks={} {}", source->kernel.name, request.blocks, conditions);
+  const DimensionValues dimensions = dimensions_of(workload.parameters(), request.arguments);
+  for (size_t i = 0; i < workload.parameters().size(); ++i) {
+    const GraphParameter& parameter = workload.parameters()[i];
+    if (parameter.type.kind == TypeKind::Scalar && !is_float(parameter.type.element))
+      conditions += fmt::format(" {}={}", parameter.name, request.arguments[i].scalar);
+    if (parameter.role == ParameterRole::Input && parameter.shape)
+      conditions += fmt::format(" {}={}", parameter.name, fmt::join(shape_of(parameter, dimensions), "x"));
+  }
+  return {workload.path(),      workload.chip().name,
+          request.timing.model, std::string(kTimeSourceNames[result.source]),
+          conditions,           result.timing.value().time_us};
+}
+
+double baseline_time_us(const std::string& path, const BaselineEntry& entry) {
+  const Baselines baselines = read_baselines(path);
+  BaselineEntry wanted = seen_from(path, entry);
+  if (baselines.is_one_run) {
+    wanted.file = baselines.entries[0].file;
+    wanted.conditions.clear();
+  }
+  std::string others;
+  for (const BaselineEntry& stored : baselines.entries) {
+    if (key_of(stored) == key_of(wanted)) return stored.time_us;
+    if (stored.file == wanted.file) others += "; it has " + describe(stored);
+  }
+  fail("{} has no time for {}{}; add one with --update-baseline", path, describe(wanted), others);
+}
+
+void store_baseline(const std::string& path, const BaselineEntry& entry) {
+  const UpdateLock lock(path);
+  Baselines baselines = fs::exists(path) ? read_baselines(path) : Baselines{};
+  if (baselines.is_one_run)
+    fail("{} holds the output of a run, so it is left alone; name another file", path);
+  const BaselineEntry added = seen_from(path, entry);
+  std::erase_if(baselines.entries, [&](const BaselineEntry& old) { return key_of(old) == key_of(added); });
+  baselines.entries.push_back(added);
+  std::ranges::sort(baselines.entries, {}, key_of);
+  Json list = Json::array();
+  for (const auto& [file, chip, model, source, conditions, time_us] : baselines.entries)
+    list.push_back({{"file", file},
+                    {"chip", chip},
+                    {"model", model},
+                    {"source", source},
+                    {"conditions", conditions},
+                    {"time_us", time_us}});
+  const Json stored{{"format_version", kBaselineVersion}, {"baselines", list}};
+  write_file(path, stored.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+}  // namespace ptolab

@@ -1,0 +1,43 @@
+// Checking many kernels and graphs, and the reports that CI services read.
+#pragma once
+
+#include "hw/device.h"
+#include "sim/explore/explore.h"
+
+namespace ptolab {
+
+/// One exploration for each task. `request` has the graph's arguments.
+std::vector<Exploration> check_graph(const TaskGraph& graph, const Chip& chip, RunRequest request);
+
+/// The files themselves, and for a folder the .pto, .onnx and .onnxtxt files under it, in order of name.
+std::vector<std::string> kernel_files_in(const std::vector<std::string>& paths);
+
+/// A finding, or what kept a file from being checked.
+struct CheckProblem {
+  std::string rule;  ///< A fault's kind, or "input".
+  std::string message;
+  Location where;      ///< In the checked file. Line 0 if it has no such place, as a graph has not.
+  int other_line = 0;  ///< Of the earlier op, where two are involved.
+  std::string rendered;
+};
+
+struct CheckedFile {
+  std::string path;
+  std::string summary;  ///< What was checked, for which chip and with which choices.
+  double seconds = 0;
+  bool refused = false;
+  std::vector<CheckProblem> problems;
+
+  void add(const Task& task, const Finding& finding);
+  void refuse(const InputError& error);
+};
+
+/// A test case for each file: a failure if it is faulty, an error if it was refused.
+std::string to_junit(const std::vector<CheckedFile>& files);
+/// SARIF 2.1.0.
+std::string to_sarif(const std::vector<CheckedFile>& files, std::string_view tool_version);
+
+/// The finding as a diagnostic that quotes its line of the task's text.
+InputError diagnostic_of(const Task& task, const Finding& finding);
+
+}  // namespace ptolab

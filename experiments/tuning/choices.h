@@ -1,0 +1,21 @@
+// The combinations of synchronisation, placement and buffering that are worth trying.
+#pragma once
+
+#include "experiments/tuning/runner.h"
+
+namespace ptolab {
+
+/// `written` is the kernel as its file has it; null for one that ptolab generates.
+std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOptions& fixed);
+
+/// `candidate`, to be compiled with other choices.
+Candidate with_choices(Candidate candidate, const CompileOptions& choices);
+
+using ChoiceSpaceOf = std::function<std::vector<CompileOptions>(const Candidate&)>;
+
+/// Tries all choices on the fastest schedule, and those that gain there on the runners-up; or, if
+/// `on_every_schedule`, all on all. Appends the attempts that give a new kernel.
+void vary_choices(std::vector<Attempt>& attempts, const ChoiceSpaceOf& space_of, CandidateRunner& runner,
+                  bool check, bool on_every_schedule);
+
+}  // namespace ptolab

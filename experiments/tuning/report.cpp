@@ -1,0 +1,172 @@
+#include "experiments/tuning/report.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "support/csv_table.h"
+
+namespace ptolab {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kResultsVersion = 1;
+constexpr size_t kRowsShown = 10;
+constexpr size_t kRejectionsShown = 3;
+
+Json candidate_json(const Candidate& candidate) {
+  Json object{{"file", candidate.file},
+              {"choices", choices_json(candidate.choices, candidate.build.settings)}};
+  if (!candidate.build.settings.empty()) object["settings"] = candidate.build.settings;
+  if (!candidate.label.empty()) object["label"] = candidate.label;
+  if (candidate.estimate_us) object["estimate_us"] = *candidate.estimate_us;
+  if (!candidate.rejected_because.empty()) {
+    object["reason"] = candidate.rejected_because;
+    return object;
+  }
+  object.update({{"time_us", candidate.time_us},
+                 {"source", kTimeSourceNames[candidate.source]},
+                 {"checked", candidate.checked},
+                 {"set_flag_sites", candidate.sites.sets},
+                 {"barrier_sites", candidate.sites.barriers},
+                 {"record_hash", candidate.record_hash}});
+  return object;
+}
+
+Json search_json(const KernelSearch& search) {
+  Json tried = Json::array();
+  for (const Candidate& candidate : search.tried) {
+    KnobSettings own;
+    for (const Knob& knob : search.kernel.knobs)
+      own[knob.name] = candidate.build.settings.at(search.kernel.prefix + knob.name);
+    tried.push_back({{"settings", own},
+                     {"estimate_us", candidate.estimate_us ? Json(*candidate.estimate_us) : Json()},
+                     {"time_us", candidate.rejected_because.empty() ? Json(candidate.time_us) : Json()}});
+  }
+  return {{"kernel", search.kernel.name},
+          {"prefix", search.kernel.prefix},
+          {"key", search.kernel.key},
+          {"schedules", search.schedules},
+          {"considered", search.considered},
+          {"fitting", search.fitting},
+          {"tried", tried}};
+}
+
+std::string describe(const KernelSearch& search) {
+  const std::string name = search.kernel.prefix + search.kernel.name;
+  if (search.tried.empty()) return name + ": the same as an earlier kernel\n";
+  if (search.kernel.key.empty())
+    return fmt::format("{}: {:.0f} points, {} run\n", name, search.schedules, search.tried.size());
+  return fmt::format("{}: {:.0f} schedules{}, {} fit, {} run\n", name, search.schedules,
+                     static_cast<double>(search.considered) < search.schedules
+                         ? fmt::format(", {} sampled", search.considered)
+                         : "",
+                     search.fitting, search.tried.size());
+}
+
+/// The settings in which a candidate differs from the first, which shows all of its own.
+std::string differences(const Candidate& candidate, const Candidate& first) {
+  KnobSettings settings = candidate.build.settings;
+  if (&candidate != &first && candidate.rival == first.rival)
+    std::erase_if(settings, [&](const auto& setting) {
+      const auto found = first.build.settings.find(setting.first);
+      return found != first.build.settings.end() && found->second == setting.second;
+    });
+  return settings.empty() ? "" : "  " + to_string(settings);
+}
+
+}  // namespace
+
+Json choices_json(const Choices& choices, const KnobSettings& settings) {
+  Json object{{"sync", kSyncModeNames[choices.sync]},
+              {"memory", kMemoryModeNames[choices.memory]},
+              {"buffers", choices.buffers}};
+  if (choices.buffers == kAutoBuffers) object["buffers"] = "auto";
+  for (const auto& [knob, value] : settings) object.emplace(knob, value);
+  return object;
+}
+
+void add_to_json(const Tuning& tuning, std::optional<int> top, Json& object) {
+  Json ranked = Json::array(), rejected = ranked, searches = ranked, baselines = Json::object();
+  for (const Candidate& candidate : tuning.ranked) {
+    if (!top || std::cmp_less(ranked.size(), *top)) ranked.push_back(candidate_json(candidate));
+    for (const char* label : {"default", "greedy", "table"})
+      if (candidate.label.find(label) != std::string::npos) baselines[label] = candidate.time_us;
+  }
+  for (const Candidate& candidate : tuning.rejected) rejected.push_back(candidate_json(candidate));
+  for (const KernelSearch& search : tuning.searches) searches.push_back(search_json(search));
+  object["candidates"] = std::move(ranked);
+  object["rejected"] = std::move(rejected);
+  object["baselines"] = std::move(baselines);
+  object["searches"] = std::move(searches);
+  object["runs"] = tuning.runs;
+  object["resumed"] = tuning.resumed;
+}
+
+std::string to_text(const Tuning& tuning, std::optional<int> top) {
+  std::string text;
+  for (const KernelSearch& search : tuning.searches) text += describe(search);
+  if (tuning.resumed > 0) text += fmt::format("resumed: {} results came from the journal\n", tuning.resumed);
+  const auto is_rival = [](const Candidate& candidate) { return candidate.rival > 0; };
+  const bool has_rivals =
+      std::ranges::any_of(tuning.ranked, is_rival) || std::ranges::any_of(tuning.rejected, is_rival);
+  const auto file_of = [&](const Candidate& candidate) { return has_rivals ? "  " + candidate.file : ""; };
+  const bool abridged = !tuning.searches.empty();
+
+  text += "rank     time_us  vs best  sync      memory   buffers  flags  barriers  source\n";
+  for (size_t i = 0; i < tuning.ranked.size(); ++i) {
+    const Candidate& candidate = tuning.ranked[i];
+    const bool is_baseline = is_rival(candidate) || !candidate.label.empty();
+    if (top ? std::cmp_greater_equal(i, *top) && candidate.label.empty()
+            : abridged && i >= kRowsShown && !is_baseline)
+      continue;
+    const Choices& choices = candidate.choices;
+    text += fmt::format("{:>4}  {:>10.3f}  {:>6.2f}x  {:<8}  {:<7}  {:<7}  {:>5}  {:>8}  {}{}{}{}\n", i + 1,
+                        candidate.time_us, candidate.time_us / tuning.ranked[0].time_us,
+                        kSyncModeNames[choices.sync], kMemoryModeNames[choices.memory],
+                        buffers_name(choices.buffers), candidate.sites.sets, candidate.sites.barriers,
+                        kTimeSourceNames[candidate.source], file_of(candidate),
+                        candidate.label.empty() ? "" : "  (" + candidate.label + ")",
+                        differences(candidate, tuning.ranked[0]));
+  }
+
+  size_t hidden = 0;
+  for (const Candidate& candidate : tuning.rejected) {
+    if (abridged && !is_rival(candidate) &&
+        &candidate >= tuning.rejected.data() + std::min(kRejectionsShown, tuning.rejected.size())) {
+      ++hidden;
+      continue;
+    }
+    text += fmt::format("rejected  {}{}{}: {}\n", to_string(candidate.choices), file_of(candidate),
+                        differences(candidate, tuning.ranked.empty() ? candidate : tuning.ranked[0]),
+                        candidate.rejected_because.substr(0, candidate.rejected_because.find(';')));
+  }
+  if (hidden > 0) text += fmt::format("and {} more rejected; see --json or -o\n", hidden);
+  return text;
+}
+
+std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view model) {
+  std::string csv =
+      "format_version,rank,file,chip,model,sync,memory,buffers,set_flag_sites,barrier_sites,time_us,source,"
+      "rejected_because,settings,label,estimate_us,checked,record_hash\n";
+  size_t rank = 0;
+  for (const std::vector<Candidate>* list : {&tuning.ranked, &tuning.rejected}) {
+    for (const Candidate& candidate : *list) {
+      const bool timed = candidate.rejected_because.empty();
+      const Choices& choices = candidate.choices;
+      csv += fmt::format(
+          "{},{},{},{},{},{},{},{},{},{},{},{},{}", kResultsVersion, timed ? std::to_string(++rank) : "",
+          csv_quoted(candidate.file), csv_quoted(chip.name), csv_quoted(model), kSyncModeNames[choices.sync],
+          kMemoryModeNames[choices.memory], buffers_name(choices.buffers), candidate.sites.sets,
+          candidate.sites.barriers, timed ? fmt::format("{}", candidate.time_us) : "",
+          kTimeSourceNames[candidate.source], csv_quoted(candidate.rejected_because));
+      csv +=
+          fmt::format(",{},{},{},{},{}\n", csv_quoted(to_string(candidate.build.settings)), candidate.label,
+                      candidate.estimate_us ? fmt::format("{:.6g}", *candidate.estimate_us) : "",
+                      candidate.checked, candidate.record_hash);
+    }
+  }
+  return csv;
+}
+
+}  // namespace ptolab

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "experiments/tune.h"
+
+namespace ptolab {
+
+/// `sync`, `memory` and `buffers`, and whichever of `settings` have other names.
+nlohmann::ordered_json choices_json(const Choices& choices, const KnobSettings& settings = {});
+
+/// Adds `candidates` (the `top` fastest, or all), `rejected`, `baselines`, `searches`, `runs` and `resumed`.
+void add_to_json(const Tuning& tuning, std::optional<int> top, nlohmann::ordered_json& object);
+
+/// Without `top`, a search over schedules shows ten, and the default's, greedy's and rivals' rows.
+std::string to_text(const Tuning& tuning, std::optional<int> top);
+
+}  // namespace ptolab

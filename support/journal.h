@@ -1,0 +1,32 @@
+// Results by key, in a file that only grows, so that a kill or a full disk loses at most the entry being
+// written. Each line carries a checksum, and one that fails it is passed over.
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace ptolab {
+
+class Journal {
+ public:
+  /// Makes the file if there is none. Throws InputError if it is something else, or another process has it.
+  explicit Journal(std::string path);
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+  ~Journal();
+
+  const std::string* find(const std::string& key) const;
+  /// `key` has no space, and neither has a line break. Throws InputError if it cannot be written.
+  void add(const std::string& key, std::string value);
+  void remove_file();
+
+ private:
+  void load();
+  void append(std::string_view bytes);
+
+  std::string path_;
+  int file_ = -1;
+  std::map<std::string, std::string> entries_;
+};
+
+}  // namespace ptolab
