@@ -1,5 +1,6 @@
 #include <deque>
 
+#include "cli/baseline_options.h"
 #include "cli/kernel_command.h"
 #include "hw/npy.h"
 #include "sim/finding_json.h"
@@ -16,6 +17,7 @@ class RunCommand final : public KernelCommand {
     options = {{"FILE", "", &file_, "A .pto kernel or an ONNX graph"},
                {"--save", "NAME=OUT.npy", &saves_, "Write what a pointer argument holds after the run"},
                {"--trace", "OUT.json", &trace_, "Write a timeline for ui.perfetto.dev"}};
+    baseline_.add_to(options);
     add_compile_options();
     add_argument_options();
     add_device_options();
@@ -48,10 +50,12 @@ class RunCommand final : public KernelCommand {
     print_findings(build.graph.tasks[result.faulty_task], result.findings, "error");
     print_findings(build.graph.tasks[result.faulty_task], result.warnings, "warning");
     if (result.timing && result.tile_ops_executed == 0 && !result.wrote_global) warn_of_empty_run();
+    baseline_.judge(*workload, request, result);
     if (json)
       print_json(json_report(*workload, build, request, result));
     else
       print_report(*workload, build, request, result);
+    if (!baseline_.report(json)) return kExitFaulty;
     return result.timing ? kExitDone : kExitFaulty;
   }
 
@@ -73,6 +77,7 @@ class RunCommand final : public KernelCommand {
     if (!result.timing) return object;
     object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
     add_to_json(*result.timing, object);
+    baseline_.add_to_json(object);
     return object;
   }
 
@@ -95,6 +100,7 @@ class RunCommand final : public KernelCommand {
   std::string file_;
   std::vector<std::string> saves_;
   std::string trace_;
+  BaselineOptions baseline_;
 };
 
 }  // namespace
