@@ -47,6 +47,8 @@ std::vector<std::unique_ptr<Command>> all_commands() {
            make_check_command,
            make_run_command,
            make_tune_command,
+           make_profile_command,
+           make_compare_command,
            make_survey_command,
            make_chips_command,
            make_validate_command,

@@ -8,6 +8,29 @@
 
 namespace ptolab::validation {
 
+namespace {
+
+/// The options with which tune builds the candidate that has these choices.
+CompileOptions options_for(const std::string& choices) {
+  CompileOptions options;
+  const Settings words(choices);
+  for (const auto& [name, value] : words.all()) {
+    bool known = false;
+    if (name == "sync") known = (options.sync = kSyncModeNames.find(value)).has_value();
+    if (name == "memory") known = (options.memory = kMemoryModeNames.find(value)).has_value();
+    if (name == "buffers" && value == buffers_name(kAutoBuffers)) options.buffers = kAutoBuffers;
+    for (int count = 1; name == "buffers" && count <= kMostBuffers; ++count)
+      if (value == buffers_name(count)) options.buffers = count;
+    if (!known && !(name == "buffers" && options.buffers))
+      fail("choices takes sync, memory and buffers with the values of those options, but has '{}={}'", name,
+           value);
+  }
+  options.automatic = options.memory.value_or(MemoryMode::Keep) != MemoryMode::Keep;
+  return options;
+}
+
+}  // namespace
+
 struct Case::Ready {
   KernelSource source;
   Compiled compiled;
@@ -38,7 +61,7 @@ Case::Case(Measurement row, Chip chip) : row_(std::move(row)), chip_(std::move(c
   ready->source.locating_errors([&] {
     // Some published kernels have no flags on purpose.
     ready->compiled = compile(ready->source.kernel, chip_,
-                              {.sync = from_file ? std::nullopt : std::optional(SyncMode::Keep)});
+                              from_file ? options_for(row_.choices) : CompileOptions{.sync = SyncMode::Keep});
     require_valid_addresses(ready->compiled.kernel, chip_);
   });
   ready->request = {.arguments = bind_arguments(ready->source.kernel, specs, {}),

@@ -32,7 +32,7 @@ std::string plain(std::string text) {
 
 Columns columns_of(const CsvRecord& header) {
   std::vector<std::string> valid{"version", "name", "chip",  "role",  "ladder",  "kernel", "settings",
-                                 "blocks",  "l2",   "timer", "scale", "time_us", "source"};
+                                 "blocks",  "l2",   "timer", "scale", "time_us", "source", "choices"};
   for (const PipeColumn& column : kPipeColumns) valid.push_back(fmt::format("{}_us", column.name));
   Columns columns;
   for (size_t i = 0; i < header.fields.size(); ++i) {
@@ -103,7 +103,8 @@ Measurement measurement_of(const Row& row, const std::string& path) {
       .includes_launch = row.choice("timer", {"task", "kernel"}) == 0,
       .scale = row.number("scale", 1, 1e9),
       .source = row.text("source"),
-      .place = fmt::format("{}:{}", path, row.where().line)};
+      .place = fmt::format("{}:{}", path, row.where().line),
+      .choices = row.text("choices")};
   if (measurement.blocks != row.number("blocks", 1, 1e6))
     fail_at(row.where(), "blocks must be a whole number, not '{}'", row.text("blocks"));
   if (measurement.kernel.ends_with(".pto"))

@@ -48,6 +48,8 @@ struct Measurement {
   Times measured;
   std::string source;
   std::string place;  ///< The table and line, for messages.
+  std::string
+      choices;  ///< How to compile a .pto file, as in "sync=minimal buffers=2"; empty for the defaults.
 };
 
 /// The published figures that ship with ptolab.

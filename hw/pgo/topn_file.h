@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "hw/pgo/tiling_abi.h"
+
 namespace ptolab {
 
 inline constexpr int kMostTopn = 1024;
@@ -32,6 +34,16 @@ struct TopnExpectations {
 
 /// FNV-1a, from Autofuse's start value, which is not the standard one.
 uint64_t tiling_hash(std::string_view bytes);
+
+/// The record of one of ptolab's tilings, for which `choices` is one line of text.
+TopnRecord topn_record(const autofuse::AutofuseTilingData& tiling, const std::string& choices);
+/// The choices in a record of ptolab's; nothing for another program's.
+std::optional<std::string> choices_of(const TopnRecord& record);
+
+/// One line of a <graph>_search.txt, without its ending.
+std::string search_line(std::string_view tiling, double nanoseconds);
+/// The words that such a line begins with.
+std::string tiling_words(std::string_view tiling);
 
 /// Version 1. Throws InputError for records that a reader would refuse.
 std::string to_topn_bytes(const std::vector<TopnRecord>& records);

@@ -18,10 +18,10 @@ inline constexpr std::array<std::string_view, 16> kRecordPipes{
 inline constexpr std::array<std::string_view, 13> kRecordFigures{
     "blocks",  "samples",   "min_us",  "q1_us",       "q3_us",         "max_us",     "scale",
     "cube_us", "vector_us", "core_us", "cube_cycles", "vector_cycles", "core_cycles"};
-/// Those of ResultRecord::details. `kernel`, `settings`, `l2`, `timer`, `role` and `ladder` are as in a table
-/// of measurements; `tiling` and `symbol` are what a search file and a profiler would call the record.
+/// Those of ResultRecord::details. `kernel`, `arguments`, `l2`, `timer`, `role` and `ladder` are as in a
+/// table of measurements; `tiling` and `symbol` are what a search file and a profiler would call the record.
 inline constexpr std::array<std::string_view, 18> kRecordDetails{
-    "file", "chip",  "model", "card",   "type",   "core",   "shapes", "kernel",   "settings",
+    "file", "chip",  "model", "card",   "type",   "core",   "shapes", "kernel",   "arguments",
     "l2",   "timer", "role",  "ladder", "tiling", "symbol", "hash",   "citation", "found_in"};
 
 struct ResultRecord {

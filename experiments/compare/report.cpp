@@ -1,0 +1,179 @@
+// A Comparison for people, for programs, and for calibrate.
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "experiments/compare/compare.h"
+#include "experiments/validate/measurements.h"
+#include "support/csv_table.h"
+
+namespace ptolab {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr size_t kMostListed = 20;
+
+bool says(const std::string& sources, TimeSource source) {
+  return sources.find(kTimeSourceNames[source]) != std::string::npos;
+}
+
+/// The second side is called measured only if nothing says otherwise.
+std::string_view second_heading(const Comparison& comparison) {
+  if (says(comparison.measured_source, TimeSource::StandIn)) return kTimeSourceNames[TimeSource::StandIn];
+  return says(comparison.measured_source, TimeSource::Simulated) ? "reference" : "measured";
+}
+
+std::string line_of(const TimePair& pair, std::string_view name) {
+  return fmt::format("{:>13.3f} {:>13.3f} {:>+7.1f}%  {}\n", pair.simulated_us, pair.measured_us,
+                     pair.error_percent(), name);
+}
+
+std::string line_of(const ErrorFigures& errors, std::string_view name) {
+  return fmt::format("{:<12} {:>5} {:>7.1f}% {:>+7.1f}% {:>7.1f}%  {}\n", name, errors.count,
+                     errors.mean_percent, errors.bias_percent, errors.worst_percent, errors.worst);
+}
+
+std::string lines_of(const std::vector<UnmatchedRow>& rows, const std::string& path) {
+  std::string text = rows.empty() ? "" : fmt::format("\n{} unmatched in {}:\n", rows.size(), path);
+  for (size_t i = 0; i < std::min(rows.size(), kMostListed); ++i)
+    text += fmt::format("  {}: {}\n", rows[i].name, rows[i].reason);
+  if (rows.size() > kMostListed)
+    text += fmt::format("  and {} more, which --json lists\n", rows.size() - kMostListed);
+  return text;
+}
+
+Json json_of(const TimePair& pair) {
+  return {{"simulated_us", pair.simulated_us},
+          {"measured_us", pair.measured_us},
+          {"error_percent", pair.error_percent()}};
+}
+
+Json json_of(const ErrorFigures& errors) {
+  return {{"count", errors.count},
+          {"mean_error_percent", errors.mean_percent},
+          {"bias_percent", errors.bias_percent},
+          {"worst_error_percent", errors.worst_percent},
+          {"worst_case", errors.worst}};
+}
+
+Json json_of(const std::vector<UnmatchedRow>& rows) {
+  Json list = Json::array();
+  for (const UnmatchedRow& row : rows) list.push_back({{"name", row.name}, {"reason", row.reason}});
+  return list;
+}
+
+std::string either_detail(const ComparedRow& row, const std::string& key) {
+  return row.measured.details.contains(key) ? row.measured.detail(key) : row.simulated.detail(key);
+}
+
+double either_figure(const ComparedRow& row, const std::string& key) {
+  for (const ResultRecord* side : {&row.measured, &row.simulated})
+    if (side->figures.contains(key)) return side->figures.at(key);
+  return 1;
+}
+
+std::string measurement_line(const ComparedRow& row, const Comparison& comparison, const std::string& path) {
+  namespace fs = std::filesystem;
+  std::string kernel = either_detail(row, "kernel"), choices;
+  if (kernel.empty()) {
+    kernel = row.simulated.detail("file");
+    choices = to_string(row.simulated.choices);
+    if (!kernel.ends_with(".pto") || !row.simulated.details.contains("l2"))
+      fail(
+          "neither file says which .pto kernel '{}' is and how it was launched, so calibrate could not run "
+          "it; "
+          "compare the table of tune or the simulated.csv of an exported search, or add the columns kernel, "
+          "settings and blocks",
+          row.name);
+  }
+  if (kernel.ends_with(".pto")) kernel = fs::proximate(kernel, fs::absolute(path).parent_path());
+  const std::string citation = row.measured.detail("citation");
+  std::string line = "1";
+  for (const std::string& text :
+       {row.name, either_detail(row, "chip"), either_detail(row, "role"), either_detail(row, "ladder"),
+        kernel, either_detail(row, "arguments"), choices, either_detail(row, "l2"),
+        either_detail(row, "timer"), citation.empty() ? comparison.measured_path : citation})
+    line += "," + csv_quoted(text);
+  line += fmt::format(",{},{},{}", either_figure(row, "blocks"), either_figure(row, "scale"),
+                      row.time.measured_us);
+  for (const validation::PipeColumn& pipe : validation::kPipeColumns) {
+    const auto found = row.measured.pipes_us.find(std::string(pipe.name));
+    line += found == row.measured.pipes_us.end() ? "," : fmt::format(",{}", found->second);
+  }
+  return line + '\n';
+}
+
+}  // namespace
+
+std::string to_text(const Comparison& comparison) {
+  std::string text =
+      fmt::format("{} ({}) against {} ({})\n", comparison.simulated_path, comparison.simulated_source,
+                  comparison.measured_path, comparison.measured_source);
+  if (says(comparison.measured_source, TimeSource::StandIn) ||
+      says(comparison.simulated_source, TimeSource::StandIn))
+    text += "A stand-in made up these times. They say nothing about hardware.\n";
+  text += fmt::format("\n simulated_us {:>10}_us    error  name\n", second_heading(comparison));
+  for (const ComparedRow& row : comparison.rows) {
+    text += line_of(row.time,
+                    row.launches > 1 ? fmt::format("{} (median of {})", row.name, row.launches) : row.name);
+    for (const auto& [pipe, pair] : row.pipes) text += line_of(pair, "  " + pipe);
+  }
+  text += "\nerror of      rows     mean     bias    worst\n" + line_of(comparison.errors, "task time");
+  for (const auto& [pipe, errors] : comparison.pipe_errors) text += line_of(errors, pipe);
+  const auto figure = [](std::optional<double> value) {
+    return value ? fmt::format("{:.3f}", *value) : "undefined";
+  };
+  text +=
+      fmt::format("\nKendall's tau {}, Spearman's rho {}, top-{} recall {:.2f}\n", figure(comparison.kendall),
+                  figure(comparison.spearman), comparison.topn, comparison.recall);
+  text += fmt::format("regret {:.1f}%: the simulator picks {}; the best is {}\n", comparison.regret_percent,
+                      comparison.pick, comparison.best == comparison.pick ? "the same" : comparison.best);
+  return text + lines_of(comparison.only_simulated, comparison.simulated_path) +
+         lines_of(comparison.only_measured, comparison.measured_path);
+}
+
+Json to_json(const Comparison& comparison) {
+  Json rows = Json::array(), pipes = Json::object();
+  for (const ComparedRow& row : comparison.rows) {
+    Json entry{{"name", row.name}};
+    entry.update(json_of(row.time));
+    entry.update({{"launches", row.launches}, {"pipes", Json::object()}});
+    for (const auto& [pipe, pair] : row.pipes) entry["pipes"][pipe] = json_of(pair);
+    rows.push_back(std::move(entry));
+  }
+  for (const auto& [pipe, errors] : comparison.pipe_errors) pipes[pipe] = json_of(errors);
+  const auto figure = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  Json object{{"version", 1},
+              {"simulated_source", comparison.simulated_source},
+              {"measured_source", comparison.measured_source}};
+  object.update(json_of(comparison.errors));
+  object.update({{"kendall_tau", figure(comparison.kendall)},
+                 {"spearman_rho", figure(comparison.spearman)},
+                 {"topn", comparison.topn},
+                 {"topn_recall", comparison.recall},
+                 {"regret_percent", comparison.regret_percent},
+                 {"pick", comparison.pick},
+                 {"best", comparison.best},
+                 {"pipes", pipes},
+                 {"rows", rows},
+                 {"unmatched_simulated", json_of(comparison.only_simulated)},
+                 {"unmatched_measured", json_of(comparison.only_measured)},
+                 {"notes", comparison.notes}});
+  return object;
+}
+
+std::string to_measurement_table(const Comparison& comparison, const std::string& path) {
+  if (second_heading(comparison) != "measured")
+    fail("the times in {} are {}, not measured, so they cannot go into a table of measurements",
+         comparison.measured_path, comparison.measured_source);
+  std::string csv =
+      "version,name,chip,role,ladder,kernel,settings,choices,l2,timer,source,blocks,scale,time_us";
+  for (const validation::PipeColumn& pipe : validation::kPipeColumns) csv += fmt::format(",{}_us", pipe.name);
+  csv += '\n';
+  for (const ComparedRow& row : comparison.rows) csv += measurement_line(row, comparison, path);
+  return csv;
+}
+
+}  // namespace ptolab

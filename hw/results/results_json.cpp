@@ -1,0 +1,117 @@
+#include <nlohmann/json.hpp>
+
+#include "hw/results/readers.h"
+
+namespace ptolab {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kMostNesting = 64;
+
+std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+
+/// `run` gives them by core and pipe, in capitals.
+void take_simulated_pipes(const Json& cores, ResultRecord& record) {
+  for (const auto& [kind, core] : cores.items()) {
+    for (const auto& [name, pipe] : core.at("pipes").items())
+      record.pipes_us[kind + "_" + column_key(name)] = pipe.at("busy_us").get<double>();
+  }
+}
+
+/// What `entry` does not say, it may have in common with its neighbours in `whole`.
+ResultRecord record_of(const Json& entry, const Json& whole) {
+  const auto find = [&](std::string_view name) -> const Json* {
+    for (const Json* object : {&entry, &whole})
+      if (const auto found = object->find(std::string(name)); found != object->end() && !found->is_null())
+        return &*found;
+    return nullptr;
+  };
+  ResultRecord record{.name = entry.value("name", ""),
+                      .failure = entry.value("failure", entry.value("reason", ""))};
+  for (const char* key : {"choices", "settings"})
+    if (entry.contains(key) && entry[key].is_object())
+      for (const auto& [choice, value] : entry[key].items()) record.choices[choice] = text_of(value);
+  if (entry.contains("time_us") && !entry["time_us"].is_null())
+    record.time_us = entry["time_us"].get<double>();
+  if (record.time_us.value_or(0) < 0) fail("time_us must not be negative, but is {}", *record.time_us);
+  if (const Json* source = find("source")) record.source = kTimeSourceNames.find(text_of(*source));
+  if (entry.contains("pipes_us")) record.pipes_us = entry["pipes_us"].get<std::map<std::string, double>>();
+  if (entry.contains("cores") && entry["cores"].is_object()) take_simulated_pipes(entry["cores"], record);
+  for (const std::string_view key : kRecordFigures)
+    if (const Json* value = find(key); value != nullptr && value->is_number())
+      record.figures[std::string(key)] = *value;
+  for (const std::string_view key : kRecordDetails)
+    if (const Json* value = find(key); value != nullptr && value->is_string())
+      record.details[std::string(key)] = *value;
+  // In the reports of run and tune, that is the kernel's name and not its file.
+  if (whole.contains("kernel")) record.details.erase("kernel");
+  return record;
+}
+
+ResultRecord record_of_case(const Json& entry) {
+  const Json& models = entry.at("simulated");
+  if (models.empty()) fail("a case has no simulated time");
+  ResultRecord record = record_of(models.front(), entry);
+  record.name = entry.at("name");
+  record.source = TimeSource::Simulated;
+  return record;
+}
+
+std::vector<ResultRecord> records_of(const Json& whole) {
+  if (const int version = whole.value("version", kRecordsVersion); version != kRecordsVersion)
+    fail("results version {} is not supported; this ptolab reads version {}", version, kRecordsVersion);
+  std::vector<ResultRecord> records;
+  if (whole.contains("cases")) {
+    for (const Json& entry : whole["cases"]) records.push_back(record_of_case(entry));
+  } else if (whole.contains("records") || whole.contains("candidates")) {
+    for (const char* list : {"records", "candidates", "rejected"})
+      for (const Json& entry : whole.value(list, Json::array())) records.push_back(record_of(entry, whole));
+  } else if (whole.contains("time_us")) {
+    records.push_back(record_of(whole, whole));
+    records[0].name = whole.value("kernel", whole.value("name", "run"));
+  } else {
+    fail("it has none of the keys records, candidates, cases and time_us");
+  }
+  for (const ResultRecord& record : records)
+    if (record.label().empty()) fail("an entry has neither a name nor choices");
+  return records;
+}
+
+}  // namespace
+
+std::optional<ResultSet> parse_results_json(const std::string& path, const std::string& text) try {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string::npos || text[first] != '{') return std::nullopt;
+  const auto limit_nesting = [](int depth, Json::parse_event_t, Json&) {
+    if (depth > kMostNesting) fail("it is nested more than {} deep", kMostNesting);
+    return true;
+  };
+  return ResultSet{path, records_of(Json::parse(text, limit_nesting))};
+} catch (const Json::exception& error) {
+  fail("{} is not a JSON file of results: {}", path, error.what());
+} catch (const InputError& error) {
+  fail("{}: {}", path, error.what());
+}
+
+Json to_json(const ResultSet& results) {
+  Json records = Json::array();
+  for (const ResultRecord& record : results.records) {
+    Json entry{{"name", record.name},
+               {"time_us", record.time_us ? Json(*record.time_us) : Json()},
+               {"source", source_name(record.source)}};
+    if (!record.choices.empty()) entry["choices"] = record.choices;
+    if (!record.failure.empty()) entry["failure"] = record.failure;
+    entry["pipes_us"] = record.pipes_us;
+    for (const auto& [key, value] : record.figures) {
+      const bool whole = !key.ends_with("_us") && std::abs(value) < 0x1p53 && value == std::floor(value);
+      entry[key] = whole ? Json(static_cast<int64_t>(value)) : Json(value);
+    }
+    for (const auto& [key, value] : record.details) entry[key] = value;
+    records.push_back(std::move(entry));
+  }
+  return {
+      {"version", kRecordsVersion}, {"path", results.path}, {"records", records}, {"notes", results.notes}};
+}
+
+}  // namespace ptolab

@@ -1,0 +1,122 @@
+// Tables with a time on each row: ours, tables of measurements, and those that people type.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "hw/results/readers.h"
+
+namespace ptolab {
+namespace {
+
+using Column = CsvTable::Column;
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+class RowReader {
+ public:
+  RowReader(const CsvTable& table, const std::vector<std::string>& key_columns) : table_(table) {
+    for (const std::string& key : key_columns) {
+      keys_.push_back(table.column({key}));
+      if (!keys_.back())
+        fail("{} has no column '{}'; it has: {}", table.path(), key, fmt::join(table.headings(), ", "));
+    }
+    if (const Column name = table.column({"name", "candidate", "Op Name"}); name && keys_.empty())
+      keys_.push_back(name);
+    if (const Column kernel = table.column({"kernel"}); kernel && keys_.empty() && !sync_)
+      keys_.push_back(kernel);
+    if (keys_.empty() && !sync_ && !choices_)
+      fail("{} has no column name, so its rows cannot be told apart; give --key with some of: {}",
+           table.path(), fmt::join(table.headings(), ", "));
+    for (const std::string_view pipe : kRecordPipes) add(pipes_, pipe, fmt::format("{}_us", pipe));
+    for (const std::string_view figure : kRecordFigures) add(figures_, figure, figure);
+    for (const std::string_view detail : kRecordDetails) add(details_, detail, detail);
+    // In tune's table the settings are knobs, and in one of measurements they are arguments.
+    if (!sync_ && !table.column({"arguments"})) add(details_, "arguments", "settings");
+  }
+
+  ResultRecord read(size_t row) const {
+    if (const int64_t version = table_.whole_number(row, version_).value_or(kRecordsVersion);
+        version != kRecordsVersion)
+      table_.fail_in(row, fmt::format("results version {} is not supported; this ptolab reads version {}",
+                                      version, kRecordsVersion));
+    ResultRecord record{.choices = choices(row),
+                        .time_us = duration_us(table_, row),
+                        .failure = std::string(table_.text(row, failure_))};
+    for (const Column key : keys_)
+      record.name += fmt::format("{}{}", record.name.empty() ? "" : "/", table_.text(row, key));
+    if (record.label().empty()) table_.fail_in(row, "this row has no name");
+    for (const auto& [key, column] : pipes_)
+      if (const auto value = table_.number(row, column)) record.pipes_us[key] = *value;
+    for (const auto& [key, column] : figures_)
+      if (const auto value = table_.number(row, column)) record.figures[key] = *value;
+    for (const auto& [key, column] : details_)
+      if (!table_.text(row, column).empty()) record.details[key] = table_.text(row, column);
+    if (record.detail("kernel").ends_with(".pto"))
+      record.details["kernel"] = std::filesystem::path(table_.path()).parent_path() / record.detail("kernel");
+    take_source(table_.text(row, source_), record);
+    return record;
+  }
+
+ private:
+  using Columns = std::vector<std::pair<std::string, Column>>;
+
+  void add(Columns& columns, std::string_view key, std::string_view heading) const {
+    if (const Column column = table_.column({heading})) columns.emplace_back(key, column);
+  }
+
+  KnobSettings choices(size_t row) const {
+    KnobSettings result;
+    try {
+      result = parse_choices(table_.text(row, choices_));
+    } catch (const InputError& error) {
+      table_.fail_in(row, error.what());
+    }
+    if (!sync_) return result;
+    for (const char* choice : {"sync", "memory", "buffers"})
+      if (const std::string_view value = table_.text(row, table_.column({choice})); !value.empty())
+        result[choice] = lower_case(value);
+    return result;
+  }
+
+  /// A table of measurements says there who published the time.
+  static void take_source(std::string_view text, ResultRecord& record) {
+    const std::string key = column_key(text);
+    if (key.empty() || key == source_name(std::nullopt)) return;
+    for (const std::string_view name : kTimeSourceNames)
+      if (key.starts_with(column_key(name))) record.source = kTimeSourceNames.find(name);
+    if (record.source) return;
+    record.details["citation"] = text;
+    if (record.details.contains("kernel")) record.source = TimeSource::Measured;
+  }
+
+  const CsvTable& table_;
+  const Column version_ = table_.column({"format_version", "version"});
+  const Column sync_ = table_.column({"sync"});
+  const Column choices_ = sync_ ? table_.column({"settings"}) : table_.column({"choices"});
+  const Column source_ = table_.column({"source"});
+  const Column failure_ = table_.column({"failure", "rejected_because"});
+  std::vector<Column> keys_;
+  Columns pipes_, figures_, details_;
+};
+
+}  // namespace
+
+std::optional<ResultSet> parse_results_table(const std::string& path, const std::string& text,
+                                             const std::vector<std::string>& key_columns) {
+  const std::optional<CsvTable> table = CsvTable::find(path, text, has_durations);
+  if (!table) return std::nullopt;
+  const RowReader reader(*table, key_columns);
+  ResultSet results{path};
+  for (size_t row = 0; row < table->size(); ++row) results.records.push_back(reader.read(row));
+  std::vector<ResultRecord*> record_of_row;
+  for (ResultRecord& record : results.records) record_of_row.push_back(&record);
+  take_profiler_figures(*table, record_of_row);
+  return results;
+}
+
+}  // namespace ptolab
