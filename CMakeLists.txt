@@ -51,6 +51,15 @@ add_subdirectory(experiments)
 add_subdirectory(cli)
 add_subdirectory(python)
 
+# All that is installed, without the tests.
+add_custom_target(products)
+foreach(folder hw experiments cli python)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  if(targets)
+    add_dependencies(products ${targets})
+  endif()
+endforeach()
+
 if(PTOLAB_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -53,6 +53,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
            make_chips_command,
            make_validate_command,
            make_calibrate_command,
+           make_report_command,
        })
     commands.push_back(make());
   return commands;

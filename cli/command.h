@@ -69,5 +69,6 @@ std::unique_ptr<Command> make_survey_command();
 std::unique_ptr<Command> make_chips_command();
 std::unique_ptr<Command> make_validate_command();
 std::unique_ptr<Command> make_calibrate_command();
+std::unique_ptr<Command> make_report_command();
 
 }  // namespace ptolab

@@ -74,6 +74,9 @@ class RunCommand final : public KernelCommand {
                    {"assumed", assumptions(workload, request.arguments)},
                    {"findings", to_json(result.findings)},
                    {"warnings", to_json(result.warnings)}});
+    for (size_t i = 0; i < result.outputs.size(); ++i)
+      object["saved"][workload.parameters()[request.outputs[i]].name] =
+          kElementNames[result.outputs[i].element];
     if (!result.timing) return object;
     object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
     add_to_json(*result.timing, object);

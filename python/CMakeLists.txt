@@ -2,7 +2,7 @@
 # The build folder gets the same package, made of links, at python/ptolab.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ptolab)
 file(MAKE_DIRECTORY ${package}/share/ptolab)
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ptolab ptolab/*.py ptolab/*.pyi)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ptolab ptolab/*.py ptolab/*.pyi ptolab/*.typed)
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ptolab/${module} ${package}/${module} SYMBOLIC)
 endforeach()
@@ -28,9 +28,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_DOMAIN ptolab NB_SUPPRESS_WARNINGS NOMINSIZE core.cpp)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE core.cpp)
 target_link_libraries(_core PRIVATE ptolab_commands)
-target_compile_options(nanobind-static-ptolab PRIVATE -O1 -w)
+target_compile_options(nanobind-static PRIVATE -O1 -w)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 if(SKBUILD)
   install(TARGETS _core DESTINATION .)

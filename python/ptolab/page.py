@@ -1,0 +1,233 @@
+"""One self-contained HTML page of results. `ptolab report` runs this module on files that it has prepared."""
+
+import base64
+import html
+import io
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+
+from . import plot
+from .errors import InputError
+from .results import Comparison, Replay, Result, Run, Tuning
+from .traces import read_trace
+
+STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #fff }
+body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+h2 { border-top: 1px solid #ccc; margin-top: 2.5rem; padding-top: 1rem; overflow-wrap: anywhere }
+h3 { font-size: 1rem; margin: 1.2rem 0 .3rem }
+nav a { margin-right: 1.2rem; display: inline-block }
+figure { margin: 1.2rem 0 } img { max-width: 100%; height: auto }
+figcaption, .note { color: #555; font-size: .9rem }
+.table { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: .9rem }
+th, td { padding: .15rem .7rem; border-bottom: 1px solid #e4e4e4; text-align: left; white-space: nowrap }
+.number { text-align: right }
+"""
+MOST_ROWS = 12
+PIXELS_PER_INCH = 96
+#: A mixed block's cube core and its first vector core.
+CORES_DRAWN = 2
+
+
+def report(*results: Result, title: str = "ptolab report") -> str:
+    """The page for runs, tunings, comparisons and replays. Runs with `trace=True` get the most pictures."""
+    with mpl.rc_context({"text.usetex": False}):
+        sections = [_section(result) for result in results]
+        runs = [result for result in results if isinstance(result, Run)]
+        if placed := [run for run in runs if run.report.get("roofline", {}).get("compute_us")]:
+            sections.insert(results.index(runs[-1]) + 1, ("Roofline", _roofline(placed)))
+    links = "".join(f'<a href="#s{at}">{html.escape(name)}</a> ' for at, (name, _) in enumerate(sections))
+    body = "".join(
+        f'<h2 id="s{at}">{html.escape(name)}</h2>\n{text}' for at, (name, text) in enumerate(sections)
+    )
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
+        f"<title>{html.escape(title)}</title><style>{STYLE}</style></head>\n"
+        f"<body><h1>{html.escape(title)}</h1><nav>{links}</nav>\n{body}</body></html>\n"
+    )
+
+
+def _section(result: Result) -> tuple[str, str]:
+    about = result.report
+    if isinstance(result, Run):
+        return f"Run of {about['kernel']}", "".join(_run(result))
+    if isinstance(result, Tuning):
+        return f"Tuning of {about.get('kernel') or Path(about['path']).name}", "".join(_tuning(result))
+    if isinstance(result, Comparison):
+        return "Accuracy", "".join(_comparison(result))
+    if isinstance(result, Replay):
+        return "Task graph", "".join(_replay(result))
+    raise TypeError(f"a report shows runs, tunings, comparisons and replays, not a {type(result).__name__}")
+
+
+def _run(run: Run) -> Iterator[str]:
+    about = run.report
+    yield _paragraph(
+        f"{run.time_us:.3f} µs {run.source} on {about['chip']}, with {about['blocks']} block(s); "
+        f"{'checked' if about['checked'] else 'not checked'}."
+        + (f" The launch takes {about['launch_us']:.2f} µs of that." if about.get("launch_us") else "")
+    )
+    yield _note(" ".join(f"{name}={value}" for name, value in about["choices"].items()))
+    yield _note(about.get("assumed", ""))
+    if run.trace is not None:
+        yield _figure(
+            partial(plot.timeline, run),
+            "Each pipe of one core. Work in several lanes at once is overlap; a thin line is a wait.",
+        )
+        for memory in plot.memories_of(run) if (run.trace["category"] == "work").any() else []:
+            yield _figure(partial(plot.memory_map, run, memory), f"Which bytes of {memory} are in use when.")
+    if not run.pipes.empty:
+        busy = run.pipes[run.pipes["busy_us"] > 0]
+        stalls = busy.filter(like="stalled_us.").rename(columns=lambda name: name.partition(".")[2])
+        waits = [f"{row.idxmax()}, {row.max():.2f} µs" if row.any() else "" for _, row in stalls.iterrows()]
+        yield _table("Pipes", busy[["core", "pipe", "busy_us", "ratio"]].assign(**{"longest stall": waits}))
+    yield _table("Critical path", run.critical_path)
+
+
+def _roofline(runs: Sequence[Run]) -> str:
+    names = [str(run.report["kernel"]) for run in runs]
+    named = {
+        name if names.count(name) == 1 else f"{name} ({at + 1})": runs[at] for at, name in enumerate(names)
+    }
+    return _figure(
+        partial(plot.roofline, named),
+        "Left of the corner, HBM traffic at peak bandwidth takes longer than the arithmetic at peak rate.",
+    )
+
+
+def _tuning(tuning: Tuning) -> Iterator[str]:
+    rows = tuning.candidates
+    if rows.empty:
+        yield _paragraph("No candidate has a time.")
+        return
+    first = rows.iloc[0]
+    yield _paragraph(
+        f"{len(rows)} candidates. The fastest takes {first['time_us']:.3f} µs ({first['source']}), "
+        f"and the slowest {rows['time_us'].max() / first['time_us']:.2f} times as long."
+    )
+    yield _figure(
+        partial(plot.tiling_heat_map, tuning),
+        "The two choices with the most values. A cell has the best time over all the other choices.",
+    )
+    varied = [name for name in [*tuning.choice_names, "file"] if name in rows and rows[name].nunique() > 1]
+    yield _table("Fastest candidates", rows[["time_us", *varied]])
+
+
+def _comparison(comparison: Comparison) -> Iterator[str]:
+    rows, about = comparison.rows, comparison.report
+    if about.get("kendall_tau") is not None:
+        yield _paragraph(
+            f"Kendall's tau is {about['kendall_tau']:.2f}. The simulator's pick, {about['pick']}, "
+            f"is {about['regret_percent']:.1f}% slower than the best."
+        )
+    yield _figure(partial(plot.simulated_against_measured, comparison), "A point on the line is exact.")
+    worst = rows.sort_values("error_percent", key=abs, ascending=False)
+    other = about.get("measured_source", "measured")
+    shown = worst.filter(["name", "role", "measured_us", "simulated_us", "error_percent"])
+    yield _table(
+        "Largest errors",
+        shown.rename(columns={} if other == "measured" else {"measured_us": f"reference ({other}) µs"}),
+    )
+
+
+def _replay(replay: Replay) -> Iterator[str]:
+    yield _paragraph(f"{replay.time_us:.3f} µs {replay.source} on {replay.report['chip']}.")
+    yield from map(_note, replay.report.get("notes", []))
+    yield _figure(
+        partial(plot.swimlane, replay), "The AICPU's threads above, and the cores' blocks by kernel below."
+    )
+    yield _table("Kernels", replay.kernels)
+
+
+def _paragraph(text: str) -> str:
+    return f"<p>{html.escape(text)}</p>\n"
+
+
+def _note(text: str) -> str:
+    return f'<p class="note">{html.escape(text)}</p>\n' if text else ""
+
+
+def _figure(draw: Callable[[], Axes], caption: str) -> str:
+    try:
+        draw()
+    except InputError as error:
+        return _note(f"No picture: {error}.")
+    figure, image = pyplot.gcf(), io.BytesIO()
+    figure.savefig(image, format="png", dpi=1.5 * PIXELS_PER_INCH, metadata={"Software": None})
+    pyplot.close(figure)
+    return (
+        f'<figure><img alt="{html.escape(figure.axes[0].get_title("left"))}" '
+        f'width="{figure.get_figwidth() * PIXELS_PER_INCH:.0f}" '
+        f'src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
+        f"<figcaption>{html.escape(caption)}</figcaption></figure>\n"
+    )
+
+
+def _table(title: str, rows: pd.DataFrame) -> str:
+    if rows.empty:
+        return ""
+    kinds = [' class="number"' if pd.api.types.is_numeric_dtype(dtype) else "" for dtype in rows.dtypes]
+
+    def line(tag: str, cells: Sequence[Any]) -> str:
+        texts = (
+            "" if cell != cell or cell is None else f"{cell:.2f}" if isinstance(cell, float) else str(cell)
+            for cell in cells
+        )
+        return (
+            "<tr>"
+            + "".join(
+                f"<{tag}{kind}>{html.escape(text)}</{tag}>" for kind, text in zip(kinds, texts, strict=True)
+            )
+            + "</tr>\n"
+        )
+
+    lines = [
+        line("th", list(rows.columns)),
+        *(line("td", row) for row in rows.head(MOST_ROWS).itertuples(index=False)),
+    ]
+    count = f" ({MOST_ROWS} of {len(rows)})" if len(rows) > MOST_ROWS else ""
+    return f'<h3>{title}{count}</h3><div class="table"><table>\n{"".join(lines)}</table></div>\n'
+
+
+def _load(kind: str, path: str) -> Result:
+    about = json.loads(Path(path).read_bytes())
+    if kind == "run":
+        trace = Path(path + ".trace")
+        return Run(about, trace=read_trace(trace, CORES_DRAWN) if trace.exists() else None)
+    return {"tuning": Tuning, "comparison": Comparison, "replay": Replay}[kind](about)
+
+
+def main(output: str, title: str, *inputs: str) -> int:
+    """`inputs` has three words for each result: its kind, the user's name for it, and its JSON file."""
+    mpl.use("agg")
+    results = [_load(kind, path) for kind, path in zip(inputs[::3], inputs[2::3], strict=True)]
+    try:
+        page = report(*results, title=title)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        culprits = [name for name, result in zip(inputs[1::3], results, strict=True) if not _can_show(result)]
+        print(f"{', '.join(culprits)} is not as ptolab wrote it ({error!r})", file=sys.stderr)
+        return 2
+    Path(output).write_text(page, encoding="utf-8", errors="replace")
+    return 0
+
+
+def _can_show(result: Result) -> bool:
+    try:
+        return bool(report(result))
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return False
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

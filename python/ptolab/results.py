@@ -1,0 +1,176 @@
+"""What the commands return: views of their JSON, which each keeps as `report`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from .errors import Finding, InputError, findings_in
+
+
+def table_of(rows: Iterable[Mapping[str, Any]], empty_columns: Iterable[str] = ()) -> pd.DataFrame:
+    """Choices get a column each, first and under their own names; other nested keys are joined by dots."""
+    flat = [
+        {**{name: _number_or_text(value) for name, value in row.get("choices", {}).items()}, **row}
+        for row in rows
+    ]
+    for row in flat:
+        row.pop("choices", None)
+    return pd.json_normalize(flat) if flat else pd.DataFrame(columns=list(empty_columns))
+
+
+def _number_or_text(value: object) -> object:
+    return int(value) if isinstance(value, str) and value.isdecimal() and str(int(value)) == value else value
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    report: dict[str, Any] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Compiled(Result):
+    """`text` is empty if the product went to a file. A result with .pto text can be given as a kernel."""
+
+    text: str = ""
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        return dict(self.report["choices"])
+
+    def __repr__(self) -> str:
+        return f"<Compiled {self.report['kernel']} for {self.report['chip']}: {self.choices}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Checked(Result):
+    """`diagnostics` has the findings as the command line prints them, with their source lines."""
+
+    diagnostics: str = ""
+
+    @property
+    def findings(self) -> list[Finding]:
+        return findings_in(self.report)
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return f"<Checked: {len(self.findings)} fault(s)>"
+
+
+class Timed(Result):
+    @property
+    def time_us(self) -> float:
+        if "time_us" not in self.report:
+            raise InputError("this device computes values but gives no time")
+        return float(self.report["time_us"])
+
+    @property
+    def source(self) -> str:
+        """Whether the time is "simulated" or "measured"."""
+        return str(self.report["source"])
+
+    @property
+    def critical_path(self) -> pd.DataFrame:
+        return table_of(self.report.get("critical_path", []))
+
+    def __repr__(self) -> str:
+        time = f"{self.time_us:.3f} us {self.source}" if "time_us" in self.report else "no time"
+        return f"<{type(self).__name__} on {self.report.get('chip')}: {time}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run(Timed):
+    """`trace` is as `read_trace` gives it, if one was asked for."""
+
+    outputs: dict[str, NDArray[Any]] = field(default_factory=dict)
+    trace: pd.DataFrame | None = None
+
+    @property
+    def pipes(self) -> pd.DataFrame:
+        """Each pipe's busy and stalled time, as means over the cores of its kind."""
+        return table_of(
+            {"core": kind, "pipe": pipe, **usage}
+            for kind, core in self.report.get("cores", {}).items()
+            for pipe, usage in core["pipes"].items()
+        ).fillna(0.0)
+
+
+class Replay(Timed):
+    @property
+    def kernels(self) -> pd.DataFrame:
+        return table_of(self.report.get("kernels", []))
+
+    @property
+    def blocks(self) -> pd.DataFrame:
+        """When each block of each task was dispatched, started, ended and seen to end."""
+        return table_of(self.report.get("timeline", {}).get("cores", []))
+
+    @property
+    def phases(self) -> pd.DataFrame:
+        """What the AICPU's threads did when."""
+        return table_of(self.report.get("timeline", {}).get("phases", []))
+
+
+class Tuning(Result):
+    @property
+    def candidates(self) -> pd.DataFrame:
+        """Fastest first, with a column for each choice."""
+        return table_of(self.report["candidates"], ["time_us", "source"])
+
+    @property
+    def rejected(self) -> pd.DataFrame:
+        return table_of(self.report.get("rejected", []), ["reason"])
+
+    @property
+    def choice_names(self) -> list[str]:
+        return list(
+            dict.fromkeys(name for row in self.report["candidates"] for name in row.get("choices", {}))
+        )
+
+    @property
+    def best(self) -> dict[str, Any]:
+        """The fastest candidate's choices."""
+        return {
+            name: _number_or_text(value) for name, value in self.report["candidates"][0]["choices"].items()
+        }
+
+    def __repr__(self) -> str:
+        return f"<Tuning of {len(self.report['candidates'])} candidates>"
+
+
+class Comparison(Result):
+    """Of `compare` or `validate`."""
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """`name`, `simulated_us`, `measured_us` and `error_percent`, among others."""
+        if "cases" not in self.report:
+            return table_of(self.report["rows"])
+        model = next(iter(self.report["models"]))
+        return table_of(
+            {
+                **{key: value for key, value in case.items() if not isinstance(value, dict)},
+                "simulated_us": case["simulated"][model]["time_us"],
+                "measured_us": case["measured"]["time_us"],
+                "error_percent": case["simulated"][model]["error_percent"],
+            }
+            for case in self.report["cases"]
+        )
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """Mean and worst error; of `compare` also rank agreement, recall and regret."""
+        if "cases" in self.report:
+            return dict(next(iter(self.report["models"].values())))
+        return {key: value for key, value in self.report.items() if not isinstance(value, dict | list)}
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {len(self.rows)} rows>"

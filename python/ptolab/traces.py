@@ -1,0 +1,74 @@
+"""Reads the Chrome trace of `run --trace` as a table."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .errors import InputError
+
+COLUMNS = [
+    "core",
+    "kind",
+    "pipe",
+    "category",
+    "name",
+    "line",
+    "start_us",
+    "end_us",
+    "done_us",
+    "reads",
+    "writes",
+]
+
+
+def read_trace(trace: str | os.PathLike[str] | bytes, cores: int | None = None) -> pd.DataFrame:
+    """A row for each instruction (`category` "work") and each wait ("stall"), of all or the first `cores`.
+
+    An instruction holds its pipe until `end_us` and is complete at `done_us`. `reads` and `writes` are lists
+    of (memory, first byte, end).
+    """
+    text = trace if isinstance(trace, bytes) else Path(trace).read_bytes()
+
+    def kept(event: dict[str, Any]) -> dict[str, Any] | None:
+        # Process 0 holds the counters.
+        return event if "ph" not in event or cores is None or event["pid"] <= cores else None
+
+    try:
+        events = [event for event in json.loads(text, object_hook=kept)["traceEvents"] if event]
+        return pd.DataFrame(_rows(events), columns=COLUMNS).sort_values(
+            ["core", "start_us"], ignore_index=True
+        )
+    except (ValueError, KeyError, TypeError) as error:
+        name = "this" if isinstance(trace, bytes) else trace
+        raise InputError(f"{name} is not a trace of `ptolab run`: {error!r}") from None
+
+
+def _rows(events: list[dict[str, Any]]) -> list[tuple[Any, ...]]:
+    names = {
+        (event["pid"], event.get("tid")): event["args"].get("name") for event in events if event["ph"] == "M"
+    }
+    slices = [event for event in events if event["ph"] == "X" and event.get("cat") in ("work", "stall")]
+    work = [event for event in slices if "cycles" in event["args"]]
+    us_per_cycle = sum(each["dur"] for each in work) / (sum(each["args"]["cycles"] for each in work) or 1)
+    rows = []
+    for event in slices:
+        pid, details, end = event["pid"], event["args"], event["ts"] + event["dur"]
+        latency = details.get("latency_cycles", 0) * us_per_cycle
+        place = pid - 1, names[pid, None].rpartition(", ")[2], names[pid, event["tid"]]
+        what = event["cat"], event["name"], details["line"]
+        rows.append(
+            (*place, *what, event["ts"], end, end + latency, *(_tiles(details, key) for key in COLUMNS[-2:]))
+        )
+    return rows
+
+
+def _tiles(details: dict[str, Any], key: str) -> list[tuple[str, int, int]]:
+    tiles = []
+    for tile in filter(None, details.get(key, "").split(", ")):
+        memory, _, span = tile.rpartition(" ")
+        begin, end = span.split("-")
+        tiles.append((memory, int(begin), int(end)))
+    return tiles

@@ -1,0 +1,181 @@
+"""The Python package, against NumPy and against the command line."""
+
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import typing
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ptolab
+from ptolab import _call, _core, options
+
+ADD = ptolab.example("add.pto")
+SOFTMAX = ptolab.example("softmax.pto")
+PACKAGES = {**os.environ, "PYTHONPATH": str(Path(ptolab.__file__).parents[1])}
+rng = np.random.default_rng(1)
+
+
+def add_text(element):
+    return ADD.read_text().replace("f16", element).replace("16384", "4096")
+
+
+def test_arrays_go_in_and_out():
+    x = rng.normal(size=(21, 1024)).astype(np.float32)
+    before = x.copy()
+    y = ptolab.run(SOFTMAX, {"x": x, "rows": np.int64(21)}, outputs="y", blocks=2, auto=True).outputs["y"]
+    np.testing.assert_allclose(y, np.exp(x) / np.exp(x).sum(axis=1, keepdims=True), rtol=1e-5)
+    np.testing.assert_array_equal(x, before)
+    assert y.flags.writeable and y.flags.aligned
+
+
+@pytest.mark.parametrize(
+    "arrange", [np.asfortranarray, lambda a: a[::-1, ::2], lambda a: a.astype(">f4"), lambda a: a.T]
+)
+def test_any_layout_is_read_in_c_order(arrange):
+    x = arrange(rng.normal(size=(6, 10)).astype(np.float32))
+    x.flags.writeable = False
+    z = ptolab.run(add_text("f32"), {"x": x, "y": x, "n": x.size}, outputs=["z"]).outputs["z"]
+    np.testing.assert_array_equal(z, (x + x).ravel())
+
+
+def test_bfloat16_keeps_its_type():
+    x, y = rng.normal(size=(2, 100)).astype(ml_dtypes.bfloat16)
+    z = ptolab.run(add_text("bf16").replace("a2a3", "a5"), {"x": x, "y": y, "n": 100}, outputs="z").outputs[
+        "z"
+    ]
+    assert z.dtype == ml_dtypes.bfloat16
+    np.testing.assert_array_equal(z, x + y)
+
+
+def test_a_run_equals_the_command_lines():
+    words = [
+        "run",
+        SOFTMAX,
+        "--arg",
+        "rows=100",
+        "--chip-set",
+        "memory.hbm_gb_s=900",
+        "--l2",
+        "warm",
+        "--json",
+    ]
+    printed = subprocess.run(
+        [sys.executable, "-m", "ptolab", *words], env=PACKAGES, capture_output=True
+    ).stdout
+    run = ptolab.run(SOFTMAX, {"rows": 100}, chip_set={"memory.hbm_gb_s": 900}, l2="warm")
+    assert run.report == json.loads(printed)
+    assert run.source == "simulated"
+
+
+def test_a_trace_has_every_instruction_and_its_bytes():
+    run = ptolab.run(ADD, {"n": 3 * 16384}, trace=True)
+    work = run.trace[run.trace["category"] == "work"]
+    counts = work["name"].value_counts()
+    assert (counts["pto.tload"], counts["pto.tadd"], counts["pto.tstore"]) == (6, 3, 3)
+    loaded = {tile for tiles in work[work["name"] == "pto.tload"]["writes"] for tile in tiles}
+    assert {tile for tiles in work[work["name"] == "pto.tadd"]["reads"] for tile in tiles} == loaded
+    assert [(memory, end - begin) for memory, begin, end in loaded] == [("UB", 2 * 16384)] * 2
+
+
+def test_compiled_text_runs_as_written():
+    compiled = ptolab.compile(ADD, buffers=2)
+    assert "pto.set_flag" in compiled.text and compiled.choices["buffers"] == 2
+    assert ptolab.run(compiled, {"n": 99999}).time_us == ptolab.run(ADD, {"n": 99999}, buffers=2).time_us
+
+
+def test_bad_input_says_where():
+    lines = ADD.read_text().splitlines()
+    line = next(at for at, text in enumerate(lines, 1) if "pto.tadd" in text)
+    with pytest.raises(ptolab.InputError, match="pto.tadz") as raised:
+        ptolab.compile(ADD.read_text().replace("pto.tadd", "pto.tadz"))
+    error = pickle.loads(pickle.dumps(raised.value))
+    assert (error.file, error.line) == ("<kernel>.pto", line)
+    assert str(error).startswith(f"<kernel>.pto:{line}:{error.column}: error: {error.message}")
+
+
+def test_a_fault_is_returned_by_check_and_raised_by_run():
+    checked = ptolab.check(ADD, {"n": 100}, sync="keep")
+    assert not checked and "race" in {finding.kind for finding in checked.findings}
+    with pytest.raises(ptolab.FaultError, match="error: race") as raised:
+        ptolab.run(ADD, {"n": 100}, sync="keep", outputs="z")
+    assert pickle.loads(pickle.dumps(raised.value)).findings[0].kind == "race"
+    assert ptolab.check(ADD).ok
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda: ptolab.run(ADD, {"x": np.zeros(4)}), ptolab.InputError, "float64"),
+        (lambda: ptolab.run(ADD, {"x": np.array([None])}), ptolab.InputError, "objects"),
+        (lambda: ptolab.run(ADD, {"w": 1}), ptolab.InputError, "x, y, z, n"),
+        (lambda: ptolab.run(ADD, {"n": 1.5}), ptolab.InputError, "1.5"),
+        (lambda: ptolab.run(ADD, blocks=-1), ptolab.InputError, "whole number"),
+        (lambda: ptolab.run(ADD, blocks=[1, 2]), TypeError, "one value"),
+        (lambda: ptolab.run(ADD, blokcs=1), TypeError, "blocks"),
+        (lambda: ptolab.run(ADD, auto="no"), ptolab.InputError, "switch"),
+        (lambda: ptolab.run("absent.pto"), ptolab.InputError, "cannot read absent.pto"),
+        (lambda: ptolab.run(f"{ADD}\0x"), ptolab.InputError, "null"),
+        (lambda: ptolab.run(3), TypeError, "int"),
+        (lambda: ptolab.example("absent"), ptolab.InputError, "softmax.pto"),
+        (lambda: ptolab.command("absent"), ptolab.InputError, "compile"),
+        (lambda: ptolab.command("tune"), TypeError, "FILE"),
+    ],
+)
+def test_mistakes_are_named(call, error, words):
+    with pytest.raises(error, match=words):
+        call()
+
+
+def test_what_the_command_line_warns_of_is_a_warning(capfd):
+    with pytest.warns(ptolab.PtolabWarning, match="no tile op") as warned:
+        ptolab.run(ADD)
+    assert warned[0].filename == __file__
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("command", [ptolab.run, ptolab.tune])
+@pytest.mark.parametrize("no_check", [False, True])
+def test_ctrl_c_stops_a_long_run_and_leaves_the_library_usable(command, no_check, tmp_path, monkeypatch):
+    monkeypatch.setenv("PTOLAB_CACHE_DIR", str(tmp_path))
+    before = ptolab.run(ADD, {"n": 100}).time_us
+    # A process that a script started in the background ignores the signal.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        command(ADD, {"n": 10**14}, no_check=no_check, max_steps=10**15, max_tensor_bytes=10**18)
+    signal.signal(signal.SIGINT, handler)
+    assert ptolab.run(ADD, {"n": 100}).time_us == before
+
+
+def test_threads_do_not_disturb_each_other():
+    def total(n):
+        ones = np.ones(n, np.float16)
+        return ptolab.run(ADD, {"x": ones, "y": ones, "n": n}, outputs="z").outputs["z"].sum(dtype=int)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(total, range(1000, 1016))) == list(range(2000, 2032, 2))
+
+
+def test_tune_ranks_what_run_gives():
+    tuning = ptolab.tune(SOFTMAX, {"rows": 64})
+    assert tuning.candidates["time_us"].is_monotonic_increasing
+    assert ptolab.run(SOFTMAX, {"rows": 64}, **tuning.best).time_us == tuning.candidates["time_us"][0]
+
+
+@pytest.mark.parametrize("command", ["compile", "check", "run", "tune", "validate"])
+def test_every_typed_keyword_is_an_option(command):
+    known = set(map(_call.keyword_of, _core.Call(command).option_names()))
+    assert set(typing.get_type_hints(getattr(options, command.title()))) <= known
+
+
+def test_the_version_is_the_projects():
+    assert f'version = "{ptolab.__version__}"' in (Path(__file__).parents[2] / "pyproject.toml").read_text()
