@@ -3,14 +3,16 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/kernel_command.h"
+#include "compiler/emit/cpp.h"
 #include "compiler/emit/pto.h"
+#include "sim/interpreter/data_flow.h"
 #include "support/files.h"
 
 namespace ptolab {
 namespace {
 
-enum class Product : uint8_t { Pto };
-constexpr EnumNames<Product, 1> kProductNames{{{"pto"}}};
+enum class Product : uint8_t { Pto, Cpp, CppAuto };
+constexpr EnumNames<Product, 3> kProductNames{{{"pto", "cpp", "cpp-auto"}}};
 
 class CompileCommand final : public KernelCommand {
  public:
@@ -18,7 +20,8 @@ class CompileCommand final : public KernelCommand {
       : KernelCommand("compile", "Place tiles, insert flags, and write the result",
                       "compile kernel.pto --auto -o out.pto") {
     options = {{"FILE", "", &file_, "A .pto kernel or an ONNX graph"},
-               {"--emit", "pto", &emit_, "What to write"},
+               {"--emit", "pto|cpp|cpp-auto", &emit_,
+                "What to write: .pto (default); PTO C++; or that for the vendor's auto mode"},
                {"-o,--output", "OUT", &output_, "Write here instead of to standard output"}};
     add_compile_options();
     add_source_options();
@@ -29,7 +32,9 @@ class CompileCommand final : public KernelCommand {
     if (!product)
       fail("--emit must be one of {}, but is '{}'",
            fmt::join(kProductNames.begin(), kProductNames.end(), ", "), emit_);
-    const BuildOptions chosen = build_options();
+    BuildOptions chosen = build_options();
+    // The vendor's auto mode does not fully support rotating buffers.
+    if (product == Product::CppAuto && !chosen.compile.buffers) chosen.compile.buffers = 1;
     if (chosen.compile.sync == SyncMode::Ideal)
       fail("--sync ideal exists only in the simulator, so there is nothing to emit; use it with run");
     const std::unique_ptr<Workload> workload = load(file_);
@@ -38,8 +43,13 @@ class CompileCommand final : public KernelCommand {
 
     nlohmann::ordered_json report = heading(*workload, build);
     add_sync_sites(build.graph, report);
+    add_parameters(build.graph, report);
     switch (*product) {
       case Product::Pto: write_text(emit_pto(build.graph), "pto", report); break;
+      case Product::Cpp:
+      case Product::CppAuto:
+        write_text(emit_cpp(build.graph, workload->chip(), {product == Product::CppAuto}), "cpp", report);
+        break;
     }
     if (json) print_json(report);
     return kExitDone;
@@ -54,6 +64,18 @@ class CompileCommand final : public KernelCommand {
       all.barriers += sites.barriers;
     }
     report.update({{"set_flag_sites", all.sets}, {"barrier_sites", all.barriers}});
+  }
+
+  static void add_parameters(const TaskGraph& graph, nlohmann::ordered_json& report) {
+    const std::vector<bool> written = written_parameters(graph);
+    nlohmann::ordered_json& list = report["parameters"] = nlohmann::ordered_json::array();
+    for (size_t i = 0; i < written.size(); ++i) {
+      const GraphParameter& parameter = graph.parameters[i];
+      list.push_back({{"name", parameter.name},
+                      {"role", kParameterRoleNames[parameter.role]},
+                      {"element", kElementNames[parameter.type.element]},
+                      {"written", written[i]}});
+    }
   }
 
   /// To the output file; else into the report under `key`, or to standard output.

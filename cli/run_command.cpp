@@ -30,6 +30,7 @@ class RunCommand final : public KernelCommand {
     RunRequest request = request_for(*workload);
     const Build build = workload->build(build_options());
     if (!request.check) require_valid_addresses(build.graph, workload->chip());
+    if (device_ == "cpu" && !trace_.empty()) fail("--device cpu gives no times, so there is no --trace");
     request.timing.trace_path = trace_;
     request.timing.explain = true;
     // Opened first, so that a bad path costs no run.
@@ -49,14 +50,14 @@ class RunCommand final : public KernelCommand {
     }
     print_findings(build.graph.tasks[result.faulty_task], result.findings, "error");
     print_findings(build.graph.tasks[result.faulty_task], result.warnings, "warning");
-    if (result.timing && result.tile_ops_executed == 0 && !result.wrote_global) warn_of_empty_run();
+    if (result.findings.empty() && result.tile_ops_executed == 0 && !result.wrote_global) warn_of_empty_run();
     baseline_.judge(*workload, request, result);
     if (json)
       print_json(json_report(*workload, build, request, result));
     else
       print_report(*workload, build, request, result);
     if (!baseline_.report(json)) return kExitFaulty;
-    return result.timing ? kExitDone : kExitFaulty;
+    return result.findings.empty() ? kExitDone : kExitFaulty;
   }
 
  private:
@@ -77,6 +78,7 @@ class RunCommand final : public KernelCommand {
     for (size_t i = 0; i < result.outputs.size(); ++i)
       object["saved"][workload.parameters()[request.outputs[i]].name] =
           kElementNames[result.outputs[i].element];
+    if (device_ == "cpu") object["source"] = "cpu";
     if (!result.timing) return object;
     object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
     add_to_json(*result.timing, object);
@@ -92,6 +94,9 @@ class RunCommand final : public KernelCommand {
     if (!build.settings.empty()) fmt::print("schedule: {}\n", to_string(build.settings));
     if (const std::string assumed = assumptions(workload, request.arguments); !assumed.empty())
       fmt::print("{}\n", assumed);
+    if (!result.timing && result.findings.empty())
+      return fmt::print("values from PTO's CPU mode, which gives no time; {} tile instructions, {}\n",
+                        result.instructions, result.checked ? "checked" : "not checked");
     if (!result.timing)
       return fmt::print("{} fault(s), so no time is given and nothing is saved\n", result.findings.size());
     fmt::print("{:.3f} us {} ({} model), {} cycles, {} tile instructions, {}\n\n{}", result.timing->time_us,

@@ -1,5 +1,7 @@
 #include "compiler/task_graph.h"
 
+#include <algorithm>
+
 namespace ptolab {
 
 std::vector<GraphParameter> graph_parameters_of(const Kernel& kernel) {
@@ -24,14 +26,14 @@ TaskGraph single_task_graph(Compiled compiled, int blocks, std::string path, std
 }
 
 void require_valid_addresses(const TaskGraph& graph, const Chip& chip) {
-  for (const Task& task : graph.tasks) {
-    try {
-      require_valid_addresses(task.compiled.kernel, chip);
-    } catch (InputError& error) {
-      error.attach(task.path, task.text);
-      throw;
-    }
-  }
+  for (const Task& task : graph.tasks)
+    locating_errors(task, [&] { require_valid_addresses(task.compiled.kernel, chip); });
+}
+
+bool is_bare_kernel(const TaskGraph& graph) {
+  return graph.tasks.size() == 1 &&
+         std::none_of(graph.parameters.begin(), graph.parameters.end(),
+                      [](const GraphParameter& parameter) { return parameter.shape.has_value(); });
 }
 
 }  // namespace ptolab

@@ -24,8 +24,9 @@ struct GraphParameter {
   std::string name;  ///< As the user wrote it, so not always an identifier.
   Type type;         ///< A pointer or a scalar.
   ParameterRole role = ParameterRole::Input;
-  std::optional<Extents> shape;  ///< Dense and row-major. Absent for scalars and the pointers of a .pto kernel.
-  bool is_boolean = false;     ///< ONNX's bool, which kernels see as ui8 zeros and ones.
+  std::optional<Extents>
+      shape;                ///< Dense and row-major. Absent for scalars and the pointers of a .pto kernel.
+  bool is_boolean = false;  ///< ONNX's bool, which kernels see as ui8 zeros and ones.
   std::shared_ptr<const std::string> contents;  ///< A constant's bytes.
   int64_t index_limit =
       0;  ///< If an input is used as indices: the length of the shortest axis that it indexes.
@@ -53,6 +54,20 @@ struct TaskGraph {
 /// The parameters of a .pto kernel, in their order.
 std::vector<GraphParameter> graph_parameters_of(const Kernel& kernel);
 TaskGraph single_task_graph(Compiled compiled, int blocks, std::string path = {}, std::string text = {});
+
+/// Whether the graph is a .pto kernel, whose launch size is the caller's and whose pointers have no shapes.
+bool is_bare_kernel(const TaskGraph& graph);
+
+/// Runs `action`. An InputError that has a line gets the name of the task's text, and that line.
+template <class Action>
+decltype(auto) locating_errors(const Task& task, Action&& action) {
+  try {
+    return action();
+  } catch (InputError& error) {
+    if (error.location.line > 0 && !task.path.empty()) error.attach(task.path, task.text);
+    throw;
+  }
+}
 
 /// As for one kernel, with the error located in the task's text.
 void require_valid_addresses(const TaskGraph& graph, const Chip& chip);

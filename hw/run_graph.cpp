@@ -38,16 +38,6 @@ void add_counts(const RunResult& part, RunResult& whole) {
   whole.warnings.insert(whole.warnings.end(), part.warnings.begin(), part.warnings.end());
 }
 
-template <class Action>
-RunResult blaming_task(const Task& task, Action&& action) {
-  try {
-    return action();
-  } catch (InputError& error) {
-    if (error.location.line > 0 && !task.path.empty()) error.attach(task.path, task.text);
-    throw;
-  }
-}
-
 }  // namespace
 
 RunResult Device::run_graph(const TaskGraph& graph, const Chip& chip, RunRequest request) {
@@ -61,7 +51,7 @@ RunResult Device::run_graph(const TaskGraph& graph, const Chip& chip, RunRequest
                                              [&](int i) { return has(first.parameters, i); });
   RunResult result =
       one_launch
-          ? blaming_task(
+          ? locating_errors(
                 first,
                 [&] { return run(first.compiled, chip, task_request(first, request, request.outputs)); })
           : run_tasks(graph, chip, request);
@@ -79,7 +69,7 @@ RunResult Device::run_tasks(const TaskGraph& graph, const Chip& chip, const RunR
     const Task& task = graph.tasks[i];
     const std::vector<int> wanted = request.outputs.empty() ? std::vector<int>{} : task.writes;
     RunResult part =
-        blaming_task(task, [&] { return run(task.compiled, chip, task_request(task, state, wanted)); });
+        locating_errors(task, [&] { return run(task.compiled, chip, task_request(task, state, wanted)); });
     add_counts(part, whole);
     if (!part.findings.empty()) {
       whole.findings = std::move(part.findings);

@@ -33,19 +33,33 @@ void take_record(const RunRecord& record, const Executable& executable, RunResul
   result.wrote_global = record.wrote_global;
 }
 
+RunResult evaluate(const Executable& executable, const Arguments& arguments, const ExecuteOptions& options) {
+  RunResult result{.checked = options.check};
+  Execution execution = execute(executable, arguments, options);
+  take_record(execution.record, executable, result);
+  if (result.findings.empty()) result.outputs = std::move(execution.outputs);
+  return result;
+}
+
 }  // namespace
+
+RunResult Evaluator::run(const Compiled& compiled, const Chip& chip, const RunRequest& request) {
+  return evaluate(Executable(compiled.kernel, chip), request.arguments, execute_options(compiled, request));
+}
+
+RunResult starting_contents(const Compiled& compiled, const Chip& chip, const RunRequest& request) {
+  ExecuteOptions options = execute_options(compiled, request);
+  options.starting_contents = true;
+  return evaluate(Executable(compiled.kernel, chip), request.arguments, options);
+}
 
 RunResult Simulator::run(const Compiled& compiled, const Chip& chip, const RunRequest& request) {
   const Executable executable(compiled.kernel, chip);
   const ExecuteOptions options = execute_options(compiled, request);
   RunResult result{.checked = request.check};
   const bool executes_first = request.check || !request.outputs.empty();
-  if (executes_first) {
-    Execution execution = execute(executable, request.arguments, options);
-    take_record(execution.record, executable, result);
-    if (!result.findings.empty()) return result;
-    result.outputs = std::move(execution.outputs);
-  }
+  if (executes_first) result = evaluate(executable, request.arguments, options);
+  if (!result.findings.empty()) return result;
   RunRecord record;
   Timing timing = simulate(
       chip, [&] { return launch_kernel(executable, request.arguments, options, &record); }, request.timing);

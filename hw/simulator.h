@@ -11,6 +11,16 @@ class Simulator final : public Device {
   RunResult run(const Compiled& compiled, const Chip& chip, const RunRequest& request) override;
 };
 
+/// The simulator's first pass alone: the checker and values, and no time. Several threads may use it at once.
+class Evaluator final : public Device {
+ public:
+  RunResult run(const Compiled& compiled, const Chip& chip, const RunRequest& request) override;
+};
+
+/// As the Evaluator, but the outputs are what those parameters hold at the start. A made-up tensor is as
+/// large as the run's views say.
+RunResult starting_contents(const Compiled& compiled, const Chip& chip, const RunRequest& request);
+
 /// Checks a kernel over many values of the arguments that are not given.
 Exploration check_kernel(const Compiled& compiled, const Chip& chip, const RunRequest& request);
 

@@ -120,11 +120,14 @@ class Driver {
 }  // namespace
 
 Execution execute(const Executable& executable, const Arguments& arguments, const ExecuteOptions& options) {
-  RunState run(executable, arguments, options.blocks, options.limits, !options.outputs.empty());
+  RunState run(executable, arguments, options.blocks, options.limits,
+               !options.outputs.empty() && !options.starting_contents);
   Execution execution;
   execution.deadlocked = !Driver(run, options).run();
   if (!execution.deadlocked)
-    for (const int parameter : options.outputs) execution.outputs.push_back(run.memory.contents(parameter));
+    for (const int parameter : options.outputs)
+      execution.outputs.push_back(options.starting_contents ? run.memory.starting_contents(parameter)
+                                                            : run.memory.contents(parameter));
   execution.record = std::move(run.record);
   return execution;
 }

@@ -10,6 +10,7 @@ struct ExecuteOptions {
   bool ideal = false;        ///< The kernel has no flags, and each op is taken to wait for its producers.
   std::vector<int> outputs;  ///< The parameters whose final contents are wanted.
   Limits limits;
+  bool starting_contents = false;  ///< Give what `outputs` held before the run, which needs no values.
 };
 
 struct Execution {

@@ -170,10 +170,22 @@ std::optional<std::string> environment_variable(const char* name) {
   return value == nullptr || *value == '\0' ? std::nullopt : std::optional<std::string>(value);
 }
 
+std::string absolute_path(const std::string& path) {
+  return std::filesystem::absolute(path).lexically_normal();
+}
+
 ScratchFolder::ScratchFolder(const std::string& parent) {
   const std::string inside = parent.empty() ? environment_variable("TMPDIR").value_or("/tmp") : parent;
   path_ = fs::absolute(inside).string() + "/ptolab-XXXXXX";
   if (mkdtemp(path_.data()) == nullptr) fail("cannot make a folder in {}: {}", inside, std::strerror(errno));
+}
+
+void ScratchFolder::write(std::string_view name, std::string_view bytes) const {
+  std::FILE* stream = std::fopen(file(name).c_str(), "wbe");
+  const bool written =
+      stream != nullptr && std::fwrite(bytes.data(), 1, bytes.size(), stream) == bytes.size();
+  if (stream == nullptr || std::fclose(stream) != 0 || !written)
+    fail("cannot write {}: {}", file(name), std::strerror(errno));
 }
 
 ScratchFolder::~ScratchFolder() {

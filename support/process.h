@@ -38,6 +38,9 @@ std::optional<std::string> find_program(std::string_view name);
 /// The value of an environment variable; nothing if it is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
 
+/// `path` as seen from any working directory.
+std::string absolute_path(const std::string& path);
+
 /// A new private folder, removed with its contents on destruction.
 class ScratchFolder {
  public:
@@ -49,6 +52,8 @@ class ScratchFolder {
 
   const std::string& path() const { return path_; }
   std::string file(std::string_view name) const { return path_ + "/" + std::string(name); }
+  /// Without the syncing of write_file, since the folder does not outlast a failure.
+  void write(std::string_view name, std::string_view bytes) const;
 
  private:
   std::string path_;

@@ -8,7 +8,7 @@
 // __CPU_SIM. PyPTO's block-index parameters are bound in the kernel, so `call_kernel` does not take them.
 #pragma once
 
-#include "compiler/compile.h"
+#include "compiler/task_graph.h"
 
 namespace ptolab {
 
@@ -26,6 +26,14 @@ struct CppOptions {
 
 /// Throws InputError, with the op's location, for what the library cannot express.
 std::string emit_cpp(const Compiled& compiled, const Chip& chip, const CppOptions& options = {});
+
+/// As above for a .pto kernel. For an ONNX graph: all its kernels, and in place of the two host functions
+///
+///   extern "C" void call_graph(void* stream, [void* sync_address,] the graph's parameters...);
+std::string emit_cpp(const TaskGraph& graph, const Chip& chip, const CppOptions& options = {});
+
+/// The function that holds one core type's program. It takes that program's parameters.
+std::string cpp_function_name(const Kernel& kernel, CoreKind core, const CppOptions& options = {});
 
 /// Whether the launch needs the address that aclrtGetHardwareSyncAddr gives: on A2/A3, if cores signal.
 bool needs_sync_address(const Kernel& kernel);

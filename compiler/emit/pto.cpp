@@ -1,9 +1,6 @@
 #include "compiler/emit/pto.h"
 
-#include <fmt/format.h>
-
-#include <set>
-
+#include "compiler/emit/code.h"
 #include "compiler/text/printer.h"
 
 namespace ptolab {
@@ -13,28 +10,19 @@ std::string describe_launch(const TaskGraph& graph, const Task& task) {
   std::vector<std::string> arguments;
   for (const int parameter : task.parameters) arguments.push_back(graph.parameters[parameter].name);
   return as_comment(fmt::format("@{}({}) on {} block(s), {}", task.compiled.kernel.name,
-                                fmt::join(arguments, ", "), task.blocks, to_string(task.compiled.choices)));
+                                comma_list(arguments), task.blocks, to_string(task.compiled.choices)));
 }
 
 }  // namespace
 
-std::string as_comment(std::string_view text) {
-  std::string safe(text);
-  for (char& c : safe)
-    if (c < ' ' || c > '~' || c == '\\') c = '_';
-  return safe;
-}
-
 std::string emit_pto(const TaskGraph& graph) {
   const Compiled& first = graph.tasks[0].compiled;
-  const bool has_shapes =
-      std::any_of(graph.parameters.begin(), graph.parameters.end(),
-                  [](const GraphParameter& parameter) { return parameter.shape.has_value(); });
+  const bool is_graph = !is_bare_kernel(graph);
   std::string text = fmt::format("// Compiled by ptolab: {}\n", to_string(first.choices));
   Module module{first.kernel.attributes};
   std::set<std::string> printed;
   for (const Task& task : graph.tasks) {
-    if (has_shapes) text += fmt::format("// {}\n", describe_launch(graph, task));
+    if (is_graph) text += fmt::format("// {}\n", describe_launch(graph, task));
     if (!printed.insert(task.compiled.kernel.name).second) continue;
     for (Function& function : to_module(task.compiled.kernel).functions)
       module.functions.push_back(std::move(function));

@@ -8,7 +8,4 @@ namespace ptolab {
 /// it give the choices and, for a graph, each launch with its arguments.
 std::string emit_pto(const TaskGraph& graph);
 
-/// Text from a user's file, made safe to stand in a `//` comment of .pto or C++.
-std::string as_comment(std::string_view text);
-
 }  // namespace ptolab

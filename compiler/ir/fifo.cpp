@@ -17,14 +17,6 @@ int64_t setting(const Op& op, std::string_view name, std::optional<int64_t> fall
 }
 
 int id_of(const Op& op) { return static_cast<int>(setting(op, "id", 0, 0, 1000)); }
-int directions_of(const Op& init) { return static_cast<int>(setting(init, "dir_mask", {}, 1, 3)); }
-
-Fifo parameters_of(const Op& init) {
-  Fifo fifo{.id = id_of(init), .slot_bytes = setting(init, "slot_size", {}, 1, 1 << 24)};
-  fifo.slots = static_cast<int>(setting(init, "slot_num", directions_of(init) == 3 ? 4 : 8, 1, 1024));
-  fifo.local_slots = static_cast<int>(setting(init, "local_slot_num", fifo.slots, 1, fifo.slots));
-  return fifo;
-}
 
 bool is_fifo_op(const Op& op) { return op.code() >= OpCode::Push && op.code() <= OpCode::Free; }
 
@@ -41,11 +33,11 @@ void verify_tile(const Op& op, const Program& program) {
 void verify_partner(const Op& init, const Kernel& kernel, CoreKind core) {
   if (kernel.arch == Arch::A2A3 && init.operands[0] == kNoValue)
     fail_at(init.location, "a FIFO without gm_slot_buffer exists only on A5; try --chip 950pr");
-  const Fifo ours = parameters_of(init);
+  const Fifo ours = fifo_set_up_by(init);
   if (const Program* peer = kernel.program_for(other_than(core))) {
     const FifoTable table(*peer, kernel.arch);
     for (const Op* other : table.initialisers()) {
-      const Fifo theirs = parameters_of(*other);
+      const Fifo theirs = fifo_set_up_by(*other);
       if (theirs.id != ours.id) continue;
       if (theirs.slot_bytes == ours.slot_bytes && theirs.slots == ours.slots &&
           directions_of(*other) == directions_of(init))
@@ -60,6 +52,15 @@ void verify_partner(const Op& init, const Kernel& kernel, CoreKind core) {
 
 }  // namespace
 
+int directions_of(const Op& init) { return static_cast<int>(setting(init, "dir_mask", {}, 1, 3)); }
+
+Fifo fifo_set_up_by(const Op& init) {
+  Fifo fifo{.id = id_of(init), .slot_bytes = setting(init, "slot_size", {}, 1, 1 << 24)};
+  fifo.slots = static_cast<int>(setting(init, "slot_num", directions_of(init) == 3 ? 4 : 8, 1, 1024));
+  fifo.local_slots = static_cast<int>(setting(init, "local_slot_num", fifo.slots, 1, fifo.slots));
+  return fifo;
+}
+
 FifoTable::FifoTable(const Program& program, Arch arch) : core_(program.core), arch_(arch) {
   walk(program.function.body, [&](const Op& op) {
     if (op.code() == OpCode::InitializeFifo) initialisers_.push_back(&op);
@@ -72,7 +73,7 @@ Fifo FifoTable::of(const Op& op) const {
   for (const Op* init : initialisers_) {
     if (id_of(*init) != id_of(op) || (directions_of(*init) & (to_vector ? kToVector : kToCube)) == 0)
       continue;
-    Fifo fifo = parameters_of(*init);
+    Fifo fifo = fifo_set_up_by(*init);
     fifo.consumer = consumer;
     fifo.ring = init->operands[to_vector ? 1 : 2];
     if (fifo.ring == kNoValue) fail_at(init->location, "the FIFO lacks the consumer's buffer");

@@ -23,6 +23,11 @@ struct Fifo {
   int channel() const { return id * 2 + (consumer == CoreKind::Cube ? 1 : 0); }
 };
 
+/// Of an initialize_pipe: 1 to the vector cores, 2 to the cube core, or 3 for both.
+int directions_of(const Op& init);
+/// Its id and slots.
+Fifo fifo_set_up_by(const Op& init);
+
 /// Finds the FIFO of each push, pop and free of one function.
 class FifoTable {
  public:

@@ -157,6 +157,12 @@ Rounding rounding_of(const Op& op) {
   fail_at(op.location, "rmode must be NONE, RINT, ROUND, FLOOR, CEIL, TRUNC or ODD, but is '{}'", mode);
 }
 
+bool saturates(const Op& conversion) {
+  return conversion.attributes.word("satmode") == "ON" || conversion.attributes.word("sat_mode") == "ON";
+}
+
+bool applies_relu(const Op& copy) { return copy.attributes.word("reluPreMode") == "normal_relu"; }
+
 bool uses_library_scratch(const Op& op, const Function& function, Arch arch) {
   const Form form = op.info->tile.form;
   if (arch != Arch::A2A3 || (form != Form::RowBroadcast && form != Form::Convert && form != Form::Extract))

@@ -36,6 +36,9 @@ bool may_overwrite(const Op& op, const Function& function, int index);
 
 /// The rounding of a conversion.
 Rounding rounding_of(const Op& op);
+bool saturates(const Op& conversion);
+/// Whether a copy out of an accumulator sets negative values to zero.
+bool applies_relu(const Op& copy);
 
 /// Whether the library call overwrites the scratch bytes at the top of UB.
 bool uses_library_scratch(const Op& op, const Function& function, Arch arch);

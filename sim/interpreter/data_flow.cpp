@@ -88,6 +88,16 @@ std::vector<bool> written_parameters(const Kernel& kernel) {
   return written;
 }
 
+std::vector<bool> written_parameters(const TaskGraph& graph) {
+  std::vector<bool> written(graph.parameters.size());
+  for (const Task& task : graph.tasks) {
+    const std::vector<bool> by_task = written_parameters(task.compiled.kernel);
+    for (size_t i = 0; i < by_task.size(); ++i)
+      if (by_task[i]) written[task.parameters[i]] = true;
+  }
+  return written;
+}
+
 bool depends_on_computed_data(const Kernel& kernel, const std::vector<bool>& written) {
   return std::any_of(kernel.programs.begin(), kernel.programs.end(), [&](const Program& program) {
     const Block& body = program.function.body;

@@ -1,12 +1,13 @@
 // Two questions that decide how little a run can get away with.
 #pragma once
 
-#include "compiler/ir/kernel.h"
+#include "compiler/task_graph.h"
 
 namespace ptolab {
 
 /// For each parameter, whether any store may write through it. The others cannot be raced on.
 std::vector<bool> written_parameters(const Kernel& kernel);
+std::vector<bool> written_parameters(const TaskGraph& graph);
 
 /// Whether a branch, a bound or an address depends on a tile's contents or on GM that the kernel writes.
 bool depends_on_computed_data(const Kernel& kernel, const std::vector<bool>& written);

@@ -14,8 +14,8 @@ OpTraits traits_of(const Op& op, const Function& function, const TileOperands& o
                   .rounding = info.form == Form::Convert ? rounding_of(op) : Rounding::NearestEven,
                   .comparison = kComparisonNames.find(attributes.word("cmpMode")).value_or(Comparison::Eq),
                   .scalar_first = operands.scalar_first,
-                  .saturate = attributes.word("satmode") == "ON" || attributes.word("sat_mode") == "ON",
-                  .relu = attributes.word("reluPreMode") == "normal_relu",
+                  .saturate = saturates(op),
+                  .relu = applies_relu(op),
                   .descending = attributes.flag("descending"),
                   .library_scratch = uses_library_scratch(op, function, arch),
                   .library_flags = uses_library_flags(op, function, arch)};

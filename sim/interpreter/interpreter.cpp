@@ -1,15 +1,15 @@
 #include "sim/interpreter/interpreter.h"
 
+#include "compiler/ir/across_cores.h"
 #include "compiler/ir/scalar_op.h"
 #include "support/interrupt.h"
 
 namespace ptolab {
 
 std::optional<int> launch_value(std::string_view parameter, CoreId core, int blocks) {
-  if (parameter == "__pypto_spmd_block_idx") return core.block;
-  if (parameter == "__pypto_spmd_block_num") return blocks;
-  if (parameter == "__pypto_spmd_subblock_idx") return core.subblock;
-  return std::nullopt;
+  const std::optional<LaunchParameter> which = kLaunchParameterNames.find(parameter);
+  if (!which) return std::nullopt;
+  return EnumArray<LaunchParameter, int, 3>{{core.block, blocks, core.subblock}}[*which];
 }
 
 Interpreter::Interpreter(RunState& run, CoreId core)

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "sim/interpreter/run_state.h"
+#include "support/arithmetic.h"
 
 namespace ptolab {
 
@@ -106,11 +107,5 @@ class Interpreter final : public InstructionStream {
   std::vector<ExecutedOp> queued_;
   size_t yielded_ = 0;
 };
-
-/// Addresses come from the kernel's own arithmetic, so they wrap as its registers do.
-inline int64_t multiply_add(int64_t a, int64_t b, int64_t sum = 0) {
-  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b) +
-                              static_cast<uint64_t>(sum));
-}
 
 }  // namespace ptolab

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "sim/values/matrix.h"
 #include "support/arithmetic.h"
@@ -119,6 +120,13 @@ void GlobalMemory::note_extent(int index, int64_t end, std::span<const int64_t> 
   if (end < buffer.extent || (end == buffer.extent && !buffer.shape.empty())) return;
   buffer.extent = end;
   buffer.shape.assign(shape.begin(), shape.end());
+}
+
+Tensor GlobalMemory::starting_contents(int index) {
+  auto written = std::exchange(buffer_at(index).pages, {});
+  Tensor tensor = contents(index);
+  buffer_at(index).pages = std::move(written);
+  return tensor;
 }
 
 Tensor GlobalMemory::contents(int index) {

@@ -24,6 +24,8 @@ class GlobalMemory {
 
   /// What the buffer holds now, in the shape that it was given in or else that of its largest view.
   Tensor contents(int buffer);
+  /// The same, as it was before the run.
+  Tensor starting_contents(int buffer);
 
  private:
   struct Buffer {

@@ -1,0 +1,223 @@
+#include "compiler/emit/cpp.h"
+
+#include <algorithm>
+
+#include "compiler/emit/program_writer.h"
+#include "compiler/ir/across_cores.h"
+
+namespace ptolab {
+namespace {
+
+constexpr std::string_view kFromBits = R"(template <class T>
+static T from_bits(uint64_t bits) {
+  T value;
+  __builtin_memcpy(&value, &bits, sizeof value);
+  return value;
+}
+)";
+
+std::string stem_of(const Kernel& kernel, const CppOptions& options) {
+  return Identifiers().fresh(kernel.name + options.suffix);
+}
+
+std::string entry_name(const Kernel& kernel, const CppOptions& options) {
+  return stem_of(kernel, options) + "_kernel";
+}
+
+/// The host pass has no arithmetic on 16-bit floats, so a launch passes those as their bits.
+bool passes_as_bits(const Type& type) {
+  return type.kind == TypeKind::Scalar && is_float(type.element) && size_of(type.element) == 2;
+}
+
+std::string launch_type(const Type& type, std::string_view pointer) {
+  if (type.kind == TypeKind::Pointer) return std::string(pointer);
+  return passes_as_bits(type) ? "uint16_t" : cpp_type(type);
+}
+
+void write_entry(const Kernel& kernel, const CppOptions& options, Code& code) {
+  Identifiers names;
+  for (const Program& program : kernel.programs)
+    names.numbered(cpp_function_name(kernel, program.core, options));
+  std::vector<std::string> parameters;
+  std::vector<std::string> arguments;
+  if (needs_sync_address(kernel)) parameters.emplace_back("__gm__ uint8_t* sync_address");
+  for (const auto& [hint, type] : kernel.parameters) {
+    if (const std::optional<LaunchParameter> bound = launch_parameter(hint, type)) {
+      arguments.emplace_back(kLaunchParameterCalls[*bound]);
+      continue;
+    }
+    const std::string name = names.fresh(hint);
+    parameters.push_back(fmt::format("{} {}", launch_type(type, "__gm__ uint8_t*"), name));
+    arguments.push_back(type.kind == TypeKind::Pointer ? fmt::format("({}){}", cpp_type(type), name)
+                        : passes_as_bits(type)
+                            ? fmt::format("__builtin_bit_cast({}, {})", cpp_type(type), name)
+                            : name);
+  }
+  code.line("extern \"C\" __global__ AICORE void {}({}) {{", entry_name(kernel, options),
+            comma_list(parameters));
+  for (const Program& program : kernel.programs) {
+    std::vector<std::string> own;
+    for (const int parameter : program.parameters) own.push_back(arguments[parameter]);
+    const bool first_alone =
+        program.core == CoreKind::Vector && kernel.programs.size() > 1 && vector_cores_per_block(kernel) == 1;
+    code.line("#if defined(__DAV_{}__)", program.core == CoreKind::Cube ? "CUBE" : "VEC");
+    if (needs_sync_address(kernel)) code.line("set_ffts_base_addr((uint64_t)sync_address);");
+    code.line("{}{}({});", first_alone ? "if (get_subblockid() == 0) " : "",
+              cpp_function_name(kernel, program.core, options), comma_list(own));
+    code.line("#endif");
+  }
+  code.line("}}");
+}
+
+void write_kernel(const Compiled& compiled, const Chip& chip, const CppOptions& options, Code& code) {
+  const Kernel& kernel = compiled.kernel;
+  if (compiled.choices.sync == SyncMode::Ideal && !options.automatic)
+    fail("--sync ideal exists only in the simulator, so there is no C++ for it");
+  code.line(
+      "// {}: {}", as_comment(kernel.name),
+      options.automatic ? "the vendor's compiler places and synchronises" : to_string(compiled.choices));
+  for (const auto& [parameter, bytes] : lay_out_fifos(kernel).bytes_per_block)
+    code.line("// {} must hold {} bytes of FIFO slots for each block.",
+              as_comment(kernel.parameters[parameter].name), bytes);
+  for (const Program& program : kernel.programs) {
+    code.line("#if defined(__DAV_{}__)", program.core == CoreKind::Cube ? "CUBE" : "VEC");
+    code.append(ProgramWriter(kernel, program, chip, options.automatic)
+                    .write(cpp_function_name(kernel, program.core, options)));
+    code.line("#endif\n");
+  }
+  write_entry(kernel, options, code);
+  code.line("");
+}
+
+/// `values` has an expression for each of the kernel's parameters.
+void write_launch(const Kernel& kernel, const CppOptions& options, std::string_view blocks,
+                  const std::vector<std::string>& values, Code& code) {
+  std::vector<std::string> arguments;
+  if (needs_sync_address(kernel)) arguments.emplace_back("(uint8_t*)sync_address");
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto& [name, type] = kernel.parameters[i];
+    if (!launch_parameter(name, type))
+      arguments.push_back((type.kind == TypeKind::Pointer ? "(uint8_t*)" : "") + values[i]);
+  }
+  code.line("{}<<<{}, nullptr, stream>>>({});", entry_name(kernel, options), blocks, comma_list(arguments));
+}
+
+void write_kernel_launchers(const Kernel& kernel, const CppOptions& options, Code& code) {
+  Identifiers names;
+  names.numbered(entry_name(kernel, options));
+  std::vector<std::string> parameters{"uint32_t blocks", "void* stream"};
+  std::vector<std::string> unpacked{"blocks", "stream"};
+  if (needs_sync_address(kernel)) {
+    parameters.emplace_back("void* sync_address");
+    unpacked.emplace_back("sync_address");
+  }
+  std::vector<std::string> values;
+  for (const auto& [hint, type] : kernel.parameters) {
+    values.push_back(names.fresh(hint));
+    if (launch_parameter(hint, type)) continue;
+    parameters.push_back(fmt::format("{} {}", launch_type(type, "void*"), values.back()));
+    unpacked.push_back(
+        fmt::format("from_bits<{}>(words[{}])", launch_type(type, "void*"), values.size() - 1));
+  }
+  code.line("extern \"C\" void call_kernel({}) {{", comma_list(parameters));
+  write_launch(kernel, options, "blocks", values, code);
+  code.line("}}\n\n{}", kFromBits);
+  code.line(
+      "extern \"C\" void {}(uint32_t blocks, void* stream, void* sync_address, const uint64_t* words) {{",
+      kPackedLauncherName);
+  code.line("call_kernel({});", comma_list(unpacked));
+  code.line("}}");
+}
+
+/// Tells the caller what to allocate: each tensor's shape, the bytes of workspace, and constants' contents.
+void describe_parameters(const TaskGraph& graph, const std::vector<std::string>& values, Code& code) {
+  std::map<std::string, std::string> symbols;
+  std::vector<std::string> dimensions;
+  for (size_t i = 0; i < values.size(); ++i)
+    if (graph.parameters[i].role == ParameterRole::Dimension)
+      dimensions.push_back("int64_t " + (symbols[graph.parameters[i].name] = values[i]));
+  for (size_t i = 0; i < values.size(); ++i) {
+    const GraphParameter& parameter = graph.parameters[i];
+    if (!parameter.shape) continue;
+    code.line("// {}: {}, {}{}", values[i], kParameterRoleNames[parameter.role],
+              kElementNames[parameter.type.element], as_comment(to_string(*parameter.shape)));
+    if (parameter.role != ParameterRole::Constant && parameter.role != ParameterRole::Workspace) continue;
+    Term bytes = term_of(product_of(*parameter.shape) * size_of(parameter.type.element), symbols);
+    code.line("extern \"C\" int64_t bytes_of_{}({}) {{ return {}; }}", values[i], comma_list(dimensions),
+              bytes.text);
+    if (parameter.contents)
+      code.line("extern \"C\" const char contents_of_{}[] =\n    {};", values[i],
+                as_string_literal(*parameter.contents));
+  }
+}
+
+void write_graph_launcher(const TaskGraph& graph, const CppOptions& options, Code& code) {
+  Identifiers names;
+  for (const Task& task : graph.tasks) names.numbered(entry_name(task.compiled.kernel, options));
+  std::vector<std::string> parameters{"void* stream"};
+  if (std::any_of(graph.tasks.begin(), graph.tasks.end(),
+                  [](const Task& task) { return needs_sync_address(task.compiled.kernel); }))
+    parameters.emplace_back("void* sync_address");
+  std::vector<std::string> values;
+  for (const GraphParameter& parameter : graph.parameters) {
+    values.push_back(names.fresh(parameter.name));
+    parameters.push_back(fmt::format("{} {}", launch_type(parameter.type, "void*"), values.back()));
+  }
+  describe_parameters(graph, values, code);
+  code.line("\nextern \"C\" void call_graph({}) {{", comma_list(parameters));
+  for (const Task& task : graph.tasks) {
+    std::vector<std::string> own;
+    for (const int parameter : task.parameters) own.push_back(values[parameter]);
+    write_launch(task.compiled.kernel, options, std::to_string(task.blocks), own, code);
+  }
+  code.line("}}");
+}
+
+std::string whole_file(const Chip& chip, const CppOptions& options, const Code& kernels, const Code& host) {
+  return fmt::format(
+      "// Written by ptolab for {} ({}){}.\n#include <pto/pto-inst.hpp>\n\nusing namespace pto;\n\n{}{}"
+      "#if !defined(__CPU_SIM)\n{}#endif\n",
+      as_comment(chip.name), kArchNames[chip.arch], options.automatic ? ", to be compiled in auto mode" : "",
+      helpers_for(kernels.text(), "static PTO_INTERNAL"), kernels.text(), host.text());
+}
+
+}  // namespace
+
+std::string cpp_function_name(const Kernel& kernel, CoreKind core, const CppOptions& options) {
+  return fmt::format("{}_on_{}", stem_of(kernel, options), kCoreKindNames[core]);
+}
+
+std::string emit_cpp(const Compiled& compiled, const Chip& chip, const CppOptions& options) {
+  Code kernels;
+  Code host;
+  write_kernel(compiled, chip, options, kernels);
+  write_kernel_launchers(compiled.kernel, options, host);
+  return whole_file(chip, options, kernels, host);
+}
+
+std::string emit_cpp(const TaskGraph& graph, const Chip& chip, const CppOptions& options) {
+  Code kernels;
+  Code host;
+  std::set<std::string> written;
+  for (const Task& task : graph.tasks)
+    if (written.insert(task.compiled.kernel.name).second)
+      locating_errors(task, [&] { write_kernel(task.compiled, chip, options, kernels); });
+  if (is_bare_kernel(graph))
+    write_kernel_launchers(graph.tasks[0].compiled.kernel, options, host);
+  else
+    write_graph_launcher(graph, options, host);
+  return whole_file(chip, options, kernels, host);
+}
+
+bool needs_sync_address(const Kernel& kernel) {
+  return kernel.arch == Arch::A2A3 && any_op(kernel, [](const Op& op) {
+           return op.code() == OpCode::InitializeFifo ||
+                  (op.code() >= OpCode::CrossSet && op.code() <= OpCode::GridBarrier);
+         });
+}
+
+int64_t fifo_bytes_per_block(const Kernel& kernel, int parameter) {
+  return lay_out_fifos(kernel).bytes_per_block[parameter];
+}
+
+}  // namespace ptolab

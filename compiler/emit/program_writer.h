@@ -1,0 +1,89 @@
+// Writes one core's program as a C++ function. Its parts: program_writer.cpp has views and synchronisation,
+// tile_handles.cpp says where tiles lie, and tile_calls.cpp has the library's calls.
+#pragma once
+
+#include "compiler/analysis/buffers.h"
+#include "compiler/emit/fifo_layout.h"
+#include "compiler/emit/scalar_writer.h"
+#include "compiler/ir/tile_op.h"
+
+namespace ptolab {
+
+class ProgramWriter final : ScalarWriter {
+ public:
+  ProgramWriter(const Kernel& kernel, const Program& program, const Chip& chip, bool automatic);
+
+  /// The function's definition. Its parameters are the program's.
+  std::string write(const std::string& name);
+
+ private:
+  /// A C++ variable of a tile type.
+  struct Tile {
+    std::string name;
+    Type type;                    ///< As declared. A subview has the leading dimension of its parent.
+    Shape<Term> valid;            ///< At this point of the program.
+    std::optional<Term> address;  ///< Unknown in auto mode, after a pop, and where tassign changes it.
+  };
+  /// A window as the library takes it: rows, which may fold several dimensions, and columns.
+  struct Window {
+    std::vector<Term> sizes;
+    std::vector<Term> strides;
+  };
+
+  void write_other(const Op& op) override;
+  void forget_changes_in(const Op& op) override;
+
+  void write_view(const Op& op);
+  void write_flag(const Op& op);
+  void write_signal(const Op& op);
+  void write_grid_barrier(const Op& op);
+  void write_cache_op(const Op& op);
+  void write_fifo_setup(const Op& op);
+  void write_fifo_op(const Op& op);
+  /// Gives a long type a short name at the top of the function.
+  const std::string& type_alias(const std::string& hint, const std::string& definition);
+
+  void write_handle(const Op& op);
+  const std::string& tile_type(const Type& type);
+  /// Declares a tile without storage. Where its type has a `?`, `valid` gives the size.
+  Tile declare(std::string_view hint, Type type, const Shape<Term>& valid);
+  Tile& declare_result(const Op& op, Value rows, Value cols);
+  Shape<Term> valid_shape(const Type& type, Value rows, Value cols) const;
+  void assign(Tile& tile, const Term& address);
+  void bind_to_start_of(Tile& tile, const Tile& other);
+  void write_allocation(const Op& op, Value allocation, const Term& offset);
+  void write_subview(const Op& op);
+  /// The same bytes with another valid shape; `tile` itself if it has that one.
+  Tile with_valid(const Tile& tile, const Shape<Term>& valid);
+  /// A scratch tile for a call that needs one, where the op has none.
+  Tile supply_scratch(const Op& op, const Type& type);
+  void declare_shared_storage();
+  void bind_to_storage(Tile& tile, const Tile& storage, const Term& offset, Location where);
+
+  void write_tile_op(const Op& op);
+  void write_transfer(const Op& op, const TileOperands& operands);
+  Window window_of(const Op& op, Value value) const;
+  std::string declare_window(const Op& op, Value value, const Window& window, const Type& tile);
+  void write_copy(const Op& op, const TileOperands& operands);
+  void write_matmul(const Op& op, const TileOperands& operands);
+  void write_vector_op(const Op& op, const TileOperands& operands);
+  std::string scalar_for(Value scalar, Value tile) const;
+
+  const Kernel& kernel_;
+  const Program& program_;
+  const Chip& chip_;
+  bool automatic_;
+  FifoTable fifos_;
+  FifoLayout fifo_layout_;
+  Timeline timeline_;
+  Buffers buffers_;  ///< In auto mode: the tiles that share data.
+
+  Code aliases_{1};
+  std::map<std::string, std::string> alias_of_;
+  std::map<Value, Tile> tiles_;
+  std::set<Value> rebound_;      ///< Tiles whose address tassign changes.
+  std::map<int, Tile> storage_;  ///< In auto mode, by buffer: the tile that its members are aliases of.
+  std::map<int, std::pair<std::string, std::string>> pipes_;  ///< By FIFO id: its type and its variable.
+};
+
+}  // namespace ptolab

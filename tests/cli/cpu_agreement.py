@@ -1,0 +1,89 @@
+"""Runs kernels on the interpreter and in PTO's CPU mode, on the same seeded inputs, and compares what they write.
+
+python tests/cli/cpu_agreement.py FILE_OR_FOLDER... [-- OPTIONS OF ptolab run]
+"""
+
+import collections
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+PROGRAM = Path(os.environ.get("PTOLAB", Path(__file__).resolve().parents[2] / "build" / "ptolab")).resolve()
+
+# One unit in the last place of a 16-bit float, and for f32 what another order of a long sum costs.
+TOLERANCES = {"f32": 2.0**-16, "f16": 2.0**-10, "bf16": 2.0**-7}
+
+
+def as_numbers(path: Path, element: str) -> npt.NDArray[Any]:
+    array = np.load(path).ravel()
+    if element == "bf16" and array.itemsize == 2:
+        array = (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return np.asarray(array)
+
+
+def error_of(ours: npt.NDArray[Any], theirs: npt.NDArray[Any]) -> float:
+    """The largest difference, as a share of the value plus the root mean square of the values that differ."""
+    differs = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
+    if not differs.any():
+        return 0.0
+    a, b = ours[differs].astype(np.float64), theirs[differs].astype(np.float64)
+    if not (np.isfinite(a).all() and np.isfinite(b).all()):
+        return float("inf")
+    return float(np.max(np.abs(a - b) / np.maximum(np.abs(a) + np.sqrt(np.mean(a * a)), 1e-300)))
+
+
+def verdict(path: Path, options: Sequence[str] = ()) -> tuple[str, str]:
+    """One of identical, close, differs, idle (nothing was written) and failed, and the details."""
+
+    def ptolab(*words: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([PROGRAM, words[0], path, "--json", *words[1:]], capture_output=True, text=True)
+
+    compiled = ptolab("compile", *[word for word in options if word.startswith(("--chip=", "--dim="))])
+    if compiled.returncode != 0:
+        return "failed", compiled.stderr.splitlines()[0]
+    written = [
+        p for p in json.loads(compiled.stdout)["parameters"] if p["written"] and p["role"] != "workspace"
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        for device in ("sim", "cpu"):
+            saves = [f"--save={p['name']}={folder}/{device}{i}.npy" for i, p in enumerate(written)]
+            done = ptolab("run", "--device", device, "--seed=1", "--no-check", *saves, *options)
+            if done.returncode != 0:
+                return "failed", next(line for line in done.stderr.splitlines() if "error" in line)
+        if not written or "no tile op did any work" in done.stderr:
+            return "idle", ""
+        errors = {
+            p["name"]: error_of(
+                *(as_numbers(Path(folder, f"{d}{i}.npy"), p["element"]) for d in ("sim", "cpu"))
+            )
+            for i, p in enumerate(written)
+        }
+    if not any(errors.values()):
+        return "identical", ""
+    close = all(errors[p["name"]] <= TOLERANCES.get(p["element"], 0) for p in written)
+    details = ", ".join(f"{p['name']} ({p['element']}) {errors[p['name']]:.1e}" for p in written)
+    return "close" if close else "differs", details
+
+
+def main(words: list[str]) -> int:
+    split = words.index("--") if "--" in words else len(words)
+    counts: collections.Counter[str] = collections.Counter()
+    for place in map(Path, words[:split]):
+        for path in sorted(place.rglob("*.pto")) if place.is_dir() else [place]:
+            kind, details = verdict(path, words[split + 1 :])
+            counts[kind] += 1
+            print(f"{kind:9} {path} {details}", flush=True)
+    print(", ".join(f"{count} {kind}" for kind, count in counts.most_common()))
+    return 1 if counts["differs"] or counts["failed"] or not counts else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
