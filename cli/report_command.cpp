@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
@@ -11,6 +12,9 @@ namespace ptolab {
 namespace {
 
 constexpr int kResultsVersion = 1;
+
+constexpr std::array<std::string_view, 6> kOptionsOfRunAlone{
+    "FILE", "--save", "--trace", "--baseline", "--max-slowdown", "--update-baseline"};
 
 /// Which section of the page shows a command's JSON.
 std::string kind_of_result(const std::string& path, const std::string& text) {
@@ -36,7 +40,7 @@ class ReportCommand final : public Command {
         {"-o,--output", "PAGE.html", &output_, "Where to write; default report.html"},
         {"--title", "TEXT", &title_, "The page's heading"}};
     for (const Option& option : run_->options)
-      if (option.name != "FILE" && option.name != "--save" && option.name != "--trace")
+      if (std::ranges::find(kOptionsOfRunAlone, option.name) == kOptionsOfRunAlone.end())
         options.push_back(option);
     run_->json = true;
   }

@@ -1,10 +1,11 @@
 // The module ptolab._core: runs the command line's commands in this process, on files that are in memory.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "cli/command.h"
+#include "cli/tune_command.h"
 #include "support/error.h"
 #include "support/interrupt.h"
 #include "support/memory_files.h"
@@ -61,7 +62,12 @@ std::unique_ptr<Command> command_named(const std::string& name) {
 /// One use of a command: give it options and files, run it, and take what it wrote.
 class Call {
  public:
-  explicit Call(const std::string& name) : command_(command_named(name)) { command_->json = true; }
+  explicit Call(const std::string& name) : command_(command_named(name)) {}
+  /// Of `tune`, on the text that `generate` returns for a dictionary of parameters.
+  explicit Call(const nb::callable& generate)
+      : command_(make_tune_command_with([generate](const KnobSettings& settings) {
+          return in_python([&] { return nb::cast<std::string>(generate(settings)); });
+        })) {}
 
   std::vector<std::string> option_names() const {
     std::vector<std::string> names;
@@ -85,6 +91,7 @@ class Call {
 
   /// The exit status, the JSON and the diagnostics.
   nb::tuple run() {
+    command_->json = true;
     CapturedConsole console;
     MemoryFiles files;
     files.contents = std::move(files_);
@@ -138,6 +145,7 @@ NB_MODULE(_core, module) {
   });
   nanobind::class_<Call>(module, "Call")
       .def(nanobind::init<const std::string&>())
+      .def(nanobind::init<const nanobind::callable&>())
       .def("option_names", &Call::option_names)
       .def("takes_many", &Call::takes_many)
       .def("set", &Call::set)

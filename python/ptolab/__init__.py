@@ -9,7 +9,8 @@ __all__ = [
     "Checked", "Comparison", "Compiled", "Replay", "Run", "Tuning",
     "Error", "FaultError", "Finding", "InputError", "InternalError", "MissingError", "PtolabWarning",
     "check", "compare", "compile", "replay", "run", "tune",
-    "chip_parameters", "chips", "command", "example", "plot", "profile", "read_trace", "report", "validate",
+    "chip_parameters", "chips", "command", "example", "plot", "profile", "read_trace", "report",
+    "sweep", "validate",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
         profile,
         replay,
         run,
+        sweep,
         tune,
         validate,
     )

@@ -4,9 +4,10 @@ import io
 import json
 import os
 import re
+import sys
 import threading
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import ml_dtypes
@@ -21,6 +22,8 @@ EXIT_FAULTY, EXIT_BAD_INPUT = 1, 2
 ONNX_TEXT = re.compile(r"\b(ir_version|opset_import)\s*:")
 # A command may fork workers, which must not inherit another thread's half-done simulation.
 _one_at_a_time = threading.RLock()
+# For the commands that start Python in their turn.
+os.environ.setdefault("PTOLAB_PYTHON", sys.executable)
 
 
 def keyword_of(option: str) -> str:
@@ -43,9 +46,14 @@ def is_many(value: object) -> bool:
 class Call:
     """One use of a command. Files that it is given or asked for stay in memory."""
 
-    def __init__(self, command: str, options: Mapping[str, object]):
+    def __init__(
+        self,
+        command: str,
+        options: Mapping[str, object],
+        generate: Callable[[dict[str, str]], str] | None = None,
+    ):
         self._command = command
-        self._core = _core.Call(command)
+        self._core = _core.Call(generate or command)
         self._options = {keyword_of(name): at for at, name in enumerate(self._core.option_names())}
         self._files: set[str] = set()
         self.diagnostics = ""

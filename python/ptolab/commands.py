@@ -1,7 +1,8 @@
 """The commands as functions. Keyword arguments are their options; see `ptolab COMMAND --help`."""
 
+import inspect
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, Unpack
 
@@ -9,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from . import options as opt
-from ._call import Call
+from ._call import Call, text_of
 from .errors import InputError
 from .results import Checked, Comparison, Compiled, Replay, Result, Run, Tuning, table_of
 from .traces import read_trace
@@ -86,13 +87,50 @@ def run(
 
 
 def tune(
-    kernel: Kernel, args: Arguments = None, *, rivals: Sequence[Kernel] = (), **options: Unpack[opt.Tune]
+    kernel: Kernel | Callable[..., str | None],
+    args: Arguments = None,
+    *,
+    parameters: Mapping[str, Iterable[object]] | None = None,
+    rivals: Sequence[Kernel] = (),
+    **options: Unpack[opt.Tune],
 ) -> Tuning:
-    """Searches the choices that the options leave open. `rivals` run as written."""
-    call = Call("tune", options)
-    call.set_positionals(*map(call.kernel, [kernel, *rivals]))
+    """Searches the choices that the options leave open. `rivals` run as written.
+
+    `kernel` may be a function that returns .pto text, or None to skip a point. It is called with values from
+    `parameters` as keywords. A parameter named `blocks` is the launch size; the function need not take it.
+    """
+    if callable(kernel) != bool(parameters) or (callable(kernel) and rivals):
+        raise TypeError("tune takes either a function with parameters, or a kernel with any rivals")
+    if callable(kernel):
+        values = {name: {text_of(each): each for each in many} for name, many in (parameters or {}).items()}
+        call = Call("tune", options, _generator(kernel, values))
+        call.set(
+            "param", {name: ",".join(text.replace(",", r"\,") for text in values[name]) for name in values}
+        )
+        call.set_positionals(getattr(kernel, "__name__", "generator"))
+    else:
+        call = Call("tune", options)
+        call.set_positionals(*map(call.kernel, [kernel, *rivals]))
     call.bind(args)
     return Tuning(call.run())
+
+
+def _generator(
+    function: Callable[..., str | None], values: Mapping[str, Mapping[str, object]]
+) -> Callable[[dict[str, str]], str]:
+    takes = inspect.signature(function).parameters
+    takes_blocks = "blocks" in takes or any(each.kind is each.VAR_KEYWORD for each in takes.values())
+
+    def generate(point: dict[str, str]) -> str:
+        names = [name for name in point if name != "blocks" or takes_blocks]
+        text = function(**{name: values[name][point[name]] for name in names})
+        if not isinstance(text, str | None):
+            raise TypeError(
+                f"the function must return .pto text or None, but returned a {type(text).__name__}"
+            )
+        return text or ""
+
+    return generate
 
 
 def compare(simulated: Times, measured: Times, **options: Unpack[opt.Compare]) -> Comparison:
@@ -122,6 +160,13 @@ def replay(deps: opt.Path, **options: Unpack[opt.Replay]) -> Replay:
     call = Call("replay", {"timeline": True, **options})
     call.set_positionals(deps)
     return Replay(call.run())
+
+
+def sweep(experiment: opt.Path, **options: Unpack[opt.Sweep]) -> pd.DataFrame:
+    """Runs or resumes an experiment file, and returns its table. See the column `status` for failed points."""
+    call = Call("sweep", options)
+    call.set_positionals(experiment)
+    return pd.read_csv(call.run(faults_are_results=True)["output"], dtype={"record_hash": str, "chip": str})
 
 
 def profile(path: opt.Path) -> pd.DataFrame:

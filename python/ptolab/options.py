@@ -69,3 +69,13 @@ class Validate(Chip, total=False):
 class Replay(Chip, Passes, total=False):
     measured: Path
     kernels: Path
+
+
+class Sweep(TypedDict, total=False):
+    output: Path
+    workers: int
+    scheduler: str
+    patience: float
+    timeout: float
+    max_points: int
+    progress: bool

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import pandas as pd
 import pytest
 
 import ptolab
@@ -144,8 +145,7 @@ def test_what_the_command_line_warns_of_is_a_warning(capfd):
 
 @pytest.mark.parametrize("command", [ptolab.run, ptolab.tune])
 @pytest.mark.parametrize("no_check", [False, True])
-def test_ctrl_c_stops_a_long_run_and_leaves_the_library_usable(command, no_check, tmp_path, monkeypatch):
-    monkeypatch.setenv("PTOLAB_CACHE_DIR", str(tmp_path))
+def test_ctrl_c_stops_a_long_run_and_leaves_the_library_usable(command, no_check):
     before = ptolab.run(ADD, {"n": 100}).time_us
     # A process that a script started in the background ignores the signal.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -179,3 +179,34 @@ def test_every_typed_keyword_is_an_option(command):
 
 def test_the_version_is_the_projects():
     assert f'version = "{ptolab.__version__}"' in (Path(__file__).parents[2] / "pyproject.toml").read_text()
+
+
+def test_tune_takes_a_function():
+    def add(width):
+        return ADD.read_text().replace("16384", str(width)) if width != 512 else None
+
+    n, widths = 1 << 18, [256, 512, 8192, 1 << 20]
+    tuning = ptolab.tune(add, {"n": n}, parameters={"width": widths, "blocks": [1, 4]}, auto=True)
+    assert set(tuning.candidates["width"]) == {256, 8192}
+    assert (tuning.best["width"], tuning.best["blocks"]) == (8192, 4)
+    assert tuning.candidates["time_us"][0] == ptolab.run(add(8192), {"n": n}, blocks=4, auto=True).time_us
+    assert 1 << 20 in set(tuning.rejected["width"])
+
+
+def test_an_exception_of_the_function_ends_the_search():
+    with pytest.raises(ZeroDivisionError):
+        ptolab.tune(lambda width: str(1 / width), parameters={"width": [0]})
+    with pytest.raises(TypeError, match="must return"):
+        ptolab.tune(lambda width: width, parameters={"width": [1]})
+
+
+def test_compare_takes_tables_and_results():
+    simulated = pd.DataFrame({"name": ["a", "b", "c"], "time_us": [11.0, 10.0, 40.0]})
+    comparison = ptolab.compare(simulated, simulated.assign(time_us=[10.0, 12.5, 40.0]))
+    assert comparison.rows["error_percent"].tolist() == pytest.approx([10, -20, 0])
+    assert comparison.figures["regret_percent"] == pytest.approx(25)
+    assert comparison.figures["kendall_tau"] == pytest.approx(1 / 3)
+
+    tuning = ptolab.tune(SOFTMAX, {"rows": 64})
+    halved = tuning.candidates[tuning.choice_names].assign(time_us=tuning.candidates["time_us"] / 2)
+    assert ptolab.compare(tuning, halved).rows["error_percent"].tolist() == pytest.approx([100] * len(halved))
