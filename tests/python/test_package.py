@@ -25,6 +25,11 @@ PACKAGES = {**os.environ, "PYTHONPATH": str(Path(ptolab.__file__).parents[1])}
 rng = np.random.default_rng(1)
 
 
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("PTOLAB_CACHE_DIR", str(tmp_path))
+
+
 def add_text(element):
     return ADD.read_text().replace("f16", element).replace("16384", "4096")
 
