@@ -391,7 +391,7 @@ def _log_axes(ax: Axes) -> None:
     ax.set(xscale="log", yscale="log")
     for axis in (ax.xaxis, ax.yaxis):
         low, high = axis.get_view_interval()
-        fine = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8)
+        fine = (1, 1.1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9) if high < 3 * low else (1, 1.5, 2, 3, 5, 7)
         steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else fine
         axis.set_major_locator(LogLocator(subs=steps))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
