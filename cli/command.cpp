@@ -49,6 +49,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
            make_tune_command,
            make_profile_command,
            make_compare_command,
+           make_sweep_command,
            make_survey_command,
            make_chips_command,
            make_validate_command,

@@ -65,6 +65,7 @@ std::unique_ptr<Command> make_tune_command();
 std::unique_ptr<Command> make_profile_command();
 std::unique_ptr<Command> make_compare_command();
 std::unique_ptr<Command> make_measure_command();
+std::unique_ptr<Command> make_sweep_command();
 std::unique_ptr<Command> make_survey_command();
 std::unique_ptr<Command> make_chips_command();
 std::unique_ptr<Command> make_validate_command();

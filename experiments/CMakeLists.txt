@@ -1,7 +1,8 @@
 ptolab_library(experiments ptolab_hw)
 
 find_package(Eigen3 REQUIRED)
-target_link_libraries(ptolab_experiments PRIVATE Eigen3::Eigen)
+find_package(tomlplusplus REQUIRED)
+target_link_libraries(ptolab_experiments PRIVATE Eigen3::Eigen tomlplusplus::tomlplusplus)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS validate/published.csv)
 file(READ validate/published.csv published_text)

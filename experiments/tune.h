@@ -104,7 +104,7 @@ Tuning tune(const KernelGenerator& generator, Device& device, const TuneOptions&
 Knob parse_parameter(const std::string& text);
 
 /// A KernelGenerator::generate that runs a program and takes what it prints. `{NAME}` in a word becomes that
-/// parameter's value; parameters that no word mentions are appended as `--NAME VALUE`.
+/// parameter's value; parameters that no word mentions are appended as `--NAME VALUE`, except `blocks`.
 std::function<std::string(const KnobSettings&)> command_generator(std::vector<std::string> words,
                                                                   double timeout_s);
 

@@ -1,6 +1,5 @@
 // Reads and writes chip files.
 #include <fmt/format.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <charconv>
@@ -13,6 +12,7 @@
 #include "models/shipped_chips.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/toml_text.h"
 
 namespace ptolab {
 namespace {
@@ -22,32 +22,11 @@ namespace fs = std::filesystem;
 constexpr int kVersion = 1;
 constexpr int kMostAncestors = 16;
 constexpr int64_t kMostFileBytes = 1 << 20;
-constexpr int kMostKeyDots = 200;
 constexpr std::string_view kPluginPrefix = "plugin.";
-
-Location location_of(const toml::source_region& source) {
-  return {static_cast<int>(source.begin.line), static_cast<int>(source.begin.column)};
-}
-
-std::string shown(const toml::node& node) {
-  std::ostringstream text;
-  node.visit([&](const auto& value) { text << value; });
-  return text.str();
-}
 
 std::string text_of(const toml::node& node, std::string_view key) {
   if (!node.is_string()) fail_at(location_of(node.source()), "{} must be a string, not {}", key, shown(node));
   return node.as_string()->get();
-}
-
-/// The parser recurses once for each part of a dotted key, without a limit of its own.
-void refuse_deep_keys(std::string_view text) {
-  int line = 1;
-  int dots = 0;
-  for (char c : text) {
-    if (c == '\n') ++line, dots = 0;
-    if (c == '.' && ++dots > kMostKeyDots) fail_at({line, 1}, "more than {} dots on one line", kMostKeyDots);
-  }
 }
 
 class ChipReader {
@@ -114,13 +93,7 @@ class ChipReader {
 
  private:
   void read_text(std::string_view text, const fs::path& path, int depth) try {
-    refuse_deep_keys(text);
-    toml::table root;
-    try {
-      root = toml::parse(text);
-    } catch (const toml::parse_error& error) {
-      fail_at(location_of(error.source()), "{}", error.description());
-    }
+    toml::table root = parse_toml(text);
     read_header(root, path, depth);
     for (const char* key : {"version", "extends", "name", "description", "arch"}) root.erase(key);
     read_table(root, "");

@@ -13,6 +13,7 @@
 
 #include "support/error.h"
 #include "support/memory_files.h"
+#include "support/read_log.h"
 
 namespace ptolab {
 namespace {
@@ -68,6 +69,7 @@ std::string read_file(const std::string& path, int64_t max_bytes, std::string_vi
   }
   const std::unique_ptr<std::FILE, Closer> stream(std::fopen(path.c_str(), "rb"));
   if (!stream) fail("cannot read {}: {}", path, std::strerror(errno));
+  ReadLog::note(path);
   std::string bytes;
   std::error_code not_regular;
   if (const uintmax_t size = fs::file_size(path, not_regular); !not_regular) {

@@ -13,6 +13,7 @@
 #include <filesystem>
 
 #include "support/error.h"
+#include "support/interrupt.h"
 
 namespace ptolab {
 namespace {
@@ -83,8 +84,16 @@ bool has_ended(pid_t child) {
   return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
-void collect(pid_t child, Channel& output, Channel& errors, std::chrono::milliseconds timeout,
+void hand_over_lines(std::string& text, const std::function<void(std::string_view)>& on_line) {
+  size_t start = 0;
+  for (size_t end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1)
+    on_line(std::string_view(text).substr(start, end - start));
+  text.erase(0, start);
+}
+
+void collect(pid_t child, Channel& output, Channel& errors, const ProcessOptions& options,
              ProcessResult& result) {
+  const std::chrono::milliseconds timeout = options.timeout;
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   for (bool ended = false;;) {
     std::array<pollfd, 2> open{{{output.reader(), POLLIN, 0}, {errors.reader(), POLLIN, 0}}};
@@ -92,6 +101,8 @@ void collect(pid_t child, Channel& output, Channel& errors, std::chrono::millise
     const int ready = poll(open.data(), open.size(), ended ? 0 : closed ? 1 : kLongestPollMs);
     if (open[0].revents != 0) output.read_into(result.output);
     if (open[1].revents != 0) errors.read_into(result.errors);
+    if (options.on_line) hand_over_lines(result.output, options.on_line);
+    check_interrupt();
     if (ended && ready == 0) return;
     const bool late = timeout.count() > 0 && std::chrono::steady_clock::now() > deadline;
     if (ended && late) return;
@@ -109,6 +120,12 @@ std::string ProcessResult::ending() const {
   if (timed_out) return "timed out";
   if (signal != 0) return fmt::format("was killed by signal {} ({})", signal, strsignal(signal));
   return fmt::format("exited with status {}", exit_status);
+}
+
+std::string ProcessResult::last_error_line() const {
+  constexpr size_t kLongest = 400;
+  const std::string text = errors.substr(0, errors.find_last_not_of(" \t\r\n") + 1);
+  return text.substr(text.find_last_of('\n') + 1, kLongest);
 }
 
 ProcessResult run_process(const std::vector<std::string>& arguments, const ProcessOptions& options) {
@@ -139,9 +156,16 @@ ProcessResult run_process(const std::vector<std::string>& arguments, const Proce
   while (failure.reader() >= 0) failure.read_into(start_error);
 
   ProcessResult result;
-  collect(child, output, errors, options.timeout, result);
+  std::exception_ptr stopped;
+  try {
+    collect(child, output, errors, options, result);
+  } catch (...) {
+    stopped = std::current_exception();
+    kill(-child, SIGKILL);
+  }
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  if (stopped) std::rethrow_exception(stopped);
   if (!start_error.empty()) cannot_start(name, static_cast<unsigned char>(start_error[0]));
   result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   result.exit_status = result.signal != 0 ? -1 : WEXITSTATUS(status);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,9 @@ struct ProcessOptions {
   std::chrono::milliseconds timeout{0};
   std::vector<std::string> environment;  ///< NAME=VALUE, on top of our own.
   std::string directory;                 ///< Empty for our own.
+  /// Takes each whole line of standard output as it comes, out of the result. If it throws, the program is
+  /// killed.
+  std::function<void(std::string_view)> on_line;
 };
 
 struct ProcessResult {
@@ -26,6 +30,8 @@ struct ProcessResult {
   bool succeeded() const { return exit_status == 0 && !timed_out; }
   /// "exited with status 1", "was killed by signal 11 (Segmentation fault)" or "timed out".
   std::string ending() const;
+  /// The last line of standard error that has text, which is where most programs give their reason.
+  std::string last_error_line() const;
 };
 
 /// Runs `arguments[0]`, looked up in PATH, with empty standard input, and waits for it. The program is killed

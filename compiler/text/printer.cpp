@@ -17,10 +17,10 @@ using Values = std::span<const Value>;
 std::string dictionary(const Attributes& attributes) {
   std::string text;
   for (const auto& [name, value] : attributes.entries) {
-    const bool plain = !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
-                       std::all_of(name.begin(), name.end(), [](unsigned char c) {
-                         return std::isalnum(c) != 0 || c == '_' || c == '.';
-                       });
+    const bool plain =
+        !name.empty() && name[0] != '.' && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
+        std::all_of(name.begin(), name.end(),
+                    [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; });
     text += fmt::format("{0}{1}{2}{1}{3}{4}", text.empty() ? " {" : ", ", plain ? "" : "\"", name,
                         value.empty() ? "" : " = ", value);
   }

@@ -92,11 +92,6 @@ Candidate generate(const KernelGenerator& generator, const KnobSettings& setting
   return candidate;
 }
 
-std::string last_line(std::string_view text) {
-  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-  return std::string(text.substr(text.find_last_of('\n') + 1, 300));
-}
-
 }  // namespace
 
 Tuning tune(const KernelGenerator& generator, Device& device, const TuneOptions& options) {
@@ -191,6 +186,7 @@ std::function<std::string(const KnobSettings&)> command_generator(std::vector<st
   return [words = std::move(words), timeout](const KnobSettings& settings) {
     std::vector<std::string> command;
     KnobSettings unmentioned = settings;
+    unmentioned.erase("blocks");
     for (std::string word : words) {
       for (size_t open = 0; (open = word.find('{', open)) != std::string::npos;) {
         const size_t close = word.find('}', open);
@@ -209,7 +205,10 @@ std::function<std::string(const KnobSettings&)> command_generator(std::vector<st
     }
     for (const auto& [name, value] : unmentioned) command.insert(command.end(), {"--" + name, value});
     ProcessResult result = run_process(command, {timeout});
-    const std::string said = last_line(result.errors);
+    // A program that prints its usage gives the reason first, and one that prints a traceback gives it last.
+    std::string said = result.last_error_line();
+    if (const std::string first(line_of(result.errors, 1).substr(0, 200)); !said.starts_with(first))
+      said = first + " ... " + said;
     if (!result.succeeded()) fail("the generator {}{}{}", result.ending(), said.empty() ? "" : ": ", said);
     if (result.output.starts_with("\xEF\xBB\xBF")) result.output.erase(0, 3);
     return std::move(result.output);

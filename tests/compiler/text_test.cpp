@@ -54,6 +54,11 @@ TEST(Text, EveryKindOfOpReadsBackAsTheSameIr) {
         << row.name << " is missing from the file";
 }
 
+TEST(Text, AnAttributeNameThatIsNoIdentifierStaysQuoted) {
+  const Module first = parse_module(R"(module attributes {".a", "1b", "c d"} {})");
+  EXPECT_EQ(parse_module(print_module(first)).attributes, first.attributes);
+}
+
 TEST(Text, BothTileSpellingsMeanTheSame) {
   EXPECT_EQ(tile_type("!pto.tile_buf<mat, 32x64xf16, slayout=row_major, valid=?x8, blayout=col_major>"),
             tile_type("!pto.tile_buf<loc=mat, dtype=f16, rows=32, cols=64, v_row=-1, v_col=8,\n"

@@ -1,0 +1,70 @@
+#include "experiments/sweep/executors.h"
+
+#include <nlohmann/json.hpp>
+
+#include "support/error.h"
+#include "support/files.h"
+#include "support/installation.h"
+#include "support/workers.h"
+
+namespace ptolab {
+namespace {
+
+using Json = nlohmann::json;
+
+std::string dump(const Json& object) { return object.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+/// The Dask driver writes the same keys. A negative status is a signal.
+ProcessResult result_from(const Json& reply) {
+  const int status = reply.at("status");
+  return {std::max(status, -1), std::max(-status, 0), reply.value("timed_out", false), reply.at("output"),
+          reply.at("errors")};
+}
+
+}  // namespace
+
+void run_locally(const SweepJobs& jobs, int workers, const OnJobDone& on_done) {
+  const auto work = [&](const std::string& job) {
+    std::vector<std::string> command = jobs.commands[std::stoul(job)];
+    command.insert(command.begin(), jobs.program);
+    const ProcessResult result = run_process(command, {.directory = jobs.folder});
+    return dump({{"status", result.signal != 0 ? -result.signal : result.exit_status},
+                 {"output", result.output},
+                 {"errors", result.errors}});
+  };
+  WorkerPool(work, {workers, jobs.timeout_s})
+      .run(
+          jobs.commands.size(), [](size_t i) { return std::to_string(i); },
+          [&](size_t i, const JobOutcome& outcome) {
+            on_done(i, outcome.failure.empty() ? result_from(Json::parse(outcome.reply))
+                                               : ProcessResult{.exit_status = -1, .errors = outcome.failure});
+          });
+}
+
+void run_on_dask(const SweepJobs& jobs, const std::string& scheduler, double patience_s,
+                 const OnJobDone& on_done) {
+  const ScratchFolder scratch;
+  write_file(scratch.file("jobs.json"), dump({{"program", jobs.program},
+                                              {"folder", jobs.folder},
+                                              {"commands", jobs.commands},
+                                              {"inputs", jobs.inputs},
+                                              {"timeout_s", jobs.timeout_s},
+                                              {"name", jobs.name},
+                                              {"scheduler", scheduler},
+                                              {"patience_s", patience_s}}));
+  std::vector<std::string> driver = python_module_command("ptolab.dask_sweep");
+  driver.push_back(scratch.file("jobs.json"));
+  size_t done = 0;
+  const auto on_line = [&](std::string_view line) {
+    const Json reply = Json::parse(line, nullptr, false);
+    if (!reply.is_object() || !reply.contains("job")) return;
+    on_done(reply["job"], result_from(reply));
+    ++done;
+  };
+  const ProcessResult result = run_process(driver, {.on_line = on_line});
+  if (done == jobs.commands.size()) return;
+  throw MissingError(fmt::format("{}; {} of {} points are done, and the same command resumes",
+                                 result.last_error_line(), done, jobs.commands.size()));
+}
+
+}  // namespace ptolab

@@ -1,0 +1,43 @@
+// An experiment file: kernels, crossed with values for the options of `ptolab run`.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace ptolab {
+
+enum class OptionForm : uint8_t { Switch, Value, Assignments };
+
+/// The options that an experiment may vary, by key: `chip_set` for --chip-set.
+using SweepOptions = std::map<std::string, OptionForm>;
+
+struct SweepPoint {
+  std::string file;
+  /// By column: `sync` for a switch or a value, and `arg.rows` for an assignment. Paths are relative to the
+  /// experiment's folder.
+  std::map<std::string, std::string> values;
+
+  /// Empty for an option that is left at its default.
+  std::string value(const std::string& column) const;
+  bool operator==(const SweepPoint&) const = default;
+};
+
+struct Experiment {
+  std::string folder;  ///< Absolute.
+  SweepOptions options;
+  std::vector<std::string> columns;  ///< In the order of the file.
+  std::vector<SweepPoint> points;    ///< What the file names last varies fastest.
+};
+
+/// Besides `options`, a file may use `shapes`, `tune` and `budget`. Throws InputError, located.
+Experiment read_experiment(const std::string& path, SweepOptions options, int64_t most_points);
+
+/// What follows the program's name in the command that gives the point's result as JSON.
+std::vector<std::string> command_of(const Experiment& experiment, const SweepPoint& point);
+
+/// Whether the value of that column is a file's path.
+bool names_file(const std::string& column, const std::string& value);
+
+}  // namespace ptolab
