@@ -122,6 +122,7 @@ class Driver {
 Execution execute(const Executable& executable, const Arguments& arguments, const ExecuteOptions& options) {
   RunState run(executable, arguments, options.blocks, options.limits,
                !options.outputs.empty() && !options.starting_contents);
+  for (const int parameter : options.outputs) run.memory.mark_wanted(parameter);
   Execution execution;
   execution.deadlocked = !Driver(run, options).run();
   if (!execution.deadlocked)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -42,6 +43,14 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
 struct Closer {
   void operator()(std::FILE* stream) const { std::fclose(stream); }
 };
+
+/// A file that has no name until commit() gives it one, so that a kill leaves nothing behind. Null where the
+/// system has no such files.
+std::FILE* open_nameless(const fs::path& folder) {
+  if (access("/proc/self/fd", X_OK) != 0) return nullptr;
+  const int file = open(folder.empty() ? "." : folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  return file < 0 ? nullptr : fdopen(file, "wb");
+}
 
 std::FILE* open_appender(std::string& contents) {
   const auto append = [](void* to, const char* bytes, size_t count) -> ssize_t {
@@ -105,10 +114,12 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(path_
     // Renaming over a link would replace the link, not the file that it names.
     if (fs::exists(status)) target_ = fs::canonical(path_, ignored).string();
     temporary_ = fmt::format("{}.{:08x}.tmp", target_, std::random_device()());
-    stream_ = std::fopen(temporary_.c_str(), "wbx");
+    stream_ = open_nameless(fs::path(target_).parent_path());
+    if (stream_ == nullptr) stream_ = std::fopen(temporary_.c_str(), "wbx");
   }
   if (stream_ == nullptr) fail("cannot write {}: {}", path_, std::strerror(errno));
-  if (fs::is_regular_file(status)) fs::permissions(temporary_, status.permissions(), ignored);
+  if (!temporary_.empty() && fs::is_regular_file(status))
+    fchmod(fileno(stream_), static_cast<mode_t>(status.permissions()));
 }
 
 OutputFile::~OutputFile() {
@@ -126,6 +137,9 @@ void OutputFile::commit() {
   };
   step(std::fflush(stream_));
   if (!temporary_.empty()) step(fsync(fileno(stream_)));
+  if (error_ == 0 && !temporary_.empty() && access(temporary_.c_str(), F_OK) != 0)
+    step(linkat(AT_FDCWD, fmt::format("/proc/self/fd/{}", fileno(stream_)).c_str(), AT_FDCWD,
+                temporary_.c_str(), AT_SYMLINK_FOLLOW));
   step(std::fclose(std::exchange(stream_, nullptr)));
   if (error_ == 0 && !temporary_.empty()) step(std::rename(temporary_.c_str(), target_.c_str()));
   if (error_ != 0) fail("cannot write {}: {}", path_, std::strerror(error_));

@@ -34,7 +34,8 @@ class Decoder {
         program_(program),
         function_(program.function),
         fifos_(program, kernel_.arch),
-        constant_(function_.values.size()) {}
+        constant_(function_.values.size()),
+        varies_at_(function_.values.size()) {}
 
   Bytecode run() {
     code_.program = &program_;
@@ -80,6 +81,12 @@ class Decoder {
     }
   }
 
+  int deepest(std::span<const Value> values) const {
+    int depth = 0;
+    for (const Value value : values) depth = std::max(depth, varies_at_[value]);
+    return depth;
+  }
+
   /// Returns a lower bound on the steps that one pass through the block takes.
   int64_t decode_block(const Block& block, const DecodedOp* parent) {
     int64_t steps = 0;
@@ -94,6 +101,10 @@ class Decoder {
       else if (op.code() != OpCode::Return)
         decode_op(op, parent);
       steps = std::min(steps + (here() > first ? 1 : 0), kManySteps);
+      for (const Value result : op.results)
+        varies_at_[result] = constant_[result]           ? 0
+                             : op.code() <= OpCode::NegF ? deepest(op.operands)
+                                                         : depth_;
     }
     return steps;
   }
@@ -105,7 +116,11 @@ class Decoder {
     const int32_t entry = here();
     emit(StepCode::EnterLoop, op, 1, &decoded).result = body.arguments[0];
     copy(op.results, std::span(body.arguments).subspan(1));
+    decoded.steady_within = depth_ - deepest(std::span(op.operands).first(3));
+    ++depth_;
+    for (const Value argument : body.arguments) varies_at_[argument] = depth_;
     decoded.least_steps = decode_block(body, &decoded) + 1;
+    --depth_;
     Step& repeat = emit(StepCode::RepeatLoop, op, 2);
     repeat.result = body.arguments[0];
     repeat.target = entry + 1;
@@ -210,6 +225,8 @@ class Decoder {
   const Function& function_;
   FifoTable fifos_;
   std::vector<bool> constant_;
+  std::vector<int> varies_at_;  ///< For each value, the depth of the innermost loop in which it can change.
+  int depth_ = 0;
   Bytecode code_;
 };
 

@@ -24,6 +24,7 @@ struct DecodedOp {
   TileRef storage;  ///< Of a tile that the op defines, with the valid shape of its type.
   Fifo fifo;
   int64_t least_steps = 0;  ///< A lower bound for one iteration of a loop.
+  int steady_within = 0;    ///< For how many of the loops around it a loop's bounds stay the same.
 
   const Op& op() const { return *site.op; }
 };

@@ -65,6 +65,21 @@ void Interpreter::decide(const DecodedOp& decoded, Taint taint, int outcome) {
   run_.record.outcomes[decoded.index] |= 1 << outcome | (taint != 0 ? kOpenOutcome : 0);
 }
 
+/// A lower bound on how often a loop is yet to be entered with the same bounds, this time included.
+double Interpreter::entries_left(const DecodedOp& loop) const {
+  double entries = 1;
+  int reach = loop.steady_within;
+  for (const DecodedOp* outer = loop.parent; reach > 0 && outer->op().code() == OpCode::For;
+       outer = outer->parent) {
+    const Op& op = outer->op();
+    const uint64_t ahead =
+        static_cast<uint64_t>(registers_[op.operands[1]]) - registers_[op.regions[0].arguments[0]];
+    entries *= std::max(static_cast<double>(ahead) / static_cast<double>(registers_[op.operands[2]]), 1.0);
+    reach = std::min(reach - 1, outer->steady_within);
+  }
+  return entries;
+}
+
 bool Interpreter::enter_loop(const Step& step) {
   const auto [lower, upper, stride] = step.operands;
   const Word first = registers_[lower];
@@ -81,7 +96,9 @@ bool Interpreter::enter_loop(const Step& step) {
   if (taint != 0 && run_.record.open_loops.size() < kMostOpenLoops)
     run_.record.open_loops.emplace(first, registers_[stride]);
   // A loop that cannot finish within the limit is refused now, not after the limit has been spent.
-  if (trips > static_cast<uint64_t>((run_.step_limit - run_.record.steps) / step.decoded->least_steps))
+  if (static_cast<double>(trips) * static_cast<double>(step.decoded->least_steps) *
+          entries_left(*step.decoded) >
+      static_cast<double>(run_.step_limit - run_.record.steps))
     count_steps(std::numeric_limits<int64_t>::max(), step);
   assign(step.result, first, taints_[lower]);
   return trips > 0;

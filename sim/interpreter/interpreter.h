@@ -54,6 +54,7 @@ class Interpreter final : public InstructionStream {
 
   void bind_arguments();
   void count_steps(int64_t steps, const Step& at);
+  double entries_left(const DecodedOp& loop) const;
   bool enter_loop(const Step& step);
   void decide(const DecodedOp& decoded, Taint taint, int outcome);
   void run_other(const DecodedOp& decoded);

@@ -118,6 +118,7 @@ std::optional<int64_t> GlobalMemory::given_bytes(int buffer) const {
 void GlobalMemory::note_extent(int index, int64_t end, std::span<const int64_t> shape) {
   Buffer& buffer = buffer_at(index);
   if (end < buffer.extent || (end == buffer.extent && !buffer.shape.empty())) return;
+  if (buffer.wanted && !given_bytes(index)) charge(end);
   buffer.extent = end;
   buffer.shape.assign(shape.begin(), shape.end());
 }

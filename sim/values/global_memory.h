@@ -22,6 +22,9 @@ class GlobalMemory {
   /// Records that the buffer holds at least `end` bytes, seen as a dense array of `shape` if that is known.
   void note_extent(int buffer, int64_t end, std::span<const int64_t> shape = {});
 
+  /// Says that contents() will be asked for, so that a buffer too large for that is refused at its first
+  /// view.
+  void mark_wanted(int buffer) { buffer_at(buffer).wanted = true; }
   /// What the buffer holds now, in the shape that it was given in or else that of its largest view.
   Tensor contents(int buffer);
   /// The same, as it was before the run.
@@ -32,6 +35,7 @@ class GlobalMemory {
     Element element = Element::U8;
     const Argument* argument = nullptr;
     int64_t extent = 0;
+    bool wanted = false;
     std::vector<int64_t> shape;
     std::unordered_map<int64_t, std::unique_ptr<char[]>> pages;
   };

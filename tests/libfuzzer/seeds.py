@@ -1,0 +1,40 @@
+"""usage: seeds.py TARGET FOLDER. Writes well-formed inputs for a fuzzer to start from."""
+
+import io
+import struct
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def pto():
+    for path in sorted(ROOT.glob("experiments/kernels/*.pto")):
+        yield path.read_bytes()
+
+
+def npy():
+    for dtype in ("?", "i1", "<i8", ">i8", "<u2", "<f4", ">f4", "<f8", "V2"):
+        for shape, order, version in (((), "C", 1), ((0, 3), "C", 2), ((5,), "C", 3), ((2, 3, 2), "F", 1)):
+            stream = io.BytesIO()
+            np.lib.format.write_array(stream, np.zeros(shape, dtype, order), (version, 0))
+            yield stream.getvalue()
+
+
+def topn():
+    """The hashes are left zero: the target mends them."""
+    names = ("block_dim", "corenum", "ub_size", "hbm_size", "workspace0", "tiling_key", "choices_hash")
+    ours = "AutofuseTilingData{\n" + ",\n".join(f"  .{name} = 8" for name in names) + ",  // rows=4\n}"
+    for tiling, text in ((b"abcde", "T{.block_dim = 8}"), (struct.pack("<4IQ2I", *[8] * 7), ours)):
+        record = struct.pack("<QqqQ", len(text), 8, 8, 0) + tiling + text.encode()
+        for version, count in ((1, 1), (2, 3)):
+            header = struct.pack("<5I", version, 0, count, len(tiling), 32)
+            yield b"AUTOFUSE_PGO_TOPN_V%d" % version + header + record * count
+
+
+if __name__ == "__main__":
+    target, folder = sys.argv[1:]
+    for number, seed in enumerate(globals()[target]()):
+        (Path(folder) / f"seed{number}").write_bytes(seed)
