@@ -21,7 +21,7 @@ std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOpt
   if (may_keep && is_synchronised(*written)) syncs.insert(syncs.begin(), SyncMode::Keep);
   if (may_keep && has_addresses(*written)) memories.insert(memories.begin(), MemoryMode::Keep);
   const bool has_loop =
-      written == nullptr || any_op(*written, [](const Op& op) { return op.code() == OpCode::For; });
+      written != nullptr && any_op(*written, [](const Op& op) { return op.code() == OpCode::For; });
 
   std::vector<CompileOptions> space;
   for (const SyncMode sync : fixed_or(fixed.sync, syncs)) {
@@ -32,8 +32,8 @@ std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOpt
         if (fixed.buffers ? buffers != 1 && memory == MemoryMode::Keep && !fixed.memory
                           : buffers != 1 && !can_gain)
           continue;
-        space.push_back(
-            {sync, memory, buffers, fixed.automatic || memory != MemoryMode::Keep, fixed.event_ids});
+        space.push_back({sync, memory, written != nullptr ? buffers : fixed.buffers,
+                         fixed.automatic || memory != MemoryMode::Keep, fixed.event_ids});
       }
     }
   }

@@ -5,7 +5,7 @@
 
 namespace ptolab {
 
-/// `written` is the kernel as its file has it; null for one that ptolab generates.
+/// `written` is the kernel as its file has it; null for a graph's, whose buffers are a knob.
 std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOptions& fixed);
 
 /// `candidate`, to be compiled with other choices.

@@ -67,10 +67,16 @@ KnobSettings entry_settings(const KernelKnobs& kernel, const BuildOptions& build
   KnobSettings settings;
   for (const Knob& knob : kernel.knobs) settings[knob.name] = build.settings.at(kernel.prefix + knob.name);
   const CompileOptions& compile = build.compile;
-  // The ideal is a bound for experiments, which no later compile should inherit.
-  if (compile.sync && compile.sync != SyncMode::Ideal) settings["sync"] = kSyncModeNames[*compile.sync];
+  if (compile.sync) settings["sync"] = kSyncModeNames[*compile.sync];
   if (compile.memory) settings["memory"] = kMemoryModeNames[*compile.memory];
-  if (compile.buffers) settings["buffers"] = buffers_name(*compile.buffers);
+  for (const std::string& prefix : {std::string(), kernel.prefix})
+    for (const char* choice : {"sync", "memory"})
+      if (const auto set = build.settings.find(prefix + choice);
+          set != build.settings.end() && !set->second.empty())
+        settings[choice] = set->second;
+  // The ideal is a bound for experiments, which no later compile should inherit.
+  std::erase_if(settings,
+                [](const auto& setting) { return setting.second == kSyncModeNames[SyncMode::Ideal]; });
   return settings;
 }
 

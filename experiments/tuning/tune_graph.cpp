@@ -49,6 +49,9 @@ class GraphTuner {
                        .choices = build.graph.tasks.at(0).compiled.choices,
                        .build = {.compile = options_.fixed.compile, .settings = build.settings},
                        .label = label});
+    // A single kernel's sync and memory can be set like knobs.
+    for (const auto& [name, value] : options_.fixed.settings)
+      if (name.ends_with("sync") || name.ends_with("memory")) starts_.back().build.settings[name] = value;
   }
 
   void try_start(const std::string& label, const BuildOptions& build) {
@@ -68,7 +71,8 @@ class GraphTuner {
       const auto found = options_.fixed.settings.find(name);
       return found != options_.fixed.settings.end() && !found->second.empty();
     };
-    return has(knob) || has(kernel.prefix + knob) || (knob == "cores" && options_.fixed.blocks);
+    return has(knob) || has(kernel.prefix + knob) || (knob == "cores" && options_.fixed.blocks) ||
+           (knob == "buffers" && options_.fixed.compile.buffers);
   }
 
   static KnobSettings own_settings(const KernelKnobs& kernel, const Candidate& candidate) {
