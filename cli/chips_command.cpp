@@ -54,6 +54,11 @@ class ChipsCommand final : public Command {
       object["models"].push_back({{"name", model.name}, {"description", model.description}});
       text += fmt::format("{:<9} {}\n", model.name, model.description);
     }
+    text += "\npolicy\n";
+    for (const BuiltInPolicy& policy : built_in_policies()) {
+      object["policies"].push_back({{"name", policy.name}, {"description", policy.description}});
+      text += fmt::format("{:<13} {}\n", policy.name, policy.description);
+    }
     json ? print_json(object) : fmt::print("{}", text);
   }
 

@@ -46,6 +46,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
            make_compile_command,
            make_check_command,
            make_run_command,
+           make_replay_command,
            make_tune_command,
            make_profile_command,
            make_compare_command,

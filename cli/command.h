@@ -61,6 +61,7 @@ std::vector<std::unique_ptr<Command>> all_commands();
 std::unique_ptr<Command> make_compile_command();
 std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_run_command();
+std::unique_ptr<Command> make_replay_command();
 std::unique_ptr<Command> make_tune_command();
 std::unique_ptr<Command> make_profile_command();
 std::unique_ptr<Command> make_compare_command();

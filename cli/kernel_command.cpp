@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/choice.h"
 #include "compiler/text/literal.h"
 #include "experiments/ci/check_files.h"
 #include "experiments/tuning/report.h"
@@ -13,16 +14,6 @@
 #include "support/files.h"
 
 namespace ptolab {
-namespace {
-
-template <class Enum, size_t N>
-std::optional<Enum> choice(std::string_view option, const std::string& text,
-                           const EnumNames<Enum, N>& names) {
-  if (text.empty() || names.find(text)) return names.find(text);
-  fail("{} must be one of {}, but is '{}'", option, fmt::join(names.begin(), names.end(), ", "), text);
-}
-
-}  // namespace
 
 void KernelCommand::add_source_options() {
   Limits& limits = source_options_.limits;

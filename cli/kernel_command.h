@@ -21,6 +21,7 @@ class KernelCommand : public Command {
   std::unique_ptr<Workload> load(const std::string& path) const;
   /// Binds the arguments, and makes up the rest if there is a seed. Call it before building.
   RunRequest request_for(Workload& workload) const;
+  RunRequest unseeded_request(Arguments arguments) const;
   /// What messages call the kernel or graph.
   static std::string owner_name(const Workload& workload);
   /// Binds the arguments, and makes up the rest if there is a seed.
@@ -47,8 +48,6 @@ class KernelCommand : public Command {
   std::string tuning_table_;
 
  private:
-  RunRequest unseeded_request(Arguments arguments) const;
-
   std::string sync_;
   std::string memory_;
   std::string buffers_;

@@ -1,8 +1,10 @@
 #include <deque>
 
+#include "cli/aicpu_options.h"
 #include "cli/baseline_options.h"
 #include "cli/kernel_command.h"
 #include "hw/npy.h"
+#include "sim/aicpu/report.h"
 #include "sim/finding_json.h"
 #include "support/files.h"
 
@@ -21,6 +23,7 @@ class RunCommand final : public KernelCommand {
     add_compile_options();
     add_argument_options();
     add_device_options();
+    aicpu_.add_to(options);
     add_source_options();
   }
 
@@ -33,6 +36,10 @@ class RunCommand final : public KernelCommand {
     if (device_ == "cpu" && !trace_.empty()) fail("--device cpu gives no times, so there is no --trace");
     request.timing.trace_path = trace_;
     request.timing.explain = true;
+    if (const std::optional<AicpuOptions> aicpu = aicpu_.chosen()) {
+      if (device_ != "sim") fail("the AICPU runtime is only simulated, so its options need --device sim");
+      request.aicpu = std::make_shared<AicpuOptions>(*aicpu);
+    }
     // Opened first, so that a bad path costs no run.
     std::deque<OutputFile> files;
     for (const std::string& save : saves_) {
@@ -82,6 +89,7 @@ class RunCommand final : public KernelCommand {
     if (!result.timing) return object;
     object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
     add_to_json(*result.timing, object);
+    if (result.graph_run) add_to_json(*result.graph_run, analyse(*result.graph_run), object);
     baseline_.add_to_json(object);
     return object;
   }
@@ -103,12 +111,18 @@ class RunCommand final : public KernelCommand {
                kTimeSourceNames[result.source], model_, result.timing->cycles, result.instructions,
                result.checked ? "checked" : "not checked",
                explain(*result.timing, build.graph.tasks[0].text));
+    if (!result.graph_run) return;
+    const GraphRun& run = *result.graph_run;
+    const GraphAnalysis analysis = analyse(run);
+    fmt::print("\non the AICPU: {}\n{}\n{}", describe_setup(run), explain(run, analysis),
+               kernel_table(run, analysis));
   }
 
   std::string file_;
   std::vector<std::string> saves_;
   std::string trace_;
   BaselineOptions baseline_;
+  AicpuCommandOptions aicpu_;
 };
 
 }  // namespace

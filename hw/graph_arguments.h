@@ -17,4 +17,7 @@ Arguments with_constants(const TaskGraph& graph, Arguments arguments);
 /// kernel's parameters that stand for the graph's `wanted`, in that order; those it lacks are left out.
 RunRequest task_request(const Task& task, const RunRequest& request, const std::vector<int>& wanted);
 
+/// Adds one task's counts and warnings to the graph's.
+void add_counts(const RunResult& part, RunResult& whole);
+
 }  // namespace ptolab

@@ -27,6 +27,8 @@ void restore_shape(Tensor& tensor, const GraphParameter& parameter, const RunReq
   tensor.bytes.resize(bytes_of(parameter, dimensions, request.limits));
 }
 
+}  // namespace
+
 void add_counts(const RunResult& part, RunResult& whole) {
   whole.source = part.source;
   whole.checked = part.checked;
@@ -38,17 +40,15 @@ void add_counts(const RunResult& part, RunResult& whole) {
   whole.warnings.insert(whole.warnings.end(), part.warnings.begin(), part.warnings.end());
 }
 
-}  // namespace
-
 RunResult Device::run_graph(const TaskGraph& graph, const Chip& chip, RunRequest request) {
   if (std::ssize(graph.tasks) > request.limits.tasks)
     fail("the graph has {} tasks, but the limit is {} (--max-tasks)", graph.tasks.size(),
          request.limits.tasks);
   request.arguments = with_constants(graph, std::move(request.arguments));
   const Task& first = graph.tasks.at(0);
-  const bool one_launch =
-      graph.tasks.size() == 1 && std::all_of(request.outputs.begin(), request.outputs.end(),
-                                             [&](int i) { return has(first.parameters, i); });
+  const bool one_launch = graph.tasks.size() == 1 && !request.aicpu &&
+                          std::all_of(request.outputs.begin(), request.outputs.end(),
+                                      [&](int i) { return has(first.parameters, i); });
   RunResult result =
       one_launch
           ? locating_errors(

@@ -1,5 +1,10 @@
 #include "hw/simulator.h"
 
+#include "hw/capture/capture.h"
+#include "hw/graph_arguments.h"
+#include "hw/simulated_graph.h"
+#include "models/registry.h"
+#include "sim/aicpu/dependence_checker.h"
 #include "sim/kernel_launch.h"
 
 namespace ptolab {
@@ -41,6 +46,69 @@ RunResult evaluate(const Executable& executable, const Arguments& arguments, con
   return result;
 }
 
+/// Evaluates a graph's tasks in their order, and leaves each the data that its timing depends on.
+class GraphEvaluator final : public Device {
+ public:
+  explicit GraphEvaluator(SimulatedGraph& simulated) : simulated_(simulated) {}
+
+  RunResult evaluate_all(const TaskGraph& graph, const Chip& chip, RunRequest request, bool with_values) {
+    const bool for_timing_alone = with_values && request.outputs.empty();
+    // Asking for any output brings all values.
+    for (const Task& task : graph.tasks)
+      if (with_values && request.outputs.empty()) request.outputs = task.writes;
+    RunResult result = run_tasks(graph, chip, request);
+    if (for_timing_alone) result.outputs.clear();
+    return result;
+  }
+
+ private:
+  RunResult run(const Compiled& compiled, const Chip&, const RunRequest& request) override {
+    const size_t task = next_task_++;
+    if (simulated_.needs_earlier_values[task]) simulated_.kernels[task].arguments = request.arguments;
+    return evaluate(simulated_.executables[task], request.arguments, execute_options(compiled, request));
+  }
+
+  SimulatedGraph& simulated_;
+  size_t next_task_ = 0;
+};
+
+/// A result's findings are all in one task's text.
+void take_findings(const GraphRun& run, RunResult& result) {
+  result.faulty_task = run.findings.front().task;
+  for (const auto& [task, finding] : run.findings)
+    if (task == result.faulty_task) result.findings.push_back(finding);
+  result.outputs.clear();
+}
+
+RunResult run_on_model(const TaskGraph& graph, const Chip& chip, const RunRequest& request,
+                       SimulatedGraph& simulated) {
+  const bool with_values = std::ranges::count(simulated.needs_earlier_values, true) > 0;
+  const bool executes_first = request.check || with_values || !request.outputs.empty();
+  RunResult result;
+  if (executes_first) result = GraphEvaluator(simulated).evaluate_all(graph, chip, request, with_values);
+  if (!result.findings.empty()) return result;
+  std::vector<RunRecord> records(executes_first ? 0 : graph.tasks.size());
+  for (size_t i = 0; i < records.size(); ++i) simulated.kernels[i].record = &records[i];
+
+  const GraphRequest how{request.aicpu ? *request.aicpu : AicpuOptions{}, request.timing, request.check, true,
+                         request.limits};
+  auto run =
+      std::make_shared<GraphRun>(run_on_aicpu(chip, std::move(simulated.graph), simulated.kernels, how));
+  if (!run->findings.empty()) {
+    take_findings(*run, result);
+    return result;
+  }
+  for (size_t i = 0; i < records.size(); ++i) {
+    RunResult part;
+    take_record(records[i], simulated.executables[i], part);
+    add_counts(part, result);
+  }
+  if (!how.aicpu.capture_folder.empty()) write_capture(*run, chip, how.aicpu.capture_folder);
+  result.timing = run->timing;
+  result.graph_run = std::move(run);
+  return result;
+}
+
 }  // namespace
 
 RunResult Evaluator::run(const Compiled& compiled, const Chip& chip, const RunRequest& request) {
@@ -71,6 +139,23 @@ RunResult Simulator::run(const Compiled& compiled, const Chip& chip, const RunRe
     result.outputs.clear();
   }
   return result;
+}
+
+RunResult Simulator::run_tasks(const TaskGraph& graph, const Chip& chip, const RunRequest& request) {
+  SimulatedGraph simulated(graph, chip, request);
+  const bool by_formula = static_cast<bool>(make_models(request.timing.model, chip, 1).formula);
+  if (!by_formula || request.aicpu) return run_on_model(graph, chip, request, simulated);
+
+  // A formula knows one launch at a time, so the times are added. Only the detailed model can check edges.
+  const TaskLinks links(simulated.graph);
+  if (request.check && DependenceChecker(simulated.graph, links, simulated.kernels).follows_a_buffer()) {
+    RunRequest detailed = request;
+    detailed.timing = {};
+    detailed.outputs.clear();
+    RunResult checked = run_on_model(graph, chip, detailed, simulated);
+    if (!checked.findings.empty()) return checked;
+  }
+  return Device::run_tasks(graph, chip, request);
 }
 
 Exploration check_kernel(const Compiled& compiled, const Chip& chip, const RunRequest& request) {

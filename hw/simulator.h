@@ -9,6 +9,10 @@ namespace ptolab {
 class Simulator final : public Device {
  public:
   RunResult run(const Compiled& compiled, const Chip& chip, const RunRequest& request) override;
+
+ protected:
+  /// On the AICPU model. The time is from the first start to the last end.
+  RunResult run_tasks(const TaskGraph& graph, const Chip& chip, const RunRequest& request) override;
 };
 
 /// The simulator's first pass alone: the checker and values, and no time. Several threads may use it at once.

@@ -13,7 +13,7 @@ configure_file(shipped_chips.cpp.in shipped_chips.cpp @ONLY)
 target_sources(ptolab_models PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shipped_chips.cpp)
 
 # What a plug-in is built against. It links to nothing.
-install(FILES chip.h hardware.h interfaces.h operand.h plugin.h work.h
+install(FILES chip.h hardware.h interfaces.h operand.h plugin.h policy.h work.h
         DESTINATION include/ptolab/models COMPONENT headers)
 install(FILES ${PROJECT_SOURCE_DIR}/support/enum_array.h DESTINATION include/ptolab/support COMPONENT headers)
 add_library(plugin INTERFACE)

@@ -6,6 +6,7 @@
 
 #include "models/chip.h"
 #include "models/interfaces.h"
+#include "models/policy.h"
 
 namespace ptolab {
 
@@ -20,5 +21,19 @@ std::span<const BuiltInModel> built_in_models();
 /// A built-in model by name, or the detailed one as changed by the plug-in at that path, for a launch that
 /// uses `active_cores` at once. `chip` must outlive the result.
 Models make_models(const std::string& name_or_path, const Chip& chip, int active_cores);
+
+inline constexpr std::string_view kDocumentedPolicy = "fifo";
+
+struct BuiltInPolicy {
+  std::string_view name;
+  std::string_view description;
+  std::unique_ptr<SchedulingPolicy> (*make)(const Chip& chip, std::span<const PolicyTask> tasks);
+};
+
+std::span<const BuiltInPolicy> built_in_policies();
+
+/// A built-in policy by name, or that of the plug-in at that path. `chip` and `tasks` must outlive it.
+std::unique_ptr<SchedulingPolicy> make_policy(const std::string& name_or_path, const Chip& chip,
+                                              std::span<const PolicyTask> tasks);
 
 }  // namespace ptolab

@@ -107,7 +107,7 @@ class KernelLaunch final : public Launch {
     Interpreter interpreter_;
     Sequencer* sequencer_ = nullptr;
     std::optional<ProducerFinder> finder_;
-    Instruction annotated_;
+    ExecutedOp annotated_;
   };
 
   void advance_all() {

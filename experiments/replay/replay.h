@@ -26,18 +26,18 @@ enum class DurationSource : uint8_t { Simulated, Measured, Given, Assumed };
 inline constexpr EnumNames<DurationSource, 4> kDurationSourceNames{
     {{"simulated", "measured", "given", "assumed"}}};
 
-/// One kernel of the report, over all its blocks. Times are means for one core.
 struct ReplayedKernel {
-  DurationSource source = DurationSource::Simulated;
-  std::string reason;  ///< Why it was not simulated, or what was assumed in order to.
-  std::optional<double> measured_us;
+  std::string note;                   ///< Why it was not simulated, or what was assumed in order to.
+  std::optional<double> measured_us;  ///< The mean over its runs on a core.
+  std::string path, text;             ///< Of its file, if it was simulated.
 };
 
 struct Replay {
   std::string chip;
   GraphRun run;
-  std::vector<ReplayedKernel> kernels;  ///< As `run.graph.kernel_groups()`.
-  std::vector<DurationSource> sources;  ///< By task.
+  std::optional<GraphAnalysis> analysis;  ///< Empty after a deadlock.
+  std::vector<ReplayedKernel> kernels;    ///< As `run.kernels`.
+  std::vector<DurationSource> sources;    ///< By task.
   std::optional<DispatchFigures> measured;
   bool measured_is_synthetic = false;  ///< The records say that a simulation wrote them.
   std::vector<std::string> notes;      ///< What was assumed or left out.
@@ -47,11 +47,7 @@ struct Replay {
 Replay replay(const ReplayOptions& options);
 
 std::string explain(const Replay& replay);
-/// With `timeline`, also a row for every block and scheduler phase, from which a swimlane can be drawn:
-///   "timeline": {"cores":  [{"core", "kind", "task", "kernel", "block", "dispatch_us", "start_us", "end_us",
-///                            "seen_us"}],
-///                "phases": [{"thread", "kind", "start_us", "end_us", "items"}]}
-/// `ptolab replay --json --timeline` prints this object.
+/// What `ptolab replay --json` prints. For `timeline`, see add_timeline_to_json.
 void add_to_json(const Replay& replay, nlohmann::ordered_json& object, bool timeline = false);
 
 }  // namespace ptolab

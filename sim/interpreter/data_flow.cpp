@@ -67,35 +67,37 @@ bool is_plain_data(const Op& op, size_t index) {
   }
 }
 
-}  // namespace
-
-std::vector<bool> written_parameters(const Kernel& kernel) {
-  std::vector<bool> written(kernel.parameters.size());
+/// The pointer parameters behind the operands that `operand_of` picks. It gives kNoValue for other ops.
+std::vector<bool> parameters_behind(const Kernel& kernel, Value (*operand_of)(const Op&)) {
+  std::vector<bool> found(kernel.parameters.size());
   for (const Program& program : kernel.programs) {
     std::vector<Value> targets;
     walk(program.function.body, [&](const Op& op) {
-      if (op.code() == OpCode::StoreScalar || op.info->tile.form == Form::Store)
-        targets.push_back(op.operands[1]);
+      if (const Value operand = operand_of(op); operand != kNoValue) targets.push_back(operand);
     });
+    if (targets.empty()) continue;
     const std::vector<bool> reaches = ValueGraph(program.function).made_into(std::move(targets));
     for (size_t i = 0; i < program.parameters.size(); ++i) {
       const int parameter = program.parameters[i];
       if (reaches[program.function.body.arguments[i]] &&
           kernel.parameters[parameter].type.kind == TypeKind::Pointer)
-        written[parameter] = true;
+        found[parameter] = true;
     }
   }
-  return written;
+  return found;
 }
 
-std::vector<bool> written_parameters(const TaskGraph& graph) {
-  std::vector<bool> written(graph.parameters.size());
-  for (const Task& task : graph.tasks) {
-    const std::vector<bool> by_task = written_parameters(task.compiled.kernel);
-    for (size_t i = 0; i < by_task.size(); ++i)
-      if (by_task[i]) written[task.parameters[i]] = true;
-  }
-  return written;
+}  // namespace
+
+std::vector<bool> written_parameters(const Kernel& kernel) {
+  return parameters_behind(kernel, [](const Op& op) {
+    return op.code() == OpCode::StoreScalar || op.info->tile.form == Form::Store ? op.operands[1] : kNoValue;
+  });
+}
+
+std::vector<bool> scalar_read_parameters(const Kernel& kernel) {
+  return parameters_behind(
+      kernel, [](const Op& op) { return op.code() == OpCode::LoadScalar ? op.operands[0] : kNoValue; });
 }
 
 bool depends_on_computed_data(const Kernel& kernel, const std::vector<bool>& written) {

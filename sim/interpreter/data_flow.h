@@ -1,4 +1,4 @@
-// Two questions that decide how little a run can get away with.
+// Questions that decide how little a run can get away with.
 #pragma once
 
 #include "compiler/task_graph.h"
@@ -8,6 +8,9 @@ namespace ptolab {
 /// For each parameter, whether any store may write through it. The others cannot be raced on.
 std::vector<bool> written_parameters(const Kernel& kernel);
 std::vector<bool> written_parameters(const TaskGraph& graph);
+
+/// For each parameter, whether the scalar unit may load through it.
+std::vector<bool> scalar_read_parameters(const Kernel& kernel);
 
 /// Whether a branch, a bound or an address depends on a tile's contents or on GM that the kernel writes.
 bool depends_on_computed_data(const Kernel& kernel, const std::vector<bool>& written);

@@ -34,7 +34,9 @@ Core::Core(Uncore& uncore, int number)
   pipes_[Pipe::S].depth = 1;
 }
 
-void Core::start_block(CoreId share, std::unique_ptr<InstructionStream> stream, Stamp start) {
+void Core::start_block(CoreId share, std::unique_ptr<InstructionStream> stream, Signals& signals,
+                       Stamp start) {
+  signals_ = &signals;
   share_ = share;
   stream_ = std::move(stream);
   stream_ended_ = false;

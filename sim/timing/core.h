@@ -14,12 +14,11 @@
 
 namespace ptolab {
 
-/// What the cores of one launch share.
+/// What the cores of a chip share.
 struct Uncore {
   const Chip& chip;
   Models& models;
   MemorySystem memory;
-  Signals signals;
   CriticalPath path;
   Listener* listener = nullptr;
   std::function<void(int core)> wake;
@@ -34,7 +33,8 @@ class Core {
  public:
   Core(Uncore& uncore, int number);
 
-  void start_block(CoreId share, std::unique_ptr<InstructionStream> stream, Stamp start);
+  /// `signals` are those of the block's launch.
+  void start_block(CoreId share, std::unique_ptr<InstructionStream> stream, Signals& signals, Stamp start);
   /// Goes as far as times are known. Returns the block's end once that is.
   std::optional<Stamp> advance();
   /// Call advance() after either of these.
@@ -165,6 +165,7 @@ class Core {
   double issue_cycles_, operation_cycles_, float_cycles_, flag_latency_;
 
   CoreId share_;
+  Signals* signals_ = nullptr;
   std::unique_ptr<InstructionStream> stream_;
   const Instruction* held_ = nullptr;  ///< Fetched, but not issued yet.
   bool stream_ended_ = false;

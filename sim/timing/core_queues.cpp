@@ -154,9 +154,9 @@ bool Core::barrier_or_signal(Pipe pipe, const Entry& entry) {
     const Stamp& sent = completion(pipe);
     const double latency = uncore_.chip.when(Effect::SyncLatency, uncore_.chip.signal_latency);
     const Stamp arrival{sent.time + latency, uncore_.path.add_step(sent, entry.site, sent.time + latency)};
-    for (int core : uncore_.signals.set(share_, entry.scope, entry.id, arrival)) uncore_.wake(core);
+    for (int core : signals_->set(share_, entry.scope, entry.id, arrival)) uncore_.wake(core);
   } else {
-    const std::optional<Stamp> arrival = uncore_.signals.take(share_, number_, entry.scope, entry.id);
+    const std::optional<Stamp> arrival = signals_->take(share_, number_, entry.scope, entry.id);
     if (!arrival) return false;
     stall(pipe, entry.site, Stall::Signal, *arrival);
   }

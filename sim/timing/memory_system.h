@@ -1,17 +1,15 @@
 #pragma once
 
 #include <functional>
-#include <limits>
 #include <queue>
 #include <vector>
 
 #include "models/chip.h"
 #include "models/interfaces.h"
 #include "sim/timing/listener.h"
+#include "sim/timing/process.h"
 
 namespace ptolab {
-
-inline constexpr double kNever = std::numeric_limits<double>::infinity();
 
 /// Numbered items by time, the lower number first among equals.
 using Agenda =

@@ -1,78 +1,11 @@
 #include "sim/timing/platform.h"
 
 #include <algorithm>
-#include <exception>
-#include <mutex>
-#include <systemc>
 
 #include "support/error.h"
 
-// The SystemC library imports this symbol, although nothing calls it.
-extern "C" __attribute__((weak, visibility("default"))) int sc_main(int, char**) { return 1; }
-
 namespace ptolab {
 namespace {
-
-/// SystemC's time only orders events. Exact times travel beside it, as cycles in doubles.
-constexpr double kTicksPerCycle = 16;
-constexpr double kLastTick = 0x1p62;
-
-/// A simulation context of its own for each run, since SystemC allows no new modules after a start.
-class Context {
- public:
-  Context() { sc_core::sc_curr_simcontext = sc_core::sc_default_global_context = context_.get(); }
-  Context(const Context&) = delete;
-  Context& operator=(const Context&) = delete;
-  ~Context() {
-    context_.reset();
-    sc_core::sc_curr_simcontext = sc_core::sc_default_global_context = nullptr;
-  }
-
- private:
-  static inline std::mutex mutex_;
-  std::scoped_lock<std::mutex> lock_{mutex_};
-  std::unique_ptr<sc_core::sc_simcontext> context_ = std::make_unique<sc_core::sc_simcontext>();
-};
-
-/// A module with one method process, which sleeps until it is woken. No exception leaves it: the first one
-/// is kept in `error`, and then every process does nothing.
-class Process : public sc_core::sc_module {
- public:
-  SC_HAS_PROCESS(Process);
-  Process(const sc_core::sc_module_name& name, std::exception_ptr& error, std::function<void()> body)
-      : sc_module(name), error_(error), body_(std::move(body)) {
-    SC_METHOD(run);
-    sensitive << event_;
-    dont_initialize();
-  }
-
-  void wake_now() { event_.notify(sc_core::SC_ZERO_TIME); }
-
-  /// Of several calls, the earliest time holds.
-  void wake_at(double cycle) {
-    if (cycle >= due_) return;
-    due_ = cycle;
-    const auto tick = static_cast<uint64_t>(std::min(cycle * kTicksPerCycle, kLastTick));
-    const uint64_t now = simcontext()->time_stamp().value();
-    event_.notify(sc_core::sc_time::from_value(tick > now ? tick - now : 0));
-  }
-
- private:
-  void run() {
-    due_ = kNever;
-    if (error_) return;
-    try {
-      body_();
-    } catch (...) {
-      error_ = std::current_exception();
-    }
-  }
-
-  std::exception_ptr& error_;
-  std::function<void()> body_;
-  sc_core::sc_event event_;
-  double due_ = kNever;
-};
 
 /// The chip: a process for each core, one for the memory system, and one that hands out blocks.
 class Platform {
@@ -81,12 +14,9 @@ class Platform {
       : launch_(launch),
         shape_(launch.shape()),
         placement_(chip, shape_),
-        uncore_{chip,
-                models,
-                MemorySystem(chip, *models.memory, placement_.cores()),
-                Signals(shape_),
-                CriticalPath(find_critical_path),
-                listener},
+        uncore_{chip, models, MemorySystem(chip, *models.memory, placement_.cores()),
+                CriticalPath(find_critical_path), listener},
+        signals_(shape_),
         slots_(placement_.slots) {
     uncore_.wake = [this](int core) {
       cores_[core].signal_arrived();
@@ -97,7 +27,7 @@ class Platform {
     };
     for (int core = 0; core < placement_.cores(); ++core) {
       cores_.emplace_back(uncore_, core);
-      core_processes_.emplace_back(fmt::format("core{}", core).c_str(), error_,
+      core_processes_.emplace_back(simulation_, fmt::format("core{}", core),
                                    [this, core] { run_core(core); });
     }
     for (int slot = 0; slot < placement_.slots; ++slot) {
@@ -110,8 +40,7 @@ class Platform {
   }
 
   PlatformResult run() {
-    sc_core::sc_start();
-    if (error_) std::rethrow_exception(error_);
+    simulation_.run();
     PlatformResult result{.blocks_not_started = shape_.blocks - next_block_,
                           .traffic = uncore_.memory.traffic()};
     for (const Core& core : cores_) {
@@ -154,7 +83,7 @@ class Platform {
       const CoreId share{slot.block, is_cube ? CoreKind::Cube : CoreKind::Vector,
                          shape_.cube && !is_cube ? i - 1 : i};
       const int core = number * placement_.cores_per_slot + i;
-      cores_[core].start_block(share, launch_.start(share), slot.end);
+      cores_[core].start_block(share, launch_.start(share), signals_, slot.end);
       core_processes_[core].wake_now();
     }
     if (!free_slots_.empty()) dispatcher_.wake_at(free_slots_.top().first);
@@ -168,7 +97,7 @@ class Platform {
     Slot& slot = slots_[number];
     slot.end.delay_to(*end);
     if (--slot.running > 0) return;
-    uncore_.signals.forget_block(slot.block);
+    signals_.forget_block(slot.block);
     free_slots_.emplace(slot.end.time, number);
     dispatcher_.wake_at(slot.end.time);
   }
@@ -185,23 +114,23 @@ class Platform {
   void for_each_stamp(const StampVisitor& visit) {
     for (Core& core : cores_) core.for_each_stamp(visit);
     for (Slot& slot : slots_) visit(slot.end);
-    uncore_.signals.for_each_stamp(visit);
+    signals_.for_each_stamp(visit);
   }
 
-  Context context_;
+  Simulation simulation_;
   Launch& launch_;
   LaunchShape shape_;
   Placement placement_;
   Uncore uncore_;
+  Signals signals_;
   std::deque<Core> cores_;
   std::vector<Slot> slots_;
   Agenda free_slots_;
   int next_block_ = 0;
 
-  std::exception_ptr error_;
-  std::deque<Process> core_processes_;
-  Process memory_{"memory", error_, [this] { run_memory(); }};
-  Process dispatcher_{"dispatcher", error_, [this] { dispatch(); }};
+  std::deque<SimulatedProcess> core_processes_;
+  SimulatedProcess memory_{simulation_, "memory", [this] { run_memory(); }};
+  SimulatedProcess dispatcher_{simulation_, "dispatcher", [this] { dispatch(); }};
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The SystemC platform. Nothing else in ptolab sees SystemC.
+// The platform that runs one launch.
 #pragma once
 
 #include <string>
@@ -34,5 +34,8 @@ struct PlatformResult {
 /// from several threads take turns.
 PlatformResult run_platform(const Chip& chip, Models& models, Launch& launch, bool find_critical_path,
                             Listener* listener);
+
+/// The use of pipes and memory, and the roofline: all of a Timing but its time.
+Timing summarise_usage(const Chip& chip, const PlatformResult& result, bool scheduled);
 
 }  // namespace ptolab

@@ -43,18 +43,10 @@ CoreUsage mean_usage(const PlatformResult& result, CoreKind kind, bool scheduled
 }
 
 Timing summarise(const Chip& chip, const Models& models, PlatformResult result, int later_groups) {
-  Timing timing{.clock_mhz = chip.clock_mhz, .scheduled = !models.formula, .traffic = result.traffic};
-  for (CoreKind kind : {CoreKind::Cube, CoreKind::Vector})
-    timing.cores[kind] = mean_usage(result, kind, timing.scheduled);
+  Timing timing = summarise_usage(chip, result, !models.formula);
   Totals totals;
-  for (const auto& [kind, usage] : result.cores) {
-    for (Pipe pipe : kPipes) {
-      totals.busiest[pipe] = std::max(totals.busiest[pipe], usage.pipes[pipe].cost);
-      timing.compute_bound_us =
-          std::max(timing.compute_bound_us, timing.microseconds(usage.pipes[pipe].peak));
-    }
-  }
-  timing.memory_bound_us = result.traffic.hbm / (chip.memory.hbm_peak_gb_s * 1e3);
+  for (const auto& [kind, usage] : result.cores)
+    for (Pipe pipe : kPipes) totals.busiest[pipe] = std::max(totals.busiest[pipe], usage.pipes[pipe].cost);
   totals.roofline_cycles = std::max(timing.compute_bound_us, timing.memory_bound_us) * chip.clock_mhz;
 
   const LaunchParameters& launch = chip.launch;
@@ -75,6 +67,17 @@ Timing summarise(const Chip& chip, const Models& models, PlatformResult result, 
 }
 
 }  // namespace
+
+Timing summarise_usage(const Chip& chip, const PlatformResult& result, bool scheduled) {
+  Timing timing{.clock_mhz = chip.clock_mhz, .scheduled = scheduled, .traffic = result.traffic};
+  for (CoreKind kind : {CoreKind::Cube, CoreKind::Vector})
+    timing.cores[kind] = mean_usage(result, kind, scheduled);
+  for (const auto& [kind, usage] : result.cores)
+    for (const PipeUsage& pipe : usage.pipes)
+      timing.compute_bound_us = std::max(timing.compute_bound_us, timing.microseconds(pipe.peak));
+  timing.memory_bound_us = result.traffic.hbm / (chip.memory.hbm_peak_gb_s * 1e3);
+  return timing;
+}
 
 Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>& make_launch,
                 const TimingOptions& options) {

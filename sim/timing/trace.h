@@ -25,6 +25,8 @@ class Trace final : public Listener {
   void flag_taken(PipeId where, Pipe from, int id) override;
   void transferred(double start, double end, double bytes, double hbm_bytes) override;
 
+  /// Adds an event of the caller's own: the fields of one JSON object.
+  void event(std::string_view fields);
   void commit();
 
  private:
@@ -38,7 +40,6 @@ class Trace final : public Listener {
     double hbm_bytes = 0;
   };
 
-  void event(std::string_view fields);
   void slice(PipeId where, std::string_view name, std::string_view category, double from, double to,
              std::string_view arguments);
   double microseconds(double cycles) const;

@@ -1,0 +1,302 @@
+#include "experiments/replay/replay.h"
+
+#include <unordered_map>
+
+#include "experiments/replay/kernel_folder.h"
+#include "experiments/replay/side_file.h"
+#include "hw/capture/capture.h"
+#include "sim/execute.h"
+
+namespace ptolab {
+namespace {
+
+/// A scope is taken to last until a task goes into a shallower ring, or its own ring changes between
+/// automatic and manual.
+void open_long_scopes(RuntimeGraph& graph) {
+  std::array<const RuntimeTask*, kTaskRings> latest{};
+  int scopes = 0;
+  for (RuntimeTask& task : graph.tasks) {
+    const RuntimeTask* before = std::exchange(latest[task.ring()], &task);
+    std::fill(latest.begin() + task.ring() + 1, latest.end(), nullptr);
+    task.scope = before != nullptr && before->manual == task.manual ? before->scope : scopes++;
+  }
+}
+
+/// The names of the made-up arguments in `taint`.
+std::string names_in(Taint taint, const Kernel& kernel) {
+  std::string names;
+  for (size_t i = 0; i < kernel.parameters.size(); ++i)
+    if ((taint & taint_of(i)) != 0) names += (names.empty() ? "%" : ", %") + kernel.parameters[i].name;
+  return names;
+}
+
+class Replayer {
+ public:
+  explicit Replayer(const ReplayOptions& options) : options_(options), limits_(options.source.limits) {}
+
+  Replay run() {
+    if (options_.kernels.empty() && !options_.arguments.empty())
+      fail("--args has no effect without --kernels");
+    if (options_.task_us.value_or(0) > kLongestRunUs) fail("--task-us must be at most {}", kLongestRunUs);
+    read_capture();
+    choose_chip();
+    groups_ = KernelGroups(graph_);
+    result_.kernels.resize(groups_.names.size());
+    result_.sources.assign(graph_.tasks.size(), DurationSource::Given);
+    if (swimlane_) take_measured_durations();
+    for (RuntimeTask& task : graph_.tasks) task.blocks = std::max(task.blocks, 1);
+    if (folder_) bind_kernels();
+    assume_missing_durations();
+    if (options_.long_scopes) open_long_scopes(graph_);
+    if (const int64_t added = add_overlap_edges(graph_, chip_.aicpu.ring_tasks, limits_); added > 0)
+      note("{} edges that the file lacks follow from overlapping tensors, and were added", added);
+
+    result_.run = run_on_aicpu(chip_, std::move(graph_), kernels_,
+                               {aicpu_options(), options_.timing, options_.check, false, limits_});
+    if (result_.run.deadlocked) return std::move(result_);
+    result_.analysis = analyse(result_.run);
+    if (!options_.aicpu.capture_folder.empty())
+      write_capture(result_.run, chip_, options_.aicpu.capture_folder);
+    return std::move(result_);
+  }
+
+ private:
+  template <class... Args>
+  void note(fmt::format_string<Args...> format, Args&&... args) {
+    result_.notes.push_back(fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  void read_capture() {
+    CapturedGraph captured = read_deps(options_.deps, limits_);
+    graph_ = std::move(captured.graph);
+    if (captured.dangling_edges > 0)
+      note("{} edges name a task that the file lacks, and were left out", captured.dangling_edges);
+    if (!options_.kernels.empty()) folder_.emplace(options_.kernels, limits_);
+    if (options_.measured.empty()) return;
+    swimlane_ = read_swimlane(options_.measured, graph_, limits_);
+    result_.measured = figures_of(swimlane_->dispatches);
+    result_.measured_is_synthetic = swimlane_->simulated;
+    if (swimlane_->simulated)
+      note("the swimlane records are synthetic: a simulation wrote them, not a device");
+    const auto strangers = std::ranges::count(swimlane_->dispatches, -1, &CoreDispatch::task);
+    if (strangers == std::ssize(swimlane_->dispatches))
+      fail("no record in {} is of a task in {}; are they of one run?", options_.measured, options_.deps);
+    if (strangers > 0) note("{} records are of tasks that deps.json lacks, and were left out", strangers);
+  }
+
+  void choose_chip() {
+    const SourceOptions& source = options_.source;
+    const int cubes =
+        swimlane_ ? static_cast<int>(std::ranges::count(swimlane_->core_kinds, CoreKind::Cube)) : 0;
+    std::string name = source.chip;
+    if (name.empty()) {
+      const bool a5 = swimlane_ ? swimlane_->counter_mhz == load_chip("950pr").aicpu.counter_mhz
+                                : folder_ && folder_->is_for_a5();
+      name = a5 ? "950pr" : "910b2";
+      if (!a5 && cubes == load_chip("910b3").cube_cores) name = "910b3";
+    }
+    chip_ = load_chip(name, source.chip_overrides);
+    result_.chip = chip_.name;
+    if (cubes > 0 && cubes != chip_.cube_cores)
+      note("the capture's device had {} cube cores, and {} has {}", cubes, chip_.name, chip_.cube_cores);
+  }
+
+  /// A capture was made with the swimlane collector on, and perhaps by an older runtime.
+  AicpuOptions aicpu_options() const {
+    AicpuOptions options = options_.aicpu;
+    if (!swimlane_) return options;
+    const bool chip_decides = !options_.source.chip.empty() ||
+                              std::ranges::any_of(options_.source.chip_overrides, [](const auto& text) {
+                                return text.starts_with("aicpu.scheduler_threads");
+                              });
+    if (!options.threads && !chip_decides) options.threads = swimlane_->threads;
+    if (!options.wiring) options.wiring = swimlane_->wiring;
+    if (!options.profiler) options.profiler.emplace().collectors[CollectorKind::Swimlane] = true;
+    return options;
+  }
+
+  /// Puts the records of a mixed task in the order of its blocks and their cores.
+  void order_by_block(const RuntimeTask& task, std::vector<const CoreDispatch*>& rows) const {
+    const int cubes = static_cast<int>(std::ranges::count(swimlane_->core_kinds, CoreKind::Cube));
+    if (task.shape() != TaskShape::Mixed || cubes == 0) return;
+    std::map<int, int> turns;
+    std::map<std::array<int, 3>, const CoreDispatch*> sorted;
+    for (const CoreDispatch* row : rows) {
+      const int cluster = row->core < cubes ? row->core : (row->core - cubes) / kVectorCoresPerBlock;
+      sorted[{turns[row->core]++, cluster, row->core}] = row;
+    }
+    rows.clear();
+    for (const auto& [key, row] : sorted) rows.push_back(row);
+  }
+
+  void take_measured_durations() {
+    std::vector<std::vector<const CoreDispatch*>> rows(graph_.tasks.size());
+    std::vector<std::pair<double, int64_t>> sums(groups_.names.size());
+    for (const CoreDispatch& row : swimlane_->dispatches) {
+      if (row.task < 0) continue;
+      rows[row.task].push_back(&row);
+      sums[groups_.of_task[row.task]].first += row.end - row.start;
+      ++sums[groups_.of_task[row.task]].second;
+    }
+    for (size_t i = 0; i < sums.size(); ++i)
+      if (sums[i].second > 0)
+        result_.kernels[i].measured_us = sums[i].first / static_cast<double>(sums[i].second);
+    int64_t uneven = 0;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      RuntimeTask& task = graph_.tasks[i];
+      const int cores = task.cores_per_block();
+      if (rows[i].empty() || cores == 0) continue;
+      if (task.blocks == 0) task.blocks = static_cast<int>((std::ssize(rows[i]) + cores - 1) / cores);
+      if (std::ssize(rows[i]) != int64_t{task.blocks} * cores) ++uneven;
+      order_by_block(task, rows[i]);
+      task.durations_us.clear();
+      for (const CoreDispatch* row : rows[i]) task.durations_us.push_back(row->end - row->start);
+      result_.sources[i] = DurationSource::Measured;
+    }
+    if (uneven > 0)
+      note("{} tasks have more or fewer records than their blocks need; their durations are used in turn",
+           uneven);
+  }
+
+  /// What a dry run says of a kernel with some arguments.
+  struct Verdict {
+    bool guesses_control = false;
+    std::string note;
+  };
+
+  Verdict judge(const LoadedKernel& loaded, const Arguments& arguments, int blocks) const {
+    const Kernel& kernel = loaded.compiled.kernel;
+    const RunRecord record = loaded.source.locating_errors([&] {
+      const bool ideal = loaded.compiled.choices.sync == SyncMode::Ideal;
+      return execute(loaded.executable, arguments, {blocks, false, ideal, {}, limits_}).record;
+    });
+    if (const Taint taint = record.control_taint | record.shape_taint; taint != 0)
+      return {true, "its control flow depends on " + names_in(taint, kernel)};
+    if (record.address_taint == 0) return {};
+    for (const Finding& finding : record.log.findings())
+      if (finding.kind == FaultKind::Bounds && finding.provisional)
+        return {true, "it leaves its tensors with zeros for " + names_in(record.address_taint, kernel)};
+    return {false, "no L2 hits where addresses depend on " + names_in(record.address_taint, kernel)};
+  }
+
+  void bind_kernels() {
+    SideFile side_file(options_.arguments, graph_, limits_);
+    kernels_.resize(graph_.tasks.size());
+    loaded_.resize(groups_.names.size());
+    std::vector<bool> tried(loaded_.size());
+    for (int number = 0; number < std::ssize(graph_.tasks); ++number) {
+      const RuntimeTask& task = graph_.tasks[number];
+      const int group = groups_.of_task[number];
+      if (task.shape() == TaskShape::Dummy) continue;
+      if (!tried[group]) load_kernel_of(task, group);
+      tried[group] = true;
+      if (loaded_[group]) bind_task(number, *loaded_[group], side_file);
+    }
+    if (std::ranges::none_of(loaded_, [](const auto& loaded) { return loaded != nullptr; }) && first_failure_)
+      throw InputError(*first_failure_);
+  }
+
+  void load_kernel_of(const RuntimeTask& task, int group) {
+    ReplayedKernel& report = result_.kernels[group];
+    try {
+      loaded_[group] = folder_->load(graph_, task, chip_, options_.compile);
+      report.path = loaded_[group]->source.path;
+      report.text = loaded_[group]->source.text;
+    } catch (const InputError& error) {
+      if (task.durations_us.empty() && !report.measured_us && !options_.task_us) throw;
+      if (!first_failure_) first_failure_ = error;
+      report.note = error.file.empty()
+                        ? error.what()
+                        : fmt::format("{}:{}: {}", error.file, error.location.line, error.what());
+    }
+  }
+
+  void bind_task(int number, const LoadedKernel& loaded, SideFile& side_file) {
+    RuntimeTask& task = graph_.tasks[number];
+    const int group = groups_.of_task[number];
+    const Kernel& kernel = loaded.compiled.kernel;
+    TaskKernel bound{.executable = &loaded.executable,
+                     .ideal = loaded.compiled.choices.sync == SyncMode::Ideal,
+                     .isolates_guesses = true,
+                     .path = loaded.source.path,
+                     .text = loaded.source.text};
+    // The n-th pointer is the n-th tensor, if they are as many. Otherwise no task shares what it points to.
+    const auto is_pointer = [](const KernelParameter& parameter) {
+      return parameter.type.kind == TypeKind::Pointer;
+    };
+    const bool matched = std::ranges::count_if(kernel.parameters, is_pointer) == std::ssize(task.arguments);
+    std::vector<const TaskArgument*> views;
+    auto next = task.arguments.begin();
+    for (const KernelParameter& parameter : kernel.parameters) {
+      const TaskArgument* view = views.emplace_back(matched && is_pointer(parameter) ? &*next++ : nullptr);
+      TaskKernel::Place& place = bound.places.emplace_back();
+      if (view == nullptr || view->tensor < 0) continue;
+      const auto [buffer, fresh] = buffers_.try_emplace(graph_.tensors[view->tensor].address);
+      if (fresh || view->tag == ArgumentTag::Output) buffer->second = buffer_count_++;
+      place = {buffer->second, view->start * size_of(parameter.type.element)};
+    }
+    bound.arguments = side_file.bind(task, kernel, views);
+
+    std::vector<int64_t> key{group, task.blocks};
+    for (const Argument& argument : bound.arguments)
+      key.insert(key.end(),
+                 {argument.given, argument.scalar, reinterpret_cast<intptr_t>(argument.tensor.get())});
+    const auto [entry, fresh] = verdicts_.try_emplace(std::move(key));
+    if (fresh) entry->second = judge(loaded, bound.arguments, task.blocks);
+    const Verdict& verdict = entry->second;
+    std::string& note = result_.kernels[group].note;
+    if (note.empty() || verdict.guesses_control) note = verdict.note;
+    if (note.empty() && !matched)
+      note = "no L2 hits across tasks, since its pointers and tensors differ in number";
+    const bool has_duration =
+        !task.durations_us.empty() || result_.kernels[group].measured_us || options_.task_us;
+    if (verdict.guesses_control && has_duration) return;
+
+    result_.sources[number] = verdict.guesses_control ? DurationSource::Assumed : DurationSource::Simulated;
+    if (verdict.guesses_control) note += "; it ran with zeros";
+    task.sync_start = task.sync_start || loaded.executable.couples_blocks;
+    task.durations_us.clear();
+    kernels_[number] = std::move(bound);
+  }
+
+  void assume_missing_durations() {
+    int64_t by_kernel = 0, as_zero = 0;
+    for (size_t i = 0; i < graph_.tasks.size(); ++i) {
+      RuntimeTask& task = graph_.tasks[i];
+      if (!task.durations_us.empty() || task.shape() == TaskShape::Dummy ||
+          (!kernels_.empty() && kernels_[i].executable != nullptr))
+        continue;
+      const std::optional<double> mean = result_.kernels[groups_.of_task[i]].measured_us;
+      task.durations_us = {mean ? *mean : options_.task_us.value_or(0)};
+      if (!mean && options_.task_us) continue;
+      result_.sources[i] = DurationSource::Assumed;
+      ++(mean ? by_kernel : as_zero);
+    }
+    if (by_kernel > 0) note("{} tasks have no record, and take the mean of their kernel's", by_kernel);
+    if (as_zero > 0)
+      note("{} tasks have no duration, and take none; give one with --measured, --kernels or --task-us",
+           as_zero);
+  }
+
+  const ReplayOptions& options_;
+  const Limits& limits_;
+  RuntimeGraph graph_;
+  KernelGroups groups_;
+  std::optional<CapturedSwimlane> swimlane_;
+  std::optional<KernelFolder> folder_;
+  Chip chip_;
+
+  std::vector<std::unique_ptr<LoadedKernel>> loaded_;  ///< By group.
+  std::optional<InputError> first_failure_;
+  std::unordered_map<uint64_t, int> buffers_;  ///< By address. The runtime's allocating one starts it afresh.
+  int buffer_count_ = 0;
+  std::map<std::vector<int64_t>, Verdict> verdicts_;
+  std::vector<TaskKernel> kernels_;
+  Replay result_;
+};
+
+}  // namespace
+
+Replay replay(const ReplayOptions& options) { return Replayer(options).run(); }
+
+}  // namespace ptolab
