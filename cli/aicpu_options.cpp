@@ -10,8 +10,8 @@ void AicpuCommandOptions::add_to(std::vector<Option>& options) {
       {{"--threads", "N", &threads_, "The AICPU's scheduler threads; default: the capture's, or the chip's"},
        {"--policy", "NAME|FILE.so", &policy_,
         "The order of ready tasks: fifo (default), critical-path, or a plug-in"},
-       {"--wiring", "orchestrator|scheduler", &wiring_,
-        "Who links a task to its producers; default: as in the capture, or the orchestrator"},
+       {"--runtime", "2026-08|2026-06", &version_,
+        "The runtime's version; default: the capture's, or 2026-08"},
        {"--profile", "LIST", &collectors_,
         "Simulate these collectors of the device profiler: none, all, or some of "
         "scopes,deps,tensors,pmu,swimlane. "
@@ -48,11 +48,11 @@ std::optional<ProfilerOptions> AicpuCommandOptions::profiler() const {
 
 std::optional<AicpuOptions> AicpuCommandOptions::chosen() const {
   AicpuOptions options{.threads = threads_,
-                       .wiring = choice("--wiring", wiring_, kWiringNames),
+                       .version = choice("--runtime", version_, kRuntimeVersionNames),
                        .profiler = profiler(),
                        .capture_folder = capture_};
   if (!policy_.empty()) options.policy = policy_;
-  if (policy_.empty() && capture_.empty() && !options.threads && !options.wiring && !options.profiler)
+  if (policy_.empty() && capture_.empty() && !options.threads && !options.version && !options.profiler)
     return std::nullopt;
   return options;
 }

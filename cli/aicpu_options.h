@@ -15,7 +15,7 @@ class AicpuCommandOptions {
  private:
   std::optional<ProfilerOptions> profiler() const;
 
-  std::string policy_, wiring_, collectors_, profiler_policy_, capture_;
+  std::string policy_, version_, collectors_, profiler_policy_, capture_;
   std::optional<int> threads_, buffer_records_;
 };
 

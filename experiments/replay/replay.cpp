@@ -110,7 +110,7 @@ class Replayer {
                                 return text.starts_with("aicpu.scheduler_threads");
                               });
     if (!options.threads && !chip_decides) options.threads = swimlane_->threads;
-    if (!options.wiring) options.wiring = swimlane_->wiring;
+    if (!options.version) options.version = swimlane_->version;
     if (!options.profiler) options.profiler.emplace().collectors[CollectorKind::Swimlane] = true;
     return options;
   }

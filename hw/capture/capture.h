@@ -19,8 +19,8 @@ struct CapturedSwimlane {
   double counter_mhz = 0;
   std::vector<CoreKind> core_kinds;  ///< Empty if the file does not say.
   std::optional<int> threads;
-  std::optional<Wiring> wiring;  ///< Known if there are scheduler phases.
-  bool simulated = false;        ///< The file says that a simulation wrote it.
+  std::optional<RuntimeVersion> version;  ///< Known if there are scheduler phases.
+  bool simulated = false;                 ///< The file says that a simulation wrote it.
 };
 
 /// `path` may also be the folder that holds the records, under their old name or their new one.

@@ -71,8 +71,8 @@ CapturedSwimlane read_swimlane(const std::string& file_or_folder, const RuntimeG
   };
   const auto add_phase = [&](const Json& phase) {
     const Json* kind = phase.is_object() ? find_member(phase, "kind") : nullptr;
-    if (kind != nullptr && *kind == "wire") swimlane.wiring = Wiring::Scheduler;
-    if (!swimlane.wiring) swimlane.wiring = Wiring::Orchestrator;
+    if (kind != nullptr && *kind == "wire") swimlane.version = RuntimeVersion::June;
+    if (!swimlane.version) swimlane.version = RuntimeVersion::August;
   };
   const std::vector<std::string> keys = read_json_items(
       path, limits,

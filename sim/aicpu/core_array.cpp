@@ -5,8 +5,26 @@
 #include "sim/aicpu/dependence_checker.h"
 #include "sim/kernel_launch.h"
 #include "sim/timing/platform.h"
+#include "support/arithmetic.h"
 
 namespace ptolab {
+
+namespace {
+
+/// A kernel's entry function reads its list of arguments, and through it a descriptor for each tensor. The
+/// core has just invalidated its data cache, so each line of those is a miss, and the scalar unit waits.
+double cycles_to_unpack(const Executable& executable) {
+  const Chip& chip = executable.chip;
+  const std::vector<KernelParameter>& parameters = executable.kernel.parameters;
+  const int64_t misses =
+      ceil_div(std::ssize(parameters) * size_of(Element::I64), chip.scalar.cache_line_bytes) +
+      std::ranges::count(parameters, TypeKind::Pointer,
+                         [](const KernelParameter& parameter) { return parameter.type.kind; });
+  return static_cast<double>(misses) *
+         (chip.scalar.access_cycles + chip.when(Effect::DmaLatency, chip.scalar.miss_cycles));
+}
+
+}  // namespace
 
 /// Tasks on the core model, which meet in one memory system.
 class CoreArray::Kernels {
@@ -42,7 +60,7 @@ class CoreArray::Kernels {
     const bool mixed = run_.graph.tasks[dispatch.task].kernels[0] >= 0;
     const CoreId share{dispatch.block, run_.kind_of(dispatch.core), mixed && dispatch.slot == 2 ? 1 : 0};
     core.model->start_block(share, std::make_unique<Stream>(*this, running, share), running.signals,
-                            {dispatch.start * uncore_.chip.clock_mhz, 0});
+                            {dispatch.start * uncore_.chip.clock_mhz + running.entry_cycles, 0});
     runnable_.push_back(dispatch.core);
   }
 
@@ -86,8 +104,8 @@ class CoreArray::Kernels {
                                 .limits = owner.model_.limits},
                                kernel.record)),
           signals(launch->shape()),
-          dispatches_left(int64_t{launch->shape().blocks} *
-                          owner.run_.graph.tasks[number].cores_per_block()) {
+          dispatches_left(int64_t{launch->shape().blocks} * owner.run_.graph.tasks[number].cores_per_block()),
+          entry_cycles(cycles_to_unpack(*kernel.executable)) {
       for (size_t i = 0; i < kernel.arguments.size(); ++i)
         if (kernel.executable->kernel.parameters[i].type.kind == TypeKind::Pointer) pointers |= taint_of(i);
     }
@@ -97,6 +115,7 @@ class CoreArray::Kernels {
     std::unique_ptr<Launch> launch;
     Signals signals;
     int64_t dispatches_left;
+    double entry_cycles;
     Taint pointers = 0;
     std::map<std::pair<int32_t, Taint>, int32_t> private_buffers;
   };
@@ -173,6 +192,7 @@ class CoreArray::Kernels {
       run_.busy_cycles[dispatch][pipe] = static_cast<float>(usage.pipes[pipe].busy - core.busy[pipe]);
       core.busy[pipe] = usage.pipes[pipe].busy;
     }
+    run_.busy_cycles[dispatch][Pipe::S] += static_cast<float>(running_.at(task).entry_cycles);
     if (--running_.at(task).dispatches_left == 0) running_.erase(task);
     array_.end(dispatch, end->time / uncore_.chip.clock_mhz);
   }

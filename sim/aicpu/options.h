@@ -21,16 +21,17 @@ struct ProfilerOptions {
   std::optional<int> buffer_records;  ///< Smaller buffers than the runtime's, for experiments.
 };
 
-/// Who links a new task to its producers. Older runtimes leave it to the first scheduler, in batches.
-enum class Wiring : uint8_t { Orchestrator, Scheduler };
-inline constexpr EnumNames<Wiring, 2> kWiringNames{{{"orchestrator", "scheduler"}}};
+/// In June 2026 the first scheduler linked new tasks to their producers, in batches, and every scheduler
+/// polled again after dispatching. By August the orchestrator did the linking.
+enum class RuntimeVersion : uint8_t { August, June };
+inline constexpr EnumNames<RuntimeVersion, 2> kRuntimeVersionNames{{{"2026-08", "2026-06"}}};
 
 /// What is left empty is as in the capture, if there is one; else as in the chip file and the current
 /// runtime.
 struct AicpuOptions {
   std::string policy = "fifo";  ///< A built-in policy's name, or the path of a plug-in.
   std::optional<int> threads;   ///< Scheduler threads.
-  std::optional<Wiring> wiring;
+  std::optional<RuntimeVersion> version;
   std::optional<ProfilerOptions> profiler;
   std::string capture_folder;  ///< Where to write the run in the runtime's formats; empty for nowhere.
 };

@@ -50,7 +50,7 @@ class Orchestrator final : public AicpuThread {
       runtime_.profiler.submitted(now_, task);
       co_await catch_up();
       ++runtime_.submitted;
-      if (runtime_.run.wiring == Wiring::Orchestrator) {
+      if (runtime_.run.version == RuntimeVersion::August) {
         runtime_.link(task, now_);
       } else {
         runtime_.unwired.push_back(task);

@@ -123,7 +123,7 @@ Json aicpu_json(const GraphRun& run) {
   for (size_t i = 0; i < stalled.size(); ++i) stalls[std::string(kRingResourceNames.at(i))] = stalled.at(i);
   return {{"policy", run.policy},
           {"threads", run.threads},
-          {"wiring", kWiringNames[run.wiring]},
+          {"runtime", kRuntimeVersionNames[run.version]},
           {"first_start_us", run.first_start},
           {"last_submit_us", run.tasks.empty() ? 0 : run.tasks.back().submit_end},
           {"scheduler_busy_us", scheduler_busy_us(run)},

@@ -38,7 +38,7 @@ GraphRun prepare(const Chip& chip, RuntimeGraph graph, const AicpuOptions& optio
   GraphRun run{.graph = std::move(graph),
                .policy = options.policy,
                .threads = options.threads.value_or(chip.aicpu.scheduler_threads),
-               .wiring = options.wiring.value_or(Wiring::Orchestrator),
+               .version = options.version.value_or(RuntimeVersion::August),
                .profiler = options.profiler.value_or(ProfilerOptions{}),
                .cube_cores = chip.cube_cores};
   if (run.threads < 1 || run.threads > kMostThreads)

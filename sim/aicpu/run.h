@@ -111,7 +111,7 @@ struct GraphRun {
   KernelGroups kernels;
   std::string policy;
   int threads = 0;
-  Wiring wiring = Wiring::Orchestrator;
+  RuntimeVersion version = RuntimeVersion::August;
   ProfilerOptions profiler;
   int cube_cores = 0;
   std::vector<int> thread_of_core;

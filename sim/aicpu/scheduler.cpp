@@ -22,36 +22,42 @@ class Scheduler final : public AicpuThread {
         costs_(runtime.costs),
         dispatches_(runtime.run.dispatches),
         thread_(thread),
-        wires_(thread == 0 && runtime.run.wiring == Wiring::Scheduler) {
+        polls_(runtime.run.version == RuntimeVersion::June ? 2 : 1),
+        wires_(thread == 0 && runtime.run.version == RuntimeVersion::June) {
     for (int core = 0; core < std::ssize(runtime.slots); ++core)
       if (runtime.run.thread_of_core[core] == thread) cores_.push_back(core);
   }
 
  private:
   Routine run() override {
-    for (;;) {
+    for (double news = 0;;) {
       if (++loop_ % 1024 == 0) check_interrupt();
       if (now_ > kLongestRunUs)
         fail("the graph takes more than {} us, which the model cannot resolve", kLongestRunUs);
-      now_ += costs_.loop_us;
       worked_ = false;
       co_await poll();
       co_await catch_up();
-      if (wires_ && wiring_due() <= now_) co_await wire();
-      if (!runtime_.ready[TaskShape::Dummy].empty()) co_await complete_dummies();
-      co_await dispatch();
+      // A loop that was woken for its second poll must not see the queues as they are by then.
+      const bool too_early = polls_ > 1 && now_ < news;
+      if (!too_early) {
+        if (wires_ && wiring_due() <= now_) co_await wire();
+        if (!runtime_.ready[TaskShape::Dummy].empty()) co_await complete_dummies();
+        co_await dispatch();
+      }
+      if (polls_ > 1) co_await poll();
       if (unreleased_.size() >= (worked_ ? kMostUnreleased : 1)) co_await release();
-      if (worked_) continue;
+      if (worked_ || too_early) continue;
 
-      // Passes that can find nothing are skipped whole, so the loop keeps its phase.
+      // Loops that can find nothing are skipped whole, so the others keep their times.
       double period = costs_.loop_us;
       for (const int core : cores_) {
         if (runtime_.slots[core].running < 0) continue;
         period += costs_.register_read_us + costs_.poll_us;
         notify(next_change(core));
       }
+      period *= polls_;
       if (wires_) notify(wiring_due());
-      const double news = co_await sleep();
+      news = co_await sleep();
       const double skipped = std::max(0.0, std::ceil((news - now_) / period) - 1);
       now_ += skipped * period;
       loop_ += static_cast<uint32_t>(std::fmod(skipped, 0x1p32));
@@ -67,6 +73,7 @@ class Scheduler final : public AicpuThread {
   }
 
   Routine poll() {
+    now_ += costs_.loop_us;
     for (const int core : cores_) {
       CoreSlots& slots = runtime_.slots[core];
       if (slots.running < 0) continue;
@@ -275,6 +282,7 @@ class Scheduler final : public AicpuThread {
   const AicpuParameters& costs_;
   std::vector<CoreDispatch>& dispatches_;
   int thread_;
+  int polls_;  ///< In one loop.
   bool wires_;
   std::vector<int> cores_;
 

@@ -95,6 +95,16 @@ std::vector<bool> written_parameters(const Kernel& kernel) {
   });
 }
 
+std::vector<bool> written_parameters(const TaskGraph& graph) {
+  std::vector<bool> written(graph.parameters.size());
+  for (const Task& task : graph.tasks) {
+    const std::vector<bool> by_task = written_parameters(task.compiled.kernel);
+    for (size_t i = 0; i < by_task.size(); ++i)
+      if (by_task[i]) written[task.parameters[i]] = true;
+  }
+  return written;
+}
+
 std::vector<bool> scalar_read_parameters(const Kernel& kernel) {
   return parameters_behind(
       kernel, [](const Op& op) { return op.code() == OpCode::LoadScalar ? op.operands[0] : kNoValue; });

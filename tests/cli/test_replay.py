@@ -1,0 +1,492 @@
+"""The AICPU runtime, its profiler and its files, through `replay`."""
+
+import csv
+import json
+import os
+import random
+import shutil
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import PROGRAM, ROOT
+
+CUBE, VECTOR, MIXED, DUMMY = [0, -1, -1], [-1, 1, -1], [2, 3, 3], [-1, -1, -1]
+EXAMPLE = ROOT / "experiments" / "captures" / "synthetic_layer"
+CAPTURE = os.environ.get("PTOLAB_CAPTURE_DIR")
+
+
+def task(kernels=VECTOR, us=10.0, after=(), **more):
+    return {"kernel_ids": kernels, "scope": "manual", "duration_us": us, "after": list(after), **more}
+
+
+def view(tag, shape, start=0, strides=None, tensor=1, dtype="FLOAT32"):
+    strides = strides or [int(np.prod(shape[d + 1 :])) for d in range(len(shape))]
+    return dict(
+        type=tag, tensor_id=str(tensor), dtype=dtype, shape=shape, start_offset=str(start), strides=strides
+    )
+
+
+def write_deps(ptolab, tasks):
+    edges = [{"pred": str(p), "succ": str(i)} for i, t in enumerate(tasks) for p in t["after"]]
+    tasks = [{"task_id": str(i), **t} for i, t in enumerate(tasks)]
+    return ptolab.write("deps.json", json.dumps({"tasks": tasks, "tensors": [], "edges": edges}))
+
+
+def replay(ptolab, tasks, *options, status=0, **chip):
+    settings = [
+        word for key, value in chip.items() for word in ("--chip-set", f"{key.replace('__', '.')}={value}")
+    ]
+    return ptolab.json("replay", write_deps(ptolab, tasks), "--timeline", *options, *settings, status=status)
+
+
+def runs_by_task(report):
+    runs = defaultdict(list)
+    for row in report["timeline"]["cores"]:
+        runs[int(row["task"])].append(row)
+    return runs
+
+
+def random_graph(seed, count=150):
+    pick = random.Random(seed)
+    return [
+        task(
+            pick.choice([CUBE, CUBE, VECTOR, VECTOR, VECTOR, MIXED, [2, 3, -1], [-1, 3, 3], DUMMY]),
+            pick.choice([0, 0.3, 5, 40]) * pick.random(),
+            pick.sample(range(i), min(i, pick.randrange(3))),
+            **pick.choice(
+                [{}, {}, {}, {"block_num": pick.randrange(1, 70)}, {"block_num": 20, "sync_start": True}]
+            ),
+        )
+        for i in range(count)
+    ]
+
+
+@pytest.fixture
+def costs(ptolab):
+    parameters = ptolab.json("chips", "--chip", "910b2")["parameters"]
+    return {
+        key.split(".")[1]: entry["value"] for key, entry in parameters.items() if key.startswith("aicpu.")
+    }
+
+
+def test_a_chain_takes_its_kernels_and_one_round_trip_each(ptolab, costs):
+    report = replay(ptolab, [task(after=[i - 1] if i else []) for i in range(21)], "--threads", 1)
+    to_start = costs["publish_us"] + costs["to_core_us"] + costs["pickup_us"]
+    handling = "to_aicpu complete_phase complete resolve dispatch_phase pop payload".split()
+    least = to_start + sum(costs[f"{name}_us"] for name in handling)
+    one_pass = costs["loop_us"] + costs["register_read_us"] + costs["poll_us"]
+    assert least <= (report["time_us"] - 210) / 20 <= least + one_pass
+    assert report["medians"]["dispatch_to_start_us"] == pytest.approx(to_start)
+    assert report["medians"]["first_dispatch_to_start_us"] == pytest.approx(to_start + costs["first_task_us"])
+    assert report["dependence_bound_us"] == pytest.approx(210)
+    assert [step["task"] for step in report["critical_tasks"]] == [str(i) for i in range(21)]
+    assert report["source"] == "simulated"
+
+
+def test_a_busy_core_takes_its_next_block_from_the_pending_slot(ptolab, costs):
+    report = replay(ptolab, [task(CUBE, 50, block_num=24 * 4)])
+    gap = costs["turnaround_us"] + costs["pickup_us"]
+    assert report["medians"]["end_to_next_start_us"] == pytest.approx(gap)
+    rows = report["timeline"]["cores"]
+    assert sorted(row["block"] for row in rows) == list(range(96))
+    assert len({row["core"] for row in sorted(rows, key=lambda row: row["dispatch_us"])[:24]}) == 24
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        [],
+        ["--threads", 1, "--policy", "critical-path"],
+        ["--threads", 7, "--runtime", "2026-06", "--chip", "910b3"],
+        [
+            "--chip-set",
+            "aicpu.ring_tasks=8",
+            "--chip-set",
+            "aicpu.ring_dependences=3",
+            "--runtime",
+            "2026-06",
+        ],
+        ["--chip", "950pr", "--profile", "all", "--profile-records", 2, "--profile-policy", "block"],
+    ],
+)
+def test_every_schedule_of_a_random_graph_is_legal_and_accounted_for(ptolab, options):
+    for seed in range(4):
+        tasks = random_graph(seed)
+        report = replay(ptolab, tasks, *options)
+        runs, cubes = runs_by_task(report), report["core_time"]["cube"]["count"]
+        done = {}
+        for i, t in enumerate(tasks):
+            ready = max([done[p] for p in t["after"]], default=0)
+            done[i] = max([row["seen_us"] for row in runs[i]], default=ready)
+            assert len(runs[i]) == t.get("block_num", 1) * sum(k >= 0 for k in t["kernel_ids"])
+            clusters = defaultdict(set)
+            for row in runs[i]:
+                assert ready <= row["dispatch_us"] < row["start_us"] <= row["end_us"] < row["seen_us"]
+                assert row["end_us"] - row["start_us"] == pytest.approx(t["duration_us"], abs=1e-6)
+                assert (row["kind"] == "cube") == (row["kernel"] in ("kernel 0", "kernel 2"))
+                clusters[row["block"]].add(row["core"] if row["core"] < cubes else (row["core"] - cubes) // 2)
+            assert all(len(cluster) == 1 for cluster in clusters.values())
+            assert not t.get("sync_start") or len({row["dispatch_us"] for row in runs[i]}) <= 1
+        by_core = defaultdict(list)
+        for row in report["timeline"]["cores"]:
+            by_core[row["core"]].append(row)
+        for rows in by_core.values():
+            assert all(a["end_us"] <= b["start_us"] for a, b in zip(rows, rows[1:], strict=False))
+            assert all(a["start_us"] < b["dispatch_us"] for a, b in zip(rows, rows[1:], strict=False))
+            assert all(a["seen_us"] < c["dispatch_us"] for a, c in zip(rows, rows[2:], strict=False))
+        assert sum(part["time_us"] for part in report["critical_path"]) == pytest.approx(report["time_us"])
+        for cores in report["core_time"].values():
+            assert cores["busy_us"] + sum(cores["idle_us"].values()) == pytest.approx(report["time_us"])
+            assert min(cores["idle_us"].values()) >= 0
+    assert replay(ptolab, tasks, *options) == report
+
+
+def test_idle_time_is_put_down_to_its_cause(ptolab):
+    def cause(tasks, *options, **chip):
+        idle = replay(ptolab, tasks, *options, **chip)["core_time"]["cube"]["idle_us"]
+        return max(idle, key=idle.get)
+
+    assert cause([task(VECTOR, 100), task(CUBE, 1, [0])]) == "dependences"
+    assert cause([task(CUBE, 1), task(VECTOR, 100, [0])]) == "no work left"
+    assert cause([task(CUBE, 1)] * 50, aicpu__orchestrate_us=20) == "submission"
+    assert cause([task(CUBE, 50)] * 50, aicpu__ring_tasks=2) == "full ring"
+    assert cause([task(CUBE, 0, block_num=999)], "--threads", 1, aicpu__payload_us=20) == "dispatch"
+
+
+def test_more_schedulers_help_a_graph_that_scheduling_bounds(ptolab):
+    tasks = [task(VECTOR, 1, block_num=48) for _ in range(40)]
+    one, three = (replay(ptolab, tasks, "--threads", n)["time_us"] for n in (1, 3))
+    assert 2.5 < one / three < 3.1
+
+
+def test_policies_change_the_order_of_ready_tasks(ptolab):
+    # Ten rounds of independent work, and behind them the head of a long chain.
+    tasks = [task(VECTOR, 300), *[task(CUBE, 100, [0])] * 240, task(CUBE, 1, [0]), task(VECTOR, 1000, [241])]
+    assert replay(ptolab, tasks)["time_us"] > 2200
+    assert replay(ptolab, tasks, "--policy", "critical-path")["time_us"] < 1550
+    plugin = replay(ptolab, tasks, "--policy", PROGRAM.parent / "plugins" / "current" / "shortest_first.so")
+    assert plugin["time_us"] < 1500 and plugin["medians"]["end_to_next_start_us"] is None
+    refusal = ptolab("replay", "deps.json", "--policy", "best", status=2).stderr
+    assert "valid choices: fifo, critical-path" in refusal
+
+
+@pytest.mark.parametrize(
+    ("resource", "chip"),
+    [("task slots", {"aicpu__ring_tasks": 4}), ("heap", {"aicpu__ring_heap_bytes": 3072})],
+)
+def test_a_full_ring_stalls_the_orchestrator_or_deadlocks_an_open_scope(ptolab, resource, chip):
+    tasks = [task(us=100, args=[view("OUTPUT", [130], tensor=i)]) for i in range(12)]
+    report = replay(ptolab, tasks, **chip)
+    assert 400 < report["time_us"] < 430 and report["aicpu"]["stalled_us"][resource] > 290
+    assert replay(ptolab, [{**t, "scope_id": i // 3} for i, t in enumerate(tasks)], **chip)["findings"] == []
+    for stuck in (
+        replay(ptolab, [{**t, "scope_id": i // 4} for i, t in enumerate(tasks)], status=1, **chip),
+        replay(ptolab, tasks, "--scopes", "long", status=1, **chip),
+    ):
+        (finding,) = stuck["findings"]
+        assert finding["kind"] == "deadlock" and "time_us" not in stuck
+        assert f"ring 0 is full ({resource}), so task 3" in finding["message"]
+
+
+def test_a_slot_is_not_reclaimed_while_a_consumer_holds_it(ptolab):
+    ring_1 = str(1 << 32)
+    tasks = [task(us=20), task(us=500, task_id=ring_1), task(us=1)]
+    deps = {
+        "tasks": [{"task_id": str(i), **t} for i, t in enumerate(tasks)],
+        "edges": [{"pred": 0, "succ": ring_1}],
+    }
+    ptolab.write("deps.json", json.dumps(deps))
+    runs = runs_by_task(ptolab.json("replay", "deps.json", "--timeline", "--chip-set", "aicpu.ring_tasks=2"))
+    assert runs[2][0]["start_us"] > runs[1 << 32][0]["end_us"]
+
+
+def found_edges(ptolab, arguments, scope="auto"):
+    replay(ptolab, [task(scope=scope, args=[argument]) for argument in arguments], "--capture", "out")
+    edges = json.loads((ptolab.folder / "out" / "deps.json").read_text())["edges"]
+    return {(int(e["pred"]), int(e["succ"])): e.get("overlap", e["source"]) for e in edges}
+
+
+def test_edges_follow_the_argument_tags(ptolab):
+    tags = ["OUTPUT", "OUTPUT_EXISTING", "INPUT", "OUTPUT_EXISTING", "INOUT", "INPUT"]
+    arguments = [view(tag, [8, 8]) for tag in tags]
+    # A write waits for no read, and task 4 replaces the writers that it covers.
+    assert found_edges(ptolab, arguments) == {
+        **{(0, i): "creator" for i in range(1, 6)},
+        **{pair: "covered" for pair in [(1, 2), (1, 4), (3, 4), (4, 5)]},
+    }
+    assert found_edges(ptolab, arguments, "manual") == {}
+    other_strides = [
+        view("INOUT", [8, 4], 0, [8, 1]),
+        view("INPUT", [4, 4], 4, [16, 1]),
+        view("INPUT", [4], 60),
+    ]
+    assert found_edges(ptolab, other_strides) == {(0, 1): "other"}
+
+
+def test_overlap_of_boxes_agrees_with_their_elements(ptolab, rng):
+    array = np.arange(6 * 7 * 8).reshape(6, 7, 8)
+    boxes = [
+        array[tuple(slice(*sorted(rng.choice(n + 1, 2, False))) for n in array.shape)] for _ in range(60)
+    ]
+    tags = ["OUTPUT_EXISTING"] * 30 + ["INPUT"] * 30
+    arguments = [view(t, list(b.shape), int(b.min()), [56, 8, 1]) for t, b in zip(tags, boxes, strict=True)]
+    sets = [set(box.flat) for box in boxes]
+    assert found_edges(ptolab, arguments) == {
+        (w, r): "covered" if sets[w] <= sets[r] else "other"
+        for w in range(30)
+        for r in range(30, 60)
+        if sets[w] & sets[r]
+    }
+
+
+def test_profiling_costs_time_and_a_slow_host_costs_records_or_more_time(ptolab):
+    tasks = [task(us=2, args=[view("INOUT", [64])], block_num=4) for _ in range(600)]
+    plain = replay(ptolab, tasks)["time_us"]
+    served = replay(ptolab, tasks, "--profile", "all")
+    produced = {name: usage["produced"] for name, usage in served["profiler"]["collectors"].items()}
+    phases = len(served["timeline"]["phases"])
+    assert produced == dict(scopes=1200, deps=600, tensors=1200, pmu=2400, swimlane=2 * 2400 + 600 + phases)
+    assert all(usage["dropped"] == 0 for usage in served["profiler"]["collectors"].values())
+    assert served["time_us"] > 1.2 * plain
+
+    slow = ["--profile", "all", "--profile-records", 4, "--chip-set", "profiler.host_buffer_us=50000"]
+    dropping = replay(ptolab, tasks, *slow, "--capture", "out")
+    blocking = replay(ptolab, tasks, *slow, "--profile-policy", "block")
+    for name in produced:
+        lossy, whole = (report["profiler"]["collectors"][name] for report in (dropping, blocking))
+        assert lossy["dropped"] > 0 and lossy["collected"] + lossy["dropped"] == lossy["produced"]
+        assert whole["dropped"] == 0 and whole["collected"] == whole["produced"]
+    # With no buffer, every record waits out the budget.
+    pmu = dropping["profiler"]["collectors"]["pmu"]
+    assert pmu["waited_us"] == pytest.approx(20 * pmu["dropped"], rel=0.05)
+    assert blocking["time_us"] > 10 * dropping["time_us"] > 10 * served["time_us"]
+
+    out, collectors = ptolab.folder / "out", dropping["profiler"]["collectors"]
+    records = json.loads((out / "chip_swimlane_records.json").read_text())
+    lists = [records["aicore_tasks"], records["aicpu_tasks"], *records["aicpu_scheduler_phases"]]
+    assert sum(map(len, lists + records["aicpu_orchestrator_phases"])) == collectors["swimlane"]["collected"]
+    assert len(json.loads((out / "deps.json").read_text())["tasks"]) == collectors["deps"]["collected"]
+    assert len((out / "pmu.csv").read_text().splitlines()) == 1 + pmu["collected"]
+
+
+def test_a_written_capture_replays_to_the_same_schedule(ptolab):
+    tasks = [{**t, "duration_us": round(t["duration_us"])} for t in random_graph(9)]
+    first = replay(
+        ptolab, tasks, "--capture", "out", "--profile", "swimlane", "--threads", 2, "--trace", "t.json"
+    )
+    again = ptolab.json("replay", "out", "--measured", "out")
+    assert again["measured"]["synthetic"] and "synthetic" in again["notes"][0]
+    assert again["aicpu"]["threads"] == 2
+    assert again["measured"]["time_us"] == pytest.approx(first["time_us"], abs=0.03)
+    assert again["time_us"] == pytest.approx(first["time_us"], rel=0.01)
+    assert again["measured"]["medians"] == pytest.approx(first["medians"], abs=0.03)
+
+    events = json.loads((ptolab.folder / "t.json").read_text())["traceEvents"]
+    lanes = {e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    assert {"cube core 0", "vector core 71", "scheduler 1", "orchestrator"} <= lanes
+    assert sum(e.get("cat") == "task" for e in events) == first["dispatches"]
+    assert sum(e.get("cat") == "scheduler" for e in events) == len(first["timeline"]["phases"])
+
+
+def test_old_and_new_spellings_read_alike(ptolab):
+    expected = ptolab.json(
+        "replay", EXAMPLE / "deps.json", "--measured", EXAMPLE / "chip_swimlane_records.json"
+    )
+    assert abs(expected["measured"]["error"]) < 0.02
+    deps = json.loads((EXAMPLE / "deps.json").read_text())
+    records = json.loads((EXAMPLE / "chip_swimlane_records.json").read_text())
+    for item in deps["tasks"] + deps["edges"]:
+        item.pop("block_num", None)
+        item.pop("flags", None)
+        item["later"] = {"key": [1, {}]}
+    deps["edges"] += [
+        {"pred": "77", "succ": deps["tasks"][0]["task_id"], "source": "creator"},
+        deps["edges"][0],
+    ]
+    records["l2_swimlane_level"] = records.pop("chip_swimlane_level")
+    records["aicore_tasks"] = [row[:5] for row in reversed(records["aicore_tasks"])]
+    records["scheduler_tasks"] = {"records": records.pop("aicpu_tasks"), "unit": "ticks"}
+    records["aicpu_scheduler_phases"][0].append({"kind": "not yet invented"})
+    ptolab.write("deps.json", json.dumps(dict(reversed(deps.items())), indent=1))
+    ptolab.write("l2_swimlane_records.json", json.dumps(records))
+    shutil.copy(EXAMPLE / "name_map.json", ptolab.folder / "name_map_of_a_run.json")
+    report = ptolab.json("replay", "deps.json", "--measured", ".")
+    assert report["notes"][0].startswith("1 edges name a task that the file lacks")
+    for key in ("time_us", "dispatches", "kernels", "measured"):
+        assert report[key] == expected[key]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is not valid JSON"),
+        ("[1]", "must hold one JSON object"),
+        ('{"edges": []}', 'has no "tasks"'),
+        ('{"tasks": {"a": 1}}', '"tasks" must be a list'),
+        ('{"tasks": [{"task_id": 1}]}', 'item 1 of "tasks": it has no "kernel_ids"'),
+        ('{"tasks": [{"task_id": 1.8e19, "kernel_ids": [0, -1, -1]}]}', "task_id must be a whole number"),
+        ('{"tasks": [T, T]}', "an earlier task has the id 1 too"),
+        (
+            '{"tasks": [T], "edges": [{"pred": 1, "succ": "0x1"}]}',
+            "cycle: task 1 (kernel 0) waits for itself",
+        ),
+        ('{"tasks": [{"task_id": 1, "kernel_ids": [0, -1, -1], "block_num": 2000000}]}', "--max-blocks"),
+        (
+            '{"tasks": [{"task_id": 1, "kernel_ids": [0, 1, 1], "block_num": 25, "sync_start": true}]}',
+            "holds 24",
+        ),
+        ('{"tasks": [{"task_id": 1, "kernel_ids": [0, -1, -1], "duration_us": -1}]}', "duration_us must be"),
+        ('{"x": ' + "[" * 999, "--max-nesting"),
+    ],
+)
+def test_bad_graphs_are_refused_by_name(ptolab, text, message):
+    ptolab.write("deps.json", text.replace("T", '{"task_id": 1, "kernel_ids": [0, -1, -1]}'))
+    assert message in ptolab("replay", "deps.json", status=2).stderr
+
+
+def test_limits_order_and_records_of_another_run(ptolab):
+    runs = runs_by_task(replay(ptolab, [task(after=[2]), task(), task()], "--max-tasks", 3))
+    assert runs[0][0]["start_us"] > runs[2][0]["end_us"]
+    assert (
+        "more than 2 tasks (--max-tasks)" in ptolab("replay", "deps.json", "--max-tasks", 2, status=2).stderr
+    )
+    assert "are they of one run?" in ptolab("replay", "deps.json", "--measured", EXAMPLE, status=2).stderr
+
+
+COPY = """
+!tile = !pto.tile_buf<vec, 1x8192xf32>
+!view = !pto.tensor_view<?xf32>
+!part = !pto.partition_tensor_view<?xf32>
+module {
+  func.func @copy(%from: !pto.ptr<f32>, %to: !pto.ptr<f32>, %trips: !pto.ptr<i32>, %at: index) {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %width = arith.constant 8192 : index
+    %size = arith.constant 1048576 : index
+    %source = pto.make_tensor_view %from, shape = [%size], strides = [%c1] : !view
+    %target = pto.make_tensor_view %to, shape = [%size], strides = [%c1] : !view
+    %loaded = pto.load_scalar %trips[%c0] : !pto.ptr<i32> -> i32
+    %count = arith.index_cast %loaded : i32 to index
+    scf.for %i = %c0 to TRIPS step %c1 {
+      %tile = pto.alloc_tile : !tile
+      %in = pto.partition_view %source, offsets = [%at], sizes = [%width] : !view -> !part
+      %out = pto.partition_view %target, offsets = [%at], sizes = [%width] : !view -> !part
+      pto.tload ins(%in : !part) outs(%tile : !tile)
+      pto.tstore ins(%tile : !tile) outs(%out : !part)
+    }
+    return
+  }
+}
+"""
+
+
+def with_kernel(ptolab, name, text):
+    (ptolab.folder / "kernels").mkdir(exist_ok=True)
+    ptolab.write("kernels/any_name.pto", text)
+    ptolab.write("name_map.json", json.dumps({"callable_id_to_name": {"1": name}}))
+    return "--kernels", "kernels"
+
+
+def side_file(ptolab, **tables):
+    return "--args", ptolab.write("side.json", json.dumps(tables))
+
+
+def copying(source, target, after=(), start=0):
+    arguments = [view("INPUT", [8192], start, tensor=source), view("OUTPUT_EXISTING", [8192], tensor=target)]
+    return task(us=None, after=after, args=[*arguments, view("INPUT", [1], tensor=9, dtype="INT32")])
+
+
+def test_missing_scalars_bring_no_l2_hits_and_given_ones_do(ptolab):
+    kernels = with_kernel(ptolab, "copy", COPY.replace("TRIPS", "%c1"))
+    tasks = [copying(1, 2), copying(1, 3, [0])]
+
+    def hit_rate(tasks, **tables):
+        return replay(ptolab, tasks, *kernels, *side_file(ptolab, **tables))["memory"]["l2_hit_rate"]
+
+    assert hit_rate(tasks) == 0
+    assert "no L2 hits where addresses depend on %at" in ptolab("replay", "deps.json", *kernels).stdout
+    assert hit_rate(tasks, kernels={"copy": {"at": 0}}) == 0.5
+    assert hit_rate(tasks, kernels={"copy": {"at": 0}}, tasks={"1": [4096]}) == 0.25
+    assert hit_rate([tasks[0], copying(1, 3, [0], start=8192)], kernels={"copy": [0]}) == 0
+    for tables, message in [
+        ({"version": 2}, "has version 2"),
+        ({"kernels": {"other": {}}}, "no kernel 'other'"),
+        ({"tasks": {"1": {"n": 1}}}, "has no argument 'n'"),
+        ({"tasks": {"1": [1, 2]}}, "takes 1 scalars"),
+        ({"at": 0}, "valid keys"),
+    ]:
+        assert (
+            message in ptolab("replay", "deps.json", *kernels, *side_file(ptolab, **tables), status=2).stderr
+        )
+
+
+def test_control_flow_on_missing_data_takes_the_measured_time_and_is_marked(ptolab):
+    kernels = with_kernel(ptolab, "copy", COPY.replace("TRIPS", "%count"))
+    replay(ptolab, [{**copying(1, 2), "duration_us": 77}], "--capture", "out")
+    report = ptolab.json("replay", "deps.json", "--measured", "out", *kernels)
+    (kernel,) = report["kernels"]
+    assert kernel["duration"] == "measured" and kernel["note"] == "its control flow depends on %trips"
+    assert report["time_us"] == pytest.approx(77, abs=0.03) and report["measured"]["share_of_work"] == 1
+
+    np.save(ptolab.folder / "trips.npy", np.array([3], np.int32))
+    data = side_file(ptolab, tensors={"9": "trips.npy"})
+    report = ptolab.json("replay", "deps.json", "--measured", "out", *kernels, *data)
+    assert report["kernels"][0]["duration"] == "simulated" and report["memory"]["bytes_read"] == 3 * 32768
+    assert report["kernels"][0]["error"] == pytest.approx(report["time_us"] / 77 - 1, abs=1e-3)
+    assert replay(ptolab, [copying(1, 2)], *kernels)["kernels"][0]["duration"] == "assumed"
+
+
+def test_a_missing_edge_between_simulated_tasks_is_a_race(ptolab):
+    options = (
+        *with_kernel(ptolab, "copy", COPY.replace("TRIPS", "%c1")),
+        *side_file(ptolab, kernels={"copy": [0]}),
+    )
+    assert replay(ptolab, [copying(1, 2), copying(2, 3, [0])], *options)["findings"] == []
+    (finding,) = replay(ptolab, [copying(1, 2), copying(2, 3)], *options, status=1)["findings"]
+    assert finding["kind"] == "race" and "add an edge from task 0 to task 1" in finding["message"]
+    assert "any_name.pto:" in ptolab("replay", "deps.json", *options, status=1).stderr
+    ptolab("replay", "deps.json", *options, "--no-check")
+
+
+def test_simulated_tasks_share_the_bandwidth_of_hbm_and_fill_the_pmu_file(ptolab):
+    elements = 1 << 20
+    options = (*with_kernel(ptolab, "add", ptolab.example("add").read_text()), "--auto")
+    options += side_file(ptolab, kernels={"add": {"n": elements}})
+
+    def adding(i):
+        return task(
+            us=None, args=[view("INOUT", [elements], tensor=3 * i + k, dtype="FLOAT16") for k in range(3)]
+        )
+
+    alone = replay(ptolab, [adding(0)], *options, "--capture", "out")
+    launch = ptolab.json("run", ptolab.example("add"), "--arg", f"n={elements}", "--auto")
+    assert alone["time_us"] == pytest.approx(launch["time_us"] - launch["launch_us"], rel=0.03)
+    (row,) = csv.DictReader((ptolab.folder / "out" / "pmu.csv").open())
+    assert (row["task_id"], row["core_type"], row["event_type"]) == ("0x0000000000000000", "1", "2")
+    ratio = int(row["mte2_busy_cycles"]) / int(row["pmu_total_cycles"])
+    assert ratio == pytest.approx(launch["cores"]["vector"]["pipes"]["MTE2"]["ratio"], abs=0.03)
+
+    crowd = replay(ptolab, [adding(i) for i in range(48)], *options)
+    assert crowd["time_us"] > crowd["roofline"]["memory_us"] > 1.5 * alone["time_us"]
+
+    ptolab.write("name_map.json", json.dumps({"callable_id_to_name": {"1": "absent"}}))
+    assert "defines @absent" in ptolab("replay", "deps.json", "--kernels", "kernels", status=2).stderr
+
+
+@pytest.mark.skipif(not CAPTURE, reason="PTOLAB_CAPTURE_DIR does not name the public capture")
+def test_the_public_capture(ptolab):
+    report = ptolab.json("replay", CAPTURE, "--measured", CAPTURE)
+    assert (report["tasks"], report["dispatches"]) == (426, 579)
+    assert report["measured"]["time_us"] == pytest.approx(957, abs=0.5)
+    assert report["time_us"] == pytest.approx(957, rel=0.05)
+    for key, published in [("dispatch_to_start_us", 0.64), ("end_to_seen_us", 2.1)]:
+        assert report["measured"]["medians"][key] == pytest.approx(published, abs=0.011)
+        assert report["medians"][key] == pytest.approx(published, rel=0.25)
+    assert not any("overlapping" in note for note in report["notes"])
+
+    report = ptolab.json("replay", CAPTURE, "--measured", CAPTURE, "--kernels", Path(CAPTURE) / "ptoas")
+    assert report["time_us"] == pytest.approx(957, rel=0.15)
+    assert report["measured"]["median_kernel_error"] <= 0.2
+    assert sum(kernel["duration"] == "simulated" for kernel in report["kernels"]) >= 34
