@@ -31,7 +31,7 @@ std::string cores_text(bool cube, int vectors) {
 
 }  // namespace
 
-LoadedKernel::LoadedKernel(KernelSource read, const CompileOptions& options)
+FolderKernel::FolderKernel(KernelSource read, const CompileOptions& options)
     : source(std::move(read)),
       compiled(source.locating_errors([&] {
         Compiled result = compile(source.kernel, source.chip, options);
@@ -64,7 +64,7 @@ bool KernelFolder::is_for_a5() const {
   }
 }
 
-std::unique_ptr<LoadedKernel> KernelFolder::load(const RuntimeGraph& graph, const RuntimeTask& task,
+std::unique_ptr<FolderKernel> KernelFolder::load(const RuntimeGraph& graph, const RuntimeTask& task,
                                                  const Chip& chip, const CompileOptions& options) const {
   const int id = *std::ranges::find_if(task.kernels, [](int kernel) { return kernel >= 0; });
   if (!graph.kernel_names.contains(id))
@@ -86,7 +86,7 @@ std::unique_ptr<LoadedKernel> KernelFolder::load(const RuntimeGraph& graph, cons
   // Halves that share no FIFO do not name each other.
   if (cube && vectors > 0 && source.kernel.programs.size() == 1)
     source = parse_kernel_for(chip, file.path, file.text, {.limits = limits_});
-  auto loaded = std::make_unique<LoadedKernel>(std::move(source), options);
+  auto loaded = std::make_unique<FolderKernel>(std::move(source), options);
   const LaunchShape shape = loaded->executable.shape(1);
   if (shape.cube != cube || shape.vector_cores != vectors)
     fail("a block of @{} in {} takes {}, but its task names {}", entry, file.path,

@@ -7,8 +7,8 @@
 
 namespace ptolab {
 
-struct LoadedKernel {
-  LoadedKernel(KernelSource read, const CompileOptions& options);
+struct FolderKernel {
+  FolderKernel(KernelSource read, const CompileOptions& options);
 
   KernelSource source;
   Compiled compiled;
@@ -23,7 +23,7 @@ class KernelFolder {
   /// Whether the first file states A5.
   bool is_for_a5() const;
   /// The task's kernel, compiled. Throws InputError if there is none, or it does not fit the task's cores.
-  std::unique_ptr<LoadedKernel> load(const RuntimeGraph& graph, const RuntimeTask& task, const Chip& chip,
+  std::unique_ptr<FolderKernel> load(const RuntimeGraph& graph, const RuntimeTask& task, const Chip& chip,
                                      const CompileOptions& options) const;
 
  private:

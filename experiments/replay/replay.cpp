@@ -164,7 +164,7 @@ class Replayer {
     std::string note;
   };
 
-  Verdict judge(const LoadedKernel& loaded, const Arguments& arguments, int blocks) const {
+  Verdict judge(const FolderKernel& loaded, const Arguments& arguments, int blocks) const {
     const Kernel& kernel = loaded.compiled.kernel;
     const RunRecord record = loaded.source.locating_errors([&] {
       const bool ideal = loaded.compiled.choices.sync == SyncMode::Ideal;
@@ -211,7 +211,7 @@ class Replayer {
     }
   }
 
-  void bind_task(int number, const LoadedKernel& loaded, SideFile& side_file) {
+  void bind_task(int number, const FolderKernel& loaded, SideFile& side_file) {
     RuntimeTask& task = graph_.tasks[number];
     const int group = groups_.of_task[number];
     const Kernel& kernel = loaded.compiled.kernel;
@@ -286,7 +286,7 @@ class Replayer {
   std::optional<KernelFolder> folder_;
   Chip chip_;
 
-  std::vector<std::unique_ptr<LoadedKernel>> loaded_;  ///< By group.
+  std::vector<std::unique_ptr<FolderKernel>> loaded_;  ///< By group.
   std::optional<InputError> first_failure_;
   std::unordered_map<uint64_t, int> buffers_;  ///< By address. The runtime's allocating one starts it afresh.
   int buffer_count_ = 0;
