@@ -11,5 +11,6 @@ set_target_properties(ptolab_commands PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(ptolab_commands PUBLIC $<$<CONFIG:Release>:-O1>)
 
 add_executable(ptolab main.cpp)
+add_dependencies(ptolab ptolab_runtime)
 target_link_libraries(ptolab PRIVATE ptolab_commands CLI11::CLI11)
 install(TARGETS ptolab DESTINATION bin)

@@ -5,24 +5,29 @@
 #include "cli/kernel_command.h"
 #include "compiler/emit/cpp.h"
 #include "compiler/emit/pto.h"
+#include "hw/packed/library.h"
 #include "sim/interpreter/data_flow.h"
 #include "support/files.h"
 
 namespace ptolab {
 namespace {
 
-enum class Product : uint8_t { Pto, Cpp, CppAuto };
-constexpr EnumNames<Product, 3> kProductNames{{{"pto", "cpp", "cpp-auto"}}};
+enum class Product : uint8_t { Pto, Cpp, CppAuto, Lib };
+constexpr EnumNames<Product, 4> kProductNames{{{"pto", "cpp", "cpp-auto", "lib"}}};
 
 class CompileCommand final : public KernelCommand {
  public:
   CompileCommand()
       : KernelCommand("compile", "Place tiles, insert flags, and write the result",
                       "compile kernel.pto --auto -o out.pto") {
-    options = {{"FILE", "", &file_, "A .pto kernel or an ONNX graph"},
-               {"--emit", "pto|cpp|cpp-auto", &emit_,
-                "What to write: .pto (default); PTO C++; or that for the vendor's auto mode"},
-               {"-o,--output", "OUT", &output_, "Write here instead of to standard output"}};
+    options = {
+        {"FILE", "", &file_, "A .pto kernel or an ONNX graph"},
+        {"--emit", "pto|cpp|cpp-auto|lib", &emit_,
+         "What to write: .pto (default); PTO C++; that for the vendor's auto mode; or a library for TVM FFI"},
+        {"--blocks", "N", &blocks_,
+         "The launch size that a library uses; default 1, or the compiler's choice for a graph"},
+        {"--no-check", "", &no_check_, "A library's calls on the simulator skip the checker"},
+        {"-o,--output", "OUT", &output_, "Write here instead of to standard output"}};
     add_compile_options();
     add_source_options();
   }
@@ -37,6 +42,12 @@ class CompileCommand final : public KernelCommand {
     if (product == Product::CppAuto && !chosen.compile.buffers) chosen.compile.buffers = 1;
     if (chosen.compile.sync == SyncMode::Ideal)
       fail("--sync ideal exists only in the simulator, so there is nothing to emit; use it with run");
+    const bool whole_file = source_options_.entry.empty();
+    if (product == Product::Lib) {
+      if (!output_.ends_with(".so"))
+        fail("--emit lib needs -o NAME.so, since TVM FFI picks its loader by that ending");
+      if (whole_file) source_options_.entry = first_of_several_kernels(file_, source_options_);
+    }
     const std::unique_ptr<Workload> workload = load(file_);
     const Build build = workload->build(chosen);
     require_valid_addresses(build.graph, workload->chip());
@@ -50,6 +61,13 @@ class CompileCommand final : public KernelCommand {
       case Product::CppAuto:
         write_text(emit_cpp(build.graph, workload->chip(), {product == Product::CppAuto}), "cpp", report);
         break;
+      case Product::Lib: {
+        const PackedLibrary library = build_packed_library(
+            *workload, build.graph, {chosen, source_options_.limits, whole_file, !no_check_});
+        write_file(output_, library.bytes);
+        report["symbols"] = library.symbols;
+        break;
+      }
     }
     if (json) print_json(report);
     return kExitDone;

@@ -45,6 +45,8 @@ class KernelCommand : public Command {
   std::string device_ = "sim";
   std::string model_ = "detailed";
   ArgumentSpecs argument_specs_;
+  std::optional<int> blocks_;
+  bool no_check_ = false;
   std::string tuning_table_;
 
  private:
@@ -57,8 +59,7 @@ class KernelCommand : public Command {
   std::vector<std::string> settings_;
   bool greedy_ = false;
   std::string cache_;
-  std::optional<int> blocks_;
-  bool no_check_ = false;
+
   std::string l2_ = "cold";
 };
 

@@ -100,6 +100,14 @@ std::string cached_build(const std::vector<std::string>& inputs, std::string_vie
   return product.string();
 }
 
+std::string find_host_compiler(std::string_view user) {
+  for (const std::string& name :
+       {environment_variable("CXX").value_or("c++"), std::string("g++"), std::string("clang++")})
+    if (const std::optional<std::string> path = find_program(name)) return absolute_path(*path);
+  throw MissingError(
+      fmt::format("{} needs a C++ compiler, but none of CXX, c++, g++ and clang++ is on PATH", user));
+}
+
 std::string stamp_of(const std::string& path) {
   std::vector<std::string> lines;
   std::error_code error;

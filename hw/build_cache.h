@@ -22,6 +22,9 @@ std::string cached_build(const std::vector<std::string>& inputs, std::string_vie
 /// A folder beside built/ for `purpose`, made if need be. Throws InputError if there can be none.
 std::string user_cache_folder(std::string_view purpose);
 
+/// CXX, or else c++, g++ or clang++. Throws MissingError, which names `user`.
+std::string find_host_compiler(std::string_view user);
+
 /// An input that changes when a file does, or any file under a folder: paths, sizes and times.
 std::string stamp_of(const std::string& path);
 

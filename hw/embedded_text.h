@@ -5,6 +5,8 @@
 
 namespace ptolab {
 
-extern const std::string_view kCpuHarnessText;  ///< hw/cpu/harness.hpp
+extern const std::string_view kCpuHarnessText;   ///< hw/cpu/harness.hpp
+extern const std::string_view kPackedAbiText;    ///< hw/packed/abi.h
+extern const std::string_view kPackedEntryText;  ///< hw/packed/entry.hpp
 
 }  // namespace ptolab

@@ -4,6 +4,8 @@
 
 #include "compiler/emit/program_writer.h"
 #include "compiler/ir/across_cores.h"
+#include "compiler/ir/edit.h"
+#include "compiler/passes/synchronise.h"
 
 namespace ptolab {
 namespace {
@@ -79,7 +81,9 @@ void write_kernel(const Compiled& compiled, const Chip& chip, const CppOptions& 
   for (const auto& [parameter, bytes] : lay_out_fifos(kernel).bytes_per_block)
     code.line("// {} must hold {} bytes of FIFO slots for each block.",
               as_comment(kernel.parameters[parameter].name), bytes);
-  for (const Program& program : kernel.programs) {
+  for (Program program : kernel.programs) {
+    if (options.automatic) remove_synchronisation(program.function);
+    remove_unused_ops(program.function);
     code.line("#if defined(__DAV_{}__)", program.core == CoreKind::Cube ? "CUBE" : "VEC");
     code.append(ProgramWriter(kernel, program, chip, options.automatic)
                     .write(cpp_function_name(kernel, program.core, options)));

@@ -43,11 +43,13 @@ std::string scalar_argument(int index, const std::string& name, Element element)
 
 /// Reserves the names that every entry's body has.
 void reserve_names(Identifiers& names) {
-  for (const char* name : {"args", "count", "state", "packed", "bits_of", "call_entry", "kBool", "kInt", "kFloat", "kNone"})
+  for (const char* name :
+       {"args", "count", "state", "packed", "bits_of", "call_entry", "kBool", "kInt", "kFloat", "kNone"})
     names.numbered(name);
 }
 
-std::string whole_entry(const std::string& name, const std::vector<std::string>& declarations, const Code& body) {
+std::string whole_entry(const std::string& name, const std::vector<std::string>& declarations,
+                        const Code& body) {
   return fmt::format(R"(static Any Body{0}(const Any* args, int32_t count) {{
   Call call({1}, args, count, {{{2}}});
 {3}}}
@@ -83,8 +85,8 @@ class HostWriter final : ScalarWriter {
   std::string as_any(Value value) const {
     const Type& type = type_of(value);
     if (type.kind == TypeKind::Pointer) return term(value).text;
-    return fmt::format("packed({}, {}({}))", type_index_of(type.element), is_float(type.element) ? "bits_of" : "int64_t",
-                       term(value).text);
+    return fmt::format("packed({}, {}({}))", type_index_of(type.element),
+                       is_float(type.element) ? "bits_of" : "int64_t", term(value).text);
   }
 
   // On the host, these would end or hang the caller's process.
@@ -106,8 +108,8 @@ class HostWriter final : ScalarWriter {
     std::vector<std::string> values;
     for (const Value operand : op.operands) values.push_back(as_any(operand));
     if (op.code() == OpCode::Return) return code_.line("return {};", values.empty() ? "{}" : values[0]);
-    const std::string call =
-        fmt::format("call_entry({}, {{{}}})", packed_symbol(op.attributes.word("callee")), comma_list(values));
+    const std::string call = fmt::format("call_entry({}, {{{}}})",
+                                         packed_symbol(op.attributes.word("callee")), comma_list(values));
     if (op.results.empty()) return code_.line("{};", call);
     define(op.results[0], call + (is_float(type_of(op.results[0]).element) ? ".real" : ".integer"));
   }
@@ -123,14 +125,15 @@ bool is_separable(const Module& module, const Function& function) {
   if (function.is_private) return false;
   const auto is_plain = [&](Value value) { return function.type_of(value).kind <= TypeKind::Pointer; };
   const std::vector<Type>& results = function.result_types;
-  if (!std::all_of(function.body.arguments.begin(), function.body.arguments.end(), is_plain) || results.size() > 1 ||
-      (results.size() == 1 && results[0].kind != TypeKind::Scalar))
+  if (!std::all_of(function.body.arguments.begin(), function.body.arguments.end(), is_plain) ||
+      results.size() > 1 || (results.size() == 1 && results[0].kind != TypeKind::Scalar))
     return false;
   std::vector<const Function*> reached{&function};
   for (size_t i = 0; i < reached.size(); ++i) {
     const bool talks = any_op(reached[i]->body, [&](const Op& op) {
       const Function* callee = function_named(module, op.attributes.word("callee"));
-      if (callee != nullptr && std::count(reached.begin(), reached.end(), callee) == 0) reached.push_back(callee);
+      if (callee != nullptr && std::count(reached.begin(), reached.end(), callee) == 0)
+        reached.push_back(callee);
       return op.code() >= OpCode::CrossSet && op.code() <= OpCode::Free && op.code() != OpCode::NoEffect;
     });
     if (talks) return false;
@@ -147,8 +150,8 @@ std::string packed_symbol(std::string_view name) {
   return "__tvm_ffi_" + symbol;
 }
 
-std::string emit_packed_entry(const std::string& name, const Signature& signature, const std::string& graph_file,
-                              int64_t bytes) {
+std::string emit_packed_entry(const std::string& name, const Signature& signature,
+                              const std::string& graph_file, int64_t bytes) {
   Identifiers names;
   reserve_names(names);
   Code body(1);
@@ -172,8 +175,8 @@ std::string emit_packed_entry(const std::string& name, const Signature& signatur
               data_type_of(parameter));
   }
   for (const auto& [symbol, entry, dimension, factor, rest] : signature.symbols)
-    body.line("const int64_t {} = {}.solve({}, {}, {}, {}, {});", symbols.at(symbol), variables[entry], dimension,
-              term_of(factor, symbols).text, term_of(rest, symbols).text,
+    body.line("const int64_t {} = {}.solve({}, {}, {}, {}, {});", symbols.at(symbol), variables[entry],
+              dimension, term_of(factor, symbols).text, term_of(rest, symbols).text,
               as_string_literal(to_string(signature.entries[entry].parameter.shape.value()[dimension])),
               as_string_literal(symbol));
 
@@ -193,11 +196,13 @@ std::string emit_packed_entry(const std::string& name, const Signature& signatur
     else if (!passed && parameter.role != ParameterRole::Dimension)
       arguments.emplace_back("{}");
     else
-      arguments.push_back(
-          fmt::format("{{nullptr, {}}}", is_float(parameter.type.element) ? "bits_of(" + variables[i] + ")" : variables[i]));
+      arguments.push_back(fmt::format("{{nullptr, {}}}", is_float(parameter.type.element)
+                                                             ? "bits_of(" + variables[i] + ")"
+                                                             : variables[i]));
   }
   const std::string graph = "Graph" + packed_symbol(name);
-  const std::string run = fmt::format("call.run(&state, {}, {}, {{{}}})", graph, bytes, comma_list(arguments));
+  const std::string run =
+      fmt::format("call.run(&state, {}, {}, {{{}}})", graph, bytes, comma_list(arguments));
   body.line("static void* state;");
   body.line("return packed({}, {});", signature.result ? type_index_of(*signature.result) : "kNone", run);
   return fmt::format(R"(asm(".pushsection .rodata\n{0}: .incbin \"{1}\"\n.popsection");
@@ -219,9 +224,11 @@ bool runs_on_host(const Module& module, const Function& function) {
       return launch_parameter(other.values[argument].name, other.type_of(argument)).has_value();
     });
   };
-  const bool has_short_floats = std::any_of(function.values.begin(), function.values.end(), [](const auto& value) {
-    return value.type.kind == TypeKind::Scalar && is_float(value.type.element) && value.type.element != Element::F32;
-  });
+  const bool has_short_floats =
+      std::any_of(function.values.begin(), function.values.end(), [](const auto& value) {
+        return value.type.kind == TypeKind::Scalar && is_float(value.type.element) &&
+               value.type.element != Element::F32;
+      });
   return is_separable(module, function) && function.attributes.find("pto.kernel_kind") == nullptr &&
          !has_short_floats && !binds_launch(function) && !any_op(function.body, [&](const Op& op) {
            if (op.code() == OpCode::Call) {
@@ -230,8 +237,9 @@ bool runs_on_host(const Module& module, const Function& function) {
            }
            const bool is_structure = op.code() >= OpCode::For && op.code() <= OpCode::Return;
            return (op.code() > OpCode::Constant && !is_structure) ||
-                  std::any_of(op.results.begin(), op.results.end(),
-                              [&](Value result) { return function.type_of(result).kind != TypeKind::Scalar; });
+                  std::any_of(op.results.begin(), op.results.end(), [&](Value result) {
+                    return function.type_of(result).kind != TypeKind::Scalar;
+                  });
          });
 }
 

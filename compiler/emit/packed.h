@@ -9,8 +9,8 @@ namespace ptolab {
 std::string packed_symbol(std::string_view name);
 
 /// Checks its arguments, and gives the runtime the stored graph, `bytes` long, in the file `graph_file`.
-std::string emit_packed_entry(const std::string& name, const Signature& signature, const std::string& graph_file,
-                              int64_t bytes);
+std::string emit_packed_entry(const std::string& name, const Signature& signature,
+                              const std::string& graph_file, int64_t bytes);
 
 /// The public functions that can be launched alone: they neither signal nor share a FIFO with another.
 std::vector<const Function*> separable_functions(const Module& module);

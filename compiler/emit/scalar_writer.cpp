@@ -170,6 +170,7 @@ void ScalarWriter::write_block(const Block& block, const Op* parent) {
     const auto entry = [&] {
       return fmt::format("{}[{}]", term(op.operands[0]).text, term(op.operands[1]).text);
     };
+    guard(op);
     switch (op.code()) {
       case OpCode::Constant:
         fields_[op.results[0]] = {Term::constant(type_of(op.results[0]).element, op.immediates[0])};

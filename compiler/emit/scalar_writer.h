@@ -15,6 +15,8 @@ class ScalarWriter {
 
   /// Any op that this class does not know.
   virtual void write_other(const Op& op) = 0;
+  /// Called before each op.
+  virtual void guard(const Op&) {}
   /// Called before a loop or branch, and after each of its regions.
   virtual void forget_changes_in(const Op&) {}
 

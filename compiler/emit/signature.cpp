@@ -17,11 +17,12 @@ struct PointerUse {
 };
 
 /// The formula of an integer op's result in the kernel's arguments, if it has one.
-std::optional<Extent> formula_of(const Op& op, const Function& function, const std::map<Value, Extent>& known) {
+std::optional<Extent> formula_of(const Op& op, const Function& function,
+                                 const std::map<Value, Extent>& known) {
   if (op.results.size() != 1 || !function.type_of(op.results[0]).is_integer()) return std::nullopt;
   if (op.code() == OpCode::Constant) return op.immediates[0];
-  if (op.operands.empty() ||
-      !std::all_of(op.operands.begin(), op.operands.end(), [&](Value value) { return known.contains(value); }))
+  if (op.operands.empty() || !std::all_of(op.operands.begin(), op.operands.end(),
+                                          [&](Value value) { return known.contains(value); }))
     return std::nullopt;
   const Extent& a = known.at(op.operands[0]);
   const Extent& b = known.at(op.operands.back());
@@ -54,14 +55,16 @@ void note_uses(const Program& program, const Kernel& kernel, std::vector<Pointer
       known[function.body.arguments[i]] = Extent::symbol(name);
   }
   walk(function.body, [&](const Op& op) {
-    if (const std::optional<Extent> formula = formula_of(op, function, known)) known[op.results[0]] = *formula;
+    if (const std::optional<Extent> formula = formula_of(op, function, known))
+      known[op.results[0]] = *formula;
     // The runtime supplies the slots of FIFOs and the address for signals.
     if (op.code() == OpCode::InitializeFifo || op.info->name == "pto.set_ffts") return;
     for (const Value operand : op.operands) {
       if (!pointers.contains(operand)) continue;
       Extents layout;
       for (size_t i = 1; op.code() == OpCode::MakeView && i < op.operands.size(); ++i)
-        if (known.contains(op.operands[i]) && known.at(op.operands[i]) != 0) layout.push_back(known.at(op.operands[i]));
+        if (known.contains(op.operands[i]) && known.at(op.operands[i]) != 0)
+          layout.push_back(known.at(op.operands[i]));
       PointerUse& use = uses[pointers.at(operand)];
       use.irregular = use.irregular || layout.empty() || layout.size() + 1 != op.operands.size() ||
                       (use.used && use.layout != layout);
@@ -123,8 +126,8 @@ void bind_symbols(const std::string& graph_name, Signature& signature) {
   }
   for (const SignatureEntry& entry : signature.entries)
     if (entry.parameter.role == ParameterRole::Dimension && !bound.contains(entry.parameter.name))
-      fail("no tensor's shape determines the dimension {0} of {1}, so fix it with --dim {0}=N", entry.parameter.name,
-           graph_name);
+      fail("no tensor's shape determines the dimension {0} of {1}, so fix it with --dim {0}=N",
+           entry.parameter.name, graph_name);
 }
 
 }  // namespace
@@ -133,10 +136,10 @@ Signature signature_of(const TaskGraph& graph) {
   Signature signature;
   for (const GraphParameter& parameter : graph.parameters)
     if (parameter.role < ParameterRole::Constant)
-      signature.entries.push_back(
-          {.parameter = parameter,
-           .used = false,
-           .passed = parameter.role != ParameterRole::Dimension && !launch_parameter(parameter.name, parameter.type)});
+      signature.entries.push_back({.parameter = parameter,
+                                   .used = false,
+                                   .passed = parameter.role != ParameterRole::Dimension &&
+                                             !launch_parameter(parameter.name, parameter.type)});
   for (const Task& task : graph.tasks) {
     const Kernel& kernel = task.compiled.kernel;
     std::vector<PointerUse> uses(kernel.parameters.size());
@@ -159,7 +162,8 @@ Signature signature_of(const TaskGraph& graph) {
 std::optional<Element> returned_scalar(const Function& function) {
   if (function.result_types.empty()) return std::nullopt;
   if (function.result_types.size() > 1 || function.result_types[0].kind != TypeKind::Scalar)
-    fail_at(function.location, "a packed entry can return only one scalar; give @{} arguments for its other results",
+    fail_at(function.location,
+            "a packed entry can return only one scalar; give @{} arguments for its other results",
             function.name);
   return function.result_types[0].element;
 }
@@ -183,13 +187,15 @@ void store_returned_scalar(TaskGraph& graph) {
     const Location where = function.body.ops.back().location;
     std::vector<Op>& ops = editor.back(function.body);
     const auto query = [&](std::string_view name) {
-      ops.push_back({.info = &op_named(name), .results = {function.add_value("core", Type::scalar(Element::I64))}});
+      ops.push_back(
+          {.info = &op_named(name), .results = {function.add_value("core", Type::scalar(Element::I64))}});
       return ops.back().results[0];
     };
     const Value block = query("pto.get_block_idx");
     const Value core = editor.binary(ops, "arith.ori", block, query("pto.get_subblock_idx"), where);
     const Value is_first = editor.compare(ops, Predicate::Eq, core, editor.constant(0, Element::I64), where);
-    const Op store{.info = &op_named("pto.store_scalar"), .operands = {returned[0], pointer, editor.constant(0)}};
+    const Op store{.info = &op_named("pto.store_scalar"),
+                   .operands = {returned[0], pointer, editor.constant(0)}};
     ops.push_back(make_if(is_first, {store}, where));
     editor.apply();
   }

@@ -141,10 +141,9 @@ class CpuDevice final : public Device {
  private:
   /// Whether optimising, which takes seconds, is likely to save more than that.
   static bool is_long_run(const Kernel& kernel, const RunResult& counts) {
-    constexpr int64_t kLongWithProducts = 100;
     constexpr int64_t kLong = 10'000;
     const bool multiplies = any_op(kernel, [](const Op& op) { return is_matmul(op.info->tile.form); });
-    return counts.instructions > (multiplies ? kLongWithProducts : kLong);
+    return multiplies || counts.instructions > kLong;
   }
 
   /// Returns the path of the program. The library's header takes longer than a kernel, so it is precompiled.

@@ -24,7 +24,8 @@ class LibraryBuilder {
     const Signature signature = signature_of(graph);
     store_returned_scalar(graph);
     const std::string name = graph.name;
-    const std::string bytes = store_graph({std::move(graph), chip_, options_.check, signature.result.has_value()});
+    const std::string bytes =
+        store_graph({std::move(graph), chip_, options_.check, signature.result.has_value()});
     const std::string file = fmt::format("graph{}.cbor", symbols_.size());
     folder_.write(file, bytes);
     add(name, emit_packed_entry(name, signature, file, std::ssize(bytes)));
@@ -43,7 +44,8 @@ class LibraryBuilder {
       const Function& function = *std::find_if(module.functions.begin(), module.functions.end(),
                                                [&](const Function& other) { return other.name == names[i]; });
       // This also refuses recursion, and calls of the wrong types.
-      Kernel kernel = i == 0 ? source.kernel : extract_kernel(module, chip_.arch, function.name, options_.limits);
+      Kernel kernel =
+          i == 0 ? source.kernel : extract_kernel(module, chip_.arch, function.name, options_.limits);
       const bool has_peer = kernel.programs.size() > 1 && !kernel.has_common_entry;
       if (!has_peer && runs_on_host(module, function)) {
         add(function.name, emit_host_entry(function));
@@ -61,23 +63,29 @@ class LibraryBuilder {
   }
 
   PackedLibrary finish() {
-    if (const std::string main = packed_symbol("main"); std::count(symbols_.begin(), symbols_.end(), main) == 0)
+    if (const std::string main = packed_symbol("main");
+        std::count(symbols_.begin(), symbols_.end(), main) == 0)
       add("main", fmt::format("EXPORT int {}(void*, const Any* args, int32_t count, Any* result) {{\n"
                               "  return {}(nullptr, args, count, result);\n}}\n",
                               main, symbols_[0]));
     Code head;
     head.line("using namespace ptolab;");
-    head.line("const char* const ptolab::kRuntimePath = {};", as_string_literal(installed_file(kRuntimeFileName)));
-    for (const std::string& symbol : symbols_) head.line("EXPORT int {}(void*, const Any*, int32_t, Any*);", symbol);
+    head.line("const char* const ptolab::kRuntimePath = {};",
+              as_string_literal(installed_file(kRuntimeFileName)));
+    for (const std::string& symbol : symbols_)
+      head.line("EXPORT int {}(void*, const Any*, int32_t, Any*);", symbol);
     folder_.write("library.cpp", fmt::format("{}{}{}{}{}", kPackedAbiText, kPackedEntryText, head.text(),
                                              helpers_for(entries_, "static"), entries_));
     const std::string compiler = find_host_compiler("--emit lib");
-    const ProcessResult result = run_process({compiler, "-std=c++17", "-O1", "-w", "-fwrapv", "-fPIC", "-shared",
-                                              "-fvisibility=hidden", "-Wl,-Bsymbolic", "library.cpp", "-o", "library.so", "-ldl"},
-                                             {.directory = folder_.path()});
+    const ProcessResult result =
+        run_process({compiler, "-std=c++17", "-O1", "-w", "-fwrapv", "-fPIC", "-shared",
+                     "-fvisibility=hidden", "-Wl,-Bsymbolic", "library.cpp", "-o", "library.so", "-ldl"},
+                    {.directory = folder_.path()});
     if (!result.succeeded())
-      throw MissingError(fmt::format("{} {} on the library's entries:\n{}", compiler, result.ending(), result.errors));
-    return {read_file(folder_.file("library.so"), std::numeric_limits<int64_t>::max() / 2, "the limit"), symbols_};
+      throw MissingError(
+          fmt::format("{} {} on the library's entries:\n{}", compiler, result.ending(), result.errors));
+    return {read_file(folder_.file("library.so"), std::numeric_limits<int64_t>::max() / 2, "the limit"),
+            symbols_};
   }
 
  private:
@@ -98,7 +106,8 @@ class LibraryBuilder {
 
 }  // namespace
 
-PackedLibrary build_packed_library(const Workload& workload, const TaskGraph& graph, const LibraryOptions& options) {
+PackedLibrary build_packed_library(const Workload& workload, const TaskGraph& graph,
+                                   const LibraryOptions& options) {
   for (const Task& task : graph.tasks)
     if (task.blocks < 1 || task.blocks > options.limits.blocks)
       fail("--blocks must be from 1 to {} (--max-blocks), but is {}", options.limits.blocks, task.blocks);
@@ -114,7 +123,8 @@ std::string first_of_several_kernels(const std::string& path, const SourceOption
   if (!path.ends_with(".pto")) return {};
   Module module;
   try {
-    module = parse_module(read_text_file(path, options.limits.text_bytes, "--max-text-bytes"), options.limits);
+    module =
+        parse_module(read_text_file(path, options.limits.text_bytes, "--max-text-bytes"), options.limits);
     extract_kernel(module, architecture_of(module).value_or(Arch::A2A3), {}, options.limits);
   } catch (const InputError&) {
     // Any other fault of the file shows again when it is loaded.

@@ -20,7 +20,8 @@ struct PackedLibrary {
 
 /// `graph` is the workload's build, and becomes the default entry too. Throws MissingError if there is no
 /// C++ compiler.
-PackedLibrary build_packed_library(const Workload& workload, const TaskGraph& graph, const LibraryOptions& options);
+PackedLibrary build_packed_library(const Workload& workload, const TaskGraph& graph,
+                                   const LibraryOptions& options);
 
 /// For a .pto file with several kernels, the name of the first; else nothing.
 std::string first_of_several_kernels(const std::string& path, const SourceOptions& options);

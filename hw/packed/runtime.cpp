@@ -22,7 +22,8 @@ Word scalar_in(Element element, std::string_view bytes) {
 void copy_changes(const Tensor& before, const Tensor& after, char* into) {
   const size_t size = size_of(before.element);
   for (size_t at = 0; at + size <= std::min(before.bytes.size(), after.bytes.size()); at += size)
-    if (std::memcmp(&before.bytes[at], &after.bytes[at], size) != 0) std::memcpy(into + at, &after.bytes[at], size);
+    if (std::memcmp(&before.bytes[at], &after.bytes[at], size) != 0)
+      std::memcpy(into + at, &after.bytes[at], size);
 }
 
 class LoadedEntry {
@@ -37,7 +38,8 @@ class LoadedEntry {
       const Element element = parameter.type.element;
       arguments[i].given = !launch_parameter(parameter.name, parameter.type);
       if (parameter.type.kind == TypeKind::Scalar)
-        arguments[i].scalar = is_float(element) ? as_word(round_to(element, as_real(given[i].value))) : given[i].value;
+        arguments[i].scalar =
+            is_float(element) ? as_word(round_to(element, as_real(given[i].value))) : given[i].value;
     }
     return card < 0 ? simulate(given, std::move(arguments)) : launch(given, arguments, card);
   }
@@ -52,7 +54,8 @@ class LoadedEntry {
       const Type& type = stored_.graph.parameters[i].type;
       if (type.kind != TypeKind::Pointer) continue;
       if (given[i].value > request.limits.tensor_bytes)
-        fail("{} has {} bytes, more than half of the memory", stored_.graph.parameters[i].name, given[i].value);
+        fail("{} has {} bytes, more than half of the memory", stored_.graph.parameters[i].name,
+             given[i].value);
       Tensor tensor{type.element, {given[i].value / size_of(type.element)}};
       if (given[i].value > 0) tensor.bytes.assign(static_cast<const char*>(given[i].data), given[i].value);
       arguments[i].tensor = std::make_shared<Tensor>(std::move(tensor));
@@ -98,7 +101,8 @@ class LoadedEntry {
 LoadedEntry& entry_of(const RuntimeCall& call) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  if (*call.state == nullptr) *call.state = new LoadedEntry({call.graph, static_cast<size_t>(call.graph_bytes)});
+  if (*call.state == nullptr)
+    *call.state = new LoadedEntry({call.graph, static_cast<size_t>(call.graph_bytes)});
   return *static_cast<LoadedEntry*>(*call.state);
 }
 
@@ -107,7 +111,8 @@ LoadedEntry& entry_of(const RuntimeCall& call) {
 extern "C" const char* ptolab_runtime_call_v1(RuntimeCall* call) {
   thread_local std::string message;
   try {
-    call->result = entry_of(*call).call({call->arguments, static_cast<size_t>(call->argument_count)}, call->card);
+    call->result =
+        entry_of(*call).call({call->arguments, static_cast<size_t>(call->argument_count)}, call->card);
     return nullptr;
   } catch (const std::exception& error) {
     message = error.what();

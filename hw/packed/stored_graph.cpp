@@ -50,9 +50,10 @@ GraphParameter parameter_of(const Json& object) {
 }  // namespace
 
 std::string store_graph(const StoredGraph& stored) {
-  Json object{{"version", kVersion},       {"name", stored.graph.name}, {"chip", to_toml(stored.chip)},
-              {"check", stored.check},     {"returns", stored.returns}, {"parameters", Json::array()}};
-  for (const GraphParameter& parameter : stored.graph.parameters) object["parameters"].push_back(json_of(parameter));
+  Json object{{"version", kVersion},   {"name", stored.graph.name}, {"chip", to_toml(stored.chip)},
+              {"check", stored.check}, {"returns", stored.returns}, {"parameters", Json::array()}};
+  for (const GraphParameter& parameter : stored.graph.parameters)
+    object["parameters"].push_back(json_of(parameter));
   for (const Task& task : stored.graph.tasks)
     object["tasks"].push_back({{"name", task.compiled.kernel.name},
                                {"text", print_module(to_module(task.compiled.kernel))},
@@ -69,14 +70,17 @@ std::string store_graph(const StoredGraph& stored) {
 StoredGraph restore_graph(std::string_view bytes) {
   const Json object = Json::from_cbor(bytes);
   if (const int version = object.at("version"); version > kVersion)
-    fail("the library has version {} of the stored graph, but this runtime reads up to {}", version, kVersion);
+    fail("the library has version {} of the stored graph, but this runtime reads up to {}", version,
+         kVersion);
   const ScratchFolder folder;
   folder.write("chip.toml", object.at("chip").get<std::string>());
-  StoredGraph stored{{object.at("name")}, load_chip(folder.file("chip.toml")), object.at("check"), object.at("returns")};
-  for (const Json& parameter : object.at("parameters")) stored.graph.parameters.push_back(parameter_of(parameter));
+  StoredGraph stored{
+      {object.at("name")}, load_chip(folder.file("chip.toml")), object.at("check"), object.at("returns")};
+  for (const Json& parameter : object.at("parameters"))
+    stored.graph.parameters.push_back(parameter_of(parameter));
   for (const Json& task : object.at("tasks")) {
-    KernelSource source =
-        parse_kernel_for(stored.chip, fmt::format("<{} as compiled>", task.at("name").get<std::string>()), task.at("text"));
+    KernelSource source = parse_kernel_for(
+        stored.chip, fmt::format("<{} as compiled>", task.at("name").get<std::string>()), task.at("text"));
     stored.graph.tasks.push_back({.compiled = {std::move(source.kernel)},
                                   .blocks = task.at("blocks"),
                                   .parameters = task.at("parameters"),
