@@ -271,7 +271,12 @@ void ProgramWriter::write_vector_op(const Op& op, const TileOperands& operands) 
                   op.attributes.flag("descending") ? "1" : "0"};
     if (operands.scratch != kNoValue)
       parameters.insert(parameters.begin() + 1, tile_type(tiles_.at(operands.scratch).type));
-  } else if (info.form == Form::FillPad && result.type.tile.space == Space::UB) {
+  } else if (info.form == Form::FillPad && result.type.tile.space == Space::L1) {
+    if (tiles_.at(first).type != result.type)
+      fail_at(op.location, "the library pads a mat tile only from one of the same type");
+    function = op_named("pto.tfillpad").cpp;
+    parameters = {tile_type(result.type), fmt::format("{}::PadVal", tile_type(result.type))};
+  } else if (info.form == Form::FillPad) {
     const Tile& source = tiles_.at(first);
     if (source.type.tile.rows != result.type.tile.rows || source.type.tile.cols != result.type.tile.cols)
       function = op_named("pto.tfillpad_expand").cpp;

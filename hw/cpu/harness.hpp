@@ -128,6 +128,35 @@ void reshape(To& to, From& from) {
     to.data() = reinterpret_cast<typename To::DType*>(from.data());
 }
 
+// Its TADD and TABS, unlike a chip's, want one type for all operands.
+template <class Tile>
+struct CopyLike {
+  template <class Source>
+  CopyLike(const Tile& result, Source& source) : tile(result) {
+    tile.data() = elements.data();
+    for (size_t row = 0; row < tile.GetValidRow(); ++row)
+      for (size_t col = 0; col < tile.GetValidCol(); ++col) tile.SetElement(row, col, source.GetElement(row, col));
+  }
+  std::vector<typename Tile::DType> elements = std::vector<typename Tile::DType>(Tile::Numel);
+  Tile tile;
+};
+
+template <class Tile, class A, class B>
+void add(Tile& result, A& a, B& b) {
+  if constexpr (std::is_same_v<Tile, A> && std::is_same_v<Tile, B>) {
+    pto::TADD(result, a, b);
+  } else {
+    CopyLike first(result, a), second(result, b);
+    pto::TADD(result, first.tile, second.tile);
+  }
+}
+
+template <class Tile, class A>
+void absolute(Tile& result, A& a) {
+  CopyLike first(result, a);
+  pto::TABS(result, first.tile);
+}
+
 // Each block has FIFOs of its own.
 inline void* fifo_state(uint64_t key, size_t size) {
   static std::map<std::pair<int, uint64_t>, std::vector<max_align_t>> states;
@@ -197,6 +226,8 @@ inline int run(int argc, char** argv, const Launch& launch) {
 
 #define TLOAD harness::load
 #define TRESHAPE harness::reshape
+#define TADD harness::add
+#define TABS harness::absolute
 #define SYNCALL harness::sync_all
 #define get_subblockdim() (harness::self.place == 0 ? 1 : harness::subblocks)
 #define getFFTSMsg(mode, id) std::pair<int, int>(mode, (id) % harness::kSecondVectorIds)
