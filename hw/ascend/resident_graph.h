@@ -19,6 +19,8 @@ class ResidentGraph {
   /// indexed by the graph's parameters and end before its constants and workspace. Waits for the card's
   /// earlier work, launches, and waits again. Throws std::runtime_error if the kernel faults or hangs.
   void call(const Arguments& arguments, std::span<void* const> addresses);
+  /// What the last call left in a workspace.
+  std::string workspace(int parameter);
 
  private:
   struct State;
