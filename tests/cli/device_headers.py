@@ -44,7 +44,9 @@ template <class A, class B> constexpr auto max(A a, B b) { return a > b ? a : b;
 # The tile types come before __CCE_AICORE__, under which they need __gm__ to be a real qualifier.
 LIBRARY = """
 namespace __cce_scalar { using ::addr_cal_mode_t; using ::dcci; }
+#define __CCE_AICORE__ 220
 #include <pto/common/type.hpp>
+#undef __CCE_AICORE__
 #undef AICORE
 #define AICORE
 #include <pto/common/arch_macro.hpp>

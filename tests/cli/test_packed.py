@@ -167,7 +167,7 @@ def test_bad_requests(ptolab, monkeypatch):
     assert "--blocks" in ptolab("compile", ADD, "--emit=lib", "-o", "lib.so", "--blocks=0", status=2).stderr
     pair = ptolab.write("pair.pto", "func.func @f(%a: i32) -> (i32, i32) { return %a, %a : i32, i32 }")
     assert "only one scalar" in ptolab("compile", pair, "--emit=lib", "-o", "lib.so", status=2).stderr
-    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("PATH", str(ptolab.folder))
     monkeypatch.delenv("CXX", raising=False)
     assert "C++ compiler" in ptolab("compile", ADD, "--emit=lib", "-o", "lib.so", status=3).stderr
     assert not (ptolab.folder / "lib.so").exists()
