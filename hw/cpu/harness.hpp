@@ -157,6 +157,43 @@ void absolute(Tile& result, A& a) {
   pto::TABS(result, first.tile);
 }
 
+// Its FIFO shares one ring between both directions, which can deadlock. A chip has a ring for each.
+template <uint8_t kId, uint8_t kDirections, uint32_t kBytes, uint32_t kSlots, uint32_t kLocal, bool kWhole>
+struct Fifo {
+  Fifo(uint8_t* slots, uint32_t in_ub, uint32_t in_l1)
+      : to_vector(slots, in_ub, in_l1),
+        to_cube(slots != nullptr && kDirections == pto::DIR_BOTH ? slots + kBytes * kSlots : slots, in_ub, in_l1) {}
+  template <class T>
+  Fifo(T* slots, uint32_t in_ub, uint32_t in_l1) : Fifo(reinterpret_cast<uint8_t*>(slots), in_ub, in_l1) {}
+
+  pto::TPipe<kId, pto::DIR_C2V, kBytes, kSlots, kLocal, kWhole> to_vector;
+  pto::TPipe<kId, pto::DIR_V2C, kBytes, kSlots, kLocal, kWhole> to_cube;
+};
+
+template <class Rings, class Tile, pto::TileSplitAxis kSplit>
+void push(Rings& fifo, Tile& tile) {
+  if constexpr (Tile::Loc == pto::TileType::Vec)
+    pto::TPUSH<decltype(fifo.to_cube), Tile, kSplit>(fifo.to_cube, tile);
+  else
+    pto::TPUSH<decltype(fifo.to_vector), Tile, kSplit>(fifo.to_vector, tile);
+}
+
+template <class Rings, class Tile, pto::TileSplitAxis kSplit>
+void pop(Rings& fifo, Tile& tile) {
+  if constexpr (Tile::Loc == pto::TileType::Vec)
+    pto::TPOP<decltype(fifo.to_vector), Tile, kSplit>(fifo.to_vector, tile);
+  else
+    pto::TPOP<decltype(fifo.to_cube), Tile, kSplit>(fifo.to_cube, tile);
+}
+
+template <class Rings, pto::TileSplitAxis kSplit>
+void free_slot(Rings& fifo) {
+  if (self.place == 0)
+    pto::TFREE<decltype(fifo.to_cube), kSplit>(fifo.to_cube);
+  else
+    pto::TFREE<decltype(fifo.to_vector), kSplit>(fifo.to_vector);
+}
+
 // Each block has FIFOs of its own.
 inline void* fifo_state(uint64_t key, size_t size) {
   static std::map<std::pair<int, uint64_t>, std::vector<max_align_t>> states;
@@ -228,6 +265,10 @@ inline int run(int argc, char** argv, const Launch& launch) {
 #define TRESHAPE harness::reshape
 #define TADD harness::add
 #define TABS harness::absolute
+#define TPipe harness::Fifo
+#define TPUSH harness::push
+#define TPOP harness::pop
+#define TFREE harness::free_slot
 #define SYNCALL harness::sync_all
 #define get_subblockdim() (harness::self.place == 0 ? 1 : harness::subblocks)
 #define getFFTSMsg(mode, id) std::pair<int, int>(mode, (id) % harness::kSecondVectorIds)

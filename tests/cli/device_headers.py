@@ -32,6 +32,7 @@ BASICS = """
 #define __DAV_CUBE__
 #define __DAV_C220_VEC__
 #define __DAV_C220_CUBE__
+#define __CCE_AICORE__ 220
 #define __cce_get_tile_ptr(x) x
 typedef _Float16 half, float16_t;
 typedef __bf16 bfloat16_t;
@@ -41,17 +42,8 @@ enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5,
 template <class A, class B> constexpr auto min(A a, B b) { return a < b ? a : b; }
 template <class A, class B> constexpr auto max(A a, B b) { return a > b ? a : b; }
 """
-# The tile types come before __CCE_AICORE__, under which they need __gm__ to be a real qualifier.
 LIBRARY = """
 namespace __cce_scalar { using ::addr_cal_mode_t; using ::dcci; }
-#define __CCE_AICORE__ 220
-#include <pto/common/type.hpp>
-#undef __CCE_AICORE__
-#undef AICORE
-#define AICORE
-#include <pto/common/arch_macro.hpp>
-#include <pto/common/pto_tile.hpp>
-#define __CCE_AICORE__ 220
 #include <pto/pto-inst.hpp>
 """
 
@@ -60,7 +52,15 @@ class DeviceHeaders:
     def __init__(self, root: Path, folder: Path) -> None:
         self.folder = folder
         clang = os.environ.get("PTOLAB_CLANG") or shutil.which("clang++-19") or "clang++"
-        self.command = [clang, "-std=c++17", "-w", "-ferror-limit=0", f"-I{root.resolve()}/include"]
+        self.command = [clang, "-std=c++17", "-w", "-ferror-limit=0", "-I."]
+        # Two places need the vendor's language extensions, so a copy of the headers does without them.
+        shutil.copytree(root / "include/pto", folder / "pto", copy_function=shutil.copyfile)
+        for name, extension in {
+            "type": r"\[aicore\]",
+            "pto_tile": r"template <typename T>\s*struct remove_gm<[^}]*};",
+        }.items():
+            path = folder / f"pto/common/{name}.hpp"
+            path.write_text(re.sub(extension, "", path.read_text()))
         paths = [*root.glob("include/pto/npu/a2a3/*.hpp"), *root.glob("include/pto/common/**/*.hpp")]
         text = "".join(path.read_text() for path in paths) + "cache_line_t::ENTIRE_DATA_CACHE"
         head = BASICS + "".join(f"#define __{name}__\n" for name in QUALIFIERS)
