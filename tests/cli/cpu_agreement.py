@@ -55,7 +55,8 @@ def verdict(path: Path, options: Sequence[str] = ()) -> tuple[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         for device in ("sim", "cpu"):
             saves = [f"--save={p['name']}={folder}/{device}{i}.npy" for i, p in enumerate(written)]
-            done = ptolab("run", "--device", device, "--seed=1", "--no-check", *saves, *options)
+            own = [word for word in options if device == "cpu" or word != "--vendor-auto"]
+            done = ptolab("run", "--device", device, "--seed=1", "--no-check", *saves, *own)
             if done.returncode != 0:
                 return "failed", next(line for line in done.stderr.splitlines() if "error" in line)
         if not written or "no tile op did any work" in done.stderr:

@@ -70,7 +70,7 @@ class DeviceHeaders:
         names = set(re.findall(INTRINSIC, text)) - {"void", "value", "volatile", "vector"}
         for _ in range(2):
             stubs = [
-                f"template <class... A> int64_t {n}(A...);" if n[0].islower() else f"enum {{ {n} }};"
+                f"template <class... A> int64_t {n}(A...);" if n[0].islower() else f"constexpr int {n} = 0;"
                 for n in names
             ]
             errors = self.compile(head + "\n".join(stubs) + LIBRARY, "-xc++-header", "-o", "library.pch")

@@ -179,6 +179,10 @@ class TestWithHeaders:
         d = ptolab.values(KERNELS / "mixed.pto", "d", "--device=cpu", "--blocks=3", *options, a=a, b=b)
         np.testing.assert_array_equal(d, 2 * a @ b + np.tile(2 * a[:16] @ b, (3, 1)))
 
+    @pytest.mark.parametrize("options", [[], ["--vendor-auto"], ["--chip=950pr"]])
+    def test_the_rarer_handles_agree_with_the_interpreter(self, options):
+        assert verdict(KERNELS / "handles.pto", options) == ("identical", "")
+
     def test_a_faulty_kernel_is_reported_and_a_crash_is_contained(self, ptolab):
         np.save(ptolab.folder / "short.npy", np.zeros(8, np.float16))
         words = ["run", ptolab.example("add"), "--device=cpu", "--arg=x=short.npy", "--arg=n=16384"]
@@ -187,7 +191,7 @@ class TestWithHeaders:
 
     def test_the_a2_back_end_takes_the_types_of_every_call(self, ptolab):
         headers = DeviceHeaders(Path(os.environ["PTO_LIB_PATH"]), ptolab.folder)
-        for path in [*EXAMPLES, KERNELS / "aliases.pto", KERNELS / "mixed.pto"]:
+        for path in [*EXAMPLES, *(KERNELS / f"{name}.pto" for name in ("aliases", "handles", "mixed"))]:
             assert headers.errors(cpp(ptolab, path)) == [], path
         wrong = cpp(ptolab, ptolab.example("softmax")).replace("Layout::ND", "Layout::DN")
         assert "static assertion failed" in headers.errors(wrong)[0]

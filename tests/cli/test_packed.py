@@ -155,6 +155,14 @@ def test_emitted_integer_arithmetic_against_python(ptolab):
             module.divsi(a, b)
 
 
+@pytest.mark.parametrize("chip", ["910b2", "950pr"])
+def test_a_mixed_kernel_needs_neither_its_slots_nor_its_block_index(ptolab, rng, chip):
+    module = tvm_ffi.load_module(build(ptolab, HERE / "kernels/mixed.pto", "--blocks=3", "--chip", chip))
+    a, c, d = rng.integers(-9, 9, (3, 48, 16)).astype(np.float32)
+    module.mixed(a, a[:16], c, d, None)
+    np.testing.assert_array_equal(c, 2 * a @ a[:16])
+
+
 def test_a_faulty_kernel_changes_nothing(ptolab):
     x, y, z = np.ones((3, 64), np.float16)
     with pytest.raises(RuntimeError, match="race"):
