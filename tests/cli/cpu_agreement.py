@@ -1,4 +1,4 @@
-"""Runs kernels on the interpreter and in PTO's CPU mode, on the same seeded inputs, and compares what they write.
+"""Runs kernels on the interpreter and in PTO's CPU mode, on seeded inputs, and compares what they write.
 
 python tests/cli/cpu_agreement.py FILE_OR_FOLDER... [-- OPTIONS OF ptolab run]
 """

@@ -1,4 +1,4 @@
-"""Type-checks emitted C++ against the PTO library's A2/A3 back end, whose static assertions the CPU mode lacks.
+"""Type-checks emitted C++ against the PTO library's A2/A3 back end, which has static assertions of its own.
 
 The vendor's intrinsics are declared to take anything, so this shows nothing about them, and nothing is run.
 
