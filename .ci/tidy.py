@@ -11,13 +11,15 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-BATCH_SIZE = 10
-# misc-unused-using-decls looks only at the main file.
-USING_DECLARATION = re.compile(r"^\s*using [\w:]+::[^=;]+;", re.MULTILINE)
+BATCH_SIZE = 16
+USING_DECLARATION = re.compile(r"^\s*using [\w:]+::(\w+);", re.MULTILINE)
+UNNAMED_NAMESPACE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
+DECLARED_NAME = re.compile(
+    r"^(?!using |namespace |template |TEST)\w[^(={\n]*?(\w+)(?: final)?(?:\(| ?\{| =| : |;)", re.MULTILINE
+)
 COMPLAINT = re.compile(r"^(/.+?):\d+:\d+: (?:fatal )?error", re.MULTILINE)
 
 Flags = tuple[str, ...]
@@ -56,20 +58,32 @@ def judge(build: Path, sources: list[Path], flags: Flags) -> str:
     return "".join(judge(build, [each], flags) for each in sorted(suspects)) + judge(build, others, flags)
 
 
+def may_have_unused_using(text: str) -> bool:
+    """misc-unused-using-decls looks only at the main file, so such a file must be one."""
+    return any(len(re.findall(rf"\b{name}\b", text)) == 1 for name in USING_DECLARATION.findall(text))
+
+
+def local_names(text: str) -> set[str]:
+    return {name for body in UNNAMED_NAMESPACE.findall(text) for name in DECLARED_NAME.findall(body)}
+
+
 def batches(sources: list[Path], flags: dict[Path, Flags]) -> list[tuple[list[Path], Flags]]:
-    alone: list[tuple[list[Path], Flags]] = []
-    alike = defaultdict(list)
+    """Largest first. Files that seem to have a local name in common are kept apart, to save second runs."""
+    made: list[tuple[list[Path], Flags, set[str]]] = []
     for source in sources:
-        if source not in flags or USING_DECLARATION.search(source.read_text()):
-            alone.append(([source], ()))
+        text = source.read_text()
+        if source not in flags or may_have_unused_using(text):
+            made.append(([source], (), set()))
+            continue
+        names = local_names(text)
+        for members, shared, taken in made:
+            if shared == flags[source] and len(members) < BATCH_SIZE and not names & taken:
+                members.append(source)
+                taken |= names
+                break
         else:
-            alike[flags[source]].append(source)
-    together = [
-        (group[start : start + BATCH_SIZE], shared)
-        for shared, group in alike.items()
-        for start in range(0, len(group), BATCH_SIZE)
-    ]
-    return together + alone
+            made.append(([source], flags[source], names))
+    return sorted(((members, shared) for members, shared, _ in made), key=lambda batch: -len(batch[0]))
 
 
 def main() -> int:

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
+#include "hw/results/records.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/installation.h"
@@ -13,8 +14,8 @@ namespace {
 
 constexpr int kResultsVersion = 1;
 
-constexpr std::array<std::string_view, 6> kOptionsOfRunAlone{
-    "FILE", "--save", "--trace", "--baseline", "--max-slowdown", "--update-baseline"};
+constexpr std::array<std::string_view, 7> kOptionsOfRunAlone{
+    "FILE", "--save", "--trace", "--timeline", "--baseline", "--max-slowdown", "--update-baseline"};
 
 /// Which section of the page shows a command's JSON.
 std::string kind_of_result(const std::string& path, const std::string& text) {
@@ -23,7 +24,7 @@ std::string kind_of_result(const std::string& path, const std::string& text) {
   if (const auto version = result.find("version"); version != result.end() && *version != kResultsVersion)
     fail("{} has version {:.20}, but this ptolab reads version {}", path,
          version->is_primitive() ? version->dump() : "?", kResultsVersion);
-  if (result.contains("candidates")) return "tuning";
+  if (result.contains("candidates") || result.contains("records")) return "tuning";
   if (result.contains("rows") || result.contains("cases")) return "comparison";
   if (result.contains("time_us")) return result.contains("choices") ? "run" : "replay";
   fail("{} has no times to show; give what run, tune, compare, validate or replay prints with --json", path);
@@ -34,11 +35,11 @@ class ReportCommand final : public Command {
   ReportCommand()
       : Command("report", "Draw runs, tunings, comparisons and replays on one self-contained HTML page",
                 "report softmax.pto tuning.json --arg rows=4096 --blocks 48 -o report.html") {
-    options = {
-        {"FILE", "", &files_,
-         "A kernel or graph to run, or what run, tune, compare, validate or replay printed with --json"},
-        {"-o,--output", "PAGE.html", &output_, "Where to write; default report.html"},
-        {"--title", "TEXT", &title_, "The page's heading"}};
+    options = {{"FILE", "", &files_,
+                "A kernel or graph to run; the table of tune; or what run, tune, compare, validate or replay "
+                "printed with --json"},
+               {"-o,--output", "PAGE.html", &output_, "Where to write; default report.html"},
+               {"--title", "TEXT", &title_, "The page's heading"}};
     for (const Option& option : run_->options)
       if (std::ranges::find(kOptionsOfRunAlone, option.name) == kOptionsOfRunAlone.end())
         options.push_back(option);
@@ -52,9 +53,7 @@ class ReportCommand final : public Command {
     words.insert(words.end(), {folder.file("page"), title_});
     for (const std::string& file : files_) {
       const std::string stored = folder.file(std::to_string(words.size()));
-      const std::optional<std::string> result =
-          file.ends_with(".json") ? read_text_file(file, kMostBytes, "the limit for results")
-                                  : run_kernel(file, stored + ".trace");
+      const std::optional<std::string> result = result_of(file, stored + ".trace");
       if (!result) return kExitFaulty;
       write_file(stored, *result);
       words.insert(words.end(), {kind_of_result(file, *result), file, stored});
@@ -69,14 +68,20 @@ class ReportCommand final : public Command {
  private:
   static constexpr int64_t kMostBytes = int64_t{1} << 30;
 
-  std::string& run_option(std::string_view option) const {
-    return *std::get<std::string*>(std::ranges::find(run_->options, option, &Option::name)->target);
+  const Option& run_option(std::string_view option) const {
+    return *std::ranges::find(run_->options, option, &Option::name);
   }
 
-  /// Nothing if the kernel is faulty.
-  std::optional<std::string> run_kernel(const std::string& file, const std::string& trace) const {
-    run_option("FILE") = file;
-    if (run_option("--device") == "sim") run_option("--trace") = trace;
+  /// As JSON; nothing if it is a faulty kernel.
+  std::optional<std::string> result_of(const std::string& file, const std::string& trace) const {
+    if (file.ends_with(".json")) return read_text_file(file, kMostBytes, "the limit for results");
+    if (file.ends_with(".csv"))
+      return to_json(read_results(file))
+          .dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+    set_option(run_option("FILE"), file);
+    set_option(run_option("--timeline"), "true");
+    if (*std::get<std::string*>(run_option("--device").target) == "sim")
+      set_option(run_option("--trace"), trace);
     std::optional<CapturedConsole> console(std::in_place);
     const int status = run_->run();
     const std::string result = console->json, diagnostics = console->diagnostics;

@@ -18,7 +18,9 @@ class RunCommand final : public KernelCommand {
                       "run add.pto --arg x=x.npy --arg y=y.npy --arg n=65536 --save z=z.npy") {
     options = {{"FILE", "", &file_, "A .pto kernel or an ONNX graph"},
                {"--save", "NAME=OUT.npy", &saves_, "Write what a pointer argument holds after the run"},
-               {"--trace", "OUT.json", &trace_, "Write a timeline for ui.perfetto.dev"}};
+               {"--trace", "OUT.json", &trace_, "Write a timeline for ui.perfetto.dev"},
+               {"--timeline", "", &timeline_,
+                "With --json, add a row for every block and scheduler phase of a task graph"}};
     baseline_.add_to(options);
     add_compile_options();
     add_argument_options();
@@ -90,6 +92,7 @@ class RunCommand final : public KernelCommand {
     object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
     add_to_json(*result.timing, object);
     if (result.graph_run) add_to_json(*result.graph_run, analyse(*result.graph_run), object);
+    if (result.graph_run && timeline_) add_timeline_to_json(*result.graph_run, object);
     baseline_.add_to_json(object);
     return object;
   }
@@ -121,6 +124,7 @@ class RunCommand final : public KernelCommand {
   std::string file_;
   std::vector<std::string> saves_;
   std::string trace_;
+  bool timeline_ = false;
   BaselineOptions baseline_;
   AicpuCommandOptions aicpu_;
 };

@@ -19,8 +19,8 @@ std::string key_of(const Option& option) {
 
 /// Those of `run` that say what to run. An experiment's `args` is the plural of `arg`, and no file.
 bool can_be_swept(const Option& option) {
-  constexpr std::array<std::string_view, 5> kOthers{"--args", "--cache", "--baseline", "--max-slowdown",
-                                                    "--update-baseline"};
+  constexpr std::array<std::string_view, 7> kOthers{
+      "--args", "--cache", "--timeline", "--capture", "--baseline", "--max-slowdown", "--update-baseline"};
   return option.name.starts_with('-') && option.value_name.find("OUT") == std::string::npos &&
          std::ranges::count(kOthers, option.name) == 0;
 }

@@ -9,5 +9,4 @@ file(READ validate/published.csv published_text)
 configure_file(validate/published_text.cpp.in published_text.cpp @ONLY)
 target_sources(ptolab_experiments PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/published_text.cpp)
 
-install(DIRECTORY kernels DESTINATION share/ptolab)
-install(DIRECTORY graphs DESTINATION share/ptolab OPTIONAL)
+install(DIRECTORY kernels graphs captures DESTINATION share/ptolab)

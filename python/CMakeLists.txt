@@ -6,7 +6,7 @@ file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ptolab 
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ptolab/${module} ${package}/${module} SYMBOLIC)
 endforeach()
-foreach(folder chips experiments/kernels experiments/graphs)
+foreach(folder chips experiments/kernels experiments/graphs experiments/captures)
   cmake_path(GET folder FILENAME name)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${package}/share/ptolab/${name} SYMBOLIC)
 endforeach()

@@ -10,7 +10,7 @@ __all__ = [
     "Error", "FaultError", "Finding", "InputError", "InternalError", "MissingError", "PtolabWarning",
     "check", "compare", "compile", "replay", "run", "tune",
     "chip_parameters", "chips", "command", "example", "plot", "profile", "read_trace", "report",
-    "sweep", "validate",
+    "knobs", "sweep", "validate",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         compare,
         compile,
         example,
+        knobs,
         profile,
         replay,
         run,

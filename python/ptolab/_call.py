@@ -8,6 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from keyword import iskeyword
 from typing import Any
 
 import ml_dtypes
@@ -27,8 +28,9 @@ os.environ.setdefault("PTOLAB_PYTHON", sys.executable)
 
 
 def keyword_of(option: str) -> str:
-    """`-o,--output` is `output`, and `--chip-set` is `chip_set`."""
-    return option.rpartition(",")[2].lstrip("-").replace("-", "_")
+    """`-o,--output` is `output`, `--chip-set` is `chip_set`, and `--import` is `import_`."""
+    name = option.rpartition(",")[2].lstrip("-").replace("-", "_")
+    return name + "_" * iskeyword(name)
 
 
 def text_of(value: object) -> str:

@@ -35,8 +35,9 @@ def command(name: str, *positionals: object, **options: object) -> dict[str, Any
 
 
 def example(name: str) -> Path:
-    """The path of a shipped kernel, graph or chip, such as "softmax.pto"."""
-    files = {path.name: path for path in sorted(Path(__file__).parent.glob("share/ptolab/*/*.*"))}
+    """The path of a shipped kernel, graph, chip or capture, such as "softmax.pto"."""
+    shipped = sorted(Path(__file__).parent.glob("share/ptolab/*/[a-z0-9]*"))
+    files = {path.name: path for path in shipped if path.suffix != ".py"}
     if name not in files:
         raise InputError(f"there is no example '{name}'; there are: {', '.join(files)}")
     return files[name].resolve()
@@ -49,7 +50,7 @@ def compile(
     call = Call("compile", {"emit": emit, "output": output, **options})
     call.set_positionals(call.kernel(kernel))
     report = call.run()
-    return Compiled(report, "" if output else report.pop(emit.partition("-")[0]))
+    return Compiled(report, "".join(report.pop(key, "") for key in ("pto", "cpp", "dump")))
 
 
 def check(kernel: Kernel, args: Arguments = None, **options: Unpack[opt.Check]) -> Checked:
@@ -79,6 +80,7 @@ def run(
     call.set("save", saved)
     kept_trace = call.file("trace", ".json") if trace is True else None
     call.set("trace", kept_trace or trace or None)
+    call.set("timeline", trace is True)
     report = call.run()
     arrays = {
         name: call.take_array(path, report["saved"][name.removeprefix("%")]) for name, path in saved.items()
@@ -163,7 +165,7 @@ def replay(deps: opt.Path, **options: Unpack[opt.Replay]) -> Replay:
 
 
 def sweep(experiment: opt.Path, **options: Unpack[opt.Sweep]) -> pd.DataFrame:
-    """Runs or resumes an experiment file, and returns its table. See the column `status` for failed points."""
+    """Runs or resumes an experiment file, and returns its table. The column `status` marks failures."""
     call = Call("sweep", options)
     call.set_positionals(experiment)
     return pd.read_csv(call.run(faults_are_results=True)["output"], dtype={"record_hash": str, "chip": str})
@@ -174,6 +176,17 @@ def profile(path: opt.Path) -> pd.DataFrame:
     call = Call("profile", {})
     call.set_positionals(path)
     return table_of(call.run()["records"], ["name", "time_us"])
+
+
+def knobs(graph: Kernel, **options: Unpack[opt.Knobs]) -> pd.DataFrame:
+    """What `set` can choose for each fused kernel of a graph."""
+    call = Call("knobs", options)
+    call.set_positionals(call.kernel(graph))
+    return table_of(
+        {**knob, "name": kernel["prefix"] + knob["name"], "operators": kernel["operators"]}
+        for kernel in call.run()["kernels"]
+        for knob in kernel.get("knobs", [])
+    )
 
 
 def chips() -> pd.DataFrame:

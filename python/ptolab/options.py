@@ -12,15 +12,13 @@ class Chip(TypedDict, total=False):
     chip_set: Mapping[str, float | bool]
 
 
-class Source(Chip, total=False):
-    dim: Mapping[str, int]
-    cache: Path
-    entry: str
+class Limits(TypedDict, total=False):
     max_text_bytes: int
     max_nesting: int
     max_steps: int
     max_tensor_bytes: int
     max_blocks: int
+    max_tasks: int
 
 
 class Passes(TypedDict, total=False):
@@ -31,31 +29,88 @@ class Passes(TypedDict, total=False):
     event_ids: int
 
 
-class Compile(Source, Passes, total=False):
-    set: Mapping[str, int | str]
-    greedy: bool
-
-
-class Check(Compile, total=False):
-    seed: int
-    blocks: int
-
-
-class Run(Check, total=False):
-    device: str
+class Timing(TypedDict, total=False):
     model: Path
     l2: Literal["cold", "warm"]
     no_check: bool
 
 
-class Tune(Run, total=False):
+class Card(TypedDict, total=False):
+    device: str
+    repeats: int
+    warmups: int
+    kernel_timeout: float
+    tolerance: float
+    vendor_auto: bool
+
+
+class Aicpu(TypedDict, total=False):
+    threads: int
+    policy: Path
+    runtime: str
+    profile: str
+    profile_policy: Literal["drop", "block"]
+    profile_records: int
+    capture: Path
+
+
+class Knobs(Chip, Limits, Passes, total=False):
+    dim: Mapping[str, int]
+    set: Mapping[str, int | str]
+    greedy: bool
+    tuning_table: Path
+    cache: Path
+    entry: str
+    work_factor: float
+    seed: int
+    blocks: int
+
+
+class Compile(Knobs, total=False):
+    dump: str
+    record: Path
+    from_record: Path
+    no_check: bool
+
+
+class Check(Knobs, total=False):
+    junit: Path
+    sarif: Path
+
+
+class Run(Knobs, Timing, Card, Aicpu, total=False):
+    baseline: Path
+    max_slowdown: float
+    update_baseline: bool
+
+
+class Tune(Knobs, Timing, Card, total=False):
     topn: int
+    topn_file: Path
     output: Path
+    budget: int
+    exhaustive: bool
+    journal: Path
+    workers: int
+    timeout: float
+    progress: bool
+    shortlist: int
+    export: Path
+    import_: Path
 
 
 class Compare(TypedDict, total=False):
     only: str
     key: Sequence[str]
+    topn: int
+    output: Path
+    max_mean_error: float
+    max_error: float
+    max_regret: float
+    max_unmatched: int
+    min_kendall: float
+    min_spearman: float
+    min_recall: float
 
 
 class Validate(Chip, total=False):
@@ -66,9 +121,14 @@ class Validate(Chip, total=False):
     max_error: float
 
 
-class Replay(Chip, Passes, total=False):
+class Replay(Chip, Limits, Passes, Timing, Aicpu, total=False):
     measured: Path
     kernels: Path
+    args: Path
+    task_us: float
+    scopes: Literal["short", "long"]
+    trace: Path
+    timeline: bool
 
 
 class Sweep(TypedDict, total=False):

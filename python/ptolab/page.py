@@ -33,10 +33,17 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size
 th, td { padding: .15rem .7rem; border-bottom: 1px solid #e4e4e4; text-align: left; white-space: nowrap }
 .number { text-align: right }
 """
+MALFORMED = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    StopIteration,
+)
 MOST_ROWS = 12
 PIXELS_PER_INCH = 96
-#: A mixed block's cube core and its first vector core.
-CORES_DRAWN = 2
 
 
 def report(*results: Result, title: str = "ptolab report") -> str:
@@ -80,6 +87,8 @@ def _run(run: Run) -> Iterator[str]:
     )
     yield _note(" ".join(f"{name}={value}" for name, value in about["choices"].items()))
     yield _note(about.get("assumed", ""))
+    if "timeline" in about:
+        yield _swimlane(run)
     if run.trace is not None:
         yield _figure(
             partial(plot.timeline, run),
@@ -120,7 +129,9 @@ def _tuning(tuning: Tuning) -> Iterator[str]:
         partial(plot.tiling_heat_map, tuning),
         "The two choices with the most values. A cell has the best time over all the other choices.",
     )
-    varied = [name for name in [*tuning.choice_names, "file"] if name in rows and rows[name].nunique() > 1]
+    varied = [
+        name for name in ["name", *tuning.choice_names, "file"] if name in rows and rows[name].nunique() > 1
+    ]
     yield _table("Fastest candidates", rows[["time_us", *varied]])
 
 
@@ -144,10 +155,19 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
 def _replay(replay: Replay) -> Iterator[str]:
     yield _paragraph(f"{replay.time_us:.3f} µs {replay.source} on {replay.report['chip']}.")
     yield from map(_note, replay.report.get("notes", []))
-    yield _figure(
-        partial(plot.swimlane, replay), "The AICPU's threads above, and the cores' blocks by kernel below."
+    if replay.report.get("measured", {}).get("synthetic"):
+        yield _note("The capture is synthetic: what is called measured below was written by a simulation.")
+    yield _swimlane(replay)
+    kernels = replay.kernels.sort_values("critical_us", ascending=False)
+    yield _table(
+        "Kernels, by their time on the critical path", kernels.dropna(axis=1, how="all").drop(columns="note")
     )
-    yield _table("Kernels", replay.kernels)
+
+
+def _swimlane(result: Run | Replay) -> str:
+    return _figure(
+        partial(plot.swimlane, result), "The AICPU's threads above, and the cores' blocks by kernel below."
+    )
 
 
 def _paragraph(text: str) -> str:
@@ -204,28 +224,31 @@ def _load(kind: str, path: str) -> Result:
     about = json.loads(Path(path).read_bytes())
     if kind == "run":
         trace = Path(path + ".trace")
-        return Run(about, trace=read_trace(trace, CORES_DRAWN) if trace.exists() else None)
+        return Run(about, trace=read_trace(trace, cores_of_a_kind=1) if trace.exists() else None)
+    if "records" in about:
+        timed = [record for record in about["records"] if record["time_us"] is not None]
+        about["candidates"] = sorted(timed, key=lambda record: record["time_us"])
     return {"tuning": Tuning, "comparison": Comparison, "replay": Replay}[kind](about)
 
 
 def main(output: str, title: str, *inputs: str) -> int:
     """`inputs` has three words for each result: its kind, the user's name for it, and its JSON file."""
     mpl.use("agg")
-    results = [_load(kind, path) for kind, path in zip(inputs[::3], inputs[2::3], strict=True)]
+    files = list(zip(inputs[::3], inputs[1::3], inputs[2::3], strict=True))
     try:
-        page = report(*results, title=title)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        culprits = [name for name, result in zip(inputs[1::3], results, strict=True) if not _can_show(result)]
+        page = report(*(_load(kind, path) for kind, _, path in files), title=title)
+    except MALFORMED as error:
+        culprits = [name for kind, name, path in files if not _can_show(kind, path)]
         print(f"{', '.join(culprits)} is not as ptolab wrote it ({error!r})", file=sys.stderr)
         return 2
     Path(output).write_text(page, encoding="utf-8", errors="replace")
     return 0
 
 
-def _can_show(result: Result) -> bool:
+def _can_show(kind: str, path: str) -> bool:
     try:
-        return bool(report(result))
-    except (KeyError, TypeError, ValueError, AttributeError):
+        return bool(report(_load(kind, path)))
+    except MALFORMED:
         return False
 
 

@@ -262,11 +262,11 @@ def roofline(runs: Run | Mapping[str, Run], *, ax: Axes | None = None) -> Axes:
     return _titled(ax, "Roofline (simulated)")
 
 
-def swimlane(replay: Replay, *, window: Window | None = None, ax: Axes | None = None) -> Axes:
+def swimlane(result: Replay | Run, *, window: Window | None = None, ax: Axes | None = None) -> Axes:
     """A lane for each AICPU thread, and one for each core with its blocks coloured by kernel."""
-    blocks, phases = replay.blocks, replay.phases
+    blocks, phases = result.blocks, result.phases
     if blocks.empty:
-        raise InputError("this replay has no timeline; make it with `ptolab replay --json --timeline`")
+        raise InputError("this needs a replay, or a run of several tasks, with --timeline (trace=True)")
     window = window or (min(0, blocks["dispatch_us"].min()), blocks["seen_us"].max())
     ax = _axes(ax, 10, 6)
     cores = blocks[["kind", "core"]].drop_duplicates().sort_values("core")

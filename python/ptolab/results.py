@@ -81,6 +81,21 @@ class Timed(Result):
     def critical_path(self) -> pd.DataFrame:
         return table_of(self.report.get("critical_path", []))
 
+    @property
+    def kernels(self) -> pd.DataFrame:
+        """Of a task graph: each kernel's mean time, and its time on the critical path."""
+        return table_of(self.report.get("kernels", []))
+
+    @property
+    def blocks(self) -> pd.DataFrame:
+        """When each block of each task was dispatched, started, ended and seen to end."""
+        return table_of(self.report.get("timeline", {}).get("cores", []))
+
+    @property
+    def phases(self) -> pd.DataFrame:
+        """What the AICPU's threads did when."""
+        return table_of(self.report.get("timeline", {}).get("phases", []))
+
     def __repr__(self) -> str:
         time = f"{self.time_us:.3f} us {self.source}" if "time_us" in self.report else "no time"
         return f"<{type(self).__name__} on {self.report.get('chip')}: {time}>"
@@ -104,19 +119,7 @@ class Run(Timed):
 
 
 class Replay(Timed):
-    @property
-    def kernels(self) -> pd.DataFrame:
-        return table_of(self.report.get("kernels", []))
-
-    @property
-    def blocks(self) -> pd.DataFrame:
-        """When each block of each task was dispatched, started, ended and seen to end."""
-        return table_of(self.report.get("timeline", {}).get("cores", []))
-
-    @property
-    def phases(self) -> pd.DataFrame:
-        """What the AICPU's threads did when."""
-        return table_of(self.report.get("timeline", {}).get("phases", []))
+    """A captured task graph as the AICPU model ran it."""
 
 
 class Tuning(Result):
@@ -140,6 +143,15 @@ class Tuning(Result):
         """The fastest candidate's choices."""
         return {
             name: _number_or_text(value) for name, value in self.report["candidates"][0]["choices"].items()
+        }
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords with which `run` or `compile` builds the fastest schedule of a graph or kernel."""
+        best = self.report["candidates"][0]
+        return {
+            **{name: best["choices"][name] for name in ("sync", "memory", "buffers")},
+            "set": best.get("settings", {}),
         }
 
     def __repr__(self) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -24,17 +25,26 @@ COLUMNS = [
 ]
 
 
-def read_trace(trace: str | os.PathLike[str] | bytes, cores: int | None = None) -> pd.DataFrame:
-    """A row for each instruction (`category` "work") and each wait ("stall"), of all or the first `cores`.
+def read_trace(trace: str | os.PathLike[str] | bytes, cores_of_a_kind: int | None = None) -> pd.DataFrame:
+    """A row for each instruction (`category` "work") and each wait ("stall"), of all cores or the first few.
 
     An instruction holds its pipe until `end_us` and is complete at `done_us`. `reads` and `writes` are lists
     of (memory, first byte, end).
     """
     text = trace if isinstance(trace, bytes) else Path(trace).read_bytes()
+    met: Counter[str] = Counter()
+    wanted = set()
 
+    # A process is named before its events, so the others can be dropped while the file is parsed.
     def kept(event: dict[str, Any]) -> dict[str, Any] | None:
-        # Process 0 holds the counters.
-        return event if "ph" not in event or cores is None or event["pid"] <= cores else None
+        if "ph" not in event:
+            return event
+        if event["name"] == "process_name" and event["args"]["name"].startswith("core "):
+            kind = event["args"]["name"].rpartition(", ")[2]
+            met[kind] += 1
+            if cores_of_a_kind is None or met[kind] <= cores_of_a_kind:
+                wanted.add(event["pid"])
+        return event if event["pid"] in wanted else None
 
     try:
         events = [event for event in json.loads(text, object_hook=kept)["traceEvents"] if event]

@@ -257,6 +257,12 @@ void add_timeline_to_json(const GraphRun& run, Json& object) {
                       {"start_us", phase.start},
                       {"end_us", phase.end},
                       {"items", phase.items}});
+  for (const auto& task : run.tasks)
+    phases.push_back({{"thread", run.threads},
+                      {"kind", "submit"},
+                      {"start_us", task.submit_start},
+                      {"end_us", task.submit_end},
+                      {"items", 1}});
   object["timeline"]["cores"] = std::move(cores);
   object["timeline"]["phases"] = std::move(phases);
 }

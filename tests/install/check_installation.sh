@@ -25,6 +25,9 @@ in_copy commit -q --no-gpg-sign -m "The sources under test"
 use_command() {
   local shared=$2/share/ptolab
   "$1" run "$shared/kernels/softmax.pto" --arg rows=64 --chip "$shared/chips/910b3.toml" --json | grep -q time_us
+  "$1" compile "$shared/graphs/add.onnxtxt" --emit lib -o add.so
+  grep -qF "$2/lib/libptolab_runtime.so" add.so
+  [[ $("$2/bin/ptolab-pgo-runner" 2>&1 || true) == *DEVICE_ID* ]]
   "$1" report "$shared/kernels/softmax.pto" --arg rows=64 -o page.html >/dev/null
   grep -q 'data:image/png' page.html
   rm -rf page.html plugin
@@ -42,9 +45,9 @@ use_package() {
 }
 
 python3 -m venv env
-git clone -q repository.git checkout
-env/bin/pip wheel -q --no-deps --wheel-dir wheels ./checkout
-rm -rf checkout
+# With the build's own nanobind, even the module comes from the cache. The git URL gets a fresh one.
+"$source/.venv/bin/pip" wheel -q --no-deps --no-build-isolation --wheel-dir wheels "$source"
+rm -rf "$source/build-wheel"
 env/bin/pip install -q --no-compile wheels/ptolab-*.whl
 use_package
 echo "ok: pip install from a wheel"

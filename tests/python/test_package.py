@@ -176,7 +176,7 @@ def test_tune_ranks_what_run_gives():
     assert ptolab.run(SOFTMAX, {"rows": 64}, **tuning.best).time_us == tuning.candidates["time_us"][0]
 
 
-@pytest.mark.parametrize("command", ["compile", "check", "run", "tune", "validate"])
+@pytest.mark.parametrize("command", "compile check run tune compare validate replay sweep knobs".split())
 def test_every_typed_keyword_is_an_option(command):
     known = set(map(_call.keyword_of, _core.Call(command).option_names()))
     assert set(typing.get_type_hints(getattr(options, command.title()))) <= known
@@ -215,3 +215,33 @@ def test_compare_takes_tables_and_results():
     tuning = ptolab.tune(SOFTMAX, {"rows": 64})
     halved = tuning.candidates[tuning.choice_names].assign(time_us=tuning.candidates["time_us"] / 2)
     assert ptolab.compare(tuning, halved).rows["error_percent"].tolist() == pytest.approx([100] * len(halved))
+
+
+def test_replay_of_a_chain_takes_at_least_its_tasks(tmp_path):
+    tasks = [{"task_id": str(task), "kernel_ids": [-1, 0, -1]} for task in range(3)]
+    edges = [{"pred": str(task), "succ": str(task + 1)} for task in range(2)]
+    (tmp_path / "deps.json").write_text(json.dumps({"tasks": tasks, "edges": edges}))
+    replay = ptolab.replay(tmp_path / "deps.json", task_us=100)
+    assert (replay.blocks["end_us"] - replay.blocks["start_us"]).tolist() == pytest.approx([100] * 3)
+    assert replay.time_us == pytest.approx(300 + replay.report["scheduling_us"])
+
+
+@pytest.mark.parametrize("modules", ["onnx, onnx.checker, ptolab._core", "ptolab._core, onnx, onnx.checker"])
+def test_it_works_beside_the_onnx_package_in_either_order(modules):
+    script = f"""import {modules}, numpy as np, onnx.parser
+text = '<ir_version: 8, opset_import: ["" : 17]> twice (float[n] x) => (float[n] y) {{ y = Add(x, x) }}'
+model = onnx.parser.parse_model(text)
+for graph in (model, text):
+    y = ptolab.run(graph, {{"x": np.arange(9, dtype=np.float32)}}, outputs="y").outputs["y"]
+    assert y.tolist() == list(range(0, 18, 2))
+onnx.checker.check_model(onnx.shape_inference.infer_shapes(model))
+"""
+    done = subprocess.run([sys.executable, "-c", script], env=PACKAGES, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_graphs_best_schedule_can_be_built_again():
+    graph, dim = ptolab.example("softmax.onnxtxt"), {"rows": 64, "cols": 256}
+    tuning = ptolab.tune(graph, dim=dim, budget=4)
+    assert ptolab.run(graph, dim=dim, **tuning.options).time_us == tuning.candidates["time_us"][0]
+    assert set(ptolab.knobs(graph, dim=dim)["name"]) == set(tuning.options["set"])

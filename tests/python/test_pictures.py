@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -147,6 +148,26 @@ def test_a_bad_result_is_named_and_the_old_page_stays(tmp_path, text, words):
     done = report(tmp_path, "bad.json")
     assert done.returncode == 2 and "bad.json" in done.stderr and words in done.stderr
     assert (tmp_path / "page.html").read_text() == "old"
+
+
+def test_the_table_of_tune_gives_the_same_picture_as_its_json(tmp_path):
+    tuning = ptolab.tune(ADD, {"n": 4 * TILE}, output=tmp_path / "clean.csv")
+    (tmp_path / "tune.json").write_text(json.dumps(tuning.report))
+    table = pd.read_csv(tmp_path / "clean.csv")
+    table.to_csv(tmp_path / "saved.csv", sep=";", decimal=",", encoding="utf-8-sig", index=False)
+    assert report(tmp_path, "tune.json", "saved.csv").returncode == 0
+    first, second = re.findall(r'src="(.*?)"', (tmp_path / "page.html").read_text())
+    assert first == second
+
+
+def test_a_graph_of_several_kernels_gets_a_swimlane_and_both_kinds_of_core():
+    run = ptolab.run(ptolab.example("attention.onnxtxt"), dim={"heads": 2, "tokens": 128}, trace=True)
+    lanes = [label.get_text() for label in plot.swimlane(run).get_yticklabels()]
+    assert "orchestrator" in lanes and "scheduler 0" in lanes
+    assert {label.get_text().split()[0] for label in plot.timeline(run).get_yticklabels()} == {
+        "cube",
+        "vector",
+    }
 
 
 def test_a_faulty_kernel_gets_no_page(tmp_path):
