@@ -283,7 +283,7 @@ def swimlane(result: Replay | Run, *, window: Window | None = None, ax: Axes | N
         legend["other kernels"] = OTHER
     ticks = {}
     for kind, rows in cores.reset_index(drop=True).groupby("kind"):
-        ticks[float(np.mean(rows.index))] = f"{len(rows)} {kind}\ncore{'s' * (len(rows) > 1)}"
+        ticks[float(np.mean(rows.index))] = f"{len(rows)} {kind}\ncore{'s' * (len(rows) > 1)} used"
         ax.axhline(rows.index.min() - 0.5, color=OTHER, linewidth=0.6)
     height = max(1, len(cores) / 22)
     threads = _in_order(phases["thread"].unique()) if not phases.empty else []
