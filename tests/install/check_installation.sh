@@ -18,7 +18,7 @@ export CXX CMAKE_ARGS="-DPTOLAB_WERROR=$(cached PTOLAB_WERROR)"
 # The files as they are now, committed or not, and without what git ignores.
 git init -q --bare repository.git
 in_copy() { git --git-dir=repository.git --work-tree="$source" -c user.name=test -c user.email= "$@"; }
-in_copy add -A -- "$source" ":!$source/.venv"
+in_copy add -A
 in_copy commit -q --no-gpg-sign -m "The sources under test"
 
 # use_command PROGRAM PREFIX
