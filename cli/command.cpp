@@ -44,6 +44,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   for (const auto make : {
            make_compile_command,
+           make_knobs_command,
            make_check_command,
            make_run_command,
            make_replay_command,

@@ -28,6 +28,7 @@ struct Option {
                std::optional<uint64_t>*, std::optional<double>*>
       target;
   std::string help;
+  bool may_be_absent = false;  ///< Of a positional argument.
 };
 
 /// Gives an option a value, or one more. A switch takes "true" or "false". Throws InputError.
@@ -59,6 +60,7 @@ void print_json(const nlohmann::ordered_json& object);
 std::vector<std::unique_ptr<Command>> all_commands();
 
 std::unique_ptr<Command> make_compile_command();
+std::unique_ptr<Command> make_knobs_command();
 std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_replay_command();

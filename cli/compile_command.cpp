@@ -6,6 +6,7 @@
 #include "compiler/emit/cpp.h"
 #include "compiler/emit/pto.h"
 #include "hw/packed/library.h"
+#include "hw/records.h"
 #include "sim/interpreter/data_flow.h"
 #include "support/files.h"
 
@@ -21,18 +22,28 @@ class CompileCommand final : public KernelCommand {
       : KernelCommand("compile", "Place tiles, insert flags, and write the result",
                       "compile kernel.pto --auto -o out.pto") {
     options = {
-        {"FILE", "", &file_, "A .pto kernel or an ONNX graph"},
+        {"FILE", "", &file_, "A .pto kernel or an ONNX graph; a record names its own", true},
         {"--emit", "pto|cpp|cpp-auto|lib", &emit_,
          "What to write: .pto (default); PTO C++; that for the vendor's auto mode; or a library for TVM FFI"},
         {"--blocks", "N", &blocks_,
          "The launch size that a library uses; default 1, or the compiler's choice for a graph"},
         {"--no-check", "", &no_check_, "A library's calls on the simulator skip the checker"},
         {"-o,--output", "OUT", &output_, "Write here instead of to standard output"}};
+    options.insert(options.end(), {{"--dump", "STAGE", &dump_,
+                                    "Write that stage's output instead: semantic, contract, tensor, "
+                                    "dispatch, memory, kernel or target"},
+                                   {"--record", "FILE.json", &record_, "Store the chain of stage records"},
+                                   {"--from-record", "FILE.json", &from_record_,
+                                    "Compile as recorded, or say what differs"}});
     add_compile_options();
     add_source_options();
   }
 
   int run() override {
+    Reproduction made;
+    if (!from_record_.empty()) made = reproduced();
+    if (emit_.empty()) emit_ = made.emit.empty() ? "pto" : made.emit;
+
     const std::optional<Product> product = kProductNames.find(emit_);
     if (!product)
       fail("--emit must be one of {}, but is '{}'",
@@ -42,19 +53,28 @@ class CompileCommand final : public KernelCommand {
     if (product == Product::CppAuto && !chosen.compile.buffers) chosen.compile.buffers = 1;
     if (chosen.compile.sync == SyncMode::Ideal)
       fail("--sync ideal exists only in the simulator, so there is nothing to emit; use it with run");
-    const bool whole_file = source_options_.entry.empty();
+    if (from_record_.empty() && file_.empty()) fail("compile needs a FILE, or --from-record");
+    chosen.dump = dumped_stage();
+    const bool whole_file = source_options_.entry.empty() && from_record_.empty();
     if (product == Product::Lib) {
       if (!output_.ends_with(".so"))
         fail("--emit lib needs -o NAME.so, since TVM FFI picks its loader by that ending");
       if (whole_file) source_options_.entry = first_of_several_kernels(file_, source_options_);
     }
-    const std::unique_ptr<Workload> workload = load(file_);
-    const Build build = workload->build(chosen);
+    const std::unique_ptr<Workload> workload = made.workload ? std::move(made.workload) : load(file_);
+    const Build build = from_record_.empty() ? workload->build(chosen) : std::move(made.build);
     require_valid_addresses(build.graph, workload->chip());
 
     nlohmann::ordered_json report = heading(*workload, build);
     add_sync_sites(build.graph, report);
     add_parameters(build.graph, report);
+    report["tasks_compiled"] = build.tasks_compiled;
+    if (!record_.empty()) write_record_file(record_, *workload, workload_options(), build, emit_);
+    if (chosen.dump) {
+      write_text(build.dump, "dump", report);
+      if (json) print_json(report);
+      return kExitDone;
+    }
     switch (*product) {
       case Product::Pto: write_text(emit_pto(build.graph), "pto", report); break;
       case Product::Cpp:
@@ -74,6 +94,24 @@ class CompileCommand final : public KernelCommand {
   }
 
  private:
+  std::optional<Stage> dumped_stage() const {
+    if (!dump_.empty() && !kStageNames.find(dump_))
+      fail("--dump must be one of {}, but is '{}'", fmt::join(kStageNames.begin(), kStageNames.end(), ", "),
+           dump_);
+    return kStageNames.find(dump_);
+  }
+
+  Reproduction reproduced() const {
+    const BuildOptions given = build_options();
+    const CompileOptions& compile = given.compile;
+    if (!given.settings.empty() || !given.table_hash.empty() || given.greedy || compile.sync ||
+        compile.memory || compile.buffers || compile.automatic || compile.event_ids || !record_.empty())
+      fail(
+          "--from-record takes every choice from the record, so it goes with no other choice and no "
+          "--record");
+    return reproduce(from_record_, file_, workload_options(), dumped_stage());
+  }
+
   static void add_sync_sites(const TaskGraph& graph, nlohmann::ordered_json& report) {
     SyncSites all;
     for (const Task& task : graph.tasks) {
@@ -107,7 +145,10 @@ class CompileCommand final : public KernelCommand {
   }
 
   std::string file_;
-  std::string emit_ = "pto";
+  std::string emit_;
+  std::string dump_;
+  std::string record_;
+  std::string from_record_;
   std::string output_;
 };
 

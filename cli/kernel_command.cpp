@@ -29,6 +29,7 @@ void KernelCommand::add_source_options() {
        {"--max-nesting", "N", &limits.nesting, "Limit on nested blocks and calls; default 256"},
        {"--max-steps", "N", &limits.steps, "Limit on executed steps; default 10^9"},
        {"--max-tensor-bytes", "N", &limits.tensor_bytes, "Limit on tensor data; default half of the memory"},
+       {"--work-factor", "X", &work_factor_, "Multiply each compiler pass's bound on its work"},
        {"--max-blocks", "N", &limits.blocks, "Limit on --blocks; default 10^6"},
        {"--max-tasks", "N", &limits.tasks, "Limit on the tasks of a graph; default 10^6"}});
 }
@@ -108,14 +109,19 @@ BuildOptions KernelCommand::build_options(bool table_is_output) const {
 }
 
 std::unique_ptr<Workload> KernelCommand::load(const std::string& path) const {
-  WorkloadOptions chosen{source_options_, {}, cache_};
+  return load_workload(path, workload_options());
+}
+
+WorkloadOptions KernelCommand::workload_options() const {
+  WorkloadOptions chosen{source_options_, {}, cache_, work_factor_.value_or(1)};
+  if (!(chosen.work_factor > 0)) fail("--work-factor must be above 0, but is {}", chosen.work_factor);
   for (const std::string& dimension : dimensions_) {
     const auto [symbol, text] = split_assignment("--dim", dimension);
     const std::optional<Word> value = parse_literal(text, Element::I64);
     if (!value || *value < 0) fail("--dim {} must be a whole number from 0 on, but is '{}'", symbol, text);
     if (!chosen.dimensions.emplace(symbol, *value).second) fail("--dim names '{}' twice", symbol);
   }
-  return load_workload(path, chosen);
+  return chosen;
 }
 
 std::string KernelCommand::owner_name(const Workload& workload) {
@@ -186,12 +192,18 @@ std::string KernelCommand::assumptions(const Kernel& kernel, const Arguments& ar
 std::string KernelCommand::assumptions(const Workload& workload, const Arguments& arguments) const {
   if (workload.kernel_source() != nullptr) return assumptions(workload.kernel_source()->kernel, arguments);
   std::vector<std::string> names;
-  for (size_t i = 0; i < workload.parameters().size(); ++i)
-    if (workload.parameters()[i].role == ParameterRole::Input && !arguments[i].given)
-      names.push_back(workload.parameters()[i].name);
+  std::vector<std::string> dimensions;
+  for (size_t i = 0; i < workload.parameters().size(); ++i) {
+    const GraphParameter& parameter = workload.parameters()[i];
+    if (arguments[i].given) continue;
+    if (parameter.role == ParameterRole::Input) names.push_back(parameter.name);
+    if (parameter.role == ParameterRole::Dimension)
+      dimensions.push_back(fmt::format("{} = {}", parameter.name, arguments[i].scalar));
+  }
   if (names.empty()) return {};
-  return fmt::format("{}: {}", argument_specs_.seed ? "made up" : "not given, so zero",
-                     fmt::join(names, ", "));
+  return fmt::format("{}: {}{}{}", argument_specs_.seed ? "made up" : "not given, so zero",
+                     fmt::join(names, ", "),
+                     dimensions.empty() ? "" : "; assumed without --dim: ", fmt::join(dimensions, ", "));
 }
 
 void KernelCommand::warn_of_empty_run() {

@@ -18,6 +18,7 @@ class KernelCommand : public Command {
   CompileOptions compile_options() const;
   /// If `table_is_output`, the tuning table need not exist yet.
   BuildOptions build_options(bool table_is_output = false) const;
+  WorkloadOptions workload_options() const;
   std::unique_ptr<Workload> load(const std::string& path) const;
   /// Binds the arguments, and makes up the rest if there is a seed. Call it before building.
   RunRequest request_for(Workload& workload) const;
@@ -59,7 +60,7 @@ class KernelCommand : public Command {
   std::vector<std::string> settings_;
   bool greedy_ = false;
   std::string cache_;
-
+  std::optional<double> work_factor_;
   std::string l2_ = "cold";
 };
 

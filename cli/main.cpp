@@ -24,7 +24,7 @@ void add_option(CLI::App& app, const Option& option) {
         }
       },
       option.target);
-  added->required(positional)->type_name(option.value_name);
+  added->required(positional && !option.may_be_absent)->type_name(option.value_name);
 }
 
 int run(int argc, char** argv) {

@@ -1,1 +1,31 @@
 ptolab_library(compiler ptolab_models Boost::headers)
+
+# No time of a compile goes into the graph stages' own code, but much of a build would: so they are built in a few
+# batches, and optimised lightly. Within a batch, no two files may give one name two meanings.
+get_target_property(graph_sources ptolab_compiler SOURCES)
+set(other_sources ${graph_sources})
+list(FILTER graph_sources INCLUDE REGEX "/compiler/graph/")
+list(REMOVE_ITEM other_sources ${graph_sources})
+foreach(source IN LISTS graph_sources)
+  string(REGEX REPLACE ".*/([a-z]+)/[^/]+$" "\\1" folder ${source})
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+add_library(ptolab_graph OBJECT ${graph_sources})
+set_target_properties(ptolab_graph PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(ptolab_graph PRIVATE ptolab_models)
+target_compile_options(ptolab_graph PRIVATE $<$<CONFIG:Release>:-O1> -fno-semantic-interposition)
+set_target_properties(ptolab_compiler PROPERTIES SOURCES "${other_sources};$<TARGET_OBJECTS:ptolab_graph>")
+
+find_library(ONNX_LIBRARY onnx REQUIRED)
+find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
+find_library(PROTOBUF_LIBRARY protobuf REQUIRED)
+target_link_libraries(ptolab_compiler PRIVATE ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY} ${PROTOBUF_LIBRARY})
+
+# The hand-written examples double as the library that the knob `library` takes kernels from.
+foreach(kernel add_manual gemm_manual)
+  set(file ${PROJECT_SOURCE_DIR}/experiments/kernels/${kernel}.pto)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} ${kernel})
+endforeach()
+configure_file(graph/kernels/library_text.cpp.in library_text.cpp @ONLY)
+target_sources(ptolab_compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/library_text.cpp)

@@ -2,27 +2,54 @@
 
 #include <algorithm>
 
+#include "compiler/ir/verifier.h"
 #include "compiler/passes/synchronise.h"
+#include "compiler/target_stage.h"
 
 namespace ptolab {
 namespace {
 
 constexpr std::string_view kStamp = "ptolab.compiled";
 
-void compile_program(Program& program, const Chip& chip, const Choices& choices, int event_ids) {
-  Function& function = program.function;
-  const bool keep_flags = choices.sync == SyncMode::Keep;
-  if (!keep_flags) remove_synchronisation(function);
-  if (choices.memory != MemoryMode::Keep) remove_assignments(function);
+struct State {
+  Program& program;
+  const Chip& chip;
+  Choices choices;
+  int event_ids;
 
-  multi_buffer(program, chip, choices.buffers);
-  // From here on every tile has an address, so dependences are between real bytes.
-  place_tiles(program, chip, choices.memory, keep_flags);
+  int64_t parts() const {
+    int64_t ops = 0;
+    walk(program.function.body, [&](const Op&) { ++ops; });
+    return ops;
+  }
+  void verify() const { ptolab::verify(program.function, chip.arch); }
+};
 
-  if (choices.sync == SyncMode::Barrier) synchronise_with_barriers(function);
-  if (choices.sync == SyncMode::Pairwise) synchronise_pairwise(program, chip, event_ids);
-  if (choices.sync == SyncMode::Minimal) synchronise_minimally(program, chip, event_ids);
+void strip(State& s) {
+  if (s.choices.sync != SyncMode::Keep) remove_synchronisation(s.program.function);
+  if (s.choices.memory != MemoryMode::Keep) remove_assignments(s.program.function);
 }
+
+void synchronise(State& s) {
+  if (s.choices.sync == SyncMode::Barrier) synchronise_with_barriers(s.program.function);
+  if (s.choices.sync == SyncMode::Pairwise) synchronise_pairwise(s.program, s.chip, s.event_ids);
+  if (s.choices.sync == SyncMode::Minimal) synchronise_minimally(s.program, s.chip, s.event_ids);
+}
+
+// A unit of work is a few nanoseconds, so the fixed part is some seconds.
+constexpr int64_t kFixedWork = 1'000'000'000;
+constexpr int64_t kWorkPerOp = 100'000;
+
+constexpr std::array kPasses{
+    Pass<State>{{"strip", 1, 0, 1}, strip},
+    Pass<State>{{"multi-buffer", 1, kFixedWork, kWorkPerOp},
+                [](State& s) { multi_buffer(s.program, s.chip, s.choices.buffers); }},
+    // From here on every tile has an address, so dependences are between real bytes.
+    Pass<State>{
+        {"place", 1, kFixedWork, kWorkPerOp},
+        [](State& s) { place_tiles(s.program, s.chip, s.choices.memory, s.choices.sync == SyncMode::Keep); }},
+    Pass<State>{{"synchronise", 1, kFixedWork, kWorkPerOp}, synchronise},
+};
 
 }  // namespace
 
@@ -69,13 +96,23 @@ Choices resolve_choices(const Kernel& kernel, const CompileOptions& options) {
   return choices;
 }
 
+std::vector<PassInfo> target_passes() { return infos_of(kPasses); }
+
 Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options) {
+  return run_target_stage(std::move(kernel), chip, options, 1);
+}
+
+Compiled run_target_stage(Kernel kernel, const Chip& chip, const CompileOptions& options,
+                          double work_factor) {
   if (kernel.arch != chip.arch) throw InternalError("the kernel was extracted for another architecture");
   const Choices choices = resolve_choices(kernel, options);
   const int event_ids = options.event_ids.value_or(chip.usable_event_ids);
   if (event_ids < 0 || event_ids > chip.usable_event_ids)
     fail("--event-ids must be from 0 to {}, but is {}", chip.usable_event_ids, event_ids);
-  for (Program& program : kernel.programs) compile_program(program, chip, choices, event_ids);
+  for (Program& program : kernel.programs) {
+    State state{program, chip, choices, event_ids};
+    run_passes(kPasses, state, work_factor);
+  }
   kernel.attributes.set(kStamp);
   return {std::move(kernel), choices};
 }

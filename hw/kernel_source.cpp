@@ -52,7 +52,7 @@ KernelSource parse_kernel_for(const Chip& chip, std::string path, std::string te
 
 KernelSource load_kernel(const std::string& path, const SourceOptions& options) {
   if (path.ends_with(".onnx") || path.ends_with(".onnxtxt"))
-    fail("{} is an ONNX graph, but this version reads only .pto kernels", path);
+    fail("{} is an ONNX graph, but a .pto kernel is needed here", path);
   return parse_kernel(path, read_text_file(path, options.limits.text_bytes, "--max-text-bytes"), options);
 }
 

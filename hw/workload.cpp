@@ -1,6 +1,9 @@
 #include "hw/workload.h"
 
+#include "compiler/target_stage.h"
 #include "compiler/text/printer.h"
+#include "hw/graph_workload.h"
+#include "hw/records.h"
 #include "hw/simulator.h"
 #include "support/hash.h"
 
@@ -9,8 +12,10 @@ namespace {
 
 class KernelWorkload final : public Workload {
  public:
-  explicit KernelWorkload(KernelSource source)
-      : source_(std::move(source)), parameters_(graph_parameters_of(source_.kernel)) {}
+  KernelWorkload(KernelSource source, double work_factor)
+      : source_(std::move(source)),
+        parameters_(graph_parameters_of(source_.kernel)),
+        work_factor_(work_factor) {}
 
   const std::string& path() const override { return source_.path; }
   const Chip& chip() const override { return source_.chip; }
@@ -30,17 +35,43 @@ class KernelWorkload final : public Workload {
     if (!options.settings.empty())
       fail("{} is tiled already, so it has no knob '{}' to set", source_.path,
            options.settings.begin()->first);
-    Compiled compiled =
-        source_.locating_errors([&] { return compile(source_.kernel, source_.chip, options.compile); });
-    const std::string hash = hash_of(print_module(to_module(compiled.kernel)));
+    if (options.dump.value_or(Stage::Target) != Stage::Target)
+      fail("{} is tiled already, so target is its only stage", source_.path);
+    Compiled compiled = source_.locating_errors(
+        [&] { return run_target_stage(source_.kernel, source_.chip, options.compile, work_factor_); });
+    const std::string printed = print_module(to_module(compiled.kernel));
+    const StageRecord record = seal(Stage::Target, target_passes(),
+                                    effective(options.compile, compiled.choices), source_hash(), printed);
     return {single_task_graph(std::move(compiled), options.blocks.value_or(1), source_.path, source_.text),
             {},
-            hash};
+            record.hash,
+            {record},
+            options.dump ? printed : "",
+            1};
   }
 
  private:
+  RecordedOptions effective(const CompileOptions& options, const Choices& choices) const {
+    RecordedOptions all = chip_options(source_.chip);
+    all.insert({{"sync", std::string(kSyncModeNames[choices.sync])},
+                {"memory", std::string(kMemoryModeNames[choices.memory])},
+                {"buffers", buffers_name(choices.buffers)},
+                {"event_ids", std::to_string(options.event_ids.value_or(source_.chip.usable_event_ids))}});
+    if (choices.memory != MemoryMode::Keep && has_assignments(source_.kernel))
+      all["disregards_tassign"] = "true";
+    return all;
+  }
+
+  /// Of the IR, which comments and line endings do not change.
+  const std::string& source_hash() {
+    if (source_hash_.empty()) source_hash_ = hash_of(print_module(to_module(source_.kernel)));
+    return source_hash_;
+  }
+
   KernelSource source_;
   std::vector<GraphParameter> parameters_;
+  double work_factor_;
+  std::string source_hash_;
 };
 
 }  // namespace
@@ -48,10 +79,11 @@ class KernelWorkload final : public Workload {
 std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptions& options) {
   if (!options.dimensions.empty())
     fail("--dim is for ONNX graphs; give the sizes of {} with --arg", source.path);
-  return std::make_unique<KernelWorkload>(std::move(source));
+  return std::make_unique<KernelWorkload>(std::move(source), options.work_factor);
 }
 
 std::unique_ptr<Workload> load_workload(const std::string& path, const WorkloadOptions& options) {
+  if (path.ends_with(".onnx") || path.ends_with(".onnxtxt")) return load_graph_workload(path, options);
   return make_workload(load_kernel(path, options.source), options);
 }
 

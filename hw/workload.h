@@ -1,6 +1,7 @@
 // What every command starts from: a .pto kernel or an ONNX graph, ready to be compiled in many ways.
 #pragma once
 
+#include "compiler/graph/record.h"
 #include "compiler/knob.h"
 #include "hw/binding.h"
 #include "hw/device.h"
@@ -12,6 +13,7 @@ struct WorkloadOptions {
   SourceOptions source;
   DimensionValues dimensions;  ///< Symbolic dimensions to fix at compile time. The others stay arguments.
   std::string cache_folder;    ///< Where stages' outputs are kept between processes; empty for nowhere.
+  double work_factor = 1;      ///< Multiplies every pass's bound on its work.
 };
 
 struct BuildOptions {
@@ -24,13 +26,16 @@ struct BuildOptions {
   std::optional<int> blocks;  ///< The launch size of a .pto kernel; for a graph, the knob `cores`.
   /// Build this fused kernel's tasks alone, to time it. What earlier kernels would write is then zeros.
   std::optional<int> only_kernel;
+  std::optional<Stage> dump;  ///< The stage whose output is wanted as text.
 };
 
 struct Build {
   TaskGraph graph;
   KnobSettings settings;  ///< Every knob's value, with prefixes. Building with these gives the same graph.
   std::string hash;       ///< Of the last stage's record, so of everything that went into the build.
-  std::string record;     ///< The chain of stage records, as `compile --record` stores it.
+  std::vector<StageRecord> records;
+  std::string dump;
+  int tasks_compiled = 0;  ///< How many tasks went through the target stage, and did not come from a cache.
 };
 
 /// Not thread-safe. Worker processes may fork it.

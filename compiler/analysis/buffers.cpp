@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
 
+#include "support/work_bound.h"
+
 namespace ptolab {
 namespace {
 
@@ -104,6 +106,7 @@ class Liveness {
   Demands through(int scope, Demands demands) {
     for (int index = timeline_.scopes[scope].end - 1; index > timeline_.scopes[scope].begin; --index) {
       const Node& node = timeline_.nodes[index];
+      spend_work(1 + std::ssize(demands));
       if (node.kind == NodeKind::Marker) {
         const int inner = ending_at_.at(index);
         const Scope& last = timeline_.scopes[inner];

@@ -4,6 +4,8 @@
 #include <boost/graph/adjacency_list.hpp>
 
 #include "compiler/analysis/aliasing.h"
+#include "compiler/ir/tile_op.h"
+#include "support/work_bound.h"
 
 namespace ptolab {
 namespace {
@@ -73,10 +75,13 @@ class Finder {
   }
 
   bool conflict(const Node& earlier, const Node& later, int memory, Relation relation) const {
+    spend_work();
     if (earlier.pipe == later.pipe &&
         (earlier.only_orders || (earlier.large_multiply && later.large_multiply)))
       return false;
     if (memory >= GlobalAccess::kAnyBuffer) {
+      if (earlier.op->attributes.flag(kApartAttribute) && later.op->attributes.flag(kApartAttribute))
+        return false;
       for (const GlobalAccess& a : earlier.globals)
         for (const GlobalAccess& b : later.globals)
           if ((a.use != b.use || a.use == GlobalUse::Write) && may_alias(timeline_, a, b, relation))

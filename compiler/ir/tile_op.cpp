@@ -18,6 +18,17 @@ Pipe copy_pipe(const Op& op, Space from, Space to, Arch arch) {
           kSpaceSpellings[to], kArchNames[arch]);
 }
 
+UnitFlag unit_flag_of(const Op& op) {
+  const std::string_view name = is_matmul(op.info->tile.form) ? "accPhase" : "stPhase";
+  const std::string_view phase = op.attributes.word(name);
+  if (phase.empty() || phase == "unspecified") return UnitFlag::Off;
+  if (phase != "partial" && phase != "final")
+    fail_at(op.location, "{} must be partial or final, but is '{}'", name, phase);
+  return phase == "final" ? UnitFlag::Final : UnitFlag::Partial;
+}
+
+}  // namespace
+
 Arithmetic arithmetic_of(Formula formula) {
   switch (formula) {
     case Formula::Mul:
@@ -36,17 +47,6 @@ Arithmetic arithmetic_of(Formula formula) {
     default: return Arithmetic::Add;
   }
 }
-
-UnitFlag unit_flag_of(const Op& op) {
-  const std::string_view name = is_matmul(op.info->tile.form) ? "accPhase" : "stPhase";
-  const std::string_view phase = op.attributes.word(name);
-  if (phase.empty() || phase == "unspecified") return UnitFlag::Off;
-  if (phase != "partial" && phase != "final")
-    fail_at(op.location, "{} must be partial or final, but is '{}'", name, phase);
-  return phase == "final" ? UnitFlag::Final : UnitFlag::Partial;
-}
-
-}  // namespace
 
 TileOperands operands_of(const Op& op, const Function& function) {
   const TileOpInfo& info = op.info->tile;

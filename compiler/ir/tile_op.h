@@ -28,6 +28,12 @@ TileOperands operands_of(const Op& op, const Function& function);
 /// For any op that runs on a pipe. Throws InputError if the target has no path between its memories.
 Pipe pipe_of(const Op& op, const Function& function, Arch arch);
 
+/// On a store: no other execution of a store so marked touches its bytes, so they need no order among
+/// themselves.
+inline constexpr std::string_view kApartAttribute = "ptolab.apart";
+
+Arithmetic arithmetic_of(Formula formula);
+
 /// The parts of a tile op's Work that do not depend on addresses or shapes.
 Work work_of(const Op& op, const Function& function);
 

@@ -1,6 +1,7 @@
 #include "compiler/passes/unroll.h"
 
 #include "compiler/ir/edit.h"
+#include "support/work_bound.h"
 
 namespace ptolab {
 namespace {
@@ -84,6 +85,10 @@ class Unroller {
     Block copy;
     for (const Value tile : unrolling.renewed)
       copy.ops.push_back(clone(allocations_.at(tile), function_, function_, map));
+    for (const Op& op : original) {
+      spend_work();
+      for (const Block& region : op.regions) walk(region, [](const Op&) { spend_work(); });
+    }
     for (const Op& op : original) copy.ops.push_back(clone(op, function_, function_, map));
     std::unordered_map<Value, int> rotations;
     for (const auto& [tile, rotation] : unrolling.rotations) rotations[mapped(map, tile)] = rotation;

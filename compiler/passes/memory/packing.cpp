@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "support/arithmetic.h"
+#include "support/work_bound.h"
 
 namespace ptolab {
 namespace {
@@ -39,6 +40,7 @@ class Packer {
   }
 
   bool is_free(int index, int64_t address, const Addresses& addresses) const {
+    spend_work(1 + std::ssize(items_[index].clashes));
     return address >= 0 &&
            std::none_of(items_[index].clashes.begin(), items_[index].clashes.end(), [&](const auto& clash) {
              return overlaps(index, address, clash.other, addresses) &&
@@ -52,6 +54,7 @@ class Packer {
     std::vector<std::pair<int64_t, int64_t>> taken;
     for (const int index : order) {
       taken.clear();
+      spend_work(1 + std::ssize(items_[index].clashes));
       for (const auto& [other, in_place] : items_[index].clashes) {
         if (addresses[other] == kUnplaced) continue;
         taken.emplace_back(addresses[other], addresses[other] + items_[other].bytes);

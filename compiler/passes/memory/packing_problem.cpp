@@ -5,6 +5,7 @@
 
 #include "compiler/ir/tile_op.h"
 #include "compiler/passes/unroll.h"
+#include "support/work_bound.h"
 
 namespace ptolab {
 namespace {
@@ -141,6 +142,7 @@ class Builder {
       if (!exclusive) std::erase_if(live, [&](int other) { return items_[other].last < items_[item].first; });
       int64_t bytes = 0;
       for (const int other : live) {
+        spend_work();
         clash(other, item, exclusive ? std::nullopt : in_place(other, item));
         bytes += items_[other].bytes;
       }

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/tile_op.h"
 #include "compiler/passes/sync/edge.h"
+#include "support/work_bound.h"
 
 namespace ptolab {
 namespace {
@@ -141,6 +142,7 @@ class PairAllocator {
   /// Takes one flag out of `live` by the cheapest remedy. Returns the flags that now start anew.
   std::vector<size_t> relieve(std::vector<size_t>& live) {
     std::tuple<double, Remedy, size_t, size_t> best{INFINITY, Remedy::MakeAdjacent, live[0], live[0]};
+    spend_work(std::ssize(live) * std::ssize(live));
     for (const Remedy remedy : {Remedy::Merge, Remedy::Share, Remedy::MakeAdjacent})
       for (const size_t a : live)
         for (const size_t b : live) best = std::min(best, {cost(remedy, flags_[a], flags_[b]), remedy, a, b});

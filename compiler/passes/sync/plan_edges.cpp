@@ -3,6 +3,7 @@
 
 #include "compiler/analysis/dependences.h"
 #include "compiler/passes/sync/edge.h"
+#include "support/work_bound.h"
 
 namespace ptolab {
 namespace {
@@ -97,6 +98,7 @@ class Planner {
       const Position end = last_lap ? just_before(to) : waits_before(loop.end);
       for (auto entry = by_set_.lower_bound(lap == 0 ? after(from) : after(loop.begin));
            entry != by_set_.end() && entry->first <= end && goal.time > deadline; ++entry) {
+        spend_work();
         if (!edges_[entry->second].active) continue;
         const Edge& edge = edges_[entry->second].edge;
         const Scope& runs_with = scopes_[scopes_[edge.scope].runs_with];

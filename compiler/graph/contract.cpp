@@ -1,0 +1,129 @@
+#include "compiler/graph/contract.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/graph/lower.h"
+#include "support/work_bound.h"
+
+namespace ptolab::graphs {
+namespace {
+
+/// In the order in which the inputs first have them.
+std::vector<std::string> symbols_of(const OnnxModel& model) {
+  std::vector<std::string> symbols;
+  std::set<std::string> seen;
+  for (const OnnxValue& input : model.inputs)
+    for (const std::optional<Extent>& length : input.shape.value())
+      if (const std::optional<std::string> name = length.value().as_symbol();
+          name && seen.insert(*name).second)
+        symbols.push_back(*name);
+  return symbols;
+}
+
+/// A symbol in an output's declaration is only a name for whatever its length turns out to be.
+bool agrees(const OnnxValue& declared, const TensorType& type) {
+  if (declared.element.value_or(type.element) != type.element) return false;
+  if (!declared.shape) return true;
+  return std::equal(declared.shape->begin(), declared.shape->end(), type.shape.begin(), type.shape.end(),
+                    [](const std::optional<Extent>& stated, const Extent& length) {
+                      return !stated || !stated->constant() || !length.constant() || *stated == length;
+                    });
+}
+
+}  // namespace
+
+void fix_dimensions(OnnxModel& model, const DimensionValues& values) {
+  const std::vector<std::string> symbols = symbols_of(model);
+  for (const auto& [name, value] : values) {
+    spend_work(std::ssize(symbols));
+    if (std::count(symbols.begin(), symbols.end(), name) == 0)
+      fail("the graph has no symbolic dimension '{}'; it has: {}", name,
+           symbols.empty() ? "none" : fmt::format("{}", fmt::join(symbols, ", ")));
+    if (value < 0) fail("the dimension {} must be from 0 on, but is {}", name, value);
+  }
+  for (OnnxValue& input : model.inputs)
+    for (std::optional<Extent>& length : input.shape.value())
+      if (const auto fixed = values.find(length.value().as_symbol().value_or("")); fixed != values.end())
+        length = fixed->second;
+}
+
+void drop_unused(OnnxModel& model) {
+  std::set<std::string> needed;
+  for (const OnnxValue& input : model.inputs) needed.insert(input.name);
+  std::erase_if(model.outputs, [&](const OnnxValue& output) { return !needed.insert(output.name).second; });
+  if (model.outputs.empty())
+    fail("every output of the graph is one of its inputs, so there is nothing to compute");
+  std::vector<OnnxNode> kept;
+  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
+    spend_work();
+    if (std::none_of(node->outputs.begin(), node->outputs.end(),
+                     [&](const std::string& name) { return !name.empty() && needed.contains(name); }))
+      continue;
+    needed.insert(node->inputs.begin(), node->inputs.end());
+    kept.push_back(std::move(*node));
+  }
+  model.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+  std::erase_if(model.initialisers, [&](const auto& entry) { return !needed.contains(entry.first); });
+}
+
+void infer_types(Contract& contract) {
+  // One function for each operator says what it computes, and so what it gives.
+  Lowered lowered = lower(contract.model);
+  contract.types = std::move(lowered.types);
+  contract.index_uses = std::move(lowered.index_uses);
+  for (const OnnxValue& output : contract.model.outputs) {
+    const TensorType& type = contract.types.at(output.name);
+    if (agrees(output, type)) continue;
+    TensorType declared{output.element.value_or(type.element), output.shape ? Extents{} : type.shape};
+    for (const std::optional<Extent>& length : output.shape.value_or(std::vector<std::optional<Extent>>{}))
+      declared.shape.push_back(length.value_or(Extent::symbol("?")));
+    fail("the output '{}' is declared as {}, but the graph gives {}", output.name, to_string(declared),
+         to_string(type));
+  }
+}
+
+void make_signature(Contract& contract) {
+  std::vector<GraphParameter>& signature = contract.signature;
+  for (const OnnxValue& input : contract.model.inputs)
+    signature.push_back(tensor_parameter(input.name, contract.types.at(input.name), ParameterRole::Input));
+  for (const OnnxValue& output : contract.model.outputs)
+    signature.push_back(tensor_parameter(output.name, contract.types.at(output.name), ParameterRole::Output));
+  for (const std::string& symbol : symbols_of(contract.model))
+    signature.push_back({symbol, Type::scalar(Element::Index), ParameterRole::Dimension});
+  for (const IndexUse& use : contract.index_uses) {
+    int64_t& limit = signature[use.input].index_limit;
+    const int64_t length = use.limit.constant().value_or(1);
+    limit = limit == 0 ? length : std::min(limit, length);
+  }
+}
+
+GraphParameter tensor_parameter(std::string name, const TensorType& type, ParameterRole role) {
+  const bool is_boolean = type.element == Element::I1;
+  return {std::move(name),
+          {TypeKind::Pointer, is_boolean ? Element::U8 : type.element},
+          role,
+          type.shape,
+          is_boolean};
+}
+
+std::string describe(const GraphParameter& parameter) {
+  const std::string text = fmt::format("{} {}", kParameterRoleNames[parameter.role], parameter.name);
+  if (!parameter.shape) return text;
+  return text + ": " +
+         to_string(TensorType{parameter.is_boolean ? Element::I1 : parameter.type.element, *parameter.shape});
+}
+
+std::string to_string(const Contract& contract) {
+  std::string text;
+  for (const GraphParameter& parameter : contract.signature) text += describe(parameter) + "\n";
+  for (const OnnxNode& node : contract.model.nodes)
+    for (const std::string& output : node.outputs)
+      if (!output.empty())
+        text += fmt::format("value {}: {}  // {}\n", output, to_string(contract.types.at(output)), node.op);
+  return text;
+}
+
+}  // namespace ptolab::graphs

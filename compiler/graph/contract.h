@@ -1,0 +1,30 @@
+// The contract stage: what a graph takes and gives, and the type of every value between.
+#pragma once
+
+#include "compiler/graph/operators/operator.h"
+#include "compiler/task_graph.h"
+
+namespace ptolab::graphs {
+
+struct Contract {
+  OnnxModel model;
+  std::map<std::string, TensorType> types;
+  std::vector<GraphParameter> signature;  ///< The inputs, the outputs, then the symbolic dimensions.
+  std::vector<IndexUse> index_uses;
+};
+
+/// Puts values in the place of symbols. Throws InputError for a name that is none.
+void fix_dimensions(OnnxModel& model, const DimensionValues& values);
+/// Drops the nodes and initialisers that no output needs, and outputs that repeat another or are inputs.
+void drop_unused(OnnxModel& model);
+/// Throws InputError for a node that cannot be compiled, or an output that is declared as something else.
+void infer_types(Contract& contract);
+void make_signature(Contract& contract);
+
+/// How kernels see a tensor of that type.
+GraphParameter tensor_parameter(std::string name, const TensorType& type, ParameterRole role);
+/// As in "input x: f32[N, 128]".
+std::string describe(const GraphParameter& parameter);
+std::string to_string(const Contract& contract);
+
+}  // namespace ptolab::graphs

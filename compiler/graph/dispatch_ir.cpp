@@ -1,0 +1,140 @@
+#include "compiler/graph/dispatch_ir.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/graph/contract.h"
+
+namespace ptolab::graphs {
+namespace {
+
+template <class Kernel, class Visit>
+void visit_accesses(Kernel& kernel, const Visit& visit) {
+  const auto whole = [&](auto& access) {
+    for (auto& term : access.terms) visit(term.indices);
+    visit(access);
+  };
+  if (kernel.product) {
+    whole(kernel.product->a);
+    whole(kernel.product->b);
+  }
+  for (auto& value : kernel.values)
+    if (value.kind == ValueKind::Load) whole(value.access);
+  whole(kernel.store);
+}
+
+using Namer = std::function<std::string(int)>;
+
+std::string text_of(const StridedAccess& access, const Namer& name, const Extent& more = {}) {
+  Extent place = access.offset + more;
+  for (size_t d = 0; d < access.strides.size(); ++d)
+    place = place + access.strides[d] * Extent::symbol(fmt::format("${}", d));
+  return fmt::format("{}[{}]", name(access.buffer), to_string(place));
+}
+
+std::string text_of(const Access& access, const Namer& name) {
+  std::string text = text_of(static_cast<const StridedAccess&>(access), name);
+  for (const auto& [indices, length, stride] : access.terms)
+    text += fmt::format("[({}) * {} of {}]", to_string(stride), text_of(indices, name), to_string(length));
+  return text;
+}
+
+std::string text_of(const FusedValue& value, const FusedKernel& kernel, const Namer& name) {
+  using enum ValueKind;
+  std::string text(value.kind == Map ? kMapOpNames[value.op] : kValueKindNames[value.kind]);
+  if (value.kind == Load) text += " " + text_of(value.access, name);
+  if (value.kind == Splat) text += " " + number_text(value.element, value.value);
+  if (value.kind == Size) text += " " + to_string(value.size);
+  if (value.kind == Reduce) text += fmt::format(" {}", kMapOpNames[value.op]);
+  if (value.kind == Product) {
+    const auto& [a, b, depth, a_step, b_step] = kernel.product.value();
+    const Extent k = Extent::symbol("$k");
+    text += fmt::format(" of {} and {} for $k below {}", text_of(a, name, a_step * k),
+                        text_of(b, name, b_step * k), to_string(depth));
+  }
+  if (!value.operands.empty()) text += fmt::format(" %{}", fmt::join(value.operands, ", %"));
+  return fmt::format("{}{}{} : {}", text, value.exclusive ? " exclusive" : "",
+                     value.reverse ? " reverse" : "", kElementNames[value.element]);
+}
+
+}  // namespace
+
+bool Access::is_indexed_along(size_t dimension) const {
+  return std::any_of(terms.begin(), terms.end(),
+                     [&](const IndexTerm& term) { return term.indices.strides[dimension] != 0; });
+}
+
+bool FusedKernel::has(ValueKind kind) const {
+  return std::any_of(values.begin(), values.end(),
+                     [&](const FusedValue& value) { return value.kind == kind; });
+}
+
+void for_each_access(FusedKernel& kernel, const std::function<void(StridedAccess&)>& visit) {
+  visit_accesses(kernel, visit);
+}
+
+void for_each_access(const FusedKernel& kernel, const std::function<void(const StridedAccess&)>& visit) {
+  visit_accesses(kernel, visit);
+}
+
+void keep_dimensions(FusedKernel& kernel, const std::vector<size_t>& order) {
+  const auto reorder = [&]<class List>(List& list) {
+    List kept;
+    for (const size_t dimension : order) kept.push_back(list[dimension]);
+    list = std::move(kept);
+  };
+  reorder(kernel.domain);
+  reorder(kernel.reduced);
+  for_each_access(kernel, [&](StridedAccess& access) { reorder(access.strides); });
+}
+
+bool is_positive(const Extent& stride) { return stride != 0 && Extent(0).never_exceeds(stride); }
+
+void verify(const Dispatch& dispatch) {
+  std::vector<bool> filled;
+  for (const GraphParameter& buffer : dispatch.buffers)
+    filled.push_back(buffer.role == ParameterRole::Input || buffer.role == ParameterRole::Constant ||
+                     (buffer.shape && product_of(*buffer.shape) == 0));
+  for (const FusedKernel& kernel : dispatch.kernels) {
+    bool sound = !kernel.values.empty() && kernel.reduced.size() == kernel.domain.size() &&
+                 kernel.has(ValueKind::Product) == kernel.product.has_value();
+    for (int index = 0; index < std::ssize(kernel.values); ++index)
+      for (const int operand : kernel.values[index].operands)
+        sound = sound && operand >= 0 && operand < index;
+    for_each_access(kernel, [&](const StridedAccess& access) {
+      sound = sound && access.strides.size() == kernel.domain.size() && access.buffer >= 0 &&
+              access.buffer < std::ssize(filled) && (filled[access.buffer] || &access == &kernel.store);
+    });
+    if (!sound || kernel.values.back().element != dispatch.buffers[kernel.store.buffer].type.element)
+      throw InternalError("malformed kernel " +
+                          to_string(kernel, [](int buffer) { return std::to_string(buffer); }));
+    filled[kernel.store.buffer] = true;
+  }
+}
+
+std::string to_string(const FusedKernel& kernel, const Namer& name_of_buffer) {
+  std::vector<std::string> dimensions;
+  for (size_t d = 0; d < kernel.domain.size(); ++d)
+    dimensions.push_back(
+        fmt::format("${} < {}{}", d, to_string(kernel.domain[d]), kernel.reduced[d] ? " reduced" : ""));
+  std::string text = fmt::format("for {}\n", fmt::join(dimensions, ", "));
+  for (size_t index = 0; index < kernel.values.size(); ++index)
+    text += fmt::format("  %{} = {}\n", index, text_of(kernel.values[index], kernel, name_of_buffer));
+  return text +
+         fmt::format("  {} {}\n",
+                     kernel.scatter ? fmt::format("scatter {}", kMapOpNames[*kernel.scatter]) : "store",
+                     text_of(kernel.store, name_of_buffer));
+}
+
+std::string to_string(const Dispatch& dispatch) {
+  std::string text;
+  for (const GraphParameter& buffer : dispatch.buffers) text += describe(buffer) + "\n";
+  for (size_t index = 0; index < dispatch.kernels.size(); ++index)
+    text += fmt::format(
+        "kernel k{} ({}) {}", index, dispatch.kernels[index].operators,
+        to_string(dispatch.kernels[index], [&](int buffer) { return dispatch.buffers[buffer].name; }));
+  return text;
+}
+
+}  // namespace ptolab::graphs

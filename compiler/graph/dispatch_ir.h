@@ -1,0 +1,98 @@
+// The dispatch stage's IR: fused kernels, each a formula over a grid of points, and the buffers between them.
+#pragma once
+
+#include <functional>
+
+#include "compiler/graph/tensor_ir.h"
+#include "compiler/task_graph.h"
+
+namespace ptolab::graphs {
+
+/// At the point p of a kernel's domain: element `offset + sum of strides[d] * p[d]` of a buffer.
+struct StridedAccess {
+  int buffer = -1;
+  Extent offset;
+  Extents strides;
+};
+
+/// Adds `stride` times an index that is read from memory. A negative index counts back from `length`.
+struct IndexTerm {
+  StridedAccess indices;
+  Extent length;
+  Extent stride;
+};
+
+struct Access : StridedAccess {
+  Access(StridedAccess strided = {}) : StridedAccess(std::move(strided)) {}
+
+  std::vector<IndexTerm> terms;
+
+  /// Whether an index from memory changes along that dimension of the domain.
+  bool is_indexed_along(size_t dimension) const;
+  bool moves_along(size_t dimension) const { return strides[dimension] != 0 || is_indexed_along(dimension); }
+};
+
+enum class ValueKind : uint8_t { Load, Splat, Size, Map, Reduce, Scan, Product };
+inline constexpr EnumNames<ValueKind, 7> kValueKindNames{
+    {{"load", "splat", "size", "map", "reduce", "scan", "product"}}};
+
+/// One number at each point of the domain. The members mean what they do in a Primitive; bool is ui8 here.
+struct FusedValue {
+  ValueKind kind = ValueKind::Splat;
+  Element element = Element::F32;
+  MapOp op = MapOp::Copy;
+  std::vector<int> operands;
+  Access access;
+  Word value = 0;
+  Extent size;
+  bool exclusive = false;
+  bool reverse = false;
+};
+
+/// The sum over k below `depth` of a and b, which k moves by their steps.
+struct MatrixProduct {
+  Access a;
+  Access b;
+  Extent depth;
+  Extent a_step;
+  Extent b_step;
+};
+
+struct FusedKernel {
+  std::string operators;  ///< Those that went into it, as in "MatMul+Gelu".
+  /// Once arranged, the last two dimensions are the rows and columns of a tile: m and n of a product.
+  Extents domain;
+  std::vector<bool> reduced;       ///< The dimensions along which its reductions, or its one scan, run.
+  std::vector<FusedValue> values;  ///< Operands come first. The last is stored.
+  Access store;
+  /// How a scatter joins what it stores with what is there. Several points may then store to one element.
+  std::optional<MapOp> scatter;
+  std::optional<MatrixProduct> product;
+
+  bool has(ValueKind kind) const;
+  size_t row() const { return domain.size() - 2; }
+  size_t col() const { return domain.size() - 1; }
+};
+
+struct Dispatch {
+  std::vector<GraphParameter> buffers;  ///< The signature, then constants and workspace.
+  std::vector<FusedKernel> kernels;     ///< Running them in this order is right.
+};
+
+/// The store comes last.
+void for_each_access(FusedKernel& kernel, const std::function<void(StridedAccess&)>& visit);
+void for_each_access(const FusedKernel& kernel, const std::function<void(const StridedAccess&)>& visit);
+
+/// Makes `order` the kernel's dimensions. Those that it leaves out must have length 1.
+void keep_dimensions(FusedKernel& kernel, const std::vector<size_t>& order);
+
+/// Whether a stride is above 0 wherever its tensor has elements.
+bool is_positive(const Extent& stride);
+
+/// Throws InternalError if a kernel is malformed, or reads what no earlier one wrote.
+void verify(const Dispatch& dispatch);
+
+std::string to_string(const FusedKernel& kernel, const std::function<std::string(int)>& name_of_buffer);
+std::string to_string(const Dispatch& dispatch);
+
+}  // namespace ptolab::graphs

@@ -1,0 +1,106 @@
+#include "compiler/graph/front_stages.h"
+
+#include "compiler/graph/arrange.h"
+#include "compiler/graph/fuse.h"
+#include "compiler/graph/lower.h"
+#include "compiler/graph/workspace.h"
+
+namespace ptolab::graphs {
+namespace {
+
+/// Holds the IR of whichever stage is running.
+struct FrontState {
+  const OnnxFile& file;
+  const DimensionValues& dimensions;
+  const Limits& limits;
+  Stage stage = Stage::Semantic;
+  Contract contract;
+  TensorGraph tensors;
+  Dispatch dispatch;
+
+  /// Bytes before the import, then values that are named or used, primitives, and fused values.
+  int64_t parts() const {
+    if (stage == Stage::Semantic) return std::ssize(file.bytes);
+    const OnnxModel& model = contract.model;
+    size_t count = model.inputs.size() + model.initialisers.size() + tensors.primitives.size();
+    for (const OnnxNode& node : model.nodes) count += node.inputs.size() + node.outputs.size();
+    for (const FusedKernel& kernel : dispatch.kernels) count += kernel.values.size();
+    return static_cast<int64_t>(count);
+  }
+
+  void verify() const {
+    if (stage <= Stage::Contract) return graphs::verify(contract.model);
+    return stage == Stage::Tensor ? graphs::verify(tensors) : graphs::verify(dispatch);
+  }
+
+  std::string dump() const {
+    if (stage <= Stage::Contract)
+      return stage == Stage::Semantic ? to_string(contract.model) : to_string(contract);
+    return stage == Stage::Tensor ? to_string(tensors) : to_string(dispatch);
+  }
+};
+
+using FrontPass = Pass<FrontState>;
+
+constexpr std::array kSemantic{
+    FrontPass{{"read-onnx", 1, 100, 1},
+              [](FrontState& s) { s.contract.model = read_onnx(s.file, s.limits); }},
+};
+
+// An operator gives up to a hundred primitives, each with up to 256 known values. An Einsum also searches.
+constexpr int64_t kLoweringWork = 50'000;
+
+constexpr std::array kContract{
+    FrontPass{{"fix-dimensions", 1, 10'000, 1000},
+              [](FrontState& s) { fix_dimensions(s.contract.model, s.dimensions); }},
+    FrontPass{{"drop-unused", 1, 100, 1}, [](FrontState& s) { drop_unused(s.contract.model); }},
+    FrontPass{{"infer-types", 1, 0, kLoweringWork}, [](FrontState& s) { infer_types(s.contract); }},
+    FrontPass{{"make-signature", 1, 100, 1}, [](FrontState& s) { make_signature(s.contract); }},
+};
+
+constexpr std::array kTensor{
+    FrontPass{{"lower", 1, 0, kLoweringWork},
+              [](FrontState& s) { s.tensors = lower(s.contract.model).graph; }},
+    FrontPass{{"prune", 1, 100, 50}, [](FrontState& s) { prune(s.tensors); }},
+};
+
+constexpr std::array kDispatch{
+    FrontPass{{"fuse", 1, 100'000, 5000},
+              [](FrontState& s) { s.dispatch = fuse(std::move(s.tensors), s.contract.signature); }},
+    FrontPass{{"arrange-dimensions", 1, 0, 20'000},
+              [](FrontState& s) {
+                for (FusedKernel& kernel : s.dispatch.kernels) arrange_dimensions(kernel);
+              }},
+};
+
+constexpr std::array kMemory{
+    FrontPass{{"reuse-workspace", 1, 100, 64}, [](FrontState& s) { reuse_workspace(s.dispatch); }},
+};
+
+}  // namespace
+
+FrontOutput run_front_stages(const OnnxFile& file, const DimensionValues& dimensions, const Limits& limits,
+                             double work_factor) {
+  FrontState state{file, dimensions, limits};
+  FrontOutput output;
+  const auto run = [&](Stage stage, const auto& passes, RecordedOptions options = {}) {
+    state.stage = stage;
+    run_passes(passes, state, work_factor);
+    output.dumps.push_back(state.dump());
+    output.records.push_back(seal(stage, infos_of(passes), std::move(options),
+                                  output.records.empty() ? "" : output.records.back().hash,
+                                  output.dumps.back()));
+  };
+  RecordedOptions fixed;
+  for (const auto& [name, value] : dimensions) fixed["dim." + name] = std::to_string(value);
+  run(Stage::Semantic, kSemantic);
+  run(Stage::Contract, kContract, fixed);
+  run(Stage::Tensor, kTensor);
+  run(Stage::Dispatch, kDispatch);
+  run(Stage::Memory, kMemory);
+  output.contract = std::move(state.contract);
+  output.dispatch = std::move(state.dispatch);
+  return output;
+}
+
+}  // namespace ptolab::graphs

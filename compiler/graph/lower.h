@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compiler/graph/operators/operator.h"
+
+namespace ptolab::graphs {
+
+struct Lowered {
+  TensorGraph graph;
+  std::map<std::string, TensorType> types;  ///< Of every named value.
+  std::vector<IndexUse> index_uses;
+};
+
+/// Takes each node through its operator's function. Throws InputError, with the node's name and the reason,
+/// for one that is unsupported or whose operands do not suit it.
+Lowered lower(const OnnxModel& model);
+
+/// The supported operators, sorted.
+std::vector<std::string_view> operator_names();
+
+}  // namespace ptolab::graphs

@@ -1,0 +1,260 @@
+// Arithmetic, comparisons, casts and activations.
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "compiler/graph/operators/operator.h"
+
+namespace ptolab::graphs {
+namespace {
+
+using enum MapOp;
+
+Term apply(MapOp op, Term x) { return map(op, {x}); }
+Term with_number(MapOp op, Term x, double number) { return map(op, {x, like(x, number)}); }
+
+/// The coefficients come highest power first.
+Term polynomial(Term x, std::initializer_list<double> coefficients) {
+  Term value = x * *coefficients.begin() + *(coefficients.begin() + 1);
+  for (const auto* coefficient = coefficients.begin() + 2; coefficient != coefficients.end(); ++coefficient)
+    value = value * x + *coefficient;
+  return value;
+}
+
+/// `scale * erfc(x * stretch)` for x >= 0, by Abramowitz and Stegun 7.1.26: within 1.5e-7 times the scale.
+Term scaled_erfc(Term x, double stretch, double scale) {
+  const Term t = 1.0 / (x * (0.3275911 * stretch) + 1.0);
+  const Term series = polynomial(t, {1.061405429 * scale, -1.453152027 * scale, 1.421413741 * scale,
+                                     -0.284496736 * scale, 0.254829592 * scale});
+  return series * t * apply(Exp, x * x * (-stretch * stretch));
+}
+
+// Near zero the closed forms below cancel, so Taylor series take over there.
+
+Term error_function(Term x) {
+  const Term size = apply(Abs, x);
+  const Term far = scaled_erfc(size, 1, -1) + 1.0;
+  constexpr double kSlope = 2 * std::numbers::inv_sqrtpi;
+  const Term near = polynomial(x * x, {kSlope / 216, -kSlope / 42, kSlope / 10, -kSlope / 3, kSlope}) * x;
+  return map(IfLess, {size, like(x, 0.5), near, map(IfLess, {x, like(x, 0), apply(Neg, far), far})});
+}
+
+Term hyperbolic_tangent(Term x) {
+  const Term far = -2.0 / (apply(Exp, x * 2.0) + 1.0) + 1.0;
+  const Term square = x * x;
+  const Term near = polynomial(square, {-17.0 / 315, 2.0 / 15, -1.0 / 3, 1}) * x;
+  return map(IfLess, {square, like(x, 1.0 / 16), near, far});
+}
+
+Term sigmoid(Term x) { return 1.0 / (apply(Exp, apply(Neg, x)) + 1.0); }
+
+Term exact_gelu(Term x) {
+  // The tail is 0 in f32 from here on, and the cap keeps it from meeting an infinite factor.
+  const Term size = with_number(Min, apply(Abs, x), 20);
+  return with_number(Max, x, 0) - scaled_erfc(size, 1 / std::numbers::sqrt2, 0.5) * size;
+}
+
+/// x (1 + tanh(u)) / 2 is x / (1 + exp(-2u)).
+Term approximate_gelu(Term x) {
+  constexpr double kScale = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x / (apply(Exp, polynomial(x * x, {0.044715 * kScale, kScale}) * x) + 1.0);
+}
+
+/// A formula of several steps is computed in f32 and rounded once.
+template <Term (*formula)(Term)>
+Results in_f32(const Call& call) {
+  const Term x = call.float_input(0);
+  return {cast(formula(cast(x, Element::F32)), x.element())};
+}
+
+Results gelu(const Call& call) {
+  const std::string form = call.text("approximate", "none");
+  if (form != "none" && form != "tanh")
+    fail("its attribute 'approximate' must be none or tanh, but is '{}'", form);
+  return form == "tanh" ? in_f32<approximate_gelu>(call) : in_f32<exact_gelu>(call);
+}
+
+template <MapOp op>
+Results of_number(const Call& call) {
+  return {apply(op, call.number_input(0))};
+}
+
+template <MapOp op>
+Results of_float(const Call& call) {
+  return {apply(op, call.float_input(0))};
+}
+
+template <MapOp op>
+Results binary(const Call& call) {
+  return {map(op, {call.number_input(0), call.number_input(1)})};
+}
+
+template <MapOp op>
+Results variadic(const Call& call) {
+  Term total = call.number_input(0);
+  for (size_t i = 1; i < call.inputs.size(); ++i) total = map(op, {total, call.input(i)});
+  return {total};
+}
+
+Results mean(const Call& call) {
+  const Element element = call.float_input(0).element();
+  const Term total = cast(variadic<Add>(call)[0], Element::F32);
+  return {cast(total / like(total, static_cast<double>(call.inputs.size())), element)};
+}
+
+Term whole_power(Term x, int exponent) {
+  if (exponent <= 1) return exponent == 1 ? x : broadcast(like(x, 1), x.shape());
+  const Term half = whole_power(x, exponent / 2);
+  return exponent % 2 == 0 ? half * half : half * half * x;
+}
+
+Term real_power(Term x, Term y) {
+  const Term zero = like(x, 0);
+  const Term one = like(x, 1);
+  const Term base = apply(Abs, x);
+  const Term size = map(IfEqual, {base, one, one, apply(Exp, apply(Log, base) * y)});
+  const Term half = y * 0.5;
+  const Term with_sign = map(IfEqual, {apply(Floor, half), half, size, apply(Neg, size)});
+  const Term negative =
+      map(IfEqual, {apply(Floor, y), y, with_sign, like(x, std::numeric_limits<double>::quiet_NaN())});
+  return map(IfEqual, {y, zero, one, map(IfLess, {x, zero, negative, size})});
+}
+
+Results power(const Call& call) {
+  constexpr double kMostMultiplied = 64;
+  const Term x = call.number_input(0);
+  const Term y = call.number_input(1);
+  const Term base =
+      broadcast(is_float(x.element()) ? cast(x, Element::F32) : x, broadcast_shape(x.shape(), y.shape()));
+  const double fixed = y.uniform_value().value_or(std::numeric_limits<double>::infinity());
+  if (fixed == std::floor(fixed) && std::abs(fixed) <= kMostMultiplied &&
+      (fixed >= 0 || is_float(x.element()))) {
+    const Term product = whole_power(base, static_cast<int>(std::abs(fixed)));
+    return {cast(fixed < 0 ? 1.0 / product : product, x.element())};
+  }
+  if (!is_float(x.element()))
+    fail("a power of integers needs a constant exponent from 0 to {}", kMostMultiplied);
+  return {cast(fixed == 0.5 ? apply(Sqrt, base) : real_power(base, cast(y, Element::F32)), x.element())};
+}
+
+Results modulus(const Call& call) {
+  const Term b = call.number_input(1);
+  if (is_float(b.element())) fail("the chip has no exact remainder of floats");
+  const Term rest = map(Rem, {call.input(0), b});
+  if (call.integer("fmod", 0) != 0 || is_unsigned(b.element())) return {rest};
+  const Term zero = like(b, 0);
+  return {rest +
+          map(IfLess, {b, zero, map(IfLess, {zero, rest, b, zero}), map(IfLess, {rest, zero, b, zero})})};
+}
+
+Results clip(const Call& call) {
+  Term x = call.number_input(0);
+  if (call.has(1)) x = map(Max, {x, call.input(1)});
+  return {call.has(2) ? map(Min, {x, call.input(2)}) : x};
+}
+
+Results sign(const Call& call) {
+  const Term x = call.number_input(0);
+  return {map(IfLess, {like(x, 0), x, like(x, 1), map(IfLess, {x, like(x, 0), like(x, -1), x})})};
+}
+
+Results leaky_relu(const Call& call) {
+  const Term x = call.float_input(0);
+  return {map(IfLess, {x, like(x, 0), x * call.real("alpha", 0.01), x})};
+}
+
+/// The bool that is `outcome` where the comparison holds.
+Term truth(MapOp comparison, Term a, Term b, bool outcome = true) {
+  const Term one = a.builder->number(Element::F32, 1);
+  const Term zero = like(one, 0);
+  return cast(map(comparison, {a, b, outcome ? one : zero, outcome ? zero : one}), Element::I1);
+}
+
+template <MapOp comparison, size_t first>
+Results compare(const Call& call) {
+  return {truth(comparison, call.input(first), call.input(1 - first))};
+}
+
+Term as_number(const Call& call, size_t index) { return cast(call.bool_input(index), Element::F32); }
+
+template <MapOp op>
+Results logic(const Call& call) {
+  return {cast(map(op, {as_number(call, 0), as_number(call, 1)}), Element::I1)};
+}
+
+Results where(const Call& call) {
+  const Term x = call.input(1);
+  const Term y = call.input(2);
+  const Term condition = call.bool_input(0);
+  if (condition.primitive().kind == PrimitiveKind::Map && condition.primitive().op == Cast) {
+    // The vector unit can select by a comparison directly, unless it has to compare floats for 8-byte values.
+    const Term test = condition.operand(0);
+    const MapOp op = test.primitive().op;
+    if (arity_of(op) == 4 && test.operand(2).uniform_value() == 1 && test.operand(3).uniform_value() == 0 &&
+        (size_of(x.element()) < 8 || !is_float(test.operand(0).element())))
+      return {map(op, {test.operand(0), test.operand(1), x, y})};
+  }
+  const Term number = cast(condition, size_of(x.element()) == 8 ? Element::I32 : Element::F16);
+  return {map(IfEqual, {number, like(number, 0), y, x})};
+}
+
+Results converted(Term x, Element to) {
+  return {to == Element::I1 && x.element() != to ? truth(IfEqual, x, like(x, 0), false) : cast(x, to)};
+}
+
+constexpr Operator kElementwise[] = {
+    {"Add", 2, "", binary<Add>},
+    {"Sub", 2, "", binary<Sub>},
+    {"Mul", 2, "", binary<Mul>},
+    {"Div", 2, "", binary<Div>},
+    {"Mod", 2, "fmod", modulus},
+    {"Pow", 2, "", power},
+    {"Max", kAnyNumber, "", variadic<Max>},
+    {"Min", kAnyNumber, "", variadic<Min>},
+    {"Sum", kAnyNumber, "", variadic<Add>},
+    {"Mean", kAnyNumber, "", mean},
+    {"Neg", 1, "", of_number<Neg>},
+    {"Abs", 1, "", of_number<Abs>},
+    {"Exp", 1, "", of_float<Exp>},
+    {"Log", 1, "", of_float<Log>},
+    {"Sqrt", 1, "", of_float<Sqrt>},
+    {"Floor", 1, "", of_float<Floor>},
+    {"Ceil", 1, "", of_float<Ceil>},
+    {"Round", 1, "", of_float<Round>, 11},
+    {"Reciprocal", 1, "", [](const Call& call) -> Results { return {1.0 / call.float_input(0)}; }},
+    {"Sign", 1, "", sign},
+    {"Clip", 3, "", clip},
+    {"Equal", 2, "", compare<IfEqual, 0>},
+    {"Less", 2, "", compare<IfLess, 0>},
+    {"LessOrEqual", 2, "", compare<IfLessEqual, 0>, 12},
+    {"Greater", 2, "", compare<IfLess, 1>},
+    {"GreaterOrEqual", 2, "", compare<IfLessEqual, 1>, 12},
+    {"And", 2, "", logic<Min>, 7},
+    {"Or", 2, "", logic<Max>, 7},
+    {"Xor", 2, "",
+     [](const Call& call) -> Results {
+       return {truth(IfEqual, as_number(call, 0), as_number(call, 1), false)};
+     },
+     7},
+    {"Not", 1, "",
+     [](const Call& call) -> Results { return {cast(as_number(call, 0) * -1.0 + 1.0, Element::I1)}; }, 1},
+    {"Where", 3, "", where, 9},
+    {"Cast", 1, "to saturate",
+     [](const Call& call) {
+       return converted(call.input(0), element_of_onnx_type(call.integer("to"), "its result"));
+     }},
+    {"CastLike", 2, "saturate",
+     [](const Call& call) { return converted(call.input(0), call.input(1).element()); }},
+    {"Relu", 1, "", [](const Call& call) -> Results { return {with_number(Max, call.number_input(0), 0)}; }},
+    {"LeakyRelu", 1, "alpha", leaky_relu, 6},
+    {"Sigmoid", 1, "", in_f32<sigmoid>},
+    {"Tanh", 1, "", in_f32<hyperbolic_tangent>},
+    {"Erf", 1, "", in_f32<error_function>},
+    {"Gelu", 1, "approximate", gelu},
+};
+
+}  // namespace
+
+std::span<const Operator> elementwise_operators() { return kElementwise; }
+
+}  // namespace ptolab::graphs

@@ -1,0 +1,202 @@
+// Reductions, scans, normalisations and losses.
+#include <algorithm>
+
+#include "compiler/graph/operators/operator.h"
+
+namespace ptolab::graphs {
+namespace {
+
+using enum MapOp;
+
+Extent count_along(Term x, const std::vector<int>& axes) {
+  Extent count = 1;
+  for (const int axis : axes) count = count * x.shape()[axis];
+  return count;
+}
+
+/// A long reduction to few results would keep one core busy, so it goes in two steps, the first of them wide.
+Term reduce_on_all_cores(MapOp op, Term x, std::vector<int> axes) {
+  constexpr int64_t kLong = 1 << 17;
+  constexpr int64_t kFewResults = 32;
+  constexpr int64_t kMostPieces = 96;
+  std::erase_if(axes, [&](int axis) { return x.shape()[axis] == 1; });
+  if (axes.empty()) return reduce(op, x, axes);
+  std::sort(axes.begin(), axes.end());
+  Extents shape = x.shape();
+  for (const int axis : axes) shape[axis] = 1;
+  // Results that lie side by side share a tile, so it takes more of them to fill the cores.
+  const int64_t few = axes.back() == x.rank() - 1 ? kFewResults : kFewResults * 64;
+  if (product_of(shape).constant().value_or(few) >= few ||
+      product_of(x.shape()).constant().value_or(kLong) < kLong)
+    return reduce(op, x, axes);
+  if (axes.size() > 1) return reduce(op, reduce(op, x, {axes.begin() + 1, axes.end()}), {axes[0]});
+  const int axis = axes[0];
+  const int64_t length = x.shape()[axis].constant().value_or(1);
+  int64_t pieces = kMostPieces;
+  while (length % pieces != 0) --pieces;
+  if (pieces == 1 || x.rank() == kMostAxes) return reduce(op, x, axes);
+  Extents split = x.shape();
+  split[axis] = length / pieces;
+  split.insert(split.begin() + axis, pieces);
+  return reshape(reduce(op, reduce(op, reshape(x, split), {axis + 1}), {axis}), shape);
+}
+
+Term mean_of(Term sum, const Extent& count) { return sum / sum.builder->size(sum.element(), count); }
+
+template <MapOp op, bool averages = false>
+Results reduction(const Call& call) {
+  const Term x = op == Add ? call.number_input(0) : call.input(0);
+  std::vector<int> axes = call.axes(1, x.rank()).value_or(std::vector<int>{});
+  if (axes.empty() && call.integer("noop_with_empty_axes", 0) == 0) axes = axis_range(0, x.rank());
+  const bool widens = averages && !is_float(x.element()) && size_of(x.element()) < 4;
+  Term result = reduce_on_all_cores(op, widens ? cast(x, Element::I32) : x, axes);
+  if (averages) result = mean_of(result, count_along(x, axes));
+  result = cast(result, x.element());
+  return {call.integer("keepdims", 1) != 0 ? result : squeeze(result, axes)};
+}
+
+Results cumulative_sum(const Call& call) {
+  const Term x = call.number_input(0);
+  const std::vector<int64_t> axis = call.constant_input(1, "axis");
+  if (axis.size() != 1) fail("it needs one axis, but has {}", axis.size());
+  if (size_of(x.element()) == 8 || x.element() == Element::U32)
+    fail("the chip cannot sum {}; cast to int32 first", kElementNames[x.element()]);
+  const Term wide = cast(x, is_float(x.element()) ? Element::F32 : Element::I32);
+  const Primitive scan{.kind = PrimitiveKind::Scan,
+                       .type = wide.primitive().type,
+                       .operands = {wide.id},
+                       .axes = {normal_axis(axis[0], x.rank())},
+                       .exclusive = call.integer("exclusive", 0) != 0,
+                       .reverse = call.integer("reverse", 0) != 0};
+  if (x.shape()[scan.axes[0]] == 1) return {scan.exclusive ? broadcast(like(x, 0), x.shape()) : x};
+  return {cast(call.builder.add(scan), x.element())};
+}
+
+/// What softmax and its kin share, in f32.
+struct Exponentials {
+  Exponentials(Term x, int axis)
+      : largest(reduce(Max, cast(x, Element::F32), {axis})),
+        shifted(cast(x, Element::F32) - largest),
+        values(map(Exp, {shifted})),
+        total(reduce(Add, values, {axis})) {}
+
+  Term largest, shifted, values, total;
+};
+
+template <bool logarithmic>
+Results softmax(const Call& call) {
+  const Term x = call.float_input(0);
+  const Exponentials e(x, normal_axis(call.integer("axis", -1), x.rank()));
+  return {cast(logarithmic ? e.shifted - map(Log, {e.total}) : e.values / e.total, x.element())};
+}
+
+std::vector<int> normalised_axes(const Call& call) {
+  const int rank = call.input(0).rank();
+  return axis_range(normal_axis(call.integer("axis", -1), rank), rank);
+}
+
+Term inverse_root_mean_square(const Call& call, Term x) {
+  const std::vector<int> axes = normalised_axes(call);
+  return 1.0 /
+         map(Sqrt, {mean_of(reduce(Add, x * x, axes), count_along(x, axes)) + call.real("epsilon", 1e-5)});
+}
+
+Term as_wide_as(const Call& call, size_t index, Term x) {
+  return broadcast(cast(call.float_input(index), Element::F32), x.shape());
+}
+
+Results layer_normalisation(const Call& call) {
+  const Term x = cast(call.float_input(0), Element::F32);
+  const std::vector<int> axes = normalised_axes(call);
+  const Term mean = mean_of(reduce(Add, x, axes), count_along(x, axes));
+  const Term scale = inverse_root_mean_square(call, x - mean);
+  Term y = (x - mean) * scale * as_wide_as(call, 1, x);
+  if (call.has(2)) y = y + as_wide_as(call, 2, x);
+  const Element stash = element_of_onnx_type(call.integer("stash_type", 1), "its stash_type");
+  return {cast(y, call.input(0).element()), cast(mean, stash), cast(scale, stash)};
+}
+
+Results rms_normalisation(const Call& call) {
+  const Term x = cast(call.float_input(0), Element::F32);
+  return {cast(x * inverse_root_mean_square(call, x) * as_wide_as(call, 1, x), call.input(1).element())};
+}
+
+/// The labels of a loss, with an axis of length 1 where the scores have their classes.
+Term labels_of(const Call& call) {
+  Extents shape = call.float_input(0).shape();
+  const Term labels = call.input(1);
+  if (shape.size() < 2) fail("its scores need at least 2 axes, but have {}", shape.size());
+  call.use_as_indices(
+      labels, shape[1],
+      call.has_attribute("ignore_index") ? std::optional(call.integer("ignore_index")) : std::nullopt);
+  shape[1] = 1;
+  if (squeeze(broadcast(like(labels, 0), shape), {1}).shape() != labels.shape())
+    fail("its labels, {}, must have the shape of its scores, {}, without axis 1", to_string(labels.shape()),
+         to_string(call.input(0).shape()));
+  return reshape(labels, shape);
+}
+
+/// Weighs, masks and reduces the loss of each label.
+Term total_loss(const Call& call, Term labels, Term losses) {
+  const Term scores = call.input(0);
+  Term weights = broadcast(like(losses, 1), labels.shape());
+  if (call.has(2)) {
+    Extents shape(scores.rank(), 1);
+    shape[1] = scores.shape()[1];
+    const Term by_class = broadcast(reshape(call.float_input(2), shape), scores.shape());
+    weights = cast(gather_elements(by_class, labels, 1), Element::F32);
+    losses = losses * weights;
+  }
+  if (call.has_attribute("ignore_index")) {
+    const Term ignored = call.builder.splat({Element::I64}, call.integer("ignore_index"));
+    const Term wide = cast(labels, Element::I64);
+    losses = map(IfEqual, {wide, ignored, like(losses, 0), losses});
+    weights = map(IfEqual, {wide, ignored, like(losses, 0), weights});
+  }
+  const std::string how = call.text("reduction", "mean");
+  if (how == "none") return cast(squeeze(losses, {1}), scores.element());
+  if (how != "sum" && how != "mean") fail("its reduction must be none, sum or mean, but is '{}'", how);
+  const std::vector<int> all = axis_range(0, scores.rank());
+  Term total = reduce(Add, losses, all);
+  if (how == "mean")
+    total = weights.uniform_value() ? mean_of(total, count_along(labels, all))
+                                    : total / reduce(Add, weights, all);
+  return cast(reshape(total, {}), scores.element());
+}
+
+Results cross_entropy(const Call& call) {
+  const Term labels = labels_of(call);
+  const Term scores = call.input(0);
+  const Exponentials e(scores, 1);
+  const Term log_total = map(Log, {e.total});
+  const Term chosen = cast(gather_elements(scores, labels, 1), Element::F32);
+  return {total_loss(call, labels, log_total - (chosen - e.largest)),
+          cast(e.shifted - log_total, scores.element())};
+}
+
+Results negative_log_likelihood(const Call& call) {
+  const Term labels = labels_of(call);
+  return {
+      total_loss(call, labels, map(Neg, {cast(gather_elements(call.input(0), labels, 1), Element::F32)}))};
+}
+
+constexpr std::string_view kOfReductions = "axes keepdims noop_with_empty_axes";
+constexpr Operator kReducing[] = {
+    {"ReduceSum", 2, kOfReductions, reduction<Add>},
+    {"ReduceMean", 2, kOfReductions, reduction<Add, true>},
+    {"ReduceMax", 2, kOfReductions, reduction<Max>},
+    {"ReduceMin", 2, kOfReductions, reduction<Min>},
+    {"CumSum", 2, "exclusive reverse", cumulative_sum, 11},
+    {"Softmax", 1, "axis", softmax<false>},
+    {"LogSoftmax", 1, "axis", softmax<true>},
+    {"LayerNormalization", 3, "axis epsilon stash_type", layer_normalisation},
+    {"RMSNormalization", 2, "axis epsilon stash_type", rms_normalisation},
+    {"SoftmaxCrossEntropyLoss", 3, "ignore_index reduction", cross_entropy},
+    {"NegativeLogLikelihoodLoss", 3, "ignore_index reduction", negative_log_likelihood},
+};
+
+}  // namespace
+
+std::span<const Operator> reducing_operators() { return kReducing; }
+
+}  // namespace ptolab::graphs

@@ -1,0 +1,103 @@
+// The tensor stage's IR: a few primitives, each of which gives one tensor.
+#pragma once
+
+#include "compiler/graph/onnx/model.h"
+
+namespace ptolab::graphs {
+
+/// The functions of single elements. Operands and result have one element type, but for these: `Cast` has any
+/// two; `IfEqual(a, b, x, y)` is `a == b ? x : y`, with one type for a and b and one for the rest.
+enum class MapOp : uint8_t {
+  Copy,
+  Cast,
+  Neg,
+  Abs,
+  Exp,
+  Log,
+  Sqrt,
+  Floor,
+  Ceil,
+  Round,
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Rem,
+  Max,
+  Min,
+  IfEqual,
+  IfLess,
+  IfLessEqual,
+};
+inline constexpr EnumNames<MapOp, 20> kMapOpNames{
+    {{"copy", "cast", "neg", "abs", "exp", "log", "sqrt", "floor",    "ceil",    "round",
+      "add",  "sub",  "mul", "div", "rem", "max", "min",  "if_equal", "if_less", "if_less_equal"}}};
+constexpr size_t arity_of(MapOp op) { return op < MapOp::Add ? 1 : op < MapOp::IfEqual ? 2 : 4; }
+
+enum class PrimitiveKind : uint8_t {
+  Input,     ///< The graph's input number `value`.
+  Constant,  ///< `contents`.
+  Splat,     ///< `value` everywhere.
+  Size,      ///< `size` everywhere.
+  Map,       ///< `op` of operands that have the result's shape.
+  Reindex,   ///< The elements that `sources` pick: a transpose, broadcast, slice or diagonal.
+  Reshape,
+  Concat,  ///< Along `axes[0]`.
+  Reduce,  ///< `op` over `axes`, which stay with length 1.
+  Scan,    ///< Running sums along `axes[0]`.
+  MatMul,  ///< [batch..., m, k] by [batch..., k, n], summed in f32 or i32.
+  /// As Reindex, but the operands after the first, which have the result's shape, give the places along
+  /// `axes`.
+  Gather,
+  /// The first operand, with each element of the second put, or joined by `op`, where a Gather would take it.
+  Scatter,
+};
+inline constexpr EnumNames<PrimitiveKind, 13> kPrimitiveNames{
+    {{"input", "constant", "splat", "size", "map", "reindex", "reshape", "concat", "reduce", "scan", "matmul",
+      "gather", "scatter"}}};
+
+/// The place along one axis of an operand: `start + step * i`, with i the place along the result's `axis`.
+struct AxisSource {
+  int axis = -1;  ///< -1 for none.
+  Extent start;
+  int64_t step = 1;
+};
+
+/// A primitive's place in its graph.
+using TensorId = int;
+
+struct Primitive {
+  PrimitiveKind kind = PrimitiveKind::Splat;
+  TensorType type;
+  std::vector<TensorId> operands;
+  MapOp op = MapOp::Copy;
+  Word value = 0;
+  Extent size;
+  std::vector<AxisSource> sources;
+  std::vector<int> axes;
+  bool exclusive = false;
+  bool reverse = false;
+  Contents contents;
+  std::string origin;  ///< The operator that it came from, after which kernels are named.
+};
+
+struct TensorGraph {
+  std::vector<Primitive> primitives;  ///< Operands come before their users.
+  std::vector<TensorId> outputs;
+};
+
+/// The distances between neighbours along each axis of a dense tensor, in elements.
+Extents dense_strides(const Extents& shape);
+/// A Word of that type, exactly.
+std::string number_text(Element element, Word value);
+
+/// Drops what no output needs, and orders the rest by the outputs alone.
+void prune(TensorGraph& graph);
+/// Throws InternalError if a primitive breaks the rules above.
+void verify(const TensorGraph& graph);
+
+/// Everything but its origin, so equal text means an equal value.
+std::string to_string(const Primitive& primitive);
+std::string to_string(const TensorGraph& graph);
+
+}  // namespace ptolab::graphs

@@ -1,0 +1,17 @@
+// Holds the tensors that a user gives against a graph's contract.
+#pragma once
+
+#include "compiler/graph/contract.h"
+#include "sim/arguments.h"
+
+namespace ptolab {
+
+/// For each symbol a length at which the inputs have about 2^`bits` elements.
+DimensionValues assumed_dimensions(const graphs::Contract& contract, int bits);
+
+/// Derives the dimensions from the tensors, assumes small ones for the rest, and checks shapes and indices.
+/// With a seed, the inputs that are not given get random contents. Throws InputError.
+Arguments complete_inputs(const graphs::Contract& contract, Arguments arguments,
+                          std::optional<uint64_t> seed);
+
+}  // namespace ptolab

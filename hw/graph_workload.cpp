@@ -1,0 +1,238 @@
+#include "hw/graph_workload.h"
+
+#include <algorithm>
+
+#include "compiler/graph/front_stages.h"
+#include "compiler/graph/kernel_stage.h"
+#include "compiler/graph/task_assembly.h"
+#include "compiler/target_stage.h"
+#include "compiler/text/parser.h"
+#include "hw/graph_arguments.h"
+#include "hw/graph_inputs.h"
+#include "hw/records.h"
+#include "hw/target_cache.h"
+#include "support/files.h"
+
+namespace ptolab {
+namespace {
+
+/// Without arguments, schedules are chosen for inputs of about four million elements.
+constexpr int kHintBits = 22;
+
+graphs::OnnxFile read_onnx_file(const std::string& path, const Limits& limits) {
+  const bool is_text = path.ends_with(".onnxtxt");
+  return {is_text ? read_text_file(path, limits.text_bytes, "--max-text-bytes")
+                  : read_file(path, limits.tensor_bytes, "--max-tensor-bytes"),
+          is_text, path.substr(0, path.rfind('/') + 1)};
+}
+
+template <class Enum, size_t N>
+void take_choice(const KnobSettings& settings, const std::string& name, const EnumNames<Enum, N>& names,
+                 std::optional<Enum>& choice) {
+  const auto found = settings.find(name);
+  if (found == settings.end() || found->second.empty()) return;
+  choice = names.find(found->second);
+  if (!choice) fail("{} cannot be '{}'", name, found->second);
+}
+
+class GraphWorkload final : public Workload {
+ public:
+  GraphWorkload(std::string path, const WorkloadOptions& options)
+      : path_(std::move(path)),
+        options_(options),
+        chip_(load_chip(options.source.chip.empty() ? "910b2" : options.source.chip,
+                        options.source.chip_overrides)),
+        chip_options_(chip_options(chip_)),
+        cache_(chip_, chip_options_.at("chip_profile"), options.cache_folder, options.work_factor) {
+    const graphs::OnnxFile file = read_onnx_file(path_, options.source.limits);
+    try {
+      front_ = graphs::run_front_stages(file, options.dimensions, options.source.limits, options.work_factor);
+    } catch (InputError& error) {
+      error.attach(path_, file.is_text ? file.bytes : "");
+      throw;
+    }
+    name_ = graphs::identifier_of(front_.contract.model.name.empty() ? "graph" : front_.contract.model.name);
+    choose_for(assumed_dimensions(front_.contract, kHintBits));
+  }
+
+  const std::string& path() const override { return path_; }
+  const Chip& chip() const override { return chip_; }
+  const KernelSource* kernel_source() const override { return nullptr; }
+  const std::vector<GraphParameter>& parameters() const override { return front_.contract.signature; }
+
+  Arguments complete(const RunRequest& given, std::optional<uint64_t> seed) override {
+    Arguments arguments = complete_inputs(front_.contract, given.arguments, seed);
+    choose_for(dimensions_of(parameters(), arguments));
+    return arguments;
+  }
+
+  std::vector<KernelKnobs> knobs() override { return stage_->knobs(); }
+  std::optional<double> estimate_us(int kernel, const KnobSettings& settings) override {
+    return stage_->estimate_us(kernel, settings);
+  }
+
+  Build build(const BuildOptions& options) override {
+    const int misses = cache_.misses();
+    const std::vector<KnobSettings> dealt = deal(options);
+    graphs::TaskAssembly assembly(name_, front_.dispatch.buffers);
+    Build build{.records = front_.records};
+    Trail trail{chip_options_, chip_options_};
+    for (int kernel = 0; kernel < std::ssize(dealt); ++kernel)
+      if (options.only_kernel.value_or(kernel) == kernel)
+        build_kernel(kernel, dealt[kernel], options, assembly, build, trail);
+    if (dealt.empty()) {
+      graphs::TaskText nothing = graphs::TaskWriter(parameters()).finish(name_, CoreKind::Vector);
+      Kernel parsed = extract_kernel(parse_module(nothing.text), chip_.arch);
+      add_tasks({{}, {{}, {std::move(nothing)}}, {std::move(parsed)}}, options.compile, assembly, trail);
+    }
+    build.graph = assembly.finish(options_.source.limits);
+
+    for (const auto& [symbol, value] : stage_->hints())
+      trail.kernel_options["for." + symbol] = std::to_string(value);
+    trail.kernel_options.insert(build.settings.begin(), build.settings.end());
+    if (!options.table_hash.empty()) trail.kernel_options["tuning_table"] = options.table_hash;
+    trail.target_options["event_ids"] =
+        std::to_string(options.compile.event_ids.value_or(chip_.usable_event_ids));
+    build.records.push_back(seal(Stage::Kernel, graphs::KernelStage::passes(), trail.kernel_options,
+                                 build.records.back().hash, trail.tiled));
+    build.records.push_back(seal(Stage::Target, target_passes(), trail.target_options,
+                                 build.records.back().hash, trail.compiled));
+    build.hash = build.records.back().hash;
+    build.tasks_compiled = cache_.misses() - misses;
+    if (options.dump)
+      build.dump = options.dump == Stage::Target   ? trail.compiled
+                   : options.dump == Stage::Kernel ? trail.tiled
+                                                   : front_.dumps[static_cast<size_t>(*options.dump)];
+    return build;
+  }
+
+ private:
+  /// What the last two stages record.
+  struct Trail {
+    RecordedOptions kernel_options;
+    RecordedOptions target_options;
+    std::string tiled;
+    std::string compiled;
+  };
+
+  void choose_for(DimensionValues hints) {
+    if (stage_ && stage_->hints() == hints) return;
+    stage_ = std::make_unique<graphs::KernelStage>(front_.dispatch, name_, chip_, std::move(hints),
+                                                   options_.work_factor);
+  }
+
+  static bool is_target_choice(const KnobSettings::value_type& setting) {
+    const std::string name = setting.first.substr(setting.first.find('.') + 1);
+    return name == "sync" || name == "memory";
+  }
+
+  KnobSettings tuned_for(int kernel, const BuildOptions& options) const {
+    const auto entry = options.tuned.find(stage_->knobs()[kernel].key);
+    return entry == options.tuned.end() || options.greedy ? KnobSettings{} : entry->second;
+  }
+
+  /// Each kernel's knobs: the table's, under the settings, under --blocks and --buffers.
+  std::vector<KnobSettings> deal(const BuildOptions& options) const {
+    KnobSettings settings = options.settings;
+    std::erase_if(settings, [&](const auto& setting) {
+      const std::string prefix = setting.first.substr(0, setting.first.find('.') + 1);
+      return is_target_choice(setting) &&
+             (prefix.empty() || std::ranges::count(stage_->knobs(), prefix, &KernelKnobs::prefix) > 0);
+    });
+    std::vector<KnobSettings> dealt = stage_->deal(settings);
+    for (int kernel = 0; kernel < std::ssize(dealt); ++kernel) {
+      for (const auto& setting : tuned_for(kernel, options))
+        if (!is_target_choice(setting)) dealt[kernel].insert(setting);
+      if (options.blocks) dealt[kernel]["cores"] = std::to_string(*options.blocks);
+      if (options.compile.buffers) dealt[kernel]["buffers"] = buffers_name(*options.compile.buffers);
+    }
+    return dealt;
+  }
+
+  /// The table's, under the options, under the settings for all kernels, under those for this one.
+  CompileOptions choices_for(int kernel, const BuildOptions& options) const {
+    CompileOptions choices{SyncMode::Minimal, MemoryMode::Spread, {}, false, options.compile.event_ids};
+    const auto apply = [&](const KnobSettings& settings, const std::string& prefix) {
+      take_choice(settings, prefix + "sync", kSyncModeNames, choices.sync);
+      take_choice(settings, prefix + "memory", kMemoryModeNames, choices.memory);
+    };
+    apply(tuned_for(kernel, options), "");
+    if (options.compile.sync) choices.sync = options.compile.sync;
+    if (options.compile.memory) choices.memory = options.compile.memory;
+    apply(options.settings, "");
+    apply(options.settings, stage_->knobs()[kernel].prefix);
+    if (choices.sync == SyncMode::Keep || choices.memory == MemoryMode::Keep)
+      fail("{} is a graph, so it has no flags or addresses to keep", path_);
+    return choices;
+  }
+
+  void build_kernel(int kernel, const KnobSettings& own, const BuildOptions& options,
+                    graphs::TaskAssembly& assembly, Build& build, Trail& trail) {
+    const std::string& prefix = stage_->knobs()[kernel].prefix;
+    const CompileOptions choices = choices_for(kernel, options);
+    trail.target_options[prefix + "sync"] = kSyncModeNames[choices.sync.value()];
+    trail.target_options[prefix + "memory"] = kMemoryModeNames[choices.memory.value()];
+    // The model counts bytes, but placement must also find a way to pack them.
+    std::string problem;
+    for (size_t rank = 0;; ++rank) {
+      std::optional<graphs::ScheduledKernel> scheduled = stage_->schedule(kernel, own, options.greedy, rank);
+      if (!scheduled) throw InputError(problem);
+      const KnobSettings settings = scheduled->settings;
+      try {
+        add_tasks(std::move(*scheduled), choices, assembly, trail);
+        for (const auto& [knob, value] : settings) build.settings[prefix + knob] = value;
+        return;
+      } catch (const InputError& error) {
+        if (problem.empty())
+          problem = fmt::format("cannot compile k{} ({}) of {} with {}: {}", kernel,
+                                stage_->knobs()[kernel].name, path_, to_string(settings), error.what());
+      }
+    }
+  }
+
+  /// Changes nothing if it throws.
+  void add_tasks(graphs::ScheduledKernel scheduled, const CompileOptions& choices,
+                 graphs::TaskAssembly& assembly, Trail& trail) {
+    std::vector<Task> tasks;
+    std::string tiled;
+    std::string compiled;
+    for (size_t i = 0; i < scheduled.kernels.size(); ++i) {
+      const graphs::TaskText& task = scheduled.tiled.tasks[i];
+      // A library kernel has its own addresses and flags, and states no buffers.
+      CompileOptions options = task.buffers ? choices : CompileOptions{};
+      options.buffers = task.buffers;
+      const TargetCache::Entry& entry = cache_.compiled(std::move(scheduled.kernels[i]), task.text, options);
+      tasks.push_back({entry.compiled,
+                       task.blocks,
+                       task.parameters,
+                       task.reads,
+                       task.writes,
+                       {},
+                       fmt::format("{} ({})", path_, task.name),
+                       entry.is_from_disk ? entry.printed : task.text});
+      tiled += fmt::format("// On {} block(s)\n{}", task.blocks, task.text);
+      compiled += entry.printed;
+    }
+    assembly.add(std::move(tasks), scheduled.tiled.scratch);
+    trail.tiled += tiled;
+    trail.compiled += compiled;
+  }
+
+  std::string path_;
+  WorkloadOptions options_;
+  Chip chip_;
+  RecordedOptions chip_options_;
+  TargetCache cache_;
+  graphs::FrontOutput front_;
+  std::string name_;
+  std::unique_ptr<graphs::KernelStage> stage_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> load_graph_workload(const std::string& path, const WorkloadOptions& options) {
+  if (!options.source.entry.empty()) fail("--entry is for .pto files, but {} is a graph", path);
+  return std::make_unique<GraphWorkload>(path, options);
+}
+
+}  // namespace ptolab

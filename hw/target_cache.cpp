@@ -1,0 +1,67 @@
+#include "hw/target_cache.h"
+
+#include <sys/stat.h>
+
+#include "compiler/target_stage.h"
+#include "compiler/text/parser.h"
+#include "compiler/text/printer.h"
+#include "support/files.h"
+#include "support/hash.h"
+
+namespace ptolab {
+namespace {
+
+/// Of printed text in memory. A search then starts afresh, and soon has the kernels that it keeps fixed
+/// again.
+constexpr size_t kMostBytes = size_t{32} << 20;
+
+/// The version is part of each key too, so entries of another one are never opened.
+constexpr std::string_view kFormat = "ptolab stage cache 1";
+
+std::string heading_of(std::string_view printed) {
+  return fmt::format("// {} {}\n", kFormat, hash_of(printed));
+}
+
+}  // namespace
+
+std::optional<TargetCache::Entry> TargetCache::read(const std::string& path, const Choices& choices) const {
+  try {
+    const std::string text = read_text_file(path);
+    std::string printed = text.substr(text.find('\n') + 1);
+    if (!text.starts_with(heading_of(printed))) return std::nullopt;
+    return Entry{{extract_kernel(parse_module(printed), chip_.arch), choices}, std::move(printed), true};
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+const TargetCache::Entry& TargetCache::compiled(Kernel kernel, std::string_view text,
+                                                const CompileOptions& options) {
+  const Choices choices = resolve_choices(kernel, options);
+  const RecordedOptions effective{
+      {"format", std::string(kFormat)},
+      {"choices", to_string(choices)},
+      {"event_ids", std::to_string(options.event_ids.value_or(chip_.usable_event_ids))},
+      {"chip_profile", chip_profile_}};
+  const std::string key = seal(Stage::Target, target_passes(), effective, hash_of(text), {}).hash;
+  if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
+
+  const std::string path = fmt::format("{}/{}.pto", folder_, key);
+  std::optional<Entry> entry = folder_.empty() ? std::nullopt : read(path, choices);
+  if (!entry) {
+    ++misses_;
+    entry = {run_target_stage(std::move(kernel), chip_, options, work_factor_)};
+    entry->printed = print_module(to_module(entry->compiled.kernel));
+    if (!folder_.empty()) {
+      mkdir(folder_.c_str(), ACCESSPERMS);
+      write_file(path, heading_of(entry->printed) + entry->printed);
+    }
+  }
+  if ((bytes_ += entry->printed.size()) > kMostBytes) {
+    entries_.clear();
+    bytes_ = entry->printed.size();
+  }
+  return entries_[key] = std::move(*entry);
+}
+
+}  // namespace ptolab
