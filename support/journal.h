@@ -18,6 +18,7 @@ class Journal {
   const std::string* find(const std::string& key) const;
   /// `key` has no space, and neither has a line break. Throws InputError if it cannot be written.
   void add(const std::string& key, std::string value);
+  bool empty() const { return entries_.empty(); }
   void remove_file();
 
  private:

@@ -31,7 +31,11 @@ inline toml::table parse_toml(std::string_view text) {
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
-    fail_at(location_of(error.source()), "{}", error.description());
+    const Location where = location_of(error.source());
+    if (text.find('\n') == std::string_view::npos && text.find('\r') != std::string_view::npos)
+      fail_at(where, "lines end in a bare carriage return; save the file with LF or CRLF");
+    const bool odd_space = line_of(text, where.line).find("\xC2\xA0") != std::string_view::npos;
+    fail_at(where, "{}{}", error.description(), odd_space ? "; this line has a no-break space" : "");
   }
 }
 

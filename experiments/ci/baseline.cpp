@@ -40,16 +40,17 @@ BaselineEntry seen_from(const std::string& path, BaselineEntry entry) {
 Baselines read_baselines(const std::string& path) {
   Baselines baselines;
   try {
-    const Json stored = Json::parse(read_text_file(path));
+    const Json stored = Json::parse(read_text_file(path), nullptr, true, /*ignore_comments=*/true);
     baselines.is_one_run = !stored.contains("baselines");
     if (!baselines.is_one_run && stored.at("format_version") != kBaselineVersion)
       fail("{} has format_version {}, but this ptolab reads only version {}", path,
            stored.at("format_version").dump(), kBaselineVersion);
     for (const Json& entry : baselines.is_one_run ? Json::array({stored}) : stored.at("baselines")) {
+      if (const Json& time = entry.at("time_us"); !time.is_number() || time <= 0)
+        fail("{}: time_us must be a number above 0, but is {}", path,
+             time.is_primitive() ? time.dump() : time.type_name());
       baselines.entries.push_back({entry.at("file"), entry.at("chip"), entry.at("model"), entry.at("source"),
                                    entry.value("conditions", ""), entry.at("time_us")});
-      if (!(baselines.entries.back().time_us > 0))
-        fail("{}: time_us must be above 0, but is {}", path, entry.at("time_us").dump());
     }
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();

@@ -51,7 +51,8 @@ class ExperimentReader {
       : experiment_(experiment), most_points_(most_points) {}
 
   void read(const toml::table& root) {
-    if (const toml::node* version = root.get("version"); version && version->value<int64_t>() != kVersion)
+    if (const toml::node* version = root.get("version");
+        version && text_of(*version, "version") != std::to_string(kVersion))
       fail_at(location_of(version->source()),
               "this experiment has version {}, but this ptolab reads only version {}", shown(*version),
               kVersion);

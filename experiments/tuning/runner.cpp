@@ -103,6 +103,10 @@ CandidateRunner::CandidateRunner(TuningSubject subject, Device& device, const Tu
   }
 }
 
+CandidateRunner::~CandidateRunner() {
+  if (journal_ && journal_->empty() && options_.journal.empty()) journal_->remove_file();
+}
+
 std::string CandidateRunner::work(const Candidate& candidate, bool check) {
   try {
     Runnable runnable = subject_.prepare(candidate);

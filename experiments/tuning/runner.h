@@ -29,6 +29,8 @@ struct TuningSubject {
 class CandidateRunner {
  public:
   CandidateRunner(TuningSubject subject, Device& device, const TuneOptions& options);
+  CandidateRunner(const CandidateRunner&) = delete;
+  ~CandidateRunner();
 
   /// Adds to the number of runs that the progress report expects.
   void expect(int runs) { progress_.total += runs; }
