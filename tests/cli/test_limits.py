@@ -82,6 +82,12 @@ def test_tensor_data(ptolab):
     ptolab(*add, "--arg", f"n={1 << 28}", "--blocks", 48, preexec_fn=capped)
 
 
+def test_tasks(ptolab):
+    tasks = ",".join(f'{{"task_id":{i},"kernel_ids":[-1,1,-1]}}' for i in range(10**6 + 1))
+    ptolab.write("deps.json", f'{{"tasks":[{tasks}],"tensors":[],"edges":[]}}')
+    assert "--max-tasks" in refusal(ptolab, "replay", "deps.json")
+
+
 def test_blocks(ptolab):
     assert "--max-blocks" in refusal(ptolab, "run", ptolab.example("add"), "--blocks", 10**6 + 1)
 

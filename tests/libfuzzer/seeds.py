@@ -1,7 +1,10 @@
 """usage: seeds.py TARGET FOLDER. Writes well-formed inputs for a fuzzer to start from."""
 
 import io
+import json
+import os
 import struct
+import subprocess
 import sys
 from pathlib import Path
 
@@ -32,6 +35,15 @@ def topn():
         for version, count in ((1, 1), (2, 3)):
             header = struct.pack("<5I", version, 0, count, len(tiling), 32)
             yield b"AUTOFUSE_PGO_TOPN_V%d" % version + header + record * count
+
+
+def record():
+    program = os.environ.get("PTOLAB", ROOT / "build" / "ptolab")
+    for example in ("kernels/add.pto", "graphs/softmax.onnxtxt"):
+        words = ["compile", ROOT / "experiments" / example, "-o", os.devnull, "--record", "/dev/stdout"]
+        stored = json.loads(subprocess.check_output([program, *words]))
+        # The chip's parameters would take most of the mutations, and all are read alike.
+        yield json.dumps(stored | {"chip_parameters": {"a": "1"}, "chip_overrides": ["a=%C3"]}).encode()
 
 
 if __name__ == "__main__":

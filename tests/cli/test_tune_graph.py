@@ -1,0 +1,83 @@
+"""Tuning a graph's knobs, and the tuning table that carries the result to later commands."""
+
+import pandas as pd
+import pytest
+from conftest import ROOT
+
+SOFTMAX = (ROOT / "experiments/graphs/softmax.onnxtxt", "--dim", "rows=200", "--dim", "cols=512")
+ATTENTION = (ROOT / "experiments/graphs/attention.onnxtxt", "--dim", "heads=2", "--dim", "tokens=128")
+
+
+def options_of(candidate):
+    words = [f"--set={knob}={value}" for knob, value in candidate["settings"].items()]
+    return [*words, "--sync", candidate["choices"]["sync"], "--memory", candidate["choices"]["memory"]]
+
+
+@pytest.mark.parametrize("graph", [SOFTMAX, ATTENTION])
+def test_the_winner_and_the_baselines_are_what_run_gives(ptolab, graph):
+    report = ptolab.json("tune", *graph, "--budget", 8, "--topn", 2, "--tuning-table", "table.csv")
+    for candidate in report["candidates"]:
+        alone = ptolab.json("run", *graph, *options_of(candidate))
+        assert (alone["time_us"], alone["record_hash"]) == (candidate["time_us"], candidate["record_hash"])
+        assert candidate["checked"]
+    best = report["candidates"][0]["time_us"]
+    assert best <= report["baselines"]["default"] == ptolab.json("run", *graph)["time_us"]
+    assert best <= report["baselines"]["greedy"] == ptolab.json("run", *graph, "--greedy")["time_us"]
+    assert ptolab.json("run", *graph, "--tuning-table", "table.csv")["time_us"] == best
+    assert all(len(search["tried"]) == 8 < search["fitting"] for search in report["searches"])
+    again = ptolab.json("tune", *graph, "--budget", 1, "--tuning-table", "table.csv")
+    assert again["baselines"]["table"] == best >= again["candidates"][0]["time_us"]
+
+
+def test_what_is_fixed_stays_and_the_search_nears_the_best(ptolab):
+    fixed = (*SOFTMAX, "--set", "cols=512", "--buffers", 2, "--sync", "minimal", "--memory", "spread")
+    everything = ptolab.json("tune", *fixed, "--exhaustive")
+    searched = ptolab.json("tune", *fixed)
+    assert len(everything["searches"][0]["tried"]) > len(searched["searches"][0]["tried"])
+    assert searched["candidates"][0]["time_us"] <= 1.01 * everything["candidates"][0]["time_us"]
+    assert {
+        (row["settings"]["k0.cols"], row["settings"]["k0.buffers"]) for row in everything["candidates"]
+    } == {("512", "2")}
+
+
+def test_a_table_keeps_other_kernels_and_survives_a_spreadsheet(ptolab):
+    ptolab("tune", *SOFTMAX, "--budget", 1, "--set", "rows=3", "--tuning-table", "table.csv")
+    ptolab("tune", *SOFTMAX, "--budget", 1, "--chip", "910b4", "--tuning-table", "table.csv")
+    table = pd.read_csv(ptolab.folder / "table.csv")
+    assert sorted(table["chip"]) == ["910b2", "910b4"]
+    table[::-1].to_csv(
+        ptolab.folder / "saved.csv", sep=";", decimal=",", encoding="utf-16", lineterminator="\r\n"
+    )
+    clean, saved = (
+        ptolab.json("run", *SOFTMAX, "--tuning-table", name) for name in ("table.csv", "saved.csv")
+    )
+    assert clean == saved and clean["choices"]["k0.rows"] == "3"
+    overridden = ptolab.json("run", *SOFTMAX, "--tuning-table", "table.csv", "--set", "rows=2")
+    assert overridden["choices"]["k0.rows"] == "2"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,time_us\na,1\n", "not a tuning table"),
+        (f"format_version,key,settings\n2,{'a' * 32},rows=1\n", "format_version '2'"),
+        ("format_version,key,settings\n1,1.2E+31,rows=1\n", "table.csv:2:1: error: a key has 32"),
+        (f"format_version,key,settings\n1,{'a' * 32},rows\n", "KNOB=VALUE"),
+    ],
+)
+def test_a_bad_table_is_refused_and_left_alone(ptolab, text, message):
+    assert (
+        message
+        in ptolab("tune", *SOFTMAX, "--tuning-table", ptolab.write("table.csv", text), status=2).stderr
+    )
+    assert (ptolab.folder / "table.csv").read_text() == text
+
+
+def test_check_and_sweep_take_graphs(ptolab):
+    assert len(ptolab.json("check", *ATTENTION)["task_coverage"]) >= 3
+    assert ptolab.json("check", *SOFTMAX)["findings"] == []
+    shapes = "shapes = [{rows = 8, cols = 64}, {rows = 200, cols = 512}]"
+    ptolab("sweep", ptolab.write("e.toml", f'kernels = "{SOFTMAX[0]}"\n{shapes}\nset.rows = [1, 4]'))
+    last = pd.read_csv(ptolab.folder / "e.csv").iloc[-1]
+    assert (last["dim.cols"], last["set.rows"]) == (512, 4)
+    assert last["record_hash"] == ptolab.json("run", *SOFTMAX, "--set", "rows=4")["record_hash"]
