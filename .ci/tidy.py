@@ -20,6 +20,7 @@ UNNAMED_NAMESPACE = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULT
 DECLARED_NAME = re.compile(
     r"^(?!using |namespace |template |TEST)\w[^(={\n]*?(\w+)(?: final)?(?:\(| ?\{| =| : |;)", re.MULTILINE
 )
+UNITY_MEMBER = re.compile(r'^#include "(.+)"', re.MULTILINE)
 COMPLAINT = re.compile(r"^(/.+?):\d+:\d+: (?:fatal )?error", re.MULTILINE)
 
 Flags = tuple[str, ...]
@@ -29,7 +30,10 @@ def flags_by_source(build: Path) -> dict[Path, Flags]:
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        flags[Path(entry["file"]).resolve()] = tuple(words[1 : words.index("-o")])
+        source = Path(entry["file"])
+        members = UNITY_MEMBER.findall(source.read_text()) if source.parent.name == "Unity" else [source]
+        for member in members:
+            flags[Path(member).resolve()] = tuple(words[1 : words.index("-o")])
     return flags
 
 

@@ -18,9 +18,10 @@ class Fuser {
 
   Dispatch run() {
     bind_signature();
-    in_memory_.resize(graph_.primitives.size());
-    for (const TensorId output : graph_.outputs) in_memory_[output] = true;
-    // A first round shows what must be in memory anyway, and what would be computed twice.
+    // Two trial rounds show what must be in memory anyway, and what would be read or computed twice.
+    start_round({});
+    make_kernels();
+    start_round(meetings_of_reductions());
     keep_shared_values(make_kernels());
     std::vector<Inlined> kernels = make_kernels();
     for (auto inlined = kernels.rbegin(); inlined != kernels.rend(); ++inlined) {
@@ -53,6 +54,35 @@ class Fuser {
       }
       buffers_[output] = buffer++;
     }
+  }
+
+  void start_round(const std::vector<TensorId>& in_memory) {
+    in_memory_.assign(graph_.primitives.size(), false);
+    for (const TensorId id : in_memory) in_memory_[id] = true;
+    for (const TensorId output : graph_.outputs) in_memory_[output] = true;
+  }
+
+  /// Where two reductions of like tensors first meet, if each went to memory by itself. With that value in
+  /// memory instead, they share a kernel.
+  std::vector<TensorId> meetings_of_reductions() const {
+    std::vector<TensorId> meetings;
+    std::vector<std::optional<TensorId>> reduction(graph_.primitives.size());
+    for (TensorId id = 0; id < std::ssize(reduction); ++id) {
+      if (at(id).kind == Kind::Reduce && in_memory_[id]) reduction[id] = id;
+      if (at(id).kind != Kind::Map) continue;
+      bool meets = false;
+      for (const TensorId operand : at(id).operands) {
+        const std::optional<TensorId> one = reduction[id];
+        const std::optional<TensorId> other = reduction[operand];
+        meets = meets || (one && other && one != other &&
+                          at(at(*one).operands[0]).type.shape == at(at(*other).operands[0]).type.shape);
+        if (other) reduction[id] = other;
+      }
+      if (!meets) continue;
+      meetings.push_back(id);
+      reduction[id].reset();
+    }
+    return meetings;
   }
 
   /// The last to run comes first.

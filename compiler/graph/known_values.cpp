@@ -39,6 +39,9 @@ std::optional<Extent> combined(MapOp op, Element element, const Extent& a, const
     const std::optional<bool> less = is_less(a, b);
     return less ? std::optional(*less == (op == MapOp::Min) ? a : b) : std::nullopt;
   }
+  // Logic goes through floats. Known ones are small constants.
+  if (is_float(element) && op <= MapOp::Mul)
+    return converted(op == MapOp::Mul ? a * b : op == MapOp::Add ? a + b : a - b, element);
   if (is_float(element) || is_unsigned(element)) return std::nullopt;
   if (a.constant() && b.constant()) {
     constexpr std::array kCodes{OpCode::AddI, OpCode::SubI, OpCode::MulI, OpCode::DivSI, OpCode::RemSI};

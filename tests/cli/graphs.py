@@ -75,11 +75,10 @@ def run(folder, path, arrays, outputs, *options):
     """The finished process, and the arrays that it saved. The checker is on."""
     saves = [f"--save={name}={folder}/out{number}.npy" for number, name in enumerate(outputs)]
     command = [PROGRAM, "run", path, *arguments(folder, arrays), *saves, *map(str, options)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600)
     if done.returncode != 0:
         return done, []
-    saved = [np.load(folder / f"out{number}.npy") for number in range(len(outputs))]
-    return done, [array.view(BF16) if array.dtype.kind == "V" else array for array in saved]
+    return done, [np.load(folder / f"out{number}.npy") for number in range(len(outputs))]
 
 
 def results(folder, path, arrays, outputs, *options):
@@ -90,6 +89,7 @@ def results(folder, path, arrays, outputs, *options):
 
 def assert_close(got, wanted, rtol, atol):
     wanted = np.asarray(wanted)
+    got = got.view(BF16) if (got.dtype, wanted.dtype) == (np.uint16, BF16) else got
     assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
     if got.dtype.kind in "biu":
         np.testing.assert_array_equal(got, wanted)

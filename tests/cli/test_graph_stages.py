@@ -286,5 +286,5 @@ def test_the_cache_repeats_only_what_changed(ptolab):
     assert compiled()["pto"] == first["pto"]
     assert compiled("--set=k1.cols=72")["tasks_compiled"] == 1
     for entry in (ptolab.folder / "cache").iterdir():
-        entry.write_text(entry.read_text().replace("pto.texp", "pto.tlog"))
+        entry.write_text(entry.read_text().replace("pto.texp ", "pto.tlog "))
     assert compiled() == first | {"tasks_compiled": 1}

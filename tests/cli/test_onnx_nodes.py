@@ -82,7 +82,7 @@ def outcome(folder, case, model):
     try:
         for got, wanted in zip(saved, outputs.values(), strict=True):
             # ONNX's own tolerances. Its bf16 casts cut off where the specification rounds.
-            graphs.assert_close(got, wanted, 2**-7 if got.dtype == graphs.BF16 else 1e-3, 1e-7)
+            graphs.assert_close(got, wanted, 2**-7 if wanted.dtype == graphs.BF16 else 1e-3, 1e-7)
     except AssertionError as error:
         return "wrong", str(error)
     return "passed", ""
