@@ -40,6 +40,10 @@ void set_option(const Option& option, const std::string& text) {
   std::visit([&](auto* target) { read_value(option, text, *target); }, option.target);
 }
 
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) print_diagnostic(fmt::format("ptolab: warning: {}\n", warning));
+}
+
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   for (const auto make : {
@@ -49,6 +53,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
            make_run_command,
            make_replay_command,
            make_tune_command,
+           make_measure_command,
            make_profile_command,
            make_compare_command,
            make_sweep_command,

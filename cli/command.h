@@ -56,6 +56,9 @@ class Command {
 /// Prints one JSON object on standard output. Bytes that are not UTF-8 are replaced.
 void print_json(const nlohmann::ordered_json& object);
 
+/// Each as "ptolab: warning: ...".
+void print_warnings(const std::vector<std::string>& warnings);
+
 /// The command line and the Python package both run these.
 std::vector<std::unique_ptr<Command>> all_commands();
 

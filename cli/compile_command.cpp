@@ -5,6 +5,7 @@
 #include "cli/kernel_command.h"
 #include "compiler/emit/cpp.h"
 #include "compiler/emit/pto.h"
+#include "experiments/pgo/shortlist.h"
 #include "hw/packed/library.h"
 #include "hw/records.h"
 #include "sim/interpreter/data_flow.h"
@@ -13,22 +14,20 @@
 namespace ptolab {
 namespace {
 
-enum class Product : uint8_t { Pto, Cpp, CppAuto, Lib };
-constexpr EnumNames<Product, 4> kProductNames{{{"pto", "cpp", "cpp-auto", "lib"}}};
+enum class Product : uint8_t { Pto, Cpp, CppAuto, Lib, Pgo };
+constexpr EnumNames<Product, 5> kProductNames{{{"pto", "cpp", "cpp-auto", "lib", "pgo"}}};
 
 class CompileCommand final : public KernelCommand {
  public:
   CompileCommand()
       : KernelCommand("compile", "Place tiles, insert flags, and write the result",
                       "compile kernel.pto --auto -o out.pto") {
-    options = {
-        {"FILE", "", &file_, "A .pto kernel or an ONNX graph; a record names its own", true},
-        {"--emit", "pto|cpp|cpp-auto|lib", &emit_,
-         "What to write: .pto (default); PTO C++; that for the vendor's auto mode; or a library for TVM FFI"},
-        {"--blocks", "N", &blocks_,
-         "The launch size that a library uses; default 1, or the compiler's choice for a graph"},
-        {"--no-check", "", &no_check_, "A library's calls on the simulator skip the checker"},
-        {"-o,--output", "OUT", &output_, "Write here instead of to standard output"}};
+    options = {{"FILE", "", &file_, "A .pto kernel or an ONNX graph; a record names its own", true},
+               {"--emit", "pto|cpp|cpp-auto|lib|pgo", &emit_,
+                "What to write: .pto (default); PTO C++; that for the vendor's auto mode; a library for TVM "
+                "FFI; or a folder with a search for `ptolab measure`"},
+               {"--no-check", "", &no_check_, "A library's calls on the simulator skip the checker"},
+               {"-o,--output", "OUT", &output_, "Write here instead of to standard output"}};
     options.insert(options.end(), {{"--dump", "STAGE", &dump_,
                                     "Write that stage's output instead: semantic, contract, tensor, "
                                     "dispatch, memory, kernel or target"},
@@ -36,6 +35,7 @@ class CompileCommand final : public KernelCommand {
                                    {"--from-record", "FILE.json", &from_record_,
                                     "Compile as recorded, or say what differs"}});
     add_compile_options();
+    add_argument_options();
     add_source_options();
   }
 
@@ -62,6 +62,7 @@ class CompileCommand final : public KernelCommand {
       if (whole_file) source_options_.entry = first_of_several_kernels(file_, source_options_);
     }
     const std::unique_ptr<Workload> workload = made.workload ? std::move(made.workload) : load(file_);
+    if (product == Product::Pgo) return write_search(*workload, chosen);
     const Build build = from_record_.empty() ? workload->build(chosen) : std::move(made.build);
     require_valid_addresses(build.graph, workload->chip());
 
@@ -76,6 +77,7 @@ class CompileCommand final : public KernelCommand {
       return kExitDone;
     }
     switch (*product) {
+      case Product::Pgo: break;
       case Product::Pto: write_text(emit_pto(build.graph), "pto", report); break;
       case Product::Cpp:
       case Product::CppAuto:
@@ -110,6 +112,20 @@ class CompileCommand final : public KernelCommand {
           "--from-record takes every choice from the record, so it goes with no other choice and no "
           "--record");
     return reproduce(from_record_, file_, workload_options(), dumped_stage());
+  }
+
+  /// As `tune --export`, which has the options of the search and of measuring.
+  int write_search(Workload& workload, const BuildOptions& fixed) const {
+    if (output_.empty()) fail("--emit pgo writes a folder, so it needs -o");
+    if (!dump_.empty() || !record_.empty() || !from_record_.empty())
+      fail("--emit pgo makes many builds, so it goes with no --dump, --record or --from-record");
+    const RunRequest request = request_for(workload);
+    const Tuning tuning = tune(workload, {}, request, *open_device("sim"), {.fixed = fixed});
+    if (!tuning.ranked.empty() && !tuning.does_work) warn_of_empty_run();
+    const ResultSet variants = export_search(tuning, output_);
+    print_warnings(variants.notes);
+    if (json) print_json({{"file", file_}, {"folder", output_}, {"variants", to_json(variants)["records"]}});
+    return kExitDone;
   }
 
   static void add_sync_sites(const TaskGraph& graph, nlohmann::ordered_json& report) {

@@ -69,11 +69,20 @@ void KernelCommand::add_argument_options() {
 void KernelCommand::add_device_options() {
   options.insert(
       options.end(),
-      {{"--device", "sim", &device_, "Where to run; only the simulator is available"},
+      {{"--device", "sim|cpu|ascend[:N]", &device_,
+        "The simulator (default); PTO's CPU mode, for values alone; or an NPU"},
        {"--model", "NAME|FILE.so", &model_,
         "The timing model: detailed (default), analytic, roofline, or a plug-in"},
        {"--l2", "cold|warm", &l2_, "Start with an empty L2 (default), or as an identical launch leaves it"},
-       {"--no-check", "", &no_check_, "Skip the checker"}});
+       {"--no-check", "", &no_check_, "Skip the checker, and on a card the comparison of outputs"},
+       {"--repeats", "N", &measure_.repeats, "On a card: how many times to take; default 20"},
+       {"--warmups", "N", &measure_.warmups, "On a card: launches before them; default 3"},
+       {"--kernel-timeout", "SECONDS", &kernel_timeout_s_,
+        "On a card: when a kernel counts as hung; default 10"},
+       {"--tolerance", "SHARE", &measure_.tolerance,
+        "On a card: how far outputs may be from the simulator's"},
+       {"--vendor-auto", "", &measure_.vendor_auto,
+        "On a card: leave addresses and flags to the vendor's compiler; tune measures that too"}});
 }
 
 CompileOptions KernelCommand::compile_options() const {
@@ -130,11 +139,17 @@ std::string KernelCommand::owner_name(const Workload& workload) {
 
 RunRequest KernelCommand::unseeded_request(Arguments arguments) const {
   if (l2_ != "cold" && l2_ != "warm") fail("--l2 must be cold or warm, but is '{}'", l2_);
+  MeasureOptions measure = measure_;
+  measure.timeout_s = kernel_timeout_s_.value_or(measure.timeout_s);
+  require_valid(measure);
+  if (measure.vendor_auto && device_ == "sim" && name == "run")
+    fail("the simulator cannot run --vendor-auto; it needs --device ascend or cpu");
   return {.arguments = std::move(arguments),
           .blocks = blocks_.value_or(1),
           .check = !no_check_,
           .timing = {.model = model_, .warm_l2 = l2_ == "warm"},
-          .limits = source_options_.limits};
+          .limits = source_options_.limits,
+          .measure = measure};
 }
 
 RunRequest KernelCommand::request_for(Workload& workload) const {

@@ -62,6 +62,8 @@ class KernelCommand : public Command {
   std::string cache_;
   std::optional<double> work_factor_;
   std::string l2_ = "cold";
+  MeasureOptions measure_;
+  std::optional<double> kernel_timeout_s_;
 };
 
 }  // namespace ptolab

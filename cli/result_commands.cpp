@@ -9,10 +9,6 @@
 namespace ptolab {
 namespace {
 
-void warn(const std::vector<std::string>& notes) {
-  for (const std::string& note : notes) print_diagnostic(fmt::format("ptolab: warning: {}\n", note));
-}
-
 class ProfileCommand final : public Command {
  public:
   ProfileCommand()
@@ -27,7 +23,7 @@ class ProfileCommand final : public Command {
     const ResultSet results = read_profile(path_);
     if (!output_.empty()) write_file(output_, to_csv(results));
     json ? print_json(to_json(results)) : fmt::print("{}", to_text(results));
-    warn(results.notes);
+    print_warnings(results.notes);
     return kExitDone;
   }
 
@@ -70,7 +66,7 @@ class CompareCommand final : public Command {
     nlohmann::ordered_json object = to_json(comparison);
     object["missed"] = missed;
     json ? print_json(object) : fmt::print("{}", to_text(comparison));
-    warn(comparison.notes);
+    print_warnings(comparison.notes);
     for (const std::string& miss : missed) print_diagnostic(fmt::format("ptolab: missed: {}\n", miss));
     return missed.empty() ? kExitDone : kExitFaulty;
   }

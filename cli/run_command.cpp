@@ -4,6 +4,7 @@
 #include "cli/baseline_options.h"
 #include "cli/kernel_command.h"
 #include "hw/npy.h"
+#include "hw/results/records.h"
 #include "sim/aicpu/report.h"
 #include "sim/finding_json.h"
 #include "support/files.h"
@@ -60,6 +61,7 @@ class RunCommand final : public KernelCommand {
     print_findings(build.graph.tasks[result.faulty_task], result.findings, "error");
     print_findings(build.graph.tasks[result.faulty_task], result.warnings, "warning");
     if (result.findings.empty() && result.tile_ops_executed == 0 && !result.wrote_global) warn_of_empty_run();
+    if (result.card) print_warnings(result.card->notes);
     baseline_.judge(*workload, request, result);
     if (json)
       print_json(json_report(*workload, build, request, result));
@@ -90,7 +92,7 @@ class RunCommand final : public KernelCommand {
     if (device_ == "cpu") object["source"] = "cpu";
     if (!result.timing) return object;
     object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
-    add_to_json(*result.timing, object);
+    result.card ? add_to_json(*result.card, object) : add_to_json(*result.timing, object);
     if (result.graph_run) add_to_json(*result.graph_run, analyse(*result.graph_run), object);
     if (result.graph_run && timeline_) add_timeline_to_json(*result.graph_run, object);
     baseline_.add_to_json(object);
@@ -110,6 +112,7 @@ class RunCommand final : public KernelCommand {
                         result.instructions, result.checked ? "checked" : "not checked");
     if (!result.timing)
       return fmt::print("{} fault(s), so no time is given and nothing is saved\n", result.findings.size());
+    if (result.card) return fmt::print("{}", to_text(*result.card, result.source, result.checked));
     fmt::print("{:.3f} us {} ({} model), {} cycles, {} tile instructions, {}\n\n{}", result.timing->time_us,
                kTimeSourceNames[result.source], model_, result.timing->cycles, result.instructions,
                result.checked ? "checked" : "not checked",

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/kernel_command.h"
+#include "cli/measuring_step.h"
 #include "cli/progress_bar.h"
 #include "experiments/tuning/report.h"
 #include "experiments/tuning/table.h"
@@ -37,6 +38,7 @@ class TuneCommand final : public KernelCommand {
         {"--workers", "N", &search_.workers.count, "Worker processes; default one for each core"},
         {"--timeout", "SECONDS", &timeout_s_, "Reject a candidate that takes longer; default an hour"},
         {"--progress", "", &progress_, "Report progress even if standard error is no terminal"}};
+    measuring_.add_to(options);
     add_compile_options();
     add_argument_options();
     add_device_options();
@@ -45,11 +47,13 @@ class TuneCommand final : public KernelCommand {
 
   int run() override {
     if (top_ == 0) fail("--topn must be at least 1, but is 0");
+    device_ = measuring_.begin(device_, top_);
     const std::unique_ptr<Device> device = open_device(device_);
     std::optional<OutputFile> table;
     if (!output_.empty()) table.emplace(output_);
 
-    const Tuning tuning = search(*device);
+    Tuning tuning = search(*device);
+    measuring_.finish(tuning);
     if (table) {
       table->write(to_csv(tuning, chip_, model_));
       table->commit();
@@ -114,12 +118,13 @@ class TuneCommand final : public KernelCommand {
           {"kernel", kernel_}, {"chip", chip_.name}, {"model", model_}, {"assumed", assumed_}};
       if (blocks_) object["blocks"] = *blocks_;
       add_to_json(tuning, top_, object);
+      measuring_.add_to_json(object);
       return print_json(object);
     }
     fmt::print("{} on {}, {}{} model\n", kernel_, chip_.name,
                blocks_ ? fmt::format("{} block(s), ", *blocks_) : "", model_);
     if (!assumed_.empty()) fmt::print("{}\n", assumed_);
-    fmt::print("{}", to_text(tuning, top_));
+    fmt::print("{}{}", to_text(tuning, top_), measuring_.text());
   }
 
   std::function<std::string(const KnobSettings&)> generate_;
@@ -130,6 +135,7 @@ class TuneCommand final : public KernelCommand {
   std::optional<double> timeout_s_;
   bool progress_ = false;
   TuneOptions search_;
+  MeasuringStep measuring_;
 
   std::vector<std::unique_ptr<Workload>> workloads_;
   std::string kernel_;

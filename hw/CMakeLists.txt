@@ -4,6 +4,11 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cpu/harness.hpp p
 file(READ cpu/harness.hpp harness_text)
 file(READ packed/abi.h packed_abi_text)
 file(READ packed/entry.hpp packed_entry_text)
+foreach(file pgo/tiling_data.h pgo/tiling_abi.h pgo/host_tiling.cpp)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  cmake_path(GET file STEM stem)
+  file(READ ${file} ${stem}_text)
+endforeach()
 configure_file(embedded_text.cpp.in embedded_text.cpp @ONLY)
 target_sources(ptolab_hw PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded_text.cpp)
 

@@ -17,6 +17,12 @@ std::vector<int64_t> shape_of(const GraphParameter& parameter, const DimensionVa
   return shape;
 }
 
+int64_t stated_bytes(const GraphParameter& parameter, const DimensionValues& dimensions) {
+  return parameter.shape
+             ? (product_of(*parameter.shape) * size_of(parameter.type.element)).evaluate(dimensions)
+             : 0;
+}
+
 Arguments with_constants(const TaskGraph& graph, Arguments arguments) {
   arguments.resize(graph.parameters.size());
   for (size_t i = 0; i < arguments.size(); ++i) {

@@ -10,6 +10,9 @@ DimensionValues dimensions_of(const std::vector<GraphParameter>& parameters, con
 /// The shape of a parameter that states one.
 std::vector<int64_t> shape_of(const GraphParameter& parameter, const DimensionValues& dimensions);
 
+/// The size that its shape gives a parameter; 0 if it states none.
+int64_t stated_bytes(const GraphParameter& parameter, const DimensionValues& dimensions);
+
 /// `arguments` with an entry for every parameter: constants get their contents, and workspace nothing.
 Arguments with_constants(const TaskGraph& graph, Arguments arguments);
 

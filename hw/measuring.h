@@ -24,6 +24,9 @@ struct MeasureOptions {
   bool vendor_auto = false;  ///< Leave addresses and flags to the vendor's compiler.
 };
 
+/// Throws InputError, naming the option, for a count or a time that cannot be used.
+void require_valid(const MeasureOptions& options);
+
 /// Of repeated times.
 struct TimeSpread {
   int samples = 0;

@@ -11,7 +11,7 @@ bool has(const std::vector<int>& list, int value) {
 }
 
 int64_t bytes_of(const GraphParameter& parameter, const DimensionValues& dimensions, const Limits& limits) {
-  const int64_t bytes = (product_of(*parameter.shape) * size_of(parameter.type.element)).evaluate(dimensions);
+  const int64_t bytes = stated_bytes(parameter, dimensions);
   if (bytes > limits.tensor_bytes)
     fail("'{}' needs {} bytes, but the limit on tensor data is {} (--max-tensor-bytes)", parameter.name,
          bytes, limits.tensor_bytes);

@@ -16,9 +16,11 @@ bool take(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
-bool take_group_mark(std::string_view& text, char decimal_mark) {
-  return take(text, decimal_mark == '.' ? "," : ".") || take(text, " ") || take(text, "'") ||
-         take(text, "\u00a0") || take(text, "\u202f") || take(text, "\u2019");
+/// The mark that `text` starts with, or else an empty one.
+std::string_view group_mark_at(std::string_view text, char decimal_mark) {
+  for (const char* mark : {decimal_mark == '.' ? "," : ".", " ", "'", "\u00a0", "\u202f", "\u2019"})
+    if (text.starts_with(mark)) return mark;
+  return {};
 }
 
 }  // namespace
@@ -39,7 +41,7 @@ std::optional<double> parse_written_number(std::string_view text, char decimal_m
     take(text, "+");
   const bool leading_zero = text.starts_with('0');
   if (const size_t first_group = take_digits(); first_group >= 1 && first_group <= 3 && !leading_zero)
-    while (take_group_mark(text, decimal_mark))
+    for (const std::string_view mark = group_mark_at(text, decimal_mark); !mark.empty() && take(text, mark);)
       if (take_digits() != 3) return std::nullopt;
   if (take(text, {&decimal_mark, 1})) {
     *end++ = '.';

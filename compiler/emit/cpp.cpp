@@ -22,10 +22,6 @@ std::string stem_of(const Kernel& kernel, const CppOptions& options) {
   return Identifiers().fresh(kernel.name + options.suffix);
 }
 
-std::string entry_name(const Kernel& kernel, const CppOptions& options) {
-  return stem_of(kernel, options) + "_kernel";
-}
-
 /// The host pass has no arithmetic on 16-bit floats, so a launch passes those as their bits.
 bool passes_as_bits(const Type& type) {
   return type.kind == TypeKind::Scalar && is_float(type.element) && size_of(type.element) == 2;
@@ -55,7 +51,7 @@ void write_entry(const Kernel& kernel, const CppOptions& options, Code& code) {
                             ? fmt::format("__builtin_bit_cast({}, {})", cpp_type(type), name)
                             : name);
   }
-  code.line("extern \"C\" __global__ AICORE void {}({}) {{", entry_name(kernel, options),
+  code.line("extern \"C\" __global__ AICORE void {}({}) {{", cpp_entry_name(kernel, options),
             comma_list(parameters));
   for (const Program& program : kernel.programs) {
     std::vector<std::string> own;
@@ -103,12 +99,13 @@ void write_launch(const Kernel& kernel, const CppOptions& options, std::string_v
     if (!launch_parameter(name, type))
       arguments.push_back((type.kind == TypeKind::Pointer ? "(uint8_t*)" : "") + values[i]);
   }
-  code.line("{}<<<{}, nullptr, stream>>>({});", entry_name(kernel, options), blocks, comma_list(arguments));
+  code.line("{}<<<{}, nullptr, stream>>>({});", cpp_entry_name(kernel, options), blocks,
+            comma_list(arguments));
 }
 
 void write_kernel_launchers(const Kernel& kernel, const CppOptions& options, Code& code) {
   Identifiers names;
-  names.numbered(entry_name(kernel, options));
+  names.numbered(cpp_entry_name(kernel, options));
   std::vector<std::string> parameters{"uint32_t blocks", "void* stream"};
   std::vector<std::string> unpacked{"blocks", "stream"};
   if (needs_sync_address(kernel)) {
@@ -157,7 +154,7 @@ void describe_parameters(const TaskGraph& graph, const std::vector<std::string>&
 
 void write_graph_launcher(const TaskGraph& graph, const CppOptions& options, Code& code) {
   Identifiers names;
-  for (const Task& task : graph.tasks) names.numbered(entry_name(task.compiled.kernel, options));
+  for (const Task& task : graph.tasks) names.numbered(cpp_entry_name(task.compiled.kernel, options));
   std::vector<std::string> parameters{"void* stream"};
   if (std::any_of(graph.tasks.begin(), graph.tasks.end(),
                   [](const Task& task) { return needs_sync_address(task.compiled.kernel); }))
@@ -186,6 +183,10 @@ std::string whole_file(const Chip& chip, const CppOptions& options, const Code& 
 }
 
 }  // namespace
+
+std::string cpp_entry_name(const Kernel& kernel, const CppOptions& options) {
+  return stem_of(kernel, options) + "_kernel";
+}
 
 std::string cpp_function_name(const Kernel& kernel, CoreKind core, const CppOptions& options) {
   return fmt::format("{}_on_{}", stem_of(kernel, options), kCoreKindNames[core]);

@@ -35,6 +35,9 @@ std::string emit_cpp(const TaskGraph& graph, const Chip& chip, const CppOptions&
 /// The function that holds one core type's program. It takes that program's parameters.
 std::string cpp_function_name(const Kernel& kernel, CoreKind core, const CppOptions& options = {});
 
+/// The function that a launch starts, and that a profiler names.
+std::string cpp_entry_name(const Kernel& kernel, const CppOptions& options = {});
+
 /// Whether the launch needs the address that aclrtGetHardwareSyncAddr gives: on A2/A3, if cores signal.
 bool needs_sync_address(const Kernel& kernel);
 

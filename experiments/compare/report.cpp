@@ -113,7 +113,7 @@ std::string to_text(const Comparison& comparison) {
                   comparison.measured_path, comparison.measured_source);
   if (says(comparison.measured_source, TimeSource::StandIn) ||
       says(comparison.simulated_source, TimeSource::StandIn))
-    text += "A stand-in made up these times. They say nothing about hardware.\n";
+    text += kStandInWarning;
   text += fmt::format("\n simulated_us {:>10}_us    error  name\n", second_heading(comparison));
   for (const ComparedRow& row : comparison.rows) {
     text += line_of(row.time,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "experiments/pgo/shortlist.h"
 #include "support/csv_table.h"
 
 namespace ptolab {
@@ -148,7 +149,14 @@ std::string to_text(const Tuning& tuning, std::optional<int> top) {
 std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view model) {
   std::string csv =
       "format_version,rank,file,chip,model,sync,memory,buffers,set_flag_sites,barrier_sites,time_us,source,"
-      "rejected_because,settings,label,estimate_us,checked,record_hash\n";
+      "rejected_because,settings,label,estimate_us,checked,record_hash,blocks,l2,arguments\n";
+  // What calibrate needs to launch a .pto kernel again. A graph's or a generator's launches differ.
+  std::string launch = ",,";
+  if (!tuning.ranked.empty() && tuning.searches.empty() && tuning.rebuild) {
+    const Runnable first = tuning.rebuild(tuning.ranked[0]);
+    launch = fmt::format("{},{},{}", first.build.graph.tasks[0].blocks,
+                         first.request.timing.warm_l2 ? "warm" : "cold", csv_quoted(scalar_arguments(first)));
+  }
   size_t rank = 0;
   for (const std::vector<Candidate>* list : {&tuning.ranked, &tuning.rejected}) {
     for (const Candidate& candidate : *list) {
@@ -160,10 +168,10 @@ std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view mode
           kMemoryModeNames[choices.memory], buffers_name(choices.buffers), candidate.sites.sets,
           candidate.sites.barriers, timed ? fmt::format("{}", candidate.time_us) : "",
           kTimeSourceNames[candidate.source], csv_quoted(candidate.rejected_because));
-      csv +=
-          fmt::format(",{},{},{},{},{}\n", csv_quoted(to_string(candidate.build.settings)), candidate.label,
-                      candidate.estimate_us ? fmt::format("{:.6g}", *candidate.estimate_us) : "",
-                      candidate.checked, candidate.record_hash);
+      csv += fmt::format(",{},{},{},{},{},{}\n", csv_quoted(to_string(candidate.build.settings)),
+                         candidate.label,
+                         candidate.estimate_us ? fmt::format("{:.6g}", *candidate.estimate_us) : "",
+                         candidate.checked, candidate.record_hash, launch);
     }
   }
   return csv;

@@ -1,22 +1,13 @@
 // What the runner and a host tiling library share: Autofuse's interface, with ptolab's tiling struct.
-// A copy goes into every exported search, so it includes nothing of ptolab's.
+// A copy goes into every exported search, so it includes only what lies beside it.
 #pragma once
 
-#include <cstdint>
 #include <string>
+#include <vector>
+
+#include "tiling_data.h"
 
 namespace ptolab::autofuse {
-
-/// Tile sizes, addresses and flags are compiled into a kernel variant, which the key selects.
-struct AutofuseTilingData {
-  uint32_t block_dim;  ///< Of the variant's largest launch.
-  uint32_t corenum;    ///< The vector cores that it occupies; a cube core counts as its two.
-  uint32_t ub_size;    ///< The bytes of UB that it was allowed.
-  uint32_t hbm_size;   ///< Always 0.
-  uint64_t workspace0;
-  uint32_t tiling_key;
-  uint32_t choices_hash;  ///< The low half of the tiling hash of the choices' text.
-};
 
 struct PgoTensorArgs {
   void** inputs;
@@ -38,6 +29,10 @@ struct Perf {
   double best_perf;  ///< Nanoseconds.
 };
 
+using SingleCallback = long (*)(PgoTensorArgs*, void* stream, uint32_t workspace, AutofuseTilingData*,
+                                double* nanoseconds);
+using BatchCallback = long (*)(PgoTensorArgs*, void* stream, uint32_t workspace, std::vector<Perf>*);
+
 inline constexpr const char* kChoicesMark = ",  // ";
 
 inline std::string repr_of(const AutofuseTilingData& tiling, const std::string& choices) {
@@ -50,11 +45,5 @@ inline std::string repr_of(const AutofuseTilingData& tiling, const std::string& 
          item("tiling_key", tiling.tiling_key) + ",\n" + item("choices_hash", tiling.choices_hash) +
          kChoicesMark + choices + "\n}";
 }
-
-/// An entry of the table that is generated for each search, in the simulator's order.
-struct TableEntry {
-  AutofuseTilingData tiling;
-  const char* choices;
-};
 
 }  // namespace ptolab::autofuse

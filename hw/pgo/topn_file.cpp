@@ -70,9 +70,7 @@ void check(const TopnRecord& record) {
   check_stated_block_dim(record);
   const std::optional<std::string> choices = choices_of(record);
   if (!choices) return;
-  AutofuseTilingData tiling;
-  std::memcpy(&tiling, record.tiling.data(), sizeof tiling);
-  const TopnRecord implied = topn_record(tiling, *choices);
+  const TopnRecord implied = topn_record(tiling_of(record), *choices);
   if (implied.workspace != record.workspace)
     fail("workspace is {}, but its tiling says {}", record.workspace, implied.workspace);
   if (implied != record) fail("its repr does not describe its tiling");
@@ -101,12 +99,20 @@ uint64_t tiling_hash(std::string_view bytes) {
   return hash;
 }
 
+std::string image_of(const AutofuseTilingData& tiling) {
+  return {reinterpret_cast<const char*>(&tiling), sizeof tiling};
+}
+
+AutofuseTilingData tiling_of(const TopnRecord& record) {
+  AutofuseTilingData tiling{};
+  std::memcpy(&tiling, record.tiling.data(), std::min(sizeof tiling, record.tiling.size()));
+  return tiling;
+}
+
 TopnRecord topn_record(const AutofuseTilingData& tiling, const std::string& choices) {
   AutofuseTilingData hashed = tiling;
   hashed.choices_hash = static_cast<uint32_t>(tiling_hash(choices));
-  return {{reinterpret_cast<const char*>(&hashed), sizeof hashed},
-          autofuse::repr_of(hashed, choices),
-          static_cast<int64_t>(hashed.workspace0),
+  return {image_of(hashed), autofuse::repr_of(hashed, choices), static_cast<int64_t>(hashed.workspace0),
           hashed.block_dim};
 }
 

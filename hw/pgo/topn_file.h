@@ -35,6 +35,10 @@ struct TopnExpectations {
 /// FNV-1a, from Autofuse's start value, which is not the standard one.
 uint64_t tiling_hash(std::string_view bytes);
 
+/// Between ptolab's tiling struct and its bytes.
+std::string image_of(const autofuse::AutofuseTilingData& tiling);
+autofuse::AutofuseTilingData tiling_of(const TopnRecord& record);
+
 /// The record of one of ptolab's tilings, for which `choices` is one line of text.
 TopnRecord topn_record(const autofuse::AutofuseTilingData& tiling, const std::string& choices);
 /// The choices in a record of ptolab's; nothing for another program's.

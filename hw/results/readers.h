@@ -23,7 +23,7 @@ bool has_durations(const CsvTable& table);
 /// Takes the cores' and pipes' times from columns that are named as the vendor's profiler names them.
 void take_profiler_figures(const CsvTable& table, const std::vector<ResultRecord*>& record_of_row);
 
-/// The inverse of to_string(KnobSettings). Throws InputError for a word without '='.
+/// The inverse of to_string(KnobSettings). Throws InputError if the first word has no '='.
 KnobSettings parse_choices(std::string_view words);
 
 }  // namespace ptolab

@@ -55,11 +55,16 @@ std::string_view source_name(const std::optional<TimeSource>& source) {
 
 KnobSettings parse_choices(std::string_view words) {
   KnobSettings choices;
+  std::string* value = nullptr;
   for (size_t at = 0; (at = words.find_first_not_of(' ', at)) != std::string_view::npos;) {
     const std::string_view word = words.substr(at, words.find(' ', at) - at);
     const size_t equals = word.find('=');
-    if (equals == std::string_view::npos) fail("a choice must be NAME=VALUE, but is '{}'", word);
-    choices[std::string(word.substr(0, equals))] = word.substr(equals + 1);
+    if (equals != std::string_view::npos)
+      *(value = &choices[std::string(word.substr(0, equals))]) = word.substr(equals + 1);
+    else if (value != nullptr)
+      value->append(" ").append(word);  // A generator's parameter may have spaces.
+    else
+      fail("a choice must be NAME=VALUE, but is '{}'", word);
     at += word.size();
   }
   return choices;
@@ -85,6 +90,17 @@ std::string to_csv(const ResultSet& results) {
     csv += '\n';
   }
   return csv;
+}
+
+std::string to_text(const CardReport& report, TimeSource source, bool checked) {
+  const TimeSpread& spread = report.spread;
+  return fmt::format(
+      "{:.3f} us {} on {}: the median of {}, with quartiles {:.3f} and {:.3f}, from {:.3f} to {:.3f}\n"
+      "{:.3f} us simulated ({:+.1f}%); {}\n{}",
+      spread.median_us, kTimeSourceNames[source], report.card, spread.samples, spread.q1_us, spread.q3_us,
+      spread.min_us, spread.max_us, report.simulated_us, 100 * (report.simulated_us / spread.median_us - 1),
+      checked ? "the outputs agree with the simulator's" : "not checked",
+      source == TimeSource::StandIn ? kStandInWarning : "");
 }
 
 std::string to_text(const ResultSet& results) {

@@ -24,6 +24,9 @@ inline constexpr std::array<std::string_view, 18> kRecordDetails{
     "file", "chip",  "model", "card",   "type",   "core",   "shapes", "kernel",   "arguments",
     "l2",   "timer", "role",  "ladder", "tiling", "symbol", "hash",   "citation", "found_in"};
 
+inline constexpr const char* kStandInWarning =
+    "A stand-in made up these times. They say nothing about hardware.\n";
+
 struct ResultRecord {
   std::string name;  ///< Empty if the choices, with the detail `file`, say what ran.
   KnobSettings choices;
@@ -63,6 +66,10 @@ std::string to_csv(const ResultSet& results);
 /// Repeated names are gathered, with their median and range.
 std::string to_text(const ResultSet& results);
 nlohmann::ordered_json to_json(const ResultSet& results);
+
+/// For the report of a run on a card.
+std::string to_text(const CardReport& report, TimeSource source, bool checked);
+void add_to_json(const CardReport& report, nlohmann::ordered_json& object);
 
 std::string_view source_name(const std::optional<TimeSource>& source);
 

@@ -94,6 +94,18 @@ std::optional<ResultSet> parse_results_json(const std::string& path, const std::
   fail("{}: {}", path, error.what());
 }
 
+void add_to_json(const CardReport& report, Json& object) {
+  const TimeSpread& spread = report.spread;
+  object.update({{"card", report.card},
+                 {"simulated_us", report.simulated_us},
+                 {"spread",
+                  {{"samples", spread.samples},
+                   {"min_us", spread.min_us},
+                   {"q1_us", spread.q1_us},
+                   {"q3_us", spread.q3_us},
+                   {"max_us", spread.max_us}}}});
+}
+
 Json to_json(const ResultSet& results) {
   Json records = Json::array();
   for (const ResultRecord& record : results.records) {

@@ -30,8 +30,10 @@ class RowReader {
     if (const Column kernel = table.column({"kernel"}); kernel && keys_.empty() && !sync_)
       keys_.push_back(kernel);
     if (keys_.empty() && !sync_ && !choices_)
-      fail("{} has no column name, so its rows cannot be told apart; give --key with some of: {}",
-           table.path(), fmt::join(table.headings(), ", "));
+      fail(
+          "{} has no column 'name' or 'Op Name' to tell its rows apart; add one, or give --key to compare "
+          "with some of: {}",
+          table.path(), fmt::join(table.headings(), ", "));
     for (const std::string_view pipe : kRecordPipes) add(pipes_, pipe, fmt::format("{}_us", pipe));
     for (const std::string_view figure : kRecordFigures) add(figures_, figure, figure);
     for (const std::string_view detail : kRecordDetails) add(details_, detail, detail);

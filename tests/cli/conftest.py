@@ -58,3 +58,11 @@ def ptolab(tmp_path):
 @pytest.fixture
 def rng():
     return np.random.default_rng(1)
+
+
+@pytest.fixture
+def card(tmp_path, tmp_path_factory, monkeypatch):
+    """Makes `--device ascend` use the stand-ins for CANN."""
+    from stand_in import use_stand_ins
+
+    yield from use_stand_ins(tmp_path, tmp_path_factory, monkeypatch)

@@ -12,7 +12,7 @@ import pytest
 import tvm_ffi
 from conftest import ROOT, Ptolab
 from packed_call import call, tensor
-from stand_in import CANN, card  # noqa: F401
+from stand_in import CANN
 
 HERE = Path(__file__).parent
 ADD = ROOT / "experiments/kernels/add.pto"
@@ -193,7 +193,7 @@ def test_a_missing_runtime_is_named(add_path, monkeypatch):
     assert "add needs ptolab's libptolab_runtime.so; set PTOLAB_RUNTIME" in done.stderr
 
 
-def test_npu_tensors_are_launched_in_place_on_their_card(add_path, host_path, card):  # noqa: F811
+def test_npu_tensors_are_launched_in_place_on_their_card(add_path, host_path, card):
     runtime = next(CANN.glob("lib64/libacl_rt.so"))
     done = in_new_process(f"""
 acl = ctypes.CDLL({str(runtime)!r}, ctypes.RTLD_GLOBAL)
@@ -205,6 +205,6 @@ assert call(ctypes.CDLL({host_path!r}), 'element', on_card(acl, np.ones(8, np.fl
 """)
     assert done.returncode == 0, done.stderr
     calls = card.take_calls()
-    assert sum(line.startswith("launch add_kernel") and "blocks=3" in line for line in calls) == 2
+    assert sum(line.startswith("launch add_") and "blocks=3" in line for line in calls) == 2
     assert sum(line.startswith("bisheng") for line in calls) <= 2
     assert not [line for line in calls if line.startswith(("aclFinalize", "aclrtResetDevice"))]

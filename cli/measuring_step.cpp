@@ -1,0 +1,134 @@
+// The measuring step of tune, and the command measure.
+#include "cli/measuring_step.h"
+
+#include <nlohmann/json.hpp>
+
+#include "hw/ascend/card.h"
+#include "hw/pgo/search_folder.h"
+#include "support/files.h"
+#include "support/process.h"
+
+namespace ptolab {
+namespace {
+
+/// Autofuse's default.
+constexpr int kUsualTopn = 5;
+
+void require_topn(int count) {
+  if (count < 1 || count > kMostTopn)
+    fail("--topn must be from 1 to {} for a top-N file, but is {}", kMostTopn, count);
+}
+
+class MeasureCommand final : public Command {
+ public:
+  MeasureCommand()
+      : Command("measure", "Measure an exported search on a card, and compare the times with the simulator's",
+                "measure search/ --device ascend:0") {
+    options = {
+        {"FOLDER", "", &folder_, "From tune --export or compile --emit pgo; its code is compiled and run"},
+        {"--device", "ascend[:N]", &device_, "The card; default 0"},
+        {"--topn", "N", &top_, "The most records in the folder's topn.bin; default 5"}};
+  }
+
+  int run() override {
+    const std::optional<int> card = ascend_card_of(device_);
+    if (!card) fail("measure needs --device ascend[:N], but has '{}'", device_);
+    require_topn(top_);
+    try {
+      const MeasuredSearch search = measure_search(folder_, *card, top_);
+      json ? print_json(to_json(search)) : fmt::print("{}", to_text(search));
+      print_warnings(search.measured.notes);
+      return kExitDone;
+    } catch (const MeasuringFailed& failure) {
+      if (json) print_json({{"records", nlohmann::ordered_json::array()}, {"failure", failure.what()}});
+      print_diagnostic(fmt::format("ptolab: error: {}\n", failure.what()));
+      return kExitFaulty;
+    }
+  }
+
+ private:
+  std::string folder_;
+  std::string device_ = "ascend";
+  int top_ = kUsualTopn;
+};
+
+}  // namespace
+
+void MeasuringStep::add_to(std::vector<Option>& options) {
+  options.insert(
+      options.end(),
+      {{"--shortlist", "N", &shortlist_,
+        fmt::format("How many of the simulator's fastest go to a card; default {}", kUsualShortlist)},
+       {"--export", "FOLDER", &export_folder_,
+        "Write the shortlist here, for `ptolab measure`; with a card, keep its results too"},
+       {"--import", "FOLDER", &import_folder_,
+        "Rank by the times that `ptolab measure` left in an export of this search"},
+       {"--topn-file", "OUT", &topn_file_, "Also write the fastest in Autofuse's top-N format"}});
+}
+
+std::string MeasuringStep::begin(const std::string& device, std::optional<int> top) {
+  card_ = ascend_card_of(device);
+  top_ = top;
+  if (shortlist_ < 1) fail("--shortlist must be at least 1, but is {}", shortlist_);
+  if (!import_folder_.empty() && (card_ || !export_folder_.empty()))
+    fail("--import takes times that exist, so it goes with neither --export nor --device ascend");
+  if (!topn_file_.empty()) {
+    require_topn(top.value_or(1));
+    const OutputFile trial(topn_file_);
+  }
+  if (card_) find_cann();
+  if (!export_folder_.empty()) prepare_search_folder(export_folder_);
+  if (!import_folder_.empty()) measured_ = read_measured_search(import_folder_);
+  return card_ ? "sim" : device;
+}
+
+void MeasuringStep::measure(Tuning& tuning) {
+  std::optional<ScratchFolder> scratch;
+  const std::string folder = export_folder_.empty() ? scratch.emplace().path() : export_folder_;
+  if (!measured_) {
+    exported_ = export_search(tuning, folder, shortlist_);
+    print_warnings(exported_.notes);
+    if (!card_) return;
+    measured_ = measure_search(folder, *card_, std::min(top_.value_or(kUsualTopn), kMostTopn));
+    print_warnings(measured_->measured.notes);
+    if (scratch && measured_->agreement) {
+      measured_->agreement->simulated_path = "the shortlist";
+      measured_->agreement->measured_path = "the card";
+    }
+  }
+  exported_ = measured_->simulated;
+  adopt_measurements(*measured_, tuning);
+}
+
+void MeasuringStep::finish(Tuning& tuning) {
+  if (tuning.ranked.empty()) return;
+  try {
+    if (card_ || measured_ || !export_folder_.empty()) measure(tuning);
+  } catch (const std::runtime_error& error) {
+    // Without a card, the folder was all that was asked for.
+    if (!card_ && dynamic_cast<const MeasuringFailed*>(&error) == nullptr) throw;
+    failure_ = error.what();
+    print_warnings({"measuring failed, so the ranking is the simulator's: " + failure_});
+  }
+  if (!topn_file_.empty()) write_file(topn_file_, to_topn_bytes(tuning, top_.value_or(kMostTopn), exported_));
+}
+
+void MeasuringStep::add_to_json(nlohmann::ordered_json& report) const {
+  if (!export_folder_.empty() && !exported_.records.empty())
+    report["exported"] = {{"folder", export_folder_}, {"variants", exported_.records.size()}};
+  if (measured_) report["measuring"] = to_json(*measured_);
+  if (card_ || measured_) report["fell_back"] = !failure_.empty();
+  if (!failure_.empty()) report["fell_back_because"] = failure_;
+}
+
+std::string MeasuringStep::text() const {
+  std::string text = measured_ ? '\n' + to_text(*measured_) : "";
+  if (!failure_.empty()) text += "Measuring failed, so this ranking is simulated.\n";
+  if (!export_folder_.empty() && !exported_.records.empty())
+    text += fmt::format("{} variant(s) are in {}\n", exported_.records.size(), export_folder_);
+  return text;
+}
+
+std::unique_ptr<Command> make_measure_command() { return std::make_unique<MeasureCommand>(); }
+
+}  // namespace ptolab

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "hw/ascend/card.h"
+#include "hw/ascend/launch_plan.h"
+
+namespace ptolab {
+
+/// A kernel library in this process. It stays loaded, since the runtime keeps pointers into it.
+class LoadedKernel {
+ public:
+  /// Builds it unless the cache has it. Throws KernelBuildError.
+  LoadedKernel(const Cann& cann, Card& card, const PlanLaunch& launch);
+  /// Only enqueues: a fault shows in the next wait.
+  void enqueue(const std::vector<uint64_t>& words) const;
+
+ private:
+  void* launcher_;
+  Card* card_;
+  void* sync_address_;
+  uint32_t blocks_;
+};
+
+/// A plan's buffers on a card, where its variants are checked and timed. All must outlive it.
+class Bench {
+ public:
+  Bench(const Cann& cann, Card& card, const LaunchPlan& plan);
+  Bench(const Bench&) = delete;
+  ~Bench();
+
+  /// Where the card is not the chip that the plan was made for.
+  std::vector<std::string> differences() const;
+  const std::vector<void*>& addresses() const { return addresses_; }
+
+  /// Runs a variant once on fresh arguments, and compares the outputs. Throws KernelFault or
+  /// KernelBuildError.
+  void verify(size_t variant);
+  /// One time of a variant in microseconds, after a warm-up if it is the first. Throws as verify does.
+  double sample(size_t variant);
+
+ private:
+  struct Loaded {
+    std::vector<std::pair<LoadedKernel, std::vector<uint64_t>>> launches;
+    int launches_per_sample = 0;  ///< 0 before the warm-up.
+  };
+
+  Loaded& load(size_t variant);
+  void reset_buffers();
+  static void enqueue(const Loaded& loaded, int times);
+  void warm_up(Loaded& loaded);
+
+  const Cann& cann_;
+  Card& card_;
+  const LaunchPlan& plan_;
+  std::vector<void*> addresses_;
+  bool has_arguments_ = false;
+  void* flush_buffer_ = nullptr;
+  std::map<size_t, Loaded> loaded_;
+};
+
+}  // namespace ptolab

@@ -1,0 +1,39 @@
+// Huawei's toolkit, CANN: where it is, and how its compiler makes a kernel library.
+#pragma once
+
+#include <string>
+
+#include "models/hardware.h"
+#include "support/error.h"
+
+namespace ptolab {
+
+enum class CoreMix : uint8_t { Vector, Cube, Mixed };
+inline constexpr EnumNames<CoreMix, 3> kCoreMixNames{{{"vector", "cube", "mixed"}}};
+
+struct KernelCode {
+  std::string source;  ///< From emit_cpp.
+  CoreMix cores = CoreMix::Vector;
+  bool vendor_auto = false;
+};
+
+/// The compiler is there, but refused a kernel.
+class KernelBuildError : public MissingError {
+ public:
+  using MissingError::MissingError;
+};
+
+struct Cann {
+  std::string root;
+  std::string bisheng;
+  std::string pto_root;  ///< Its include/ holds the PTO headers.
+};
+
+/// From ASCEND_HOME_PATH or ASCEND_TOOLKIT_HOME, else the usual places. Throws MissingError, saying what is
+/// not there.
+Cann find_cann();
+
+/// The path of a shared library with the kernel's launcher, from the cache if it was built before.
+std::string build_kernel_library(const Cann& cann, Arch arch, const KernelCode& code);
+
+}  // namespace ptolab

@@ -1,0 +1,52 @@
+// All that a card needs to run, check and time some versions of one job. It holds no IR, so it can be stored.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "hw/ascend/cann.h"
+#include "hw/measuring.h"
+
+namespace ptolab {
+
+using SharedBytes = std::shared_ptr<const std::string>;
+
+struct PlanBuffer {
+  std::string name;
+  Element element = Element::U8;
+  int64_t bytes = 0;
+  SharedBytes initial;  ///< Zeros follow it. Null for nothing but zeros.
+};
+
+/// A kernel's argument: a buffer's address, or else a scalar's bits.
+struct PlanWord {
+  std::optional<int> buffer;
+  uint64_t bits = 0;
+};
+
+struct PlanLaunch {
+  std::string symbol;  ///< The kernel function's name, which a profiler shows.
+  KernelCode code;
+  int blocks = 1;
+  bool needs_sync_address = false;
+  std::vector<PlanWord> words;
+};
+
+struct PlanVariant {
+  std::vector<PlanLaunch> launches;     ///< In order, on one stream.
+  std::map<int, SharedBytes> expected;  ///< By buffer: what it starts with afterwards, by the simulator.
+};
+
+struct LaunchPlan {
+  std::string chip;
+  Arch arch = Arch::A2A3;
+  int cube_cores = 0, vector_cores = 0;
+  int64_t l2_bytes = 0;
+  bool warm_l2 = false;
+  MeasureOptions options;
+  std::vector<PlanBuffer> buffers;  ///< All variants share them, workspace too.
+  std::vector<PlanVariant> variants;
+};
+
+}  // namespace ptolab

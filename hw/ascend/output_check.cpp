@@ -1,0 +1,57 @@
+#include "hw/ascend/output_check.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "compiler/ir/number.h"
+
+namespace ptolab {
+namespace {
+
+/// A card sums in another order and approximates exp and the like. For the 16-bit types this is some eight
+/// units in the last place; an f32 result has often passed through f16.
+double usual_tolerance(Element element) {
+  return element == Element::BF16  ? 0x1p-5
+         : element == Element::F16 ? 0x1p-8
+         : element == Element::F32 ? 0x1p-10
+                                   : 0;
+}
+
+double value_at(Element element, std::string_view bytes, size_t index) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, bytes.data() + index * size_of(element), size_of(element));
+  const Word word = decode(element, bits);
+  return is_float(element) ? as_real(word) : static_cast<double>(word);
+}
+
+}  // namespace
+
+std::optional<std::string> describe_mismatch(Element element, std::string_view actual,
+                                             std::string_view expected, std::optional<double> tolerance) {
+  if (actual == expected) return std::nullopt;
+  const size_t size = size_of(element), count = expected.size() / size;
+  const double share = tolerance.value_or(usual_tolerance(element));
+  // A sum that cancels is only as exact as its terms, for whose size the tensor's has to stand.
+  double squares = 0;
+  for (size_t i = 0; i < count; ++i)
+    if (const double value = value_at(element, expected, i); std::isfinite(value)) squares += value * value;
+  const double typical = std::sqrt(squares / static_cast<double>(count));
+
+  size_t wrong = 0, first = 0;
+  for (size_t i = 0; i < count; ++i) {
+    if (actual.substr(i * size, size) == expected.substr(i * size, size)) continue;
+    const double got = value_at(element, actual, i), wanted = value_at(element, expected, i);
+    const bool close = std::isfinite(wanted) ? std::abs(got - wanted) <= share * (std::abs(wanted) + typical)
+                                             : std::isnan(wanted) && std::isnan(got);
+    if ((!close || (share == 0 && !is_float(element))) && wrong++ == 0) first = i;
+  }
+  if (wrong == 0) return std::nullopt;
+  return fmt::format(
+      "{} of {} values differ by more than {:.2g} (--tolerance); element {} is {:.7g}, but the simulator has "
+      "{:.7g}",
+      wrong, count, share, first, value_at(element, actual, first), value_at(element, expected, first));
+}
+
+}  // namespace ptolab

@@ -1,0 +1,118 @@
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <cstring>
+#include <thread>
+
+#include "hw/ascend/output_check.h"
+#include "hw/pgo/tiling_library.h"
+#include "support/error.h"
+#include "support/process.h"
+
+namespace ptolab {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+std::vector<TopnRecord> two_tilings() {
+  return {topn_record({48, 48, 1024, 0, 4096, 0}, "buffers=1"),
+          topn_record({2, 2, 2048, 0, 0, 1}, "a=\"b\\?")};
+}
+
+template <class Number>
+std::string with(std::string bytes, size_t offset, Number value) {
+  std::memcpy(bytes.data() + offset, &value, sizeof value);
+  return bytes;
+}
+
+template <class Number>
+std::string bytes_of(std::initializer_list<Number> values) {
+  return {reinterpret_cast<const char*>(values.begin()), values.size() * sizeof(Number)};
+}
+
+TEST(TopnFile, HashesAndLinesAreAutofuses) {
+  const std::string tiling = bytes_of<uint32_t>({48, 48, 196352, 0});
+  EXPECT_EQ(tiling_hash("a"), 0x44BD8AD473CD9906U);
+  EXPECT_EQ(tiling_hash(tiling), 0x686A27FBA7BE7A50U);
+  EXPECT_EQ(search_line(tiling, 12345.6), "48 48 196352 0 # 12345.6");
+  EXPECT_EQ(search_line("\xFF\xFF\xFF\xFF\x01", 1234567), "-1 1 # 1.23457e+06");
+}
+
+TEST(TopnFile, ReadsBothVersionsAndOtherProgramsTilings) {
+  const std::string bytes = to_topn_bytes(two_tilings());
+  EXPECT_EQ(parse_topn(bytes).records, two_tilings());
+  const TopnFile second = parse_topn(with(with(bytes, 19, '2'), 20, 2));
+  EXPECT_EQ(second.version, 2);
+  EXPECT_EQ(choices_of(second.records[0]), "buffers=1");
+  const std::vector<TopnRecord> foreign{{"odd", "AutofuseTilingData{\n  .block_dim = 7}", INT64_MAX, 7}};
+  EXPECT_EQ(parse_topn(to_topn_bytes(foreign)).records, foreign);
+}
+
+TEST(TopnFile, RefusesWhatAutofuseRefuses) {
+  const std::string good = to_topn_bytes(two_tilings());
+  const std::vector<std::pair<std::string, const char*>> cases{
+      {with(good, 0, 'B'), "magic"},
+      {with(good, 19, '2'), "magic"},
+      {with(with(good, 19, '3'), 20, 3), "version 3"},
+      {with(good, 24, 1), "flags"},
+      {with(good, 28, 0), "count"},
+      {with(good, 28, 1025), "count"},
+      {with(good, 28, 1), "remain after"},
+      {with(good, 36, 24), "record_header_size"},
+      {with(good, 40, int64_t{0}), "repr_len"},
+      {with(good, 40, int64_t{-1}), "repr_len"},
+      {with(good, 48, int64_t{-1}), "workspace"},
+      {with(good, 48, 1), "its tiling says 4096"},
+      {with(good, 56, 0), "block_dim"},
+      {with(good, 56, int64_t{1} << 32), "block_dim"},
+      {with(good, 56, 47), "says 48"},
+      {with(good, 72, 1), "tiling_hash"},
+      {with(good, good.find("buffers=1"), 'B'), "does not describe"}};
+  for (const auto& each : cases)
+    EXPECT_THAT([&] { parse_topn(each.first); }, ThrowsMessage<InputError>(HasSubstr(each.second)));
+  for (size_t size = 0; size < good.size(); ++size)
+    EXPECT_THROW(parse_topn(good.substr(0, size)), InputError);
+  EXPECT_THROW(parse_topn(good, {.topn = 1}), InputError);
+  EXPECT_THROW(parse_topn(good, {.tiling_size = 16}), InputError);
+}
+
+TEST(TilingLibrary, UnloadsOnlyWhenNoCallIsActive) {
+  const ScratchFolder cache;
+  setenv("PTOLAB_CACHE_DIR", cache.path().c_str(), 1);
+  TilingLibrary library(build_tiling_library(two_tilings()));
+  unsetenv("PTOLAB_CACHE_DIR");
+  std::atomic<bool> unloaded = false;
+  std::thread unloader;
+  const auto solutions = library.search(2, {1, 48, 24, 4096, {}}, [&](std::vector<autofuse::Perf>& perfs) {
+    unloader = std::thread([&] {
+      library.unload();
+      unloaded = true;
+    });
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    EXPECT_FALSE(unloaded);
+    for (autofuse::Perf& perf : perfs)
+      perf.best_perf = 10.0 - static_cast<double>(library.key_of(perf.tiling_data));
+  });
+  unloader.join();
+  EXPECT_THAT(solutions.value().best, testing::ElementsAre(two_tilings()[1], two_tilings()[0]));
+  EXPECT_THAT([&] { library.key_count(); }, ThrowsMessage<InputError>(HasSubstr("unloaded")));
+}
+
+TEST(OutputCheck, AllowsRoundingButNothingElse) {
+  const auto differs = [](std::initializer_list<float> actual, std::initializer_list<float> expected) {
+    return describe_mismatch(Element::F32, bytes_of(actual), bytes_of(expected), {}).has_value();
+  };
+  const float nan = std::numeric_limits<float>::quiet_NaN(),
+              infinity = std::numeric_limits<float>::infinity();
+  EXPECT_FALSE(differs({100.01F, 0.01F, -nan, infinity}, {100, 0, nan, infinity}));
+  EXPECT_TRUE(differs({101, 0}, {100, 0}));
+  EXPECT_TRUE(differs({nan}, {1}));
+  EXPECT_TRUE(differs({1}, {nan}));
+  EXPECT_TRUE(differs({1, -infinity}, {1, infinity}));
+  EXPECT_TRUE(describe_mismatch(Element::I64, bytes_of<int64_t>({INT64_MAX}),
+                                bytes_of<int64_t>({INT64_MAX - 1}), {}));
+}
+
+}  // namespace
+}  // namespace ptolab

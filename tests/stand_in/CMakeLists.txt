@@ -1,0 +1,11 @@
+# An imitation of a CANN installation, for ASCEND_HOME_PATH. It is never installed.
+set(root ${PROJECT_BINARY_DIR}/stand_in)
+
+add_library(acl_rt SHARED acl.cpp)
+set_target_properties(acl_rt PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${root}/lib64)
+target_compile_options(acl_rt PRIVATE -O0)
+
+configure_file(bisheng.py ${root}/bin/bisheng COPYONLY)
+file(CONFIGURE OUTPUT ${root}/include/pto/pto-inst.hpp CONTENT "// The stand-in for bisheng reads no header.\n")
+
+add_executable(kill_at_call kill_at_call.cpp)
