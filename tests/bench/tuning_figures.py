@@ -16,12 +16,12 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("PTOLAB", ROOT / "build" / "ptolab")
 GRAPHS = ROOT / "experiments" / "graphs"
 SEEDS = range(5)
-# Shapes small enough to run every schedule.
+# Spaces small enough to run every schedule.
 ENUMERATED = [
-    ("softmax", "rows=1024 cols=1024", ""),
-    ("rmsnorm", "rows=512 cols=4096", ""),
+    ("softmax", "rows=1024 cols=1024", "order=interleaved l2_bypass=off"),
+    ("rmsnorm", "rows=512 cols=4096", "order=interleaved l2_bypass=off cores=48"),
     ("add", "n=1000000", ""),
-    ("gemm", "m=512 n=512 k=512", "order=rows swizzle=4 l2_bypass=off"),
+    ("gemm", "m=512 n=512 k=512", "order=rows swizzle=4 l2_bypass=off buffers=2"),
 ]
 
 
@@ -74,8 +74,13 @@ def search():
     heading("Graph", "Sizes", "Fixed", "Schedules", "Best, us", "Default", "Search", "Worst of 5 seeds")
     met = True
     for name, sizes, fixed in ENUMERATED:
-        options = ["--no-check", *(f"--set={setting}" for setting in fixed.split())]
-        everything = tune(name, sizes, *options, "--exhaustive", "--sync=minimal")
+        options = [
+            "--no-check",
+            "--sync=minimal",
+            "--memory=spread",
+            *(f"--set={setting}" for setting in fixed.split()),
+        ]
+        everything = tune(name, sizes, *options, "--exhaustive")
         found = [best(tune(name, sizes, *options, f"--seed={seed}")) for seed in SEEDS]
         times = (everything["baselines"]["default"], found[0], max(found))
         excesses = (f"{100 * (each / best(everything) - 1):+.2f}%" for each in times)
