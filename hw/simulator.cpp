@@ -142,20 +142,23 @@ RunResult Simulator::run(const Compiled& compiled, const Chip& chip, const RunRe
 }
 
 RunResult Simulator::run_tasks(const TaskGraph& graph, const Chip& chip, const RunRequest& request) {
-  SimulatedGraph simulated(graph, chip, request);
-  const bool by_formula = static_cast<bool>(make_models(request.timing.model, chip, 1).formula);
-  if (!by_formula || request.aicpu) return run_on_model(graph, chip, request, simulated);
-
-  // A formula knows one launch at a time, so the times are added. Only the detailed model can check edges.
-  const TaskLinks links(simulated.graph);
-  if (request.check && DependenceChecker(simulated.graph, links, simulated.kernels).follows_a_buffer()) {
-    RunRequest detailed = request;
-    detailed.timing = {};
-    detailed.outputs.clear();
-    RunResult checked = run_on_model(graph, chip, detailed, simulated);
-    if (!checked.findings.empty()) return checked;
+  if (request.aicpu || !make_models(request.timing.model, chip, 1).formula) {
+    SimulatedGraph simulated(graph, chip, request);
+    return run_on_model(graph, chip, request, simulated);
   }
+  // A formula knows one launch at a time, so the times are added.
+  if (request.check)
+    if (RunResult checked = check_dependences(graph, chip, request); !checked.findings.empty())
+      return checked;
   return Device::run_tasks(graph, chip, request);
+}
+
+RunResult check_dependences(const TaskGraph& graph, const Chip& chip, const RunRequest& request) {
+  if (graph.tasks.size() < 2) return {};
+  SimulatedGraph simulated(graph, chip, request);
+  const TaskLinks links(simulated.graph);
+  if (!DependenceChecker(simulated.graph, links, simulated.kernels).follows_a_buffer()) return {};
+  return run_on_model(graph, chip, {.arguments = request.arguments, .limits = request.limits}, simulated);
 }
 
 Exploration check_kernel(const Compiled& compiled, const Chip& chip, const RunRequest& request) {

@@ -25,6 +25,10 @@ class Evaluator final : public Device {
 /// large as the run's views say.
 RunResult starting_contents(const Compiled& compiled, const Chip& chip, const RunRequest& request);
 
+/// Looks for missing dependences, at little cost unless two unordered tasks share a buffer. The request has
+/// an argument for every parameter. Of the result, only `findings` and `faulty_task` count.
+RunResult check_dependences(const TaskGraph& graph, const Chip& chip, const RunRequest& request);
+
 /// Checks a kernel over many values of the arguments that are not given.
 Exploration check_kernel(const Compiled& compiled, const Chip& chip, const RunRequest& request);
 

@@ -19,6 +19,10 @@ std::vector<Exploration> check_graph(const TaskGraph& graph, const Chip& chip, R
       throw;
     }
   }
+  if (std::ranges::all_of(explorations, [](const Exploration& task) { return task.findings.empty(); })) {
+    RunResult across = check_dependences(graph, chip, request);
+    explorations[across.faulty_task].findings = std::move(across.findings);
+  }
   return explorations;
 }
 

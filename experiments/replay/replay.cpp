@@ -44,7 +44,7 @@ class Replayer {
     result_.kernels.resize(groups_.names.size());
     result_.sources.assign(graph_.tasks.size(), DurationSource::Given);
     if (swimlane_) take_measured_durations();
-    for (RuntimeTask& task : graph_.tasks) task.blocks = std::max(task.blocks, 1);
+    assume_missing_blocks();
     if (folder_) bind_kernels();
     assume_missing_durations();
     if (options_.long_scopes) open_long_scopes(graph_);
@@ -156,6 +156,15 @@ class Replayer {
     if (uneven > 0)
       note("{} tasks have more or fewer records than their blocks need; their durations are used in turn",
            uneven);
+  }
+
+  void assume_missing_blocks() {
+    int64_t count = 0;
+    for (RuntimeTask& task : graph_.tasks) {
+      count += task.blocks == 0 && task.durations_us.empty() && task.shape() != TaskShape::Dummy ? 1 : 0;
+      task.blocks = std::max(task.blocks, 1);
+    }
+    if (count > 0) note("{} tasks have neither a block_num nor records, and run as one block", count);
   }
 
   /// What a dry run says of a kernel with some arguments.

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "hw/capture/capture.h"
 #include "sim/aicpu/profiling.h"
@@ -10,6 +11,18 @@
 
 namespace ptolab {
 namespace {
+
+constexpr std::string_view kSwimlaneStart = R"({"chip_swimlane_level":4,"metadata":{"source":"simulated",)";
+
+/// A device's capture cannot be made again, so only our own is replaced.
+void require_no_other_capture(const std::string& folder) {
+  std::string start(kSwimlaneStart.size(), ' ');
+  std::ifstream(folder + "/chip_swimlane_records.json").read(start.data(), std::ssize(start));
+  if (start == kSwimlaneStart) return;
+  for (const char* name : {"deps.json", "name_map.json", "chip_swimlane_records.json", "pmu.csv"})
+    if (std::filesystem::exists(folder + "/" + name))
+      fail("{} holds a {} that no simulation wrote; give --capture another folder", folder, name);
+}
 
 /// An empty list is of a collector that was off, and so lost nothing.
 bool kept(const std::vector<bool>& collected, size_t index) { return collected.empty() || collected[index]; }
@@ -103,10 +116,10 @@ void write_swimlane(const GraphRun& run, double counter_mhz, OutputFile& file) {
   const CollectedRecords& collected = run.collected;
   std::vector<std::string_view> types(run.thread_of_core.size(), R"("aiv")");
   std::fill_n(types.begin(), run.cube_cores, R"("aic")");
-  file.write(fmt::format(
-      R"({{"chip_swimlane_level":4,"metadata":{{"source":"simulated","clock_freq_hz":{},"num_cores":{},)"
-      R"("core_types":[{}],"core_to_thread":[{}]}},)",
-      ticks(1e6), types.size(), fmt::join(types, ","), fmt::join(run.thread_of_core, ",")));
+  file.write(kSwimlaneStart);
+  file.write(fmt::format(R"("clock_freq_hz":{},"num_cores":{},"core_types":[{}],"core_to_thread":[{}]}},)",
+                         ticks(1e6), types.size(), fmt::join(types, ","),
+                         fmt::join(run.thread_of_core, ",")));
 
   ListWriter core_rows(file, "\n\"aicore_tasks\":[");
   for (size_t i = 0; i < run.dispatches.size(); ++i)
@@ -163,6 +176,7 @@ void write_capture(const GraphRun& run, const Chip& chip, const std::string& fol
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) fail("cannot make the folder {}: {}", folder, error.message());
+  require_no_other_capture(folder);
   OutputFile deps(folder + "/deps.json");
   OutputFile names(folder + "/name_map.json");
   OutputFile swimlane(folder + "/chip_swimlane_records.json");

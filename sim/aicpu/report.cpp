@@ -189,6 +189,9 @@ void add_to_json(const DispatchFigures& figures, Json& object) {
 
 void add_to_json(const GraphRun& run, const GraphAnalysis& analysis, Json& object) {
   object["time_us"] = run.timing.time_us;
+  // An ordered object copies its values whenever it grows, and some of these are long.
+  constexpr size_t kMostKeys = 64;
+  object.get_ref<Json::object_t&>().reserve(kMostKeys);
   object["tasks"] = run.tasks.size();
   object["dispatches"] = run.dispatches.size();
   object["aicpu"] = aicpu_json(run);

@@ -283,6 +283,9 @@ def test_a_written_capture_replays_to_the_same_schedule(ptolab):
     assert again["time_us"] == pytest.approx(first["time_us"], rel=0.01)
     assert again["measured"]["medians"] == pytest.approx(first["medians"], abs=0.03)
 
+    ptolab("replay", "deps.json", "--capture", "out")
+    assert "that no simulation wrote" in ptolab("replay", "deps.json", "--capture", ".", status=2).stderr
+
     events = json.loads((ptolab.folder / "t.json").read_text())["traceEvents"]
     lanes = {e["args"]["name"] for e in events if e["name"] == "thread_name"}
     assert {"cube core 0", "vector core 71", "scheduler 1", "orchestrator"} <= lanes
@@ -402,8 +405,8 @@ def test_missing_scalars_bring_no_l2_hits_and_given_ones_do(ptolab):
     kernels = with_kernel(ptolab, "copy", COPY.replace("TRIPS", "%c1"))
     tasks = [copying(1, 2), copying(1, 3, [0])]
 
-    def hit_rate(tasks, **tables):
-        return replay(ptolab, tasks, *kernels, *side_file(ptolab, **tables))["memory"]["l2_hit_rate"]
+    def hit_rate(graph, **tables):
+        return replay(ptolab, graph, *kernels, *side_file(ptolab, **tables))["memory"]["l2_hit_rate"]
 
     assert hit_rate(tasks) == 0
     assert "no L2 hits where addresses depend on %at" in ptolab("replay", "deps.json", *kernels).stdout

@@ -6,7 +6,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${example} -DBUILD=${PROJECT_BINARY_DIR} -DOUTPUT=${plugins}
           -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER}
           -P ${CMAKE_CURRENT_SOURCE_DIR}/build_plugins.cmake
-  DEPENDS ${example}/slow_cube.cpp ${example}/CMakeLists.txt build_plugins.cmake ${headers}
+  DEPENDS ${example}/slow_cube.cpp ${example}/shortest_first.cpp ${example}/CMakeLists.txt build_plugins.cmake ${headers}
   COMMENT "Building the example plug-in against installed headers"
   VERBATIM)
 add_custom_target(example_plugins DEPENDS ${plugins}/current/slow_cube.so)
