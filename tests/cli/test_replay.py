@@ -247,7 +247,7 @@ def test_profiling_costs_time_and_a_slow_host_costs_records_or_more_time(ptolab)
     served = replay(ptolab, tasks, "--profile", "all")
     produced = {name: usage["produced"] for name, usage in served["profiler"]["collectors"].items()}
     phases = len(served["timeline"]["phases"])
-    assert produced == dict(scopes=1200, deps=600, tensors=1200, pmu=2400, swimlane=2 * 2400 + 600 + phases)
+    assert produced == dict(scopes=1200, deps=600, tensors=1200, pmu=2400, swimlane=2 * 2400 + phases)
     assert all(usage["dropped"] == 0 for usage in served["profiler"]["collectors"].values())
     assert served["time_us"] > 1.2 * plain
 
@@ -290,7 +290,9 @@ def test_a_written_capture_replays_to_the_same_schedule(ptolab):
     lanes = {e["args"]["name"] for e in events if e["name"] == "thread_name"}
     assert {"cube core 0", "vector core 71", "scheduler 1", "orchestrator"} <= lanes
     assert sum(e.get("cat") == "task" for e in events) == first["dispatches"]
-    assert sum(e.get("cat") == "scheduler" for e in events) == len(first["timeline"]["phases"])
+    assert sum(e.get("cat") in ("scheduler", "orchestrator") for e in events) == len(
+        first["timeline"]["phases"]
+    )
 
 
 def test_old_and_new_spellings_read_alike(ptolab):
@@ -476,6 +478,21 @@ def test_simulated_tasks_share_the_bandwidth_of_hbm_and_fill_the_pmu_file(ptolab
 
     ptolab.write("name_map.json", json.dumps({"callable_id_to_name": {"1": "absent"}}))
     assert "defines @absent" in ptolab("replay", "deps.json", "--kernels", "kernels", status=2).stderr
+
+
+def test_an_onnx_graph_of_several_kernels_runs_on_the_aicpu(ptolab, rng):
+    graph = ROOT / "experiments" / "graphs" / "attention.onnxtxt"
+    q, k, v = (rng.standard_normal((2, 64, 128)).astype(np.float16) for _ in range(3))
+    y = ptolab.values(graph, "y", "--threads", 1, "--capture", "out", "--trace", "t.json", q=q, k=k, v=v)
+    weights = np.exp(q.astype(float) @ k.astype(float).transpose(0, 2, 1) / np.sqrt(128))
+    np.testing.assert_allclose(y, weights / weights.sum(-1, keepdims=True) @ v, atol=5e-3)
+    categories = {e.get("cat") for e in json.loads((ptolab.folder / "t.json").read_text())["traceEvents"]}
+    assert {"task", "scheduler", "work", "dependence"} <= categories
+
+    report = ptolab.json("run", graph, "--dim", "heads=2", "--dim", "tokens=64", "--threads", 1)
+    assert len(report["critical_tasks"]) == report["tasks"] > 1 and report["scheduling_us"] > 0
+    replayed = ptolab.json("replay", "out", "--measured", "out", "--profile", "none")
+    assert replayed["time_us"] == pytest.approx(replayed["measured"]["time_us"], rel=0.03)
 
 
 @pytest.mark.skipif(not CAPTURE, reason="PTOLAB_CAPTURE_DIR does not name the public capture")
