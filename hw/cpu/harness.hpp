@@ -157,6 +157,16 @@ void absolute(Tile& result, A& a) {
   pto::TABS(result, first.tile);
 }
 
+// Some of its reductions want a result whose capacity is the source's.
+template <class Tile, class Source, class Reduce>
+void reduce(Tile& result, Source& source, bool by_row, Reduce call) {
+  CopyLike wide(source, source);
+  call(wide.tile);
+  for (size_t row = 0; row < (by_row ? source.GetValidRow() : 1); ++row)
+    for (size_t col = 0; col < (by_row ? 1 : source.GetValidCol()); ++col)
+      result.SetElement(row, col, wide.tile.GetElement(row, col));
+}
+
 // Its FIFO shares one ring between both directions, which can deadlock. A chip has a ring for each.
 template <uint8_t kId, uint8_t kDirections, uint32_t kBytes, uint32_t kSlots, uint32_t kLocal, bool kWhole>
 struct Fifo {
@@ -269,6 +279,9 @@ inline int run(int argc, char** argv, const Launch& launch) {
 #define TPUSH harness::push
 #define TPOP harness::pop
 #define TFREE harness::free_slot
+#define TROWSUM(result, source, scratch) harness::reduce(result, source, true, [&](auto& Wide) { pto::TROWSUM(Wide, source, scratch); })
+#define TCOLSUM(result, source, ...) harness::reduce(result, source, false, [&](auto& Wide) { pto::TCOLSUM(Wide, source __VA_OPT__(,) __VA_ARGS__); })
+#define TCOLMAX(result, source) harness::reduce(result, source, false, [&](auto& Wide) { pto::TCOLMAX(Wide, source); })
 #define SYNCALL harness::sync_all
 #define get_subblockdim() (harness::self.place == 0 ? 1 : harness::subblocks)
 #define getFFTSMsg(mode, id) std::pair<int, int>(mode, (id) % harness::kSecondVectorIds)

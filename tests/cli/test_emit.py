@@ -1,7 +1,9 @@
 """`--emit cpp` and `--device cpu`. What needs the PTO headers is skipped unless PTO_LIB_PATH names them."""
 
+import ctypes
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +78,35 @@ def test_equal_addresses_become_aliases_only_where_data_flows(ptolab):
     roots = [{root(tile) for tile in group} for group in groups]
     assert all(len(each) == 1 for each in roots)
     assert len(set.union(*roots)) == len(groups)
+
+
+def test_a_graph_is_one_module_whose_functions_can_be_read_again(ptolab):
+    ptolab("compile", ROOT / "experiments/graphs/attention.onnxtxt", "-o", "all.pto")
+    names = re.findall(r"^// @(\w+)\(", (ptolab.folder / "all.pto").read_text(), re.MULTILINE)
+    assert len(names) == 3
+    for name in names:
+        assert ptolab.json("compile", "all.pto", "--entry", name)["choices"]["sync"] == "keep"
+
+
+def test_the_launcher_of_a_graph_launches_each_kernel_and_holds_the_constants(ptolab):
+    path = ptolab.write(
+        "g.onnxtxt",
+        """<ir_version: 10, opset_import: ["" : 23]>
+        g (float[n, 16] x) => (float[n, 16] y) <float[16] w = {1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16}> {
+          a = Mul(x, w) b = Softmax<axis = 0>(a) y = Softmax<axis = 1>(b) }""",
+    )
+    report = ptolab.json("compile", path, "--emit=cpp")
+    host = report["cpp"].split("#if !defined(__CPU_SIM)")[1].removesuffix("#endif\n")
+    host, launches = re.subn(r"\w+<<<\d+, nullptr, stream>>>\(.*\);", "", host)
+    assert launches == report["cpp"].count("__global__") > 1
+    command = ["c++", "-shared", "-fPIC", "-include", "stdint.h", "-xc++", "-", "-o", "host.so"]
+    subprocess.run(command, input=host, text=True, cwd=ptolab.folder, check=True)
+    library = ctypes.CDLL(str(ptolab.folder / "host.so"))
+    [constant] = re.findall(r"contents_of_(\w+)", host)
+    assert library[f"bytes_of_{constant}"](ctypes.c_int64(100)) == 64
+    assert list((ctypes.c_float * 16).in_dll(library, f"contents_of_{constant}")) == list(range(1, 17))
+    workspaces = [name for name in re.findall(r"bytes_of_(\w+)", host) if name != constant]
+    assert sum(library[f"bytes_of_{name}"](ctypes.c_int64(100)) for name in workspaces) >= 100 * 64
 
 
 def test_a_mixed_kernel_gets_its_signal_address_and_slots_for_each_block(ptolab):

@@ -208,3 +208,33 @@ assert call(ctypes.CDLL({host_path!r}), 'element', on_card(acl, np.ones(8, np.fl
     assert sum(line.startswith("launch add_") and "blocks=3" in line for line in calls) == 2
     assert sum(line.startswith("bisheng") for line in calls) <= 2
     assert not [line for line in calls if line.startswith(("aclFinalize", "aclrtResetDevice"))]
+
+
+def graph(ptolab, signature, body):
+    return ptolab.write("g.onnxtxt", f'<ir_version: 10, opset_import: ["" : 23]> g {signature} {{ {body} }}')
+
+
+def test_a_graph_of_several_kernels_takes_its_dimensions_from_each_call(ptolab, rng):
+    module = tvm_ffi.load_module(build(ptolab, ROOT / "experiments/graphs/attention.onnxtxt"))
+    for heads, tokens in [(1, 5), (3, 70), (2, 0)]:
+        q, k, v, y = rng.normal(size=(4, heads, tokens, 128)).astype(np.float16)
+        module.attention(q, k, v, y)
+        weights = np.exp(q.astype(float) @ k.astype(float).swapaxes(1, 2) / np.sqrt(128))
+        np.testing.assert_allclose(y, weights / weights.sum(axis=2, keepdims=True) @ v, atol=5e-3)
+    q, k = np.zeros((1, 4, 128), np.float16), np.zeros((1, 6, 128), np.float16)
+    with pytest.raises(ValueError, match=re.escape("attention.k.shape[1] should be 4 (tokens), but is 6")):
+        module.attention(q, k, q, q)
+
+
+def test_a_graph_with_constants_booleans_a_linear_shape_and_an_unused_input(ptolab, rng):
+    path = graph(
+        ptolab,
+        "(float[n, 4] x, bool[n, 4] keep, float[n] spare) => (float[?, 4] y) <float[4] w = {1, 2, 3, 4}>",
+        "scaled = Mul(x, w) chosen = Where(keep, x, scaled) y = Concat<axis = 0>(chosen, x)",
+    )
+    module = tvm_ffi.load_module(build(ptolab, path))
+    x, y = rng.normal(size=(5, 4)).astype(np.float32), np.zeros((10, 4), np.float32)
+    module.g(x, x > 0, None, y)
+    np.testing.assert_array_equal(y, np.vstack([np.where(x > 0, x, x * np.float32([1, 2, 3, 4])), x]))
+    with pytest.raises(ValueError, match=re.escape("g.y.shape[0] should be 10 (2*n), but is 9")):
+        module.g(x, x > 0, None, y[:9])
