@@ -70,7 +70,9 @@ std::optional<Type> scratch_type(Form form, const Type& source, const Type& dest
 
 void ProgramWriter::write_tile_op(const Op& op) {
   if (op.attributes.flag("ptolab.l2_bypass"))
-    fail_at(op.location, "the PTO library has no way to bypass L2, so remove ptolab.l2_bypass to emit C++");
+    fail_at(op.location,
+            "the PTO library has no way to bypass L2; remove ptolab.l2_bypass, or set a graph's knob "
+            "l2_bypass to off");
   const TileOperands operands = operands_of(op, function_);
   const Form form = op.info->tile.form;
   const Value main = operands.destination != kNoValue ? operands.destination : operands.sources[0];

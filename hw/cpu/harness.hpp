@@ -132,7 +132,9 @@ void reshape(To& to, From& from) {
 template <class Tile>
 struct CopyLike {
   template <class Source>
-  CopyLike(const Tile& result, Source& source) : tile(result) {
+  CopyLike(const Tile& result, Source& source) {
+    tile.RowMaskInternal = result.GetValidRow();
+    tile.ColMaskInternal = result.GetValidCol();
     tile.data() = elements.data();
     for (size_t row = 0; row < tile.GetValidRow(); ++row)
       for (size_t col = 0; col < tile.GetValidCol(); ++col) tile.SetElement(row, col, source.GetElement(row, col));
