@@ -70,7 +70,7 @@ def _section(result: Result) -> tuple[str, str]:
     if isinstance(result, Run):
         return f"Run of {about['kernel']}", "".join(_run(result))
     if isinstance(result, Tuning):
-        return f"Tuning of {about.get('kernel') or Path(about['path']).name}", "".join(_tuning(result))
+        return f"Tuning of {Path(about.get('kernel') or about['path']).name}", "".join(_tuning(result))
     if isinstance(result, Comparison):
         return "Accuracy", "".join(_comparison(result))
     if isinstance(result, Replay):
