@@ -90,13 +90,14 @@ def test_text_as_onnx_prints_it_and_external_data(ptolab, rng):
 
 
 def test_newer_text(ptolab):
-    text = """"my graph" (float["batch size",3] "x:0") => (float[?,3] y) <float[3] "w/1" =  {inf,1e-40,-2}, float[?,3] t> {
+    text = """"my graph" (float["batch size",3] "x:0") => (float[?,3] y)
+    <float[3] "w/1" =  {inf,1e-40,-2}, float top = {2}> {
        [first] t = Min ("x:0", "w/1")
        ["/a/b"] c = Constant <value_floats: floats = [1, 2.5, 3]> ()
        u = Clip (c, "", top)
        y = Add (t, u)
     }"""
-    ptolab.write("g.onnxtxt", HEADER + text.replace("float[?,3] t", "float top = {2}"))
+    ptolab.write("g.onnxtxt", HEADER + text)
     assert ptolab.values("g.onnxtxt", "y", **{"x:0": np.ones((1, 3), F32)}).tolist() == [[2, 2, 0]]
     assert "[/a/b] c = Constant" in ptolab("compile", "g.onnxtxt", "--dump=semantic").stdout
 

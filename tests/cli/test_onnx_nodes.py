@@ -20,7 +20,8 @@ CHIP_TYPES = {
 }
 # The tests pass axes and shapes as inputs, and the compiler needs them as constants: from this input on.
 FIRST_CONSTANT = {"ConstantOfShape": 0} | dict.fromkeys(
-    "CumSum Expand ReduceMax ReduceMean ReduceMin ReduceSum Reshape Slice Split Squeeze Tile Unsqueeze".split(),
+    ["CumSum", "Expand", "Reshape", "Slice", "Split", "Squeeze", "Tile", "Unsqueeze"]
+    + [op for op in LISTED if op.startswith("Reduce")],
     1,
 )
 

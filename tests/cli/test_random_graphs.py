@@ -188,7 +188,7 @@ def random_schedule(rng, kernels):
             chosen["panel_k"] = chosen["tile_k"] * rng.integers(1, 4)
             chosen |= {"split_k": rng.choice([1, 1, 2, 3]), "swizzle": rng.integers(1, 4)}
         else:
-            sizes = {"rows": rng.choice([1, 2, 5, 8, 16]), "cols": rng.choice([8, 13, 32, 64, 128])}
+            sizes = {"rows": rng.choice([1, 2, 5, 8, 16]), "cols": rng.choice([8, 13, 32, 64, 128, 257, 300])}
             chosen |= {name: size for name, size in sizes.items() if name in chosen}
         options += [f"--set={kernel['prefix']}{name}={value}" for name, value in chosen.items()]
     return [*options, "--memory", rng.choice(["spread", "compact"]), "--chip", rng.choice(["910b2", "950pr"])]

@@ -217,7 +217,7 @@ class MatmulTiler final : public Tiler {
     return launch_cycles(chip_, cores) + ends +
            std::max(std::ceil(items / cores) * period, hbm_cycles(chip_, read_bytes_, written) + storing) +
            (is_direct || is_fused ? 0 : epilogue_for(given).cycles) +
-           kTieBreak * std::ceil(items / cores) * (computing + loading);
+           kTieBreak * std::ceil(items / cores) * std::min(computing, loading);
   }
 
   bool repeats_another(const Schedule& schedule) const override {
@@ -278,7 +278,7 @@ class MatmulTiler final : public Tiler {
 
  private:
   /// Among schedules that one pipe bounds alike, the one that asks least of the others is the safest.
-  static constexpr double kTieBreak = 0.02;
+  static constexpr double kTieBreak = 0.1;
 
   struct FusedEpilogue {
     int64_t rows = 1;

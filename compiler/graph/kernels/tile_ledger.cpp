@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kMostMovedRows = 4095;
 
 TileRef reference_to(const TileForm& form, TileSize size, int64_t address) {
-  const int64_t cols = size.of(form.outline.cols);
+  const int64_t cols = form.cols(size);
   return {.address = address,
           .leading = static_cast<int32_t>(form.capacity_cols(size)),
           .rows = static_cast<int32_t>(size.of(form.outline.rows)),
@@ -51,9 +51,17 @@ Work work_for(const TileLedger::Entry& entry, TileSize size, const Chip& chip, c
 
 }  // namespace
 
+int64_t TileForm::cols(TileSize size) const {
+  // A half ends on a whole vector instruction.
+  constexpr int64_t kLanes = 64;
+  int64_t count = size.of(outline.cols);
+  for (int fold = 0; fold < folds; ++fold) count = round_up(ceil_div(count, 2), kLanes);
+  return count;
+}
+
 int64_t TileForm::capacity_cols(TileSize size) const {
-  const int64_t cols = size.of(outline.cols);
-  return round_up(is_mask ? ceil_div(cols, 8) : cols * size_of(element), alignment) / size_of(element);
+  return round_up(is_mask ? ceil_div(cols(size), 8) : cols(size) * size_of(element), alignment) /
+         size_of(element);
 }
 
 int TileLedger::note_tile(const TileForm& form) {
@@ -61,9 +69,9 @@ int TileLedger::note_tile(const TileForm& form) {
   return static_cast<int>(tiles_.size()) - 1;
 }
 
-void TileLedger::note_use(int tile, Pipe pipe) {
+void TileLedger::note_use(int tile, Pipe pipe, bool overwritable) {
   Life& life = tiles_[tile];
-  life.last = clock_;
+  life.last = std::max(life.first, overwritable ? clock_ - 1 : clock_);
   life.pipes |= 1U << static_cast<int>(pipe);
   const auto inner = std::upper_bound(open_.begin(), open_.end(), life.loop);
   if (inner != open_.end()) life.outlived_loop = *inner;

@@ -36,6 +36,9 @@ struct TileForm {
   bool is_mask = false;    ///< It has a bit for each column.
   int64_t alignment = 32;  ///< Of its rows, in bytes.
 
+  int folds = 0;  ///< It has the left half of the outline's columns, so many times over.
+
+  int64_t cols(TileSize size) const;
   int64_t capacity_cols(TileSize size) const;
   bool operator==(const TileForm&) const = default;
 };
@@ -65,7 +68,8 @@ class TileLedger {
   };
 
   int note_tile(const TileForm& form);
-  void note_use(int tile, Pipe pipe);
+  /// `overwritable` if the op may put its result on that tile.
+  void note_use(int tile, Pipe pipe, bool overwritable);
   void note_op(const Entry& entry);
   void enter_loop();
   void leave_loop();

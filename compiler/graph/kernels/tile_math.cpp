@@ -200,6 +200,43 @@ class Arithmetician {
   VectorWriter& writer_;
 };
 
+/// Joins the right half of each row to the left one until the rows are short. On A2/A3 the library would take
+/// a long row 64 columns at a time, each step waiting for the last.
+Tile folded(VectorWriter& writer, MapOp op, const Tile& tile) {
+  constexpr int64_t kShortRow = 128;
+  TileForm form = tile.form;
+  if (form.cols(writer.size) <= 2 * kShortRow) return tile;
+  const auto columns = [&](const Tile& of, int64_t first, int64_t count, const Expression& counting) {
+    Tile part = writer.part_of(of, {0, first}, {writer.size.rows, count}, {writer.valid.row, counting});
+    part.form = form;
+    return part;
+  };
+  Tile source = tile;
+  Tile sums;
+  Expression counting = writer.valid.col;
+  while (form.cols(writer.size) > kShortRow) {
+    const int64_t width = form.capacity_cols(writer.size);
+    ++form.folds;
+    const int64_t half = form.cols(writer.size);
+    const Expression paired = larger(counting - half, 0);
+    counting = smaller(counting, half);
+    if (form.folds == 1) sums = writer.allocate(form);
+    const bool copies = form.folds == 1 && !paired.is(half);
+    if (copies) writer.op("tmov", {columns(tile, 0, half, counting)}, sums);
+    const auto join_halves = [&] {
+      const Tile result = columns(sums, 0, width - half, paired);
+      const Tile left = form.folds == 1 && !copies ? columns(tile, 0, half, paired) : result;
+      writer.op(vector_op_name(op), {left, columns(source, half, width - half, paired)}, result);
+    };
+    if (paired.constant())
+      join_halves();
+    else
+      writer.out.branch(compare("sgt", paired, 0), join_halves);
+    source = sums;
+  }
+  return columns(sums, 0, form.cols(writer.size), counting);
+}
+
 }  // namespace
 
 std::string vector_op_name(MapOp op) { return fmt::format("t{}", kMapOpNames[op]); }
@@ -209,7 +246,8 @@ Tile apply(VectorWriter& writer, MapOp op, Element result, const std::vector<Til
 }
 
 Tile reduce_tile(VectorWriter& writer, MapOp op, const Tile& tile, Side along, Outline result) {
-  const Tile whole = writer.expanded(tile, kWhole);
+  Tile whole = writer.expanded(tile, kWhole);
+  if (along == Side::Cols) whole = folded(writer, op, whole);
   const std::string_view name = op == Add ? "sum" : kMapOpNames[op];
   Tile line = writer.allocate({result, tile.element()});
   if (along == Side::Rows)

@@ -94,6 +94,8 @@ std::vector<Schedule> Tiler::cheapest(const PartialSchedule& given, size_t count
     });
   }
   // The smallest tiles come first. If the model finds no room even for them, placement has the last word.
+  for (const size_t k : open)
+    if (knobs_[k].name == "cores") schedule[k] = knobs_[k].values.back();
   if (best.empty()) return {schedule};
   std::vector<Schedule> ranked;
   for (auto& [price, found] : best) ranked.push_back(std::move(found));

@@ -205,7 +205,7 @@ class VectorTiler final : public Tiler {
       return kernel_.domain[d] == side ? -1 : std::min<int64_t>(side, 2);
     };
     const TileSize sort{schedule[kScan] != 0 ? size.rows : covers(size.rows, kernel_.row()),
-                        covers(size.cols, kernel_.col())};
+                        covers(size.cols, kernel_.col()) * (kernel_.reduced.back() ? size.cols : 1)};
     auto ledger = ledgers_.find({sort, method});
     if (ledger == ledgers_.end()) {
       TaskWriter out(context_.buffers);

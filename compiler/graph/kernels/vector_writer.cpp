@@ -23,7 +23,8 @@ std::string VectorWriter::type_text(const TileForm& form, int64_t rows) const {
 
 Tile VectorWriter::allocate(const TileForm& form) {
   const int64_t rows = size.of(form.outline.rows);
-  const Expression cols = valid_length(form.outline.cols);
+  const Expression whole = valid_length(form.outline.cols);
+  const Expression cols = form.folds > 0 ? smaller(whole, form.cols(size)) : whole;
   return {out.allocate("t", type_text(form, rows), rows, form.capacity_cols(size),
                        valid_length(form.outline.rows), form.is_mask ? ceil_div(cols, 8) : cols),
           form, ledger.note_tile(form)};
@@ -37,7 +38,9 @@ void VectorWriter::note(std::string_view name, const std::vector<Tile>& operands
                                             : Pipe::V;
   for (const Tile& tile : operands) {
     if (tile.is_scalar()) continue;
-    ledger.note_use(tile.record, pipe);
+    const bool overwritable = (entry.op->tile.in_place >> entry.operands.size() & 1) != 0 &&
+                              &tile != &operands.back() && tile.form == operands.back().form;
+    ledger.note_use(tile.record, pipe, overwritable);
     entry.operands.push_back(pipe == Pipe::S ? TileForm{kSingle, tile.element()} : tile.form);
   }
   ledger.note_op(entry);
@@ -69,15 +72,21 @@ Tile VectorWriter::as_column(const Tile& line) {
   return column;
 }
 
+Tile VectorWriter::part_of(const Tile& tile, const Spot& first, TileSize capacity, const Spot& counting) {
+  Tile part = tile;
+  part.type = fmt::format("!pto.tile_buf<vec, {}x{}x{}, valid=?x?>", capacity.rows, capacity.cols,
+                          kElementNames[tile.element()]);
+  part.value = out.define("window",
+                          fmt::format("pto.subview $0[$1, $2] sizes [{}, {}] valid [$3, $4] : {} -> {}",
+                                      capacity.rows, capacity.cols, tile.type, part.type),
+                          {tile.value, first.row, first.col, counting.row, counting.col});
+  return part;
+}
+
 Tile VectorWriter::rows_of(const Tile& tile, const Expression& first, int64_t count,
                            const Expression& valid_rows) {
-  Tile part = tile;
-  part.type = fmt::format("!pto.tile_buf<{}, valid=?x?>", type_text(tile.form, count));
-  part.value = out.define("rows",
-                          fmt::format("pto.subview $0[$1, $2] sizes [{}, {}] valid [$3, $4] : {} -> {}",
-                                      count, tile.form.capacity_cols(size), tile.type, part.type),
-                          {tile.value, first, 0, valid_rows, valid_length(tile.outline().cols)});
-  return part;
+  return part_of(tile, {first, 0}, {count, tile.form.capacity_cols(size)},
+                 {valid_rows, valid_length(tile.outline().cols)});
 }
 
 Tile VectorWriter::row_of(const Tile& tile, const Expression& row) {

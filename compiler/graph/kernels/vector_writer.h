@@ -45,6 +45,7 @@ class VectorWriter {
 
   /// The same bytes as a line, seen as a column.
   Tile as_column(const Tile& line);
+  Tile part_of(const Tile& tile, const Spot& first, TileSize capacity, const Spot& counting);
   /// `count` rows of a tile from `first` on, of which `valid_rows` count.
   Tile rows_of(const Tile& tile, const Expression& first, int64_t count, const Expression& valid_rows);
   Tile row_of(const Tile& tile, const Expression& row);
