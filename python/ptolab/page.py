@@ -80,8 +80,9 @@ def _section(result: Result) -> tuple[str, str]:
 
 def _run(run: Run) -> Iterator[str]:
     about = run.report
+    size = f"as {about['tasks']} tasks" if about.get("tasks", 1) > 1 else f"with {about['blocks']} block(s)"
     yield _paragraph(
-        f"{run.time_us:.3f} µs {run.source} on {about['chip']}, with {about['blocks']} block(s); "
+        f"{run.time_us:.3f} µs {run.source} on {about['chip']}, {size}; "
         f"{'checked' if about['checked'] else 'not checked'}."
         + (f" The launch takes {about['launch_us']:.2f} µs of that." if about.get("launch_us") else "")
     )
