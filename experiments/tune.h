@@ -64,7 +64,7 @@ struct TuneProgress {
 struct TuneOptions {
   /// What is set here is not searched. A tuning table only gives the search a point to start from.
   BuildOptions fixed;
-  int budget = 48;          ///< The most schedules to run for each kernel.
+  int budget = 64;          ///< The most schedules to run for each kernel.
   bool exhaustive = false;  ///< Run every schedule that fits, with every choice, whatever the budget.
   uint64_t seed = 0;        ///< The result depends on it, but not on the workers or on interruptions.
   /// If the request asks for the checker, it sees every candidate from a .pto file or a generator, but of a

@@ -106,8 +106,7 @@ struct WorkerPool::Worker {
   }
 };
 
-WorkerPool::WorkerPool(Work work, WorkerOptions options)
-    : work_(std::move(work)), options_(std::move(options)) {
+WorkerPool::WorkerPool(Work work, WorkerOptions options) : work_(std::move(work)), options_(options) {
   if (options_.count < 0 || options_.count > kMostWorkers)
     fail("--workers must be from 1 to {}, but is {}", kMostWorkers, options_.count);
   if (!(options_.timeout_s > 0)) fail("--timeout must be above 0, but is {}", options_.timeout_s);

@@ -42,7 +42,7 @@ def test_a_budget_finds_nearly_the_best_whatever_the_workers(ptolab):
     assert len(everything["searches"][0]["tried"]) == 16 * 12
     alone, together = (tune(ptolab, *space, "--workers", count) for count in (1, 3))
     assert alone == together
-    assert len(alone["searches"][0]["tried"]) == 48
+    assert len(alone["searches"][0]["tried"]) == 64
     assert alone["candidates"][0]["time_us"] <= 1.01 * everything["candidates"][0]["time_us"]
     assert tune(ptolab, *space, "--seed", 5)["searches"] != alone["searches"]
 
