@@ -54,6 +54,9 @@ class CompileCommand final : public KernelCommand {
     if (chosen.compile.sync == SyncMode::Ideal)
       fail("--sync ideal exists only in the simulator, so there is nothing to emit; use it with run");
     if (from_record_.empty() && file_.empty()) fail("compile needs a FILE, or --from-record");
+    if (product != Product::Pgo &&
+        (!argument_specs_.assignments.empty() || !argument_specs_.file.empty() || argument_specs_.seed))
+      fail("compile takes --arg, --args and --seed only with --emit pgo");
     chosen.dump = dumped_stage();
     const bool whole_file = source_options_.entry.empty() && from_record_.empty();
     if (product == Product::Lib) {
