@@ -118,11 +118,12 @@ class CompileCommand final : public KernelCommand {
   }
 
   /// As `tune --export`, which has the options of the search and of measuring.
-  int write_search(Workload& workload, const BuildOptions& fixed) const {
+  int write_search(Workload& workload, BuildOptions fixed) const {
     if (output_.empty()) fail("--emit pgo writes a folder, so it needs -o");
     if (!dump_.empty() || !record_.empty() || !from_record_.empty())
       fail("--emit pgo makes many builds, so it goes with no --dump, --record or --from-record");
     const RunRequest request = request_for(workload);
+    keep_to_emittable(workload, fixed.settings);
     const Tuning tuning = tune(workload, {}, request, *open_device("sim"), {.fixed = fixed});
     if (!tuning.ranked.empty() && !tuning.does_work) warn_of_empty_run();
     const ResultSet variants = export_search(tuning, output_);

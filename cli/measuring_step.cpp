@@ -103,7 +103,7 @@ void MeasuringStep::measure(Tuning& tuning) {
 void MeasuringStep::finish(Tuning& tuning) {
   if (tuning.ranked.empty()) return;
   try {
-    if (card_ || measured_ || !export_folder_.empty()) measure(tuning);
+    if (is_for_a_card()) measure(tuning);
   } catch (const std::runtime_error& error) {
     // Without a card, the folder was all that was asked for.
     if (!card_ && dynamic_cast<const MeasuringFailed*>(&error) == nullptr) throw;

@@ -13,6 +13,7 @@ class MeasuringStep {
 
   /// Checks the options and the machine before the search. Returns the device to search on.
   std::string begin(const std::string& device, std::optional<int> top);
+  bool is_for_a_card() const { return card_ || measured_ || !export_folder_.empty(); }
   /// Leaves the ranking as it is if measuring fails, and says so.
   void finish(Tuning& tuning);
 

@@ -90,7 +90,9 @@ class TuneCommand final : public KernelCommand {
 
     std::vector<Workload*> rivals;
     for (size_t i = 1; i < workloads_.size(); ++i) rivals.push_back(workloads_[i].get());
-    return tune(*workloads_[0], rivals, bind(*workloads_[0]), device, chosen);
+    const RunRequest request = bind(*workloads_[0]);
+    if (measuring_.is_for_a_card()) keep_to_emittable(*workloads_[0], chosen.fixed.settings);
+    return tune(*workloads_[0], rivals, request, device, chosen);
   }
 
   KernelGenerator generator(double timeout_s) {

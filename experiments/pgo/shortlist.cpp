@@ -153,6 +153,12 @@ class Exporter {
 
 }  // namespace
 
+void keep_to_emittable(Workload& workload, KnobSettings& fixed) {
+  for (const KernelKnobs& kernel : workload.knobs())
+    for (const Knob& knob : kernel.knobs)
+      if (knob.name == "l2_bypass") fixed.emplace(knob.name, "off");
+}
+
 std::string scalar_arguments(const Runnable& runnable) {
   const Task& task = runnable.build.graph.tasks[0];
   KnobSettings values;

@@ -339,3 +339,11 @@ def test_a_graphs_measured_schedule_reaches_the_tuning_table(ptolab, card, tmp_p
     result = ptolab.json("tune", graph, *options, "--device", "ascend", "--tuning-table", "table.csv")
     assert not result["fell_back"] and result["measuring"]["agreement"]["count"] == 2
     assert '"stand-in"' in (tmp_path / "table.csv").read_text()
+
+
+def test_a_search_for_a_card_tries_only_what_can_be_emitted(ptolab, card):
+    graph = ROOT / "experiments" / "graphs" / "add.onnxtxt"
+    result = ptolab.json(
+        "tune", graph, "--dim", "n=100000", "--budget", 24, "--shortlist", 1, "--export", "search"
+    )
+    assert {each["choices"]["k0.l2_bypass"] for each in result["candidates"]} == {"off"}
