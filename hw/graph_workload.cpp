@@ -1,5 +1,7 @@
 #include "hw/graph_workload.h"
 
+#include <strings.h>
+
 #include <algorithm>
 
 #include "compiler/graph/front_stages.h"
@@ -19,8 +21,13 @@ namespace {
 /// Without arguments, schedules are chosen for inputs of about four million elements.
 constexpr int kHintBits = 22;
 
+bool has_ending(const std::string& path, std::string_view ending) {
+  return path.size() >= ending.size() &&
+         strcasecmp(path.c_str() + path.size() - ending.size(), std::string(ending).c_str()) == 0;
+}
+
 graphs::OnnxFile read_onnx_file(const std::string& path, const Limits& limits) {
-  const bool is_text = path.ends_with(".onnxtxt");
+  const bool is_text = has_ending(path, ".onnxtxt");
   return {is_text ? read_text_file(path, limits.text_bytes, "--max-text-bytes")
                   : read_file(path, limits.tensor_bytes, "--max-tensor-bytes"),
           is_text, path.substr(0, path.rfind('/') + 1)};
@@ -229,6 +236,10 @@ class GraphWorkload final : public Workload {
 };
 
 }  // namespace
+
+bool is_graph_file(const std::string& path) {
+  return has_ending(path, ".onnx") || has_ending(path, ".onnxtxt");
+}
 
 std::unique_ptr<Workload> load_graph_workload(const std::string& path, const WorkloadOptions& options) {
   if (!options.source.entry.empty()) fail("--entry is for .pto files, but {} is a graph", path);

@@ -83,7 +83,7 @@ std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptio
 }
 
 std::unique_ptr<Workload> load_workload(const std::string& path, const WorkloadOptions& options) {
-  if (path.ends_with(".onnx") || path.ends_with(".onnxtxt")) return load_graph_workload(path, options);
+  if (is_graph_file(path)) return load_graph_workload(path, options);
   return make_workload(load_kernel(path, options.source), options);
 }
 

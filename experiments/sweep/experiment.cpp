@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "hw/graph_workload.h"
 #include "support/files.h"
 #include "support/toml_text.h"
 
@@ -175,7 +176,7 @@ class ExperimentReader {
         all > static_cast<double>(most_points_))
       fail_at(where, "with this kernel there are {:.0f} points, but the limit is {} (--max-points)", all,
               most_points_);
-    const bool is_graph = file.ends_with(".onnx") || file.ends_with(".onnxtxt");
+    const bool is_graph = is_graph_file(file);
 
     for (size_t number = 0; number < static_cast<size_t>(count); ++number) {
       SweepPoint& point = experiment_.points.emplace_back(SweepPoint{file});

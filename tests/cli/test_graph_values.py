@@ -179,6 +179,16 @@ def test_a_long_reduction_uses_many_cores(ptolab, rng, shape, axes):
     assert int(ptolab.json("knobs", "graph.onnx")["choices"]["k0.cores"]) > 1
 
 
+@pytest.mark.parametrize(("exclusive", "reverse"), [(0, 0), (1, 1)])
+def test_a_long_scan_is_cut_into_pieces(ptolab, rng, exclusive, reverse):
+    x = rng.integers(-99, 99, (2, 9000), np.int32)
+    graph, way = Graph(), -1 if reverse else 1
+    name = graph.CumSum(graph.input(x), np.array(-1), exclusive=exclusive, reverse=reverse)
+    wanted = x[:, ::way].cumsum(1, np.int32)[:, ::way] - exclusive * x
+    assert_close(computed(ptolab.folder, graph, name)[0], wanted, 0, 0)
+    assert len(ptolab.json("knobs", "graph.onnx")["kernels"]) == 3
+
+
 @pytest.mark.parametrize("method", ["owner", "atomic"])
 def test_scatter_add_counts_every_duplicate(tmp_path, rng, method):
     data, updates = rng.integers(9, size=(7, 300)).astype(F32), rng.integers(9, size=(90, 300)).astype(F32)

@@ -185,7 +185,7 @@ def random_schedule(rng, kernels):
         chosen["cores"] = rng.choice([1, 2, 3, 7, 48])
         if "tile_m" in chosen:
             chosen |= {name: rng.choice([16, 32, 48]) for name in ("tile_m", "tile_n", "tile_k")}
-            chosen["panel_k"] = chosen["tile_k"] * rng.integers(1, 4)
+            chosen["panel_k"] = 16 * rng.integers(1, 7)
             chosen |= {"split_k": rng.choice([1, 1, 2, 3]), "swizzle": rng.integers(1, 4)}
         else:
             sizes = {"rows": rng.choice([1, 2, 5, 8, 16]), "cols": rng.choice([8, 13, 32, 64, 128, 257, 300])}

@@ -57,7 +57,8 @@ class MatmulWriter {
       const Typed a = load_panel(piece, true, k, depth);
       const Typed b = load_panel(piece, false, k, depth);
       out_.loop("inner", 0, depth, choices_.slice, [&](const Expression& inner) {
-        const bool whole = depth_.length.constant().value_or(1) % choices_.slice == 0;
+        const bool whole = depth_.length.constant().value_or(1) % choices_.slice == 0 &&
+                           choices_.panel % choices_.slice == 0;
         const std::vector<Typed> slices =
             extract(piece, a, b, inner, whole ? choices_.slice : Cut{depth, choices_.slice}.size_at(inner));
         const auto start = [&] { out_.tile_op("tmatmul", slices, sum); };
@@ -148,7 +149,8 @@ class MatmulWriter {
     if (outer.length.is(1)) outer.stride = step == 1 ? inner.length : 1;
     if (inner.length.is(1) && outer.stride.is(1)) inner.stride = outer.length;
     const bool transposed = !(is_a ? inner : outer).stride.is(1);
-    const Typed panel = allocate_panel(piece, is_a, choices_.panel, depth, transposed);
+    const Typed panel =
+        allocate_panel(piece, is_a, round_up(choices_.panel, choices_.slice), depth, transposed);
     const Typed window = out_.window(out_.pointer(access.buffer, false, batch_offset(access, piece)),
                                      element_, is_a ? outer : inner, is_a ? inner : outer, transposed);
     out_.tile_op("tload", {window}, panel,

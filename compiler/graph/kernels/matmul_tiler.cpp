@@ -134,8 +134,8 @@ class MatmulTiler final : public Tiler {
     knobs_ = {
         side("tile_m", "Rows of a tile of the result", m_, m_ > 256 ? 64 : 0, 256, true),
         side("tile_n", "Columns of a tile of the result", n_, n_ > 256 ? 64 : 0, 256, true),
-        side("panel_k", "Depth of the panels in L1; a multiple of tile_k", k_, 64, 1024, false),
-        side("tile_k", "Depth of the slices in L0", k_, k_ > 64 ? 32 : 0, 256, false),
+        side("panel_k", "Depth of the panels in L1", k_, 64, 1024, false),
+        side("tile_k", "Depth of the slices in L0; at most a panel", k_, k_ > 64 ? 32 : 0, 256, false),
         buffers_knob({kAutoBuffers, 2}),
         cores_knob(chip_.cube_cores),
         {"split_k", "Parts of k on different cores, summed by a second task", splits, 1, 64},
@@ -157,12 +157,11 @@ class MatmulTiler final : public Tiler {
     const auto slots = [&](Space space, int64_t bytes) {
       return std::min(chip_.capacity[space] / bytes, stated == kAutoBuffers ? 2 : stated);
     };
-    const int64_t panels = slots(Space::L1, (tile.m + tile.n) * tile.panel * bytes_);
+    const int64_t panels = slots(Space::L1, (tile.m + tile.n) * round_up(tile.panel, tile.slice) * bytes_);
     const int64_t slices = std::min(slots(Space::L0A, tile.m * tile.slice * bytes_),
                                     slots(Space::L0B, tile.n * tile.slice * bytes_));
     const int64_t sums = slots(Space::L0C, tile.m * tile.n * 4);
-    if (!goes_together(tile) || std::min(panels, slices) < std::max<int64_t>(stated, 1) || sums < 1)
-      return std::nullopt;
+    if (std::min(panels, slices) < std::max<int64_t>(stated, 1) || sums < 1) return std::nullopt;
 
     const auto real = [](int64_t value) { return static_cast<double>(value); };
     const auto rate = [&](Route route) { return chip_.dma.routes[route].bytes_per_cycle; };
@@ -171,7 +170,8 @@ class MatmulTiler final : public Tiler {
     const double cores = real(std::min<int64_t>(given[kCores], chip_.cube_cores));
     const int64_t share = std::min(ceil_div(ceil_div(k_, tile.panel), tile.split) * tile.panel, k_);
     const double depth = real(round_up(share, cube.box_depth_bytes / bytes_));
-    const double steps = real(ceil_div(share, tile.slice));
+    const double steps = real(share / tile.panel * ceil_div(tile.panel, tile.slice) +
+                              ceil_div(share % tile.panel, tile.slice));
     const double loads = real(ceil_div(share, tile.panel));
     const double a_bytes = real(tile.m * bytes_) * depth;
     const double b_bytes = real(tile.n * bytes_) * depth;
@@ -188,12 +188,12 @@ class MatmulTiler final : public Tiler {
          (multiplying + extracting + steps * (cube.latency + chip_.dma.routes[Route::L1ToL0a].latency)) /
              real(slices)});
     // Requests are as long as the panels' rows in GM, and only so many are under way.
-    const double latency = chip_.dma.routes[Route::NdToNz].latency + chip_.memory.hbm_latency;
+    const double missing_share = std::min(read_bytes_ / (items * (a_bytes + b_bytes)), 1.0);
+    const double latency = chip_.dma.routes[Route::NdToNz].latency + missing_share * chip_.memory.hbm_latency;
     const auto load_rate = [&](const Extent& step, int64_t side) {
       const double request =
           real(std::min((step == 1 ? tile.panel : side) * bytes_, chip_.dma.request_bytes));
-      return std::min({rate(Route::NdToNz),
-                       request * chip_.dma.outstanding_requests / chip_.dma.routes[Route::NdToNz].latency,
+      return std::min({rate(Route::NdToNz), request * chip_.dma.outstanding_requests / latency,
                        chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores / std::min(cores, items)});
     };
     const double loading = a_bytes / load_rate(kernel_.product.value().a_step, tile.m) +
@@ -217,13 +217,13 @@ class MatmulTiler final : public Tiler {
     return launch_cycles(chip_, cores) + ends +
            std::max(std::ceil(items / cores) * period, hbm_cycles(chip_, read_bytes_, written) + storing) +
            (is_direct || is_fused ? 0 : epilogue_for(given).cycles) +
-           kTieBreak * std::ceil(items / cores) * std::min(computing, loading);
+           kTieBreak * std::ceil(items / cores) * (computing + loading) / 2;
   }
 
   bool repeats_another(const Schedule& schedule) const override {
     if (schedule[kLibrary] != 0) return !is_plain(schedule, {kCores, kLibrary});
     const bool has_one_order = m_ <= schedule[kM] || n_ <= schedule[kN];
-    return (schedule[kSplit] > 1 && schedule[kEpilogue] != 0) ||
+    return schedule[kSlice] > schedule[kPanel] || (schedule[kSplit] > 1 && schedule[kEpilogue] != 0) ||
            (has_one_order && (schedule[kOrder] != 0 || schedule[kSwizzle] != knobs_[kSwizzle].values[0]));
   }
 
@@ -250,8 +250,7 @@ class MatmulTiler final : public Tiler {
   TiledKernel write(const Schedule& schedule, const std::string& name) override {
     const MatmulChoices choices = choices_of(schedule);
     const bool is_library = schedule[kLibrary] != 0;
-    if (!is_library && !goes_together(choices))
-      fail("panel_k must be a multiple of tile_k, but they are {} and {}", choices.panel, choices.slice);
+
     Epilogue* epilogue = stores_directly(schedule) ? nullptr : &epilogue_for(schedule);
     const std::vector<GraphParameter>& buffers = epilogue != nullptr ? epilogue->buffers : context_.buffers;
     const ProductTarget target =
@@ -286,11 +285,10 @@ class MatmulTiler final : public Tiler {
   };
 
   static MatmulChoices choices_of(const Schedule& s) {
-    return {s[kM],       s[kN],          s[kPanel],       s[kSlice],      s[kSplit],
-            s[kSwizzle], s[kOrder] != 0, s[kBypass] == 1, s[kBypass] == 2};
+    return {s[kM],          s[kN],       s[kPanel],      std::min(s[kSlice], s[kPanel]),
+            s[kSplit],      s[kSwizzle], s[kOrder] != 0, s[kBypass] == 1,
+            s[kBypass] == 2};
   }
-
-  static bool goes_together(const MatmulChoices& tile) { return tile.panel % tile.slice == 0; }
 
   bool stores_directly(const Schedule& schedule) const {
     if (schedule[kLibrary] == 0) return relu_ && schedule[kSplit] == 1;

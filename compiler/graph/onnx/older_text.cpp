@@ -24,11 +24,11 @@ std::vector<Token> tokens_of(std::string_view text) {
     const char first = text[at];
     const Location where{line, static_cast<int>(at - line_start) + 1};
     size_t end = at + 1;
-    if (first == '\n') {
+    if (first == '\n' || (first == '\r' && !text.substr(end).starts_with('\n'))) {
       ++line;
       line_start = end;
     } else if (first == '#') {
-      end = std::min(text.find('\n', at), text.size());
+      end = std::min(text.find_first_of("\r\n", at), text.size());
     } else if (first == '"') {
       std::string quoted;
       for (; end < text.size() && text[end] != '"' && text[end] != '\n'; ++end)
@@ -143,7 +143,7 @@ class Rewriter {
       if (token.text.find_first_not_of("0123456789.eE+-") != std::string::npos || token.text == "-")
         fail_at(token.location, "'{}' is no number that can stand here", token.text);
       const bool whole = token.text.find_first_of(".eE") == std::string::npos;
-      put(reals_ && whole && open_ == "{<[" ? token.text + ".0" : token.text, token.location);
+      put(reals_ && whole && in_attributes ? token.text + ".0" : token.text, token.location);
     } else if (token.kind != Token::End) {
       put(token.text, token.location);
     }

@@ -14,6 +14,18 @@ Extent count_along(Term x, const std::vector<int>& axes) {
   return count;
 }
 
+/// With that axis cut in two: as many equal pieces as there can be, and the places in one.
+std::optional<Term> in_pieces(Term x, int axis, int64_t most) {
+  const int64_t length = x.shape()[axis].constant().value_or(1);
+  int64_t pieces = most;
+  while (length % pieces != 0) --pieces;
+  if (pieces == 1 || x.rank() == kMostAxes) return std::nullopt;
+  Extents shape = x.shape();
+  shape[axis] = length / pieces;
+  shape.insert(shape.begin() + axis, pieces);
+  return reshape(x, shape);
+}
+
 /// A long reduction to few results would keep one core busy, so it goes in two steps, the first of them wide.
 Term reduce_on_all_cores(MapOp op, Term x, std::vector<int> axes) {
   constexpr int64_t kLong = 1 << 17;
@@ -31,14 +43,8 @@ Term reduce_on_all_cores(MapOp op, Term x, std::vector<int> axes) {
     return reduce(op, x, axes);
   if (axes.size() > 1) return reduce(op, reduce(op, x, {axes.begin() + 1, axes.end()}), {axes[0]});
   const int axis = axes[0];
-  const int64_t length = x.shape()[axis].constant().value_or(1);
-  int64_t pieces = kMostPieces;
-  while (length % pieces != 0) --pieces;
-  if (pieces == 1 || x.rank() == kMostAxes) return reduce(op, x, axes);
-  Extents split = x.shape();
-  split[axis] = length / pieces;
-  split.insert(split.begin() + axis, pieces);
-  return reshape(reduce(op, reduce(op, reshape(x, split), {axis + 1}), {axis}), shape);
+  const std::optional<Term> pieces = in_pieces(x, axis, kMostPieces);
+  return pieces ? reshape(reduce(op, reduce(op, *pieces, {axis + 1}), {axis}), shape) : reduce(op, x, axes);
 }
 
 Term mean_of(Term sum, const Extent& count) { return sum / sum.builder->size(sum.element(), count); }
@@ -55,6 +61,31 @@ Results reduction(const Call& call) {
   return {call.integer("keepdims", 1) != 0 ? result : squeeze(result, axes)};
 }
 
+Term running_sums(Term x, int axis, bool exclusive, bool reverse) {
+  if (x.shape()[axis] == 1) return exclusive ? broadcast(like(x, 0), x.shape()) : x;
+  return x.builder->add({.kind = PrimitiveKind::Scan,
+                         .type = x.primitive().type,
+                         .operands = {x.id},
+                         .axes = {axis},
+                         .exclusive = exclusive,
+                         .reverse = reverse});
+}
+
+/// A few long scans would use one lane of one core each. So they are cut into pieces, which are scanned side
+/// by side and then raised by the sums of those before them.
+Term scan_on_all_cores(Term x, int axis, bool exclusive, bool reverse) {
+  constexpr int64_t kLong = 4096;
+  constexpr int64_t kFewScans = 64;
+  const int64_t length = x.shape()[axis].constant().value_or(1);
+  const bool are_few =
+      product_of(x.shape()).constant().value_or(INT64_MAX) / std::max<int64_t>(length, 1) < kFewScans;
+  const std::optional<Term> pieces =
+      length >= kLong && are_few ? in_pieces(x, axis, std::min(length / 256, kLong)) : std::nullopt;
+  if (!pieces) return running_sums(x, axis, exclusive, reverse);
+  const Term before = running_sums(reduce(Add, *pieces, {axis + 1}), axis, true, reverse);
+  return reshape(running_sums(*pieces, axis + 1, exclusive, reverse) + before, x.shape());
+}
+
 Results cumulative_sum(const Call& call) {
   const Term x = call.number_input(0);
   const std::vector<int64_t> axis = call.constant_input(1, "axis");
@@ -62,14 +93,9 @@ Results cumulative_sum(const Call& call) {
   if (size_of(x.element()) == 8 || x.element() == Element::U32)
     fail("the chip cannot sum {}; cast to int32 first", kElementNames[x.element()]);
   const Term wide = cast(x, is_float(x.element()) ? Element::F32 : Element::I32);
-  const Primitive scan{.kind = PrimitiveKind::Scan,
-                       .type = wide.primitive().type,
-                       .operands = {wide.id},
-                       .axes = {normal_axis(axis[0], x.rank())},
-                       .exclusive = call.integer("exclusive", 0) != 0,
-                       .reverse = call.integer("reverse", 0) != 0};
-  if (x.shape()[scan.axes[0]] == 1) return {scan.exclusive ? broadcast(like(x, 0), x.shape()) : x};
-  return {cast(call.builder.add(scan), x.element())};
+  return {cast(scan_on_all_cores(wide, normal_axis(axis[0], x.rank()), call.integer("exclusive", 0) != 0,
+                                 call.integer("reverse", 0) != 0),
+               x.element())};
 }
 
 /// What softmax and its kin share, in f32.
