@@ -211,8 +211,9 @@ class MatmulTiler final : public Tiler {
     const bool overlaps = sums > 1 && stated == kAutoBuffers;
     const double period =
         std::max({overlaps ? streaming : std::max(streaming, computing + storing), storing, following});
-    const double ends = latency + std::min(loading, computing) / loads + (overlaps ? storing : 0) +
-                        std::min(following, streaming + storing);
+    const double ends =
+        latency + std::min(loading, computing) / loads + (overlaps ? storing : 0) +
+        (is_fused ? std::min(following, streaming + storing) + chip_.signal_latency + latency : 0);
     const double written = batch_ * real(m_) * real(n_) * stored_bytes * real(tile.split);
     return launch_cycles(chip_, cores) + ends +
            std::max(std::ceil(items / cores) * period, hbm_cycles(chip_, read_bytes_, written) + storing) +
@@ -339,8 +340,7 @@ class MatmulTiler final : public Tiler {
     const PipeLoad load = ledger_->loads({fused.rows, tile.n}, chip_, context_.hints)[Repeat::EachItem];
     const double busiest = *std::max_element(load.busy.begin(), load.busy.end());
     fused.cycles =
-        busiest * static_cast<double>(ceil_div(std::min(tile.m, m_), fused.rows * kVectorCoresPerBlock)) +
-        load.latency[Pipe::MTE2] + chip_.signal_latency;
+        busiest * static_cast<double>(ceil_div(std::min(tile.m, m_), fused.rows * kVectorCoresPerBlock));
     return fused;
   }
 
