@@ -36,6 +36,10 @@ extern "C" __attribute__((weak)) __bf16 __truncdfbf2(double value) {
 #undef PTO_INLINE
 #define PTO_INLINE inline
 #define __cce_tinit(data) data
+// In auto mode a tile allocates its bytes when first touched, which the threads of one op would do at once.
+#if defined(__PTO_AUTO__)
+#define PTO_CPU_MAX_THREADS 1u
+#endif
 #include <pto/pto-inst.hpp>
 
 namespace harness {
