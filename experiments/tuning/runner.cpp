@@ -206,7 +206,14 @@ std::vector<size_t> fastest_first(const std::vector<Attempt>& attempts) {
   std::vector<size_t> order;
   for (size_t i = 0; i < attempts.size(); ++i)
     if (attempts[i].is_timed()) order.push_back(i);
-  std::ranges::stable_sort(order, {}, [&](size_t i) { return attempts[i].candidate.time_us; });
+  // A kernel that bypasses L2 cannot be emitted, so it must not win a tie.
+  const auto bypasses = [](const auto& setting) {
+    return setting.first.ends_with(".l2_bypass") && setting.second != "off";
+  };
+  std::ranges::stable_sort(order, {}, [&](size_t i) {
+    const Candidate& candidate = attempts[i].candidate;
+    return std::pair(candidate.time_us, std::ranges::count_if(candidate.build.settings, bypasses));
+  });
   return order;
 }
 

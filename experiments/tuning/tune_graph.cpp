@@ -36,6 +36,7 @@ class GraphTuner {
     runner_.expect(expected_runs(0));
     for (size_t i = 0; i < kernels_.size(); ++i) search_kernel(static_cast<int>(i));
     if (kernels_.size() != 1) combine();
+    try_winner_through_l2();
     const std::vector<CompileOptions> space = choice_space(nullptr, options_.fixed.compile);
     vary_choices(
         result_.attempts, [&](const Candidate&) { return space; }, runner_, false, options_.exhaustive);
@@ -186,6 +187,20 @@ class GraphTuner {
       for (const KnobSettings& own : leaders_[i]) candidates.push_back(with_schedule(best, kernels_[i], own));
       run_whole(candidates);
     }
+  }
+
+  /// The search may have kept a bypass of L2 that gains nothing, and that would keep the winner from being
+  /// emitted.
+  void try_winner_through_l2() {
+    const std::vector<size_t> order = fastest_first(result_.attempts);
+    if (order.empty()) return;
+    Candidate plain = result_.attempts[order[0]].candidate;
+    for (const KernelKnobs& kernel : kernels_)
+      if (!is_fixed(kernel, "l2_bypass") && plain.build.settings.contains(kernel.prefix + "l2_bypass"))
+        plain = with_schedule(plain, kernel, {{"l2_bypass", "off"}});
+    for (const Attempt& attempt : result_.attempts) tried_.insert(attempt.candidate.build.settings);
+    plain.label.clear();
+    run_whole({plain});
   }
 
   /// Until the fastest that remain have all passed the checker.

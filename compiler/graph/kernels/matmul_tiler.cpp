@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/graph/contract.h"
+#include "compiler/graph/kernels/epilogue.h"
 #include "compiler/graph/kernels/library.h"
 #include "compiler/graph/kernels/matmul_body.h"
 #include "compiler/graph/kernels/vector_body.h"
@@ -14,72 +14,12 @@ namespace {
 /// The most that one multiply takes along any side, in whole boxes.
 constexpr int64_t kMostSide = 4064;
 
-/// Whether the fix pipe can do all that follows the product: narrow it and apply ReLU. If so, whether to
-/// apply it.
-std::optional<bool> relu_of_direct_store(const FusedKernel& kernel) {
-  if (kernel.store.strides.back() != 1 && kernel.domain.back() != 1) return std::nullopt;
-  bool relu = false;
-  const FusedValue* value = &kernel.values.back();
-  for (; value->kind == ValueKind::Map; value = &kernel.values[value->operands[0]]) {
-    const FusedValue& last = kernel.values[value->operands.back()];
-    const bool is_relu = value->op == MapOp::Max && last.kind == ValueKind::Splat && last.value == 0;
-    const bool narrows = value->op == MapOp::Cast && last.element == Element::F32 && is_float(value->element);
-    if (!is_relu && !narrows) return std::nullopt;
-    relu = relu || is_relu;
-  }
-  return value->kind == ValueKind::Product ? std::optional(relu) : std::nullopt;
-}
-
-/// What follows the product, as a kernel of its own that loads the product from scratch memory.
-struct Epilogue {
-  FusedKernel kernel;
-  std::vector<GraphParameter> buffers;  ///< The last is the scratch.
-  ProductTarget target;
+/// An epilogue, and how it runs as a task of its own.
+struct TiledEpilogue : Epilogue {
   std::unique_ptr<Tiler> tiler;
   Schedule schedule;
   double cycles = 0;
 };
-
-/// With one part, the scratch holds the product narrowed, if that is all that the kernel uses.
-void load_product_from_scratch(Epilogue& epilogue, int64_t parts, bool may_narrow) {
-  FusedKernel& kernel = epilogue.kernel;
-  const std::vector<FusedValue> values = std::exchange(kernel.values, {});
-  const auto uses_product = [&](const FusedValue& value) {
-    return std::any_of(value.operands.begin(), value.operands.end(),
-                       [&](int operand) { return values[operand].kind == ValueKind::Product; });
-  };
-  auto stored = std::find_if(values.begin(), values.end(), uses_product);
-  if (!may_narrow || parts > 1 || std::count_if(values.begin(), values.end(), uses_product) != 1 ||
-      stored->op != MapOp::Cast || !is_float(stored->element) ||
-      values[stored->operands[0]].element != Element::F32)
-    stored = std::find_if(values.begin(), values.end(),
-                          [](const FusedValue& value) { return value.kind == ValueKind::Product; });
-
-  const Extent size = product_of(kernel.domain);
-  epilogue.target = {{static_cast<int>(epilogue.buffers.size()), 0, dense_strides(kernel.domain)}, size};
-  for (size_t d = 0; d < kernel.domain.size(); ++d)
-    if (kernel.domain[d] == 1) epilogue.target.access.strides[d] = 0;
-  epilogue.buffers.push_back(
-      tensor_parameter("scratch", {stored->element, {size * parts}}, ParameterRole::Workspace));
-  kernel.product.reset();
-  std::vector<int> renamed;
-  for (const FusedValue& value : values) {
-    for (int64_t part = 0; &value == &*stored && part < parts; ++part) {
-      const auto here = static_cast<int>(kernel.values.size());
-      FusedValue& load = kernel.values.emplace_back();
-      load.kind = ValueKind::Load;
-      load.element = value.element;
-      load.access = epilogue.target.access;
-      load.access.offset = size * part;
-      if (part > 0) kernel.values.push_back({ValueKind::Map, value.element, MapOp::Add, {here - 1, here}});
-    }
-    if (&value != &*stored && value.kind != ValueKind::Product) {
-      kernel.values.push_back(value);
-      for (int& operand : kernel.values.back().operands) operand = renamed[operand];
-    }
-    renamed.push_back(static_cast<int>(kernel.values.size()) - 1);
-  }
-}
 
 class MatmulTiler final : public Tiler {
   enum : size_t {
@@ -252,7 +192,7 @@ class MatmulTiler final : public Tiler {
     const MatmulChoices choices = choices_of(schedule);
     const bool is_library = schedule[kLibrary] != 0;
 
-    Epilogue* epilogue = stores_directly(schedule) ? nullptr : &epilogue_for(schedule);
+    TiledEpilogue* epilogue = stores_directly(schedule) ? nullptr : &epilogue_for(schedule);
     const std::vector<GraphParameter>& buffers = epilogue != nullptr ? epilogue->buffers : context_.buffers;
     const ProductTarget target =
         epilogue != nullptr ? epilogue->target : ProductTarget{kernel_.store, 0, relu_.value()};
@@ -300,14 +240,14 @@ class MatmulTiler final : public Tiler {
     return schedule[kEpilogue] == 0 && schedule[kSplit] == 1 && schedule[kLibrary] == 0;
   }
 
-  Epilogue& epilogue_for(const Schedule& schedule) {
+  TiledEpilogue& epilogue_for(const Schedule& schedule) {
     return epilogue_for(schedule[kLibrary] != 0 ? 0 : schedule[kSplit]);
   }
 
   /// 0 parts stand for the library's product: one part, in f32.
-  Epilogue& epilogue_for(int64_t parts) {
+  TiledEpilogue& epilogue_for(int64_t parts) {
     const auto [entry, added] = epilogues_.try_emplace(parts);
-    Epilogue& epilogue = entry->second;
+    TiledEpilogue& epilogue = entry->second;
     if (!added) return epilogue;
     epilogue.kernel = kernel_;
     epilogue.buffers = context_.buffers;
@@ -324,7 +264,7 @@ class MatmulTiler final : public Tiler {
     FusedEpilogue& fused = entry->second;
     if (!added) return fused;
     if (!ledger_) {
-      const Epilogue& epilogue = epilogue_for(1);
+      const TiledEpilogue& epilogue = epilogue_for(1);
       TaskWriter out(epilogue.buffers);
       VectorWriter writer(out, {tile.m, tile.n});
       writer.repeating(Repeat::EachItem, [&] {
@@ -351,7 +291,7 @@ class MatmulTiler final : public Tiler {
   int64_t m_ = 1, n_ = 1, k_ = 1, bytes_ = 1;
   double batch_ = 1;
   double read_bytes_ = 0;
-  std::map<int64_t, Epilogue> epilogues_;
+  std::map<int64_t, TiledEpilogue> epilogues_;
   std::optional<TileLedger> ledger_;
   std::map<TileSize, FusedEpilogue> fused_;
 };
