@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/handles.h"
+#include "compiler/ir/across_cores.h"
 #include "support/arithmetic.h"
 
 namespace ptolab {
@@ -79,9 +80,9 @@ class Builder {
     } else if (op.allocates() && op.operands[0] == kNoValue) {
       add_node(NodeKind::Allocation, op, scope);
     } else if (op.code() == OpCode::GridBarrier) {
-      const std::string_view only = op.attributes.word("core_type");
-      const std::string_view core = function_.attributes.word("pto.kernel_kind");
-      if (only != (core == "cube" ? "aiv_only" : "aic_only")) add_node(NodeKind::GridBarrier, op, scope);
+      const CoreKind core =
+          function_.attributes.word("pto.kernel_kind") == "cube" ? CoreKind::Cube : CoreKind::Vector;
+      if (only_core_kind_of(op).value_or(core) == core) add_node(NodeKind::GridBarrier, op, scope);
     } else if (op.code() == OpCode::CrossSet || (op.code() == OpCode::CrossWait && chip_.arch == Arch::A5)) {
       // A raw signal hands over GM, without saying which bytes.
       Node& node = nodes_[add_node(NodeKind::Work, op, scope)];

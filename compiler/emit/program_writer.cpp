@@ -156,10 +156,10 @@ void ProgramWriter::write_grid_barrier(const Op& op) {
   if (automatic_)
     fail_at(op.location, "the library drops {} in auto mode, so the cores would not wait; use --emit cpp",
             op.info->name);
-  const std::string_view only = op.attributes.word("core_type");
+  const std::optional<CoreKind> only = only_core_kind_of(op);
+  if (only && only != program_.core) return;
   const bool cube = program_.core == CoreKind::Cube;
-  if (only == (cube ? "aiv_only" : "aic_only")) return;
-  const bool mixed = kernel_.programs.size() > 1 && !only.ends_with("_only");
+  const bool mixed = kernel_.programs.size() > 1 && !only;
   code_.line("SYNCALL<SyncCoreType::{}>();", mixed ? "Mix" : cube ? "AICOnly" : "AIVOnly");
 }
 

@@ -31,4 +31,11 @@ SignalMode signal_mode_of(const Op& op, const Kernel& kernel) {
   return mode.value_or(intra_block ? SignalMode::IntraBlock : SignalMode::CubeVector);
 }
 
+std::optional<CoreKind> only_core_kind_of(const Op& barrier) {
+  const std::string_view cores = barrier.attributes.word("core_type");
+  if (cores == "aic_only") return CoreKind::Cube;
+  if (cores == "aiv_only") return CoreKind::Vector;
+  return std::nullopt;
+}
+
 }  // namespace ptolab

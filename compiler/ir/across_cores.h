@@ -15,6 +15,9 @@ enum class SignalMode : uint8_t { SameKind, VectorPair, CubeVector, IntraBlock }
 /// Of a raw signal. A wait that names no mode has that of the sets of its id.
 SignalMode signal_mode_of(const Op& op, const Kernel& kernel);
 
+/// The kind of core to which a grid barrier is limited, if any.
+std::optional<CoreKind> only_core_kind_of(const Op& barrier);
+
 /// PyPTO passes a core's place in the launch as parameters of these names.
 enum class LaunchParameter : uint8_t { BlockIndex, BlockCount, SubblockIndex };
 inline constexpr EnumNames<LaunchParameter, 3> kLaunchParameterNames{

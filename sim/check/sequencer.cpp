@@ -117,7 +117,6 @@ void Sequencer::set_flag(const ExecutedOp& op) {
     });
   // A wait that another core holds up is merely late, like one behind a slow op. Any other that this set
   // overtakes can never have run first.
-
   if (raised.pending > 0 && (raised.set_without_wait || !behind_signal_))
     run_.record.log.add(FaultKind::Flag, op.site, raised.set_at, false, [&] {
       return fmt::format("{} is set twice: on line {}, and again here before a wait_flag has cleared it",
@@ -125,8 +124,7 @@ void Sequencer::set_flag(const ExecutedOp& op) {
     });
   constexpr size_t kMostOvertaking = 4096;
   Clock& known = raised.pending++ == 0 ? raised.known : raised.overtaking.emplace_back();
-  known = known_[op.pipe];
-  known.local[op.pipe] = started_[op.pipe];
+  known = drained(op.pipe);
   raised.set_at = op.site;
   // Only a kernel that is at fault already gets this far.
   if (raised.overtaking.size() > kMostOvertaking) {

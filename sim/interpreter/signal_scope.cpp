@@ -3,10 +3,8 @@
 namespace ptolab {
 
 SignalScope signal_scope_of(const Op& op, const Kernel& kernel) {
-  if (op.code() == OpCode::GridBarrier) {
-    const std::string_view cores = op.attributes.word("core_type");
-    return cores == "aiv_only" || cores == "aic_only" ? SignalScope::SameKind : SignalScope::Grid;
-  }
+  if (op.code() == OpCode::GridBarrier)
+    return only_core_kind_of(op) ? SignalScope::SameKind : SignalScope::Grid;
   constexpr EnumArray<SignalMode, SignalScope, 4> kScopes{
       {SignalScope::SameKind, SignalScope::VectorPair, SignalScope::CubeVector, SignalScope::FirstVector}};
   return kScopes[signal_mode_of(op, kernel)];

@@ -52,8 +52,7 @@ ExecutedOp& Interpreter::enqueue(const DecodedOp& decoded, InstructionKind kind,
 void Interpreter::run_signal(const DecodedOp& decoded) {
   const Op& op = decoded.op();
   if (op.code() == OpCode::GridBarrier) {
-    const std::string_view only = op.attributes.word("core_type");
-    if (only == (core_.kind == CoreKind::Cube ? "aiv_only" : "aic_only")) return;
+    if (only_core_kind_of(op).value_or(core_.kind) != core_.kind) return;
     enqueue(decoded, InstructionKind::Barrier, Pipe::All);
     enqueue(decoded, InstructionKind::CrossSet, Pipe::S, kGridBarrierId);
     enqueue(decoded, InstructionKind::CrossWait, Pipe::S, kGridBarrierId);
