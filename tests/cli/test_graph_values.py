@@ -239,6 +239,13 @@ def test_one_compiled_softmax_serves_every_size(ptolab, rng):
         np.testing.assert_allclose(got.reshape(x.shape), softmax(x.astype(float), 1), rtol=1e-5)
 
 
+def test_a_symbolic_row_that_fits_is_loaded_once(ptolab, rng):
+    x = rng.normal(size=(96, 4096)).astype(F32)
+    np.save(ptolab.folder / "x.npy", x)
+    report = ptolab.json("run", example("softmax"), "--arg=x=x.npy")
+    assert report["memory"]["bytes_read"] == x.nbytes
+
+
 @pytest.mark.parametrize("fixed", [[], ["--dim=m=256", "--dim=n=512", "--dim=k=512"]])
 def test_the_library_knob(ptolab, rng, fixed):
     x, y = rng.normal(size=(2, 256, 512)).astype(F16)

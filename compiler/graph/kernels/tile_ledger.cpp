@@ -82,6 +82,7 @@ void TileLedger::note_op(const Entry& entry) {
   const Form form = entry.op->tile.form;
   uses_hidden_scratch_ = uses_hidden_scratch_ || form == Form::RowBroadcast ||
                          (form == Form::Convert && !is_float(entry.operands.back().element));
+  if (!prices_ops_) return;
   const auto same = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& other) {
     return other.op == entry.op && other.operands == entry.operands && other.repeat == entry.repeat &&
            other.times == entry.times && other.pitch == entry.pitch;

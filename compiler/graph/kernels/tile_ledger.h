@@ -73,6 +73,8 @@ class TileLedger {
   void note_op(const Entry& entry);
   void enter_loop();
   void leave_loop();
+  /// Later ops are not expected to run: their tiles need room, but they cost no time.
+  void leave_the_rest_unpriced() { prices_ops_ = false; }
 
   /// The most UB that is in use at once, if tiles that two pipes use have `buffers` slots. Nothing if a tile
   /// has more rows than an instruction can move.
@@ -98,6 +100,7 @@ class TileLedger {
   std::vector<Loop> loops_;
   std::vector<int> open_;
   int clock_ = 0;
+  bool prices_ops_ = true;
   bool uses_hidden_scratch_ = false;
 };
 

@@ -60,6 +60,19 @@ void VectorBody::write_kernel() {
   for (int index = 0; index < std::ssize(values_); ++index)
     if (traits_[index].is_invariant) value(index);
 
+  const Expression steps = count_of(true);
+  if (steps.constant() || !choices_.expects_one_step) return write_items(!steps.is(1));
+  const auto outside = std::tuple(values_, mover_.origin, writer_.valid);
+  writer_.out.branch(
+      compare("eq", steps, 1), [&] { write_items(false); },
+      [&] {
+        std::tie(values_, mover_.origin, writer_.valid) = outside;
+        writer_.ledger.leave_the_rest_unpriced();
+        write_items(true);
+      });
+}
+
+void VectorBody::write_items(bool sweeps) {
   const Expression block = TaskWriter::core_number("pto.get_block_idx");
   const Expression blocks = TaskWriter::core_number("pto.get_block_num");
   const Expression items = count_of(false);
@@ -67,7 +80,7 @@ void VectorBody::write_kernel() {
     writer_.repeating(Repeat::EachItem, [&] {
       writer_.out.loop("item", from, to, step, [&](const Expression& item) {
         move_to(item, false);
-        write_item();
+        write_item(sweeps);
       });
     });
   };
@@ -79,10 +92,10 @@ void VectorBody::write_kernel() {
 
 void VectorBody::write_tile(std::vector<Expression> origin) {
   mover_.origin = std::move(origin);
-  write_item();
+  write_item(false);
 }
 
-void VectorBody::write_item() {
+void VectorBody::write_item(bool sweeps) {
   const int last = static_cast<int>(values_.size()) - 1;
   const auto store = [&] { mover_.store(value(last), kernel_.store, choices_.atomic); };
   if (kernel_.scatter && !choices_.atomic) return scatter_if_owned();
@@ -90,7 +103,7 @@ void VectorBody::write_item() {
                                  [](const FusedValue& value) { return value.kind == ValueKind::Scan; });
   const bool scans = scan != kernel_.values.end();
   if (scans) carry_ = writer_.expanded(VectorWriter::number(scan->element, 0), kPerCol);
-  if (count_of(true).is(1)) return store();
+  if (!sweeps) return store();
 
   for (int level = 0; level <= traits_[last].level; ++level) {
     if (level > 0) reduce_by_sweeping(level);

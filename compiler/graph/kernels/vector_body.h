@@ -13,6 +13,9 @@ struct VectorChoices {
   /// Cores share a scatter's updates and add them atomically. Otherwise each core walks all updates, one row
   /// at a time, and applies those whose places it owns.
   bool atomic = false;
+  /// What is reduced has a symbolic length that is expected to fit in one tile. The kernel tests for that,
+  /// and keeps the sweeps for other lengths.
+  bool expects_one_step = false;
 };
 
 /// If what a kernel reduces fits in one tile, everything is computed once. If not, each level of reductions
@@ -37,7 +40,8 @@ class VectorBody {
   /// Moves to tile number `index` of those along the reduced dimensions, or else along the others.
   void move_to(Expression index, bool reduced);
   Expression count_of(bool reduced) const;
-  void write_item();
+  void write_items(bool sweeps);
+  void write_item(bool sweeps);
   void sweep(const std::function<void()>& body, bool backwards = false);
   void reduce_by_sweeping(int level);
   void scatter_if_owned();

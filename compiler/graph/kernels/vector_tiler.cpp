@@ -23,6 +23,8 @@ class VectorTiler final : public Tiler {
       : kernel_(kernel), context_(context), chip_(context.chip) {
     for (const Extent& length : kernel.domain)
       lengths_.push_back(std::max<int64_t>(length.evaluate(context.hints), 1));
+    for (size_t d = 0; d < lengths_.size(); ++d)
+      reduces_a_symbol_ = reduces_a_symbol_ || (kernel.reduced[d] && !kernel.domain[d].constant());
     const Element stored = kernel.values.back().element;
     const bool adds = kernel.scatter == MapOp::Add && size_of(stored) <= 4 && !is_unsigned(stored);
     const bool scans = kernel.has(ValueKind::Scan);
@@ -55,7 +57,7 @@ class VectorTiler final : public Tiler {
   std::optional<double> cycles(const Schedule& schedule) override {
     if (schedule[kLibrary] != 0) return cycles(like_library(schedule));
     const Priced& tile = priced(schedule);
-    const int64_t buffers = schedule[kBuffers] == kAutoBuffers ? 2 : schedule[kBuffers];
+    const int64_t buffers = buffers_of(schedule);
     if (buffers > tile.most_buffers) return std::nullopt;
     const auto cores = static_cast<double>(std::min<int64_t>(schedule[kCores], chip_.vector_cores));
     const double items = std::ceil(tile.items / cores);
@@ -138,7 +140,7 @@ class VectorTiler final : public Tiler {
       task = library_add(kernel_, context_.buffers, name);
     } else {
       TaskWriter out(context_.buffers);
-      if (!write_body(out, schedule).peak_bytes(size_of_tile(schedule), 1, chip_))
+      if (!write_body(out, schedule, expects_one_step(schedule)).peak_bytes(size_of_tile(schedule), 1, chip_))
         fail("cols={} is too many for this kernel, which transposes: a tile has at most {} rows",
              schedule[kCols], kMostRows);
       task = out.finish(name, CoreKind::Vector);
@@ -151,6 +153,9 @@ class VectorTiler final : public Tiler {
  private:
   /// Among schedules that memory bounds alike, the one whose cores have most to spare is the safest.
   static constexpr double kTieBreak = 0.02;
+
+  /// The scan or scatter knob, and whether one step is expected.
+  using Method = std::pair<int64_t, bool>;
 
   struct Priced {
     EnumArray<Repeat, PipeLoad, 3> loads;
@@ -186,18 +191,30 @@ class VectorTiler final : public Tiler {
     return tiles;
   }
 
-  TileLedger write_body(TaskWriter& out, const Schedule& schedule) const {
+  static int64_t buffers_of(const Schedule& schedule) {
+    return schedule[kBuffers] == kAutoBuffers ? 2 : schedule[kBuffers];
+  }
+
+  /// One step keeps more in UB than sweeps do, so a tile can be too large for it alone.
+  bool expects_one_step(const Schedule& schedule) {
+    return reduces_a_symbol_ && count(size_of_tile(schedule), true) == 1 &&
+           buffers_of(schedule) <= priced(schedule, true).most_buffers;
+  }
+
+  TileLedger write_body(TaskWriter& out, const Schedule& schedule, bool one_step) const {
     VectorWriter writer(out, size_of_tile(schedule));
     VectorBody(writer, kernel_,
                {schedule[kOrder] != 0, schedule[kBypass] != 0, static_cast<ScanMethod>(schedule[kScan]),
-                schedule[kScatter] != 0})
+                schedule[kScatter] != 0, one_step})
         .write_kernel();
     return std::move(writer.ledger);
   }
 
-  const Priced& priced(const Schedule& schedule) {
+  const Priced& priced(const Schedule& schedule) { return priced(schedule, expects_one_step(schedule)); }
+
+  const Priced& priced(const Schedule& schedule, bool one_step) {
     const TileSize size = size_of_tile(schedule);
-    const int64_t method = schedule[kScan] + schedule[kScatter];
+    const Method method{schedule[kScan] + schedule[kScatter], one_step};
     const auto [entry, added] = prices_.try_emplace({size, method});
     if (!added) return entry->second;
     // The code has the same ops for all tiles that agree in this.
@@ -209,7 +226,7 @@ class VectorTiler final : public Tiler {
     auto ledger = ledgers_.find({sort, method});
     if (ledger == ledgers_.end()) {
       TaskWriter out(context_.buffers);
-      ledger = ledgers_.emplace(std::pair(sort, method), write_body(out, schedule)).first;
+      ledger = ledgers_.emplace(std::pair(sort, method), write_body(out, schedule, one_step)).first;
     }
     Priced& tile = entry->second;
     const int64_t room = chip_.capacity[Space::UB];
@@ -266,10 +283,11 @@ class VectorTiler final : public Tiler {
   TilingContext context_;
   const Chip& chip_;
   std::vector<int64_t> lengths_;
+  bool reduces_a_symbol_ = false;
   double read_bytes_ = 0;
   double written_bytes_ = 0;
-  std::map<std::pair<TileSize, int64_t>, TileLedger> ledgers_;
-  std::map<std::pair<TileSize, int64_t>, Priced> prices_;
+  std::map<std::pair<TileSize, Method>, TileLedger> ledgers_;
+  std::map<std::pair<TileSize, Method>, Priced> prices_;
 };
 
 }  // namespace
