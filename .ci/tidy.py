@@ -39,7 +39,9 @@ def flags_by_source(build: Path) -> dict[Path, Flags]:
 
 def tidy(*arguments: str | Path) -> str:
     """What clang-tidy complains of; empty if nothing."""
-    command = ["clang-tidy-22", "--quiet", "--config-file=.clang-tidy", "--extra-arg=-w", *arguments]
+    # A source that is built elsewhere, as the plug-ins are, borrows flags that may lack our headers.
+    extra = ["--extra-arg=-w", f"--extra-arg=-I{Path.cwd()}"]
+    command = ["clang-tidy-22", "--quiet", "--config-file=.clang-tidy", *extra, *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
     return f"{done.stdout}{done.stderr}exit status {done.returncode}\n" if done.returncode else ""
 

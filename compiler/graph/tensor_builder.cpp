@@ -25,17 +25,17 @@ void require_same_element(Term a, Term b) {
 }
 
 /// What a reduction of nothing gives.
-Term identity_of(MapOp op, Term x, Extents shape) {
+Term identity_of(MapOp op, Term x, const Extents& shape) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   return broadcast(like(x, op == MapOp::Add   ? 0
                            : op == MapOp::Max ? -kInfinity
                                               : kInfinity),
-                   std::move(shape));
+                   shape);
 }
 
 /// The 16-bit tensor that `x` only widens, seen as `x` is. Its products are exact in f32.
 std::optional<Term> narrow_source(Term x) {
-  const Primitive primitive = x.primitive();
+  const Primitive& primitive = x.primitive();
   if (primitive.kind == Kind::Map && primitive.op == MapOp::Cast) {
     const Element from = x.operand(0).element();
     const bool widens =
