@@ -104,7 +104,7 @@ struct AicpuParameters {
   double wire_us = 0, wire_backoff_us = 0;
   double loop_us = 0, register_read_us = 0, poll_us = 0;
   double complete_phase_us = 0, complete_us = 0, resolve_us = 0, release_us = 0;
-  double dispatch_phase_us = 0, pop_us = 0, payload_us = 0, publish_us = 0;
+  double write_barrier_us = 0, pop_us = 0, payload_us = 0, publish_us = 0;
   double to_core_us = 0, pickup_us = 0, first_task_us = 0, turnaround_us = 0, to_aicpu_us = 0;
 };
 

@@ -200,10 +200,11 @@ void add_aicpu(Table& table, AicpuParameters& aicpu) {
   table.time("complete_us", aicpu.complete_us, "For each kernel that it finds finished.");
   table.time("resolve_us", aicpu.resolve_us, "For each consumer of a finished task.");
   table.time("release_us", aicpu.release_us, "Releasing a finished task's producers.");
-  table.time("dispatch_phase_us", aicpu.dispatch_phase_us, "Once for a pass that dispatches.");
+  table.time("write_barrier_us", aicpu.write_barrier_us,
+             "Between a batch's payloads and its register writes.");
   table.time("pop_us", aicpu.pop_us, "For each task taken from a ready queue.");
   table.time("payload_us", aicpu.payload_us, "Writing the payload of one core.");
-  table.time("publish_us", aicpu.publish_us, "The barrier before a batch's register writes.");
+  table.time("publish_us", aicpu.publish_us, "From the dispatch's time stamp to its register write.");
   table.time("to_core_us", aicpu.to_core_us, "From a register write until the core sees it.");
   table.time("pickup_us", aicpu.pickup_us, "From there to the kernel's start.");
   table.time("first_task_us", aicpu.first_task_us, "More for a core's first task.");

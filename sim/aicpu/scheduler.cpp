@@ -8,7 +8,9 @@
 namespace ptolab {
 namespace {
 
-constexpr std::array kShapesByPriority{TaskShape::Mixed, TaskShape::Cube, TaskShape::Vector};
+/// For even and odd threads.
+constexpr std::array kShapesByPriority{std::array{TaskShape::Mixed, TaskShape::Cube, TaskShape::Vector},
+                                       std::array{TaskShape::Mixed, TaskShape::Vector, TaskShape::Cube}};
 /// Finished tasks are released when there is nothing else to do, or when so many have gathered.
 constexpr size_t kMostUnreleased = 256;
 constexpr int kAnyThread = -1;
@@ -160,9 +162,17 @@ class Scheduler final : public AicpuThread {
     // While a task waits to start all its blocks together, no scheduler sends anything else.
     while (!runtime_.ready_together.empty() && claim_together()) co_await send();
     for (const bool behind_another : {false, true})
-      for (const TaskShape shape : kShapesByPriority)
-        if (runtime_.ready_together.empty() && claim(shape, behind_another)) co_await send();
+      for (const TaskShape shape : kShapesByPriority[thread_ % 2])
+        if (may_dispatch(shape, behind_another) && claim(shape, behind_another)) co_await send();
     end_phase();
+  }
+
+  bool may_dispatch(TaskShape shape, bool behind_another) const {
+    // A core's counters are read after each kernel, so the next one must not have begun.
+    if (behind_another && runtime_.run.profiler.collectors[CollectorKind::Pmu]) return false;
+    // Single cores are left alone while a mixed task waits, or its cluster might never come free.
+    return runtime_.ready_together.empty() &&
+           (shape == TaskShape::Mixed || runtime_.ready[TaskShape::Mixed].empty());
   }
 
   /// The cores, or for mixed tasks the clusters, that have room for a block.
@@ -210,7 +220,7 @@ class Scheduler final : public AicpuThread {
     }
     // The others may have held back for the sake of these cores.
     const auto has_tasks = [&](TaskShape other) { return !runtime_.ready[other].empty(); };
-    if (!claimed_.empty() && std::ranges::any_of(kShapesByPriority, has_tasks))
+    if (!claimed_.empty() && std::ranges::any_of(kShapesByPriority[0], has_tasks))
       runtime_.notify_schedulers(now_);
     return !claimed_.empty();
   }
@@ -232,11 +242,12 @@ class Scheduler final : public AicpuThread {
 
   /// Writes the payloads of a batch, and then all its registers.
   Routine send() {
-    begin_phase(PhaseKind::Dispatch, costs_.dispatch_phase_us);
+    begin_phase(PhaseKind::Dispatch, 0);
     phase_->pops += pops_;
     phase_->items += static_cast<int>(claimed_.size());
     now_ +=
         std::exchange(pops_, 0) * costs_.pop_us + static_cast<double>(claimed_.size()) * costs_.payload_us;
+    now_ += costs_.write_barrier_us;
     int previous = -1;
     for (const int dispatch : claimed_) {
       const int task = dispatches_[dispatch].task;
