@@ -27,10 +27,7 @@ void require_same_element(Term a, Term b) {
 /// What a reduction of nothing gives.
 Term identity_of(MapOp op, Term x, const Extents& shape) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  return broadcast(like(x, op == MapOp::Add   ? 0
-                           : op == MapOp::Max ? -kInfinity
-                                              : kInfinity),
-                   shape);
+  return broadcast(like(x, op == MapOp::Add ? 0 : op == MapOp::Max ? -kInfinity : kInfinity), shape);
 }
 
 /// The 16-bit tensor that `x` only widens, seen as `x` is. Its products are exact in f32.

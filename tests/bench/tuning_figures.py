@@ -1,12 +1,14 @@
-"""Prints the tables of docs/tuning.md. usage: tuning_figures.py [examples] [gemm] [search] [speed]
+"""Prints the tables of docs/tuning.md. usage: tuning_figures.py [examples] [defaults] [gemm] [search] [speed]
 
 All times of kernels are simulated. The exit status is 1 if a target is missed.
 """
 
 import json
 import os
+import random
 import re
 import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -57,6 +59,24 @@ def examples():
     return True
 
 
+def defaults():
+    """Each example at four sizes, with every dimension scaled at random by 1/8 to 1."""
+    scales = random.Random(0)
+    ratios = {"default": [], "greedy": []}
+    for path in sorted(GRAPHS.glob("*.onnxtxt")) * 4:
+        sizes = " ".join(
+            f"{name}={round(int(size) * scales.randint(2, 16) / 16)}"
+            for name, size in re.findall(r"--dim (\w+)=(\d+)", path.read_text())
+        )
+        report = tune(path.stem, sizes, "--no-check")
+        for start, values in ratios.items():
+            values.append(report["baselines"][start] / best(report))
+    heading("Over tuned", "Geometric mean", "Worst")
+    for start, values in ratios.items():
+        row(start, f"{statistics.geometric_mean(values):.2f}", f"{max(values):.2f}")
+    return True
+
+
 def gemm():
     heading("m = n = k", "By hand, us", "Tuned, us", "Tuned with `--set library=off`, us")
     met = True
@@ -102,6 +122,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (examples, gemm, search, speed)}
+    tables = {table.__name__: table for table in (examples, defaults, gemm, search, speed)}
     missed = [name for name in sys.argv[1:] or tables if not tables[name]()]
     sys.exit(f"missed: {', '.join(missed)}" if missed else 0)

@@ -193,6 +193,20 @@ def test_the_greedy_baseline_fills_ub(ptolab):
     assert (choices["k0.cols"], choices["k0.buffers"]) == ("16384", "2")
 
 
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("softmax", "rows=1024 cols=32768"),  # Whole tiles of rows would overflow L2 between sweeps.
+        ("cross_entropy", "tokens=512 words=50257"),  # The last item's second sweep overlaps no load.
+        ("gemm_gelu", "m=2048 n=4096 k=1024"),  # Tiles of 192 columns straddle requests.
+    ],
+)
+def test_the_default_schedule_keeps_up_with_the_greedy_one(ptolab, name, sizes):
+    options = [example(name), "--no-check", *(f"--dim={size}" for size in sizes.split())]
+    default, greedy = (ptolab.json("run", *options, *more)["time_us"] for more in ([], ["--greedy"]))
+    assert default <= 1.15 * greedy
+
+
 @pytest.mark.parametrize("work_factor", [1e-9, 1e-4, 1e-7])
 def test_bounds_on_work_are_enforced(ptolab, work_factor):
     source = ptolab.example("gemm") if work_factor == 1e-7 else example("gemm")

@@ -1,6 +1,7 @@
 // The schedules of kernels with a product.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "compiler/graph/kernels/epilogue.h"
 #include "compiler/graph/kernels/library.h"
@@ -48,6 +49,8 @@ class MatmulTiler final : public Tiler {
     n_ = length(kernel.domain.back());
     k_ = length(product.depth);
     bytes_ = size_of(context.buffers[product.a.buffer].type.element);
+    a_rows_ = rows_of(product.a_step, product.a.strides[kernel.row()]);
+    b_rows_ = rows_of(product.b_step, product.b.strides.back());
     double a_batch = 1;
     double b_batch = 1;
     for (size_t d = 0; d < kernel.row(); ++d) {
@@ -128,16 +131,21 @@ class MatmulTiler final : public Tiler {
          (multiplying + extracting + steps * (cube.latency + chip_.dma.routes[Route::L1ToL0a].latency)) /
              real(slices)});
     // Requests are as long as the panels' rows in GM, and only so many are under way.
-    const double missing_share = std::min(read_bytes_ / (items * (a_bytes + b_bytes)), 1.0);
+    const double bypassing = items * (tile.a_bypasses_l2 ? a_bytes : tile.b_bypasses_l2 ? b_bytes : 0);
+    const double fetched = std::max(read_bytes_, bypassing);
+    const double missing_share = std::min(fetched / (items * (a_bytes + b_bytes)), 1.0);
     const double latency = chip_.dma.routes[Route::NdToNz].latency + missing_share * chip_.memory.hbm_latency;
-    const auto load_rate = [&](const Extent& step, int64_t side) {
-      const double request =
-          real(std::min((step == 1 ? tile.panel : side) * bytes_, chip_.dma.request_bytes));
-      return std::min({rate(Route::NdToNz), request * chip_.dma.outstanding_requests / latency,
-                       chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores / std::min(cores, items)});
+    const auto load_rate = [&](const GmRows& rows, int64_t side) {
+      const double request = bytes_per_request((rows.run_along_k ? tile.panel : side) * bytes_, rows.pitch);
+      return std::min(request * chip_.dma.outstanding_requests / latency,
+                      chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores / std::min(cores, items));
     };
-    const double loading = a_bytes / load_rate(kernel_.product.value().a_step, tile.m) +
-                           b_bytes / load_rate(kernel_.product.value().b_step, tile.n);
+    // The port into L1 loses time while slices are read out of it.
+    const double lost = chip_.when(Effect::L1Conflicts, chip_.dma.l1_conflict_share) * extracting;
+    const double port = (a_bytes + b_bytes) / rate(Route::NdToNz);
+    const double port_rate = (a_bytes + b_bytes) / (port + lost * std::min(port / computing, 1.0));
+    const double loading = a_bytes / std::min(port_rate, load_rate(a_rows_, tile.m)) +
+                           b_bytes / std::min(port_rate, load_rate(b_rows_, tile.n));
     const double streaming =
         std::max({computing, loading, (computing + loading + loads * latency) / real(panels)});
 
@@ -156,7 +164,7 @@ class MatmulTiler final : public Tiler {
         (is_fused ? std::min(following, streaming + storing) + chip_.signal_latency + latency : 0);
     const double written = batch_ * real(m_) * real(n_) * stored_bytes * real(tile.split);
     return launch_cycles(chip_, cores) + ends +
-           std::max(std::ceil(items / cores) * period, hbm_cycles(chip_, read_bytes_, written) + storing) +
+           std::max(std::ceil(items / cores) * period, hbm_cycles(chip_, fetched, written) + storing) +
            (is_direct || is_fused ? 0 : epilogue_for(given).cycles) +
            kTieBreak * std::ceil(items / cores) * (computing + loading) / 2;
   }
@@ -225,6 +233,23 @@ class MatmulTiler final : public Tiler {
     double cycles = 0;
   };
 
+  /// How an operand lies in GM.
+  struct GmRows {
+    bool run_along_k = true;
+    int64_t pitch = 0;
+  };
+
+  GmRows rows_of(const Extent& along_k, const Extent& across) const {
+    return {along_k == 1, (along_k == 1 ? across : along_k).evaluate(context_.hints) * bytes_};
+  }
+
+  /// A run that starts within a request's span may reach into one more.
+  double bytes_per_request(int64_t run, int64_t pitch) const {
+    const int64_t span = chip_.dma.request_bytes;
+    const int64_t alignment = std::gcd(std::gcd(run, pitch), span);
+    return static_cast<double>(run * span) / static_cast<double>(run + span - alignment);
+  }
+
   static MatmulChoices choices_of(const Schedule& s) {
     return {s[kM],          s[kN],       s[kPanel],      std::min(s[kSlice], s[kPanel]),
             s[kSplit],      s[kSwizzle], s[kOrder] != 0, s[kBypass] == 1,
@@ -291,6 +316,7 @@ class MatmulTiler final : public Tiler {
   int64_t m_ = 1, n_ = 1, k_ = 1, bytes_ = 1;
   double batch_ = 1;
   double read_bytes_ = 0;
+  GmRows a_rows_, b_rows_;
   std::map<int64_t, TiledEpilogue> epilogues_;
   std::optional<TileLedger> ledger_;
   std::map<TileSize, FusedEpilogue> fused_;

@@ -82,6 +82,10 @@ void TileLedger::note_op(const Entry& entry) {
   const Form form = entry.op->tile.form;
   uses_hidden_scratch_ = uses_hidden_scratch_ || form == Form::RowBroadcast ||
                          (form == Form::Convert && !is_float(entry.operands.back().element));
+  note_cost(entry);
+}
+
+void TileLedger::note_cost(const Entry& entry) {
   if (!prices_ops_) return;
   const auto same = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& other) {
     return other.op == entry.op && other.operands == entry.operands && other.repeat == entry.repeat &&
@@ -124,17 +128,21 @@ EnumArray<Repeat, PipeLoad, 3> TileLedger::loads(TileSize size, const Chip& chip
                                                  const DimensionValues& hints) const {
   EnumArray<Repeat, PipeLoad, 3> loads{};
   for (const Entry& entry : entries_) {
+    const auto runs =
+        static_cast<double>(entry.count * size.of(entry.times.rows) * size.of(entry.times.cols));
+    PipeLoad& load = loads[entry.repeat];
+    if (entry.op == nullptr) {
+      load.busy[Pipe::S] += runs * chip.when(Effect::DmaLatency, chip.scalar.miss_cycles);
+      continue;
+    }
     const Work work = work_for(entry, size, chip, hints);
     const Pipe pipe = work.global_use == GlobalUse::Read           ? Pipe::MTE2
                       : work.global_use == GlobalUse::Write        ? Pipe::MTE3
                       : work.cost_class == CostClass::ScalarAccess ? Pipe::S
                                                                    : Pipe::V;
     const auto [busy, latency] = standalone_cost(chip, pipe, work);
-    const auto runs =
-        static_cast<double>(entry.count * size.of(entry.times.rows) * size.of(entry.times.cols));
     const TileRef& tile = work.destination.empty() ? work.sources[0] : work.destination;
     const int64_t row_bytes = int64_t{tile.cols} * size_of(tile.element);
-    PipeLoad& load = loads[entry.repeat];
     // Nearly every vector op waits for the one before it.
     load.busy[pipe] += runs * (busy + (pipe == Pipe::V ? latency : 0));
     load.latency[pipe] = std::max(load.latency[pipe], pipe == Pipe::V ? 0 : latency);
@@ -142,9 +150,10 @@ EnumArray<Repeat, PipeLoad, 3> TileLedger::loads(TileSize size, const Chip& chip
     load.bytes[pipe] += runs * static_cast<double>(tile.rows * row_bytes);
     if (work.global_use == GlobalUse::None) continue;
     const bool is_one_run = work.global.row_dimensions[0].stride == row_bytes;
+    const int64_t run_bytes = is_one_run ? tile.rows * row_bytes : row_bytes;
     load.moved_bytes +=
-        runs * static_cast<double>(tile.rows *
-                                   (is_one_run ? row_bytes : round_up(row_bytes, chip.dma.sector_bytes)));
+        runs * (is_one_run ? 1 : tile.rows) *
+        (static_cast<double>(round_up(run_bytes, chip.dma.sector_bytes)) + chip.memory.hbm_row_bytes);
     if (pipe == Pipe::MTE2)
       load.largest_load = std::max(load.largest_load, static_cast<double>(tile.rows * row_bytes));
   }

@@ -49,17 +49,19 @@ enum class Repeat : uint8_t { Once, EachItem, EachStep };
 struct PipeLoad {
   PerPipe<double> busy{};
   PerPipe<double> latency{};
-  double moved_bytes = 0;
+  double moved_bytes = 0;  ///< With what the ends of rows waste.
   double largest_load = 0;
   /// The objective of the greedy baseline has simpler costs, linear in these.
   PerPipe<double> ops{};
   PerPipe<double> bytes{};
+
+  double asked_bytes() const { return bytes[Pipe::MTE2] + bytes[Pipe::MTE3]; }
 };
 
 class TileLedger {
  public:
   struct Entry {
-    const OpInfo* op = nullptr;
+    const OpInfo* op = nullptr;      ///< None for a scalar read of a scattered place in GM.
     std::vector<TileForm> operands;  ///< The tiles that it takes, then the one that it gives.
     Extent pitch;                    ///< Between rows in GM.
     Repeat repeat = Repeat::Once;
@@ -71,6 +73,8 @@ class TileLedger {
   /// `overwritable` if the op may put its result on that tile.
   void note_use(int tile, Pipe pipe, bool overwritable);
   void note_op(const Entry& entry);
+  /// As `note_op`, for what touches no tile.
+  void note_cost(const Entry& entry);
   void enter_loop();
   void leave_loop();
   /// Later ops are not expected to run: their tiles need room, but they cost no time.

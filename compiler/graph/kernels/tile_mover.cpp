@@ -90,6 +90,7 @@ Tile TileMover::load(const Access& access, bool bypasses_l2) {
   const Route route = route_for(access, form.outline);
   if (route == Route::ByElement)
     return writer_.by_element(form, [&](const Spot& spot) {
+      if (!access.terms.empty()) writer_.note_scattered_read();
       return writer_.out.load_scalar(access.buffer, offset_of(access, spot));
     });
   const std::string_view attributes = bypasses_l2 ? "ptolab.l2_bypass" : "";

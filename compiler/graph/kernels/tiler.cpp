@@ -109,11 +109,16 @@ double launch_cycles(const Chip& chip, double clusters) {
                                      (launch.per_core_us + launch.stagger_us) * (clusters - 1)));
 }
 
+double evicted_share(const Chip& chip, double bytes) {
+  const double kept =
+      chip.when(Effect::L2, static_cast<double>(chip.memory.l2_bytes) * chip.memory.l2_usable_share);
+  return std::max(0.0, 1 - kept / std::max(bytes, 1.0));
+}
+
 double hbm_cycles(const Chip& chip, double read, double written) {
   const MemoryParameters& memory = chip.memory;
-  const double kept = chip.when(Effect::L2, static_cast<double>(memory.l2_bytes) * memory.l2_usable_share);
-  const double evicted_share = std::max(0.0, 1 - kept / std::max(read + written, 1.0));
-  return (read + written * evicted_share * memory.write_back_cost) * chip.clock_mhz / (memory.hbm_gb_s * 1e3);
+  return (read + written * evicted_share(chip, read + written) * memory.write_back_cost) * chip.clock_mhz /
+         (memory.hbm_gb_s * 1e3);
 }
 
 }  // namespace ptolab::graphs

@@ -83,14 +83,22 @@ class VectorTiler final : public Tiler {
       work = items * pass(item) +
              tile.items * static_cast<double>(kernel_.store.terms.size() + 1) * chip_.scalar.access_cycles;
     const double moved = tile.items * (item.moved_bytes + tile.steps * step.moved_bytes);
-    const double shared = std::max(hbm_cycles(chip_, read_bytes_, written_bytes_),
-                                   moved / (chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores));
+    const double needed = read_bytes_ + written_bytes_;
+    const double asked = std::max(tile.items * (item.asked_bytes() + tile.steps * step.asked_bytes()), 1.0);
+    // Later sweeps read again: from L2 if it kept what all the cores are working on, and else from HBM.
+    const double again = tile.steps > 1 ? std::max(asked - needed, 0.0) : 0;
+    const double missed =
+        schedule[kBypass] != 0 ? 1 : evicted_share(chip_, needed * std::min(cores / tile.items, 1.0));
+    const double shared =
+        std::max(hbm_cycles(chip_, read_bytes_ + again * missed, written_bytes_) * moved / asked,
+                 moved / (chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores));
     // Under contention the first tiles arrive later, and the last ones still have to be finished.
     const double last_tile =
-        std::max(filling, item.busy[Pipe::V] + item.busy[Pipe::MTE3] + step.busy[Pipe::V]);
+        std::max(filling, item.busy[Pipe::V] + item.busy[Pipe::MTE3] + step.busy[Pipe::V]) +
+        again / asked * tile.steps * period(step);
     return launch_cycles(chip_, std::ceil(cores / kVectorCoresPerBlock)) + pass(tile.loads[Repeat::Once]) +
-           std::max(work + filling, shared * items * cores / std::max(tile.items, cores) + last_tile) +
-           kTieBreak * work + slots;
+           overlapped(work + filling, shared * items * cores / std::max(tile.items, cores) + last_tile) +
+           slots;
   }
 
   bool repeats_another(const Schedule& schedule) const override {
@@ -151,8 +159,11 @@ class VectorTiler final : public Tiler {
   }
 
  private:
-  /// Among schedules that memory bounds alike, the one whose cores have most to spare is the safest.
-  static constexpr double kTieBreak = 0.02;
+  /// Two limits that are near each other take turns to bind, so the time is above either.
+  static double overlapped(double a, double b) {
+    constexpr double kSharpness = 6;
+    return std::pow(std::pow(a, kSharpness) + std::pow(b, kSharpness), 1 / kSharpness);
+  }
 
   /// The scan or scatter knob, and whether one step is expected.
   using Method = std::pair<int64_t, bool>;

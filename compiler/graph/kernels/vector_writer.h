@@ -63,6 +63,8 @@ class VectorWriter {
   void set_element(const Tile& tile, const Spot& spot, const Expression& value);
   /// The slow way, for whatever the vector unit or the DMA engines cannot do.
   Tile by_element(const TileForm& form, const std::function<Expression(const Spot&)>& value);
+  /// Prices a scalar read that no cache line holds.
+  void note_scattered_read() { ledger.note_cost({.repeat = repeat_, .times = times_}); }
 
   TaskWriter& out;
   const TileSize size;
