@@ -50,6 +50,17 @@ std::string_view precise_algorithm(Formula formula) {
   }
 }
 
+/// A subview keeps its parent's width, which TMOV refuses. The maximum of a tile with itself is a copy too.
+bool copies_by_maximum(const Type& from, const Type& to) {
+  using enum Element;
+  const auto is_plain = [](const TileType& tile) {
+    return tile.space == Space::UB && tile.order == Order::RowMajor && tile.box_order == Order::Unboxed;
+  };
+  return is_plain(from.tile) && is_plain(to.tile) &&
+         (from.tile.rows != to.tile.rows || from.tile.cols != to.tile.cols) &&
+         (to.element == F32 || to.element == F16 || to.element == I32 || to.element == I16);
+}
+
 /// Large enough for the library's call, where the op gives none; nothing if the call can do without.
 std::optional<Type> scratch_type(Form form, const Type& source, const Type& destination) {
   const auto plain = [](Element element, int rows, int cols) {
@@ -209,6 +220,10 @@ void ProgramWriter::write_transfer(const Op& op, const TileOperands& operands) {
 void ProgramWriter::write_copy(const Op& op, const TileOperands& operands) {
   const Tile& to = tiles_.at(operands.destination);
   const Tile& from = tiles_.at(operands.sources[0]);
+  if (op.info->tile.form == Form::Move && copies_by_maximum(from.type, to.type)) {
+    const std::string source = with_valid(from, to.valid).name;
+    return code_.line("TMAX({}, {}, {});  // TMOV needs equal shapes", to.name, source, source);
+  }
   std::vector<std::string> parameters = phase_of(work_of(op, function_), "STPhase");
   if (!parameters.empty() && op.info->tile.form != Form::Move)
     fail_at(op.location, "the library's {} takes no stPhase", op.info->cpp);

@@ -11,6 +11,7 @@ import pytest
 from conftest import ROOT
 from cpu_agreement import error_of, verdict
 from device_headers import DeviceHeaders
+from test_random_graphs import RandomGraph, random_schedule
 
 KERNELS = Path(__file__).parent / "kernels"
 EXAMPLES = sorted((ROOT / "experiments").glob("kernels/*.pto")) + sorted(
@@ -28,6 +29,15 @@ def cpp(ptolab, path, *options, kind="cpp"):
 def edited(ptolab, path, old, new):
     assert old in path.read_text()
     return ptolab.write("edited.pto", path.read_text().replace(old, new))
+
+
+def test_no_move_joins_tiles_of_two_shapes(ptolab):
+    """The A2/A3 back end asserts this. A ragged row is folded from a window on a wider tile."""
+    graph = ROOT / "experiments/graphs/softmax.onnxtxt"
+    code = cpp(ptolab, graph, "--dim=rows=8", "--dim=cols=1000", "--set=rows=4", "--set=cols=1000")
+    types = {name: kind for kind, name in re.findall(r"(Vec_\d+x\d+)\w* (\w+)[(;]", code)}
+    assert re.search(r"TMAX\(\w+, (\w+), \1\)", code)
+    assert all(types[to] == types[source] for to, source in re.findall(r"TMOV\((\w+), (\w+)\)", code))
 
 
 @pytest.mark.parametrize("options", [["--auto"], ["--sync", "barrier"], ["--chip", "950pr"]])
@@ -226,3 +236,9 @@ class TestWithHeaders:
             assert headers.errors(cpp(ptolab, path)) == [], path
         wrong = cpp(ptolab, ptolab.example("softmax")).replace("Layout::ND", "Layout::DN")
         assert "static assertion failed" in headers.errors(wrong)[0]
+        for seed in range(int(os.environ.get("PTOLAB_GRAPHS", "40"))):
+            made = RandomGraph(seed)
+            path = made.graph.save(ptolab.folder, made.name)
+            schedule = random_schedule(made.rng, ptolab.json("knobs", path)["kernels"])
+            options = [word for word in schedule if word.startswith("--set") and "l2_bypass" not in word]
+            assert headers.errors(cpp(ptolab, path, *options)) == [], seed
