@@ -60,7 +60,7 @@ class CompareCommand final : public Command {
 
   int run() override {
     const ResultSet simulated = read_results(simulated_, keys_);
-    const Comparison comparison = compare_results(simulated, read_results(measured_, keys_), settings_);
+    const ResultComparison comparison = compare_results(simulated, read_results(measured_, keys_), settings_);
     const std::vector<std::string> missed = missed_thresholds(comparison, thresholds_);
     if (!output_.empty()) write_file(output_, to_measurement_table(comparison, output_));
     nlohmann::ordered_json object = to_json(comparison);

@@ -163,7 +163,7 @@ void add(ErrorFigures& figures, const TimePair& pair, const std::string& name) {
 }
 
 /// The rows are in the order of the simulated file, which breaks ties as a tuner would.
-void summarise(Comparison& comparison, int topn) {
+void summarise(ResultComparison& comparison, int topn) {
   std::vector<ComparedRow>& rows = comparison.rows;
   std::vector<double> simulated, measured;
   for (const ComparedRow& row : rows) {
@@ -188,7 +188,7 @@ void summarise(Comparison& comparison, int topn) {
   comparison.best = rows[0].name;
 }
 
-void note_better_pick(const Side& simulated, const std::string& only, Comparison& comparison) {
+void note_better_pick(const Side& simulated, const std::string& only, ResultComparison& comparison) {
   const auto pick = std::ranges::find(comparison.rows, comparison.pick, &ComparedRow::name);
   const auto faster = std::ranges::count_if(simulated.groups, [&](const Group& group) {
     return !group.timed.empty() && group.name.find(only) != std::string::npos &&
@@ -202,8 +202,8 @@ void note_better_pick(const Side& simulated, const std::string& only, Comparison
 
 }  // namespace
 
-Comparison compare_results(const ResultSet& simulated, const ResultSet& measured,
-                           const CompareOptions& options) {
+ResultComparison compare_results(const ResultSet& simulated, const ResultSet& measured,
+                                 const CompareOptions& options) {
   if (options.topn < 1) fail("--topn must be at least 1, but is {}", options.topn);
   for (const ResultSet* side : {&simulated, &measured})
     if (side->records.empty()) fail("{}", side->notes.empty() ? side->path + " has no rows" : side->notes[0]);
@@ -211,7 +211,7 @@ Comparison compare_results(const ResultSet& simulated, const ResultSet& measured
   Side ours(simulated, file_key), theirs(measured, file_key, &ours);
   const auto wanted = [&](const Group& group) { return group.name.find(options.only) != std::string::npos; };
 
-  Comparison comparison{simulated.path, measured.path};
+  ResultComparison comparison{simulated.path, measured.path};
   std::set<std::string> notes;
   std::vector<const ResultRecord*> our_records, their_records;
   for (const Group& group : ours.groups) {
@@ -254,7 +254,7 @@ Comparison compare_results(const ResultSet& simulated, const ResultSet& measured
   return comparison;
 }
 
-std::vector<std::string> missed_thresholds(const Comparison& comparison,
+std::vector<std::string> missed_thresholds(const ResultComparison& comparison,
                                            const CompareThresholds& thresholds) {
   std::vector<std::string> missed;
   const auto at_most = [&](std::string_view what, double value, std::optional<double> most,

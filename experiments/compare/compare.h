@@ -36,7 +36,7 @@ struct ErrorFigures {
   std::string worst;
 };
 
-struct Comparison {
+struct ResultComparison {
   std::string simulated_path, measured_path;
   /// What each side's rows say that they are: a TimeSource's name, or "unstated".
   std::string simulated_source, measured_source;
@@ -55,8 +55,8 @@ struct Comparison {
 };
 
 /// Joins by name, or by choices. Throws InputError if no row matches, or if the sides are swapped.
-Comparison compare_results(const ResultSet& simulated, const ResultSet& measured,
-                           const CompareOptions& options = {});
+ResultComparison compare_results(const ResultSet& simulated, const ResultSet& measured,
+                                 const CompareOptions& options = {});
 
 struct CompareThresholds {
   std::optional<double> max_mean_error, max_error, max_regret;  ///< In per cent.
@@ -65,13 +65,14 @@ struct CompareThresholds {
 };
 
 /// One sentence for each threshold that is missed.
-std::vector<std::string> missed_thresholds(const Comparison& comparison, const CompareThresholds& thresholds);
+std::vector<std::string> missed_thresholds(const ResultComparison& comparison,
+                                           const CompareThresholds& thresholds);
 
-std::string to_text(const Comparison& comparison);
-nlohmann::ordered_json to_json(const Comparison& comparison);
+std::string to_text(const ResultComparison& comparison);
+nlohmann::ordered_json to_json(const ResultComparison& comparison);
 
 /// The matched rows as a table of measurements for `calibrate`, to be stored at `path`. Throws InputError if
 /// the times are simulated or a stand-in's, or if neither side says which kernel ran.
-std::string to_measurement_table(const Comparison& comparison, const std::string& path);
+std::string to_measurement_table(const ResultComparison& comparison, const std::string& path);
 
 }  // namespace ptolab

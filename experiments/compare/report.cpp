@@ -1,4 +1,4 @@
-// A Comparison for people, for programs, and for calibrate.
+// A ResultComparison for people, for programs, and for calibrate.
 #include <fmt/format.h>
 
 #include <filesystem>
@@ -20,7 +20,7 @@ bool says(const std::string& sources, TimeSource source) {
 }
 
 /// The second side is called measured only if nothing says otherwise.
-std::string_view second_heading(const Comparison& comparison) {
+std::string_view second_heading(const ResultComparison& comparison) {
   if (says(comparison.measured_source, TimeSource::StandIn)) return kTimeSourceNames[TimeSource::StandIn];
   return says(comparison.measured_source, TimeSource::Simulated) ? "reference" : "measured";
 }
@@ -74,7 +74,8 @@ double either_figure(const ComparedRow& row, const std::string& key) {
   return 1;
 }
 
-std::string measurement_line(const ComparedRow& row, const Comparison& comparison, const std::string& path) {
+std::string measurement_line(const ComparedRow& row, const ResultComparison& comparison,
+                             const std::string& path) {
   namespace fs = std::filesystem;
   std::string kernel = either_detail(row, "kernel"), choices;
   if (kernel.empty()) {
@@ -107,7 +108,7 @@ std::string measurement_line(const ComparedRow& row, const Comparison& compariso
 
 }  // namespace
 
-std::string to_text(const Comparison& comparison) {
+std::string to_text(const ResultComparison& comparison) {
   std::string text =
       fmt::format("{} ({}) against {} ({})\n", comparison.simulated_path, comparison.simulated_source,
                   comparison.measured_path, comparison.measured_source);
@@ -134,7 +135,7 @@ std::string to_text(const Comparison& comparison) {
          lines_of(comparison.only_measured, comparison.measured_path);
 }
 
-Json to_json(const Comparison& comparison) {
+Json to_json(const ResultComparison& comparison) {
   Json rows = Json::array(), pipes = Json::object();
   for (const ComparedRow& row : comparison.rows) {
     Json entry{{"name", row.name}};
@@ -164,7 +165,7 @@ Json to_json(const Comparison& comparison) {
   return object;
 }
 
-std::string to_measurement_table(const Comparison& comparison, const std::string& path) {
+std::string to_measurement_table(const ResultComparison& comparison, const std::string& path) {
   if (second_heading(comparison) != "measured")
     fail("the times in {} are {}, not measured, so they cannot go into a table of measurements",
          comparison.measured_path, comparison.measured_source);

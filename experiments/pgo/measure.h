@@ -13,8 +13,8 @@ class MeasuringFailed : public std::runtime_error {
 };
 
 struct MeasuredSearch {
-  ResultSet simulated, measured;        ///< The notes of `measured` are what the runner said.
-  std::optional<Comparison> agreement;  ///< Nothing if no candidate has both times.
+  ResultSet simulated, measured;              ///< The notes of `measured` are what the runner said.
+  std::optional<ResultComparison> agreement;  ///< Nothing if no candidate has both times.
 };
 
 /// Starts ptolab-pgo-runner on the folder, and checks what it leaves there. Throws MissingError if the
