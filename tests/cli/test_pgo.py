@@ -3,6 +3,7 @@
 import fcntl
 import itertools
 import json
+import os
 import shutil
 import struct
 import subprocess
@@ -279,7 +280,10 @@ def kill_at_each_system_call(words):
     """Runs the command repeatedly, killing it just before its first system call, its second, and so on."""
     for number in itertools.count(1):
         done = subprocess.run(
-            [RUNNER.parent / "kill_at_call", str(number), *words], capture_output=True, timeout=120
+            [RUNNER.parent / "kill_at_call", str(number), *words],
+            env=os.environ | {"ASAN_OPTIONS": "detect_leaks=0"},  # Leaks cannot be sought under ptrace.
+            capture_output=True,
+            timeout=120,
         )
         if done.returncode == 77:
             pytest.skip("this machine does not allow ptrace")
