@@ -25,6 +25,7 @@ class Builder {
  public:
   Builder(const Program& program, const Chip& chip, bool merge_twins, Timeline& timeline)
       : function_(program.function),
+        core_(program.core),
         chip_(chip),
         merge_twins_(merge_twins),
         timeline_(timeline),
@@ -80,9 +81,7 @@ class Builder {
     } else if (op.allocates() && op.operands[0] == kNoValue) {
       add_node(NodeKind::Allocation, op, scope);
     } else if (op.code() == OpCode::GridBarrier) {
-      const CoreKind core =
-          function_.attributes.word("pto.kernel_kind") == "cube" ? CoreKind::Cube : CoreKind::Vector;
-      if (only_core_kind_of(op).value_or(core) == core) add_node(NodeKind::GridBarrier, op, scope);
+      if (only_core_kind_of(op).value_or(core_) == core_) add_node(NodeKind::GridBarrier, op, scope);
     } else if (op.code() == OpCode::CrossSet || (op.code() == OpCode::CrossWait && chip_.arch == Arch::A5)) {
       // A raw signal hands over GM, without saying which bytes.
       Node& node = nodes_[add_node(NodeKind::Work, op, scope)];
@@ -181,6 +180,7 @@ class Builder {
   }
 
   const Function& function_;
+  CoreKind core_;
   const Chip& chip_;
   bool merge_twins_;
   Timeline& timeline_;

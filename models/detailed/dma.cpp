@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "models/detailed/parts.h"
+#include "models/spans.h"
 
 namespace ptolab {
 namespace {
@@ -23,15 +24,6 @@ Route route_of_transfer(const Work& work) {
   // A boxed tile is converted in flight unless GM holds it in boxes too, which takes more dimensions.
   const bool converts = work.destination.layout.boxed() && work.global.row_rank == 1;
   return converts ? Route::NdToNz : Route::GmToL1;
-}
-
-/// How many aligned spans of `span` bytes, a power of two, a row of `region` touches on average.
-double spans_per_row(const Region& region, int64_t span) {
-  // Row starts take every value that is congruent to the first modulo `step`, about equally often.
-  const int64_t bits = region.pitch | span;
-  const int64_t step = bits & -bits;
-  const int64_t covered = ((region.begin & (step - 1)) + region.run + step - 1) & -step;
-  return static_cast<double>(covered + span - step) / static_cast<double>(span);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "compiler/graph/kernels/library.h"
 #include "compiler/graph/kernels/matmul_body.h"
 #include "compiler/graph/kernels/vector_body.h"
+#include "models/spans.h"
 #include "support/arithmetic.h"
 
 namespace ptolab::graphs {
@@ -136,7 +137,10 @@ class MatmulTiler final : public Tiler {
     const double missing_share = std::min(fetched / (items * (a_bytes + b_bytes)), 1.0);
     const double latency = chip_.dma.routes[Route::NdToNz].latency + missing_share * chip_.memory.hbm_latency;
     const auto load_rate = [&](const GmRows& rows, int64_t side) {
-      const double request = bytes_per_request((rows.run_along_k ? tile.panel : side) * bytes_, rows.pitch);
+      const int64_t run = (rows.run_along_k ? tile.panel : side) * bytes_;
+      // Over all tiles, runs start at any sum of whole pitches and whole runs.
+      const Region starts{.run = run, .pitch = std::gcd(run, rows.pitch)};
+      const double request = real(run) / spans_per_row(starts, chip_.dma.request_bytes);
       return std::min(request * chip_.dma.outstanding_requests / latency,
                       chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores / std::min(cores, items));
     };
@@ -241,13 +245,6 @@ class MatmulTiler final : public Tiler {
 
   GmRows rows_of(const Extent& along_k, const Extent& across) const {
     return {along_k == 1, (along_k == 1 ? across : along_k).evaluate(context_.hints) * bytes_};
-  }
-
-  /// A run that starts within a request's span may reach into one more.
-  double bytes_per_request(int64_t run, int64_t pitch) const {
-    const int64_t span = chip_.dma.request_bytes;
-    const int64_t alignment = std::gcd(std::gcd(run, pitch), span);
-    return static_cast<double>(run * span) / static_cast<double>(run + span - alignment);
   }
 
   static MatmulChoices choices_of(const Schedule& s) {
