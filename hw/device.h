@@ -21,6 +21,8 @@ struct RunRequest {
   Limits limits;
   MeasureOptions measure;                     ///< For a card.
   std::shared_ptr<const AicpuOptions> aicpu;  ///< For a simulated graph; null for the defaults.
+  /// What simulated on-chip memory holds before the kernel writes it. On a card that can be anything.
+  uint8_t stale_byte = 0;
 };
 
 struct RunResult {

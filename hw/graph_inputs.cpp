@@ -73,6 +73,8 @@ Arguments complete_inputs(const graphs::Contract& contract, Arguments arguments,
   const std::vector<GraphParameter>& parameters = contract.signature;
   arguments.resize(parameters.size());
   bind_dimensions(parameters, arguments);
+  if (seed)
+    for (Argument& argument : arguments) argument.seeded = !argument.given;
   const DimensionValues assumed = assumed_dimensions(contract, kAssumedBits);
   for (size_t i = 0; i < parameters.size(); ++i)
     if (parameters[i].role == ParameterRole::Dimension && !arguments[i].given)

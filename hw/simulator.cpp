@@ -13,8 +13,12 @@ namespace {
 ExecuteOptions execute_options(const Compiled& compiled, const RunRequest& request) {
   if (request.blocks < 1 || request.blocks > request.limits.blocks)
     fail("--blocks must be from 1 to {} (--max-blocks), but is {}", request.limits.blocks, request.blocks);
-  return {request.blocks, request.check, compiled.choices.sync == SyncMode::Ideal, request.outputs,
-          request.limits};
+  return {.blocks = request.blocks,
+          .check = request.check,
+          .ideal = compiled.choices.sync == SyncMode::Ideal,
+          .outputs = request.outputs,
+          .limits = request.limits,
+          .stale_byte = request.stale_byte};
 }
 
 /// Whether a made-up value left out a loop or one side of a branch, and with it perhaps a write.

@@ -29,6 +29,10 @@ struct Argument {
   Word scalar = 0;
   std::shared_ptr<const Tensor> tensor;
   Fill fill;
+  bool seeded = false;  ///< Made up at the user's request, so a result may rest on it.
+
+  /// A stand-in that the user never asked for. No value and no time may depend on it.
+  bool is_guess() const { return !given && !seeded; }
 };
 
 /// One for each of the kernel's parameters, in their order.

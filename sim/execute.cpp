@@ -15,7 +15,7 @@ class Driver {
         options_(options),
         shape_(run.executable.shape(options.blocks)),
         signals_(shape_),
-        values_(run),
+        values_(run, options.stale_byte),
         checker_(run, options.ideal) {}
 
   /// Returns false after a deadlock.

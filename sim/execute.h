@@ -11,6 +11,7 @@ struct ExecuteOptions {
   std::vector<int> outputs;  ///< The parameters whose final contents are wanted.
   Limits limits;
   bool starting_contents = false;  ///< Give what `outputs` held before the run, which needs no values.
+  uint8_t stale_byte = 0;          ///< What on-chip memory holds before the kernel writes it.
 };
 
 struct Execution {

@@ -51,8 +51,10 @@ Argument random_argument(const Type& type, uint64_t seed) {
 Arguments make_up_arguments(const Executable& executable, Arguments arguments, uint64_t seed,
                             const ExecuteOptions& options) {
   for (size_t i = 0; i < arguments.size(); ++i)
-    if (!arguments[i].given)
+    if (!arguments[i].given) {
       arguments[i] = random_argument(executable.kernel.parameters[i].type, mix_bits(mix_bits(seed) + i));
+      arguments[i].seeded = true;
+    }
 
   Trials trials(executable, options);
   std::optional<Score> best;

@@ -7,13 +7,13 @@
 
 namespace ptolab {
 
-/// The on-chip bytes of one core. They start as zeros.
+/// The on-chip bytes of one core. Each starts as `stale_byte`.
 class CoreMemory {
  public:
-  explicit CoreMemory(const Chip& chip) : chip_(chip) {}
+  CoreMemory(const Chip& chip, uint8_t stale_byte) : chip_(chip), stale_byte_(stale_byte) {}
 
   char* space(Space which) {
-    if (spaces_[which].empty()) spaces_[which].resize(chip_.capacity[which]);
+    if (spaces_[which].empty()) spaces_[which].resize(chip_.capacity[which], static_cast<char>(stale_byte_));
     return spaces_[which].data();
   }
 
@@ -41,6 +41,7 @@ class CoreMemory {
 
  private:
   const Chip& chip_;
+  uint8_t stale_byte_;
   PerSpace<std::vector<char>> spaces_;
   std::vector<char> staging_;
 };

@@ -11,7 +11,7 @@ namespace ptolab {
 /// Applies the instructions of a run to its memories, in the order that it is given them.
 class ValueEngine {
  public:
-  explicit ValueEngine(RunState& run) : run_(run) {}
+  explicit ValueEngine(RunState& run, uint8_t stale_byte = 0) : run_(run), stale_byte_(stale_byte) {}
 
   void apply(const ExecutedOp& op, int32_t core) {
     if (op.work.cost_class == CostClass::None || op.traits->form == Form::None) return;
@@ -32,9 +32,12 @@ class ValueEngine {
   void retire(int32_t core) { cores_.erase(core); }
 
  private:
-  CoreMemory& memory_of(int32_t core) { return cores_.try_emplace(core, run_.executable.chip).first->second; }
+  CoreMemory& memory_of(int32_t core) {
+    return cores_.try_emplace(core, run_.executable.chip, stale_byte_).first->second;
+  }
 
   RunState& run_;
+  uint8_t stale_byte_;
   std::unordered_map<int32_t, CoreMemory> cores_;
 };
 
