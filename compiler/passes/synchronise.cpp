@@ -12,12 +12,19 @@
 namespace ptolab {
 namespace {
 
-void insert_with_ids(std::vector<Edge> edges, const Timeline& timeline, Program& program, const Chip& chip,
-                     int id_limit) {
+void insert_with_ids(const std::vector<Edge>& planned, const Timeline& timeline, Program& program,
+                     const Chip& chip, int id_limit) {
   Function& function = program.function;
-  assign_ids(edges, timeline, id_limit, any_op(function.body, [&](const Op& op) {
-               return uses_library_flags(op, function, chip.arch);
-             }));
+  UsableIds ids{id_limit, any_op(function.body,
+                                 [&](const Op& op) { return uses_library_flags(op, function, chip.arch); })};
+  std::vector<Edge> edges;
+  // One id less for a pair of pipes costs less than full barriers in place of its replies.
+  for (bool again = true; std::exchange(again, false);) {
+    edges = planned;
+    assign_ids(edges, timeline, ids);
+    for (const auto& [from, to] : secure_reuse(edges, timeline, ids))
+      if (id_limit - ids.first(from, to) > 1 && ids.spared.emplace(from, to).second) again = true;
+  }
   insert_edges(edges, timeline, function);
 }
 
@@ -77,7 +84,7 @@ void synchronise_pairwise(Program& program, const Chip& chip, int id_limit) {
     edges.push_back({possible ? from : Pipe::All, possible ? to : Pipe::All, just_before(node),
                      just_before(node), timeline.nodes[node].scope});
   }
-  insert_with_ids(std::move(edges), timeline, program, chip, id_limit);
+  insert_with_ids(edges, timeline, program, chip, id_limit);
 }
 
 void synchronise_minimally(Program& program, const Chip& chip, int id_limit) {

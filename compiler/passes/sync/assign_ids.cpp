@@ -2,7 +2,6 @@
 #include <cmath>
 #include <queue>
 
-#include "compiler/ir/tile_op.h"
 #include "compiler/passes/sync/edge.h"
 #include "support/work_bound.h"
 
@@ -166,9 +165,13 @@ class PairAllocator {
     return moved;
   }
 
-  // The id that has been free longest is the least likely to be set again before its last wait has run.
+  // The id that has been free longest is the least likely to need a reply before it is set again.
   void colour() {
-    std::erase_if(flags_, [](const Flag& flag) { return !flag.alive; });
+    // Flags that have shrunk to one place do the same.
+    std::set<Position> adjacent;
+    std::erase_if(flags_, [&](const Flag& flag) {
+      return !flag.alive || (flag.edge.set == flag.edge.wait && !adjacent.insert(flag.edge.set).second);
+    });
     std::stable_sort(flags_.begin(), flags_.end(), [&](const Flag& a, const Flag& b) {
       return std::pair(first(a.edge), last(a.edge)) < std::pair(first(b.edge), last(b.edge));
     });
@@ -189,14 +192,14 @@ class PairAllocator {
 
 }  // namespace
 
-void assign_ids(std::vector<Edge>& edges, const Timeline& timeline, int id_limit, bool avoid_library_id) {
+void assign_ids(std::vector<Edge>& edges, const Timeline& timeline, const UsableIds& ids) {
   std::map<std::pair<Pipe, Pipe>, std::vector<Edge>> by_pair;
   for (const Edge& edge : std::exchange(edges, {}))
     (edge.is_barrier() ? edges : by_pair[{edge.from, edge.to}]).push_back(edge);
-  for (auto& [pair, flags] : by_pair) {
-    const bool skip_first = avoid_library_id && is_library_flag(pair.first, pair.second, kLibraryEventId);
-    PairAllocator(timeline, std::move(flags), skip_first ? kLibraryEventId + 1 : 0, id_limit).run(edges);
-  }
+  for (auto& [pair, flags] : by_pair)
+    PairAllocator(timeline, std::move(flags), ids.first(pair.first, pair.second),
+                  ids.limit - (ids.spared.contains(pair) ? 1 : 0))
+        .run(edges);
 }
 
 }  // namespace ptolab

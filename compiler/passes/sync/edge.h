@@ -1,7 +1,10 @@
 // A planned flag pair or barrier, before it has an id or is an op.
 #pragma once
 
+#include <set>
+
 #include "compiler/analysis/timeline.h"
+#include "compiler/ir/tile_op.h"
 
 namespace ptolab {
 
@@ -30,18 +33,52 @@ struct Edge {
   /// that is its own job. Tokens that are never held at once can be one and the same.
   int primed_around = 0;
   bool primes = true;
+  bool is_reply = false;  ///< It orders no data, but tells a pipe that a flag of its own is free again.
 
   bool is_barrier() const { return from == to; }
   bool is_token() const { return wait < set; }
+};
+
+/// A set, a wait or a barrier.
+struct EdgeEnd {
+  enum class Role : uint8_t { Drain, Plain, Prime };
+
+  Position position = 0;
+  Role role = Role::Plain;
+  int scope = 0;  ///< It runs once each time that this does.
+  size_t edge = 0;
+  bool sets = false;
+};
+
+/// In the order that they run. Ends that meet on a path which skips their own place keep that order too.
+std::vector<EdgeEnd> ends_of(const std::vector<Edge>& edges, const Timeline& timeline);
+
+struct UsableIds {
+  int limit = 0;
+  bool avoids_library_id = false;
+  std::set<std::pair<Pipe, Pipe>> spared;  ///< The pairs of pipes whose last id is kept for replies.
+
+  int first(Pipe from, Pipe to) const {
+    return avoids_library_id && is_library_flag(from, to, kLibraryEventId) ? kLibraryEventId + 1 : 0;
+  }
 };
 
 /// The edges that keep every dependence, each set as early and awaited as late as pays, and none implied by
 /// the others along paths that always execute.
 std::vector<Edge> plan_edges(const Timeline& timeline, const Chip& chip, CoreKind core);
 
-/// Gives each flag an id below `id_limit`. Where they run out, the cheapest edges
-/// are merged or shortened; with no id at all, they become full barriers.
-void assign_ids(std::vector<Edge>& edges, const Timeline& timeline, int id_limit, bool avoid_library_id);
+/// Gives each flag an id. Where they run out, the cheapest edges are merged or shortened; with no id at all,
+/// they become full barriers.
+void assign_ids(std::vector<Edge>& edges, const Timeline& timeline, const UsableIds& ids);
+
+/// A flag is one bit, so a set that overtakes the previous wait is lost. Where no other flags rule that out,
+/// the waiting pipe first replies:
+///
+///   set MTE2->V; wait MTE2->V; add;  load; set V->MTE2; wait V->MTE2; set MTE2->V
+///
+/// A full barrier stands in for a reply that finds no id. Returns the pairs of pipes to which that happened.
+std::set<std::pair<Pipe, Pipe>> secure_reuse(std::vector<Edge>& edges, const Timeline& timeline,
+                                             const UsableIds& ids);
 
 /// Turns edges into ops.
 void insert_edges(const std::vector<Edge>& edges, const Timeline& timeline, Function& function);

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "compiler/ir/edit.h"
 #include "compiler/passes/sync/edge.h"
 
@@ -12,12 +10,7 @@ class Inserter {
       : timeline_(timeline), function_(function), editor_(function) {}
 
   void run(const std::vector<Edge>& edges) {
-    for (size_t i = 0; i < edges.size(); ++i) add_ends(edges[i], static_cast<int>(i + 1));
-    // Ends that meet on a path which skips their own place keep the order of their positions.
-    std::stable_sort(ends_.begin(), ends_.end(), [](const End& a, const End& b) {
-      return std::pair(a.position, a.rank) < std::pair(b.position, b.rank);
-    });
-    for (const End& end : ends_) insert(end);
+    for (const EdgeEnd& end : ends_of(edges, timeline_)) insert(with_op(end, edges[end.edge]));
     for (auto& [loop, ops] : guards_) {
       std::vector<Op>& front = editor_.front(timeline_.scopes[loop].op->regions[0]);
       front.insert(front.begin(), ops.begin(), ops.end());
@@ -26,33 +19,22 @@ class Inserter {
   }
 
  private:
-  enum class Rank : uint8_t { Drain, Plain, Prime };
   enum class Guard : uint8_t { FirstIteration, LastIteration };
   struct End {
     Position position;
-    Rank rank;
     int scope;
     Op op;
     bool after_twins = false;
   };
 
-  void add_ends(const Edge& edge, int number) {
-    const auto add = [&](OpCode code, Position position, Rank rank, int scope, Position line_of) {
-      const Location where = timeline_.nodes[node_at(line_of)].op->location;
-      ends_.push_back({position, rank, scope,
-                       edge.is_barrier() ? make_barrier(edge.to, where)
-                                         : make_flag(code, edge.from, edge.to, edge.id, where)});
-      ends_.back().op.inserted_for = number;
-    };
-    if (!edge.is_barrier()) {
-      add(OpCode::SetFlag, edge.set, Rank::Plain, edge.scope, edge.set);
-      ends_.back().after_twins = can_leave_twins(edge);
-    }
-    add(OpCode::WaitFlag, edge.wait, Rank::Plain, edge.scope, edge.wait);
-    if (!edge.is_token() || !edge.primes) return;
-    const Scope& loop = timeline_.scopes[edge.primed_around];
-    add(OpCode::SetFlag, just_before(loop.op_begin), Rank::Prime, loop.parent, edge.set);
-    add(OpCode::WaitFlag, after(loop.op_end), Rank::Drain, loop.parent, edge.wait);
+  End with_op(const EdgeEnd& end, const Edge& edge) const {
+    const Location where = timeline_.nodes[node_at(end.sets ? edge.set : edge.wait)].op->location;
+    Op op = edge.is_barrier() ? make_barrier(edge.to, where)
+                              : make_flag(end.sets ? OpCode::SetFlag : OpCode::WaitFlag, edge.from, edge.to,
+                                          edge.id, where);
+    op.inserted_for = static_cast<int>(end.edge + 1);
+    return {end.position, end.scope, std::move(op),
+            end.sets && end.role == EdgeEnd::Role::Plain && can_leave_twins(edge)};
   }
 
   /// Whether one set after a branch with twin sides does as well as one on each side.
@@ -60,7 +42,8 @@ class Inserter {
     const std::vector<Node>& nodes = timeline_.nodes;
     const int first = node_at(edge.set);
     const Op* branch = nodes[first].twin_branch;
-    if (branch == nullptr || edge.set != after(first) || nodes[first].scope != edge.scope) return false;
+    if (branch == nullptr || edge.is_reply || edge.set != after(first) || nodes[first].scope != edge.scope)
+      return false;
     for (size_t later = first + 1; later < nodes.size() && nodes[later].twin_branch == branch; ++later)
       if (nodes[later].pipe == edge.from || nodes[later].pipe == Pipe::S ||
           static_cast<int>(later) == node_at(edge.wait))
@@ -120,7 +103,6 @@ class Inserter {
   const Timeline& timeline_;
   Function& function_;
   Editor editor_;
-  std::vector<End> ends_;
   std::map<std::pair<int, Guard>, Value> conditions_;
   std::map<int, std::vector<Op>> guards_;
 };
