@@ -22,25 +22,30 @@ std::vector<std::string> outcomes_of(const Decision& decision) {
   return names;
 }
 
-nlohmann::ordered_json coverage_json(const Exploration& exploration, int blocks) {
+nlohmann::ordered_json coverage_json(const Exploration& exploration) {
   nlohmann::ordered_json decisions = nlohmann::ordered_json::array();
   for (const Decision& decision : exploration.decisions)
     decisions.push_back({{"line", decision.line},
                          {"kind", decision.is_loop ? "loop" : "branch"},
                          {"outcomes", outcomes_of(decision)}});
-  return {{"blocks", blocks},
+  return {{"blocks", exploration.block_counts.back()},
+          {"launch_sizes", exploration.block_counts},
           {"paths", exploration.paths.size()},
-          {"most_paths", kMostPaths},
+          {"most_paths", exploration.most_paths},
           {"budget_spent", exploration.budget_spent},
           {"tile_ops", exploration.tile_ops},
           {"tile_ops_executed", exploration.tile_ops_executed},
           {"decisions", decisions}};
 }
 
-void print_coverage(const Exploration& exploration, int blocks) {
-  fmt::print("covered {} of {} tile ops on {} path(s) of at most {}, with {} block(s){}\n",
-             exploration.tile_ops_executed, exploration.tile_ops, exploration.paths.size(), kMostPaths,
-             blocks, exploration.budget_spent ? "; the search stopped at its bound" : "");
+std::string coverage_text(const Exploration& exploration) {
+  return fmt::format("covered {} of {} tile ops on {} path(s) of at most {}, with {} block(s){}",
+                     exploration.tile_ops_executed, exploration.tile_ops, exploration.paths.size(),
+                     exploration.most_paths, fmt::join(exploration.block_counts, ", "),
+                     exploration.budget_spent ? "; the search stopped at its bound" : "");
+}
+
+void print_decisions(const Exploration& exploration) {
   constexpr size_t kMostListed = 12;
   const std::vector<Decision>& decisions = exploration.decisions;
   for (size_t i = 0; i < std::min(decisions.size(), kMostListed); ++i)
@@ -50,8 +55,7 @@ void print_coverage(const Exploration& exploration, int blocks) {
     fmt::print("  and {} more; see --json\n", decisions.size() - kMostListed);
   if (!exploration.not_blamed.empty())
     fmt::print(
-        "{} fault(s) came only from made-up addresses or shapes and are not held against the kernel; see "
-        "--json\n",
+        "{} fault(s) came from made-up values, since other values avoid them; see not_blamed in --json\n",
         exploration.not_blamed.size());
 }
 
@@ -90,17 +94,13 @@ class CheckCommand final : public KernelCommand {
     if (!sarif_.empty()) sarif.emplace(sarif_);
 
     std::vector<CheckedFile> files;
-    std::exception_ptr refusal;
     for (const std::string& path : paths) {
       CheckedFile& file = files.emplace_back(CheckedFile{path});
       const auto start = std::chrono::steady_clock::now();
       try {
         check(file, chosen);
       } catch (const InputError& error) {
-        refusal = std::current_exception();
-        file.refuse(error);
-        reports_.push_back({{"file", path}, {"error", error.what()}});
-        if (!is_single_) print_diagnostic(file.problems.back().rendered);
+        refuse(file, error, reports_.emplace_back(nlohmann::ordered_json{{"file", path}}));
         if (!is_single_ && !json) fmt::print("{}: not checked\n", path);
       }
       file.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -109,7 +109,7 @@ class CheckCommand final : public KernelCommand {
     if (junit) junit->commit();
     if (sarif) sarif->write(to_sarif(files, PTOLAB_VERSION));
     if (sarif) sarif->commit();
-    if (refusal && is_single_) std::rethrow_exception(refusal);
+    if (refusal_ && is_single_) throw InputError(*refusal_);
     return conclude(files);
   }
 
@@ -119,27 +119,55 @@ class CheckCommand final : public KernelCommand {
     const RunRequest request = request_for(*workload);
     const Build build = workload->build(chosen);
     const std::vector<Task>& tasks = build.graph.tasks;
-    const std::vector<Exploration> explorations = check_graph(build.graph, workload->chip(), request);
+    const bool any_launch = !blocks_ && is_bare_kernel(build.graph) && tasks[0].blocks == 1;
+    const std::vector<Exploration> explorations =
+        check_graph(build.graph, workload->chip(), request, any_launch);
+    const bool saw_nothing = std::ranges::any_of(explorations, &Exploration::could_work) &&
+                             std::ranges::none_of(explorations, &Exploration::worked);
 
     nlohmann::ordered_json report = heading(*workload, build);
     report["findings"] = findings_json(build, explorations, &Exploration::findings);
+    report["warnings"] = findings_json(build, explorations, &Exploration::warnings);
     report["not_blamed"] = findings_json(build, explorations, &Exploration::not_blamed);
-    report["coverage"] = coverage_json(explorations[0], tasks[0].blocks);
+    report["coverage"] = coverage_json(explorations[0]);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      const std::vector<Finding>& findings = explorations[i].findings;
-      print_findings(tasks[i], findings, "error");
-      for (const Finding& finding : findings) file.add(tasks[i], finding);
-      if (tasks.size() > 1)
-        report["task_coverage"].push_back(coverage_json(explorations[i], tasks[i].blocks));
+      const Exploration& exploration = explorations[i];
+      print_findings(tasks[i], exploration.findings, "error");
+      print_findings(tasks[i], exploration.warnings, "warning");
+      file.add(tasks[i], exploration);
+      total_.add(exploration);
+      if (tasks.size() > 1) report["task_coverage"].push_back(coverage_json(exploration));
       const std::string verdict =
-          fmt::format("{} on {} ({}): {}\n", tasks[i].compiled.kernel.name, workload->chip().name,
+          fmt::format("{} on {} ({}): {}", tasks[i].compiled.kernel.name, workload->chip().name,
                       to_string(tasks[i].compiled.choices),
-                      findings.empty() ? "no faults found" : fmt::format("{} fault(s)", findings.size()));
-      file.summary += verdict;
-      if (!json) fmt::print("{}{}", is_single_ ? "" : file.path + ": ", verdict);
-      if (!json && is_single_) print_coverage(explorations[i], tasks[i].blocks);
+                      !exploration.findings.empty() ? fmt::format("{} fault(s)", exploration.findings.size())
+                      : saw_nothing                 ? "no verdict"
+                                                    : "no faults found");
+      file.summary += fmt::format("{}; {}\n", verdict, coverage_text(exploration));
+      if (json) continue;
+      if (is_single_) {
+        fmt::print("{}\n{}\n", verdict, coverage_text(exploration));
+        print_decisions(exploration);
+      } else {
+        fmt::print("{}: {}; {}\n", file.path, verdict, coverage_text(exploration));
+      }
+    }
+    if (saw_nothing && file.problems.empty()) {
+      const InputError error(
+          fmt::format("the check reached no tile op of {}, so it proves nothing; give arguments that make it "
+                      "work with --arg, "
+                      "--dim or --blocks",
+                      file.path));
+      refuse(file, error, report);
     }
     reports_.push_back(std::move(report));
+  }
+
+  void refuse(CheckedFile& file, const InputError& error, nlohmann::ordered_json& report) {
+    refusal_ = error;
+    file.refuse(error);
+    report["error"] = error.what();
+    if (!is_single_) print_diagnostic(file.problems.back().rendered);
   }
 
   int conclude(const std::vector<CheckedFile>& files) const {
@@ -154,13 +182,16 @@ class CheckCommand final : public KernelCommand {
       for (const nlohmann::ordered_json& report : reports_)
         if (report.contains("findings"))
           findings.insert(findings.end(), report["findings"].begin(), report["findings"].end());
-      print_json({{"clean", clean},
-                  {"faulty", faulty},
-                  {"refused", refused},
-                  {"findings", findings},
-                  {"files", reports_}});
+      print_json(
+          {{"clean", clean},
+           {"faulty", faulty},
+           {"refused", refused},
+           {"coverage", {{"tile_ops", total_.tile_ops}, {"tile_ops_executed", total_.tile_ops_executed}}},
+           {"findings", findings},
+           {"files", reports_}});
     } else if (!is_single_) {
-      fmt::print("{} file(s): {} clean, {} faulty, {} not checked\n", files.size(), clean, faulty, refused);
+      fmt::print("{} file(s): {} clean, {} faulty, {} not checked; covered {} of {} tile ops\n", files.size(),
+                 clean, faulty, refused, total_.tile_ops_executed, total_.tile_ops);
     }
     return refused > 0 ? kExitBadInput : faulty > 0 ? kExitFaulty : kExitDone;
   }
@@ -169,6 +200,8 @@ class CheckCommand final : public KernelCommand {
   std::string junit_;
   std::string sarif_;
   bool is_single_ = true;
+  Coverage total_;
+  std::optional<InputError> refusal_;
   std::vector<nlohmann::ordered_json> reports_;
 };
 

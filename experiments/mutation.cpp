@@ -7,11 +7,13 @@
 namespace ptolab {
 namespace {
 
-bool shows_race(const Executable& executable, const Arguments& arguments, const RunRequest& request) {
+/// A race, or a set that can overtake a wait.
+bool shows_disorder(const Executable& executable, const Arguments& arguments, const RunRequest& request) {
   const Execution execution =
       execute(executable, arguments, {.blocks = request.blocks, .limits = request.limits});
   const std::vector<Finding>& findings = execution.record.log.findings();
-  return std::any_of(findings.begin(), findings.end(),
+  return !execution.record.warnings.findings().empty() ||
+         std::any_of(findings.begin(), findings.end(),
                      [](const Finding& finding) { return finding.kind == FaultKind::Race; });
 }
 
@@ -33,7 +35,7 @@ Mutations mutate(const Compiled& compiled, const Chip& chip, const RunRequest& r
       const Executable executable(mutant, chip);
       ++mutations.tried;
       if (std::any_of(exploration.paths.begin(), exploration.paths.end(),
-                      [&](const Arguments& path) { return shows_race(executable, path, request); }))
+                      [&](const Arguments& path) { return shows_disorder(executable, path, request); }))
         continue;
       const std::string_view from = kPipeNames[wait->pipe_immediate(0)];
       mutations.survivors.push_back(

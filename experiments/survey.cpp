@@ -31,8 +31,8 @@ void fill_row(const KernelSource& source, const SurveyOptions& options, SurveyRo
 
   RunRequest request{.arguments = Arguments(source.kernel.parameters.size()),
                      .limits = options.source.limits};
-  row.findings = check_kernel(as_written, chip, request).findings;
-  row.auto_findings = check_kernel(in_auto, chip, request).findings;
+  row.findings = check_kernel(as_written, chip, request, /*any_launch=*/true).findings;
+  row.auto_findings = check_kernel(in_auto, chip, request, /*any_launch=*/true).findings;
   if (options.mutate) row.mutations = mutate(minimal, chip, request);
 
   // The checker has spoken; a kernel with a fault of its own can still be timed and compared.
@@ -61,9 +61,7 @@ void fill_row(const KernelSource& source, const SurveyOptions& options, SurveyRo
   };
   row.works = plain.timing && tuned.timing && (plain.read_global || plain.wrote_global) &&
               (plain.read_global || !has(OpCode::LoadScalar, Form::Load)) &&
-              (plain.wrote_global || !has(OpCode::StoreScalar, Form::Store)) &&
-              std::none_of(plain.warnings.begin(), plain.warnings.end(),
-                           [](const Finding& f) { return f.kind == FaultKind::Bounds; });
+              (plain.wrote_global || !has(OpCode::StoreScalar, Form::Store));
   row.loads_and_stores = row.works && plain.read_global && plain.wrote_global;
   row.same_values =
       std::equal(plain.outputs.begin(), plain.outputs.end(), tuned.outputs.begin(), tuned.outputs.end(),

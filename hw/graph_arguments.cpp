@@ -27,7 +27,8 @@ Arguments with_constants(const TaskGraph& graph, Arguments arguments) {
   arguments.resize(graph.parameters.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     const GraphParameter& parameter = graph.parameters[i];
-    if (parameter.role == ParameterRole::Workspace) arguments[i].given = true;
+    if (parameter.role == ParameterRole::Workspace || parameter.role == ParameterRole::Output)
+      arguments[i].given = true;
     if (parameter.role != ParameterRole::Constant || arguments[i].tensor) continue;
     arguments[i] = {.given = true,
                     .tensor = std::make_shared<Tensor>(

@@ -13,7 +13,8 @@ std::vector<int64_t> shape_of(const GraphParameter& parameter, const DimensionVa
 /// The size that its shape gives a parameter; 0 if it states none.
 int64_t stated_bytes(const GraphParameter& parameter, const DimensionValues& dimensions);
 
-/// `arguments` with an entry for every parameter: constants get their contents, and workspace nothing.
+/// `arguments` with an entry for every parameter: constants get their contents, and outputs and workspace
+/// count as given, since the graph writes them before it reads them.
 Arguments with_constants(const TaskGraph& graph, Arguments arguments);
 
 /// What one task needs of a request whose arguments are those of the whole graph. Its outputs are the

@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "hw/graph_arguments.h"
+#include "hw/guesses.h"
+#include "sim/interpreter/data_flow.h"
 
 namespace ptolab {
 namespace {
@@ -35,6 +37,8 @@ void add_counts(const RunResult& part, RunResult& whole) {
   whole.instructions += part.instructions;
   whole.tile_ops += part.tile_ops;
   whole.tile_ops_executed += part.tile_ops_executed;
+  whole.could_work = whole.could_work || part.could_work;
+  whole.worked = whole.worked || part.worked;
   whole.read_global = whole.read_global || part.read_global;
   whole.wrote_global = whole.wrote_global || part.wrote_global;
   whole.warnings.insert(whole.warnings.end(), part.warnings.begin(), part.warnings.end());
@@ -45,16 +49,26 @@ RunResult Device::run_graph(const TaskGraph& graph, const Chip& chip, RunRequest
     fail("the graph has {} tasks, but the limit is {} (--max-tasks)", graph.tasks.size(),
          request.limits.tasks);
   request.arguments = with_constants(graph, std::move(request.arguments));
+  refuse_guessed_dimensions(graph.parameters, request.arguments);
   const Task& first = graph.tasks.at(0);
   const bool one_launch = graph.tasks.size() == 1 && !request.aicpu &&
                           std::all_of(request.outputs.begin(), request.outputs.end(),
                                       [&](int i) { return has(first.parameters, i); });
-  RunResult result =
-      one_launch
-          ? locating_errors(
-                first,
-                [&] { return run(first.compiled, chip, task_request(first, request, request.outputs)); })
-          : run_tasks(graph, chip, request);
+  RunResult result;
+  if (one_launch) {
+    result = locating_errors(
+        first, [&] { return run(first.compiled, chip, task_request(first, request, request.outputs)); });
+    GuessTrail trail(graph, request.arguments);
+    trail.follow(first, result);
+    trail.conclude(request.outputs, result);
+  } else {
+    result = run_tasks(graph, chip, request);
+  }
+  refuse_guesses(graph.parameters, result);
+  if (result.timing && result.could_work && !result.worked) {
+    if (request.outputs.empty()) refuse_idle_run(graph.parameters, request.arguments);
+    result.timing.reset();
+  }
   const DimensionValues dimensions = dimensions_of(graph.parameters, request.arguments);
   for (size_t i = 0; i < result.outputs.size(); ++i)
     restore_shape(result.outputs[i], graph.parameters[request.outputs[i]], request, dimensions);
@@ -65,13 +79,18 @@ RunResult Device::run_tasks(const TaskGraph& graph, const Chip& chip, const RunR
   const DimensionValues dimensions = dimensions_of(graph.parameters, request.arguments);
   RunRequest state = request;
   RunResult whole;
+  GuessTrail trail(graph, request.arguments);
+  const bool with_values =
+      !request.outputs.empty() || std::ranges::count(tasks_steered_by_earlier_ones(graph), true) > 0;
   for (size_t i = 0; i < graph.tasks.size(); ++i) {
     const Task& task = graph.tasks[i];
-    const std::vector<int> wanted = request.outputs.empty() ? std::vector<int>{} : task.writes;
+    const std::vector<int> wanted = with_values ? task.writes : std::vector<int>{};
     RunResult part =
         locating_errors(task, [&] { return run(task.compiled, chip, task_request(task, state, wanted)); });
     add_counts(part, whole);
-    if (!part.findings.empty()) {
+    trail.follow(task, part);
+    if (part.is_void()) {
+      trail.conclude({}, whole);
       whole.findings = std::move(part.findings);
       whole.faulty_task = static_cast<int>(i);
       whole.timing.reset();
@@ -80,7 +99,7 @@ RunResult Device::run_tasks(const TaskGraph& graph, const Chip& chip, const RunR
     for (size_t k = 0; k < wanted.size(); ++k) {
       restore_shape(part.outputs[k], graph.parameters[wanted[k]], request, dimensions);
       part.outputs[k].element = graph.parameters[wanted[k]].type.element;
-      state.arguments[wanted[k]] = {.given = true,
+      state.arguments[wanted[k]] = {.given = !trail.is_guessed(wanted[k]),
                                     .tensor = std::make_shared<Tensor>(std::move(part.outputs[k]))};
     }
     if (!part.timing) continue;
@@ -93,6 +112,7 @@ RunResult Device::run_tasks(const TaskGraph& graph, const Chip& chip, const RunR
     const std::shared_ptr<const Tensor>& tensor = state.arguments[parameter].tensor;
     whole.outputs.push_back(tensor ? *tensor : Tensor{});
   }
+  trail.conclude(request.outputs, whole);
   return whole;
 }
 

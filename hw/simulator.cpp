@@ -2,6 +2,7 @@
 
 #include "hw/capture/capture.h"
 #include "hw/graph_arguments.h"
+#include "hw/guesses.h"
 #include "hw/simulated_graph.h"
 #include "models/registry.h"
 #include "sim/aicpu/dependence_checker.h"
@@ -21,23 +22,22 @@ ExecuteOptions execute_options(const Compiled& compiled, const RunRequest& reque
           .stale_byte = request.stale_byte};
 }
 
-/// Whether a made-up value left out a loop or one side of a branch, and with it perhaps a write.
-bool skipped_code_by_assumption(const RunRecord& record, const Executable& executable) {
-  return std::any_of(executable.ops.begin(), executable.ops.end(), [&](const DecodedOp& decoded) {
-    const uint8_t outcomes = record.outcomes[decoded.index];
-    return (outcomes & kOpenOutcome) != 0 && (decoded.op().code() == OpCode::If || (outcomes & 1) != 0);
-  });
-}
-
-void take_record(const RunRecord& record, const Executable& executable, RunResult& result) {
-  const bool skipped_code = skipped_code_by_assumption(record, executable);
-  for (const Finding& finding : record.log.findings()) {
-    const bool excused = finding.provisional || (finding.kind == FaultKind::Uninitialised && skipped_code);
-    const bool counts = finding.kind == FaultKind::Deadlock || (result.checked && !excused);
-    (counts ? result.findings : result.warnings).push_back(finding);
+void take_record(const RunRecord& record, const Executable& executable, const Arguments& arguments,
+                 RunResult& result) {
+  result.guessed = guesses_among(record.influential(), arguments);
+  for (Finding finding : record.log.findings()) {
+    const Taint causes = finding.provisional ? record.influential() : record.control_taint;
+    if (const std::string values = describe_made_up(executable.kernel, arguments, causes); !values.empty())
+      finding.message += fmt::format(" (with the made-up {})", values);
+    // Without the checker, a run that is still defined keeps its time.
+    (result.checked || finding.kind != FaultKind::Flag ? result.findings : result.warnings)
+        .push_back(finding);
   }
+  if (result.checked) std::ranges::copy(record.warnings.findings(), std::back_inserter(result.warnings));
   result.instructions = record.tile_instructions;
   std::tie(result.tile_ops, result.tile_ops_executed) = tile_op_coverage(executable, record.outcomes);
+  result.could_work = has_work(executable);
+  result.worked = did_work(executable, record);
   result.read_global = record.read_global;
   result.wrote_global = record.wrote_global;
 }
@@ -45,8 +45,11 @@ void take_record(const RunRecord& record, const Executable& executable, RunResul
 RunResult evaluate(const Executable& executable, const Arguments& arguments, const ExecuteOptions& options) {
   RunResult result{.checked = options.check};
   Execution execution = execute(executable, arguments, options);
-  take_record(execution.record, executable, result);
-  if (result.findings.empty()) result.outputs = std::move(execution.outputs);
+  take_record(execution.record, executable, arguments, result);
+  if (!result.findings.empty()) return result;
+  result.outputs = std::move(execution.outputs);
+  for (size_t i = 0; i < options.outputs.size(); ++i)
+    result.guessed_in_output[options.outputs[i]] = guesses_among(execution.output_taints[i], arguments);
   return result;
 }
 
@@ -55,14 +58,8 @@ class GraphEvaluator final : public Device {
  public:
   explicit GraphEvaluator(SimulatedGraph& simulated) : simulated_(simulated) {}
 
-  RunResult evaluate_all(const TaskGraph& graph, const Chip& chip, RunRequest request, bool with_values) {
-    const bool for_timing_alone = with_values && request.outputs.empty();
-    // Asking for any output brings all values.
-    for (const Task& task : graph.tasks)
-      if (with_values && request.outputs.empty()) request.outputs = task.writes;
-    RunResult result = run_tasks(graph, chip, request);
-    if (for_timing_alone) result.outputs.clear();
-    return result;
+  RunResult evaluate_all(const TaskGraph& graph, const Chip& chip, const RunRequest& request) {
+    return run_tasks(graph, chip, request);
   }
 
  private:
@@ -89,8 +86,8 @@ RunResult run_on_model(const TaskGraph& graph, const Chip& chip, const RunReques
   const bool with_values = std::ranges::count(simulated.needs_earlier_values, true) > 0;
   const bool executes_first = request.check || with_values || !request.outputs.empty();
   RunResult result;
-  if (executes_first) result = GraphEvaluator(simulated).evaluate_all(graph, chip, request, with_values);
-  if (!result.findings.empty()) return result;
+  if (executes_first) result = GraphEvaluator(simulated).evaluate_all(graph, chip, request);
+  if (result.is_void()) return result;
   std::vector<RunRecord> records(executes_first ? 0 : graph.tasks.size());
   for (size_t i = 0; i < records.size(); ++i) simulated.kernels[i].record = &records[i];
 
@@ -104,8 +101,14 @@ RunResult run_on_model(const TaskGraph& graph, const Chip& chip, const RunReques
   }
   for (size_t i = 0; i < records.size(); ++i) {
     RunResult part;
-    take_record(records[i], simulated.executables[i], part);
+    const Task& task = graph.tasks[i];
+    take_record(records[i], simulated.executables[i], task_request(task, request, {}).arguments, part);
     add_counts(part, result);
+    for (const int parameter : part.guessed) result.guessed.insert(task.parameters[parameter]);
+    result.findings = std::move(part.findings);
+    if (!result.is_void()) continue;
+    result.faulty_task = static_cast<int>(i);
+    return result;
   }
   if (!how.aicpu.capture_folder.empty()) write_capture(*run, chip, how.aicpu.capture_folder);
   result.timing = run->timing;
@@ -131,11 +134,12 @@ RunResult Simulator::run(const Compiled& compiled, const Chip& chip, const RunRe
   RunResult result{.checked = request.check};
   const bool executes_first = request.check || !request.outputs.empty();
   if (executes_first) result = evaluate(executable, request.arguments, options);
-  if (!result.findings.empty()) return result;
+  if (result.is_void()) return result;
   RunRecord record;
   Timing timing = simulate(
       chip, [&] { return launch_kernel(executable, request.arguments, options, &record); }, request.timing);
-  if (!executes_first) take_record(record, executable, result);
+  if (!executes_first) take_record(record, executable, request.arguments, result);
+  if (result.is_void()) return result;
   if (timing.deadlock.empty()) {
     result.timing = std::move(timing);
   } else {
@@ -162,11 +166,18 @@ RunResult check_dependences(const TaskGraph& graph, const Chip& chip, const RunR
   SimulatedGraph simulated(graph, chip, request);
   const TaskLinks links(simulated.graph);
   if (!DependenceChecker(simulated.graph, links, simulated.kernels).follows_a_buffer()) return {};
-  return run_on_model(graph, chip, {.arguments = request.arguments, .limits = request.limits}, simulated);
+  // A missing dependence is one for any arguments, so stand-ins will do. Other faults may be their doing.
+  RunRequest any{.arguments = request.arguments, .limits = request.limits};
+  for (Argument& argument : any.arguments) argument.seeded = !argument.given;
+  RunResult result = run_on_model(graph, chip, any, simulated);
+  std::erase_if(result.findings, [](const Finding& finding) { return finding.kind == FaultKind::Bounds; });
+  return result;
 }
 
-Exploration check_kernel(const Compiled& compiled, const Chip& chip, const RunRequest& request) {
-  return explore(Executable(compiled.kernel, chip), request.arguments, execute_options(compiled, request));
+Exploration check_kernel(const Compiled& compiled, const Chip& chip, const RunRequest& request,
+                         bool any_launch) {
+  return explore(Executable(compiled.kernel, chip), request.arguments, execute_options(compiled, request),
+                 any_launch);
 }
 
 Arguments seeded_arguments(const Kernel& kernel, const Chip& chip, const RunRequest& request, uint64_t seed) {

@@ -29,8 +29,9 @@ RunResult starting_contents(const Compiled& compiled, const Chip& chip, const Ru
 /// an argument for every parameter. Of the result, only `findings` and `faulty_task` count.
 RunResult check_dependences(const TaskGraph& graph, const Chip& chip, const RunRequest& request);
 
-/// Checks a kernel over many values of the arguments that are not given.
-Exploration check_kernel(const Compiled& compiled, const Chip& chip, const RunRequest& request);
+/// Checks a kernel over many values of the arguments that are not given. For `any_launch`, see explore().
+Exploration check_kernel(const Compiled& compiled, const Chip& chip, const RunRequest& request,
+                         bool any_launch = false);
 
 /// The request's arguments, with those that are not given made up so that the kernel does work.
 /// They come from the kernel as written, so that every choice of the compiler is run on the same ones.

@@ -20,12 +20,13 @@ struct Fill {
   int64_t low = 0;
   int64_t high = 0;
   uint64_t seed = 0;
+  bool counts = false;  ///< Integers count up from `low` instead, so that neighbours differ.
   auto operator<=>(const Fill&) const = default;
 };
 
 /// The value of one kernel parameter.
 struct Argument {
-  bool given = false;  ///< By the user. Otherwise it is made up, and the kernel is not blamed for it.
+  bool given = false;  ///< By the user. Otherwise it is made up.
   Word scalar = 0;
   std::shared_ptr<const Tensor> tensor;
   Fill fill;

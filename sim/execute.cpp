@@ -113,7 +113,10 @@ class Driver {
   MemoryChecker checker_;
   Sequencer::Consumer consumer_ = [this](const ExecutedOp& op, Moment moment, const Clock& known) {
     if (options_.check) checker_.check(op, moment, known);
-    if (run_.values) values_.apply(op, moment.core);
+    if (run_.values)
+      values_.apply(op, moment.core);
+    else if (options_.starting_contents)
+      run_.lineage.follow(op, moment.core);
   };
 };
 
@@ -125,10 +128,13 @@ Execution execute(const Executable& executable, const Arguments& arguments, cons
   for (const int parameter : options.outputs) run.memory.mark_wanted(parameter);
   Execution execution;
   execution.deadlocked = !Driver(run, options).run();
-  if (!execution.deadlocked)
-    for (const int parameter : options.outputs)
-      execution.outputs.push_back(options.starting_contents ? run.memory.starting_contents(parameter)
-                                                            : run.memory.contents(parameter));
+  for (size_t i = 0; i < options.outputs.size() && !execution.deadlocked; ++i) {
+    const int parameter = options.outputs[i];
+    execution.outputs.push_back(options.starting_contents ? run.memory.starting_contents(parameter)
+                                                          : run.memory.contents(parameter));
+    execution.output_taints.push_back(executable.written[parameter] ? run.lineage.stored_in(parameter)
+                                                                    : run.lineage.initial(parameter));
+  }
   execution.record = std::move(run.record);
   return execution;
 }

@@ -18,6 +18,9 @@ struct Execution {
   RunRecord record;
   bool deadlocked = false;
   std::vector<Tensor> outputs;  ///< Empty after a deadlock.
+  /// For each, the made-up arguments that went into what the kernel wrote there. For one that it never
+  /// writes, the argument itself if that is made up.
+  std::vector<Taint> output_taints;
 };
 
 /// Runs a kernel without timing, in one order that hardware could take. The order does not depend on the

@@ -31,7 +31,7 @@ struct Finding {
   std::string message;
   int line = 0;
   int other_line = 0;  ///< Of the earlier op, where two are involved.
-  /// It may be the doing of a made-up argument, so it is not held against the kernel.
+  /// It may be the doing of a made-up argument, so `check` looks for values that avoid it.
   bool provisional = false;
 };
 
@@ -48,6 +48,8 @@ class FindingLog {
   }
 
   const std::vector<Finding>& findings() const { return findings_; }
+  /// Whether no finding can have been dropped.
+  bool is_whole() const { return findings_.size() < kMostPerKind; }
 
  private:
   static constexpr size_t kMostPerKind = 100;

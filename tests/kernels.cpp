@@ -201,7 +201,7 @@ std::string outline(const Compiled& compiled) {
 
 RunRequest request_with(const KernelSource& source, int64_t n, int64_t m) {
   RunRequest request{.arguments = Arguments(source.kernel.parameters.size()), .outputs = {1, 2}};
-  for (uint64_t i = 0; i < 3; ++i) request.arguments[i].fill = {-1, 1, i << 32};
+  for (uint64_t i = 0; i < 3; ++i) request.arguments[i] = {.fill = {-1, 1, i << 32}, .seeded = true};
   request.arguments[3] = {.given = true, .scalar = n};
   request.arguments[4] = {.given = true, .scalar = m};
   return request;

@@ -1,26 +1,55 @@
 #include "experiments/ci/check_files.h"
 
+#include <strings.h>
+
 #include <algorithm>
 #include <filesystem>
 
 #include "hw/graph_arguments.h"
+#include "hw/graph_workload.h"
 #include "hw/simulator.h"
+#include "sim/interpreter/data_flow.h"
 
 namespace ptolab {
+namespace {
 
-std::vector<Exploration> check_graph(const TaskGraph& graph, const Chip& chip, RunRequest request) {
+/// What shows only when the tasks run together: missing dependences, and indices that one computes for
+/// another.
+RunResult check_across_tasks(const TaskGraph& graph, const Chip& chip, const RunRequest& request) {
+  if (std::ranges::all_of(request.arguments, &Argument::given) &&
+      std::ranges::count(tasks_steered_by_earlier_ones(graph), true) > 0)
+    if (RunResult evaluated = Evaluator().run_graph(graph, chip, request); !evaluated.findings.empty())
+      return evaluated;
+  return check_dependences(graph, chip, request);
+}
+
+CheckProblem problem_of(const std::string& path, const Task& task, const Finding& finding,
+                        std::string_view severity) {
+  const InputError diagnostic = diagnostic_of(task, finding);
+  CheckProblem problem{
+      std::string(kFaultKindNames[finding.kind]), finding.message, {}, 0, diagnostic.render(severity)};
+  if (task.path == path) {
+    problem.where = diagnostic.location;
+    problem.other_line = finding.other_line;
+  } else {
+    problem.message = fmt::format("line {} of {}: {}", finding.line, task.path, finding.message);
+  }
+  return problem;
+}
+
+}  // namespace
+
+std::vector<Exploration> check_graph(const TaskGraph& graph, const Chip& chip, RunRequest request,
+                                     bool any_launch) {
   request.arguments = with_constants(graph, std::move(request.arguments));
   std::vector<Exploration> explorations;
-  for (const Task& task : graph.tasks) {
-    try {
-      explorations.push_back(check_kernel(task.compiled, chip, task_request(task, request, {})));
-    } catch (InputError& error) {
-      if (error.location.line > 0) error.attach(task.path, task.text);
-      throw;
-    }
-  }
+  explorations.reserve(graph.tasks.size());
+  for (const Task& task : graph.tasks)
+    explorations.push_back(locating_errors(task, [&] {
+      return check_kernel(task.compiled, chip, task_request(task, request, {}), any_launch);
+    }));
   if (std::ranges::all_of(explorations, [](const Exploration& task) { return task.findings.empty(); })) {
-    RunResult across = check_dependences(graph, chip, request);
+    RunResult across = check_across_tasks(graph, chip, request);
     explorations[across.faulty_task].findings = std::move(across.findings);
   }
   return explorations;
@@ -36,8 +65,8 @@ std::vector<std::string> kernel_files_in(const std::vector<std::string>& paths) 
     }
     std::vector<std::string> found;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
-      const fs::path ending = entry.path().extension();
-      if (!entry.is_directory() && (ending == ".pto" || ending == ".onnx" || ending == ".onnxtxt"))
+      const bool is_kernel = strcasecmp(entry.path().extension().c_str(), ".pto") == 0;
+      if (!entry.is_directory() && (is_kernel || is_graph_file(entry.path())))
         found.push_back(entry.path().lexically_normal().string());
     }
     if (found.empty()) fail("there is no .pto, .onnx or .onnxtxt file under {}", path);
@@ -55,17 +84,19 @@ InputError diagnostic_of(const Task& task, const Finding& finding) {
   return diagnostic;
 }
 
-void CheckedFile::add(const Task& task, const Finding& finding) {
-  const InputError diagnostic = diagnostic_of(task, finding);
-  CheckProblem problem{
-      std::string(kFaultKindNames[finding.kind]), finding.message, {}, 0, diagnostic.render()};
-  if (task.path == path) {
-    problem.where = diagnostic.location;
-    problem.other_line = finding.other_line;
-  } else {
-    problem.message = fmt::format("line {} of {}: {}", finding.line, task.path, finding.message);
-  }
-  problems.push_back(std::move(problem));
+void Coverage::add(const Exploration& exploration) {
+  tile_ops += exploration.tile_ops;
+  tile_ops_executed += exploration.tile_ops_executed;
+  paths += exploration.paths.size();
+  budget_spent = budget_spent || exploration.budget_spent;
+}
+
+void CheckedFile::add(const Task& task, const Exploration& exploration) {
+  coverage.add(exploration);
+  for (const Finding& finding : exploration.findings)
+    problems.push_back(problem_of(path, task, finding, "error"));
+  for (const Finding& finding : exploration.warnings)
+    warnings.push_back(problem_of(path, task, finding, "warning"));
 }
 
 void CheckedFile::refuse(const InputError& error) {

@@ -6,8 +6,19 @@
 
 namespace ptolab {
 
-/// One exploration for each task. `request` has the graph's arguments.
-std::vector<Exploration> check_graph(const TaskGraph& graph, const Chip& chip, RunRequest request);
+/// One exploration for each task. `request` has the graph's arguments. For `any_launch`, see explore().
+std::vector<Exploration> check_graph(const TaskGraph& graph, const Chip& chip, RunRequest request,
+                                     bool any_launch = false);
+
+/// How much of a file, or of several, the checker saw.
+struct Coverage {
+  int tile_ops = 0;
+  int tile_ops_executed = 0;
+  size_t paths = 0;
+  bool budget_spent = false;
+
+  void add(const Exploration& exploration);
+};
 
 /// The files themselves, and for a folder the .pto, .onnx and .onnxtxt files under it, in order of name.
 std::vector<std::string> kernel_files_in(const std::vector<std::string>& paths);
@@ -23,12 +34,14 @@ struct CheckProblem {
 
 struct CheckedFile {
   std::string path;
-  std::string summary;  ///< What was checked, for which chip and with which choices.
+  std::string summary;  ///< What was checked, for which chip, with which choices, and how much of it.
+  Coverage coverage;
   double seconds = 0;
   bool refused = false;
   std::vector<CheckProblem> problems;
+  std::vector<CheckProblem> warnings;
 
-  void add(const Task& task, const Finding& finding);
+  void add(const Task& task, const Exploration& exploration);
   void refuse(const InputError& error);
 };
 

@@ -47,6 +47,39 @@ Json location_of(const std::string& path, Location where) {
   return {{"physicalLocation", {{"artifactLocation", {{"uri", uri_of(path)}}}, {"region", region}}}};
 }
 
+/// SARIF takes a single brace for a placeholder, and square brackets for a link (sections 3.11.5 and 3.11.6).
+Json sarif_message(std::string_view text) {
+  std::string escaped;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '{' || c == '}') escaped += c;
+    if (c == ']' && text.substr(at + 1).starts_with('(')) escaped += '\\';
+    escaped += c;
+  }
+  return {{"text", escaped}};
+}
+
+Json coverage_properties(const Coverage& coverage) {
+  return {{"tile_ops", coverage.tile_ops},
+          {"tile_ops_executed", coverage.tile_ops_executed},
+          {"paths", coverage.paths},
+          {"budget_spent", coverage.budget_spent}};
+}
+
+std::string junit_properties(const Coverage& coverage) {
+  std::string text = "      <properties>\n";
+  const Json properties = coverage_properties(coverage);
+  for (const auto& [name, value] : properties.items())
+    text += fmt::format("        <property name=\"{}\" value=\"{}\"/>\n", name, value.dump());
+  return text + "      </properties>\n";
+}
+
+std::string all_rendered(const std::vector<CheckProblem>& problems) {
+  std::string all;
+  for (const CheckProblem& problem : problems) all += problem.rendered;
+  return xml_text(all, false);
+}
+
 std::string_view description_of(std::string_view rule) {
   static const std::map<std::string_view, std::string_view> kDescriptions{
       {"race", "Two ops touch the same bytes, one writes, and no flag or barrier orders them"},
@@ -72,16 +105,17 @@ std::string to_junit(const std::vector<CheckedFile>& files) {
     cases +=
         fmt::format("    <testcase classname=\"ptolab.check\" name=\"{0}\" file=\"{0}\" time=\"{1:.3f}\">\n",
                     xml_text(file.path), file.seconds);
+    if (!file.summary.empty()) cases += junit_properties(file.coverage);
     if (!file.problems.empty()) {
       ++(file.refused ? errors : failures);
-      std::string all;
-      for (const CheckProblem& problem : file.problems) all += problem.rendered;
       cases += fmt::format("      <{0} type=\"{1}\" message=\"{2}\">{3}</{0}>\n",
                            file.refused ? "error" : "failure", file.problems[0].rule,
-                           xml_text(file.problems[0].message), xml_text(all, false));
+                           xml_text(file.problems[0].message), all_rendered(file.problems));
     }
     if (!file.summary.empty())
       cases += fmt::format("      <system-out>{}</system-out>\n", xml_text(file.summary, false));
+    if (!file.warnings.empty())
+      cases += fmt::format("      <system-err>{}</system-err>\n", all_rendered(file.warnings));
     cases += "    </testcase>\n";
   }
   return fmt::format(
@@ -96,26 +130,30 @@ std::string to_sarif(const std::vector<CheckedFile>& files, std::string_view too
   Json artifacts = Json::array(), results = artifacts, rules = artifacts;
   std::map<std::string, size_t> rule_places;
   std::set<std::string> uris;
-  for (const CheckedFile& file : files) {
-    if (uris.insert(uri_of(file.path)).second)
-      artifacts.push_back({{"location", {{"uri", uri_of(file.path)}}}});
-    for (const CheckProblem& problem : file.problems) {
-      const auto [rule, added] = rule_places.try_emplace(problem.rule, rules.size());
-      if (added)
-        rules.push_back(
-            {{"id", problem.rule}, {"shortDescription", {{"text", description_of(problem.rule)}}}});
-      Json result{{"ruleId", problem.rule},
-                  {"ruleIndex", rule->second},
-                  {"level", "error"},
-                  {"message", {{"text", problem.message}}},
-                  {"locations", Json::array({location_of(file.path, problem.where)})}};
-      if (problem.other_line > 0) {
-        Json other = location_of(file.path, {problem.other_line, 0});
-        other["message"] = {{"text", "the earlier op"}};
-        result["relatedLocations"] = Json::array({other});
-      }
-      results.push_back(std::move(result));
+  const auto add_result = [&](const std::string& path, const CheckProblem& problem, std::string_view level) {
+    const auto [rule, added] = rule_places.try_emplace(problem.rule, rules.size());
+    if (added)
+      rules.push_back({{"id", problem.rule}, {"shortDescription", {{"text", description_of(problem.rule)}}}});
+    Json result{{"ruleId", problem.rule},
+                {"ruleIndex", rule->second},
+                {"level", level},
+                {"message", sarif_message(problem.message)},
+                {"locations", Json::array({location_of(path, problem.where)})}};
+    if (problem.other_line > 0) {
+      Json other = location_of(path, {problem.other_line, 0});
+      other["message"] = sarif_message("the earlier op");
+      result["relatedLocations"] = Json::array({other});
     }
+    results.push_back(std::move(result));
+  };
+  for (const CheckedFile& file : files) {
+    Json artifact{{"location", {{"uri", uri_of(file.path)}}}};
+    if (!file.summary.empty())
+      artifact.update({{"description", sarif_message(file.summary)},
+                       {"properties", {{"coverage", coverage_properties(file.coverage)}}}});
+    if (uris.insert(uri_of(file.path)).second) artifacts.push_back(std::move(artifact));
+    for (const CheckProblem& problem : file.problems) add_result(file.path, problem, "error");
+    for (const CheckProblem& problem : file.warnings) add_result(file.path, problem, "warning");
   }
   const Json run{{"tool", {{"driver", {{"name", "ptolab"}, {"version", tool_version}, {"rules", rules}}}}},
                  {"artifacts", artifacts},

@@ -7,7 +7,7 @@
 
 namespace ptolab {
 
-/// The Work instruction number `time` on one pipe of one core. Cores are numbered across all blocks.
+/// The Work instruction or wait number `time` on one pipe of one core. Cores are numbered across all blocks.
 struct Moment {
   int32_t core = 0;
   uint32_t time = 0;  ///< From 1; 0 stands for "never".

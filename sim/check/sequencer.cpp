@@ -83,6 +83,9 @@ bool Sequencer::try_run(const ExecutedOp& op, const Clock& issued_with) {
       Flag& awaited = flag(op.peer, op.pipe, op.id);
       if (awaited.pending == 0) return false;
       known.merge(awaited.known);
+      awaited.cleared_at = op.site;
+      // S is left out: it issues nothing until its wait is over.
+      if (op.pipe != Pipe::S) awaited.cleared_time = ++started_[op.pipe];
       if (--awaited.pending > 0) {
         awaited.known = awaited.overtaking.front();
         awaited.overtaking.erase(awaited.overtaking.begin());
@@ -122,6 +125,16 @@ void Sequencer::set_flag(const ExecutedOp& op) {
       return fmt::format("{} is set twice: on line {}, and again here before a wait_flag has cleared it",
                          flag_name(op.pipe, op.peer, op.id), raised.set_at->line);
     });
+  else if (raised.pending > 0 || known_[op.pipe].local[op.peer] < raised.cleared_time)
+    run_.record.warnings.add(
+        FaultKind::Flag, op.site, raised.pending > 0 ? nullptr : raised.cleared_at, false, [&] {
+          return fmt::format(
+              "{0} is set again, but nothing tells {1} that the wait for its previous set has run. If {2} is "
+              "late, "
+              "one set is lost and the kernel may hang; use another id, or let {1} wait for a flag from {2} "
+              "first",
+              flag_name(op.pipe, op.peer, op.id), kPipeNames[op.pipe], kPipeNames[op.peer]);
+        });
   constexpr size_t kMostOvertaking = 4096;
   Clock& known = raised.pending++ == 0 ? raised.known : raised.overtaking.emplace_back();
   known = drained(op.pipe);

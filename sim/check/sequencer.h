@@ -44,6 +44,8 @@ class Sequencer {
     Clock known;
     std::vector<Clock> overtaking;  ///< What the further pending sets know.
     const Site* set_at = nullptr;
+    const Site* cleared_at = nullptr;
+    uint32_t cleared_time = 0;  ///< Of the latest wait, on the clock of its pipe.
   };
   /// L0C bytes under the control of unit flags.
   struct Unit {

@@ -11,6 +11,7 @@ namespace {
 /// repeat. Doing nothing is always within bounds, so storing comes first.
 struct Score {
   bool stores = false;
+  bool works = false;
   int64_t faults_negated = 0;
   int working_ops = 0;
   int trips = 0;
@@ -18,11 +19,20 @@ struct Score {
   auto operator<=>(const Score&) const = default;
 };
 
+/// Whether a made-up value left out a loop or one side of a branch, and with it perhaps a write.
+bool skipped_code(const Executable& executable, const RunRecord& record) {
+  return std::ranges::any_of(executable.ops, [&](const DecodedOp& decoded) {
+    const uint8_t outcomes = record.outcomes[decoded.index];
+    return (outcomes & kOpenOutcome) != 0 && (decoded.op().code() == OpCode::If || (outcomes & 1) != 0);
+  });
+}
+
 Score score_of(const Executable& executable, const RunRecord& record) {
-  const std::vector<Finding>& findings = record.log.findings();
-  Score score{record.wrote_global,
-              -std::count_if(findings.begin(), findings.end(),
-                             [](const Finding& finding) { return finding.provisional; })};
+  Score score{record.wrote_global, did_work(executable, record),
+              -std::ranges::count_if(record.log.findings(), [&](const Finding& finding) {
+                return finding.provisional ||
+                       (finding.kind == FaultKind::Uninitialised && skipped_code(executable, record));
+              })};
   for (const DecodedOp& decoded : executable.ops) {
     const uint8_t outcomes = record.outcomes[decoded.index];
     if (decoded.op().code() == OpCode::For)
@@ -46,39 +56,64 @@ Argument random_argument(const Type& type, uint64_t seed) {
   return {.fill = {0, type.element == Element::I1 ? 1 : 7, seed}};
 }
 
+uint64_t working_cores(const Executable& executable, const RunRecord& record) {
+  uint64_t cores = 0;
+  for (const DecodedOp& decoded : executable.ops)
+    if (decoded.op().runs_on_pipe() && decoded.work.global_use > GlobalUse::Read)
+      cores |= record.reach[decoded.index].once;
+  return cores;
+}
+
+constexpr auto kNeverEnough = [](const auto&) { return false; };
+
+/// Values that are within bounds can still make stores meet, or leave bytes unwritten.
+Arguments avoiding_races(const Executable& executable, Trial working, const ExecuteOptions& options) {
+  Trials trials(executable, options, {.looks_for_races = true, .starts_large = true});
+  std::optional<RunRecord> checked =
+      working.record.influential() != 0 ? trials.run(working.arguments) : std::nullopt;
+  if (!checked || score_of(executable, *checked).faults_negated == 0) return std::move(working.arguments);
+  // To leave cores idle would only hide a race between them.
+  const uint64_t cores = working_cores(executable, *checked);
+  const auto score = [&](const RunRecord& record) {
+    return std::pair((working_cores(executable, record) & cores) == cores, score_of(executable, record));
+  };
+  return trials.climb({std::move(working.arguments), std::move(*checked)}, score, kNeverEnough).arguments;
+}
+
 }  // namespace
+
+std::optional<Trial> find_working_arguments(const Executable& executable, const Arguments& arguments,
+                                            const ExecuteOptions& options) {
+  Trials trials(executable, options);
+  const auto score = [&](const RunRecord& record) { return score_of(executable, record); };
+  std::optional<Trial> best;
+  for (Arguments& start : trials.starting_points(arguments)) {
+    std::optional<RunRecord> record = trials.run(start);
+    if (!record) continue;
+    Trial top = trials.climb({std::move(start), std::move(*record)}, score, kNeverEnough);
+    if (best && score(top.record) <= score(best->record)) continue;
+    const auto [ops, executed] = tile_op_coverage(executable, top.record.outcomes);
+    const bool is_ideal = score(top.record).faults_negated == 0 && executed == ops;
+    best = std::move(top);
+    if (is_ideal) break;
+  }
+  // Several sizes can each need room before one fault is gone, which small steps never show.
+  if (!best || score(best->record).faults_negated == 0) return best;
+  const auto is_clean = [&, wanted = score(best->record)](const Score& found) {
+    return found > wanted && found.faults_negated == 0;
+  };
+  return Trials(executable, options, {.starts_large = true}).climb(std::move(*best), score, is_clean);
+}
 
 Arguments make_up_arguments(const Executable& executable, Arguments arguments, uint64_t seed,
                             const ExecuteOptions& options) {
-  for (size_t i = 0; i < arguments.size(); ++i)
-    if (!arguments[i].given) {
-      arguments[i] = random_argument(executable.kernel.parameters[i].type, mix_bits(mix_bits(seed) + i));
-      arguments[i].seeded = true;
-    }
-
-  Trials trials(executable, options);
-  std::optional<Score> best;
-  for (Arguments current : trials.starting_points(arguments)) {
-    std::optional<RunRecord> record = trials.run(current);
-    if (!record) continue;
-    Score score = score_of(executable, *record);
-    for (bool improved = true; std::exchange(improved, false);) {
-      trials.for_each_change(current, record->influential(), [&](const Arguments& changed) {
-        std::optional<RunRecord> next = trials.run(changed);
-        if (!next || score_of(executable, *next) <= score) return;
-        score = score_of(executable, *next);
-        record = std::move(next);
-        current = changed;
-        improved = true;
-      });
-    }
-    if (best && score <= *best) continue;
-    best = score;
-    arguments = current;
-    const auto [ops, executed] = tile_op_coverage(executable, record->outcomes);
-    if (score.faults_negated == 0 && executed == ops) break;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i].given) continue;
+    arguments[i] = random_argument(executable.kernel.parameters[i].type, mix_bits(mix_bits(seed) + i));
+    arguments[i].seeded = true;
   }
-  return arguments;
+  std::optional<Trial> working = find_working_arguments(executable, arguments, options);
+  return working ? avoiding_races(executable, std::move(*working), options) : arguments;
 }
 
 }  // namespace ptolab

@@ -4,12 +4,13 @@
 #include <set>
 
 #include "compiler/ir/scalar_op.h"
+#include "support/arithmetic.h"
 
 namespace ptolab {
 namespace {
 
 constexpr size_t kMostValues = 160;
-constexpr size_t kMostBounds = 48;
+constexpr size_t kMostLearntValues = 96;
 constexpr int64_t kLargestConstant = 1 << 20;
 constexpr int64_t kLargestBound = 1 << 28;
 /// No single trial may spend more of the budget than this.
@@ -40,11 +41,26 @@ std::vector<int64_t> values_to_try(const Kernel& kernel) {
 
 }  // namespace
 
-Trials::Trials(const Executable& executable, ExecuteOptions options)
-    : executable_(executable), options_(std::move(options)), values_(values_to_try(executable.kernel)) {
-  options_.check = false;
+Trials::Trials(const Executable& executable, ExecuteOptions options, TrialOptions how)
+    : executable_(executable),
+      options_(std::move(options)),
+      values_(values_to_try(executable.kernel)),
+      budget_divisor_(how.budget_divisor) {
+  if (how.starts_large) values_.insert(values_.begin(), {int64_t{1} << 12, int64_t{1} << 24});
+  options_.check = how.looks_for_races;
   options_.outputs.clear();
   options_.limits.steps = std::min(options_.limits.steps, kStepsPerTrial);
+}
+
+void Trials::add_value(int64_t value) {
+  if (values_.size() < kMostValues + kMostLearntValues && std::ranges::count(values_, value) == 0)
+    values_.push_back(value);
+}
+
+void Trials::try_only_large_values() {
+  constexpr int64_t kLargestValue = int64_t{1} << 40;
+  values_.clear();
+  for (int64_t value = 64; value <= kLargestValue; value *= 4) values_.push_back(value);
 }
 
 std::optional<RunRecord> Trials::run(const Arguments& arguments) {
@@ -56,11 +72,10 @@ std::optional<RunRecord> Trials::run(const Arguments& arguments) {
     // If an argument is a loop's bound, these give it 1 to 4 trips.
     for (const auto& [lower, step] : record.open_loops) {
       if (std::max(lower, step) > kLargestBound || lower < 0 || step < 1) continue;
-      for (int64_t value = lower + step; value <= lower + kManyTrips * step; value += step)
-        if (values_.size() < kMostValues + kMostBounds &&
-            std::count(values_.begin(), values_.end(), value) == 0)
-          values_.push_back(value);
+      for (int64_t value = lower + step; value <= lower + kManyTrips * step; value += step) add_value(value);
     }
+    for (const int64_t number : record.compared)
+      for (const int64_t offset : {0, 1, -1}) add_value(multiply_add(offset, 1, number));
     return record;
   } catch (const StepLimitError& error) {
     steps_ += error.steps_taken;
@@ -96,7 +111,11 @@ std::vector<Argument> Trials::variants(size_t parameter, Argument argument, int6
   mixture.fill = {std::min<int64_t>(value, 0), std::max<int64_t>(value, 0), argument.fill.seed};
   argument.fill = {value, value, argument.fill.seed};
   if (value == 0) return {argument};
-  return {mixture, argument};
+  if (!options_.check || is_float(type.element)) return {mixture, argument};
+  // Indices that do not repeat, as a scatter needs.
+  Argument counting = mixture;
+  counting.fill.counts = true;
+  return {mixture, argument, counting};
 }
 
 }  // namespace ptolab

@@ -110,6 +110,24 @@ std::vector<bool> scalar_read_parameters(const Kernel& kernel) {
       kernel, [](const Op& op) { return op.code() == OpCode::LoadScalar ? op.operands[0] : kNoValue; });
 }
 
+std::vector<bool> tasks_steered_by_earlier_ones(const TaskGraph& graph) {
+  std::vector<bool> steered;
+  std::vector<bool> computed(graph.parameters.size());
+  for (const Task& task : graph.tasks) {
+    const Kernel& kernel = task.compiled.kernel;
+    bool is_steered = false;
+    if (std::ranges::any_of(task.parameters, [&](int parameter) { return computed[parameter]; })) {
+      const std::vector<bool> read_by_scalar = scalar_read_parameters(kernel);
+      is_steered = depends_on_computed_data(kernel, written_parameters(kernel));
+      for (size_t i = 0; i < task.parameters.size(); ++i)
+        is_steered = is_steered || (computed[task.parameters[i]] && read_by_scalar[i]);
+    }
+    steered.push_back(is_steered);
+    for (const int parameter : task.writes) computed[parameter] = true;
+  }
+  return steered;
+}
+
 bool depends_on_computed_data(const Kernel& kernel, const std::vector<bool>& written) {
   return std::any_of(kernel.programs.begin(), kernel.programs.end(), [&](const Program& program) {
     const Block& body = program.function.body;

@@ -1,5 +1,6 @@
 #include "sim/interpreter/executable.h"
 
+#include "compiler/ir/scalar_op.h"
 #include "sim/interpreter/data_flow.h"
 #include "sim/interpreter/signal_scope.h"
 
@@ -157,6 +158,8 @@ class Decoder {
     const bool wide = !op.results.empty() && size_of(function_.type_of(op.results[0]).element) == 8;
     if (wide && (code == OpCode::AddI || code == OpCode::MulI)) {
       emit(code == OpCode::AddI ? StepCode::AddIndex : StepCode::MultiplyIndex, op, 1);
+    } else if (code == OpCode::MinSI && op.attributes.flag(kIndexAttribute)) {
+      emit(StepCode::LimitIndex, op, 1, &describe(op, parent));
     } else if (code <= OpCode::ShrUI) {
       emit(StepCode::Integer, op, 1,
            code >= OpCode::DivSI && code <= OpCode::RemUI ? &describe(op, parent) : nullptr);

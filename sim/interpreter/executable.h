@@ -31,7 +31,7 @@ struct DecodedOp {
 
 // clang-format off
 enum class StepCode : uint8_t {
-  AddIndex, MultiplyIndex, Integer, Real, Compare, Cast, Select, CopyScalar, CopyView, CopyWindow,
+  AddIndex, MultiplyIndex, Integer, LimitIndex, Real, Compare, Cast, Select, CopyScalar, CopyView, CopyWindow,
   EnterLoop, RepeatLoop, Branch, Jump, Flag, Partition, Tile, Other, End,
 };
 // clang-format on

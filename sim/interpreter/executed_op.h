@@ -28,10 +28,12 @@ struct OpTraits {
 struct ExecutedOp : Instruction {
   const OpTraits* traits = nullptr;
   std::array<Word, 2> scalars{};
-  Word* result = nullptr;  ///< Where tgetval leaves its element.
+  Word* result = nullptr;         ///< Where tgetval leaves its element,
+  Taint* result_taint = nullptr;  ///< and what that came from.
   /// For an A5 push: the sub-block of the core of the other kind whose memory holds the destination.
   int8_t remote_subblock = -1;
   Taint global_taint = 0;  ///< Of the GM address and size.
+  Taint scalar_taint = 0;  ///< Of the scalars that it computes with or stores.
 };
 
 /// Signals with ids from here on belong to FIFOs: an even one says "filled", the next one "free".

@@ -149,12 +149,12 @@ void Interpreter::access_scalar(const DecodedOp& decoded) {
   note_work(decoded, out.work);
   run_.memory.note_extent(global.buffer, global.offset + size);
   if (load) {
-    const Taint data = run_.executable.written[global.buffer] ? run_.made_up_data
-                       : run_.arguments[global.buffer].given  ? 0
-                                                              : taint_of(global.buffer);
     assign(op.results[0], run_.memory.read_element(global.buffer, global.offset, element),
-           out.global_taint | data);
-  } else if (run_.values) {
+           out.global_taint | run_.lineage.read(global));
+    return;
+  }
+  out.scalar_taint = taints_[op.operands[0]];
+  if (run_.values) {
     const uint64_t bits = encode(element, registers_[op.operands[0]]);
     run_.memory.write(global.buffer, global.offset, size, reinterpret_cast<const char*>(&bits));
   }

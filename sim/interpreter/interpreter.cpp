@@ -2,6 +2,7 @@
 
 #include "compiler/ir/across_cores.h"
 #include "compiler/ir/scalar_op.h"
+#include "sim/cores.h"
 #include "support/interrupt.h"
 
 namespace ptolab {
@@ -15,6 +16,7 @@ std::optional<int> launch_value(std::string_view parameter, CoreId core, int blo
 Interpreter::Interpreter(RunState& run, CoreId core)
     : run_(run),
       core_(core),
+      own_reach_{uint64_t{1} << number_of(core) % 64},
       code_(run.executable.code_for(core.kind)),
       step_(code_.steps.data()),
       registers_(code_.registers),
@@ -62,7 +64,26 @@ void Interpreter::count_steps(int64_t steps, const Step& at) {
 
 void Interpreter::decide(const DecodedOp& decoded, Taint taint, int outcome) {
   run_.record.control_taint |= taint;
+  note_reached(decoded);
   run_.record.outcomes[decoded.index] |= 1 << outcome | (taint != 0 ? kOpenOutcome : 0);
+}
+
+void Interpreter::note_compared(Word number) {
+  constexpr size_t kMostCompared = 16;
+  if (run_.record.compared.size() < kMostCompared) run_.record.compared.insert(number);
+}
+
+void Interpreter::check_index(const DecodedOp& decoded, Word index, Word last, Taint taint) {
+  note_reached(decoded);
+  if (index >= 0 && index <= last) return;
+  const Op& op = decoded.op();
+  // The kernel has added the length to a negative index, and one that is still negative shows that.
+  const Word written = index < 0 ? multiply_add(last, -1, index) - 1 : index;
+  if (written == op.attributes.integer(kIgnoredIndexAttribute, op.location)) return;
+  fault(FaultKind::Bounds, decoded, taint, [&] {
+    return fmt::format("the index {} of a gather, scatter or loss lies outside an axis of length {}", written,
+                       last + 1);
+  });
 }
 
 /// A lower bound on how often a loop is yet to be entered with the same bounds, this time included.
@@ -145,15 +166,21 @@ const ExecutedOp* Interpreter::next() {
       case StepCode::MultiplyIndex: result(multiply_add(r[a], r[b]), t[a] | t[b]); break;
       case StepCode::Integer: {
         const std::optional<int64_t> value = evaluate_integer(step.op_code, step.element, r[a], r[b]);
+        if (step.decoded != nullptr) note_reached(*step.decoded);
         if (!value) fault(FaultKind::Arithmetic, *step.decoded, t[b], [] { return "division by zero"; });
         result(value.value_or(0), t[a] | t[b]);
         break;
       }
+      case StepCode::LimitIndex:
+        check_index(*step.decoded, r[a], r[b], t[a] | t[b]);
+        result(std::min(r[a], r[b]), t[a] | t[b]);
+        break;
       case StepCode::Real:
         ++floats;
         result(as_word(evaluate_real(step.op_code, step.element, as_real(r[a]), as_real(r[b]))), t[a] | t[b]);
         break;
       case StepCode::Compare:
+        if ((t[a] == 0) != (t[b] == 0)) note_compared(r[t[a] == 0 ? a : b]);
         result(evaluate_predicate(static_cast<Predicate>(step.variant), r[a], r[b]) ? 1 : 0, t[a] | t[b]);
         break;
       case StepCode::Cast:
@@ -224,6 +251,7 @@ void Interpreter::run_other(const DecodedOp& decoded) {
   const auto operand = [&](int index) { return op.operands[index]; };
   const Value result = op.results.empty() ? kNoValue : op.results[0];
   const bool mixed_vector = core_.kind == CoreKind::Vector && run_.executable.code.size() > 1;
+  if (!op.runs_on_pipe() || op.code() == OpCode::Free) note_reached(decoded);
   switch (op.code()) {
     case OpCode::BlockIndex: return assign(result, core_.block, 0);
     case OpCode::BlockCount: return assign(result, run_.blocks, 0);

@@ -57,12 +57,16 @@ class Interpreter final : public InstructionStream {
   double entries_left(const DecodedOp& loop) const;
   bool enter_loop(const Step& step);
   void decide(const DecodedOp& decoded, Taint taint, int outcome);
+  void note_reached(const DecodedOp& decoded) { run_.record.reach[decoded.index].add(own_reach_); }
+  void note_compared(Word number);
+  void check_index(const DecodedOp& decoded, Word index, Word last, Taint taint);
   void run_other(const DecodedOp& decoded);
   void access_array(const DecodedOp& decoded);
   /// Whether a made-up argument decided that a later iteration or block runs this op.
   bool reached_by_assumption(const DecodedOp& decoded) const;
   template <class Message>
   void fault(FaultKind kind, const DecodedOp& decoded, Taint taint, Message&& message) {
+    run_.record.fault_taint |= taint;
     run_.record.log.add(kind, &decoded.site, nullptr, taint != 0 || reached_by_assumption(decoded), message);
   }
 
@@ -94,6 +98,7 @@ class Interpreter final : public InstructionStream {
 
   RunState& run_;
   CoreId core_;
+  Reach own_reach_;
   const Bytecode& code_;
   const Step* step_;
   std::vector<Word> registers_;

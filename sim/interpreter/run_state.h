@@ -3,6 +3,7 @@
 #include "sim/finding.h"
 #include "sim/interpreter/executable.h"
 #include "sim/values/global_memory.h"
+#include "sim/values/lineage.h"
 
 namespace ptolab {
 
@@ -11,6 +12,18 @@ inline constexpr int kManyTrips = 4;
 
 /// Among a loop's or a branch's outcomes: a made-up argument had a say.
 inline constexpr uint8_t kOpenOutcome = 0x80;
+
+/// The cores that ran an op, a bit for each. Late cores share the bits of early ones.
+struct Reach {
+  uint64_t once = 0;
+  uint64_t again = 0;
+
+  void add(const Reach& more) {
+    again |= more.again | (once & more.once);
+    once |= more.once;
+  }
+  bool covers(const Reach& other) const { return (other.once & ~once) == 0 && (other.again & ~again) == 0; }
+};
 
 /// What one run did.
 struct RunRecord {
@@ -22,14 +35,18 @@ struct RunRecord {
   /// By DecodedOp::index. For a tile op, 1 once it has touched data. For a loop or branch, one bit for
   /// each trip count or side that it took.
   std::vector<uint8_t> outcomes;
-  Taint control_taint = 0;  ///< The made-up arguments that decided a loop or a branch.
-  Taint shape_taint = 0;    ///< Those that decided which bytes of a tile an op touched.
-  Taint address_taint = 0;  ///< Those that decided which bytes of GM an op touched.
+  std::vector<Reach> reach;  ///< Likewise. An op on a pipe counts only if it touched data.
+  Taint control_taint = 0;   ///< The made-up arguments that decided a loop or a branch.
+  Taint shape_taint = 0;     ///< Those that decided which bytes of a tile an op touched.
+  Taint address_taint = 0;   ///< Those that decided which bytes of GM an op touched.
+  Taint fault_taint = 0;     ///< Those that had a part in a fault.
   /// The lower bounds and steps of some loops that made-up arguments decided.
   std::set<std::pair<int64_t, int64_t>> open_loops;
+  std::set<int64_t> compared;  ///< Some of the numbers that made-up values were compared with.
   FindingLog log;
+  FindingLog warnings;  ///< What only unlucky timing turns into a fault.
 
-  Taint influential() const { return control_taint | shape_taint | address_taint; }
+  Taint influential() const { return control_taint | shape_taint | address_taint | fault_taint; }
 };
 
 /// Thrown when a run outgrows its limit on steps.
@@ -51,8 +68,10 @@ struct RunState {
         blocks(block_count),
         step_limit(limits.steps),
         values(with_values || code.needs_values),
-        memory(code.kernel, bound, limits.tensor_bytes) {
+        memory(code.kernel, bound, limits.tensor_bytes),
+        lineage(bound, code.needs_values) {
     record.outcomes.resize(code.ops.size());
+    record.reach.resize(code.ops.size());
     for (size_t i = 0; i < bound.size(); ++i)
       if (!bound[i].given && code.kernel.parameters[i].type.kind == TypeKind::Pointer)
         made_up_data |= taint_of(i);
@@ -65,6 +84,7 @@ struct RunState {
   bool values;
   Taint made_up_data = 0;
   GlobalMemory memory;
+  Lineage lineage;
   RunRecord record;
 };
 

@@ -32,6 +32,7 @@ void Interpreter::run_flag(const DecodedOp& decoded, ExecutedOp& out) {
   out.peer = op.pipe_immediate(wait ? 0 : 1);
   out.site = &decoded.site;
   const Word id = op.operands.empty() ? op.immediates[2] : registers_[op.operands[0]];
+  if (!op.operands.empty()) note_reached(decoded);
   if (id < 0 || id >= kEventIds)
     fault(FaultKind::Flag, decoded, taints_[op.operands[0]],
           [&] { return fmt::format("a flag's id must be from 0 to {}, but is {}", kEventIds - 1, id); });

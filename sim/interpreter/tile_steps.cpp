@@ -98,6 +98,7 @@ bool Interpreter::place_tile(const DecodedOp& decoded, Value tile, Shape<int64_t
 void Interpreter::note_work(const DecodedOp& decoded, const Work& work) {
   RunRecord& record = run_.record;
   record.outcomes[decoded.index] = 1;
+  note_reached(decoded);
   record.read_global |= work.global_use == GlobalUse::Read;
   record.wrote_global |= work.global_use > GlobalUse::Read;
 }
@@ -130,8 +131,11 @@ void Interpreter::run_tile_op(const DecodedOp& decoded, ExecutedOp& out) {
 
   Shape<int64_t> offset;
   Taint offset_taint = 0;
-  for (int i = 0; i < 2 && operands.scalars[i] != kNoValue; ++i)
+  out.scalar_taint = 0;
+  for (int i = 0; i < 2 && operands.scalars[i] != kNoValue; ++i) {
     out.scalars[i] = registers_[operands.scalars[i]];
+    out.scalar_taint |= taints_[operands.scalars[i]];
+  }
   if (form == Form::Extract || form == Form::Insert) {
     offset = {tamed(out.scalars[0]), tamed(out.scalars[1])};
     offset_taint = taints_[operands.scalars[0]] | taints_[operands.scalars[1]];
@@ -142,8 +146,9 @@ void Interpreter::run_tile_op(const DecodedOp& decoded, ExecutedOp& out) {
     offset_taint = taints_[operands.scalars[0]];
     if (!has_destination) {
       const Value result = decoded.op().results[0];
-      assign(result, 0, run_.made_up_data | offset_taint);
+      assign(result, 0, offset_taint);
       out.result = &registers_[result];
+      out.result_taint = &taints_[result];
     }
   }
 

@@ -14,6 +14,7 @@ class ValueEngine {
   explicit ValueEngine(RunState& run, uint8_t stale_byte = 0) : run_(run), stale_byte_(stale_byte) {}
 
   void apply(const ExecutedOp& op, int32_t core) {
+    const Taint read = run_.lineage.follow(op, core);
     if (op.work.cost_class == CostClass::None || op.traits->form == Form::None) return;
     constexpr int kElementsPerStep = 4;
     const TileRef& largest = op.work.source_count > 0 ? op.work.sources[0] : op.work.destination;
@@ -23,15 +24,22 @@ class ValueEngine {
       move_values(op, memory, op.remote_subblock < 0 ? memory : memory_of(peer_of(core, op.remote_subblock)),
                   run_.memory);
     else if (!compute_values(op, memory))
-      run_.record.log.add(FaultKind::Bounds, op.site, nullptr, run_.made_up_data != 0, [&] {
-        return fmt::format("an index of {} lies outside its source", op.site->name);
-      });
+      report_stray_index(op, read);
   }
 
   /// Frees a core's on-chip memory once its block is over.
-  void retire(int32_t core) { cores_.erase(core); }
+  void retire(int32_t core) {
+    cores_.erase(core);
+    run_.lineage.retire(core);
+  }
 
  private:
+  void report_stray_index(const ExecutedOp& op, Taint read) {
+    run_.record.fault_taint |= read;
+    run_.record.log.add(FaultKind::Bounds, op.site, nullptr, read != 0,
+                        [&] { return fmt::format("an index of {} lies outside its source", op.site->name); });
+  }
+
   CoreMemory& memory_of(int32_t core) {
     return cores_.try_emplace(core, run_.executable.chip, stale_byte_).first->second;
   }

@@ -25,7 +25,7 @@ class Ptolab:
             timeout=600,
             **options,
         )
-        assert done.returncode == status, done.stderr + done.stdout
+        assert done.returncode in np.atleast_1d(status), done.stderr + done.stdout
         return done
 
     def json(self, *arguments, status=0):

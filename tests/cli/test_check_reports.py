@@ -37,7 +37,7 @@ def test_junit_stays_xml_whatever_the_files_hold(ptolab, folder):
     suite = ElementTree.parse(ptolab.folder / "out.xml").find("testsuite")
     assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["3", "1", "1"]
     clean, broken, stuck = suite.findall("testcase")
-    assert [child.tag for child in clean] == ["system-out"]
+    assert [child.tag for child in clean] == ["properties", "system-out"]
     assert broken.find("error").text.startswith("kernels/c.pto:2:3: error:")
     assert stuck.get("name") == 'kernels/deep/b <&"stuck">.pto'
     assert STUCK in stuck.find("failure").text
@@ -56,6 +56,13 @@ def test_sarif_locates_both_ops_of_a_race(ptolab):
     assert unquote(place["artifactLocation"]["uri"]) == name
     assert place["region"] == {"startLine": 16, "startColumn": 3}
     assert result["relatedLocations"][0]["physicalLocation"]["region"]["startLine"] == 14
+
+
+def test_sarif_doubles_the_braces_of_a_message(ptolab):
+    done = ptolab("check", ptolab.write("k.pto", "func.func @f() ]"), "--sarif", "out.sarif", status=2)
+    (result,) = json.loads((ptolab.folder / "out.sarif").read_text())["runs"][0]["results"]
+    assert "'{{'" in result["message"]["text"]
+    assert result["message"]["text"].format() in done.stderr
 
 
 def test_reports_are_written_for_one_unreadable_file_and_for_a_clean_one(ptolab):

@@ -11,9 +11,6 @@ BF16 = ml_dtypes.bfloat16
 PTOAS_DIR = os.environ.get("PTOAS_DIR")
 pytestmark = pytest.mark.skipif(not PTOAS_DIR, reason="PTOAS_DIR names no checkout of PTOAS")
 
-# With all-zero arguments these three skip all their work.
-WORKING_ARGUMENTS = {5: {"arg4": 3}, 6: {"arg4": 3, "arg5": 150}, 7: {"arg4": 3}}
-
 
 def qwen(number):
     return Path(PTOAS_DIR).resolve() / f"test/samples/Qwen3DecodeA3/qwen3_decode_incore_{number}.pto"
@@ -22,8 +19,7 @@ def qwen(number):
 @pytest.mark.parametrize("number", range(17))
 def test_check_run_and_tune(ptolab, number):
     assert ptolab.json("check", qwen(number))["findings"] == []
-    assert (ptolab.json("run", qwen(number))["instructions"] == 0) == (number in WORKING_ARGUMENTS)
-    arguments = [f"--arg={name}={value}" for name, value in WORKING_ARGUMENTS.get(number, {}).items()]
+    arguments = ["--seed", 1]
     as_written = ptolab.json("run", qwen(number), *arguments)
     assert as_written["tile_ops_executed"] > 0
     tuning = ptolab.json("tune", qwen(number), *arguments)

@@ -12,7 +12,9 @@ using ::testing::Not;
 std::string synced(const std::string& body, const CompileOptions& options = {}, Arch arch = Arch::A2A3) {
   const KernelSource source = source_of(body, arch);
   EXPECT_THAT(faults(source, options), IsEmpty());
-  return outline(compile(source.kernel, source.chip, options));
+  const Compiled compiled = compile(source.kernel, source.chip, options);
+  EXPECT_THAT(check_kernel(compiled, source.chip, {.arguments = Arguments(5)}).warnings, IsEmpty());
+  return outline(compiled);
 }
 
 const std::string kTiles = "tile a 0 t\ntile b 2048 t\ntile d 4096 t\n";
@@ -100,6 +102,26 @@ TEST(Sync, IdsStayBelowSixAndRunningOutCostsNoBarrier) {
   EXPECT_THAT(
       printed(compile(source.kernel, source.chip)),
       ::testing::AllOf(HasSubstr("EVENT_ID5"), Not(HasSubstr("EVENT_ID6")), Not(HasSubstr("EVENT_ID7"))));
+}
+
+std::string loads_and_uses(int count) {
+  std::string body;
+  for (int i = 0; i < count; ++i) body += fmt::format("tile a{0}\nload a{0} in 0\ntexp a{0} a{0}\n", i);
+  return body;
+}
+
+TEST(Sync, AnIdIsSetAgainOnlyAfterAReply) {
+  const std::string use = "tload set(MTE2>V) wait(MTE2>V) texp";
+  const std::string replied = "tload set(V>MTE2) wait(V>MTE2) set(MTE2>V) wait(MTE2>V) texp";
+  EXPECT_THAT(synced(loads_and_uses(6)), Not(HasSubstr("V>MTE2")));
+  // One reply frees all six ids.
+  EXPECT_EQ(synced(loads_and_uses(9)), fmt::format("{0} {0} {0} {0} {0} {0} {1} {0} {0}", use, replied));
+  EXPECT_EQ(synced(loads_and_uses(3), {.event_ids = 1}), fmt::format("{0} {1} {1}", use, replied));
+}
+
+TEST(Sync, ALoopWithoutAWayBackGetsAReply) {
+  EXPECT_EQ(synced("tile a 0 t\nfor i 0 8 {\nsub v a i 0 row\nload v in i\ntexp v v\n}"),
+            "for{ tload set(V>MTE2) wait(V>MTE2) set(MTE2>V) wait(MTE2>V) texp }");
 }
 
 TEST(Sync, TheLibrarysOwnFlagIsLeftAlone) {

@@ -58,9 +58,11 @@ std::string first_problem(const std::string& body, Arch arch) {
     for (const auto& [arguments, wanted] : expected) {
       const auto [n, m] = arguments;
       const Execution got = execute_with(code, source, compiled.choices.sync, n, m);
-      for (const Finding& finding : got.record.log.findings())
-        return fmt::format("{} n={} m={}: line {}: {}\n{}", name, n, m, finding.line, finding.message,
-                           outline(compiled));
+      // Among the warnings is a set that can overtake the previous wait of its flag.
+      for (const FindingLog* log : {&got.record.log, &got.record.warnings})
+        for (const Finding& finding : log->findings())
+          return fmt::format("{} n={} m={}: line {}: {}\n{}", name, n, m, finding.line, finding.message,
+                             outline(compiled));
       for (size_t i = 0; i < wanted.outputs.size(); ++i)
         if (got.outputs[i].bytes != wanted.outputs[i].bytes)
           return fmt::format("{} n={} m={}: values differ", name, n, m);

@@ -1,5 +1,6 @@
 #include "compiler/graph/kernels/tile_mover.h"
 
+#include "compiler/ir/scalar_op.h"
 #include "compiler/ir/tile_op.h"
 
 namespace ptolab::graphs {
@@ -50,7 +51,9 @@ Expression TileMover::indexed_offset(const Access& access, const std::vector<Exp
         convert("arith.index_cast", loaded, kElementNames[out.element_of(term.indices.buffer)], "index");
     const Expression length = out.extent(term.length);
     const Expression forward = select(compare("slt", index, 0), index + length, index);
-    offset = offset + larger(smaller(forward, length - 1), 0) * out.extent(term.stride);
+    const Expression limited = Expression::of(
+        "index", fmt::format("arith.minsi $0, $1 {{{}}} : index", kIndexAttribute), {forward, length - 1});
+    offset = offset + larger(limited, 0) * out.extent(term.stride);
   }
   return offset;
 }

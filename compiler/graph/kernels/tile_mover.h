@@ -18,7 +18,8 @@ class TileMover {
   Tile load(const Access& access, bool bypasses_l2 = false);
   void store(const Tile& value, const Access& access, bool adds = false);
 
-  /// In elements, at a spot of the current tile. An index from memory that lies outside its axis is clamped.
+  /// In elements, at a spot of the current tile. An index from memory that lies outside its axis is a finding
+  /// on the simulator; a card cannot report it, and takes the nearest place inside.
   Expression offset_of(const Access& access, const Spot& spot = {});
 
   std::vector<Expression> origin;  ///< Of the current tile, along each dimension of the domain.

@@ -8,6 +8,7 @@ namespace {
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::ElementsAre;
+using ::testing::Field;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::StartsWith;
@@ -92,6 +93,23 @@ TEST(Checker, MisusedFlags) {
               ElementsAre(HasSubstr("uses flag V->S id 0 itself")));
 }
 
+TEST(Checker, WarnsOfASetThatCanOvertakeAWait) {
+  const auto warnings = [](const std::string& between) {
+    const KernelSource source =
+        source_of("set MTE2 V 0\nwait MTE2 V 0\n" + between + "set MTE2 V 0\nwait MTE2 V 0");
+    const Exploration found =
+        check_kernel(compile(source.kernel, source.chip), source.chip, {.arguments = Arguments(5)});
+    EXPECT_THAT(found.findings, IsEmpty());
+    return found.warnings;
+  };
+  EXPECT_THAT(warnings(""), ElementsAre(AllOf(Field(&Finding::line, kFirstLine + 2),
+                                              Field(&Finding::other_line, kFirstLine + 1))));
+  EXPECT_THAT(warnings("set V MTE2 0\nwait V MTE2 0\n"), IsEmpty());
+  EXPECT_THAT(warnings("set V MTE3 0\nwait V MTE3 0\nset MTE3 S 0\nwait MTE3 S 0\n"), IsEmpty());
+  EXPECT_THAT(warnings("barrier ALL\n"), IsEmpty());
+  EXPECT_EQ(warnings("set MTE3 MTE2 0\nwait MTE3 MTE2 0\n").size(), 1U);
+}
+
 TEST(Checker, Bounds) {
   EXPECT_THAT(as_written("load a in 250"),
               ElementsAre(AllOf(StartsWith("bounds"), HasSubstr("only 6 x 64"))));
@@ -161,13 +179,9 @@ TEST(Exploration, DoesNotBlameTheKernelForAMadeUpValue) {
   EXPECT_EQ(run(source, {}, 0, 1).findings.at(0).kind, FaultKind::Bounds);
 }
 
-TEST(Exploration, AWriteThatZeroTripsSkipIsReportedButDoesNotStopARunOnDefaults) {
+TEST(Exploration, AWriteThatZeroTripsSkipIsReported) {
   const KernelSource source = source_of(with_tiles("for i 0 n {\nload a in 0\n}\nstore a out 0"));
   EXPECT_THAT(faults(source), ElementsAre(AllOf(StartsWith("uninitialised"), HasSubstr("(with n = 0)"))));
-  const RunResult on_defaults =
-      Simulator().run(compile(source.kernel, source.chip), source.chip, {.arguments = Arguments(5)});
-  EXPECT_TRUE(on_defaults.timing.has_value());
-  EXPECT_EQ(on_defaults.warnings.size(), 1U);
   EXPECT_FALSE(run(source, {}, 0).timing.has_value());
 }
 
@@ -189,7 +203,7 @@ TEST(MadeUpArguments, DoWorkWithinBounds) {
   request.arguments = seeded_arguments(source.kernel, source.chip, request, 3);
   const RunResult result = Simulator().run(compiled, source.chip, request);
   EXPECT_EQ(result.tile_ops_executed, 2);
-  EXPECT_THAT(result.warnings, IsEmpty());
+  EXPECT_THAT(result.findings, IsEmpty());
 }
 
 TEST(Limits, ALoopTooLongToFinishIsRefusedAtOnce) {

@@ -1,0 +1,35 @@
+// No result may rest on an argument that was neither given nor seeded. Each refusal is an InputError that
+// names the arguments and --seed.
+#pragma once
+
+#include "hw/device.h"
+
+namespace ptolab {
+
+std::set<int> guesses_among(Taint taint, const Arguments& arguments);
+
+/// Follows guessed parameters through a graph's tasks, which name them by their own places.
+class GuessTrail {
+ public:
+  GuessTrail(const TaskGraph& graph, const Arguments& arguments);
+
+  void follow(const Task& task, const RunResult& result);
+  /// Whether the parameter now holds something that was computed from a guess.
+  bool is_guessed(int parameter) const { return !origins_[parameter].empty(); }
+  /// Fills in the result's guesses, by their places in the graph.
+  void conclude(const std::vector<int>& outputs, RunResult& result) const;
+
+ private:
+  std::set<int> origins_of(const Task& task, const std::set<int>& places) const;
+
+  const TaskGraph& graph_;
+  std::vector<std::set<int>> origins_;
+  std::vector<bool> consumed_;  ///< Whether a workspace has been read since it was written.
+  std::set<int> steering_;
+};
+
+void refuse_guessed_dimensions(const std::vector<GraphParameter>& parameters, const Arguments& arguments);
+void refuse_guesses(const std::vector<GraphParameter>& parameters, const RunResult& result);
+[[noreturn]] void refuse_idle_run(const std::vector<GraphParameter>& parameters, const Arguments& arguments);
+
+}  // namespace ptolab
