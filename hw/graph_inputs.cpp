@@ -12,33 +12,9 @@ namespace {
 /// Enough for several tiles, and quick to check.
 constexpr int kAssumedBits = 16;
 
-Extents extents_of(const Tensor& tensor) { return {tensor.shape.begin(), tensor.shape.end()}; }
-
-void bind_dimensions(const std::vector<GraphParameter>& parameters, Arguments& arguments) {
-  std::map<std::string, size_t> places;
-  std::map<std::string, std::string> sources;
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    if (parameters[i].role != ParameterRole::Dimension) continue;
-    places[parameters[i].name] = i;
-    if (arguments[i].scalar < 0)
-      fail("the dimension {} must be from 0 on, but is {}", parameters[i].name, arguments[i].scalar);
-  }
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    if (parameters[i].role != ParameterRole::Input || !arguments[i].tensor) continue;
-    const Extents& shape = parameters[i].shape.value();
-    const std::vector<int64_t>& given = arguments[i].tensor->shape;
-    for (size_t axis = 0; given.size() == shape.size() && axis < shape.size(); ++axis) {
-      const std::optional<std::string> symbol = shape[axis].as_symbol();
-      if (!symbol) continue;
-      Argument& dimension = arguments[places.at(*symbol)];
-      if (dimension.given && dimension.scalar != given[axis])
-        fail("{} is {} by {}, but {} by '{}'", *symbol, dimension.scalar,
-             sources.contains(*symbol) ? "'" + sources[*symbol] + "'" : "its argument", given[axis],
-             parameters[i].name);
-      if (!dimension.given) sources[*symbol] = parameters[i].name;
-      dimension = {.given = true, .scalar = given[axis]};
-    }
-  }
+[[noreturn]] void refuse_shape(const GraphParameter& parameter, const Tensor& tensor) {
+  fail("'{}' must have the shape {}, but has {}", parameter.name, to_string(parameter.shape.value()),
+       to_string(Extents(tensor.shape.begin(), tensor.shape.end())));
 }
 
 void check_indices(const graphs::IndexUse& use, const GraphParameter& input, const Tensor& tensor,
@@ -55,6 +31,34 @@ void check_indices(const graphs::IndexUse& use, const GraphParameter& input, con
 }
 
 }  // namespace
+
+void bind_dimensions(const std::vector<GraphParameter>& parameters, Arguments& arguments) {
+  std::map<std::string, size_t> places;
+  std::map<std::string, std::string> sources;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (parameters[i].role != ParameterRole::Dimension) continue;
+    places[parameters[i].name] = i;
+    if (arguments[i].scalar < 0)
+      fail("the dimension {} must be from 0 on, but is {}", parameters[i].name, arguments[i].scalar);
+  }
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (parameters[i].role != ParameterRole::Input || !arguments[i].tensor) continue;
+    const Extents& shape = parameters[i].shape.value();
+    const std::vector<int64_t>& given = arguments[i].tensor->shape;
+    if (given.size() != shape.size()) refuse_shape(parameters[i], *arguments[i].tensor);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const std::optional<std::string> symbol = shape[axis].as_symbol();
+      if (!symbol) continue;
+      Argument& dimension = arguments[places.at(*symbol)];
+      if (dimension.given && dimension.scalar != given[axis])
+        fail("{} is {} by {}, but {} by '{}'", *symbol, dimension.scalar,
+             sources.contains(*symbol) ? "'" + sources[*symbol] + "'" : "its argument", given[axis],
+             parameters[i].name);
+      if (!dimension.given) sources[*symbol] = parameters[i].name;
+      dimension = {.given = true, .scalar = given[axis]};
+    }
+  }
+}
 
 DimensionValues assumed_dimensions(const graphs::Contract& contract, int bits) {
   ptrdiff_t degree = 1;
@@ -84,8 +88,7 @@ Arguments complete_inputs(const graphs::Contract& contract, Arguments arguments,
   for (size_t i = 0; i < parameters.size(); ++i) {
     const GraphParameter& parameter = parameters[i];
     if (arguments[i].tensor && arguments[i].tensor->shape != shape_of(parameter, dimensions))
-      fail("'{}' must have the shape {}, but has {}", parameter.name, to_string(parameter.shape.value()),
-           to_string(extents_of(*arguments[i].tensor)));
+      refuse_shape(parameter, *arguments[i].tensor);
     if (!seed || parameter.role != ParameterRole::Input || arguments[i].given) continue;
     const Element element = parameter.type.element;
     const int64_t high = is_float(element) || parameter.is_boolean ? 1 : 7;

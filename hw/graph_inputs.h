@@ -9,7 +9,10 @@ namespace ptolab {
 /// For each symbol a length at which the inputs have about 2^`bits` elements.
 DimensionValues assumed_dimensions(const graphs::Contract& contract, int bits);
 
-/// Derives the dimensions from the tensors, assumes small ones for the rest, and checks shapes and indices.
+/// Gives the dimensions the values that the tensors have. Throws InputError if those disagree.
+void bind_dimensions(const std::vector<GraphParameter>& parameters, Arguments& arguments);
+
+/// Derives the dimensions from the tensors, makes up small ones for the rest, and checks shapes and indices.
 /// With a seed, the inputs that are not given get random contents. Throws InputError.
 Arguments complete_inputs(const graphs::Contract& contract, Arguments arguments,
                           std::optional<uint64_t> seed);

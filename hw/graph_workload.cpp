@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "compiler/graph/front_stages.h"
 #include "compiler/graph/kernel_stage.h"
 #include "compiler/graph/task_assembly.h"
 #include "compiler/target_stage.h"
 #include "compiler/text/parser.h"
 #include "hw/graph_arguments.h"
+#include "hw/graph_front.h"
 #include "hw/graph_inputs.h"
 #include "hw/records.h"
 #include "hw/target_cache.h"
@@ -30,7 +30,7 @@ graphs::OnnxFile read_onnx_file(const std::string& path, const Limits& limits) {
   const bool is_text = has_ending(path, ".onnxtxt");
   return {is_text ? read_text_file(path, limits.text_bytes, "--max-text-bytes")
                   : read_file(path, limits.tensor_bytes, "--max-tensor-bytes"),
-          is_text, path.substr(0, path.rfind('/') + 1)};
+          is_text, path};
 }
 
 template <class Enum, size_t N>
@@ -50,49 +50,48 @@ class GraphWorkload final : public Workload {
         chip_(load_chip(options.source.chip.empty() ? "910b2" : options.source.chip,
                         options.source.chip_overrides)),
         chip_options_(chip_options(chip_)),
-        cache_(chip_, chip_options_.at("chip_profile"), options.cache_folder, options.work_factor) {
-    const graphs::OnnxFile file = read_onnx_file(path_, options.source.limits);
-    try {
-      front_ = graphs::run_front_stages(file, options.dimensions, options.source.limits, options.work_factor);
-    } catch (InputError& error) {
-      error.attach(path_, file.is_text ? file.bytes : "");
-      throw;
-    }
-    name_ = graphs::identifier_of(front_.contract.model.name.empty() ? "graph" : front_.contract.model.name);
-    choose_for(assumed_dimensions(front_.contract, kHintBits));
-  }
+        cache_(chip_, chip_options_.at("chip_profile"), options.cache_folder, options.work_factor,
+               options.warn),
+        front_(read_onnx_file(path_, options.source.limits), options) {}
 
   const std::string& path() const override { return path_; }
   const Chip& chip() const override { return chip_; }
   const KernelSource* kernel_source() const override { return nullptr; }
-  const std::vector<GraphParameter>& parameters() const override { return front_.contract.signature; }
+  const std::vector<GraphParameter>& parameters() const override { return front_.parameters(); }
 
   Arguments complete(const RunRequest& given, std::optional<uint64_t> seed) override {
-    Arguments arguments = complete_inputs(front_.contract, given.arguments, seed);
-    choose_for(dimensions_of(parameters(), arguments));
+    Arguments arguments = front_.complete(given.arguments, seed);
+    const DimensionValues all = dimensions_of(parameters(), arguments);
+    DimensionValues open;
+    for (const GraphParameter& parameter : front_.output()->contract.signature)
+      if (parameter.role == ParameterRole::Dimension) open[parameter.name] = all.at(parameter.name);
+    choose_for(std::move(open));
     return arguments;
   }
 
-  std::vector<KernelKnobs> knobs() override { return stage_->knobs(); }
+  std::vector<KernelKnobs> knobs() override { return prepared_stage().knobs(); }
   std::optional<double> estimate_us(int kernel, const KnobSettings& settings) override {
-    return stage_->estimate_us(kernel, settings);
+    return prepared_stage().estimate_us(kernel, settings);
   }
 
   Build build(const BuildOptions& options) override {
+    prepared_stage();
     const int misses = cache_.misses();
     const std::vector<KnobSettings> dealt = deal(options);
-    graphs::TaskAssembly assembly(name_, front_.dispatch.buffers);
-    Build build{.records = front_.records};
+    graphs::TaskAssembly assembly(name_, lowered_->dispatch.buffers);
+    Build build{.records = lowered_->records};
     Trail trail{chip_options_, chip_options_};
     for (int kernel = 0; kernel < std::ssize(dealt); ++kernel)
       if (options.only_kernel.value_or(kernel) == kernel)
         build_kernel(kernel, dealt[kernel], options, assembly, build, trail);
     if (dealt.empty()) {
-      graphs::TaskText nothing = graphs::TaskWriter(parameters()).finish(name_, CoreKind::Vector);
+      graphs::TaskText nothing =
+          graphs::TaskWriter(lowered_->contract.signature).finish(name_, CoreKind::Vector);
       Kernel parsed = extract_kernel(parse_module(nothing.text), chip_.arch);
       add_tasks({{}, {{}, {std::move(nothing)}}, {std::move(parsed)}}, options.compile, assembly, trail);
     }
     build.graph = assembly.finish(options_.source.limits);
+    front_.lead_with_parameters(build.graph);
 
     for (const auto& [symbol, value] : stage_->hints())
       trail.kernel_options["for." + symbol] = std::to_string(value);
@@ -109,7 +108,7 @@ class GraphWorkload final : public Workload {
     if (options.dump)
       build.dump = options.dump == Stage::Target   ? trail.compiled
                    : options.dump == Stage::Kernel ? trail.tiled
-                                                   : front_.dumps[static_cast<size_t>(*options.dump)];
+                                                   : lowered_->dumps[static_cast<size_t>(*options.dump)];
     return build;
   }
 
@@ -123,9 +122,24 @@ class GraphWorkload final : public Workload {
   };
 
   void choose_for(DimensionValues hints) {
-    if (stage_ && stage_->hints() == hints) return;
-    stage_ = std::make_unique<graphs::KernelStage>(front_.dispatch, name_, chip_, std::move(hints),
+    const std::shared_ptr<const graphs::FrontOutput>& output = front_.output();
+    if (stage_ && lowered_ == output && stage_->hints() == hints) return;
+    stage_.reset();
+    lowered_ = output;
+    const std::string& name = lowered_->contract.model.name;
+    name_ = graphs::identifier_of(name.empty() ? "graph" : name);
+    stage_ = std::make_unique<graphs::KernelStage>(lowered_->dispatch, name_, chip_, std::move(hints),
                                                    options_.work_factor);
+  }
+
+  /// Makes the kernel stage, unless complete() has.
+  graphs::KernelStage& prepared_stage() {
+    if (stage_) return *stage_;
+    DimensionValues hints = assumed_dimensions(front_.output()->contract, kHintBits);
+    for (auto& [symbol, value] : hints)
+      if (options_.expected.contains(symbol)) value = options_.expected.at(symbol);
+    choose_for(std::move(hints));
+    return *stage_;
   }
 
   static bool is_target_choice(const KnobSettings::value_type& setting) {
@@ -230,7 +244,8 @@ class GraphWorkload final : public Workload {
   Chip chip_;
   RecordedOptions chip_options_;
   TargetCache cache_;
-  graphs::FrontOutput front_;
+  GraphFront front_;
+  std::shared_ptr<const graphs::FrontOutput> lowered_;  ///< What `stage_` was made from.
   std::string name_;
   std::unique_ptr<graphs::KernelStage> stage_;
 };

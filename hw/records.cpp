@@ -18,7 +18,9 @@ namespace fs = std::filesystem;
   [[maybe_unused]] const auto& [source,        // below
                                 dimensions,    // contract
                                 cache_folder,  // none: it saves time, and changes no output
-                                work_factor    // none: it only decides what is refused
+                                work_factor,   // none: it only decides what is refused
+                                expected,      // kernel
+                                warn           // none: it only shows
   ] = loading;
   [[maybe_unused]] const auto& [chip,            // kernel and target, as its name and profile
                                 chip_overrides,  // likewise
@@ -128,6 +130,7 @@ Reproduction reproduce(const std::string& path, const std::string& source, Workl
   Request request = request_in(recorded);
   request.build.dump = dump;
   options.dimensions.merge(request.dimensions);
+  options.expected = request.hints;
   SourceOptions& chosen = options.source;
   if (chosen.entry.empty()) chosen.entry = recorded.entry;
   if (chosen.chip.empty()) chosen.chip = is_chip_file(recorded.chip) ? located(recorded.chip) : recorded.chip;
@@ -142,12 +145,6 @@ Reproduction reproduce(const std::string& path, const std::string& source, Workl
         first_difference(recorded, {.stages = stages, .chip_parameters = parameters_in(workload.chip())});
     if (!difference.empty()) fail("{} cannot be reproduced: {}", path, difference);
   };
-  RunRequest sizes{Arguments(workload.parameters().size())};
-  for (size_t i = 0; i < sizes.arguments.size(); ++i)
-    if (const GraphParameter& parameter = workload.parameters()[i];
-        parameter.role == ParameterRole::Dimension)
-      sizes.arguments[i] = {.given = true, .scalar = request.hints[parameter.name]};
-  workload.complete(sizes, std::nullopt);
   try {
     result.build = workload.build(request.build);
   } catch (const InputError&) {

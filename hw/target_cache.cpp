@@ -1,6 +1,6 @@
 #include "hw/target_cache.h"
 
-#include <sys/stat.h>
+#include <filesystem>
 
 #include "compiler/target_stage.h"
 #include "compiler/text/parser.h"
@@ -35,6 +35,18 @@ std::optional<TargetCache::Entry> TargetCache::read(const std::string& path, con
   }
 }
 
+void TargetCache::store(const std::string& path, const std::string& printed) {
+  try {
+    std::error_code error;
+    std::filesystem::create_directories(folder_, error);
+    if (error) fail("cannot make {}: {}", folder_, error.message());
+    write_file(path, heading_of(printed) + printed);
+  } catch (const InputError& error) {
+    stores_ = false;
+    if (warn_) warn_(fmt::format("nothing more is kept in the cache: {}", error.what()));
+  }
+}
+
 const TargetCache::Entry& TargetCache::compiled(Kernel kernel, std::string_view text,
                                                 const CompileOptions& options) {
   const Choices choices = resolve_choices(kernel, options);
@@ -52,10 +64,7 @@ const TargetCache::Entry& TargetCache::compiled(Kernel kernel, std::string_view 
     ++misses_;
     entry = {run_target_stage(std::move(kernel), chip_, options, work_factor_)};
     entry->printed = print_module(to_module(entry->compiled.kernel));
-    if (!folder_.empty()) {
-      mkdir(folder_.c_str(), ACCESSPERMS);
-      write_file(path, heading_of(entry->printed) + entry->printed);
-    }
+    if (stores_) store(path, entry->printed);
   }
   if ((bytes_ += entry->printed.size()) > kMostBytes) {
     entries_.clear();

@@ -1,6 +1,8 @@
 // What every command starts from: a .pto kernel or an ONNX graph, ready to be compiled in many ways.
 #pragma once
 
+#include <functional>
+
 #include "compiler/graph/record.h"
 #include "compiler/knob.h"
 #include "hw/binding.h"
@@ -14,6 +16,8 @@ struct WorkloadOptions {
   DimensionValues dimensions;  ///< Symbolic dimensions to fix at compile time. The others stay arguments.
   std::string cache_folder;    ///< Where stages' outputs are kept between processes; empty for nowhere.
   double work_factor = 1;      ///< Multiplies every pass's bound on its work.
+  DimensionValues expected;    ///< Sizes to choose schedules for, where no arguments give them.
+  std::function<void(const std::string&)> warn;  ///< Is told of trouble that changes no result.
 };
 
 struct BuildOptions {
@@ -47,12 +51,15 @@ class Workload {
   virtual const Chip& chip() const = 0;
   /// The kernel as written, if the file is .pto; else null.
   virtual const KernelSource* kernel_source() const = 0;
-  /// What a user can name: the leading parameters of every build.
+  /// What a user can name. For a graph: its inputs, outputs and symbols, then the inputs that have a default,
+  /// as constants. complete() keeps their places, may settle the outputs' types and shapes, and makes them
+  /// the leading parameters of every later build. An earlier build has no place for defaults and tied
+  /// symbols.
   virtual const std::vector<GraphParameter>& parameters() const = 0;
 
   /// Checks `given` (one for each of parameters()) against the shapes, derives the dimensions from the
-  /// tensors, and makes up the rest if there is a seed. Later schedules are chosen for these dimensions, so
-  /// call this first.
+  /// tensors, and makes up the rest if there is a seed. Later builds are for these dimensions and
+  /// for the tensors that replace defaults, so call this first.
   virtual Arguments complete(const RunRequest& given, std::optional<uint64_t> seed) = 0;
 
   /// One entry for each fused kernel; none for a .pto file.
@@ -61,7 +68,8 @@ class Workload {
   /// each of its knobs, without prefix. Nothing if that schedule does not fit or repeats another one.
   virtual std::optional<double> estimate_us(int kernel, const KnobSettings& settings) = 0;
 
-  /// Throws InputError, located, for an unknown knob, an illegal value, or tiles that do not fit.
+  /// Throws InputError, located, for an unknown knob, an illegal value, tiles that do not fit, or a graph
+  /// that needs a size that it was not given.
   virtual Build build(const BuildOptions& options) = 0;
 };
 

@@ -33,21 +33,65 @@ bool agrees(const OnnxValue& declared, const TensorType& type) {
                     });
 }
 
+/// For messages. What the declaration leaves out is as in `actual`.
+TensorType declared_type(const OnnxValue& value, const TensorType& actual) {
+  TensorType declared{value.element.value_or(actual.element), value.shape ? Extents{} : actual.shape};
+  for (const std::optional<Extent>& length : value.shape.value_or(std::vector<std::optional<Extent>>{}))
+    declared.shape.push_back(length.value_or(Extent::symbol("?")));
+  return declared;
+}
+
+/// Leaves the model without the symbols that its nodes tie.
+Lowered lower_with_ties(OnnxModel& model, TiedSymbols& tied) {
+  while (true) {
+    const size_t before = tied.size();
+    try {
+      Lowered lowered = lower(model, tied);
+      if (tied.size() == before) return lowered;
+    } catch (const InputError&) {
+      if (tied.size() == before) throw;
+    }
+    for (OnnxValue& input : model.inputs)
+      for (std::optional<Extent>& length : input.shape.value()) length = tied.resolved(length.value());
+  }
+}
+
+GraphParameter dimension_parameter(const std::string& symbol) {
+  return {symbol, Type::scalar(Element::Index), ParameterRole::Dimension};
+}
+
 }  // namespace
 
 void fix_dimensions(OnnxModel& model, const DimensionValues& values) {
   const std::vector<std::string> symbols = symbols_of(model);
+  std::set<std::string> names(symbols.begin(), symbols.end());
+  DimensionValues all = values;
+  for (const auto& [symbol, word] : model.placeholders) {
+    names.insert(word);
+    if (values.contains(word)) all.emplace(symbol, values.at(word));
+  }
   for (const auto& [name, value] : values) {
-    spend_work(std::ssize(symbols));
-    if (std::count(symbols.begin(), symbols.end(), name) == 0)
+    spend_work();
+    if (!names.contains(name))
       fail("the graph has no symbolic dimension '{}'; it has: {}", name,
            symbols.empty() ? "none" : fmt::format("{}", fmt::join(symbols, ", ")));
     if (value < 0) fail("the dimension {} must be from 0 on, but is {}", name, value);
   }
   for (OnnxValue& input : model.inputs)
     for (std::optional<Extent>& length : input.shape.value())
-      if (const auto fixed = values.find(length.value().as_symbol().value_or("")); fixed != values.end())
+      if (const auto fixed = all.find(length.value().as_symbol().value_or("")); fixed != all.end())
         length = fixed->second;
+}
+
+void replace_defaults(OnnxModel& model, const Replacements& tensors) {
+  for (const OnnxValue& input : model.defaults) {
+    const auto given = tensors.find(input.name);
+    if (given == tensors.end()) continue;
+    const TensorType& type = given->second.type;
+    if (!agrees(input, type))
+      fail("'{}' must be {}, but is {}", input.name, to_string(declared_type(input, type)), to_string(type));
+    model.initialisers[input.name] = given->second;
+  }
 }
 
 void drop_unused(OnnxModel& model) {
@@ -71,17 +115,14 @@ void drop_unused(OnnxModel& model) {
 
 void infer_types(Contract& contract) {
   // One function for each operator says what it computes, and so what it gives.
-  Lowered lowered = lower(contract.model);
+  Lowered lowered = lower_with_ties(contract.model, contract.tied);
   contract.types = std::move(lowered.types);
   contract.index_uses = std::move(lowered.index_uses);
   for (const OnnxValue& output : contract.model.outputs) {
     const TensorType& type = contract.types.at(output.name);
-    if (agrees(output, type)) continue;
-    TensorType declared{output.element.value_or(type.element), output.shape ? Extents{} : type.shape};
-    for (const std::optional<Extent>& length : output.shape.value_or(std::vector<std::optional<Extent>>{}))
-      declared.shape.push_back(length.value_or(Extent::symbol("?")));
-    fail("the output '{}' is declared as {}, but the graph gives {}", output.name, to_string(declared),
-         to_string(type));
+    if (!agrees(output, type))
+      fail("the output '{}' is declared as {}, but the graph gives {}", output.name,
+           to_string(declared_type(output, type)), to_string(type));
   }
 }
 
@@ -92,12 +133,34 @@ void make_signature(Contract& contract) {
   for (const OnnxValue& output : contract.model.outputs)
     signature.push_back(tensor_parameter(output.name, contract.types.at(output.name), ParameterRole::Output));
   for (const std::string& symbol : symbols_of(contract.model))
-    signature.push_back({symbol, Type::scalar(Element::Index), ParameterRole::Dimension});
+    signature.push_back(dimension_parameter(symbol));
   for (const IndexUse& use : contract.index_uses) {
     int64_t& limit = signature[use.input].index_limit;
     const int64_t length = use.limit.constant().value_or(1);
     limit = limit == 0 ? length : std::min(limit, length);
   }
+}
+
+std::vector<GraphParameter> declared_parameters(const OnnxModel& model, const DimensionValues& fixed) {
+  OnnxModel outline{.inputs = model.inputs, .outputs = model.outputs, .placeholders = model.placeholders};
+  fix_dimensions(outline, fixed);
+  drop_unused(outline);
+  std::vector<GraphParameter> parameters;
+  for (const OnnxValue& input : outline.inputs)
+    parameters.push_back(tensor_parameter(input.name, declared_type(input, {}), ParameterRole::Input));
+  for (const OnnxValue& output : outline.outputs)
+    parameters.push_back(
+        tensor_parameter(output.name, {output.element.value_or(Element::F32)}, ParameterRole::Output));
+  for (const std::string& symbol : symbols_of(outline)) parameters.push_back(dimension_parameter(symbol));
+  for (const OnnxValue& input : model.defaults)
+    parameters.push_back(constant_parameter(input.name, model.initialisers.at(input.name)));
+  return parameters;
+}
+
+GraphParameter constant_parameter(std::string name, const OnnxTensor& tensor) {
+  GraphParameter parameter = tensor_parameter(std::move(name), tensor.type, ParameterRole::Constant);
+  parameter.contents = tensor.contents.bytes;
+  return parameter;
 }
 
 GraphParameter tensor_parameter(std::string name, const TensorType& type, ParameterRole role) {

@@ -10,9 +10,9 @@ namespace {
 
 /// Holds the IR of whichever stage is running.
 struct FrontState {
-  const OnnxFile& file;
-  const DimensionValues& dimensions;
-  const Limits& limits;
+  const OnnxFile* file = nullptr;
+  Limits limits;
+  DimensionValues dimensions;
   Stage stage = Stage::Semantic;
   Contract contract;
   TensorGraph tensors;
@@ -20,7 +20,7 @@ struct FrontState {
 
   /// Bytes before the import, then values that are named or used, primitives, and fused values.
   int64_t parts() const {
-    if (stage == Stage::Semantic) return std::ssize(file.bytes);
+    if (stage == Stage::Semantic) return std::ssize(file->bytes);
     const OnnxModel& model = contract.model;
     size_t count = model.inputs.size() + model.initialisers.size() + tensors.primitives.size();
     for (const OnnxNode& node : model.nodes) count += node.inputs.size() + node.outputs.size();
@@ -44,7 +44,7 @@ using FrontPass = Pass<FrontState>;
 
 constexpr std::array kSemantic{
     FrontPass{{"read-onnx", 1, 100, 1},
-              [](FrontState& s) { s.contract.model = read_onnx(s.file, s.limits); }},
+              [](FrontState& s) { s.contract.model = read_onnx(*s.file, s.limits); }},
 };
 
 // An operator gives up to a hundred primitives, each with up to 256 known values. An Einsum also searches.
@@ -60,7 +60,7 @@ constexpr std::array kContract{
 
 constexpr std::array kTensor{
     FrontPass{{"lower", 1, 0, kLoweringWork},
-              [](FrontState& s) { s.tensors = lower(s.contract.model).graph; }},
+              [](FrontState& s) { s.tensors = lower(s.contract.model, s.contract.tied).graph; }},
     FrontPass{{"prune", 1, 100, 50}, [](FrontState& s) { prune(s.tensors); }},
 };
 
@@ -77,27 +77,40 @@ constexpr std::array kMemory{
     FrontPass{{"reuse-workspace", 1, 100, 64}, [](FrontState& s) { reuse_workspace(s.dispatch); }},
 };
 
+template <size_t N>
+void run_stage(Stage stage, const std::array<FrontPass, N>& passes, FrontState& state, double work_factor,
+               FrontOutput& output, RecordedOptions options = {}) {
+  state.stage = stage;
+  run_passes(passes, state, work_factor);
+  output.dumps.push_back(state.dump());
+  output.records.push_back(seal(stage, infos_of(passes), std::move(options),
+                                output.records.empty() ? "" : output.records.back().hash,
+                                output.dumps.back()));
+}
+
 }  // namespace
 
-FrontOutput run_front_stages(const OnnxFile& file, const DimensionValues& dimensions, const Limits& limits,
-                             double work_factor) {
-  FrontState state{file, dimensions, limits};
+FrontOutput run_semantic_stage(const OnnxFile& file, const Limits& limits, double work_factor) {
+  FrontState state{&file, limits};
   FrontOutput output;
-  const auto run = [&](Stage stage, const auto& passes, RecordedOptions options = {}) {
-    state.stage = stage;
-    run_passes(passes, state, work_factor);
-    output.dumps.push_back(state.dump());
-    output.records.push_back(seal(stage, infos_of(passes), std::move(options),
-                                  output.records.empty() ? "" : output.records.back().hash,
-                                  output.dumps.back()));
-  };
+  run_stage(Stage::Semantic, kSemantic, state, work_factor, output);
+  output.contract = std::move(state.contract);
+  return output;
+}
+
+FrontOutput run_front_stages(FrontOutput semantic, const DimensionValues& dimensions,
+                             const Replacements& replacements, double work_factor) {
+  FrontOutput output = std::move(semantic);
+  FrontState state{.dimensions = dimensions, .contract = std::move(output.contract)};
+  replace_defaults(state.contract.model, replacements);
   RecordedOptions fixed;
   for (const auto& [name, value] : dimensions) fixed["dim." + name] = std::to_string(value);
-  run(Stage::Semantic, kSemantic);
-  run(Stage::Contract, kContract, fixed);
-  run(Stage::Tensor, kTensor);
-  run(Stage::Dispatch, kDispatch);
-  run(Stage::Memory, kMemory);
+  for (const auto& [name, tensor] : replacements)
+    fixed["given." + name] = fmt::format("{} #{}", to_string(tensor.type), tensor.contents.hash);
+  run_stage(Stage::Contract, kContract, state, work_factor, output, fixed);
+  run_stage(Stage::Tensor, kTensor, state, work_factor, output);
+  run_stage(Stage::Dispatch, kDispatch, state, work_factor, output);
+  run_stage(Stage::Memory, kMemory, state, work_factor, output);
   output.contract = std::move(state.contract);
   output.dispatch = std::move(state.dispatch);
   return output;

@@ -16,7 +16,11 @@ struct FrontOutput {
   std::vector<std::string> dumps;
 };
 
-FrontOutput run_front_stages(const OnnxFile& file, const DimensionValues& dimensions, const Limits& limits,
-                             double work_factor);
+/// The semantic stage, which alone reads files. Its output has the model, a record and a dump.
+FrontOutput run_semantic_stage(const OnnxFile& file, const Limits& limits, double work_factor);
+
+/// The four stages after it.
+FrontOutput run_front_stages(FrontOutput semantic, const DimensionValues& dimensions,
+                             const Replacements& replacements, double work_factor);
 
 }  // namespace ptolab::graphs

@@ -5,9 +5,6 @@
 namespace ptolab::graphs {
 namespace {
 
-constexpr int64_t kOldestOpset = 13;
-constexpr int64_t kNewestOpset = 23;
-
 const std::map<std::string_view, const Operator*>& operators() {
   static const auto by_name = [] {
     std::map<std::string_view, const Operator*> all;
@@ -20,25 +17,27 @@ const std::map<std::string_view, const Operator*>& operators() {
   return by_name;
 }
 
-const Operator& operator_of(const OnnxNode& node, int64_t opset) {
+const Operator& operator_of(const OnnxNode& node) {
   const auto found = operators().find(node.op);
   if (found == operators().end()) fail("this operator is not supported; docs/graphs.md lists those that are");
   const Operator& row = *found->second;
-  if (opset < row.oldest_opset || opset > kNewestOpset)
-    fail("the model has opset {}, but only {} to {} are supported; onnx.version_converter can change it",
-         opset, kOldestOpset, kNewestOpset);
-  if (node.inputs.size() > row.most_inputs)
-    fail("it has {} inputs, but takes at most {}", node.inputs.size(), row.most_inputs);
+  if (node.opset < row.oldest_opset || node.opset > kNewestOpset)
+    fail("it has opset {}, but only {} to {} are supported; onnx.version_converter can change it", node.opset,
+         kOldestOpset, kNewestOpset);
+  const bool is_older = node.opset < row.inputs_since;
+  if (const size_t most = is_older ? 1 : row.most_inputs; node.inputs.size() > most)
+    fail("it has {} inputs, but takes at most {} in opset {}", node.inputs.size(), most, node.opset);
   if (node.outputs.empty()) fail("it has no output");
+  const std::string understood = fmt::format(" {} {} ", row.attributes, is_older ? row.older_attributes : "");
   for (const auto& [name, attribute] : node.attributes)
-    if (name.empty() || fmt::format(" {} ", row.attributes).find(" " + name + " ") == std::string::npos)
-      fail("its attribute '{}' is not supported", name);
+    if (name.empty() || understood.find(" " + name + " ") == std::string::npos)
+      fail("its attribute '{}' is not supported in opset {}", name, node.opset);
   return row;
 }
 
 class Lowering {
  public:
-  explicit Lowering(const OnnxModel& model) : model_(model) {}
+  Lowering(const OnnxModel& model, TiedSymbols& tied) : model_(model), tied_(tied) {}
 
   Lowered run() {
     for (size_t index = 0; index < model_.inputs.size(); ++index) {
@@ -55,7 +54,7 @@ class Lowering {
     }
     for (const OnnxNode& node : model_.nodes) {
       try {
-        lower_node(node);
+        while (!lowers_or_ties(node)) continue;
       } catch (const InputError& error) {
         fail_at(node.location, "cannot compile {}: {}", describe(node), error.what());
       }
@@ -68,12 +67,45 @@ class Lowering {
   }
 
  private:
+  /// False if it tied a symbol instead, after which the node may go through.
+  bool lowers_or_ties(const OnnxNode& node) {
+    try {
+      lower_node(node);
+      return true;
+    } catch (const SymbolError& error) {
+      if ((error.is_forced || are_written_alike(error.difference)) && tied_.solve(error.difference))
+        return false;
+      throw;
+    }
+  }
+
+  /// Two lengths that are both called None, and meet in a broadcast, are taken for one as their name says,
+  /// until tensors say otherwise.
+  bool are_written_alike(const Extent& difference) const {
+    std::vector<std::string> words;
+    for (const auto& [symbols, coefficient] : difference.terms()) {
+      if (symbols.size() != 1 || !model_.placeholders.contains(symbols[0])) return false;
+      words.push_back(model_.placeholders.at(symbols[0]));
+    }
+    return words.size() == 2 && words[0] == words[1];
+  }
+
+  /// A copy with the new shape stands for a value that was made before one of its symbols was tied.
+  Term value_of(const std::string& name) {
+    const Term value = values_.at(name);
+    const Extents shape = tied_.resolved(value.shape());
+    if (shape == value.shape()) return value;
+    return builder_.add(
+        {.kind = PrimitiveKind::Map, .type = {value.element(), shape}, .operands = {value.id}});
+  }
+
   void lower_node(const OnnxNode& node) {
-    Call call{node, builder_, {}, result_.index_uses};
+    const Operator& row = operator_of(node);
+    Call call{node, builder_, {}, result_.index_uses, tied_, node.opset < row.inputs_since};
     for (const std::string& input : node.inputs)
-      call.inputs.push_back(input.empty() ? std::nullopt : std::optional(values_.at(input)));
+      call.inputs.push_back(input.empty() ? std::nullopt : std::optional(value_of(input)));
     builder_.origin = node.op;
-    const Results results = operator_of(node, model_.opset).lower(call);
+    const Results results = row.lower(call);
     if (node.outputs.size() > results.size())
       fail("it has {} outputs, but gives {}", node.outputs.size(), results.size());
     for (size_t i = 0; i < node.outputs.size(); ++i)
@@ -81,6 +113,7 @@ class Lowering {
   }
 
   const OnnxModel& model_;
+  TiedSymbols& tied_;
   TensorBuilder builder_;
   std::map<std::string, Term> values_;
   Lowered result_;
@@ -88,7 +121,7 @@ class Lowering {
 
 }  // namespace
 
-Lowered lower(const OnnxModel& model) { return Lowering(model).run(); }
+Lowered lower(const OnnxModel& model, TiedSymbols& tied) { return Lowering(model, tied).run(); }
 
 std::vector<std::string_view> operator_names() {
   std::vector<std::string_view> names;

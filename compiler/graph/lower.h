@@ -12,7 +12,9 @@ struct Lowered {
 
 /// Takes each node through its operator's function. Throws InputError, with the node's name and the reason,
 /// for one that is unsupported or whose operands do not suit it.
-Lowered lower(const OnnxModel& model);
+/// Where a node ties a symbol, that is added to `tied` and the work goes on, so that one call finds many. The
+/// result is then of no use: call again with the model's symbols resolved.
+Lowered lower(const OnnxModel& model, TiedSymbols& tied);
 
 /// The supported operators, sorted.
 std::vector<std::string_view> operator_names();

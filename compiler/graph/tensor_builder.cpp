@@ -57,6 +57,21 @@ std::optional<double> Term::uniform_value() const {
                                      : static_cast<double>(value);
 }
 
+Extents Term::lengths_behind() const {
+  Extents lengths;
+  std::vector<bool> is_behind(id + 1);
+  is_behind[id] = true;
+  for (TensorId at = id; at >= 0; --at) {
+    if (!is_behind[at]) continue;
+    const Primitive& source = builder->graph.primitives[at];
+    if (source.kind == Kind::Input) return {};
+    lengths.push_back(source.size);
+    lengths.insert(lengths.end(), source.type.shape.begin(), source.type.shape.end());
+    for (const TensorId operand : source.operands) is_behind[operand] = true;
+  }
+  return lengths;
+}
+
 Term TensorBuilder::add(Primitive primitive) {
   spend_work(1 + std::ssize(primitive.operands));
   if (primitive.type.shape.size() > kMostAxes)
@@ -114,20 +129,27 @@ Extents broadcast_shape(const Extents& a, const Extents& b) {
     Extent& length = shape[a.size() - b.size() + axis];
     if (length == 1) length = b[axis];
     if (b[axis] != 1 && b[axis] != length)
-      fail("the shapes {} and {} do not broadcast{}", to_string(a), to_string(b),
-           length.constant() && b[axis].constant() ? ""
-                                                   : "; give both lengths one name, or fix them with --dim");
+      fail_to_broadcast(length, b[axis],
+                        fmt::format("the shapes {} and {} do not broadcast", to_string(a), to_string(b)));
   }
   return shape;
 }
 
 Term broadcast(Term x, const Extents& shape) {
   const Extents from = x.shape();
-  if (broadcast_shape(from, shape) != shape)
-    fail("{} cannot be broadcast to {}", to_string(from), to_string(shape));
+  const auto refusal = [&] {
+    return fmt::format("{} cannot be broadcast to {}", to_string(from), to_string(shape));
+  };
+  if (from.size() > shape.size()) throw InputError(refusal());
   std::vector<AxisSource> sources(from.size());
-  for (size_t axis = 0; axis < from.size(); ++axis)
-    if (from[axis] != 1) sources[axis].axis = static_cast<int>(shape.size() - from.size() + axis);
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] == 1) continue;
+    sources[axis].axis = static_cast<int>(shape.size() - from.size() + axis);
+    const Extent& wanted = shape[sources[axis].axis];
+    if (from[axis] == wanted) continue;
+    if (from[axis].constant() || wanted == 1) fail_unequal({wanted}, {from[axis]}, refusal());
+    fail_to_broadcast(wanted, from[axis], refusal());
+  }
   return reindex(x, shape, std::move(sources));
 }
 
@@ -184,7 +206,9 @@ Term slice(Term x, int axis, const Extent& start, const Extent& length, int64_t 
 
 Term reshape(Term x, Extents shape) {
   if (product_of(shape) != product_of(x.shape()))
-    fail("{} and {} do not have the same number of elements", to_string(x.shape()), to_string(shape));
+    fail_unequal({product_of(x.shape())}, {product_of(shape)},
+                 fmt::format("{} and {} do not have the same number of elements", to_string(x.shape()),
+                             to_string(shape)));
   if (is_uniform(x)) return with_shape(x, std::move(shape));
   if (x.primitive().kind == Kind::Reshape) x = x.operand(0);
   if (shape == x.shape()) return x;
@@ -205,8 +229,9 @@ Term concat(std::vector<Term> parts, int axis) {
     require_same_element(parts[0], part);
     if (part.rank() == parts[0].rank()) joined.type.shape[axis] = part.shape()[axis];
     if (part.shape() != joined.type.shape)
-      fail("{} and {} differ in more than axis {}", to_string(parts[0].shape()), to_string(part.shape()),
-           axis);
+      fail_unequal(joined.type.shape, part.shape(),
+                   fmt::format("{} and {} differ in more than axis {}", to_string(parts[0].shape()),
+                               to_string(part.shape()), axis));
     total = total + part.shape()[axis];
     if (part.shape()[axis] != 0) joined.operands.push_back(part.id);
   }
@@ -282,7 +307,9 @@ Term matmul(Term a, Term b) {
   const Extent depth = left.back();
   const Extent cols = right.back();
   if (depth != right[right.size() - 2])
-    fail("the last axis of {} must be as long as the last but one of {}", to_string(left), to_string(right));
+    fail_unequal({depth}, {right[right.size() - 2]},
+                 fmt::format("the last axis of {} must be as long as the last but one of {}", to_string(left),
+                             to_string(right)));
   const Extents batch = broadcast_shape({left.begin(), left.end() - 2}, {right.begin(), right.end() - 2});
   const auto batched = [&](const Extent& height, const Extent& width) {
     Extents shape = batch;

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "compiler/graph/known_values.h"
+#include "compiler/graph/symbols.h"
 
 namespace ptolab::graphs {
 
@@ -22,6 +23,8 @@ struct Term {
   KnownValues known_values() const;
   /// The one value of all its elements, if it is a constant of that sort.
   std::optional<double> uniform_value() const;
+  /// The lengths that it is computed from; none if it also depends on what an input holds.
+  Extents lengths_behind() const;
 };
 
 /// Merges equal primitives and folds constants as it goes.

@@ -9,6 +9,7 @@ from conftest import PROGRAM, ROOT
 from onnx import helper, numpy_helper
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
+HEADER = '<ir_version: 10, opset_import: ["" : 23]>\n'
 
 
 def example(name):
@@ -29,7 +30,8 @@ def tensor(name, array):
 class Graph:
     """`graph.Add(x, y)` adds a node and returns the name of its output. Arrays become initialisers."""
 
-    def __init__(self):
+    def __init__(self, opset=23):
+        self.opset = opset
         self.nodes, self.inputs, self.constants, self.arrays = [], [], [], {}
 
     def input(self, array, shape=None):
@@ -56,7 +58,7 @@ class Graph:
     def model(self, *outputs):
         declared = [helper.make_empty_tensor_value_info(name) for name in outputs]
         graph = helper.make_graph(self.nodes, "test", self.inputs, declared, self.constants)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)])
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)])
 
     def save(self, folder, *outputs):
         onnx.save(self.model(*outputs), folder / "graph.onnx")
@@ -85,6 +87,11 @@ def results(folder, path, arrays, outputs, *options):
     done, saved = run(folder, path, arrays, outputs, *options)
     assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
     return saved
+
+
+def softmax(x, axis):
+    e = np.exp(x - x.max(axis, keepdims=True))
+    return e / e.sum(axis, keepdims=True)
 
 
 def assert_close(got, wanted, rtol, atol):

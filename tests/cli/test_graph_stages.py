@@ -7,11 +7,10 @@ import graphs
 import numpy as np
 import onnx
 import pytest
-from graphs import BF16, Graph, assert_close, example, results
+from graphs import BF16, HEADER, Graph, assert_close, example, results
 
 F32 = np.float32
 STAGES = ["semantic", "contract", "tensor", "dispatch", "memory", "kernel", "target"]
-HEADER = '<ir_version: 10, opset_import: ["" : 23]>\n'
 
 
 def operators(ptolab, path, *options):
@@ -22,8 +21,9 @@ def test_chains_and_epilogues_fuse(ptolab):
     assert operators(ptolab, example("swiglu")) == ["Sigmoid+Mul"]
     assert operators(ptolab, example("gemm_gelu")) == ["MatMul+Add+Gelu"]
     assert operators(ptolab, example("attention")) == ["MatMul", "Mul+Softmax", "MatMul"]
-    assert ptolab.json("run", example("gemm_gelu"), "--set=epilogue=fused", "--set=split_k=1")["tasks"] == 1
-    assert ptolab.json("run", example("gemm_gelu"), "--set=epilogue=separate")["tasks"] == 2
+    run = ["run", example("gemm_gelu"), "--seed=1"]
+    assert ptolab.json(*run, "--set=epilogue=fused", "--set=split_k=1")["tasks"] == 1
+    assert ptolab.json(*run, "--set=epilogue=separate")["tasks"] == 2
 
 
 def test_a_long_chain_needs_two_workspaces(ptolab, rng):
@@ -111,7 +111,10 @@ def test_newer_text(ptolab):
         ("y = Reshape(x, i)", "its shape 'i' must be known at compile time"),
         ("y = Add(x, i)", "must have one element type, but are f32[N, 3] and i64[2]"),
         ("t = Transpose(x) y = Add(x, t)", "the shapes [N, 3] and [3, N] do not broadcast"),
-        ("y = MatMul(x, x)", "the last axis of [N, 3] must be as long as the last but one of [N, 3]"),
+        (
+            "w = Constant<value = float[2, 1] {1, 2}>() y = MatMul(x, w)",
+            "the last axis of [N, 3] must be as long as the last but one of [2, 1]\n",
+        ),
         ("y = Softmax<axis = 2>(x)", "it names axis 2 of a tensor that has 2"),
         ("y = Cast<to = 11>(x)", "its result is of type double"),
         ("y = Exp(i)", "its input 'i' must hold floats, but is i64[2]"),
@@ -121,7 +124,7 @@ def test_newer_text(ptolab):
             "its index 3 lies outside an axis of length 3",
         ),
         ("y = Less(x, x)", "the output 'y' is declared as f32[N, 3], but the graph gives bool[N, 3]"),
-        ("y = Relu(z)", "uses 'z', which nothing before it defines"),
+        ("y = Relu(z)", "uses 'z', which nothing defines"),
         ("y = Relu(x) y = Relu(x)", "defines 'y' a second time"),
         ("y = Relu(x", "the file ends inside a"),
         ("y Relu(x)", "3:3: error: this is not valid ONNX text"),
@@ -135,10 +138,10 @@ def test_refusals(ptolab, body, message):
     assert message in ptolab("compile", "g.onnxtxt", status=2).stderr
 
 
-@pytest.mark.parametrize("opset", [12, 24])
+@pytest.mark.parametrize("opset", [6, 28])
 def test_other_opsets_are_refused(ptolab, opset):
     ptolab.write("g.onnxtxt", example("softmax").read_text().replace(": 23", f": {opset}"))
-    assert f"opset {opset}, but only 13 to 23" in ptolab("compile", "g.onnxtxt", status=2).stderr
+    assert f"opset {opset}, but only 7 to 27" in ptolab("compile", "g.onnxtxt", status=2).stderr
 
 
 def test_damaged_models_are_refused_or_read(ptolab, rng):
@@ -169,7 +172,7 @@ def test_tensors_are_held_against_the_signature(ptolab):
     assert (
         "no symbolic dimension 'm'; it has: n" in ptolab("run", example("add"), "--dim=m=1", status=2).stderr
     )
-    assert "assumed without --dim: n = 65536" in ptolab("run", example("add")).stdout
+    assert "n = 65536" in ptolab("run", example("add"), "--seed=1").stdout
 
 
 def test_settings_are_inherited_and_overridden(ptolab):
@@ -202,7 +205,7 @@ def test_the_greedy_baseline_fills_ub(ptolab):
     ],
 )
 def test_the_default_schedule_keeps_up_with_the_greedy_one(ptolab, name, sizes):
-    options = [example(name), "--no-check", *(f"--dim={size}" for size in sizes.split())]
+    options = [example(name), "--no-check", "--seed=1", *(f"--dim={size}" for size in sizes.split())]
     default, greedy = (ptolab.json("run", *options, *more)["time_us"] for more in ([], ["--greedy"]))
     assert default <= 1.15 * greedy
 
@@ -303,3 +306,12 @@ def test_the_cache_repeats_only_what_changed(ptolab):
     for entry in (ptolab.folder / "cache").iterdir():
         entry.write_text(entry.read_text().replace("pto.texp ", "pto.tlog "))
     assert compiled() == first | {"tasks_compiled": 1}
+
+
+def test_a_cache_is_made_with_its_parents_and_may_be_unwritable(ptolab):
+    def compiled(folder):
+        return ptolab.json("compile", example("attention"), "--cache", folder)
+
+    first = compiled("new/deeper/cache")
+    assert compiled("new/deeper/cache")["tasks_compiled"] == 0
+    assert compiled(ptolab.write("file", "") + "/cache") == first

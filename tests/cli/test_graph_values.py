@@ -6,8 +6,7 @@ import math
 import graphs
 import numpy as np
 import pytest
-from graphs import BF16, Graph, assert_close, example, results
-from test_random_graphs import softmax
+from graphs import BF16, Graph, assert_close, example, results, softmax
 
 F16, F32 = np.float16, np.float32
 erf = np.vectorize(math.erf)
@@ -145,6 +144,22 @@ def test_activations_are_accurate_from_tiny_to_infinite(tmp_path):
     np.testing.assert_allclose(error, erf(wide), rtol=2e-6)
     np.testing.assert_allclose(sigmoid, np.exp(-np.logaddexp(0, -wide)), rtol=2e-6, atol=1e-37)
     np.testing.assert_allclose(smooth[:-1], gelu(wide[:-1]), rtol=1e-6, atol=4e-7)
+
+
+@pytest.mark.parametrize("dtype", [F32, F16])
+def test_powers_have_the_special_values_of_c(tmp_path, dtype):
+    sizes = [0, 0.25, 0.5, 1, 1.5, 2, 3, 65, 66, np.inf]
+    numbers = np.array([*sizes, *(-np.array(sizes)), np.nan], dtype)
+    graph = Graph()
+    base = graph.input(numbers)
+    outputs = [graph.Pow(base, exponent) for exponent in [graph.input(numbers[:, None]), *numbers]]
+    of_input, *of_constants = computed(tmp_path, graph, *outputs)
+    # Whole arrays, since NumPy takes a square root for a lone exponent of 0.5.
+    with np.errstate(all="ignore"):
+        wanted = np.power(*np.meshgrid(numbers.astype(float), numbers.astype(float))).astype(dtype)
+    for got in of_input, np.stack(of_constants):
+        assert_close(got, wanted, 2e-5 if dtype == F32 else 1e-3, 1e-38)
+        assert (np.signbit(got) == np.signbit(wanted))[~np.isnan(wanted)].all()
 
 
 @pytest.mark.parametrize(

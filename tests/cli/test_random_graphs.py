@@ -9,15 +9,11 @@ import graphs
 import numpy as np
 import pytest
 from conftest import PROGRAM
+from graphs import softmax
 
 # 1, primes, and one past a box, a vector or a tile.
 LENGTHS = [1, 2, 3, 7, 13, 17, 31, 33, 65, 129, 257]
 MOST_ELEMENTS = 20_000
-
-
-def softmax(x, axis):
-    e = np.exp(x - x.max(axis, keepdims=True))
-    return e / e.sum(axis, keepdims=True)
 
 
 class RandomGraph:
@@ -26,7 +22,7 @@ class RandomGraph:
     def __init__(self, seed):
         self.rng = np.random.default_rng(seed)
         self.dtype = self.pick([np.float32, np.float32, np.float16, graphs.BF16])
-        self.symbolic = self.rng.random() < 0.3
+        self.naming = self.pick(["fixed", "fixed", "fixed", "by length", "by length", "any"])
         self.graph = graphs.Graph()
         shape = [MOST_ELEMENTS + 1]
         while math.prod(shape) > MOST_ELEMENTS // 4:
@@ -44,8 +40,12 @@ class RandomGraph:
         return choices[self.rng.integers(len(choices))]
 
     def declare(self, array):
-        shape = [f"n{length}" if self.symbolic and length > 1 else length for length in array.shape]
-        return self.graph.input(array, shape)
+        def written(length):
+            if self.naming == "any":
+                return self.pick([length, f"n{length}", f"m{length}", None, "None"])
+            return f"n{length}" if self.naming == "by length" and length > 1 else length
+
+        return self.graph.input(array, [written(length) for length in array.shape])
 
     def fresh(self, shape, scale=1.0):
         array = (self.rng.uniform(-1, 1, shape) * scale).astype(self.dtype)
@@ -131,24 +131,17 @@ class RandomGraph:
         return self.graph.Transpose(self.name, perm=order), self.value.transpose(order)
 
     def step_flatten(self, axis):
-        # What follows would give the product of two symbols a name of its own.
-        if self.symbolic:
-            return None
         return self.graph.Flatten(self.name, axis=axis), self.value.reshape(
             math.prod(self.value.shape[:axis]), -1
         )
 
     def step_slice(self, axis):
-        if self.symbolic:
-            return None
         step = self.pick([1, 2, -1, -3])
         start, end = int(self.rng.integers(self.value.shape[axis])), step * 10**6
         name = self.graph.Slice(self.name, *(np.array([number]) for number in (start, end, axis, step)))
         return name, self.value[(slice(None),) * axis + (slice(start, end, step),)]
 
     def step_concat(self, axis):
-        if self.symbolic:
-            return None
         name, other = self.fresh(
             [self.pick([1, 3]) if d == axis else n for d, n in enumerate(self.value.shape)]
         )
@@ -199,6 +192,8 @@ def test_random_graph(tmp_path, seed):
     made = RandomGraph(seed)
     outputs = dict([made.history[-1], made.pick(made.history[1:])])
     path, arrays = made.graph.save(tmp_path, *outputs), made.graph.arrays
+    without_tensors = subprocess.run([PROGRAM, "knobs", path], capture_output=True, text=True)
+    assert without_tensors.returncode == 0 or "--dim " in without_tensors.stderr, without_tensors.stderr
     listing = [PROGRAM, "knobs", path, *graphs.arguments(tmp_path, arrays), "--json"]
     kernels = json.loads(subprocess.run(listing, stdout=subprocess.PIPE, check=True).stdout)["kernels"]
     tolerance = {4: 1e-5, 2: 4e-2 if made.dtype == graphs.BF16 else 5e-3}[np.dtype(made.dtype).itemsize]

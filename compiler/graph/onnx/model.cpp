@@ -51,12 +51,15 @@ Element element_of_onnx_type(int64_t data_type, std::string_view what) {
     std::string_view name;
     std::optional<Element> element;
   };
-  static constexpr Row kTypes[] = {{"undefined"},      {"float", F32},   {"uint8", U8},      {"int8", I8},
-                                   {"uint16", U16},    {"int16", I16},   {"int32", I32},     {"int64", I64},
-                                   {"string"},         {"bool", I1},     {"float16", F16},   {"double"},
-                                   {"uint32", U32},    {"uint64", U64},  {"complex64"},      {"complex128"},
-                                   {"bfloat16", BF16}, {"float8e4m3fn"}, {"float8e4m3fnuz"}, {"float8e5m2"},
-                                   {"float8e5m2fnuz"}, {"uint4"},        {"int4"},           {"float4e2m1"}};
+  static constexpr Row kTypes[] = {{"undefined"},      {"float", F32},     {"uint8", U8},
+                                   {"int8", I8},       {"uint16", U16},    {"int16", I16},
+                                   {"int32", I32},     {"int64", I64},     {"string"},
+                                   {"bool", I1},       {"float16", F16},   {"double"},
+                                   {"uint32", U32},    {"uint64", U64},    {"complex64"},
+                                   {"complex128"},     {"bfloat16", BF16}, {"float8e4m3fn"},
+                                   {"float8e4m3fnuz"}, {"float8e5m2"},     {"float8e5m2fnuz"},
+                                   {"uint4"},          {"int4"},           {"float4e2m1"},
+                                   {"float8e8m0"},     {"uint2"},          {"int2"}};
   if (data_type < 0 || data_type >= std::ssize(kTypes))
     fail("{} has the unknown data type {}", what, data_type);
   if (const std::optional<Element> element = kTypes[data_type].element) return *element;
@@ -73,7 +76,7 @@ void verify(const OnnxModel& model) {
   for (const OnnxNode& node : model.nodes) {
     for (const std::string& input : node.inputs)
       if (!input.empty() && !defined.contains(input))
-        fail_at(node.location, "{} uses '{}', which nothing before it defines", describe(node), input);
+        fail_at(node.location, "{} uses '{}', which nothing defines", describe(node), input);
     for (const std::string& output : node.outputs)
       if (!output.empty() && !defined.insert(output).second)
         fail_at(node.location, "{} defines '{}' a second time", describe(node), output);
@@ -99,7 +102,7 @@ std::string to_string(const OnnxModel& model) {
                         fmt::join(node.inputs, ", "));
     for (const auto& [name, attribute] : node.attributes)
       text += fmt::format(" {}={}", name, text_of(attribute));
-    text += '\n';
+    text += node.opset == model.opset ? "\n" : fmt::format(", opset {}\n", node.opset);
   }
   for (const OnnxValue& output : model.outputs) text += fmt::format("output {}\n", text_of(output));
   return text;

@@ -12,6 +12,9 @@ namespace ptolab::graphs {
 /// Beyond this many axes a tensor is refused.
 inline constexpr size_t kMostAxes = 16;
 
+inline constexpr int kOldestOpset = 7;
+inline constexpr int kNewestOpset = 27;
+
 /// The bytes of a dense tensor.
 struct Contents {
   Contents() = default;
@@ -41,16 +44,18 @@ struct OnnxAttribute {
   std::vector<double> reals;
   std::optional<std::string> text;
   std::optional<OnnxTensor> tensor;
+  std::string reference;  ///< In a function: the attribute of the call that gives the value.
 };
 
 struct OnnxNode {
   std::string name;  ///< Its first output's, if it has none of its own.
-  std::string op;    ///< With its domain, unless that is the standard one.
+  std::string op;    ///< With its domain, unless that is the standard one, and with any ":overload".
   /// An empty name stands for one that is left out.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::map<std::string, OnnxAttribute> attributes;
   Location location;  ///< In a text file.
+  int64_t opset = 0;  ///< The model's, or that of the function that it came from.
 };
 
 /// An input or output as declared. An input has an element and a shape, and a symbol for each open dimension.
@@ -67,6 +72,9 @@ struct OnnxModel {
   std::vector<OnnxValue> outputs;
   std::map<std::string, OnnxTensor> initialisers;
   std::vector<OnnxNode> nodes;
+  std::vector<OnnxValue> defaults;  ///< The inputs with an initialiser, which a given tensor replaces.
+  /// The symbols that were written as a word for any length, such as None, and that word.
+  std::map<std::string, std::string> placeholders;
 };
 
 /// The element of an ONNX data type. Throws InputError, naming `what` and the type, if the chip has none.

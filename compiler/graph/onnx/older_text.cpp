@@ -43,9 +43,9 @@ std::vector<Token> tokens_of(std::string_view text) {
       while (end < text.size() && (is_name_character(text[end]) || (number && in_number(text[end])))) ++end;
       tokens.push_back({number ? Token::Number : Token::Name, std::string(text.substr(at, end - at)), where});
     } else if (std::isspace(static_cast<unsigned char>(first)) == 0) {
-      if (std::string_view("<>()[]{},=:?.@").find(first) == std::string_view::npos)
+      if (std::string_view("<>()[]{},=:?*.@").find(first) == std::string_view::npos)
         fail_at(where, "the byte 0x{:02X} has no meaning in ONNX text", static_cast<unsigned char>(first));
-      tokens.push_back({Token::Mark, {first}, where});
+      tokens.push_back({Token::Mark, {first == '*' ? '?' : first}, where});
     }
     at = end;
   }
@@ -59,7 +59,6 @@ class Rewriter {
 
   OlderText run() {
     if (tokens_.empty()) fail("the file holds no graph");
-    in_header_ = tokens_[0].is('<');
     while (next_ < tokens_.size()) {
       if (open_ == "{" && starts_node_ && !peek().is('}')) start_node();
       if (!rewrite_float_literal()) rewrite_token();
@@ -85,9 +84,8 @@ class Rewriter {
 
   void start_node() {
     starts_node_ = false;
-    result_.locations.push_back(peek().location);
     const bool labelled = peek().is('[') && peek(2).is(']');
-    result_.labels.push_back(labelled ? peek(1).text : "");
+    result_.nodes.push_back({peek().location, labelled ? peek(1).text : ""});
     if (labelled) next_ += 3;
   }
 
@@ -122,22 +120,30 @@ class Rewriter {
 
   void rewrite_token() {
     const Token& token = peek();
-    const bool in_attributes = open_.starts_with("{<");
+    const bool in_attributes = open_.starts_with("{<") || in_defaults_;
     const bool after_equals = next_ > 0 && tokens_[next_ - 1].is('=');
     if (in_attributes && token.is(':') && peek(2).is('=')) {
       reals_ = peek(1).text.starts_with("float");
       next_ += 2;
       return;
     }
-    if (in_attributes && after_equals) vet_attribute();
+    if (open_ == "{" && token.is(':') && peek(1).kind == Token::Name && !result_.nodes.empty()) {
+      result_.nodes.back().overload = peek(1).text;
+      next_ += 2;
+      return;
+    }
+    if (in_attributes && after_equals) {
+      if (rewrite_newer_value()) return;
+      vet_attribute();
+    }
     if (token.kind == Token::Mark) nest(token);
     if (token.kind == Token::Quoted) {
-      const bool is_text = in_header_ || (in_attributes && (after_equals || open_ == "{<["));
+      const bool is_text = in_header_ || (in_attributes && (after_equals || open_.ends_with("<[")));
       if (is_text && token.text.find('"') != std::string::npos)
         put("\"\"", token.location);
       else if (is_text)
         put(fmt::format("\"{}\"", token.text), token.location);
-      else if (!token.text.empty())
+      else
         put(stand_in(token.text), token.location);
     } else if (token.kind == Token::Number) {
       if (token.text.find_first_not_of("0123456789.eE+-") != std::string::npos || token.text == "-")
@@ -148,6 +154,21 @@ class Rewriter {
       put(token.text, token.location);
     }
     ++next_;
+  }
+
+  bool rewrite_newer_value() {
+    const Token& value = peek();
+    if (value.is('[') && peek(1).is(']')) {
+      // A reference to no name reads as an attribute without values.
+      put("@" + stand_in(""), value.location);
+      next_ += 2;
+      return true;
+    }
+    const bool is_not_finite = value.text == "inf" || value.text == "-inf" || value.text == "nan";
+    if (value.kind == Token::Quoted || !is_not_finite) return false;
+    put(fmt::format("\"{}{}\"", OlderText::kFloatLiteral, value.text), value.location);
+    ++next_;
+    return true;
   }
 
   /// The parser keeps the integers and the floats of one list apart, which would lose their order.
@@ -164,20 +185,24 @@ class Rewriter {
       if (std::ssize(open_) >= nesting_limit_)
         fail_at(mark.location, "brackets are nested more than {} deep (--max-nesting)", nesting_limit_);
       starts_node_ = starts_node_ || (open_.empty() && c == '{');
+      if (open_.empty() && c == '<') {
+        in_header_ = next_ == 0 || tokens_[next_ - 1].is('}');
+        in_defaults_ = !in_header_ && !tokens_[next_ - 1].is(')');
+      }
       open_ += c;
     } else if (std::string_view(">)]}").find(c) != std::string_view::npos) {
       if (c == '>' && next_ > 0 && tokens_[next_ - 1].is('=')) return;
       if (open_.empty()) fail_at(mark.location, "this '{}' closes nothing", c);
       open_.pop_back();
-      in_header_ = in_header_ && !open_.empty();
+      if (open_.empty()) in_header_ = in_defaults_ = false;
       // Attributes may stand before a node's inputs or after them.
       if (open_ == "{") starts_node_ = (c == ')' && !peek(1).is('<')) || (c == '>' && !peek(1).is('('));
     }
-    if ((c == ',' && open_ == "{<") || c == '>') reals_ = false;
+    if ((c == ',' && open_.ends_with('<')) || c == '>') reals_ = false;
   }
 
   std::string stand_in(const std::string& name) {
-    if (std::all_of(name.begin(), name.end(), is_name_character) &&
+    if (!name.empty() && std::all_of(name.begin(), name.end(), is_name_character) &&
         std::isdigit(static_cast<unsigned char>(name[0])) == 0)
       return name;
     const auto [entry, added] = stand_ins_.emplace(name, fmt::format("quoted__{}", stand_ins_.size()));
@@ -189,8 +214,9 @@ class Rewriter {
   Token end_;
   int nesting_limit_;
   size_t next_ = 0;
-  std::string open_;  ///< The brackets that are open, outermost first.
-  bool in_header_ = false;
+  std::string open_;          ///< The brackets that are open, outermost first.
+  bool in_header_ = false;    ///< Of the model or of a function.
+  bool in_defaults_ = false;  ///< The attributes after a function's name.
   bool starts_node_ = false;
   bool reals_ = false;
   std::map<std::string, std::string> stand_ins_;

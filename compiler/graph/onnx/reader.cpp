@@ -1,15 +1,13 @@
 #include "compiler/graph/onnx/reader.h"
 
-// How Debian builds the library.
-#define ONNX_ML 1
-#define ONNX_NAMESPACE onnx
-#include <onnx/defs/parser.h>
-
 #include <charconv>
-#include <cstring>
-#include <fstream>
+#include <set>
 
+#include "compiler/graph/onnx/external_data.h"
+#include "compiler/graph/onnx/functions.h"
+#include "compiler/graph/onnx/node_order.h"
 #include "compiler/graph/onnx/older_text.h"
+#include "compiler/graph/onnx/protos.h"
 #include "support/work_bound.h"
 
 namespace ptolab::graphs {
@@ -26,23 +24,53 @@ void append(std::string& bytes, Element element, uint64_t bits) {
   bytes.append(reinterpret_cast<const char*>(&bits), size_of(element));
 }
 
-void parse_text(const std::string& text, onnx::ModelProto& model) {
-  onnx::OnnxParser parser(text.c_str());
-  std::string problem;
-  try {
-    const onnx::Common::Status status = parser.Parse(model);
-    if (status.IsOK() && parser.EndOfInput()) return;
-    problem = status.IsOK() ? "expected the end of the file" : status.ErrorMessage();
-    problem.erase(0, problem.rfind('\n') + 1);
-  } catch (const std::logic_error&) {
-    problem = "the number before this is malformed or out of range";
+template <class Proto>
+std::vector<std::string> newer_field(const Proto& proto, int number) {
+  std::vector<std::string> values;
+  for (int i = 0; i < proto.unknown_fields().field_count(); ++i)
+    if (const google::protobuf::UnknownField& field = proto.unknown_fields().field(i);
+        field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
+      values.push_back(field.length_delimited());
+  return values;
+}
+
+bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+std::string full_op(const std::string& domain, const std::string& name,
+                    const std::vector<std::string>& overload) {
+  return (is_standard(domain) ? "" : domain + ".") + name +
+         (overload.empty() || overload.back().empty() ? "" : ":" + overload.back());
+}
+
+template <class Proto>
+int64_t standard_opset(const Proto& proto, int64_t opset) {
+  for (const onnx::OperatorSetIdProto& set : proto.opset_import())
+    if (is_standard(set.domain())) opset = set.version();
+  return opset;
+}
+
+/// Exporters write these for any length, so two of them need not be equal.
+bool is_placeholder(std::string_view name) {
+  return name == "None" || name == "?" || name == "*" || name == "-1";
+}
+
+/// Gives each open dimension of the inputs that has no name of its own the name of its input and axis.
+void name_dimensions(OnnxModel& model) {
+  std::set<std::string> taken;
+  for (const OnnxValue& input : model.inputs)
+    for (const std::optional<Extent>& length : input.shape.value())
+      taken.insert(length.value_or(0).as_symbol().value_or(""));
+  for (OnnxValue& input : model.inputs) {
+    for (size_t axis = 0; axis < input.shape.value().size(); ++axis) {
+      std::optional<Extent>& length = input.shape.value()[axis];
+      const std::string written = length.value_or(0).as_symbol().value_or("");
+      if (length && !is_placeholder(written)) continue;
+      std::string name = fmt::format("{}_{}", input.name, axis);
+      while (!taken.insert(name).second) name += '_';
+      if (length) model.placeholders[name] = written;
+      length = Extent::symbol(name);
+    }
   }
-  // "(line: 3 column: 7)"
-  std::istringstream position(parser.GetCurrentPos());
-  std::string word;
-  Location where;
-  position >> word >> where.line >> word >> where.column;
-  fail_at(where, "this is not valid ONNX text: {}", problem);
 }
 
 class Importer {
@@ -53,16 +81,15 @@ class Importer {
     onnx::ModelProto proto;
     if (file_.is_text) {
       text_ = to_older_text(file_.bytes, limits_.nesting);
-      parse_text(text_.text, proto);
+      parse_onnx_text(text_.text, proto);
     } else if (!proto.ParseFromString(file_.bytes) || !proto.has_graph()) {
       fail("this is not an ONNX model, or it is cut short; the name of ONNX text must end in .onnxtxt");
     }
     const onnx::GraphProto& graph = proto.graph();
-    OnnxModel model{.name = name_of(graph.name())};
-    for (const onnx::OperatorSetIdProto& set : proto.opset_import())
-      if (set.domain().empty() || set.domain() == "ai.onnx") model.opset = set.version();
-    if (model.opset == 0)
-      fail("the model states no opset; it needs opset_import: [\"\" : N], with N from 13 to 23");
+    OnnxModel model{.name = name_of(graph.name()), .opset = standard_opset(proto, 0)};
+    if (model.opset == 0 && proto.functions().empty())
+      fail("the model states no opset; it needs opset_import: [\"\" : N], with N from {} to {}", kOldestOpset,
+           kNewestOpset);
     if (graph.sparse_initializer_size() > 0) fail("sparse initialisers are not supported");
 
     for (const onnx::TensorProto& tensor : graph.initializer()) {
@@ -71,11 +98,24 @@ class Importer {
                .second)
         fail("there are two initialisers called '{}'", name);
     }
-    for (const onnx::ValueInfoProto& input : graph.input())
-      if (!model.initialisers.contains(name_of(input.name()))) model.inputs.push_back(input_of(input));
-    for (const onnx::NodeProto& node : graph.node()) model.nodes.push_back(node_of(node, model.nodes.size()));
+    for (const onnx::ValueInfoProto& input : graph.input()) {
+      if (model.initialisers.contains(name_of(input.name())))
+        model.defaults.push_back(value_of(input, "input"));
+      else
+        model.inputs.push_back(input_of(input));
+    }
+    name_dimensions(model);
+    for (const onnx::NodeProto& written : graph.node()) {
+      const OnnxNode& node = model.nodes.emplace_back(node_of(written, model.nodes.size(), model.opset));
+      for (const auto& [name, attribute] : node.attributes)
+        if (!attribute.reference.empty())
+          fail_at(node.location, "{} takes its attribute '{}' from @{}, but is in no function",
+                  describe(node), name, attribute.reference);
+    }
     for (const onnx::ValueInfoProto& output : graph.output())
       model.outputs.push_back(value_of(output, "output"));
+    inline_functions(model, called_functions(proto, model), limits_);
+    sort_nodes(model);
     return model;
   }
 
@@ -99,7 +139,8 @@ class Importer {
     for (const onnx::TensorShapeProto::Dimension& dimension : type.shape().dim()) {
       std::optional<Extent>& length = value.shape->emplace_back();
       if (dimension.has_dim_value() && dimension.dim_value() >= 0) length = dimension.dim_value();
-      if (!dimension.dim_param().empty()) length = Extent::symbol(name_of(dimension.dim_param()));
+      if (const std::string name = name_of(dimension.dim_param()); !name.empty())
+        length = Extent::symbol(name);
     }
     return value;
   }
@@ -107,9 +148,6 @@ class Importer {
   OnnxValue input_of(const onnx::ValueInfoProto& info) const {
     OnnxValue input = value_of(info, "input");
     if (!input.element || !input.shape) fail("the input '{}' needs an element type and a rank", input.name);
-    for (size_t axis = 0; axis < input.shape->size(); ++axis)
-      if (!(*input.shape)[axis])
-        (*input.shape)[axis] = Extent::symbol(fmt::format("{}_{}", input.name, axis));
     return input;
   }
 
@@ -117,28 +155,87 @@ class Importer {
     if (rank > kMostAxes) fail("{} has {} axes, but at most {} are supported", what, rank, kMostAxes);
   }
 
-  OnnxNode node_of(const onnx::NodeProto& proto, size_t place) {
+  /// What the others hold does not matter.
+  OnnxFunctions called_functions(const onnx::ModelProto& proto, const OnnxModel& model) {
+    std::multimap<std::string, std::pair<const onnx::FunctionProto*, size_t>> defined;
+    size_t first_node = model.nodes.size();
+    for (const onnx::FunctionProto& function : proto.functions()) {
+      defined.insert({full_op(function.domain(), name_of(function.name()),
+                              newer_field(function, kFunctionOverloadField)),
+                      {&function, first_node}});
+      first_node += function.node_size();
+    }
+    OnnxFunctions called;
+    for (std::vector<const std::vector<OnnxNode>*> bodies{&model.nodes}; !bodies.empty();) {
+      const std::vector<OnnxNode>& body = *bodies.back();
+      bodies.pop_back();
+      for (const OnnxNode& node : body) {
+        const auto found = defined.find(node.op);
+        if (found == defined.end() || called.contains(node.op)) continue;
+        if (defined.count(node.op) > 1) fail("there are two functions called {}", node.op);
+        called[node.op] = function_of(*found->second.first, found->second.second, model.opset);
+        bodies.push_back(&called[node.op].nodes);
+      }
+    }
+    return called;
+  }
+
+  OnnxFunction function_of(const onnx::FunctionProto& proto, size_t first_node, int64_t model_opset) {
+    OnnxFunction function{standard_opset(proto, model_opset)};
+    for (const std::string& input : proto.input()) function.inputs.push_back(name_of(input));
+    for (const std::string& output : proto.output()) function.outputs.push_back(name_of(output));
+    const std::string what = "a default of the function " + name_of(proto.name());
+    for (const std::string& bytes : newer_field(proto, kFunctionDefaultsField)) {
+      onnx::AttributeProto written;
+      if (!written.ParseFromString(bytes)) fail("{} is damaged", what);
+      const OnnxAttribute& value = function.defaults[name_of(written.name())] = attribute_in(written, what);
+      if (!value.reference.empty()) fail("{} is @{}, but must be a value", what, value.reference);
+    }
+    for (const onnx::NodeProto& node : proto.node())
+      function.nodes.push_back(node_of(node, first_node++, function.opset));
+    return function;
+  }
+
+  /// `place` counts the nodes of the file.
+  OnnxNode node_of(const onnx::NodeProto& proto, size_t place, int64_t opset) {
     spend_work(1 + proto.input_size() + proto.output_size() + proto.attribute_size());
-    OnnxNode node{proto.name(), proto.op_type()};
-    if (!proto.domain().empty() && proto.domain() != "ai.onnx") node.op = proto.domain() + "." + node.op;
+    OnnxNode node{.name = proto.name(), .opset = opset};
+    std::vector<std::string> overload = newer_field(proto, kNodeOverloadField);
     for (const std::string& input : proto.input()) node.inputs.push_back(name_of(input));
     for (const std::string& output : proto.output()) node.outputs.push_back(name_of(output));
-    if (place < text_.labels.size()) {
-      node.name = text_.labels[place];
-      node.location = text_.locations[place];
+    if (place < text_.nodes.size()) {
+      node.name = text_.nodes[place].label;
+      node.location = text_.nodes[place].location;
+      overload = {text_.nodes[place].overload};
     }
+    node.op = full_op(proto.domain(), name_of(proto.op_type()), overload);
     if (node.name.empty() && !node.outputs.empty()) node.name = node.outputs[0];
-    for (const onnx::AttributeProto& written : proto.attribute()) {
-      OnnxAttribute attribute{{written.ints().begin(), written.ints().end()},
-                              {written.floats().begin(), written.floats().end()}};
-      if (written.has_i() || written.type() == onnx::AttributeProto::INT) attribute.integers = {written.i()};
-      if (written.has_f() || written.type() == onnx::AttributeProto::FLOAT) attribute.reals = {written.f()};
-      if (written.has_s()) attribute.text = written.s();
-      if (written.has_t()) attribute.tensor = tensor_of(written.t(), "the value of " + describe(node));
-      if (!node.attributes.emplace(written.name(), std::move(attribute)).second)
+    const std::string what = "the value of " + describe(node);
+    for (const onnx::AttributeProto& written : proto.attribute())
+      if (!node.attributes.emplace(name_of(written.name()), attribute_in(written, what)).second)
         fail_at(node.location, "{} has the attribute '{}' twice", describe(node), written.name());
-    }
     return node;
+  }
+
+  OnnxAttribute attribute_in(const onnx::AttributeProto& written, const std::string& what) {
+    OnnxAttribute attribute{.integers = {written.ints().begin(), written.ints().end()},
+                            .reals = {written.floats().begin(), written.floats().end()},
+                            .reference = name_of(written.ref_attr_name())};
+    // ONNX's parser fills both fields for `alpha: float = 2`.
+    if (written.has_f() || written.type() == onnx::AttributeProto::FLOAT)
+      attribute.reals = {written.f()};
+    else if (written.has_i() || written.type() == onnx::AttributeProto::INT)
+      attribute.integers = {written.i()};
+    const std::optional<double> not_finite =
+        file_.is_text && written.s().starts_with(OlderText::kFloatLiteral)
+            ? number_in<double>(written.s().substr(OlderText::kFloatLiteral.size()))
+            : std::nullopt;
+    if (not_finite)
+      attribute.reals = {*not_finite};
+    else if (written.has_s())
+      attribute.text = written.s();
+    if (written.has_t()) attribute.tensor = tensor_of(written.t(), what);
+    return attribute;
   }
 
   OnnxTensor tensor_of(const onnx::TensorProto& proto, const std::string& what) {
@@ -199,21 +296,11 @@ class Importer {
   std::string external_bytes(const onnx::TensorProto& proto, int64_t size, const std::string& what) const {
     std::map<std::string, std::string> keys{{"offset", "0"}, {"length", std::to_string(size)}};
     for (const onnx::StringStringEntryProto& entry : proto.external_data()) keys[entry.key()] = entry.value();
-    const std::string& name = keys["location"];
-    if (name.empty() || name.starts_with('/') || ("/" + name + "/").find("/../") != std::string::npos)
-      fail("the data of {} must lie in or below the model's folder, but is said to be at '{}'", what, name);
     const std::optional<int64_t> offset = number_in<int64_t>(keys["offset"]);
     if (!offset || *offset < 0 || number_in<int64_t>(keys["length"]) != size)
       fail("{} takes {} bytes, but its external data has the offset '{}' and the length '{}'", what, size,
            keys["offset"], keys["length"]);
-    const std::string path = file_.folder + name;
-    std::ifstream file(path, std::ios::binary | std::ios::ate);
-    if (!file) fail("cannot read {}, which holds the data of {}: {}", path, what, std::strerror(errno));
-    const bool long_enough = static_cast<int64_t>(file.tellg()) - *offset >= size;
-    std::string bytes(long_enough ? size : 0, '\0');
-    if (!long_enough || !file.seekg(*offset).read(bytes.data(), size))
-      fail("{} is too short for {}, which needs {} bytes from offset {}", path, what, size, *offset);
-    return bytes;
+    return read_external_data(file_.path, keys["location"], *offset, size, what);
   }
 
   const OnnxFile& file_;

@@ -8,9 +8,10 @@ namespace ptolab::graphs {
 struct OnnxFile {
   std::string bytes;
   bool is_text = false;
-  std::string folder;  ///< Where its external data lies.
+  std::string path;  ///< External data lies beside it.
 };
 
+/// The model, with its functions inlined and its nodes in order.
 OnnxModel read_onnx(const OnnxFile& file, const Limits& limits);
 
 }  // namespace ptolab::graphs

@@ -108,17 +108,28 @@ Term whole_power(Term x, int exponent) {
   return exponent % 2 == 0 ? half * half : half * half * x;
 }
 
+constexpr double kInfinite = std::numeric_limits<double>::infinity();
+
+/// With the special values of C's pow.
 Term real_power(Term x, Term y) {
   const Term zero = like(x, 0);
   const Term one = like(x, 1);
   const Term base = apply(Abs, x);
   const Term size = map(IfEqual, {base, one, one, apply(Exp, apply(Log, base) * y)});
+  const Term of_negative =
+      map(IfEqual, {base, like(x, kInfinite), size, like(x, std::numeric_limits<double>::quiet_NaN())});
+  const Term fractional = map(IfLess, {x, zero, of_negative, size});
+  if (const std::optional<double> fixed = y.uniform_value(); fixed && *fixed != std::floor(*fixed))
+    return fractional;
   const Term half = y * 0.5;
   const Term with_sign = map(IfEqual, {apply(Floor, half), half, size, apply(Neg, size)});
-  const Term negative =
-      map(IfEqual, {apply(Floor, y), y, with_sign, like(x, std::numeric_limits<double>::quiet_NaN())});
-  return map(IfEqual, {y, zero, one, map(IfLess, {x, zero, negative, size})});
+  // The reciprocal shows the sign of a zero.
+  const Term whole = map(IfLess, {x + 1.0 / x, zero, with_sign, size});
+  return map(IfEqual, {y, zero, one, map(IfEqual, {apply(Floor, y), y, whole, fractional})});
 }
+
+/// Unlike a square root, it is positive at minus zero and minus infinity.
+Term half_power(Term x) { return apply(Abs, map(IfEqual, {x, like(x, -kInfinite), x, apply(Sqrt, x)})); }
 
 Results power(const Call& call) {
   constexpr double kMostMultiplied = 64;
@@ -126,15 +137,16 @@ Results power(const Call& call) {
   const Term y = call.number_input(1);
   const Term base =
       broadcast(is_float(x.element()) ? cast(x, Element::F32) : x, broadcast_shape(x.shape(), y.shape()));
-  const double fixed = y.uniform_value().value_or(std::numeric_limits<double>::infinity());
+  const double fixed = y.uniform_value().value_or(kInfinite);
   if (fixed == std::floor(fixed) && std::abs(fixed) <= kMostMultiplied &&
       (fixed >= 0 || is_float(x.element()))) {
     const Term product = whole_power(base, static_cast<int>(std::abs(fixed)));
     return {cast(fixed < 0 ? 1.0 / product : product, x.element())};
   }
   if (!is_float(x.element()))
-    fail("a power of integers needs a constant exponent from 0 to {}", kMostMultiplied);
-  return {cast(fixed == 0.5 ? apply(Sqrt, base) : real_power(base, cast(y, Element::F32)), x.element())};
+    fail_over(y.lengths_behind(),
+              fmt::format("a power of integers needs a constant exponent from 0 to {}", kMostMultiplied));
+  return {cast(fixed == 0.5 ? half_power(base) : real_power(base, cast(y, Element::F32)), x.element())};
 }
 
 Results modulus(const Call& call) {
@@ -149,6 +161,10 @@ Results modulus(const Call& call) {
 
 Results clip(const Call& call) {
   Term x = call.number_input(0);
+  if (call.has_older_form) {
+    constexpr double kLargest = std::numeric_limits<float>::max();
+    return {with_number(Min, with_number(Max, x, call.real("min", -kLargest)), call.real("max", kLargest))};
+  }
   if (call.has(1)) x = map(Max, {x, call.input(1)});
   return {call.has(2) ? map(Min, {x, call.input(2)}) : x};
 }
@@ -181,6 +197,8 @@ template <MapOp op>
 Results logic(const Call& call) {
   return {cast(map(op, {as_number(call, 0), as_number(call, 1)}), Element::I1)};
 }
+
+Results negation(const Call& call) { return {cast(as_number(call, 0) * -1.0 + 1.0, Element::I1)}; }
 
 Results where(const Call& call) {
   const Term x = call.input(1);
@@ -220,33 +238,32 @@ constexpr Operator kElementwise[] = {
     {"Sqrt", 1, "", of_float<Sqrt>},
     {"Floor", 1, "", of_float<Floor>},
     {"Ceil", 1, "", of_float<Ceil>},
-    {"Round", 1, "", of_float<Round>, 11},
+    {"Round", 1, "", of_float<Round>},
     {"Reciprocal", 1, "", [](const Call& call) -> Results { return {1.0 / call.float_input(0)}; }},
     {"Sign", 1, "", sign},
-    {"Clip", 3, "", clip},
+    {"Clip", 3, "", clip, 11, "min max"},
     {"Equal", 2, "", compare<IfEqual, 0>},
     {"Less", 2, "", compare<IfLess, 0>},
-    {"LessOrEqual", 2, "", compare<IfLessEqual, 0>, 12},
+    {"LessOrEqual", 2, "", compare<IfLessEqual, 0>},
     {"Greater", 2, "", compare<IfLess, 1>},
-    {"GreaterOrEqual", 2, "", compare<IfLessEqual, 1>, 12},
-    {"And", 2, "", logic<Min>, 7},
-    {"Or", 2, "", logic<Max>, 7},
+    {"GreaterOrEqual", 2, "", compare<IfLessEqual, 1>},
+    {"And", 2, "", logic<Min>},
+    {"Or", 2, "", logic<Max>},
     {"Xor", 2, "",
      [](const Call& call) -> Results {
        return {truth(IfEqual, as_number(call, 0), as_number(call, 1), false)};
-     },
-     7},
-    {"Not", 1, "",
-     [](const Call& call) -> Results { return {cast(as_number(call, 0) * -1.0 + 1.0, Element::I1)}; }, 1},
-    {"Where", 3, "", where, 9},
-    {"Cast", 1, "to saturate",
+     }},
+    {.name = "Not", .lower = negation, .oldest_opset = 1},
+    {"Where", 3, "", where},
+    // `saturate` and `round_mode` only concern 8-bit floats, which are refused.
+    {"Cast", 1, "to saturate round_mode",
      [](const Call& call) {
        return converted(call.input(0), element_of_onnx_type(call.integer("to"), "its result"));
      }},
-    {"CastLike", 2, "saturate",
+    {"CastLike", 2, "saturate round_mode",
      [](const Call& call) { return converted(call.input(0), call.input(1).element()); }},
     {"Relu", 1, "", [](const Call& call) -> Results { return {with_number(Max, call.number_input(0), 0)}; }},
-    {"LeakyRelu", 1, "alpha", leaky_relu, 6},
+    {.name = "LeakyRelu", .attributes = "alpha", .lower = leaky_relu, .oldest_opset = 6},
     {"Sigmoid", 1, "", in_f32<sigmoid>},
     {"Tanh", 1, "", in_f32<hyperbolic_tangent>},
     {"Erf", 1, "", in_f32<error_function>},

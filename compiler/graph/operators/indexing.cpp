@@ -31,12 +31,14 @@ Term gathered(Term data, const Places& places) {
 }
 
 Places places_of_elements(Term data, Term indices, int axis) {
-  bool inside = indices.rank() == data.rank();
-  for (int other = 0; inside && other < data.rank(); ++other)
-    inside = other == axis || indices.shape()[other].never_exceeds(data.shape()[other]);
-  if (!inside)
-    fail("its indices, {}, must not be larger than its data, {}, along any axis but {}",
-         to_string(indices.shape()), to_string(data.shape()), axis);
+  const auto refusal = [&] {
+    return fmt::format("its indices, {}, must not be larger than its data, {}, along any axis but {}",
+                       to_string(indices.shape()), to_string(data.shape()), axis);
+  };
+  if (indices.rank() != data.rank()) throw InputError(refusal());
+  for (int other = 0; other < data.rank(); ++other)
+    if (other != axis && !indices.shape()[other].never_exceeds(data.shape()[other]))
+      fail_over({indices.shape()[other] - data.shape()[other]}, refusal());
   return {indices.shape(), same_axes(data.rank()), {axis}, {indices}};
 }
 
@@ -52,9 +54,13 @@ Places places_of_slices(const Call& call, int64_t batch) {
   const Term indices = call.input(1);
   Places places{indices.shape(), same_axes(call.input(0).rank())};
   const int64_t depth = places.shape.empty() ? 0 : places.shape.back().constant().value_or(0);
-  if (batch < 0 || batch >= indices.rank() || depth < 1 || depth > std::ssize(data) - batch ||
-      !std::equal(data.begin(), data.begin() + batch, places.shape.begin()))
-    fail("indices of shape {} do not suit data of shape {}", to_string(places.shape), to_string(data));
+  const std::string refusal = fmt::format("indices of shape {} do not suit data of shape {}",
+                                          to_string(places.shape), to_string(data));
+  if (batch < 0 || batch >= indices.rank()) throw InputError(refusal);
+  if (depth < 1 || depth > std::ssize(data) - batch) fail_over({places.shape.back()}, refusal);
+  if (!std::equal(data.begin(), data.begin() + batch, places.shape.begin()))
+    fail_unequal({data.begin(), data.begin() + batch}, {places.shape.begin(), places.shape.begin() + batch},
+                 refusal);
   places.shape.pop_back();
   places.axes = axis_range(static_cast<int>(batch), static_cast<int>(batch + depth));
   for (int64_t axis = batch + depth; axis < std::ssize(data); ++axis) {
@@ -99,7 +105,9 @@ Results scattered(const Call& call, const Places& places) {
   const Term data = reduction == "none" ? call.input(0) : call.number_input(0);
   const TensorType wanted{data.element(), places.shape};
   if (call.input(2).primitive().type != wanted)
-    fail("its updates must be {}, but are {}", to_string(wanted), to_string(call.input(2).primitive().type));
+    fail_unequal(wanted.shape, call.input(2).shape(),
+                 fmt::format("its updates must be {}, but are {}", to_string(wanted),
+                             to_string(call.input(2).primitive().type)));
   if (product_of(places.shape) == 0) return {data};
   return {indexed(PrimitiveKind::Scatter, data.primitive().type, {data.id, call.input(2).id}, places,
                   kMapOpNames.find(reduction).value_or(MapOp::Copy))};
@@ -115,6 +123,7 @@ constexpr Operator kIndexing[] = {
      }},
     {"ScatterElements", 3, "axis reduction",
      [](const Call& call) { return scattered(call, places_of_elements(call)); }},
+    {"Scatter", 3, "axis", [](const Call& call) { return scattered(call, places_of_elements(call)); }},
     {"ScatterND", 3, "reduction",
      [](const Call& call) { return scattered(call, places_of_slices(call, 0)); }},
 };

@@ -11,7 +11,7 @@ Extents lengths_input(const Call& call, size_t index, std::string_view what) {
   Extents lengths = call.known_input(index, what);
   for (const Extent& length : lengths)
     if (!Extent(0).never_exceeds(length))
-      fail("its {} {} can hold a negative number", what, to_string(lengths));
+      fail_over({length}, fmt::format("its {} {} can hold a negative number", what, to_string(lengths)));
   return lengths;
 }
 
@@ -27,14 +27,16 @@ Results reshaped(const Call& call) {
     } else if (shape[axis] == -1 && open == nullptr) {
       open = &(shape[axis] = 1);
     } else if (copies || !Extent(0).never_exceeds(shape[axis])) {
-      fail("{} is no shape for {}", written, to_string(x.shape()));
+      fail_over({shape[axis]}, fmt::format("{} is no shape for {}", written, to_string(x.shape())));
     }
   }
   if (open != nullptr) {
     const Extent rest = product_of(shape);
     const std::optional<Extent> length = rest == 0 ? std::nullopt : product_of(x.shape()).divided_by(rest);
     if (!length)
-      fail("no length in place of -1 gives {} as many elements as {}", written, to_string(x.shape()));
+      fail_over({rest, product_of(x.shape())},
+                fmt::format("no length in place of -1 gives {} as many elements as {}", written,
+                            to_string(x.shape())));
     *open = *length;
   }
   return {reshape(x, shape)};
@@ -50,14 +52,19 @@ Results flattened(const Call& call) {
 
 Results squeezed(const Call& call) {
   const Term x = call.input(0);
-  const std::optional<std::vector<int>> named = call.axes(1, x.rank());
+  std::optional<std::vector<int>> named = call.axes(1, x.rank());
+  if (call.has_older_form && named && named->empty()) named.reset();
   std::vector<int> axes;
   for (const int axis : named.value_or(axis_range(0, x.rank()))) {
     const Extent length = x.shape()[axis];
-    if (length == 1)
+    if (length == 1) {
       axes.push_back(axis);
-    else if (named || !length.constant())
-      fail("axis {} of {} is not known to have length 1", axis, to_string(x.shape()));
+    } else if (named || !length.constant()) {
+      const std::string message =
+          fmt::format("axis {} of {} is not known to have length 1", axis, to_string(x.shape()));
+      if (named) fail_unequal({length}, {1}, message);
+      fail_over({length}, message);
+    }
   }
   return {squeeze(x, axes)};
 }
@@ -131,8 +138,9 @@ Term slice_of_axis(Term x, int axis, Extent start, Extent end, int64_t step) {
   start = place(start);
   end = place(end);
   if (step != 1 || !Extent(0).never_exceeds(start) || !start.never_exceeds(end) || !end.never_exceeds(length))
-    fail("how much it takes of an axis of length {} depends on the symbols' values; fix them with --dim",
-         to_string(length));
+    fail_over({length, start, end},
+              fmt::format("how much it takes of an axis of length {} depends on the symbols' values",
+                          to_string(length)));
   return slice(x, axis, start, end - start);
 }
 
@@ -158,9 +166,10 @@ Results split(const Call& call) {
   const int64_t count = std::ssize(call.node.outputs);
   if (call.integer("num_outputs", count) != count)
     fail("its num_outputs is not the number of its outputs, {}", count);
+  const bool is_stated = call.has(1) || call.has_attribute("split");
   Extents lengths =
-      call.has(1) ? lengths_input(call, 1, "split") : Extents(count, length.divided_by(count).value_or(0));
-  if (const std::optional<int64_t> total = length.constant(); total && !call.has(1))
+      is_stated ? lengths_input(call, 1, "split") : Extents(count, length.divided_by(count).value_or(0));
+  if (const std::optional<int64_t> total = length.constant(); total && !is_stated)
     for (int64_t i = 0, each = ceil_div(*total, count); i < count; ++i)
       lengths[i] = std::clamp<int64_t>(*total - i * each, 0, each);
   Extent start;
@@ -169,9 +178,13 @@ Results split(const Call& call) {
     parts.push_back(slice(x, axis, start, part));
     start = start + part;
   }
+  if (!is_stated && start != length)
+    fail_over({length}, fmt::format("how an axis of length {} splits into {} depends on the symbols' values",
+                                    to_string(length), count));
   if (start != length || std::ssize(parts) != count)
-    fail("an axis of length {} cannot be split into its {} outputs as {}", to_string(length), count,
-         to_string(lengths));
+    fail_unequal({length, count}, {start, std::ssize(parts)},
+                 fmt::format("an axis of length {} cannot be split into its {} outputs as {}",
+                             to_string(length), count, to_string(lengths)));
   return parts;
 }
 
@@ -217,13 +230,13 @@ constexpr Operator kLayout[] = {
     {"Identity", 1, "", [](const Call& call) -> Results { return {call.input(0)}; }},
     {"Reshape", 2, "allowzero", reshaped},
     {"Flatten", 1, "axis", flattened},
-    {"Squeeze", 2, "", squeezed},
-    {"Unsqueeze", 2, "", unsqueezed},
+    {"Squeeze", 2, "", squeezed, 13, "axes"},
+    {"Unsqueeze", 2, "", unsqueezed, 13, "axes"},
     {"Transpose", 1, "perm", transposed},
     {"Expand", 2, "", expanded},
     {"Tile", 2, "", tiled},
-    {"Slice", 5, "", sliced},
-    {"Split", 2, "axis num_outputs", split},
+    {"Slice", 5, "", sliced, 10, "starts ends axes"},
+    {"Split", 2, "axis num_outputs", split, 13, "split"},
     {"Concat", kAnyNumber, "axis",
      [](const Call& call) -> Results {
        return {concat(call.all_inputs(), normal_axis(call.integer("axis"), call.input(0).rank()))};
@@ -234,7 +247,7 @@ constexpr Operator kLayout[] = {
        return {call.builder.size(Element::I64, product_of(call.input(0).shape()))};
      }},
     {"Constant", 0, "value value_float value_floats value_int value_ints", constant},
-    {"ConstantOfShape", 1, "value", constant_of_shape, 9},
+    {"ConstantOfShape", 1, "value", constant_of_shape},
 };
 
 }  // namespace

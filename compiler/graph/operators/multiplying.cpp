@@ -76,6 +76,12 @@ class Einsum {
       tensors_.push_back({x, labels_in(left.substr(at, left.find(',', at) - at), x.rank())});
       for (int axis = 0; axis < x.rank(); ++axis) {
         const int label = tensors_.back().labels[axis];
+        // ONNX promises broadcasting only under "...", so a letter ties its symbols.
+        if (const Extent length = x.shape()[axis];
+            label >= kMostDots && length != 1 && lengths_[label] != 1 && length != lengths_[label])
+          fail_unequal({lengths_[label]}, {length},
+                       fmt::format("a label of its equation '{}' has the lengths {} and {}", equation_,
+                                   to_string(lengths_[label]), to_string(length)));
         lengths_[label] = broadcast_shape({lengths_[label]}, {x.shape()[axis]})[0];
         ++uses[label];
       }
@@ -216,8 +222,7 @@ class Einsum {
 constexpr Operator kMultiplying[] = {
     {"MatMul", 2, "", matrix_product},
     {"Gemm", 3, "alpha beta transA transB", general_product},
-    {"Einsum", kAnyNumber, "equation", [](const Call& call) -> Results { return {Einsum(call).lower()}; },
-     12},
+    {"Einsum", kAnyNumber, "equation", [](const Call& call) -> Results { return {Einsum(call).lower()}; }},
 };
 
 }  // namespace

@@ -46,18 +46,23 @@ std::vector<Term> Call::all_inputs() const {
 }
 
 Extents Call::known_input(size_t index, std::string_view what) const {
+  if (has_older_form) {
+    const std::vector<int64_t> values = integers(std::string(what));
+    return {values.begin(), values.end()};
+  }
   const Term term = typed_input(*this, index, !is_float(input(index).element()), "integers");
-  if (KnownValues values = term.known_values()) return std::move(*values);
-  fail("its {} '{}' must be known at compile time: make it an initialiser or a Constant", what,
-       node.inputs[index]);
+  if (KnownValues values = term.known_values()) return tied.resolved(std::move(*values));
+  fail_over(term.lengths_behind(),
+            fmt::format("its {} '{}' must be known at compile time, as an initialiser or a Constant is", what,
+                        node.inputs[index]));
 }
 
 std::vector<int64_t> Call::constant_input(size_t index, std::string_view what) const {
   std::vector<int64_t> values;
   for (const Extent& value : known_input(index, what)) {
     if (!value.constant())
-      fail("its {} '{}' must be constant, but holds {}; fix that with --dim", what, node.inputs[index],
-           to_string(value));
+      fail_over({value}, fmt::format("its {} '{}' must be constant, but holds {}", what, node.inputs[index],
+                                     to_string(value)));
     values.push_back(value.evaluate({}));
   }
   return values;

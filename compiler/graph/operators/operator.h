@@ -24,6 +24,8 @@ struct Call {
   TensorBuilder& builder;
   std::vector<std::optional<Term>> inputs;
   std::vector<IndexUse>& index_uses;
+  TiedSymbols& tied;
+  bool has_older_form = false;  ///< Its opset has attributes in the place of all inputs but the first.
 
   bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
   Term input(size_t index) const;
@@ -32,7 +34,8 @@ struct Call {
   Term number_input(size_t index) const;
   Term bool_input(size_t index) const;
   std::vector<Term> all_inputs() const;
-  /// An input that must be known at compile time; `what` names it in errors.
+  /// An input that must be known at compile time. `what` names it in errors, and is the older form's
+  /// attribute.
   Extents known_input(size_t index, std::string_view what) const;
   std::vector<int64_t> constant_input(size_t index, std::string_view what) const;
   /// Vets `indices` into an axis of length `limit` if they are constant, and notes their use if they are an
@@ -63,8 +66,10 @@ struct Operator {
   size_t most_inputs = 1;
   std::string_view attributes;  ///< Those that it understands, between spaces.
   Results (*lower)(const Call&);
-  /// The oldest opset that defines it as one from 13 on does.
-  int oldest_opset = 13;
+  /// Before this opset it has one input, and `older_attributes` in the place of the others.
+  int inputs_since = 0;
+  std::string_view older_attributes;
+  int oldest_opset = kOldestOpset;
 };
 inline constexpr size_t kAnyNumber = SIZE_MAX;
 

@@ -100,11 +100,11 @@ Results cumulative_sum(const Call& call) {
 
 /// What softmax and its kin share, in f32.
 struct Exponentials {
-  Exponentials(Term x, int axis)
-      : largest(reduce(Max, cast(x, Element::F32), {axis})),
+  Exponentials(Term x, const std::vector<int>& axes)
+      : largest(reduce(Max, cast(x, Element::F32), axes)),
         shifted(cast(x, Element::F32) - largest),
         values(map(Exp, {shifted})),
-        total(reduce(Add, values, {axis})) {}
+        total(reduce(Add, values, axes)) {}
 
   Term largest, shifted, values, total;
 };
@@ -112,7 +112,10 @@ struct Exponentials {
 template <bool logarithmic>
 Results softmax(const Call& call) {
   const Term x = call.float_input(0);
-  const Exponentials e(x, normal_axis(call.integer("axis", -1), x.rank()));
+  // Before opset 13, all axes from `axis` on are taken together.
+  const bool flattens = call.node.opset < 13;
+  const int axis = normal_axis(call.integer("axis", flattens ? 1 : -1), x.rank());
+  const Exponentials e(x, axis_range(axis, flattens ? x.rank() : axis + 1));
   return {cast(logarithmic ? e.shifted - map(Log, {e.total}) : e.values / e.total, x.element())};
 }
 
@@ -156,9 +159,11 @@ Term labels_of(const Call& call) {
       labels, shape[1],
       call.has_attribute("ignore_index") ? std::optional(call.integer("ignore_index")) : std::nullopt);
   shape[1] = 1;
-  if (squeeze(broadcast(like(labels, 0), shape), {1}).shape() != labels.shape())
-    fail("its labels, {}, must have the shape of its scores, {}, without axis 1", to_string(labels.shape()),
-         to_string(call.input(0).shape()));
+  if (const Extents wanted = squeeze(broadcast(like(labels, 0), shape), {1}).shape();
+      wanted != labels.shape())
+    fail_unequal(wanted, labels.shape(),
+                 fmt::format("its labels, {}, must have the shape of its scores, {}, without axis 1",
+                             to_string(labels.shape()), to_string(call.input(0).shape())));
   return reshape(labels, shape);
 }
 
@@ -193,7 +198,7 @@ Term total_loss(const Call& call, Term labels, Term losses) {
 Results cross_entropy(const Call& call) {
   const Term labels = labels_of(call);
   const Term scores = call.input(0);
-  const Exponentials e(scores, 1);
+  const Exponentials e(scores, {1});
   const Term log_total = map(Log, {e.total});
   const Term chosen = cast(gather_elements(scores, labels, 1), Element::F32);
   return {total_loss(call, labels, log_total - (chosen - e.largest)),
@@ -212,7 +217,7 @@ constexpr Operator kReducing[] = {
     {"ReduceMean", 2, kOfReductions, reduction<Add, true>},
     {"ReduceMax", 2, kOfReductions, reduction<Max>},
     {"ReduceMin", 2, kOfReductions, reduction<Min>},
-    {"CumSum", 2, "exclusive reverse", cumulative_sum, 11},
+    {"CumSum", 2, "exclusive reverse", cumulative_sum},
     {"Softmax", 1, "axis", softmax<false>},
     {"LogSoftmax", 1, "axis", softmax<true>},
     {"LayerNormalization", 3, "axis epsilon stash_type", layer_normalisation},
