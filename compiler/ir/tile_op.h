@@ -29,8 +29,11 @@ TileOperands operands_of(const Op& op, const Function& function);
 Pipe pipe_of(const Op& op, const Function& function, Arch arch);
 
 /// On a store: no other execution of a store so marked touches its bytes, so they need no order among
-/// themselves.
+/// themselves. Likewise on the loads that fill a boxed tile one line at a time.
 inline constexpr std::string_view kApartAttribute = "ptolab.apart";
+
+/// The longest stride in GM, in elements, with which one load can fill several lines of a boxed tile in L1.
+inline int64_t most_l1_stride(Arch arch) { return arch == Arch::A2A3 ? UINT16_MAX : INT64_MAX; }
 
 Arithmetic arithmetic_of(Formula formula);
 

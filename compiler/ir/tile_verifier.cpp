@@ -79,6 +79,7 @@ class TileVerifier {
     const std::string_view relu = op_.attributes.word("reluPreMode");
     if (!relu.empty() && relu != "no_relu" && relu != "normal_relu")
       fail_at(op_.location, "unsupported reluPreMode '{}'; no_relu and normal_relu are supported", relu);
+    if (applies_relu(op_)) in_spaces(from, {Space::L0C});
   }
 
   void matmul(Value d, Value a, Value b, Value c) const {

@@ -1,3 +1,4 @@
+#include "compiler/ir/scratch.h"
 #include "sim/interpreter/interpreter.h"
 
 namespace ptolab {
@@ -7,6 +8,13 @@ namespace {
 constexpr int64_t kFarOffset = 1 << 24;
 
 int64_t tamed(int64_t offset) { return std::clamp(offset, -kFarOffset, kFarOffset); }
+
+/// The same elements of a boxed tile in L1, in boxes one line thick, so that its bytes are those lines alone.
+void narrow_to_lines(TileRef& tile) {
+  TileLayout& layout = tile.layout;
+  if (tile.space == Space::L1 && layout.column_major != layout.box_column_major)
+    (layout.box_column_major ? layout.box_cols : layout.box_rows) = 1;
+}
 
 }  // namespace
 
@@ -160,7 +168,16 @@ void Interpreter::run_tile_op(const DecodedOp& decoded, ExecutedOp& out) {
   if (active && operands.scratch != kNoValue) {
     const TileType& scratch = type_of(operands.scratch).tile;
     active = place_tile(decoded, operands.scratch, {scratch.rows, scratch.cols}, {}, 0, work.scratch);
+    const Function& function = code_.program->function;
+    const ScratchUse use =
+        scratch_use(decoded.op(), function, run_.executable.chip.arch, work.sources[0], work.destination);
+    if (active && !use.fits(work.scratch))
+      fault(FaultKind::Bounds, decoded, taint_of_operands(decoded.op()),
+            [&] { return describe_short_scratch(decoded.op(), function, use); });
   }
+  if (form == Form::Extract || form == Form::Move) narrow_to_lines(work.sources[0]);
+  if (form == Form::Load && work.destination.layout.boxed() && decoded.op().attributes.flag(kApartAttribute))
+    narrow_to_lines(work.destination);
   if (active && operands.window != kNoValue) active = place_window(decoded, shapes.window, out);
   if (!active) {
     run_.record.shape_taint |= taint_of_operands(decoded.op());

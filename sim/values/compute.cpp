@@ -101,8 +101,11 @@ class Computation {
     const Element to = d_.element;
     const Rounding rounding = traits_.rounding;
     if (!is_float(to)) return generate<int64_t>([&](int64_t i, int64_t j) { return to_integer(a(i, j)); });
+    const double limit = traits_.saturate && to != Element::F32
+                             ? round_to(to, std::numeric_limits<float>::max(), Rounding::Truncate)
+                             : std::numeric_limits<double>::infinity();
     generate<float>([&](int64_t i, int64_t j) {
-      const auto value = static_cast<double>(a(i, j));
+      const double value = std::clamp(static_cast<double>(a(i, j)), -limit, limit);
       if (to == Element::F32 && element_ == Element::F32)
         return static_cast<float>(round_to_integer(value, rounding));
       const bool exact_or_as_stored = kReal && (to == Element::F32 || rounding == Rounding::NearestEven);

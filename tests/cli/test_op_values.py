@@ -68,14 +68,22 @@ class Kernel:
         )
         return result
 
-    def result(self, tile, shape, dtype, outer="", initial=None, blocks=1):
+    def alias(self, name, tile, kind):
+        self.types[name] = kind
+        self.lines.append(f"%{name} = pto.treshape %{tile} : {self.types[tile]} -> {kind}")
+        return name
+
+    def write(self, tile, shape, dtype, outer=""):
+        """Ends the kernel with a store of that tile, and returns its file."""
         self.op("tstore", self.window("out", shape, dtype), tile, outer=outer)
-        if initial is not None:
-            self.arrays["out_gm"] = initial
         body = "\n".join(self.lines)
         text = f'module attributes {{pto.target_arch = "{self.arch}"}} {{\n'
         text += f"func.func @k({', '.join(self.pointers)}) {{\n"
-        path = self.ptolab.write("k.pto", f"{text}{body}\nreturn }} }}")
+        return self.ptolab.write("k.pto", f"{text}{body}\nreturn }} }}")
+
+    def result(self, tile, shape, dtype, outer="", initial=None, blocks=1):
+        path = self.write(tile, shape, dtype, outer)
+        self.arrays["out_gm"] = np.zeros(shape, dtype) if initial is None else initial
         return self.ptolab.values(path, "out_gm", "--blocks", blocks, **self.arrays).view(dtype)
 
 
