@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "compiler/ir/tile_op.h"
+
 namespace ptolab::graphs {
 namespace {
 
@@ -59,14 +61,15 @@ TaskText library_add(const FusedKernel& kernel, const std::vector<GraphParameter
                  name);
 }
 
-bool suits_library_gemm(const FusedKernel& kernel, const std::vector<GraphParameter>& buffers) {
+bool suits_library_gemm(const FusedKernel& kernel, const std::vector<GraphParameter>& buffers, Arch arch) {
   const auto& [a, b, depth, a_step, b_step] = kernel.product.value();
   const auto in_whole = [](const Extent& length, int64_t tile) {
     return length.constant() > 0 && length.evaluate({}) % tile == 0;
   };
   return buffers[a.buffer].type.element == Element::F16 && a.strides == Extents{depth, 0} &&
          b.strides == Extents{0, depth} && a_step == 1 && b_step == 1 && in_whole(kernel.domain[0], 128) &&
-         in_whole(kernel.domain[1], 256) && in_whole(depth, 256);
+         in_whole(kernel.domain[1], 256) && in_whole(depth, 256) &&
+         depth.evaluate({}) <= most_l1_stride(arch);
 }
 
 TaskText library_gemm(const FusedKernel& kernel, const StridedAccess& result,

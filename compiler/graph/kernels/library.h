@@ -16,7 +16,8 @@ TaskText library_add(const FusedKernel& kernel, const std::vector<GraphParameter
 
 /// Whether its product is one of dense f16 matrices, the second stored transposed, in whole tiles of that
 /// kernel.
-bool suits_library_gemm(const FusedKernel& kernel, const std::vector<GraphParameter>& buffers);
+bool suits_library_gemm(const FusedKernel& kernel, const std::vector<GraphParameter>& buffers,
+                        Arch arch = Arch::A2A3);
 /// The product goes to `result`, dense and in f32.
 TaskText library_gemm(const FusedKernel& kernel, const StridedAccess& result,
                       const std::vector<GraphParameter>& buffers, const std::string& name);

@@ -1,6 +1,8 @@
 #include "compiler/graph/kernels/matmul_body.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <utility>
 
 #include "compiler/graph/kernels/vector_body.h"
 #include "compiler/ir/tile_op.h"
@@ -21,6 +23,22 @@ struct Piece {
   Expression cols;
   Expression part;
 };
+
+/// Where a panel comes from.
+struct PanelSource {
+  Typed start;
+  WindowSide rows;
+  WindowSide cols;
+  bool transposed = false;
+  bool bypasses_l2 = false;
+
+  /// The side whose steps are not contiguous.
+  WindowSide& lines() { return transposed ? cols : rows; }
+};
+
+std::string_view panel_layout(bool transposed) {
+  return transposed ? "blayout=row_major, slayout=col_major" : "blayout=col_major, slayout=row_major";
+}
 
 class MatmulWriter {
  public:
@@ -129,13 +147,14 @@ class MatmulWriter {
                          size.rows, size.cols, valid.row, valid.col);
   }
 
+  TileSize panel_size(bool is_a, int64_t depth) const {
+    return is_a ? TileSize{choices_.m, depth} : TileSize{depth, choices_.n};
+  }
+
   Typed allocate_panel(const Piece& piece, bool is_a, int64_t capacity, const Expression& depth,
                        bool transposed) {
-    return allocate(
-        is_a ? "a_panel" : "b_panel", "mat", element_,
-        is_a ? TileSize{choices_.m, capacity} : TileSize{capacity, choices_.n},
-        is_a ? Spot{piece.rows, depth} : Spot{depth, piece.cols},
-        transposed ? "blayout=row_major, slayout=col_major" : "blayout=col_major, slayout=row_major");
+    return allocate(is_a ? "a_panel" : "b_panel", "mat", element_, panel_size(is_a, capacity),
+                    is_a ? Spot{piece.rows, depth} : Spot{depth, piece.cols}, panel_layout(transposed));
   }
 
   Typed load_panel(const Piece& piece, bool is_a, const Expression& k, const Expression& depth) {
@@ -149,13 +168,52 @@ class MatmulWriter {
     if (outer.length.is(1)) outer.stride = step == 1 ? inner.length : 1;
     if (inner.length.is(1) && outer.stride.is(1)) inner.stride = outer.length;
     const bool transposed = !(is_a ? inner : outer).stride.is(1);
-    const Typed panel =
-        allocate_panel(piece, is_a, round_up(choices_.panel, choices_.slice), depth, transposed);
-    const Typed window = out_.window(out_.pointer(access.buffer, false, batch_offset(access, piece)),
-                                     element_, is_a ? outer : inner, is_a ? inner : outer, transposed);
-    out_.tile_op("tload", {window}, panel,
-                 (is_a ? choices_.a_bypasses_l2 : choices_.b_bypasses_l2) ? "ptolab.l2_bypass" : "");
+    const int64_t capacity = round_up(choices_.panel, choices_.slice);
+    const Typed panel = allocate_panel(piece, is_a, capacity, depth, transposed);
+    const PanelSource source{out_.pointer(access.buffer, false, batch_offset(access, piece)),
+                             is_a ? outer : inner, is_a ? inner : outer, transposed,
+                             is_a ? choices_.a_bypasses_l2 : choices_.b_bypasses_l2};
+    const auto by_lines = [&] { load_by_lines(source, panel, panel_size(is_a, capacity)); };
+    const int64_t most = most_l1_stride(choices_.arch);
+    PanelSource near = source;
+    Expression& stride = near.lines().stride;
+    if (near.lines().size.is(1) || stride.constant().value_or(INT64_MAX) <= most) {
+      load(source, panel);
+    } else if (stride.constant()) {
+      by_lines();
+    } else {
+      const Expression is_near = compare("sle", stride, most);
+      // This changes no stride that is used, and shows later passes its range.
+      stride = larger(smaller(stride, most), 1);
+      out_.branch(is_near, [&] { load(near, panel); }, by_lines);
+    }
     return panel;
+  }
+
+  void load(const PanelSource& source, const Typed& tile, bool is_line = false) {
+    std::vector<std::string_view> attributes;
+    if (is_line) attributes.push_back(kApartAttribute);
+    if (source.bypasses_l2) attributes.emplace_back("ptolab.l2_bypass");
+    out_.tile_op("tload", {out_.window(source.start, element_, source.rows, source.cols, source.transposed)},
+                 tile, fmt::format("{}", fmt::join(attributes, ", ")));
+  }
+
+  /// For lines that lie further apart than a load's stride can say.
+  void load_by_lines(PanelSource source, const Typed& panel, TileSize size) {
+    const bool by_column = source.transposed;
+    (by_column ? size.cols : size.rows) = 1;
+    const std::string type = fmt::format("!pto.tile_buf<mat, {}x{}x{}, {}, valid=?x?>", size.rows, size.cols,
+                                         kElementNames[element_], panel_layout(by_column));
+    WindowSide& lines = source.lines();
+    out_.loop("line", 0, std::exchange(lines.size, 1), 1, [&](const Expression& line) {
+      lines.origin = lines.origin + line;
+      const Expression part = out_.define(
+          "line",
+          fmt::format("pto.subview $0[$1, $2] sizes [{}, {}] valid [$3, $4] : {} -> {}", size.rows, size.cols,
+                      panel.type, type),
+          {panel.value, by_column ? 0 : line, by_column ? line : 0, source.rows.size, source.cols.size});
+      load(source, {part, type}, true);
+    });
   }
 
   std::vector<Typed> extract(const Piece& piece, const Typed& a, const Typed& b, const Expression& inner,

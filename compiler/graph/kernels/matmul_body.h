@@ -17,6 +17,7 @@ struct MatmulChoices {
   bool bands_of_columns = false;
   bool a_bypasses_l2 = false;
   bool b_bypasses_l2 = false;
+  Arch arch = Arch::A2A3;  ///< Its kernels run on A5 too.
 };
 
 /// Where the cube core stores. Part s of a split product lies `s * part_stride` further on.

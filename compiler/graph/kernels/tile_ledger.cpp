@@ -59,6 +59,8 @@ int64_t TileForm::cols(TileSize size) const {
   return count;
 }
 
+int64_t TileForm::capacity_rows(TileSize size) const { return round_up(size.of(outline.rows), row_multiple); }
+
 int64_t TileForm::capacity_cols(TileSize size) const {
   return round_up(is_mask ? ceil_div(cols(size), 8) : cols(size) * size_of(element), alignment) /
          size_of(element);
@@ -110,9 +112,9 @@ void TileLedger::leave_loop() {
 std::optional<int64_t> TileLedger::peak_bytes(TileSize size, int64_t buffers, const Chip& chip) const {
   std::vector<int64_t> changes(clock_ + 2);
   for (const Life& life : tiles_) {
-    const int64_t rows = size.of(life.form.outline.rows);
-    if (rows > kMostMovedRows) return std::nullopt;
-    const int64_t bytes = rows * life.form.capacity_cols(size) * size_of(life.form.element);
+    if (size.of(life.form.outline.rows) > kMostMovedRows) return std::nullopt;
+    const int64_t bytes =
+        life.form.capacity_rows(size) * life.form.capacity_cols(size) * size_of(life.form.element);
     const bool rotates = life.loop >= 0 && !std::has_single_bit(life.pipes) && buffers > 1;
     const int last = std::max(life.last, life.outlived_loop < 0 ? 0 : loops_[life.outlived_loop].end);
     changes[rotates ? loops_[life.loop].begin : life.first] += bytes * (rotates ? buffers : 1);

@@ -36,9 +36,11 @@ struct TileForm {
   bool is_mask = false;    ///< It has a bit for each column.
   int64_t alignment = 32;  ///< Of its rows, in bytes.
 
-  int folds = 0;  ///< It has the left half of the outline's columns, so many times over.
+  int folds = 0;             ///< It has the left half of the outline's columns, so many times over.
+  int64_t row_multiple = 1;  ///< It has room for a multiple of this many rows.
 
   int64_t cols(TileSize size) const;
+  int64_t capacity_rows(TileSize size) const;
   int64_t capacity_cols(TileSize size) const;
   bool operator==(const TileForm&) const = default;
 };

@@ -164,7 +164,10 @@ class Arithmetician {
   }
 
   Tile converted(const Tile& x, Element to, std::string_view rounding) {
-    return writer_.make({x.outline(), to}, "tcvt", {in_tile(x)},
+    std::vector<Tile> operands{in_tile(x)};
+    // On A2/A3 this one goes through i32, for which the library's own scratch may be too small.
+    if (x.element() == F32 && to == I16) operands.push_back(writer_.allocate({x.outline(), I32}));
+    return writer_.make({x.outline(), to}, "tcvt", operands,
                         fmt::format("rmode = #pto<round_mode {}>", rounding));
   }
 

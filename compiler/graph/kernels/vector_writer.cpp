@@ -22,7 +22,7 @@ std::string VectorWriter::type_text(const TileForm& form, int64_t rows) const {
 }
 
 Tile VectorWriter::allocate(const TileForm& form) {
-  const int64_t rows = size.of(form.outline.rows);
+  const int64_t rows = form.capacity_rows(size);
   const Expression whole = valid_length(form.outline.cols);
   const Expression cols = form.folds > 0 ? smaller(whole, form.cols(size)) : whole;
   return {out.allocate("t", type_text(form, rows), rows, form.capacity_cols(size),
@@ -97,7 +97,9 @@ Tile VectorWriter::row_of(const Tile& tile, const Expression& row) {
 
 Tile VectorWriter::transposed(const Tile& tile) {
   const TileForm form{{tile.outline().cols, tile.outline().rows}, tile.element()};
+  // The library turns whole boxes into it: 16 rows of the source, by one block of its columns.
   TileForm scratch = form;
+  scratch.row_multiple = form.alignment / size_of(form.element);
   scratch.alignment = std::max<int64_t>(form.alignment, int64_t{16} * size_of(form.element));
   return make(form, "ttrans", {tile, allocate(scratch)});
 }
