@@ -175,10 +175,13 @@ void write_graph_launcher(const TaskGraph& graph, const CppOptions& options, Cod
 }
 
 std::string whole_file(const Chip& chip, const CppOptions& options, const Code& kernels, const Code& host) {
+  // Only the vendor's compiler has it.
+  constexpr std::string_view kTrap = "#if !defined(__CCE__)\n#define trap() __builtin_trap()\n#endif\n\n";
   return fmt::format(
-      "// Written by ptolab for {} ({}){}.\n#include <pto/pto-inst.hpp>\n\nusing namespace pto;\n\n{}{}"
+      "// Written by ptolab for {} ({}){}.\n#include <pto/pto-inst.hpp>\n\nusing namespace pto;\n\n{}{}{}"
       "#if !defined(__CPU_SIM)\n{}#endif\n",
       as_comment(chip.name), kArchNames[chip.arch], options.automatic ? ", to be compiled in auto mode" : "",
+      kernels.text().find(" trap();") == std::string::npos ? "" : kTrap,
       helpers_for(kernels.text(), "static PTO_INTERNAL"), kernels.text(), host.text());
 }
 

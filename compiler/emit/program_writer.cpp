@@ -1,5 +1,6 @@
 #include "compiler/emit/program_writer.h"
 
+#include "compiler/emit/k_alignment.h"
 #include "compiler/ir/across_cores.h"
 
 namespace ptolab {
@@ -17,7 +18,9 @@ ProgramWriter::ProgramWriter(const Kernel& kernel, const Program& program, const
       automatic_(automatic),
       fifos_(program, kernel.arch),
       fifo_layout_(lay_out_fifos(kernel)),
-      timeline_(build_timeline(program, chip)) {
+      timeline_(build_timeline(program, chip)),
+      stride_ranges_(function_, timeline_.scalars),
+      k_alignment_(plan_k_alignment(timeline_, function_, kernel.arch)) {
   if (automatic) buffers_ = find_buffers(timeline_);
   walk(function_.body, [&](const Op& op) {
     if (op.code() == OpCode::Assign) rebound_.insert(op.operands[0]);
@@ -48,6 +51,12 @@ const std::string& ProgramWriter::type_alias(const std::string& hint, const std:
   const auto [place, is_new] = alias_of_.try_emplace(definition);
   if (is_new) aliases_.line("using {} = {};", place->second = names_.numbered(hint), definition);
   return place->second;
+}
+
+void ProgramWriter::write_guard(const Op& op, std::string_view action, const Conditions& conditions) {
+  if (!conditions.failure().empty())
+    fail_at(op.location, "the library cannot {}: {}", action, conditions.failure());
+  if (const std::string test = conditions.test(); !test.empty()) code_.line("if (!({})) trap();", test);
 }
 
 void ProgramWriter::write_other(const Op& op) {

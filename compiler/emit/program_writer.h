@@ -1,11 +1,14 @@
 // Writes one core's program as a C++ function. Its parts: program_writer.cpp has views and synchronisation,
-// tile_handles.cpp says where tiles lie, and tile_calls.cpp has the library's calls.
+// tile_handles.cpp says where tiles lie, transfers.cpp has loads and stores, and tile_calls.cpp the library's
+// other calls.
 #pragma once
 
 #include "compiler/analysis/buffers.h"
 #include "compiler/emit/fifo_layout.h"
 #include "compiler/emit/scalar_writer.h"
-#include "compiler/ir/tile_op.h"
+#include "compiler/emit/stride_ranges.h"
+#include "compiler/emit/window.h"
+#include "compiler/ir/scratch.h"
 
 namespace ptolab {
 
@@ -24,11 +27,12 @@ class ProgramWriter final : ScalarWriter {
     Shape<Term> valid;            ///< At this point of the program.
     std::optional<Term> address;  ///< Unknown in auto mode, after a pop, and where tassign changes it.
   };
-  /// A window as the library takes it: rows, which may fold several dimensions, and columns.
-  struct Window {
-    std::vector<Term> sizes;
-    std::vector<Term> strides;
-  };
+  static constexpr const char* kRelu = "ReluPreMode::NormalRelu";
+
+  static std::string call_of(std::string_view function, const std::vector<std::string>& parameters,
+                             const std::vector<std::string>& arguments);
+  /// The leading template argument that selects a unit-flag mode, if the op has one.
+  static std::vector<std::string> phase_of(const Work& work, std::string_view type);
 
   void write_other(const Op& op) override;
   void forget_changes_in(const Op& op) override;
@@ -40,6 +44,8 @@ class ProgramWriter final : ScalarWriter {
   void write_cache_op(const Op& op);
   void write_fifo_setup(const Op& op);
   void write_fifo_op(const Op& op);
+  /// Refuses the op, or stops the kernel, unless the conditions hold.
+  void write_guard(const Op& op, std::string_view action, const Conditions& conditions);
   /// Gives a long type a short name at the top of the function.
   const std::string& type_alias(const std::string& hint, const std::string& definition);
 
@@ -53,6 +59,9 @@ class ProgramWriter final : ScalarWriter {
   void bind_to_start_of(Tile& tile, const Tile& other);
   void write_allocation(const Op& op, Value allocation, const Term& offset);
   void write_subview(const Op& op);
+  /// A window on `parent`, as a tile of about that type.
+  Tile part_of(const Op& op, std::string_view hint, const Tile& parent, Type type, const Shape<Term>& origin,
+               const Shape<Term>& valid);
   /// The same bytes with another valid shape; `tile` itself if it has that one.
   Tile with_valid(const Tile& tile, const Shape<Term>& valid);
   /// A scratch tile for a call that needs one, where the op has none.
@@ -60,13 +69,20 @@ class ProgramWriter final : ScalarWriter {
   void declare_shared_storage();
   void bind_to_storage(Tile& tile, const Tile& storage, const Term& offset, Location where);
 
-  void write_tile_op(const Op& op);
   void write_transfer(const Op& op, const TileOperands& operands);
-  Window window_of(const Op& op, Value value) const;
-  std::string declare_window(const Op& op, Value value, const Window& window, const Type& tile);
+  CppWindow window_of(const Op& op, Value value) const;
+  std::string declare_window(Value value, CppWindow window, const TileType& tile);
+  void write_transfer_call(const Op& op, const Tile& tile, const CppWindow& window);
+  void write_lines(const Op& op, const Tile& tile, const CppWindow& window, const Shape<Term>& moved);
+
+  void write_tile_op(const Op& op);
+  void write_k_alignment(const Op& op, const Tile& left);
   void write_copy(const Op& op, const TileOperands& operands);
   void write_matmul(const Op& op, const TileOperands& operands);
   void write_vector_op(const Op& op, const TileOperands& operands);
+  /// For the largest valid shapes that the op's tiles may have.
+  ScratchUse most_scratch_use(const Op& op, const TileOperands& operands) const;
+  std::optional<Tile> scratch_for(const Op& op, const TileOperands& operands);
   std::string scalar_for(Value scalar, Value tile) const;
 
   const Kernel& kernel_;
@@ -76,6 +92,8 @@ class ProgramWriter final : ScalarWriter {
   FifoTable fifos_;
   FifoLayout fifo_layout_;
   Timeline timeline_;
+  StrideRanges stride_ranges_;
+  std::map<const Op*, bool> k_alignment_;
   Buffers buffers_;  ///< In auto mode: the tiles that share data.
 
   Code aliases_{1};

@@ -1,42 +1,11 @@
-// The library's call for each tile op.
+// The library's call for each tile op but loads and stores.
 #include <algorithm>
 
 #include "compiler/emit/program_writer.h"
+#include "support/arithmetic.h"
 
 namespace ptolab {
 namespace {
-
-constexpr size_t kLibraryRank = 5;
-
-std::string call_of(std::string_view function, const std::vector<std::string>& parameters,
-                    const std::vector<std::string>& arguments) {
-  return fmt::format("{}{}({});", function, parameters.empty() ? "" : "<" + comma_list(parameters) + ">",
-                     comma_list(arguments));
-}
-
-/// The leading template argument that selects a unit-flag mode, if the op has one.
-std::vector<std::string> phase_of(const Work& work, std::string_view type) {
-  if (work.unit_flag == UnitFlag::Off) return {};
-  return {fmt::format("{}::{}", type, work.unit_flag == UnitFlag::Final ? "Final" : "Partial")};
-}
-
-constexpr const char* kRelu = "ReluPreMode::NormalRelu";
-
-/// The template arguments and the constructor's arguments of a Shape or Stride.
-std::pair<std::string, std::string> spelled(const std::vector<Term>& terms) {
-  std::vector<std::string> fixed(kLibraryRank - terms.size(), "1");
-  std::vector<std::string> open;
-  for (const Term& term : terms) {
-    fixed.push_back(term.known ? term.text : "-1");
-    if (!term.known) open.push_back(term.text);
-  }
-  return {comma_list(fixed), comma_list(open)};
-}
-
-/// Whether the library walks the tile along columns in GM: a column-major tile, or a transposed one in L1.
-bool wants_columns(const TileType& tile) {
-  return (tile.box_order == Order::Unboxed ? tile.order : tile.box_order) == Order::ColumnMajor;
-}
 
 std::string_view precise_algorithm(Formula formula) {
   switch (formula) {
@@ -61,23 +30,72 @@ bool copies_by_maximum(const Type& from, const Type& to) {
          (to.element == F32 || to.element == F16 || to.element == I32 || to.element == I16);
 }
 
-/// Large enough for the library's call, where the op gives none; nothing if the call can do without.
-std::optional<Type> scratch_type(Form form, const Type& source, const Type& destination) {
-  const auto plain = [](Element element, int rows, int cols) {
-    constexpr int kAlignment = 32;
-    cols = (cols + kAlignment - 1) / kAlignment * kAlignment;
-    return Type{TypeKind::Tile, element, {Space::UB, rows, cols, rows, cols}};
-  };
-  switch (form) {
-    case Form::RowReduce: return plain(source.element, source.tile.rows, source.tile.cols);
-    case Form::Gather: return plain(Element::I32, destination.tile.rows, destination.tile.cols);
-    case Form::Transpose: return plain(source.element, source.tile.cols, source.tile.rows);
-    case Form::Select: return plain(Element::U32, 1, 1);
-    default: return std::nullopt;
+Type plain_tile(Element element, int64_t rows, int64_t cols) {
+  constexpr int kAlignment = 32;
+  const int height = static_cast<int>(rows);
+  const int width = static_cast<int>(round_up(cols, kAlignment));
+  return Type{TypeKind::Tile, element, {Space::UB, height, width, height, width}};
+}
+
+/// For any other pair the A2/A3 library compiles, and does nothing (TCvt.hpp, GenCastCall).
+bool a2_converts(Element from, Element to) {
+  using enum Element;
+  switch (from) {
+    case F32: return is_float(to) || to == I16 || to == I32 || to == I64;
+    case F16: return to == F32 || to == I32 || to == I16 || to == I8 || to == U8;
+    case BF16:
+    case I64: return to == F32 || to == I32;
+    case I32: return to == F32 || to == F16 || to == I16 || to == I64;
+    case I16: return to == F32 || to == F16;
+    default: return size_of(from) == 1 && to == F16;
   }
 }
 
+/// The modes are spelled out wherever they matter, since the library's defaults differ from ours, and between
+/// its back ends.
+std::vector<std::string> conversion_modes(const Op& op, Element from, Element to, Arch arch) {
+  using enum Element;
+  constexpr EnumNames<Rounding, 6> kModes{{{"RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", "ODD"}}};
+  const Rounding rounding = rounding_of(op);
+  if (arch == Arch::A2A3 && !a2_converts(from, to))
+    fail_at(op.location, "A2/A3 has no conversion from {} to {}; go through f16 or f32", kElementNames[from],
+            kElementNames[to]);
+  if ((rounding == Rounding::Odd && (from != F32 || to != F16)) ||
+      (rounding != Rounding::NearestEven && arch == Arch::A2A3 && from == I32 && to == F16))
+    fail_at(op.location, "the library ignores the rmode {} from {} to {}", kModes[rounding],
+            kElementNames[from], kElementNames[to]);
+  std::vector<std::string> modes{fmt::format("RoundMode::CAST_{}", kModes[rounding])};
+  const bool may_overflow =
+      !is_float(to) || (to != F32 && (is_float(from) || size_of(from) > 2 || from == U16));
+  if (saturates(op) || (is_float(from) && !is_float(to) && size_of(to) >= 4))
+    modes.emplace_back("SaturationMode::ON");
+  else if (may_overflow)
+    modes.emplace_back("SaturationMode::OFF");
+  return modes;
+}
+
+std::string comparison_mode(const Op& op, Element element, Arch arch) {
+  constexpr EnumNames<Comparison, 6> kModes{{{"EQ", "NE", "LT", "LE", "GT", "GE"}}};
+  const Comparison comparison = kComparisonNames.find(op.attributes.word("cmpMode")).value_or(Comparison::Eq);
+  // TCmps.hpp takes any mode on i32 as eq, and the bits of 16-bit integers as f16.
+  if (arch == Arch::A2A3 && !is_float(element) && (element != Element::I32 || comparison > Comparison::Ne))
+    fail_at(op.location, "A2/A3 compares only floats, and i32 by eq or ne, but not {} by {}",
+            kElementNames[element], kComparisonNames[comparison]);
+  return fmt::format("CmpMode::{}", kModes[comparison]);
+}
+
 }  // namespace
+
+std::string ProgramWriter::call_of(std::string_view function, const std::vector<std::string>& parameters,
+                                   const std::vector<std::string>& arguments) {
+  return fmt::format("{}{}({});", function, parameters.empty() ? "" : "<" + comma_list(parameters) + ">",
+                     comma_list(arguments));
+}
+
+std::vector<std::string> ProgramWriter::phase_of(const Work& work, std::string_view type) {
+  if (work.unit_flag == UnitFlag::Off) return {};
+  return {fmt::format("{}::{}", type, work.unit_flag == UnitFlag::Final ? "Final" : "Partial")};
+}
 
 void ProgramWriter::write_tile_op(const Op& op) {
   if (op.attributes.flag("ptolab.l2_bypass"))
@@ -120,124 +138,48 @@ std::string ProgramWriter::scalar_for(Value scalar, Value tile) const {
                                                      : fmt::format("{}({})", wanted, term(scalar).text);
 }
 
-ProgramWriter::Window ProgramWriter::window_of(const Op& op, Value value) const {
-  const std::vector<Term>& fields = fields_[value];
-  const size_t rank = fields.size() / 2;
-  Window window;
-  for (size_t d = 0; d < rank; ++d) {
-    const int64_t stated = type_of(value).shape[d];
-    const bool is_single = fields[1 + d].is(1) || (stated == 1 && !fields[1 + d].known);
-    if (is_single && d + 1 < rank) continue;
-    window.sizes.push_back(is_single ? 1 : fields[1 + d]);
-    window.strides.push_back(fields[1 + rank + d]);
-  }
-  if (window.sizes.size() == 1) {
-    window.sizes.insert(window.sizes.begin(), 1);
-    window.strides.insert(window.strides.begin(), 1);
-  }
-  if (window.sizes.size() == 2 && touch_rule_of(op, function_).window_flipped) {
-    std::swap(window.sizes[0], window.sizes[1]);
-    std::swap(window.strides[0], window.strides[1]);
-  }
-  return window;
-}
-
-std::string ProgramWriter::declare_window(const Op& op, Value value, const Window& window, const Type& tile) {
-  std::vector<Term> strides = window.strides;
-  const size_t rows = strides.size() - 2;
-  const auto is_dense = [&](size_t d) {
-    return !strides[d].known || strides[d].is(1) || window.sizes[d].is(1);
-  };
-  bool by_column = wants_columns(tile.tile);
-  // A5 also transposes between GM and the cube core's memories.
-  if (kernel_.arch == Arch::A5 && tile.tile.space != Space::UB && !is_dense(by_column ? rows : rows + 1))
-    by_column = !by_column;
-  const size_t inner = by_column ? rows : rows + 1;
-  const size_t outer = by_column ? rows + 1 : rows;
-  if (!is_dense(inner))
-    fail_at(op.location, "the library moves this tile by {}, which need a stride of 1 in GM, but have {}",
-            by_column ? "columns" : "rows", strides[inner].text);
-  strides[inner] = 1;
-  if (window.sizes[outer].is(1)) strides[outer] = by_column ? tile.tile.rows : tile.tile.cols;
-  if (std::any_of(strides.begin(), strides.end(),
-                  [](const Term& stride) { return stride.known.value_or(0) < 0; }))
-    fail_at(op.location, "the library cannot move a window with a negative stride");
-
-  const auto [fixed_sizes, open_sizes] = spelled(window.sizes);
-  const auto [fixed_strides, open_strides] = spelled(strides);
-  const std::string& type =
-      type_alias("Window", fmt::format("GlobalTensor<{}, pto::Shape<{}>, pto::Stride<{}>, pto::Layout::{}>",
-                                       cpp_type(type_of(value).element), fixed_sizes, fixed_strides,
-                                       by_column ? "DN" : "ND"));
-  std::vector<std::string> arguments{term(value).text};
-  if (!open_sizes.empty() || !open_strides.empty()) arguments.push_back("{" + open_sizes + "}");
-  if (!open_strides.empty()) arguments.push_back("{" + open_strides + "}");
-  std::string name = names_.fresh(function_.values[value].name);
-  code_.line("{} {}({});", type, name, comma_list(arguments));
-  return name;
-}
-
-// The op moves the smaller of window and valid region, but the library wants them equal and not empty.
-void ProgramWriter::write_transfer(const Op& op, const TileOperands& operands) {
-  const bool load = op.info->tile.form == Form::Load;
-  const Tile& whole = tiles_.at(load ? operands.destination : operands.sources[0]);
-  Window window = window_of(op, operands.window);
-  const auto within = [](const Term& valid, int capacity, const Term& size) {
-    return size.known.value_or(0) >= capacity ? valid : smaller_of(valid, size);
-  };
-  Term inner_rows = 1;
-  for (size_t d = 1; d + 1 < window.sizes.size(); ++d) inner_rows = inner_rows * window.sizes[d];
-  const Shape<Term> moved{within(whole.valid.rows, whole.type.tile.rows, window.sizes[0] * inner_rows),
-                          within(whole.valid.cols, whole.type.tile.cols, window.sizes.back())};
-  if (moved.rows.known.value_or(1) <= 0 || moved.cols.known.value_or(1) <= 0)
-    return code_.line("// {} of an empty window", op.info->cpp);
-  window.sizes.back() = moved.cols;
-  if (inner_rows.is(1)) {
-    window.sizes[0] = moved.rows;
-  } else if (moved.rows.known && inner_rows.known) {
-    if (*moved.rows.known % *inner_rows.known != 0)
-      fail_at(op.location, "the library cannot move {} rows of a window whose rows come in groups of {}",
-              moved.rows.text, inner_rows.text);
-    window.sizes[0] = *moved.rows.known / *inner_rows.known;
-  }
-
-  std::string condition;
-  for (const Term* side : {&moved.rows, &moved.cols})
-    if (!side->known) condition += fmt::format("{}{} > 0", condition.empty() ? "" : " && ", side->text);
-  if (!condition.empty()) code_.line("if ({}) {{", condition);
-  const Tile tile = with_valid(whole, moved);
-  const std::string global = declare_window(op, operands.window, window, tile.type);
-  const Work work = work_of(op, function_);
-  std::vector<std::string> parameters = phase_of(work, "STPhase");
-  if (const bool adds = work.global_use == GlobalUse::AtomicAdd; adds || applies_relu(op))
-    parameters.insert(parameters.end(), {tile_type(tile.type), "decltype(" + global + ")",
-                                         adds ? "AtomicType::AtomicAdd" : "AtomicType::AtomicNone"});
-  if (applies_relu(op)) parameters.emplace_back(kRelu);
-  code_.line("{}", call_of(op.info->cpp, parameters, {load ? tile.name : global, load ? global : tile.name}));
-  if (!condition.empty()) code_.line("}}");
+void ProgramWriter::write_k_alignment(const Op& op, const Tile& left) {
+  if (const auto flag = k_alignment_.find(&op); flag != k_alignment_.end())
+    code_.line("{}.SetKAligned({});", left.name, flag->second);
 }
 
 void ProgramWriter::write_copy(const Op& op, const TileOperands& operands) {
   const Tile& to = tiles_.at(operands.destination);
   const Tile& from = tiles_.at(operands.sources[0]);
   if (op.info->tile.form == Form::Move && copies_by_maximum(from.type, to.type)) {
-    const std::string source = with_valid(from, to.valid).name;
-    return code_.line("TMAX({}, {}, {});  // TMOV needs equal shapes", to.name, source, source);
+    const Shape<Term> moved{smaller_of(to.valid.rows, from.valid.rows),
+                            smaller_of(to.valid.cols, from.valid.cols)};
+    const std::string source = with_valid(from, moved).name;
+    return code_.line("TMAX({0}, {1}, {1});  // TMOV needs equal shapes", with_valid(to, moved).name, source);
   }
+  write_k_alignment(op, to);
   std::vector<std::string> parameters = phase_of(work_of(op, function_), "STPhase");
   if (!parameters.empty() && op.info->tile.form != Form::Move)
     fail_at(op.location, "the library's {} takes no stPhase", op.info->cpp);
   if (applies_relu(op))
     parameters.insert(parameters.end(), {tile_type(to.type), tile_type(from.type), kRelu});
   std::vector<std::string> arguments{to.name, from.name};
-  for (const Value offset : operands.scalars)
-    if (offset != kNoValue) arguments.push_back(term(offset).text);
+  if (const auto [row, col] = operands.scalars; row != kNoValue) {
+    const TileType& larger = (op.info->tile.form == Form::Extract ? from : to).type.tile;
+    Conditions offsets;
+    offsets.require_at_most("the row", term(row), larger.rows - 1, UINT16_MAX);
+    offsets.require_at_most("the column", term(col), larger.cols - 1, UINT16_MAX);
+    write_guard(op, "copy at this offset", offsets);
+    arguments.insert(arguments.end(), {term(row).text, term(col).text});
+  }
   code_.line("{}", call_of(op.info->cpp, parameters, arguments));
 }
 
 void ProgramWriter::write_matmul(const Op& op, const TileOperands& operands) {
   const auto [a, b, c] = operands.sources;
   const Tile& result = tiles_.at(operands.destination);
+  constexpr int64_t kLongestSide = 4095;  // TMatmul.hpp
+  Conditions sides;
+  sides.require_at_most("m", tiles_.at(a).valid.rows, type_of(a).tile.rows, kLongestSide);
+  sides.require_at_most("k", tiles_.at(a).valid.cols, type_of(a).tile.cols, kLongestSide);
+  sides.require_at_most("n", tiles_.at(b).valid.cols, type_of(b).tile.cols, kLongestSide);
+  write_guard(op, "multiply these tiles", sides);
+  write_k_alignment(op, tiles_.at(a));
   std::vector<std::string> arguments{result.name, tiles_.at(a).name, tiles_.at(b).name};
   if (op.info->tile.form == Form::MatmulBias) arguments.push_back(tiles_.at(c).name);
   if (op.info->tile.form == Form::MatmulAccumulate) {
@@ -246,6 +188,55 @@ void ProgramWriter::write_matmul(const Op& op, const TileOperands& operands) {
     arguments.insert(arguments.begin() + 1, sum.type == result.type ? sum.name : result.name);
   }
   code_.line("{}", call_of(op.info->cpp, phase_of(work_of(op, function_), "AccPhase"), arguments));
+}
+
+ScratchUse ProgramWriter::most_scratch_use(const Op& op, const TileOperands& operands) const {
+  const auto largest = [&](Value value) {
+    const Tile& tile = tiles_.at(value);
+    TileRef ref = tile.type.storage(kernel_.arch);
+    ref.rows = static_cast<int32_t>(tile.valid.rows.known.value_or(type_of(value).tile.rows));
+    ref.cols = static_cast<int32_t>(tile.valid.cols.known.value_or(type_of(value).tile.cols));
+    return ref;
+  };
+  const TileRef source = largest(op.info->tile.sources > 0 ? operands.sources[0] : operands.destination);
+  TileRef result = largest(operands.destination);
+  const ScratchUse full = scratch_use(op, function_, kernel_.arch, source, result);
+  if (tiles_.at(operands.destination).valid.cols.known) return full;
+  // Ragged rows can take more than full ones.
+  --result.cols;
+  const ScratchUse ragged = scratch_use(op, function_, kernel_.arch, source, result);
+  return ragged.bytes > full.bytes ? ragged : full;
+}
+
+std::optional<ProgramWriter::Tile> ProgramWriter::scratch_for(const Op& op, const TileOperands& operands) {
+  if (!op.info->tile.scratch) return std::nullopt;
+  const ScratchUse use = most_scratch_use(op, operands);
+  if (operands.scratch != kNoValue) {
+    const Tile& given = tiles_.at(operands.scratch);
+    TileRef room = given.type.storage(kernel_.arch);
+    room.rows = type_of(operands.scratch).tile.rows;
+    room.cols = type_of(operands.scratch).tile.cols;
+    if (!use.fits(room)) fail_at(op.location, "{}", describe_short_scratch(op, function_, use));
+    return given;
+  }
+  const Type& source = type_of(op.operands[0]);
+  const TileType& result = tiles_.at(operands.destination).type.tile;
+  switch (op.info->tile.form) {
+    case Form::RowReduce:
+      return supply_scratch(op, plain_tile(source.element, source.tile.rows, source.tile.cols));
+    case Form::Gather:
+      return supply_scratch(op, plain_tile(type_of(operands.sources[1]).element, result.rows, result.cols));
+    case Form::Transpose:
+      return supply_scratch(
+          op, plain_tile(source.element, round_up(source.tile.cols, 32 / size_of(source.element)),
+                         source.tile.rows));
+    case Form::Select: return supply_scratch(op, plain_tile(Element::U32, 1, 1));
+    case Form::Convert:
+      // Without scratch, the library would not wrap by way of i32.
+      if (use.bytes == 0) return std::nullopt;
+      return supply_scratch(op, plain_tile(Element::I32, 1, use.bytes / 4));
+    default: return std::nullopt;
+  }
 }
 
 void ProgramWriter::write_vector_op(const Op& op, const TileOperands& operands) {
@@ -259,28 +250,18 @@ void ProgramWriter::write_vector_op(const Op& op, const TileOperands& operands) 
   if (info.scalars > 0)
     arguments.insert(operands.scalar_first ? arguments.begin() + 1 : arguments.end(),
                      scalar_for(operands.scalars[0], first));
-  const std::optional<Type> missing =
-      operands.scratch == kNoValue ? scratch_type(info.form, type_of(first), result.type) : std::nullopt;
-  if (operands.scratch != kNoValue) arguments.push_back(tiles_.at(operands.scratch).name);
-  if (missing) arguments.push_back(supply_scratch(op, *missing).name);
+  const std::optional<Tile> scratch = scratch_for(op, operands);
+  if (scratch) arguments.push_back(scratch->name);
 
   if (const std::string_view algorithm = precise_algorithm(info.formula);
       kernel_.arch == Arch::A5 && !algorithm.empty() &&
       op.attributes.word("precisionType") == "high_precision")
     parameters.push_back(fmt::format("{}Algorithm::HIGH_PRECISION", algorithm));
   if (info.form == Form::Convert) {
-    constexpr EnumNames<Rounding, 6> kModes{{{"RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", "ODD"}}};
-    arguments.push_back(fmt::format(
-        "RoundMode::CAST_{}", op.attributes.word("rmode") == "NONE" ? "NONE" : kModes[rounding_of(op)]));
-    const bool may_wrap = !is_float(result.type.element) &&
-                          (!is_float(type_of(first).element) || size_of(result.type.element) < 4);
-    if (saturates(op) || may_wrap)
-      arguments.emplace_back(saturates(op) ? "SaturationMode::ON" : "SaturationMode::OFF");
+    for (std::string& mode : conversion_modes(op, type_of(first).element, result.type.element, kernel_.arch))
+      arguments.push_back(std::move(mode));
   } else if (info.form == Form::Compare) {
-    constexpr EnumNames<Comparison, 6> kModes{{{"EQ", "NE", "LT", "LE", "GT", "GE"}}};
-    arguments.push_back(
-        fmt::format("CmpMode::{}",
-                    kModes[kComparisonNames.find(op.attributes.word("cmpMode")).value_or(Comparison::Eq)]));
+    arguments.push_back(comparison_mode(op, type_of(first).element, kernel_.arch));
   } else if (info.form == Form::ColReduce && operands.scratch != kNoValue) {
     arguments.emplace_back(op.attributes.flag("isBinary") ? "true" : "false");
   } else if (info.form == Form::Iota) {
@@ -302,7 +283,8 @@ void ProgramWriter::write_vector_op(const Op& op, const TileOperands& operands) 
   }
   code_.line("{}", call_of(function, parameters, arguments));
   // The synchroniser has not seen this scratch, which the next such call overwrites.
-  if (missing && !automatic_ && kernel_.arch == Arch::A2A3) code_.line("pipe_barrier(PIPE_V);");
+  if (scratch && operands.scratch == kNoValue && !automatic_ && kernel_.arch == Arch::A2A3)
+    code_.line("pipe_barrier(PIPE_V);");
 }
 
 }  // namespace ptolab

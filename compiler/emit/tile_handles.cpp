@@ -164,13 +164,18 @@ void ProgramWriter::write_allocation(const Op& op, Value allocation, const Term&
                     op.location);
 }
 
-// The library takes a tile's strides from its type, so a subview keeps its parent's leading dimension.
 void ProgramWriter::write_subview(const Op& op) {
-  const Tile& parent = tiles_.at(op.operands[0]);
+  const auto& [name, type] = function_.values[op.results[0]];
+  tiles_[op.results[0]] =
+      part_of(op, name, tiles_.at(op.operands[0]), type, {wide(op.operands[1]), wide(op.operands[2])},
+              valid_shape(type, op.operands[3], op.operands[4]));
+}
+
+// The library takes a tile's strides from its type, so a part keeps its parent's leading dimension.
+ProgramWriter::Tile ProgramWriter::part_of(const Op& op, std::string_view hint, const Tile& parent, Type type,
+                                           const Shape<Term>& origin, const Shape<Term>& valid) {
   const TileRef storage = parent.type.storage(kernel_.arch);
   const bool by_column = storage.layout.column_major;
-  const Shape<Term> valid = valid_shape(type_of(op.results[0]), op.operands[3], op.operands[4]);
-  Type type = type_of(op.results[0]);
   TileType& tile = type.tile;
   tile.order = parent.type.tile.order;
   int& leading = by_column ? tile.rows : tile.cols;
@@ -181,19 +186,32 @@ void ProgramWriter::write_subview(const Op& op) {
     tile.valid_rows = tile.valid_cols = kDynamic;
 
   // Along the leading dimension, one step passes a whole line of a box.
-  const Term row = wide(op.operands[1]) * (by_column ? storage.layout.box_cols : 1);
-  const Term col = wide(op.operands[2]) * (by_column ? 1 : storage.layout.box_rows);
-  Tile& made = tiles_[op.results[0]] = declare(function_.values[op.results[0]].name, type, valid);
-  if (!parent.address)
-    return code_.line("TSUBVIEW({}, {}, {}, {});", made.name, parent.name, row.text, col.text);
-  const int64_t size = size_of(type.element);
-  const int64_t line = storage.leading * size;
-  assign(made, *parent.address + row * (by_column ? size : line) + col * (by_column ? line : size));
+  const int row_step = by_column ? storage.layout.box_cols : 1;
+  const int col_step = by_column ? 1 : storage.layout.box_rows;
+  const Term row = origin.rows * row_step;
+  const Term col = origin.cols * col_step;
+  Tile made = declare(hint, type, valid);
+  if (parent.address) {
+    const int64_t size = size_of(type.element);
+    const int64_t line = storage.leading * size;
+    assign(made, *parent.address + row * (by_column ? size : line) + col * (by_column ? line : size));
+    return made;
+  }
+  Conditions offsets;
+  offsets.require_at_most("the row", row, int64_t{storage.rows - 1} * row_step, UINT16_MAX);
+  offsets.require_at_most("the column", col, int64_t{storage.cols - 1} * col_step, UINT16_MAX);
+  write_guard(op, "take this part of a tile that has no fixed address", offsets);
+  code_.line("TSUBVIEW({}, {}, {}, {});", made.name, parent.name, row.text, col.text);
+  return made;
 }
 
 ProgramWriter::Tile ProgramWriter::supply_scratch(const Op& op, const Type& type) {
   Tile scratch = declare("scratch", type, capacity_of(type));
   if (automatic_) return scratch;
+  if (uses_library_scratch(op, function_, kernel_.arch) && type.tile_bytes() <= chip_.library_scratch_bytes) {
+    assign(scratch, chip_.capacity[Space::UB] - chip_.library_scratch_bytes);
+    return scratch;
+  }
   std::vector<std::pair<int64_t, int64_t>> used;
   for (const auto& [value, allocation] : timeline_.allocations)
     if (allocation.space == Space::UB)

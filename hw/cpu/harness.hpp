@@ -42,6 +42,18 @@ extern "C" __attribute__((weak)) __bf16 __truncdfbf2(double value) {
 #endif
 #include <pto/pto-inst.hpp>
 
+// The CPU mode has no conversion that takes scratch.
+namespace pto {
+template <class To, class From, class Scratch>
+void TCVT_IMPL(To& to, From& from, Scratch&, RoundMode rounding, SaturationMode saturation, bool sets_mode) {
+  TCVT_IMPL(to, from, rounding, saturation, sets_mode);
+}
+template <class To, class From, class Scratch>
+void TCVT_IMPL(To& to, From& from, Scratch&, RoundMode rounding, bool sets_mode) {
+  TCVT_IMPL(to, from, rounding, sets_mode);
+}
+}  // namespace pto
+
 namespace harness {
 
 using Program = void (*)(const uint64_t* words);

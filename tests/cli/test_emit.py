@@ -197,7 +197,7 @@ class TestWithHeaders:
         arguments = {"int": x, "TADD": y, "0": x.size}
         z = ptolab.values(awkward_add(ptolab), "a.b-c", "--device=cpu", "--blocks=3", "--auto", **arguments)
         np.testing.assert_array_equal(z, x + y)
-        report = ptolab.json("run", "names.pto", "--device=cpu", "--auto")
+        report = ptolab.json("run", "names.pto", "--device=cpu", "--auto", "--seed=1")
         assert report["source"] == "cpu"
         assert not {"time_us", "cycles"} & set(report)
 
@@ -226,7 +226,14 @@ class TestWithHeaders:
 
     def test_a_faulty_kernel_is_reported_and_a_crash_is_contained(self, ptolab):
         np.save(ptolab.folder / "short.npy", np.zeros(8, np.float16))
-        words = ["run", ptolab.example("add"), "--device=cpu", "--arg=x=short.npy", "--arg=n=16384"]
+        words = [
+            "run",
+            ptolab.example("add"),
+            "--device=cpu",
+            "--arg=x=short.npy",
+            "--arg=n=16384",
+            "--seed=1",
+        ]
         assert ptolab.json(*words, status=1)["findings"][0]["kind"] == "bounds"
         assert ptolab.json(*words, "--no-check", status=1)["findings"][0]["kind"] == "crashed"
 

@@ -1,0 +1,174 @@
+// Loads and stores: one call of the library where that can move the window, and else one for each line.
+#include "compiler/emit/program_writer.h"
+
+namespace ptolab {
+namespace {
+
+constexpr size_t kLibraryRank = 5;
+
+/// The template arguments and the constructor's arguments of a Shape or Stride.
+std::pair<std::string, std::string> spelled(const CppWindow& window, Term CppWindow::Side::* field) {
+  std::vector<std::string> fixed(kLibraryRank - window.sides.size(), "1");
+  std::vector<std::string> open;
+  for (const CppWindow::Side& side : window.sides) {
+    const Term& term = side.*field;
+    fixed.push_back(term.known ? term.text : "-1");
+    if (!term.known) open.push_back(term.text);
+  }
+  return {comma_list(fixed), comma_list(open)};
+}
+
+/// Whether the library walks the tile along columns in GM: a column-major tile, or a transposed one in L1.
+bool wants_columns(const TileType& tile) {
+  return (tile.box_order == Order::Unboxed ? tile.order : tile.box_order) == Order::ColumnMajor;
+}
+
+/// The library never reads the stride along a line, so it must be known to be 1.
+void choose_direction(const Op& op, const TileType& tile, Arch arch, CppWindow& window) {
+  const auto is_dense = [&] {
+    const CppWindow::Side& side = window.along_line();
+    return side.stride.is(1) || side.size.is(1) || (window.by_column ? tile.rows : tile.cols) == 1;
+  };
+  window.by_column = wants_columns(tile);
+  // A5 also transposes between GM and the cube core's memories.
+  if (arch == Arch::A5 && tile.space != Space::UB && !is_dense()) window.by_column = !window.by_column;
+  if (const Term& stride = window.along_line().stride; !is_dense())
+    fail_at(op.location, "the library moves this tile by {}, which need a stride of 1 in GM, but have {}{}",
+            window.by_column ? "columns" : "rows", stride.text,
+            stride.known ? "" : ", which is known only at run time");
+  if (window.by_column && window.sides.size() > 2)
+    fail_at(op.location, "the library moves this tile by columns, so its window may have 2 sides, but has {}",
+            window.sides.size());
+}
+
+/// Whether each line of the tile starts on a block, in a memory that takes single lines.
+bool can_move_by_lines(const CppWindow& window, const TileType& tile, bool load) {
+  return (tile.space == Space::UB || load) && tile.order != tile.box_order &&
+         window.by_column == wants_columns(tile);
+}
+
+}  // namespace
+
+CppWindow ProgramWriter::window_of(const Op& op, Value value) const {
+  const std::vector<Term>& fields = fields_[value];
+  const size_t rank = fields.size() / 2;
+  CppWindow window{fields[0]};
+  for (size_t d = 0; d < rank; ++d) {
+    const int64_t stated = type_of(value).shape[d];
+    const bool is_single = fields[1 + d].is(1) || (stated == 1 && !fields[1 + d].known);
+    if (is_single && d + 1 < rank) continue;
+    const Term& stride = fields[1 + rank + d];
+    const Range range = stride.known ? Range{*stride.known, *stride.known} : stride_ranges_.of(value, d);
+    window.sides.push_back(
+        {is_single ? 1 : fields[1 + d], range.low == range.high ? range.low : stride, range});
+  }
+  if (window.sides.size() == 1) window.sides.insert(window.sides.begin(), CppWindow::Side{});
+  if (window.sides.size() == 2 && touch_rule_of(op, function_).window_flipped)
+    std::swap(window.sides[0], window.sides[1]);
+  return window;
+}
+
+std::string ProgramWriter::declare_window(Value value, CppWindow window, const TileType& tile) {
+  const size_t rows = window.sides.size() - 2;
+  window.sides[window.by_column ? rows : rows + 1].stride = 1;
+  if (CppWindow::Side& lines = window.sides[window.by_column ? rows + 1 : rows]; lines.size.is(1))
+    lines.stride = window.by_column ? tile.rows : tile.cols;
+
+  const auto [fixed_sizes, open_sizes] = spelled(window, &CppWindow::Side::size);
+  const auto [fixed_strides, open_strides] = spelled(window, &CppWindow::Side::stride);
+  const std::string& type =
+      type_alias("Window", fmt::format("GlobalTensor<{}, pto::Shape<{}>, pto::Stride<{}>, pto::Layout::{}>",
+                                       cpp_type(type_of(value).element), fixed_sizes, fixed_strides,
+                                       window.by_column ? "DN" : "ND"));
+  std::vector<std::string> arguments{window.start.text};
+  if (!open_sizes.empty() || !open_strides.empty()) arguments.push_back("{" + open_sizes + "}");
+  if (!open_strides.empty()) arguments.push_back("{" + open_strides + "}");
+  std::string name = names_.fresh(function_.values[value].name);
+  code_.line("{} {}({});", type, name, comma_list(arguments));
+  return name;
+}
+
+void ProgramWriter::write_transfer_call(const Op& op, const Tile& tile, const CppWindow& window) {
+  const bool load = op.info->tile.form == Form::Load;
+  if (const TileType& type = tile.type.tile; load && type.space == Space::L1 && kernel_.arch == Arch::A2A3) {
+    Conditions length;
+    length.require_at_most("the length of a row", window.along_line().size,
+                           window.by_column ? type.rows : type.cols, UINT16_MAX);
+    write_guard(op, "move this window", length);
+  }
+  const std::string global = declare_window(operands_of(op, function_).window, window, tile.type.tile);
+  const Work work = work_of(op, function_);
+  std::vector<std::string> parameters = phase_of(work, "STPhase");
+  if (const bool adds = work.global_use == GlobalUse::AtomicAdd; adds || applies_relu(op))
+    parameters.insert(parameters.end(), {tile_type(tile.type), "decltype(" + global + ")",
+                                         adds ? "AtomicType::AtomicAdd" : "AtomicType::AtomicNone"});
+  if (applies_relu(op)) parameters.emplace_back(kRelu);
+  code_.line("{}", call_of(op.info->cpp, parameters, {load ? tile.name : global, load ? global : tile.name}));
+}
+
+void ProgramWriter::write_lines(const Op& op, const Tile& tile, const CppWindow& window,
+                                const Shape<Term>& moved) {
+  const bool by_column = window.by_column;
+  const Term index = names_.fresh(by_column ? "column" : "row");
+  code_.line("for (int64_t {0} = 0; {0} < {1}; ++{0}) {{", index.text,
+             (by_column ? moved.cols : moved.rows).text);
+  Type type = tile.type;
+  if (type.tile.box_order == Order::Unboxed) (by_column ? type.tile.cols : type.tile.rows) = 1;
+  type.tile.valid_rows = type.tile.valid_cols = kDynamic;
+  const Tile line = by_column ? part_of(op, tile.name + "_column", tile, type, {0, index}, {moved.rows, 1})
+                              : part_of(op, tile.name + "_row", tile, type, {index, 0}, {1, moved.cols});
+  write_transfer_call(op, line, window.line(index));
+  code_.line("}}");
+}
+
+// The op moves the smaller of window and valid region, but the library wants them equal and not empty.
+void ProgramWriter::write_transfer(const Op& op, const TileOperands& operands) {
+  const bool load = op.info->tile.form == Form::Load;
+  const Tile& whole = tiles_.at(load ? operands.destination : operands.sources[0]);
+  CppWindow window = window_of(op, operands.window);
+  std::vector<CppWindow::Side>& sides = window.sides;
+  const auto within = [](const Term& valid, int capacity, const Term& size) {
+    return size.known.value_or(0) >= capacity ? valid : smaller_of(valid, size);
+  };
+  Term group = 1;
+  for (size_t d = 1; d + 1 < sides.size(); ++d) group = group * sides[d].size;
+  const Term all_rows = sides[0].size * group;
+  const Shape<Term> moved{within(whole.valid.rows, whole.type.tile.rows, all_rows),
+                          within(whole.valid.cols, whole.type.tile.cols, sides.back().size)};
+  if (moved.rows.known.value_or(1) <= 0 || moved.cols.known.value_or(1) <= 0)
+    return code_.line("// {} of an empty window", op.info->cpp);
+  sides.back().size = moved.cols;
+  if (moved.rows.known && group.known)
+    sides[0].size = *moved.rows.known / *group.known;
+  else if (moved.rows != all_rows)
+    sides[0].size = group.is(1) ? moved.rows : Term(fmt::format("({}) / ({})", moved.rows.text, group.text));
+  choose_direction(op, whole.type.tile, kernel_.arch, window);
+
+  Conditions conditions = conditions_of_one_call(window, whole.type, kernel_.arch);
+  if (group.known && !group.is(1) && moved.rows != all_rows)
+    conditions.require_multiple("the number of rows", moved.rows, *group.known);
+  else if (!group.known && moved.rows != all_rows)
+    conditions.require_at_run_time(fmt::format("({}) % ({}) == 0", moved.rows.text, group.text));
+
+  std::string not_empty;
+  for (const Term* side : {&moved.rows, &moved.cols})
+    if (!side->known) not_empty += fmt::format("{}{} > 0", not_empty.empty() ? "" : " && ", side->text);
+  if (!not_empty.empty()) code_.line("if ({}) {{", not_empty);
+  const std::string test = conditions.test();
+  const bool has_lines = can_move_by_lines(window, whole.type.tile, load);
+  if (has_lines && !conditions.failure().empty()) {
+    write_lines(op, whole, window, moved);
+  } else if (test.empty() || !has_lines) {
+    write_guard(op, "move this window", conditions);
+    write_transfer_call(op, with_valid(whole, moved), window);
+  } else {
+    code_.line("if ({}) {{", test);
+    write_transfer_call(op, with_valid(whole, moved), window);
+    code_.line("}} else {{");
+    write_lines(op, whole, window, moved);
+    code_.line("}}");
+  }
+  if (!not_empty.empty()) code_.line("}}");
+}
+
+}  // namespace ptolab
