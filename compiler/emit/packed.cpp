@@ -1,6 +1,7 @@
 #include "compiler/emit/packed.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "compiler/emit/scalar_writer.h"
@@ -32,7 +33,11 @@ std::string declaration_of(const std::string& name, const Type& type, bool used)
 
 /// An expression for the scalar that is argument `index`: an int64_t or a double.
 std::string scalar_argument(int index, const std::string& name, Element element) {
-  if (is_float(element)) return fmt::format("call.real({})", index);
+  if (is_float(element)) {
+    const double largest = round_to(element, std::numeric_limits<float>::max(), Rounding::Truncate);
+    const double halfway_up = (largest + std::ldexp(2.0, std::ilogb(largest))) / 2;
+    return fmt::format("call.real({}, {}, {:.17e})", index, as_string_literal(name), halfway_up);
+  }
   if (element == Element::I1) return fmt::format("args[{}].integer != 0", index);
   const double far = std::numeric_limits<double>::infinity();
   const bool takes_all = size_of(element) == 8;

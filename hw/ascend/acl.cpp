@@ -79,7 +79,8 @@ Acl load_acl(const Cann& cann) {
        acl.create_stream, acl.create_event, acl.destroy_stream, acl.destroy_event, acl.free, acl.synchronise,
        acl.malloc, acl.memcpy, acl.memset, acl.memset_async, acl.record_event, acl.elapsed_ms);
   each(find, acl.recent_error, acl.get_device, acl.force_reset_device, acl.synchronise_device,
-       acl.force_destroy_stream, acl.device_info, acl.capability, acl.sync_address, acl.old_sync_address);
+       acl.force_destroy_stream, acl.abort_stream, acl.limit_kernels, acl.device_info, acl.capability,
+       acl.sync_address, acl.old_sync_address);
   acl.is_stand_in = dlsym(library, "ptolab_is_stand_in") != nullptr;
   return acl;
 }

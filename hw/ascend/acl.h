@@ -17,7 +17,7 @@ struct AclFunction {
 
 struct Acl {
   static constexpr int kAlreadyInitialised = 100002;
-  static constexpr int kHostToDevice = 1, kDeviceToHost = 2;
+  static constexpr int kHostToDevice = 1, kDeviceToHost = 2, kDeviceToDevice = 3;
   static constexpr int kHugePagesFirst = 0;
   static constexpr int kCubeCores = 102, kVectorCores = 201, kL2Bytes = 302;
   static constexpr int kOldCubeCores = 0, kOldVectorCores = 1, kOldL2Bytes = 2;
@@ -43,7 +43,8 @@ struct Acl {
   AclFunction<int(int32_t*)> get_device{"aclrtGetDevice"};
   AclFunction<int(int32_t)> force_reset_device{"aclrtResetDeviceForce"},
       synchronise_device{"aclrtSynchronizeDeviceWithTimeout"};
-  AclFunction<int(void*)> force_destroy_stream{"aclrtDestroyStreamForce"};
+  AclFunction<int(void*)> force_destroy_stream{"aclrtDestroyStreamForce"}, abort_stream{"aclrtStreamAbort"};
+  AclFunction<int(uint64_t microseconds, uint64_t* granted)> limit_kernels{"aclrtSetOpExecuteTimeOutV2"};
   AclFunction<int(uint32_t, int, int64_t*)> device_info{"aclrtGetDeviceInfo"},
       capability{"aclGetDeviceCapability"};
   AclFunction<int(void**)> sync_address{"aclrtGetHardwareSyncAddr"};

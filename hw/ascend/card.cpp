@@ -6,12 +6,15 @@
 #include <mutex>
 #include <utility>
 
+#include "hw/ascend/torch_queue.h"
+
 namespace ptolab {
 namespace {
 
 /// For a stream that should be idle already.
 constexpr int kLastWaitMs = 10'000;
 constexpr int kWaitForEver = -1;
+constexpr int kUnsupported = 207000;
 
 /// One aclFinalize undoes every aclInit, so only the last card of a process may call it.
 struct RuntimeUsers {
@@ -20,6 +23,10 @@ struct RuntimeUsers {
   bool is_ours = false;
 };
 RuntimeUsers runtime_users;
+
+int32_t milliseconds_of(double seconds) {
+  return static_cast<int32_t>(std::clamp(std::ceil(seconds * 1e3), 1.0, double{INT32_MAX}));
+}
 
 std::optional<Arch> arch_of_soc(std::string_view soc) {
   if (soc.starts_with("Ascend910B") || soc.starts_with("Ascend910_93")) return Arch::A2A3;
@@ -58,6 +65,7 @@ void Card::open(Role role) {
     throw MissingError(fmt::format(
         "there is no Ascend card {}: the runtime sees {} (ASCEND_RT_VISIBLE_DEVICES may hide some)", id_,
         count));
+  if (const std::optional<int> current = current_device(); current != id_) displaced_ = current;
   call(acl_.set_device, id_);
   resets_ = is_ours;
   query();
@@ -90,10 +98,17 @@ void Card::query() {
   facts_.l2_bytes = ask(Acl::kL2Bytes, Acl::kOldL2Bytes);
 }
 
+void Card::abort() const {
+  if (acl_.abort_stream.call != nullptr) acl_.abort_stream.call(stream_);
+}
+
 // A step that fails must not keep the later ones from being tried, so no status is looked at.
 void Card::close() noexcept {
   if (stream_ != nullptr) bind();
-  if (stream_ != nullptr && !faulted_) faulted_ = acl_.synchronise.call(stream_, kLastWaitMs) != 0;
+  if (stream_ != nullptr && !faulted_) {
+    faulted_ = acl_.synchronise.call(stream_, kLastWaitMs) != 0;
+    if (faulted_) abort();
+  }
   // The ordinary calls would wait for a kernel that never ends.
   const auto forcing = [&](const auto& forced, const auto& ordinary) {
     return faulted_ && forced.call != nullptr ? forced.call : ordinary.call;
@@ -127,13 +142,17 @@ void Card::require_arch(Arch arch, std::string_view chip) const {
          kArchNames[arch], id_, facts_.soc, kArchNames[facts_.arch]);
 }
 
-std::optional<int> Card::bind() {
-  if (acl_.get_device.call == nullptr) return std::nullopt;
+std::optional<int> Card::current_device() const {
   int32_t bound = -1;
-  const bool has_one = acl_.get_device.call(&bound) == 0;
-  if (has_one && bound == id_) return std::nullopt;
+  if (acl_.get_device.call == nullptr || acl_.get_device.call(&bound) != 0) return std::nullopt;
+  return bound;
+}
+
+std::optional<int> Card::bind() {
+  const std::optional<int> current = current_device();
+  if (acl_.get_device.call == nullptr || current == id_) return std::nullopt;
   bind_other(id_);
-  return has_one ? std::optional(bound) : std::nullopt;
+  return current;
 }
 
 void* Card::allocate(int64_t bytes) {
@@ -163,6 +182,10 @@ std::string Card::read(const void* memory, int64_t bytes) {
   return contents;
 }
 
+void Card::copy(void* to, const void* from, int64_t bytes) {
+  call(acl_.memcpy, to, bytes, from, bytes, Acl::kDeviceToDevice);
+}
+
 void Card::enqueue_clear(void* memory, int64_t bytes) {
   call(acl_.memset_async, memory, bytes, 0, bytes, use_stream());
 }
@@ -182,20 +205,31 @@ void* Card::sync_address() {
   return address;
 }
 
+void Card::limit_kernels(double timeout_s) {
+  if (!resets_ || acl_.limit_kernels.call == nullptr) return;
+  uint64_t granted = 0;
+  const int code = acl_.limit_kernels.call(uint64_t{1000} * milliseconds_of(timeout_s), &granted);
+  if (code != 0 && code != kUnsupported) throw MissingError(failure(acl_.limit_kernels.name, code));
+}
+
 void Card::wait(double timeout_s) {
-  const auto milliseconds =
-      static_cast<int32_t>(std::clamp(std::ceil(timeout_s * 1e3), 1.0, double{INT32_MAX}));
-  const int code = acl_.synchronise.call(stream_, milliseconds);
+  const int code = acl_.synchronise.call(stream_, milliseconds_of(timeout_s));
   busy_ = faulted_ = code != 0;
   if (code == 0) return;
   const std::string message = failure(acl_.synchronise.name, code);
+  abort();
   if (!is_acl_timeout(code)) throw KernelFault(FaultKind::Crashed, message);
   throw KernelFault(FaultKind::Hung,
                     fmt::format("no end within {} s (--kernel-timeout): {}", timeout_s, message));
 }
 
 void Card::wait_for_others() {
-  if (acl_.synchronise_device.call != nullptr) call(acl_.synchronise_device, kWaitForEver);
+  if (acl_.synchronise_device.call == nullptr)
+    throw MissingError(fmt::format(
+        "the ACL runtime has no {}, so the call cannot follow earlier work; a later CANN is needed",
+        acl_.synchronise_device.name));
+  finish_torch_work();
+  call(acl_.synchronise_device, kWaitForEver);
 }
 
 double Card::time(const std::function<void()>& enqueue, double timeout_s) {

@@ -49,6 +49,8 @@ class Card {
 
   /// Makes this the calling thread's device. Returns the one that it had, if that is another.
   std::optional<int> bind();
+  /// The other device that the opening thread had, if any.
+  std::optional<int> displaced() const { return displaced_; }
   void bind_other(int id) const { acl_.set_device.call(id); }
 
   void* allocate(int64_t bytes);
@@ -56,13 +58,17 @@ class Card {
   /// Writes `contents`, and zeros from there up to `bytes`.
   void fill(void* memory, int64_t bytes, std::string_view contents);
   std::string read(const void* memory, int64_t bytes);
+  void copy(void* to, const void* from, int64_t bytes);
   void enqueue_clear(void* memory, int64_t bytes);
   /// What the cores of A2 and A3 need to signal each other.
   void* sync_address();
 
+  /// Has the card itself end a kernel that takes longer. That limit is the whole process's, so it is left
+  /// alone where the runtime is another's.
+  void limit_kernels(double timeout_s);
   /// Waits for the stream. Throws KernelFault.
   void wait(double timeout_s);
-  /// Waits for every stream, such as those of a host application.
+  /// Waits for every stream, and for what PyTorch has yet to put on one.
   void wait_for_others();
   /// The microseconds that the card spends on what `enqueue` puts on the stream. Throws KernelFault.
   double time(const std::function<void()>& enqueue, double timeout_s);
@@ -75,11 +81,15 @@ class Card {
   std::string failure(const char* function, int code) const;
   void open(Role role);
   void query();
+  std::optional<int> current_device() const;
+  /// After a wait that failed, a kernel may still be running.
+  void abort() const;
   void close() noexcept;
 
   const Acl acl_;
   const int id_;
   CardFacts facts_;
+  std::optional<int> displaced_;
   bool counted_ = false;
   bool resets_ = false;
   bool busy_ = false;

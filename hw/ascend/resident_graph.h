@@ -7,6 +7,13 @@
 
 namespace ptolab {
 
+/// A caller's tensor in the card's memory.
+struct CardTensor {
+  void* data = nullptr;
+  int64_t bytes = 0;
+  bool needs_copy = false;  ///< It is an input whose bytes the call writes through another tensor.
+};
+
 /// Compiles the graph's kernels and keeps them loaded, with its constants and workspace. It never resets the
 /// card or finalises the runtime, which the application may be using. Not thread-safe.
 class ResidentGraph {
@@ -15,10 +22,12 @@ class ResidentGraph {
   ResidentGraph(TaskGraph graph, const Chip& chip, int card);
   ~ResidentGraph();
 
-  /// `arguments` gives the scalars and dimensions, and `addresses` the tensors in the card's memory; both are
+  /// `arguments` gives the scalars and dimensions, and `tensors` the rest; both are
   /// indexed by the graph's parameters and end before its constants and workspace. Waits for the card's
   /// earlier work, launches, and waits again. Throws std::runtime_error if the kernel faults or hangs.
-  void call(const Arguments& arguments, std::span<void* const> addresses);
+  void call(const Arguments& arguments, std::span<const CardTensor> tensors);
+  /// What a tensor holds after the card's earlier work.
+  std::string contents(const CardTensor& tensor);
   /// What the last call left in a workspace.
   std::string workspace(int parameter);
 

@@ -161,7 +161,7 @@ class Call {
       const Any& given = *args++;
       const int32_t index = given.type_index;
       const bool is_tensor = kind <= Kind::OptionalTensor;
-      const bool is_none = index == kNone || (index == kTensorPointer && given.pointer == nullptr);
+      const bool is_none = index == kNone || ((index == kTensorPointer || index == kTensorObject) && !given.pointer);
       if (kind == Kind::Tensor && is_none)
         fail("TypeError", "%s.%s should be a tensor, but is None, and it is used", function, name);
       if (is_tensor ? !is_none && index != kTensorPointer && index != kTensorObject
@@ -177,8 +177,12 @@ class Call {
       fail("ValueError", "%s.%s should be from %ld to %ld, but is %ld", function_, name, low, high, value);
     return value;
   }
-  double real(int i) const {
-    return args_[i].type_index == kFloat ? args_[i].real : static_cast<double>(args_[i].integer);
+  // A finite number from `overflow` on would round to infinity.
+  double real(int i, const char* name, double overflow) const {
+    const double value = args_[i].type_index == kFloat ? args_[i].real : static_cast<double>(args_[i].integer);
+    if (__builtin_isfinite(value) && __builtin_fabs(value) >= overflow)
+      fail("ValueError", "%s.%s should be below %g in size, but is %g", function_, name, overflow, value);
+    return value;
   }
 
   // The first tensor says where the call runs, and the others must agree.

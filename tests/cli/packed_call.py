@@ -52,3 +52,9 @@ def on_card(runtime: c.CDLL, array: npt.NDArray[Anything], card: int) -> DLTenso
     assert runtime.aclrtMalloc(c.byref(address), size, 0) == 0
     assert runtime.aclrtMemcpy(address, size, c.c_void_p(array.ctypes.data), size, 1) == 0
     return tensor(np.asarray(array), data=address.value, device_type=12, device_id=card)
+
+
+def from_card(runtime: c.CDLL, source: DLTensor, like: npt.NDArray[Anything]) -> npt.NDArray[Anything]:
+    array, size = np.empty_like(like), c.c_size_t(like.nbytes)
+    assert runtime.aclrtMemcpy(c.c_void_p(array.ctypes.data), size, c.c_void_p(source.data), size, 2) == 0
+    return array

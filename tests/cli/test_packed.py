@@ -116,6 +116,8 @@ def test_one_entry_calls_others_which_repeat_their_checks(host_path):
         module.repeat(np.ones((2, 64)), 1, 64, 0.5, 3)
     with pytest.raises(ValueError, match=r"repeat\.times should be from -128 to 127, but is 300"):
         module.repeat(x, 1, 64, 0.5, 300)
+    with pytest.raises(ValueError, match=r"should be below 3\.40282e\+38 in size, but is 1e\+39"):
+        module.repeat(x, 1, 64, 1e39, 3)
 
 
 def test_emitted_integer_arithmetic_against_python(ptolab):
@@ -238,3 +240,17 @@ def test_a_graph_with_constants_booleans_a_linear_shape_and_an_unused_input(ptol
     np.testing.assert_array_equal(y, np.vstack([np.where(x > 0, x, x * np.float32([1, 2, 3, 4])), x]))
     with pytest.raises(ValueError, match=re.escape("g.y.shape[0] should be 10 (2*n), but is 9")):
         module.g(x, x > 0, None, y[:9])
+    with pytest.raises(RuntimeError, match="keep is boolean, so its element 0 should be 0 or 1, but is 2"):
+        module.g(x, np.full((5, 4), 2, np.uint8), None, y)
+
+
+def test_outputs_may_overlap_inputs_but_not_each_other(ptolab, rng):
+    path = graph(ptolab, "(float[9, 9] x) => (float[9, 9] y, float[9, 9] z)", "y = Transpose(x) z = Neg(x)")
+    module = tvm_ffi.load_module(build(ptolab, path))
+    x, z = rng.normal(size=(2, 9, 9)).astype(np.float32)
+    before = x.copy()
+    module.g(x, x, z)
+    np.testing.assert_array_equal([x, z], [before.T, -before])
+    both = np.zeros((10, 9), np.float32)
+    with pytest.raises(RuntimeError, match="y and z are both written, so they must not overlap"):
+        module.g(x, both[:9], both[1:])

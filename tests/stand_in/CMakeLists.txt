@@ -5,6 +5,10 @@ add_library(acl_rt SHARED acl.cpp)
 set_target_properties(acl_rt PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${root}/lib64)
 target_compile_options(acl_rt PRIVATE -O0)
 
+add_library(torch_npu SHARED torch_npu.cpp)
+set_target_properties(torch_npu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${root}/lib64)
+target_link_libraries(torch_npu PRIVATE acl_rt)
+
 configure_file(bisheng.py ${root}/bin/bisheng COPYONLY)
 file(CONFIGURE OUTPUT ${root}/include/pto/pto-inst.hpp CONTENT "// The stand-in for bisheng reads no header.\n")
 

@@ -46,6 +46,7 @@ struct Runtime {
   std::vector<std::function<void()>> queue;
   std::map<std::string, int> calls, launches;
   double clock_us = 0;
+  bool is_hung = false;  ///< A kernel occupies the cores, whatever becomes of its stream.
   bool l2_is_warm = false;
   uint64_t next_handle = 1;
 } runtime;
@@ -189,6 +190,7 @@ void run_kernel(const std::string& about, uint32_t blocks, const std::vector<uin
   if (what == "stick") misbehave(what);
   if (what == "fault" || (what == "tire" && count == 5)) runtime.error = kCoreException;
   if (what == "hang") runtime.error = kStreamTimeout;
+  runtime.is_hung = what == "hang";
   if (!setting("STAND_IN_COMPUTE").empty()) {
     if (count == 1) delegate(about, blocks, words);
   } else if (about.starts_with("add_") && words.size() == 4 && what != "idle") {
@@ -297,8 +299,22 @@ int aclrtDestroyStream(void* stream) {
   });
 }
 
+int aclrtStreamAbort(void* stream) {
+  return call_on_device("aclrtStreamAbort", [&] {
+    require(runtime.streams.contains(stream), "no such stream");
+    runtime.queue.clear();
+    runtime.is_hung = false;
+  });
+}
+
+int aclrtSetOpExecuteTimeOutV2(uint64_t microseconds, uint64_t* granted) {
+  return call_on_device("aclrtSetOpExecuteTimeOutV2",
+                        [&] { note("LIMIT " + std::to_string(*granted = microseconds)); });
+}
+
 int aclrtDestroyStreamForce(void* stream) {
   return call_on_device("aclrtDestroyStreamForce", [&] {
+    require(!runtime.is_hung, "aclrtDestroyStreamForce does not stop a running kernel");
     runtime.queue.clear();
     require(runtime.streams.erase(stream) == 1, "no such stream");
   });
@@ -361,8 +377,8 @@ int aclrtFree(void* memory) {
 int aclrtMemcpy(void* to, size_t room, const void* from, size_t bytes, int kind) {
   return call_on_device("aclrtMemcpy", [&] {
     require_idle("aclrtMemcpy");
-    require(bytes <= room && (kind == 1 || kind == 2), "too little room, or an unknown kind");
-    std::memcpy(kind == 1 ? host_view(to, bytes) : to, kind == 2 ? host_view(from, bytes) : from, bytes);
+    require(bytes <= room && kind >= 1 && kind <= 3, "too little room, or an unknown kind");
+    std::memcpy(kind != 2 ? host_view(to, bytes) : to, kind != 1 ? host_view(from, bytes) : from, bytes);
   });
 }
 
