@@ -79,9 +79,10 @@ class Finder {
     if (earlier.pipe == later.pipe &&
         (earlier.only_orders || (earlier.large_multiply && later.large_multiply)))
       return false;
+    if (earlier.op->info == later.op->info && earlier.op->attributes.flag(kApartAttribute) &&
+        later.op->attributes.flag(kApartAttribute))
+      return false;
     if (memory >= GlobalAccess::kAnyBuffer) {
-      if (earlier.op->attributes.flag(kApartAttribute) && later.op->attributes.flag(kApartAttribute))
-        return false;
       for (const GlobalAccess& a : earlier.globals)
         for (const GlobalAccess& b : later.globals)
           if ((a.use != b.use || a.use == GlobalUse::Write) && may_alias(timeline_, a, b, relation))

@@ -7,6 +7,7 @@
 #include "compiler/graph/kernels/library.h"
 #include "compiler/graph/kernels/matmul_body.h"
 #include "compiler/graph/kernels/vector_body.h"
+#include "compiler/ir/tile_op.h"
 #include "models/spans.h"
 #include "support/arithmetic.h"
 
@@ -89,7 +90,7 @@ class MatmulTiler final : public Tiler {
         {"swizzle", "Tiles are dealt in bands this many tiles wide", {4, 1, 8}, 1, 1024, 1, {}, false},
         word_knob("order", "Those are bands of rows, or of columns", {"rows", "columns"}),
         word_knob("l2_bypass", "The operand to load past L2", {"off", "a", "b"}),
-        suits_library_gemm(kernel, context.buffers)
+        suits_library_gemm(kernel, context.buffers, chip_.arch)
             ? word_knob("library", "Use the hand-written kernel", {"off", "on"})
             : KnobRange{}};
   }
@@ -141,8 +142,11 @@ class MatmulTiler final : public Tiler {
       // Over all tiles, runs start at any sum of whole pitches and whole runs.
       const Region starts{.run = run, .pitch = std::gcd(run, rows.pitch)};
       const double request = real(run) / spans_per_row(starts, chip_.dma.request_bytes);
-      return std::min(request * chip_.dma.outstanding_requests / latency,
-                      chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores / std::min(cores, items));
+      const double most =
+          std::min(request * chip_.dma.outstanding_requests / latency,
+                   chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores / std::min(cores, items));
+      const bool by_lines = rows.pitch / bytes_ > most_l1_stride(chip_.arch);
+      return by_lines ? std::min(most, real(run) / chip_.dma.min_cycles) : most;
     };
     // The port into L1 loses time while slices are read out of it.
     const double lost = chip_.when(Effect::L1Conflicts, chip_.dma.l1_conflict_share) * extracting;
@@ -247,10 +251,10 @@ class MatmulTiler final : public Tiler {
     return {along_k == 1, (along_k == 1 ? across : along_k).evaluate(context_.hints) * bytes_};
   }
 
-  static MatmulChoices choices_of(const Schedule& s) {
-    return {s[kM],          s[kN],       s[kPanel],      std::min(s[kSlice], s[kPanel]),
-            s[kSplit],      s[kSwizzle], s[kOrder] != 0, s[kBypass] == 1,
-            s[kBypass] == 2};
+  MatmulChoices choices_of(const Schedule& s) const {
+    return {s[kM],           s[kN],       s[kPanel],      std::min(s[kSlice], s[kPanel]),
+            s[kSplit],       s[kSwizzle], s[kOrder] != 0, s[kBypass] == 1,
+            s[kBypass] == 2, chip_.arch};
   }
 
   bool stores_directly(const Schedule& schedule) const {
