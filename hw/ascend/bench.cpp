@@ -40,6 +40,7 @@ void LoadedKernel::enqueue(const std::vector<uint64_t>& words) const {
 
 Bench::Bench(const Cann& cann, Card& card, const LaunchPlan& plan) : cann_(cann), card_(card), plan_(plan) {
   card.require_arch(plan.arch, plan.chip);
+  card.limit_kernels(plan.options.timeout_s);
   for (const PlanBuffer& buffer : plan.buffers) addresses_.push_back(card.allocate(buffer.bytes));
 }
 

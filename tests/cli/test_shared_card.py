@@ -103,3 +103,4 @@ def test_a_hung_kernel_is_stopped_before_its_memory_is_freed(ptolab, card):
     )
     calls = card.take_calls()
     assert calls.index("aclrtStreamAbort") < calls.index("aclrtDestroyStreamForce") < calls.index("aclrtFree")
+    assert calls.index("LIMIT 500000") < [call[:6] for call in calls].index("launch")
