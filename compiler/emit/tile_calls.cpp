@@ -53,10 +53,12 @@ bool a2_converts(Element from, Element to) {
 
 /// The modes are spelled out wherever they matter, since the library's defaults differ from ours, and between
 /// its back ends.
-std::vector<std::string> conversion_modes(const Op& op, Element from, Element to, Arch arch) {
+std::vector<std::string> conversion_modes(const Op& op, const Function& function, Arch arch) {
   using enum Element;
+  const Element from = function.type_of(op.operands[0]).element;
+  const Element to = function.type_of(op.operands.back()).element;
   constexpr EnumNames<Rounding, 6> kModes{{{"RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", "ODD"}}};
-  const Rounding rounding = rounding_of(op);
+  const Rounding rounding = rounding_of(op, function);
   if (arch == Arch::A2A3 && !a2_converts(from, to))
     fail_at(op.location, "A2/A3 has no conversion from {} to {}; go through f16 or f32", kElementNames[from],
             kElementNames[to]);
@@ -258,7 +260,7 @@ void ProgramWriter::write_vector_op(const Op& op, const TileOperands& operands) 
       op.attributes.word("precisionType") == "high_precision")
     parameters.push_back(fmt::format("{}Algorithm::HIGH_PRECISION", algorithm));
   if (info.form == Form::Convert) {
-    for (std::string& mode : conversion_modes(op, type_of(first).element, result.type.element, kernel_.arch))
+    for (std::string& mode : conversion_modes(op, function_, kernel_.arch))
       arguments.push_back(std::move(mode));
   } else if (info.form == Form::Compare) {
     arguments.push_back(comparison_mode(op, type_of(first).element, kernel_.arch));

@@ -148,11 +148,17 @@ bool may_overwrite(const Op& op, const Function& function, int index) {
                                        size_of(function.type_of(operands.sources[index]).element);
 }
 
-Rounding rounding_of(const Op& op) {
+Rounding rounding_of(const Op& op, const Function& function) {
   constexpr EnumNames<Rounding, 6> kModes{{{"RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", "ODD"}}};
   std::string_view mode = op.attributes.word("rmode");
   if (mode.starts_with("CAST_")) mode.remove_prefix(5);
-  if (mode.empty() || mode == "NONE") return Rounding::NearestEven;
+  if (mode.empty()) return Rounding::NearestEven;
+  // The library's own choice (TCvt.hpp), which cuts a float off on its way to an integer.
+  if (mode == "NONE")
+    return is_float(function.type_of(op.operands[0]).element) &&
+                   !is_float(function.type_of(op.operands.back()).element)
+               ? Rounding::Truncate
+               : Rounding::NearestEven;
   if (const auto rounding = kModes.find(mode)) return *rounding;
   fail_at(op.location, "rmode must be NONE, RINT, ROUND, FLOOR, CEIL, TRUNC or ODD, but is '{}'", mode);
 }

@@ -44,7 +44,7 @@ Work work_of(const Op& op, const Function& function);
 bool may_overwrite(const Op& op, const Function& function, int index);
 
 /// The rounding of a conversion.
-Rounding rounding_of(const Op& op);
+Rounding rounding_of(const Op& op, const Function& function);
 bool saturates(const Op& conversion);
 /// Whether a copy out of an accumulator sets negative values to zero.
 bool applies_relu(const Op& copy);

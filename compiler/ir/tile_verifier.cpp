@@ -102,7 +102,7 @@ class TileVerifier {
   void vector_op(Value d, Value a, Value b, Value c) const {
     for (const Value tile : {d, a, b, c, operands_.scratch}) in_spaces(tile, {Space::UB});
     switch (info_.form) {
-      case Form::Convert: rounding_of(op_); return;
+      case Form::Convert: rounding_of(op_, function_); return;
       case Form::Print: return;
       case Form::GetElement:
         if (type(op_.results[0]).kind != TypeKind::Scalar) mismatch(op_.results[0], a);

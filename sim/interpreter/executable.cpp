@@ -11,7 +11,7 @@ OpTraits traits_of(const Op& op, const Function& function, const TileOperands& o
   const Attributes& attributes = op.attributes;
   OpTraits traits{.form = info.form,
                   .formula = info.formula,
-                  .rounding = info.form == Form::Convert ? rounding_of(op) : Rounding::NearestEven,
+                  .rounding = info.form == Form::Convert ? rounding_of(op, function) : Rounding::NearestEven,
                   .comparison = kComparisonNames.find(attributes.word("cmpMode")).value_or(Comparison::Eq),
                   .scalar_first = operands.scalar_first,
                   .saturate = saturates(op),

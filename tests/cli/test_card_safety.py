@@ -169,6 +169,15 @@ def test_a_product_of_symbolic_sizes_branches_on_the_stride(ptolab, rng):
     assert counts[1] > 4 * counts[0]
 
 
+def test_rows_wait_for_no_barrier_and_a5_needs_no_rows(ptolab):
+    g = Graph()
+    y = g.MatMul(*(g.input(np.zeros(shape, np.float16)) for shape in [(16, 32), (32, WIDE)]))
+    path = g.save(ptolab.folder, y)
+    loops = re.findall(r"scf\.for %line.*?\n *}\n", ptolab("compile", path).stdout, re.DOTALL)
+    assert loops and not any("barrier" in loop for loop in loops)
+    assert widest_load(cpp(ptolab, path, "--chip=950pr")) == WIDE
+
+
 def test_the_library_gemm_is_not_offered_for_distant_rows(ptolab):
     def is_offered(k):
         signature = f"(float16[128, {k}] a, float16[256, {k}] b) => (float16[128, 256] y)"
@@ -323,6 +332,13 @@ def test_the_scratch_of_our_own_transposes_holds_whole_boxes(ptolab, rng):
 def test_a_conversion_states_what_happens_on_overflow(ptolab, arch, source, result, mode):
     code = cpp(ptolab, one_op(ptolab, "tcvt", [(4, 32, source)], (4, 32, result), arch=arch))
     assert f"RoundMode::CAST_RINT{f', SaturationMode::{mode}' if mode else ''});" in code
+
+
+def test_no_rounding_mode_cuts_a_float_off_as_the_library_does(ptolab):
+    x = np.arange(-16, 16, dtype=F32)[None] / 4
+    got = apply(ptolab, "tcvt", x.astype(I32), x, inner="{rmode = #pto<round_mode NONE>}")
+    np.testing.assert_array_equal(got, np.trunc(x))
+    assert "CAST_TRUNC" in cpp(ptolab, "k.pto")
 
 
 def test_a_saturating_conversion_between_floats_stays_finite(ptolab):
