@@ -79,6 +79,7 @@ class TileVerifier {
     const std::string_view relu = op_.attributes.word("reluPreMode");
     if (!relu.empty() && relu != "no_relu" && relu != "normal_relu")
       fail_at(op_.location, "unsupported reluPreMode '{}'; no_relu and normal_relu are supported", relu);
+    if (applies_relu(op_)) in_spaces(from, {Space::L0C});
   }
 
   void matmul(Value d, Value a, Value b, Value c) const {
@@ -101,7 +102,7 @@ class TileVerifier {
   void vector_op(Value d, Value a, Value b, Value c) const {
     for (const Value tile : {d, a, b, c, operands_.scratch}) in_spaces(tile, {Space::UB});
     switch (info_.form) {
-      case Form::Convert: rounding_of(op_); return;
+      case Form::Convert: rounding_of(op_, function_); return;
       case Form::Print: return;
       case Form::GetElement:
         if (type(op_.results[0]).kind != TypeKind::Scalar) mismatch(op_.results[0], a);
