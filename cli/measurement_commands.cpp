@@ -1,4 +1,5 @@
 // validate and calibrate, which both work on a table of measurements.
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
@@ -50,6 +51,8 @@ class ValidateCommand final : public MeasurementCommand {
   }
 
   int run() override {
+    if (emit_ && (thresholds_.mean_percent || thresholds_.worst_percent))
+      fail("--emit runs nothing, so it cannot judge --max-mean-error or --max-error");
     const std::vector<Case> cases = prepare_cases(
         rows(), chip_.empty() ? std::nullopt : std::optional(load_chip(chip_, overrides_)), overrides_);
     if (emit_) return emit(cases);
@@ -92,11 +95,21 @@ class CalibrateCommand final : public MeasurementCommand {
 
   int run() override {
     if (chip_.empty()) fail("calibrate needs --chip, the chip to start from; see 'ptolab chips'");
-    // Opened first, so that a bad path costs no fit.
+    const Chip chip = load_chip(chip_, overrides_);
+    const std::vector<Measurement> all_rows = rows();
+    const std::vector<Case> cases = cases_to_fit(chip, all_rows);
+    // The output may replace no input, not even the kernel of a row that is not fitted.
+    for (const Measurement& row : all_rows)
+      if (std::error_code ignored;
+          row.kernel.ends_with(".pto") && std::filesystem::equivalent(row.kernel, output_, ignored))
+        fail("-o {} is the kernel of the case '{}', {}", output_, row.name, row.kernel);
+    if (std::error_code ignored; std::filesystem::equivalent(model_, output_, ignored))
+      fail("-o {} is the model {}", output_, model_);
+    // Opened before the fit, so that a bad path costs none.
     std::optional<OutputFile> file;
     if (!output_.empty()) file.emplace(output_);
     settings_.model = model_;
-    const Calibration result = calibrate(load_chip(chip_, overrides_), rows(), settings_);
+    const Calibration result = calibrate(chip, cases, settings_);
     if (file) {
       file->write(to_chip_file(result));
       file->commit();

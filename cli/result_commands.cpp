@@ -60,9 +60,15 @@ class CompareCommand final : public Command {
 
   int run() override {
     const ResultSet simulated = read_results(simulated_, keys_);
-    const ResultComparison comparison = compare_results(simulated, read_results(measured_, keys_), settings_);
+    const ResultSet measured = read_results(measured_, keys_);
+    std::optional<OutputFile> file;
+    if (!output_.empty()) file.emplace(output_);
+    const ResultComparison comparison = compare_results(simulated, measured, settings_);
     const std::vector<std::string> missed = missed_thresholds(comparison, thresholds_);
-    if (!output_.empty()) write_file(output_, to_measurement_table(comparison, output_));
+    if (file) {
+      file->write(to_measurement_table(comparison, output_));
+      file->commit();
+    }
     nlohmann::ordered_json object = to_json(comparison);
     object["missed"] = missed;
     json ? print_json(object) : fmt::print("{}", to_text(comparison));

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
@@ -52,27 +53,45 @@ class SweepCommand final : public Command {
                                         ? OptionForm::Assignments
                                         : OptionForm::Value;
     const Experiment experiment = read_experiment(file_, sweepable, most_points_);
-    if (output_.empty())
-      output_ = file_.substr(0, file_.size() - (file_.ends_with(".toml") ? 5 : 0)) + ".csv";
+    const bool is_named = !output_.empty();
+    if (!is_named) output_ = file_.substr(0, file_.size() - (file_.ends_with(".toml") ? 5 : 0)) + ".csv";
+    SweepInputs inputs(experiment, installed_file("ptolab"));
+    if (!is_named) require_replaceable(experiment);
+    // Opened after the inputs were read and before any point runs, so that it can be none of them.
+    OutputFile file(output_);
 
-    const SweepTable table = sweep(experiment);
-    write_file(output_, to_csv(table));
+    const SweepTable table = sweep(experiment, inputs);
+    if (!is_named) require_replaceable(experiment);
+    file.write(to_csv(table));
+    file.commit();
     report(table);
+    if (const auto row = std::ranges::find_if(table.rows, lacks_arguments); row != table.rows.end()) {
+      print_diagnostic(fmt::format("{}: error: point {} needs args, shapes or a seed: {}\n", file_,
+                                   row->at("point"), row->at("message")));
+      return kExitBadInput;
+    }
     const auto& counts = table.counts;
     if (counts[PointStatus::Faulty] + counts[PointStatus::Failed] > 0) return kExitFaulty;
     return counts[PointStatus::Ok] > 0 ? kExitDone : kExitBadInput;
   }
 
  private:
-  SweepTable sweep(const Experiment& experiment) {
+  void require_replaceable(const Experiment& experiment) const {
+    if (std::error_code ignored;
+        std::filesystem::exists(output_, ignored) && !is_sweep_table(output_, experiment.options))
+      fail("{} is not a table as a sweep writes it, so it is left alone; move it, or name the output with -o",
+           output_);
+  }
+
+  SweepTable sweep(const Experiment& experiment, SweepInputs& inputs) {
     ProgressBar bar(progress_);
     SweepSettings chosen = settings_;
-    chosen.program = installed_file("ptolab");
     chosen.journal = output_ + ".journal";
     chosen.timeout_s = timeout_s_.value_or(chosen.timeout_s);
     chosen.patience_s = patience_s_.value_or(chosen.patience_s);
     chosen.on_progress = [&](size_t done, size_t total) { bar.show(done, total); };
-    return run_sweep(experiment, chosen);
+    chosen.on_warning = [](const std::string& warning) { print_warnings({warning}); };
+    return run_sweep(experiment, inputs, chosen);
   }
 
   void report(const SweepTable& table) const {

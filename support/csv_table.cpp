@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <locale>
 #include <memory>
 
 #include "support/written_number.h"
@@ -41,11 +42,10 @@ bool is_total_label(std::string_view text) {
          text == "\u603b\u8ba1";
 }
 
-}  // namespace
-
+/// Calls `visit(line, fields)` for each record that has something in it. Fields are trimmed.
 void for_each_csv_record(std::string_view text, char delimiter,
                          const std::function<void(int, std::span<const std::string>)>& visit,
-                         int first_line) {
+                         int first_line = 1) {
   csv_parser parser;
   csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_APPEND_NULL);
   const std::unique_ptr<csv_parser, void (*)(csv_parser*)> release(&parser, csv_free);
@@ -67,6 +67,25 @@ void for_each_csv_record(std::string_view text, char delimiter,
     if (!std::exchange(record.complete, false)) continue;
     if (!std::ranges::all_of(record.fields, &std::string::empty)) visit(line, record.fields);
     record.fields.clear();
+  }
+}
+
+}  // namespace
+
+void require_utf8(const std::string& path, std::string_view text) {
+  const auto& utf8 = std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto* bytes = reinterpret_cast<const char8_t*>(text.data());
+  int line = 1;
+  // Line by line, since the library counts in an int.
+  for (size_t at = 0, length = 0; at < text.size(); at += length, ++line) {
+    length = line_length(text.substr(at));
+    std::mbstate_t state{};
+    if (std::cmp_equal(utf8.length(state, bytes + at, bytes + at + length, length), length)) continue;
+    InputError error(
+        "this file is not UTF-8; save it as \"CSV UTF-8\", or convert it with iconv -f ENCODING -t UTF-8",
+        {line, 1});
+    error.file = path;
+    throw error;
   }
 }
 
@@ -194,7 +213,7 @@ bool CsvTable::is_missing(size_t row, Column column) const {
 
 // For a cell such as 1,234 or 1.234, which is a number with either mark. Its column is asked before the
 // table, because a spreadsheet leaves alone the columns that it took for text.
-char CsvTable::decimal_mark(size_t row, size_t column) const {
+std::optional<char> CsvTable::decimal_mark(size_t row, size_t column) const {
   const std::string_view cell = text(row, column);
   const char own = cell.find(',') == std::string_view::npos ? '.' : ',';
   const auto only_mark = [](const MarkVotes& votes) {
@@ -209,9 +228,7 @@ char CsvTable::decimal_mark(size_t row, size_t column) const {
     if (const char mark = only_mark(table_votes_); mark != '\0' && (mark == ',') == (delimiter_ == ';'))
       return mark;
   }
-  fail_in(row, fmt::format("the '{}' of '{}' in the column '{}' could be a decimal mark or group thousands; "
-                           "save the table with decimal points and without grouping",
-                           own, cell, headings_[column]));
+  return std::nullopt;
 }
 
 std::optional<double> CsvTable::number(size_t row, Column column) const {
@@ -222,7 +239,20 @@ std::optional<double> CsvTable::number(size_t row, Column column) const {
   if (!with_point && !with_comma)
     fail_in(row, fmt::format("{} must be a number without a unit, but is '{}'", headings_[*column], cell));
   if (!with_point || !with_comma || with_point == with_comma) return with_point ? with_point : with_comma;
-  return decimal_mark(row, *column) == '.' ? with_point : with_comma;
+  const std::optional<char> mark = decimal_mark(row, *column);
+  if (!mark)
+    fail_in(row,
+            fmt::format("the '{}' of '{}' in the column '{}' could be a decimal mark or group thousands; "
+                        "save the table with decimal points and without grouping",
+                        cell[cell.find_first_of(".,")], cell, headings_[*column]));
+  return mark == '.' ? with_point : with_comma;
+}
+
+std::string CsvTable::plain_text(size_t row, Column column) const {
+  const std::string_view cell = text(row, column);
+  if (!parse_written_number(cell, ',')) return plain_number(cell, '.');
+  if (!parse_written_number(cell, '.')) return plain_number(cell, ',');
+  return plain_number(cell, decimal_mark(row, *column).value_or('.'));
 }
 
 std::optional<int64_t> CsvTable::whole_number(size_t row, Column column) const {

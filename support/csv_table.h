@@ -15,10 +15,8 @@
 
 namespace ptolab {
 
-/// Calls `visit(line, fields)` for each record that has something in it. Fields are trimmed.
-void for_each_csv_record(std::string_view text, char delimiter,
-                         const std::function<void(int, std::span<const std::string>)>& visit,
-                         int first_line = 1);
+/// Throws InputError, with the line and how to save the file, unless `text` is UTF-8.
+void require_utf8(const std::string& path, std::string_view text);
 
 /// Only the letters and digits of a heading, in lower case, so that "Task Duration(us)" and
 /// "task_duration_us" are one column.
@@ -53,6 +51,8 @@ class CsvTable {
   /// in the table shows what its comma means.
   std::optional<double> number(size_t row, Column column) const;
   std::optional<int64_t> whole_number(size_t row, Column column) const;
+  /// The cell's text, or its plain_number. Where nothing shows what the comma of 1,234 means, it groups.
+  std::string plain_text(size_t row, Column column) const;
 
   /// Throws InputError with the file, the line and its text.
   [[noreturn]] void fail_in(size_t row, const std::string& message) const;
@@ -70,7 +70,7 @@ class CsvTable {
   void set_headings(std::span<const std::string> fields);
   void read_rows(size_t from, int first_line);
   void count_votes();
-  char decimal_mark(size_t row, size_t column) const;
+  std::optional<char> decimal_mark(size_t row, size_t column) const;
 
   std::string path_;
   std::string text_;

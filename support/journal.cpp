@@ -29,11 +29,11 @@ std::string_view take_line(std::string_view& text) {
 
 }  // namespace
 
-Journal::Journal(std::string path)
+Journal::Journal(std::string path, std::string_view option)
     : path_(std::move(path)), file_(open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
   if (file_ < 0) fail("cannot write {}: {}", path_, std::strerror(errno));
   try {
-    load();
+    load(option);
   } catch (...) {
     close(file_);
     throw;
@@ -42,7 +42,7 @@ Journal::Journal(std::string path)
 
 Journal::~Journal() { close(file_); }
 
-void Journal::load() {
+void Journal::load(std::string_view option) {
   if (struct stat status{}; fstat(file_, &status) != 0 || !S_ISREG(status.st_mode))
     fail("{} cannot be a journal, as it is not a regular file", path_);
   // Unlike flock's, this lock does not pass to forked workers.
@@ -56,7 +56,8 @@ void Journal::load() {
     if (got < 0 && errno != EINTR) fail("cannot read {}: {}", path_, std::strerror(errno));
     text.append(chunk.data(), std::max<ssize_t>(got, 0));
     if (!text.starts_with(kMagic) && !kMagic.starts_with(text))
-      fail("{} is not a journal of ptolab's, so it is left alone; name another file", path_);
+      fail("{} is not a journal of ptolab's, so it is left alone; delete it, or give another {}", path_,
+           option);
   }
   if (kHeader.starts_with(text)) return append(std::string(kHeader.substr(text.size())) + '\n');
 

@@ -10,7 +10,8 @@ namespace ptolab {
 class Journal {
  public:
   /// Makes the file if there is none. Throws InputError if it is something else, or another process has it.
-  explicit Journal(std::string path);
+  /// `option` is the one with which the user chooses another file.
+  explicit Journal(std::string path, std::string_view option = "--journal");
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
   ~Journal();
@@ -22,7 +23,7 @@ class Journal {
   void remove_file();
 
  private:
-  void load();
+  void load(std::string_view option);
   void append(std::string_view bytes);
 
   std::string path_;

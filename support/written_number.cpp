@@ -1,5 +1,7 @@
 #include "support/written_number.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -54,6 +56,12 @@ std::optional<double> parse_written_number(std::string_view text, char decimal_m
   const auto [stop, error] = std::from_chars(plain.data(), end, value);
   if (error != std::errc() || stop != end || !std::isfinite(value)) return std::nullopt;
   return value;
+}
+
+std::string plain_number(std::string_view text, char decimal_mark) {
+  const std::optional<double> value = parse_written_number(text, decimal_mark);
+  // Larger whole numbers, such as ids, may differ although their doubles are equal.
+  return value && std::abs(*value) < 0x1p53 ? fmt::format("{}", *value) : std::string(text);
 }
 
 }  // namespace ptolab

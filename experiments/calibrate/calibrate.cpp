@@ -84,11 +84,14 @@ double mean_error(const Calibration& calibration, double Calibration::Residual::
 
 }  // namespace
 
-Calibration calibrate(const Chip& chip, std::vector<Measurement> rows, const CalibrationOptions& options) {
+std::vector<Case> cases_to_fit(const Chip& chip, std::vector<Measurement> rows) {
   std::erase_if(rows, [](const Measurement& row) { return row.role != Role::Fit; });
   if (rows.empty()) fail("no row has the role 'fit'");
+  return prepare_cases(rows, chip);
+}
+
+Calibration calibrate(const Chip& chip, const std::vector<Case>& cases, const CalibrationOptions& options) {
   const Unknowns unknowns(chip, options.keys);
-  const std::vector<Case> cases = prepare_cases(rows, chip);
   const auto predict = [&](const Case& each, const std::vector<double>& point) {
     return each.predict(unknowns.applied_to(each.chip(), point), options.model);
   };

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "experiments/validate/measurements.h"
+#include "experiments/validate/case.h"
 #include "models/chip.h"
 
 namespace ptolab::validation {
@@ -39,9 +39,11 @@ struct Calibration {
   std::vector<Residual> residuals;
 };
 
-/// Uses only the rows whose role is `fit` and that were measured on `chip` or on a chip that extends it.
+/// The rows whose role is `fit` and that were measured on `chip` or on a chip that extends it.
+std::vector<Case> cases_to_fit(const Chip& chip, std::vector<Measurement> rows);
+
 /// Minimises the logarithms of the ratios of task times, and with less weight those of the pipes' times.
-Calibration calibrate(const Chip& chip, std::vector<Measurement> rows, const CalibrationOptions& options);
+Calibration calibrate(const Chip& chip, const std::vector<Case>& cases, const CalibrationOptions& options);
 
 std::string to_text(const Calibration& calibration);
 nlohmann::ordered_json to_json(const Calibration& calibration);

@@ -6,7 +6,11 @@
 #include <cmath>
 #include <set>
 
+#include "experiments/compare/join.h"
 #include "experiments/compare/rank_agreement.h"
+#include "hw/results/launch_facts.h"
+#include "hw/results/profiled_pipes.h"
+#include "models/chip.h"
 #include "support/error.h"
 
 namespace ptolab {
@@ -15,140 +19,77 @@ namespace {
 /// A pipe that is busy for less than this share of the task has an error that means nothing.
 constexpr double kLeastPipeShare = 1e-3;
 
-/// The records of one side that have one name.
-struct Group {
-  std::string name;
-  std::vector<const ResultRecord*> timed;
-  std::string failure;
-  bool matched = false;
-
-  double median(const auto& figure) const {
-    std::vector<double> values;
-    for (const ResultRecord* record : timed)
-      if (const std::optional<double> value = figure(*record)) values.push_back(*value);
-    return values.empty() ? 0 : spread_of(values).median_us;
-  }
-  double time_us() const {
-    return median([](const ResultRecord& record) { return record.time_us; });
-  }
-  double pipe_us(const std::string& pipe) const {
-    return median([&](const ResultRecord& record) {
-      return record.pipes_us.contains(pipe) ? std::optional(record.pipes_us.at(pipe)) : std::nullopt;
-    });
-  }
-};
-
-/// Without the folders, which differ between machines.
-std::string file_name(const ResultRecord& record) {
-  const std::string file = record.detail("file");
-  return file.substr(file.find_last_of("/\\") + 1);
+double median_us(const Launches& launches) {
+  std::vector<double> times;
+  for (const ResultRecord* record : launches.timed) times.push_back(record->time_us.value());
+  return spread_of(times).median_us;
 }
-
-std::set<std::string> distinct(const std::vector<const ResultRecord*>& records, const auto& property) {
-  std::set<std::string> values;
-  for (const ResultRecord* record : records) values.emplace(property(*record));
-  values.erase("");
-  return values;
-}
-
-std::vector<const ResultRecord*> all_of(const ResultSet& results) {
-  std::vector<const ResultRecord*> records;
-  for (const ResultRecord& record : results.records) records.push_back(&record);
-  return records;
-}
-
-std::string whole_file(const ResultRecord& record) { return record.detail("file"); }
-
-/// What tells unnamed rows of rival files apart: nothing, the files' names, or their paths.
-enum class FileKey : uint8_t { None, Name, Path };
-
-FileKey file_key_for(const ResultSet& results) {
-  const size_t paths = distinct(all_of(results), whole_file).size();
-  return paths < 2                                              ? FileKey::None
-         : distinct(all_of(results), file_name).size() == paths ? FileKey::Name
-                                                                : FileKey::Path;
-}
-
-class Side {
- public:
-  Side(const ResultSet& results, FileKey file_key, const Side* other = nullptr) {
-    for (const ResultRecord& record : results.records) {
-      std::string name = record.label();
-      if (record.name.empty() && file_key != FileKey::None)
-        name = fmt::format("{} {}", file_key == FileKey::Name ? file_name(record) : whole_file(record), name);
-      if (other != nullptr) name = other->own_name(name, record);
-      const auto [place, added] = places_.try_emplace(name, groups.size());
-      if (added) groups.push_back({name});
-      Group& group = groups[place->second];
-      if (record.time_us.value_or(0) > 0)
-        group.timed.push_back(&record);
-      else
-        group.failure = record.failure.empty() ? "it has no time" : record.failure;
-      for (const std::string& alias : aliases_of(record))
-        if (!alias.empty()) aliases_.emplace(alias, name);
-    }
-  }
-
-  Group* find(const std::string& name) {
-    const auto found = places_.find(name);
-    return found == places_.end() ? nullptr : &groups[found->second];
-  }
-
-  std::vector<Group> groups;
-
- private:
-  static std::array<std::string, 2> aliases_of(const ResultRecord& record) {
-    return {record.detail("tiling"), record.detail("symbol")};
-  }
-
-  /// What this side calls a row of the other, which may name it by its tiling or its kernel function.
-  std::string own_name(const std::string& name, const ResultRecord& record) const {
-    if (places_.contains(name)) return name;
-    // A profiler adds the core type to a mixed kernel's name.
-    for (const std::string& alias :
-         {name, name.substr(0, name.rfind("_mix_ai")), record.detail("tiling"), record.detail("symbol")}) {
-      if (aliases_.contains(alias)) return aliases_.at(alias);
-      if (!alias.empty() && places_.contains(alias)) return alias;
-    }
-    return name;
-  }
-
-  std::map<std::string, size_t> places_;
-  std::map<std::string, std::string> aliases_;
-};
 
 std::string sources_of(const std::vector<const ResultRecord*>& records) {
-  return fmt::to_string(fmt::join(
-      distinct(records, [](const ResultRecord& each) { return source_name(each.source); }), " and "));
+  std::set<std::string_view> sources;
+  for (const ResultRecord* record : records) sources.insert(source_name(record->source));
+  return fmt::to_string(fmt::join(sources, " and "));
 }
 
-void note_differences(const Group& simulated, const Group& measured, std::set<std::string>& notes) {
-  for (const Group* group : {&simulated, &measured})
-    if (const size_t shapes =
-            distinct(group->timed, [](const ResultRecord& each) { return each.detail("shapes"); }).size();
-        shapes > 1)
-      notes.insert(fmt::format("the rows called '{}' have {} different input shapes, and share one median",
-                               group->name, shapes));
-  for (const char* key : {"chip", "l2", "arguments"}) {
-    const std::string ours = simulated.timed[0]->detail(key), theirs = measured.timed[0]->detail(key);
-    if (!ours.empty() && !theirs.empty() && ours != theirs)
+const std::vector<Chip>& shipped_chips() {
+  static const std::vector<Chip> kChips = [] {
+    std::vector<Chip> chips;
+    for (const std::string& name : shipped_chip_names()) chips.push_back(load_chip(name));
+    return chips;
+  }();
+  return kChips;
+}
+
+/// How many blocks the busiest core ran in `record`, if it or the other side's record shows that.
+std::optional<double> waves_of(const ResultRecord& record, const ResultRecord& other) {
+  if (other.figures.contains("waves")) return other.figures.at("waves");
+  const ResultRecord& counted = record.figures.contains("blocks") ? record : other;
+  if (!counted.figures.contains("blocks")) return std::nullopt;
+  const std::string chip_name = launch_facts(record.details.contains("chip") ? record : other)["chip"];
+  const bool is_shipped = std::ranges::count(shipped_chips(), chip_name, &Chip::name) > 0;
+  // Without the chip, it is known only if all chips agree.
+  std::set<double> counts;
+  for (const Chip& chip : shipped_chips())
+    if (!is_shipped || chip.name == chip_name)
+      counts.insert(Waves(counted.figures.at("blocks"),
+                          record.figures.contains("cube_us") ? chip.cube_cores : 0, chip.vector_cores)
+                        .count);
+  return counts.size() == 1 ? std::optional(*counts.begin()) : std::nullopt;
+}
+
+/// The first of a side's records, with the medians of all for its pipes.
+ResultRecord typical_of(const Launches& launches, const ResultRecord& other, std::set<std::string>& notes) {
+  std::map<std::string, std::vector<double>> pipes;
+  for (const ResultRecord* record : launches.timed) {
+    const std::optional<double> waves =
+        record->detail("pipes_of") == kOneBlock ? waves_of(*record, other) : 1;
+    if (!waves) {
       notes.insert(
-          fmt::format("the sides differ in {}: '{}' is simulated, and '{}' measured", key, ours, theirs));
+          fmt::format("the pipes of '{}' are not compared: their times are of one block, and neither file "
+                      "names a shipped "
+                      "chip to tell how many blocks a core ran",
+                      record->label()));
+      continue;
+    }
+    for (const auto& [pipe, busy] : record->pipes_us) pipes[pipe].push_back(busy * *waves);
   }
+  ResultRecord typical = *launches.timed[0];
+  typical.pipes_us.clear();
+  typical.details.erase("pipes_of");
+  for (const auto& [pipe, times] : pipes) typical.pipes_us[pipe] = spread_of(times).median_us;
+  return typical;
 }
 
-ComparedRow row_of(const Group& simulated, const Group& measured) {
-  ComparedRow row{simulated.name,
-                  {simulated.time_us(), measured.time_us()},
+ComparedRow row_of(const JoinedRow& joined, std::set<std::string>& notes) {
+  ComparedRow row{joined.name,
+                  {median_us(joined.simulated), median_us(joined.measured)},
                   {},
-                  static_cast<int>(measured.timed.size()),
-                  *simulated.timed[0],
-                  *measured.timed[0]};
-  for (auto& [pipe, busy] : row.measured.pipes_us) {
-    busy = measured.pipe_us(pipe);
+                  static_cast<int>(joined.measured.timed.size()),
+                  typical_of(joined.simulated, *joined.measured.timed[0], notes),
+                  typical_of(joined.measured, *joined.simulated.timed[0], notes)};
+  for (const auto& [pipe, busy] : row.measured.pipes_us)
     if (row.simulated.pipes_us.contains(pipe) && busy > kLeastPipeShare * row.time.measured_us)
-      row.pipes[pipe] = {simulated.pipe_us(pipe), busy};
-  }
+      row.pipes[pipe] = {row.simulated.pipes_us.at(pipe), busy};
   return row;
 }
 
@@ -162,8 +103,7 @@ void add(ErrorFigures& figures, const TimePair& pair, const std::string& name) {
   figures.worst = name;
 }
 
-/// The rows are in the order of the simulated file, which breaks ties as a tuner would.
-void summarise(ResultComparison& comparison, int topn) {
+void summarise(ResultComparison& comparison) {
   std::vector<ComparedRow>& rows = comparison.rows;
   std::vector<double> simulated, measured;
   for (const ComparedRow& row : rows) {
@@ -174,30 +114,42 @@ void summarise(ResultComparison& comparison, int topn) {
   }
   comparison.kendall = kendall_tau(simulated, measured);
   comparison.spearman = spearman_rho(simulated, measured);
-
-  comparison.topn = std::min(topn, static_cast<int>(rows.size()));
-  std::ranges::sort(measured);
-  std::ranges::stable_sort(rows, {}, [](const ComparedRow& row) { return row.time.simulated_us; });
-  const auto found = std::count_if(rows.begin(), rows.begin() + comparison.topn, [&](const ComparedRow& row) {
-    return row.time.measured_us <= measured[comparison.topn - 1];
+  std::ranges::stable_sort(rows, {}, [](const ComparedRow& row) {
+    return std::pair(row.time.measured_us, row.time.simulated_us);
   });
-  comparison.recall = static_cast<double>(found) / comparison.topn;
-  comparison.pick = rows[0].name;
-  comparison.regret_percent = 100 * (rows[0].time.measured_us / measured[0] - 1);
-  std::ranges::stable_sort(rows, {}, [](const ComparedRow& row) { return row.time.measured_us; });
   comparison.best = rows[0].name;
 }
 
-void note_better_pick(const Side& simulated, const std::string& only, ResultComparison& comparison) {
-  const auto pick = std::ranges::find(comparison.rows, comparison.pick, &ComparedRow::name);
-  const auto faster = std::ranges::count_if(simulated.groups, [&](const Group& group) {
-    return !group.timed.empty() && group.name.find(only) != std::string::npos &&
-           group.time_us() < pick->time.simulated_us;
-  });
-  if (faster > 0)
-    comparison.notes.push_back(fmt::format(
-        "{} row(s) that the simulator ranks ahead of its pick have no measured time, and count in no figure",
-        faster));
+/// The simulator picks among all its rows, measured or not. Its file's order breaks ties, as a tuner's would.
+void judge_picks(const std::vector<JoinedRow>& joined, int topn, ResultComparison& comparison) {
+  std::multimap<double, const JoinedRow*> ranking;
+  for (const JoinedRow& row : joined)
+    if (!row.simulated.timed.empty()) ranking.emplace(median_us(row.simulated), &row);
+  const std::vector<ComparedRow>& rows = comparison.rows;
+  // The measured times of the first `count`, if they have them and could have lost to another row.
+  const auto measured_first = [&](size_t count, std::string& why_not) {
+    std::vector<double> times;
+    for (auto entry = ranking.begin(); times.size() < count && why_not.empty(); ++entry) {
+      if (entry->second->measured.timed.empty())
+        why_not = fmt::format("'{}', which the simulator ranks at {}, has no measured time",
+                              entry->second->name, times.size() + 1);
+      else
+        times.push_back(median_us(entry->second->measured));
+    }
+    if (why_not.empty() && rows.size() == count && ranking.size() > count)
+      why_not = fmt::format("no row but the simulator's first {} has a measured time", count);
+    return why_not.empty() ? std::optional(times) : std::nullopt;
+  };
+
+  comparison.pick = ranking.begin()->second->name;
+  if (const auto times = measured_first(1, comparison.why_no_regret))
+    comparison.regret_percent = 100 * (times->front() / rows[0].time.measured_us - 1);
+  comparison.topn = static_cast<int>(std::min<size_t>(topn, ranking.size()));
+  if (const auto times = measured_first(comparison.topn, comparison.why_no_recall)) {
+    const double slowest = rows[comparison.topn - 1].time.measured_us;
+    const auto found = std::ranges::count_if(*times, [&](double time) { return time <= slowest; });
+    comparison.recall = static_cast<double>(found) / comparison.topn;
+  }
 }
 
 }  // namespace
@@ -207,77 +159,79 @@ ResultComparison compare_results(const ResultSet& simulated, const ResultSet& me
   if (options.topn < 1) fail("--topn must be at least 1, but is {}", options.topn);
   for (const ResultSet* side : {&simulated, &measured})
     if (side->records.empty()) fail("{}", side->notes.empty() ? side->path + " has no rows" : side->notes[0]);
-  const FileKey file_key = std::max(file_key_for(simulated), file_key_for(measured));
-  Side ours(simulated, file_key), theirs(measured, file_key, &ours);
-  const auto wanted = [&](const Group& group) { return group.name.find(options.only) != std::string::npos; };
+  const std::vector<JoinedRow> joined = join_results(simulated, measured, options.only);
 
   ResultComparison comparison{simulated.path, measured.path};
   std::set<std::string> notes;
   std::vector<const ResultRecord*> our_records, their_records;
-  for (const Group& group : ours.groups) {
-    if (!wanted(group)) continue;
-    Group* other = theirs.find(group.name);
-    if (group.timed.empty()) {
-      // A candidate that neither side could run is no disagreement.
-      if (other != nullptr) other->matched = other->timed.empty();
-      if (other != nullptr) other->failure = "not simulated: " + group.failure;
-      continue;
+  for (const JoinedRow& row : joined) {
+    const auto& [name, ours, theirs, unlike] = row;
+    if (comparison.unlike.empty()) comparison.unlike = unlike;
+    if (!ours.timed.empty() && !theirs.timed.empty()) {
+      comparison.rows.push_back(row_of(row, notes));
+      our_records.push_back(ours.timed[0]);
+      their_records.push_back(theirs.timed[0]);
+    } else if (!ours.timed.empty()) {
+      comparison.only_simulated.push_back({name, !theirs.empty()  ? theirs.failure
+                                                 : unlike.empty() ? "not measured"
+                                                                  : unlike});
+    } else if (ours.empty()) {
+      comparison.only_measured.push_back({name, theirs.failure.empty() ? "not simulated" : theirs.failure});
+    } else if (!theirs.timed.empty()) {  // A candidate that neither side could run is no disagreement.
+      comparison.only_measured.push_back({name, "not simulated: " + ours.failure});
     }
-    if (other != nullptr) other->matched = true;
-    if (other == nullptr || other->timed.empty()) {
-      comparison.only_simulated.push_back({group.name, other == nullptr ? "not measured" : other->failure});
-      continue;
-    }
-    comparison.rows.push_back(row_of(group, *other));
-    note_differences(group, *other, notes);
-    our_records.insert(our_records.end(), group.timed.begin(), group.timed.end());
-    their_records.insert(their_records.end(), other->timed.begin(), other->timed.end());
   }
-  for (const Group& group : theirs.groups)
-    if (wanted(group) && !group.matched)
-      comparison.only_measured.push_back(
-          {group.name, group.failure.empty() ? "not simulated" : group.failure});
+  if (comparison.rows.empty() && !comparison.unlike.empty())
+    fail("{} and {} have no launch in common: {}", simulated.path, measured.path, comparison.unlike);
   if (comparison.rows.empty())
     fail("no row{} has a time in both files; the first of {} is '{}', and the first of {} is '{}'",
          options.only.empty() ? "" : fmt::format(" with '{}' in its name", options.only), simulated.path,
-         ours.groups[0].name, measured.path, theirs.groups[0].name);
+         simulated.records[0].label(), measured.path, measured.records[0].label());
 
   comparison.simulated_source = sources_of(our_records);
   comparison.measured_source = sources_of(their_records);
   if (comparison.simulated_source == "measured" && comparison.measured_source == "simulated")
     fail("{} is measured and {} is simulated; give the simulated results first", simulated.path,
          measured.path);
-  summarise(comparison, options.topn);
+  summarise(comparison);
+  judge_picks(joined, options.topn, comparison);
   for (const ResultSet* side : {&simulated, &measured}) notes.insert(side->notes.begin(), side->notes.end());
   comparison.notes.assign(notes.begin(), notes.end());
-  note_better_pick(ours, options.only, comparison);
   return comparison;
 }
 
 std::vector<std::string> missed_thresholds(const ResultComparison& comparison,
                                            const CompareThresholds& thresholds) {
   std::vector<std::string> missed;
-  const auto at_most = [&](std::string_view what, double value, std::optional<double> most,
-                           std::string_view unit) {
-    if (most && value > *most)
-      missed.push_back(fmt::format("{0} is {1:.4g}{3}, above {2}{3}", what, value, *most, unit));
+  const auto can_judge = [&](std::string_view what, std::optional<double> value, std::string_view why_not) {
+    if (value && comparison.unlike.empty()) return true;
+    missed.push_back(fmt::format("{} cannot be judged: {}", what, value ? comparison.unlike : why_not));
+    return false;
   };
-  const auto at_least = [&](std::string_view what, std::optional<double> value, std::optional<double> least) {
-    if (least && *least > 1) fail("{} is at most 1, so it cannot reach {}", what, *least);
-    if (least && !value) missed.push_back(fmt::format("{} needs two different times on each side", what));
-    if (least && value && *value < *least)
-      missed.push_back(fmt::format("{} is {:.4g}, below {}", what, *value, *least));
+  const auto at_most = [&](std::string_view what, std::optional<double> value, std::optional<double> most,
+                           std::string_view why_not = {}) {
+    if (most && can_judge(what, value, why_not) && !(value <= most))
+      missed.push_back(fmt::format("{} is {:.4g}%, above {}%", what, value.value(), *most));
   };
-  at_most("the mean error", comparison.errors.mean_percent, thresholds.max_mean_error, "%");
+  const auto at_least = [&](std::string_view what, std::optional<double> value, std::optional<double> least,
+                            std::string_view why_not) {
+    if (least > 1.0) fail("{} is at most 1, so it cannot reach {}", what, least.value());
+    if (least && can_judge(what, value, why_not) && !(value >= least))
+      missed.push_back(fmt::format("{} is {:.4g}, below {}", what, value.value(), *least));
+  };
+  at_most("the mean error", comparison.errors.mean_percent, thresholds.max_mean_error);
   at_most(fmt::format("the error of '{}'", comparison.errors.worst), comparison.errors.worst_percent,
-          thresholds.max_error, "%");
-  at_most("the regret", comparison.regret_percent, thresholds.max_regret, "%");
-  at_most("the number of unmatched rows",
-          static_cast<double>(comparison.only_simulated.size() + comparison.only_measured.size()),
-          thresholds.max_unmatched, "");
-  at_least("Kendall's tau", comparison.kendall, thresholds.min_kendall);
-  at_least("Spearman's rho", comparison.spearman, thresholds.min_spearman);
-  at_least(fmt::format("the top-{} recall", comparison.topn), comparison.recall, thresholds.min_recall);
+          thresholds.max_error);
+  at_most("the regret", comparison.regret_percent, thresholds.max_regret, comparison.why_no_regret);
+  const size_t unmatched = comparison.only_simulated.size() + comparison.only_measured.size();
+  if (thresholds.max_unmatched && std::cmp_greater(unmatched, *thresholds.max_unmatched))
+    missed.push_back(
+        fmt::format("the number of unmatched rows is {}, above {}", unmatched, *thresholds.max_unmatched));
+  constexpr std::string_view kWhyNoRank = "it needs two different times on each side";
+  at_least("Kendall's tau", comparison.kendall, thresholds.min_kendall, kWhyNoRank);
+  at_least("Spearman's rho", comparison.spearman, thresholds.min_spearman, kWhyNoRank);
+  at_least(fmt::format("the top-{} recall", comparison.topn), comparison.recall, thresholds.min_recall,
+           comparison.why_no_recall);
   return missed;
 }
 

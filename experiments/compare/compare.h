@@ -20,8 +20,8 @@ struct ComparedRow {
   std::string name;
   TimePair time;
   std::map<std::string, TimePair> pipes;  ///< Those that both sides have.
-  int launches = 1;                       ///< Measured rows of this name; their median is taken.
-  ResultRecord simulated, measured;       ///< The first row of each side.
+  int launches = 1;                       ///< Measured rows of this launch; their median is taken.
+  ResultRecord simulated, measured;       ///< The first row of each side, with the pipes' medians.
 };
 
 struct UnmatchedRow {
@@ -42,19 +42,24 @@ struct ResultComparison {
   std::string simulated_source, measured_source;
   std::vector<ComparedRow> rows;  ///< Fastest measured first.
   std::vector<UnmatchedRow> only_simulated, only_measured;
+  /// How the first row differs that both sides name, but for other launches. No figure then covers what was
+  /// asked.
+  std::string unlike;
   std::vector<std::string> notes;
 
   ErrorFigures errors;
   std::map<std::string, ErrorFigures> pipe_errors;
   /// Kendall's tau-b and Spearman's rho. Nothing with fewer than two different times on a side.
   std::optional<double> kendall, spearman;
-  int topn = 0;            ///< At most the number of rows.
-  double recall = 0;       ///< The share of the simulator's first `topn` that are among the measured first.
-  std::string pick, best;  ///< The simulator's fastest, and the measured one.
-  double regret_percent = 0;  ///< How much longer the pick takes than the best, as measured.
+  int topn = 0;  ///< At most the number of simulated rows.
+  /// The share of the simulator's first `topn` that are among the measured first.
+  std::optional<double> recall;
+  std::string pick, best;                ///< The simulator's fastest, and the measured one.
+  std::optional<double> regret_percent;  ///< How much longer the pick takes than the best, as measured.
+  std::string why_no_recall, why_no_regret;
 };
 
-/// Joins by name, or by choices. Throws InputError if no row matches, or if the sides are swapped.
+/// Joins as join_results does. Throws InputError also if no row matches, or if the sides are swapped.
 ResultComparison compare_results(const ResultSet& simulated, const ResultSet& measured,
                                  const CompareOptions& options = {});
 
@@ -64,7 +69,7 @@ struct CompareThresholds {
   std::optional<int> max_unmatched;
 };
 
-/// One sentence for each threshold that is missed.
+/// One sentence for each threshold that is missed, or that cannot be judged.
 std::vector<std::string> missed_thresholds(const ResultComparison& comparison,
                                            const CompareThresholds& thresholds);
 

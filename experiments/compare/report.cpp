@@ -126,11 +126,14 @@ std::string to_text(const ResultComparison& comparison) {
   const auto figure = [](std::optional<double> value) {
     return value ? fmt::format("{:.3f}", *value) : "undefined";
   };
-  text +=
-      fmt::format("\nKendall's tau {}, Spearman's rho {}, top-{} recall {:.2f}\n", figure(comparison.kendall),
-                  figure(comparison.spearman), comparison.topn, comparison.recall);
-  text += fmt::format("regret {:.1f}%: the simulator picks {}; the best is {}\n", comparison.regret_percent,
-                      comparison.pick, comparison.best == comparison.pick ? "the same" : comparison.best);
+  text += fmt::format("\nKendall's tau {}, Spearman's rho {}, top-{} recall {}\n", figure(comparison.kendall),
+                      figure(comparison.spearman), comparison.topn,
+                      comparison.recall ? fmt::format("{:.2f}", *comparison.recall) : "undefined");
+  text += comparison.regret_percent
+              ? fmt::format("regret {:.1f}%: the simulator picks {}; the best is {}\n",
+                            *comparison.regret_percent, comparison.pick,
+                            comparison.best == comparison.pick ? "the same" : comparison.best)
+              : fmt::format("regret undefined: {}\n", comparison.why_no_regret);
   return text + lines_of(comparison.only_simulated, comparison.simulated_path) +
          lines_of(comparison.only_measured, comparison.measured_path);
 }
@@ -153,8 +156,8 @@ Json to_json(const ResultComparison& comparison) {
   object.update({{"kendall_tau", figure(comparison.kendall)},
                  {"spearman_rho", figure(comparison.spearman)},
                  {"topn", comparison.topn},
-                 {"topn_recall", comparison.recall},
-                 {"regret_percent", comparison.regret_percent},
+                 {"topn_recall", figure(comparison.recall)},
+                 {"regret_percent", figure(comparison.regret_percent)},
                  {"pick", comparison.pick},
                  {"best", comparison.best},
                  {"pipes", pipes},

@@ -23,7 +23,7 @@ ProcessResult result_from(const Json& reply) {
 
 }  // namespace
 
-void run_locally(const SweepJobs& jobs, int workers, const OnJobDone& on_done) {
+void run_locally(const SweepJobs& jobs, int workers, const JobEvents& events) {
   const auto work = [&](const std::string& job) {
     std::vector<std::string> command = jobs.commands[std::stoul(job)];
     command.insert(command.begin(), jobs.program);
@@ -34,15 +34,17 @@ void run_locally(const SweepJobs& jobs, int workers, const OnJobDone& on_done) {
   };
   WorkerPool(work, {workers, jobs.timeout_s})
       .run(
-          jobs.commands.size(), [](size_t i) { return std::to_string(i); },
+          jobs.commands.size(),
+          [&](size_t i) { return events.may_start(i) ? std::optional(std::to_string(i)) : std::nullopt; },
           [&](size_t i, const JobOutcome& outcome) {
-            on_done(i, outcome.failure.empty() ? result_from(Json::parse(outcome.reply))
-                                               : ProcessResult{.exit_status = -1, .errors = outcome.failure});
+            events.on_done(i, outcome.failure.empty()
+                                  ? result_from(Json::parse(outcome.reply))
+                                  : ProcessResult{.exit_status = -1, .errors = outcome.failure});
           });
 }
 
 void run_on_dask(const SweepJobs& jobs, const std::string& scheduler, double patience_s,
-                 const OnJobDone& on_done) {
+                 const JobEvents& events) {
   const ScratchFolder scratch;
   write_file(scratch.file("jobs.json"), dump({{"program", jobs.program},
                                               {"folder", jobs.folder},
@@ -57,8 +59,10 @@ void run_on_dask(const SweepJobs& jobs, const std::string& scheduler, double pat
   size_t done = 0;
   const auto on_line = [&](std::string_view line) {
     const Json reply = Json::parse(line, nullptr, false);
-    if (!reply.is_object() || !reply.contains("job")) return;
-    on_done(reply["job"], result_from(reply));
+    if (reply.contains("copied")) events.on_copied();
+    if (reply.contains("warning")) events.on_warning(reply["warning"]);
+    if (!reply.contains("job")) return;
+    events.on_done(reply["job"], result_from(reply));
     ++done;
   };
   const ProcessResult result = run_process(driver, {.on_line = on_line});

@@ -17,15 +17,22 @@ struct SweepJobs {
   std::string name;  ///< The same when a sweep resumes, and no other sweep's on this machine.
 };
 
-/// Is called in the caller's thread, once for each command, as it ends.
-using OnJobDone = std::function<void(size_t, const ProcessResult&)>;
+/// All are called in the caller's thread.
+struct JobEvents {
+  /// Before a command that reads the input files themselves starts. If this gives false, it is left out.
+  std::function<bool(size_t)> may_start;
+  /// Once the input files have been copied for commands that read the copies.
+  std::function<void()> on_copied;
+  std::function<void(size_t, const ProcessResult&)> on_done;
+  std::function<void(const std::string&)> on_warning;
+};
 
 /// `workers` at a time; 0 for one on each core.
-void run_locally(const SweepJobs& jobs, int workers, const OnJobDone& on_done);
+void run_locally(const SweepJobs& jobs, int workers, const JobEvents& events);
 
 /// Through python/ptolab/dask_sweep.py, which sends the inputs to the workers. Throws MissingError if there
-/// is no Dask, scheduler or worker, or if they go away.
+/// is no Dask, scheduler or usable worker, or if they go away.
 void run_on_dask(const SweepJobs& jobs, const std::string& scheduler, double patience_s,
-                 const OnJobDone& on_done);
+                 const JobEvents& events);
 
 }  // namespace ptolab

@@ -87,7 +87,7 @@ class ExperimentReader {
       fail_at(where, "{} needs text, numbers or true and false, but has {}", column, shown(node));
     std::string text = **node.as_string();
     if (text.find('\0') != std::string::npos) fail_at(where, "{} has a null character", column);
-    if (!names_file(column, text)) return text;
+    if (!names_file(experiment_, column, text)) return text;
     const fs::path folder = experiment_.folder;
     if (std::error_code ignored; !fs::exists(folder / text, ignored)) std::ranges::replace(text, '\\', '/');
     if (std::error_code ignored; !fs::is_regular_file(folder / text, ignored))
@@ -205,10 +205,16 @@ std::string SweepPoint::value(const std::string& column) const {
   return found == values.end() ? "" : found->second;
 }
 
-bool names_file(const std::string& column, const std::string& value) {
-  if (column == "chip") return value.ends_with(".toml");
-  if (column == "model") return value.ends_with(".so");
-  if (column.starts_with("arg.")) return value.ends_with(".npy");
+bool names_file(const Experiment& experiment, const std::string& column, const std::string& value) {
+  const auto exists = [&] {
+    std::error_code ignored;
+    return fs::is_regular_file(fs::path(experiment.folder) / value, ignored);
+  };
+  if (column == "chip")
+    return value.ends_with(".toml") || (std::ranges::count(shipped_chip_names(), value) == 0 && exists());
+  if (column == "model" || column == "policy")
+    return value.ends_with(".so") || value.find('/') != std::string::npos;
+  if (column.starts_with("arg.")) return value.ends_with(".npy") || exists();
   return column == "file" || (column == "tuning_table" && !value.empty());
 }
 

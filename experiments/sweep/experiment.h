@@ -38,6 +38,6 @@ Experiment read_experiment(const std::string& path, SweepOptions options, int64_
 std::vector<std::string> command_of(const Experiment& experiment, const SweepPoint& point);
 
 /// Whether the value of that column is a file's path.
-bool names_file(const std::string& column, const std::string& value);
+bool names_file(const Experiment& experiment, const std::string& column, const std::string& value);
 
 }  // namespace ptolab

@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "compiler/knob.h"
 #include "experiments/sweep/executors.h"
-#include "hw/build_cache.h"
-#include "hw/workload.h"
 #include "support/csv_table.h"
-#include "support/files.h"
 #include "support/hash.h"
 #include "support/journal.h"
-#include "support/read_log.h"
 
 namespace ptolab {
 namespace {
@@ -25,49 +23,9 @@ constexpr std::array kTrailingColumns{"sync",     "memory",       "buffers",    
                                       "settings", "status",       "time_us",     "source",
                                       "cycles",   "instructions", "record_hash", "message"};
 
-/// The files that points read, which a chip's parent and a graph's external data are among.
-class SweepInputs {
- public:
-  explicit SweepInputs(std::string folder) : folder_(std::move(folder)) {}
-
-  /// Of their contents. Throws InputError for a chip that cannot be loaded.
-  std::string fingerprint(const SweepPoint& point) {
-    std::string all = hash_of_input("file", point.file);
-    for (const auto& [column, value] : point.values) {
-      if (names_file(column, value))
-        all += hash_of_input(column, value);
-      else if (column == "chip" && !value.empty() && known_.insert(value).second)
-        load_chip(value);
-    }
-    return all;
-  }
-
-  std::set<std::string> paths;
-
- private:
-  const std::string& hash_of_input(const std::string& column, const std::string& name) {
-    const auto [entry, added] = hashes_.try_emplace(name);
-    if (!added) return entry->second;
-    const std::string path = folder_ + "/" + name;
-    ReadLog log;
-    log.paths.insert(path);
-    if (column == "chip") load_chip(path);
-    try {
-      if (column == "file") load_workload(path);
-    } catch (const InputError&) {
-      // Each of its points will say so, unless an option such as --entry mends it.
-    }
-    for (const std::string& input : std::exchange(log.paths, {})) {
-      paths.insert(std::filesystem::absolute(input).string());
-      entry->second += hash_of(read_file(input, half_of_memory(), "half of the memory"));
-    }
-    return entry->second;
-  }
-
-  std::string folder_;
-  std::map<std::string, std::string> hashes_;
-  std::set<std::string> known_;
-};
+bool is_own_column(const std::string& column) {
+  return std::ranges::count(kLeadingColumns, column) + std::ranges::count(kTrailingColumns, column) > 0;
+}
 
 std::string cell_of(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
 
@@ -98,60 +56,96 @@ Row cells_of(const ProcessResult& result) {
   const PointStatus status =
       ended_by_itself && has_report ? static_cast<PointStatus>(result.exit_status) : PointStatus::Failed;
   row["status"] = kPointStatusNames[status];
+  if (status != PointStatus::Ok)
+    for (const char* key : {"time_us", "cycles"}) row.erase(key);
   row["message"] = first_error(result.errors);
   if (status == PointStatus::Failed && row["message"].empty()) row["message"] = "ptolab " + result.ending();
   return row;
 }
 
+std::string changed_message(const std::string& path) { return path + " changed while the sweep ran"; }
+
+/// Runs the points with these numbers. A result reaches `on_row` only if it is of the inputs as they were
+/// hashed.
+void run_points(const Experiment& experiment, const std::vector<size_t>& numbers, SweepInputs& inputs,
+                const SweepSettings& settings, const std::function<void(size_t, Row)>& on_row) {
+  SweepJobs jobs{inputs.program(),
+                 experiment.folder,
+                 {},
+                 {},
+                 settings.timeout_s,
+                 hash_of(std::filesystem::absolute(settings.journal).string())};
+  for (const size_t number : numbers) {
+    jobs.commands.push_back(command_of(experiment, experiment.points[number]));
+    jobs.inputs.merge(inputs.paths_of(experiment.points[number]));
+  }
+  if (!settings.scheduler.empty()) {
+    const SweepInputs::Stamps before = inputs.stamps_of(jobs.inputs);
+    jobs.inputs.erase(jobs.program);
+    const auto on_copied = [&] {
+      if (const auto changed = SweepInputs::changed_since(before))
+        fail("{}; run it again", changed_message(*changed));
+    };
+    const auto on_done = [&](size_t job, const ProcessResult& result) {
+      on_row(numbers.at(job), cells_of(result));
+    };
+    return run_on_dask(jobs, settings.scheduler, settings.patience_s,
+                       {.on_copied = on_copied, .on_done = on_done, .on_warning = settings.on_warning});
+  }
+
+  std::map<size_t, SweepInputs::Stamps> running;
+  const auto inputs_held = [&](size_t job, const SweepInputs::Stamps& stamps) {
+    const std::optional<std::string> changed = SweepInputs::changed_since(stamps);
+    if (changed) on_row(numbers[job], cells_of({.exit_status = -1, .errors = changed_message(*changed)}));
+    return !changed;
+  };
+  const auto may_start = [&](size_t job) {
+    SweepInputs::Stamps stamps = inputs.stamps_of(inputs.paths_of(experiment.points[numbers[job]]));
+    if (!inputs_held(job, stamps)) return false;
+    running[job] = std::move(stamps);
+    return true;
+  };
+  const auto on_done = [&](size_t job, const ProcessResult& result) {
+    if (inputs_held(job, running.extract(job).mapped())) on_row(numbers[job], cells_of(result));
+  };
+  run_locally(jobs, settings.workers, {.may_start = may_start, .on_done = on_done});
+}
+
 }  // namespace
 
-SweepTable run_sweep(const Experiment& experiment, const SweepSettings& settings) {
+SweepTable run_sweep(const Experiment& experiment, SweepInputs& inputs, const SweepSettings& settings) {
   if (!(settings.timeout_s > 0)) fail("--timeout must be above 0, but is {}", settings.timeout_s);
+  if (!settings.scheduler.empty()) inputs.require_movable();
   const std::vector<SweepPoint>& points = experiment.points;
-  SweepInputs inputs(experiment.folder);
-  const std::string program = stamp_of(settings.program);
   std::vector<std::string> keys;
   for (const SweepPoint& point : points) {
-    std::string text = program + inputs.fingerprint(point);
+    std::string text = inputs.fingerprint(point);
     for (const std::string& word : command_of(experiment, point)) text += '\0' + word;
     keys.push_back(hash_of(text));
   }
 
-  Journal journal(settings.journal);
+  Journal journal(settings.journal, "-o");
   SweepTable table;
-  SweepJobs jobs{settings.program,
-                 experiment.folder,
-                 {},
-                 std::move(inputs.paths),
-                 settings.timeout_s,
-                 hash_of(std::filesystem::absolute(settings.journal).string())};
   std::vector<size_t> pending;
   std::map<std::string, Row> fresh;
   for (size_t i = 0; i < points.size(); ++i) {
-    if (journal.find(keys[i]) != nullptr) {
+    if (journal.find(keys[i]) != nullptr)
       ++table.resumed;
-    } else if (fresh.try_emplace(keys[i]).second) {
+    else if (fresh.try_emplace(keys[i]).second)
       pending.push_back(i);
-      jobs.commands.push_back(command_of(experiment, points[i]));
-    }
   }
-  const auto on_done = [&](size_t job, const ProcessResult& result) {
-    const std::string& key = keys[pending.at(job)];
-    const Row& row = fresh[key] = cells_of(result);
+  const auto on_row = [&](size_t point, Row row) {
     if (row.at("status") != kPointStatusNames[PointStatus::Failed])
-      journal.add(key, Json(row).dump(-1, ' ', false, Json::error_handler_t::replace));
+      journal.add(keys[point], Json(row).dump(-1, ' ', false, Json::error_handler_t::replace));
+    fresh[keys[point]] = std::move(row);
     ++table.ran;
     if (settings.on_progress) settings.on_progress(table.resumed + table.ran, table.resumed + pending.size());
   };
-  if (settings.scheduler.empty())
-    run_locally(jobs, settings.workers, on_done);
-  else if (!pending.empty())
-    run_on_dask(jobs, settings.scheduler, settings.patience_s, on_done);
+  if (!pending.empty()) run_points(experiment, pending, inputs, settings, on_row);
 
   table.columns.assign(kLeadingColumns.begin(), kLeadingColumns.end());
   for (const std::string& column : experiment.columns)
-    if (std::ranges::count(kLeadingColumns, column) + std::ranges::count(kTrailingColumns, column) == 0)
-      table.columns.push_back(column);
+    if (!is_own_column(column)) table.columns.push_back(column);
   table.columns.insert(table.columns.end(), kTrailingColumns.begin(), kTrailingColumns.end());
   for (size_t i = 0; i < points.size(); ++i) {
     const std::string* stored = journal.find(keys[i]);
@@ -165,6 +159,30 @@ SweepTable run_sweep(const Experiment& experiment, const SweepSettings& settings
     ++table.counts[kPointStatusNames.find(row.at("status")).value()];
   }
   return table;
+}
+
+bool lacks_arguments(const Row& row) {
+  // Each such refusal of `run` and `tune` offers that option.
+  return row.at("status") == kPointStatusNames[PointStatus::Refused] &&
+         row.at("message").find("--seed") != std::string::npos;
+}
+
+bool is_sweep_table(const std::string& path, const SweepOptions& options) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return false;
+  // Not read_file, since it is no input.
+  std::string header(size_t{1} << 20, '\0');
+  std::ifstream(path).get(header.data(), std::ssize(header));
+  header.resize(header.find('\0'));
+  const auto is_ours = [&](const std::string& column) {
+    return is_own_column(column) || options.contains(column.substr(0, column.find('.')));
+  };
+  return CsvTable::find(path, header,
+                        [&](const CsvTable& table) {
+                          const std::vector<std::string>& columns = table.headings();
+                          return !std::ranges::search(columns, kLeadingColumns).empty() &&
+                                 std::ranges::all_of(columns, is_ours);
+                        })
+      .has_value();
 }
 
 std::string to_csv(const SweepTable& table) {

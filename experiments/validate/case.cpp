@@ -3,6 +3,7 @@
 #include "experiments/validate/kernels/kernels.h"
 #include "hw/binding.h"
 #include "hw/kernel_source.h"
+#include "hw/results/profiled_pipes.h"
 #include "hw/simulator.h"
 #include "support/files.h"
 
@@ -33,8 +34,16 @@ CompileOptions options_for(const std::string& choices) {
 
 struct Case::Ready {
   KernelSource source;
-  Compiled compiled;
+  TaskGraph graph;
   RunRequest request;
+  bool from_file = false;
+
+  /// A user's kernel runs as under `run`, which refuses a time that rests on an argument that was left out. A
+  /// built-in one has its sizes in its text.
+  RunResult run(const Chip& chip, const RunRequest& how) const {
+    if (from_file) return Simulator().run_graph(graph, chip, how);
+    return source.locating_errors([&] { return Simulator().run(graph.tasks[0].compiled, chip, how); });
+  }
 };
 
 InputError in_case(const Measurement& row, const InputError& error) {
@@ -54,15 +63,19 @@ Case::Case(Measurement row, Chip chip) : row_(std::move(row)), chip_(std::move(c
       Ready{parse_kernel_for(chip_, row_.kernel,
                              from_file ? read_text_file(row_.kernel)
                                        : generate_kernel(row_.kernel, chip_.arch, row_.blocks, settings))});
+  ready->from_file = from_file;
   ArgumentSpecs specs;
   if (from_file)
     for (const auto& [name, value] : settings.all())
       specs.assignments.push_back(fmt::format("{}={}", name, value));
   ready->source.locating_errors([&] {
     // Some published kernels have no flags on purpose.
-    ready->compiled = compile(ready->source.kernel, chip_,
-                              from_file ? options_for(row_.choices) : CompileOptions{.sync = SyncMode::Keep});
-    require_valid_addresses(ready->compiled.kernel, chip_);
+    Compiled compiled =
+        compile(ready->source.kernel, chip_,
+                from_file ? options_for(row_.choices) : CompileOptions{.sync = SyncMode::Keep});
+    require_valid_addresses(compiled.kernel, chip_);
+    ready->graph =
+        single_task_graph(std::move(compiled), row_.blocks, ready->source.path, ready->source.text);
   });
   ready->request = {.arguments = bind_arguments(ready->source.kernel, specs, {}),
                     .blocks = row_.blocks,
@@ -76,18 +89,17 @@ const std::string& Case::text() const { return ready_->source.text; }
 Times Case::predict(const Chip& chip, const std::string& model) const try {
   RunRequest request = ready_->request;
   request.timing.model = model;
-  const RunResult result =
-      ready_->source.locating_errors([&] { return Simulator().run(ready_->compiled, chip, request); });
-  if (!result.timing) fail("the kernel deadlocks: {}", result.findings.at(0).message);
+  const RunResult result = ready_->run(chip, request);
+  if (!result.timing) fail("the kernel has no time: {}", result.findings.at(0).message);
   if (result.instructions == 0)
     fail("the kernel executes no tile op; give its arguments in the column settings");
 
   const Timing& timing = *result.timing;
   Times times{(timing.time_us - timing.launch_us) * row_.scale +
               (row_.includes_launch ? timing.launch_us : 0)};
+  std::map<std::string, double> pipes_us = profiled_pipes_us(timing, row_.blocks);
   for (size_t i = 0; i < kPipeColumns.size(); ++i)
-    times.pipe_us[i] =
-        row_.scale * timing.microseconds(timing.cores[kPipeColumns[i].kind].pipes[kPipeColumns[i].pipe].busy);
+    times.pipe_us[i] = row_.scale * pipes_us[std::string(kPipeColumns[i].name)];
   return times;
 } catch (const InputError& error) {
   throw in_case(row_, error);
@@ -97,8 +109,7 @@ std::vector<std::string> Case::faults() const {
   RunRequest request = ready_->request;
   request.check = true;
   std::vector<std::string> messages;
-  for (const Finding& finding : Simulator().run(ready_->compiled, chip_, request).findings)
-    messages.push_back(finding.message);
+  for (const Finding& finding : ready_->run(chip_, request).findings) messages.push_back(finding.message);
   return messages;
 }
 

@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
-#include <map>
 #include <set>
 
-#include "experiments/validate/csv_records.h"
+#include "hw/results/records.h"
+#include "support/csv_table.h"
 #include "support/error.h"
 #include "support/files.h"
 
@@ -21,76 +20,92 @@ namespace {
 constexpr int kVersion = 1;
 constexpr double kLongestUs = 1e12;
 
-using Columns = std::map<std::string, size_t>;
-
-/// Lower case, with underscores between words.
-std::string plain(std::string text) {
-  for (char& c : text)
-    c = c == ' ' || c == '-' ? '_' : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
+/// Whether a letter more, less or other, or two that changed places, makes one of the other.
+bool one_slip_apart(std::string_view a, std::string_view b) {
+  while (!a.empty() && !b.empty() && a.front() == b.front()) a.remove_prefix(1), b.remove_prefix(1);
+  while (!a.empty() && !b.empty() && a.back() == b.back()) a.remove_suffix(1), b.remove_suffix(1);
+  return std::max(a.size(), b.size()) == 1 ||
+         (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
 }
 
-Columns columns_of(const CsvRecord& header) {
+/// Other columns are the user's own. But one that was meant as ours would leave a default in force unnoticed.
+void refuse_misspelt_columns(const CsvTable& table) {
   std::vector<std::string> valid{"version", "name", "chip",  "role",  "ladder",  "kernel", "settings",
                                  "blocks",  "l2",   "timer", "scale", "time_us", "source", "choices"};
   for (const PipeColumn& column : kPipeColumns) valid.push_back(fmt::format("{}_us", column.name));
-  Columns columns;
-  for (size_t i = 0; i < header.fields.size(); ++i) {
-    const std::string name = plain(header.fields[i]);
-    if (name.empty()) continue;
-    if (std::ranges::find(valid, name) == valid.end())
-      fail_at({header.line, 1}, "unknown column '{}'; valid columns: {}", header.fields[i],
-              fmt::join(valid, ", "));
-    if (!columns.emplace(name, i).second) fail_at({header.line, 1}, "the column '{}' appears twice", name);
+  std::set<std::string> known;
+  for (const std::string& name : valid) known.insert(column_key(name));
+  for (const std::string_view pipe : kRecordPipes) known.insert(column_key(pipe) + "us");
+  for (const std::string& heading : table.headings()) {
+    const std::string key = column_key(heading);
+    if (known.contains(key)) continue;
+    for (const std::string& name : valid) {
+      const std::string ours = column_key(name);
+      const bool other_word = (name == "blocks" && (key.starts_with("block") || key == "cores")) ||
+                              (name == "settings" && (key == "arguments" || key == "args"));
+      if ((other_word || one_slip_apart(key, ours) || key + "us" == ours) && !table.column({name}))
+        fail(
+            "unknown column '{}'; valid columns: {}. Call it '{}', or something less like that if it is your "
+            "own",
+            heading, fmt::join(valid, ", "), name);
+    }
   }
-  return columns;
 }
 
 class Row {
  public:
-  Row(const Columns& columns, const CsvRecord& record) : columns_(columns), record_(record) {}
+  Row(const CsvTable& table, size_t row) : table_(table), row_(row) {}
 
-  std::string text(const std::string& column) const {
-    const auto found = columns_.find(column);
-    return found != columns_.end() && found->second < record_.fields.size() ? record_.fields[found->second]
-                                                                            : "";
+  std::string text(std::string_view column) const {
+    return std::string(table_.text(row_, table_.column({column})));
   }
 
-  std::string required(const std::string& column) const {
-    if (text(column).empty()) fail_at(where(), "this row has no {}", column);
+  std::string required(std::string_view column) const {
+    if (text(column).empty()) table_.fail_in(row_, fmt::format("this row has no {}", column));
     return text(column);
   }
 
-  double number(const std::string& column, double otherwise, double most) const {
-    const std::string digits = text(column);
-    if (digits.empty()) return otherwise;
-    double value = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (error != std::errc() || end != digits.data() + digits.size() || !(value > 0 && value <= most))
-      fail_at(where(),
-              "{} must be a number above 0 and at most {}, written with a decimal point and no unit or "
-              "grouping, not '{}'",
-              column, most, digits);
+  double number(std::string_view column, double otherwise, double most) const {
+    if (text(column).empty()) return otherwise;
+    const double value = table_.number(row_, table_.column({column})).value_or(0);
+    if (!(value > 0 && value <= most))
+      table_.fail_in(row_, fmt::format("{} must be a number above 0 and at most {}, not '{}'", column, most,
+                                       text(column)));
     return value;
   }
 
-  /// Which of `choices` the cell names; the first if it is empty.
-  size_t choice(const std::string& column, const std::vector<std::string_view>& choices) const {
-    const std::string value = plain(text(column));
-    const auto found = std::ranges::find(choices, value);
-    if (!value.empty() && found == choices.end())
-      fail_at(where(), "{} must be one of {}, not '{}'", column, fmt::join(choices, ", "), text(column));
-    return value.empty() ? 0 : found - choices.begin();
+  int blocks() const {
+    table_.whole_number(row_, table_.column({"blocks"}));
+    return static_cast<int>(number("blocks", 1, 1e6));
   }
 
-  Location where() const { return {record_.line, 1}; }
+  /// Profilers give 0 or N/A for a pipe that did not run.
+  double pipe_us(std::string_view pipe) const {
+    const std::string column = fmt::format("{}_us", pipe);
+    return table_.number(row_, table_.column({column})).value_or(0) == 0 ? 0 : number(column, 0, kLongestUs);
+  }
+
+  /// Which of `choices` the cell names; the first if it is empty.
+  size_t choice(std::string_view column, const std::vector<std::string_view>& choices) const {
+    if (text(column).empty()) return 0;
+    const auto found = std::ranges::find(choices, column_key(text(column)));
+    if (found == choices.end())
+      table_.fail_in(row_, fmt::format("{} must be one of {}, not '{}'", column, fmt::join(choices, ", "),
+                                       text(column)));
+    return found - choices.begin();
+  }
 
  private:
-  const Columns& columns_;
-  const CsvRecord& record_;
+  const CsvTable& table_;
+  size_t row_;
 };
 
-Measurement measurement_of(const Row& row, const std::string& path) {
+Measurement measurement_of(const CsvTable& table, size_t index) {
+  for (size_t field = 0; field < table.headings().size(); ++field)
+    if (table.headings()[field].empty() && !table.text(index, field).empty())
+      table.fail_in(index,
+                    fmt::format("field {} ('{}') is under no heading", field + 1, table.text(index, field)));
+  const Row row(table, index);
   Measurement measurement{
       .name = row.required("name"),
       .chip = row.text("chip"),
@@ -98,68 +113,45 @@ Measurement measurement_of(const Row& row, const std::string& path) {
       .ladder = row.text("ladder"),
       .kernel = row.required("kernel"),
       .settings = row.text("settings"),
-      .blocks = static_cast<int>(row.number("blocks", 1, 1e6)),
+      .blocks = row.blocks(),
       .warm_l2 = row.choice("l2", {"cold", "warm"}) == 1,
       .includes_launch = row.choice("timer", {"task", "kernel"}) == 0,
       .scale = row.number("scale", 1, 1e9),
       .source = row.text("source"),
-      .place = fmt::format("{}:{}", path, row.where().line),
+      .place = fmt::format("{}:{}", table.path(), table.line(index)),
       .choices = row.text("choices")};
-  if (measurement.blocks != row.number("blocks", 1, 1e6))
-    fail_at(row.where(), "blocks must be a whole number, not '{}'", row.text("blocks"));
   if (measurement.kernel.ends_with(".pto"))
-    measurement.kernel = std::filesystem::path(path).parent_path() / measurement.kernel;
+    measurement.kernel = std::filesystem::path(table.path()).parent_path() / measurement.kernel;
   row.required("time_us");
   measurement.measured.time_us = row.number("time_us", 0, kLongestUs);
-  for (size_t i = 0; i < kPipeColumns.size(); ++i) {
-    // Profilers give 0 or N/A for a pipe that did not run.
-    const std::string column = fmt::format("{}_us", kPipeColumns[i].name);
-    const std::string cell = plain(row.text(column));
-    if (cell != "n/a" && cell != "na" && cell.find_first_not_of("0.") != std::string::npos)
-      measurement.measured.pipe_us[i] = row.number(column, 0, kLongestUs);
-  }
+  for (size_t i = 0; i < kPipeColumns.size(); ++i)
+    measurement.measured.pipe_us[i] = row.pipe_us(kPipeColumns[i].name);
   return measurement;
 }
 
-/// The records from the header on. Spreadsheets may put titles above it, and use another delimiter.
-std::vector<CsvRecord> records_from_header(std::string_view text) {
-  const std::string lower = plain(std::string(text));
-  for (size_t at = 0; (at = lower.find("time_us", at)) != std::string::npos;) {
-    const size_t begin = lower.find_last_of("\r\n", at) + 1;
-    at = std::min(lower.find_first_of("\r\n", at), lower.size());
-    const std::string_view line = std::string_view(lower).substr(begin, at - begin);
-    const size_t delimiter = line.find_first_of(",;\t|");
-    if (delimiter == std::string_view::npos || line.find("kernel") == std::string_view::npos) continue;
-    const std::string blank_lines(std::count(text.begin(), text.begin() + begin, '\n'), '\n');
-    return parse_csv(blank_lines + std::string(text.substr(begin)), line[delimiter]);
-  }
-  fail("no header row; a table of measurements needs at least the columns name, kernel and time_us");
-}
-
-std::vector<Measurement> parse_measurements(std::string_view text, const std::string& path) try {
-  const std::vector<CsvRecord> records = records_from_header(text);
-  if (records.size() < 2) fail("the table has no rows");
+std::vector<Measurement> parse_measurements(const std::string& text, const std::string& path) try {
+  require_utf8(path, text);
+  const std::optional<CsvTable> found = CsvTable::find(path, text, [](const CsvTable& header) {
+    return header.column({"time_us"}) && header.column({"kernel"});
+  });
+  if (!found)
+    fail("no header row; a table of measurements needs at least the columns name, kernel and time_us");
+  const CsvTable& table = *found;
+  if (table.size() == 0) fail("the table has no rows");
   // The version comes first, since a later one may have other columns.
-  const std::vector<std::string>& header = records[0].fields;
-  const size_t version = std::ranges::find(header, "version", plain) - header.begin();
-  for (size_t i = 1; i < records.size() && version < header.size(); ++i)
-    if (const Columns only{{"version", version}};
-        Row(only, records[i]).number("version", kVersion, 1e9) != kVersion)
-      fail_at({records[i].line, 1},
-              "measurement table version {} is not supported; this ptolab reads version {}",
-              records[i].fields[version], kVersion);
+  for (size_t i = 0; i < table.size(); ++i)
+    if (const double version = Row(table, i).number("version", kVersion, 1e9); version != kVersion)
+      table.fail_in(i,
+                    fmt::format("measurement table version {} is not supported; this ptolab reads version {}",
+                                version, kVersion));
 
-  const Columns columns = columns_of(records[0]);
+  refuse_misspelt_columns(table);
   std::vector<Measurement> measurements;
   std::set<std::string> names;
-  for (size_t i = 1; i < records.size(); ++i) {
-    const Row row(columns, records[i]);
-    for (size_t field = 0; field < records[i].fields.size(); ++field)
-      if (!records[i].fields[field].empty() && (field >= header.size() || header[field].empty()))
-        fail_at(row.where(), "field {} ('{}') is under no heading", field + 1, records[i].fields[field]);
-    measurements.push_back(measurement_of(row, path));
+  for (size_t i = 0; i < table.size(); ++i) {
+    measurements.push_back(measurement_of(table, i));
     if (!names.insert(measurements.back().name).second)
-      fail_at(row.where(), "the name '{}' appears twice", measurements.back().name);
+      table.fail_in(i, fmt::format("the name '{}' appears twice", measurements.back().name));
   }
   return measurements;
 } catch (InputError& error) {
@@ -170,7 +162,7 @@ std::vector<Measurement> parse_measurements(std::string_view text, const std::st
 }  // namespace
 
 std::vector<Measurement> published_measurements() {
-  return parse_measurements(kPublishedText, "published.csv");
+  return parse_measurements(std::string(kPublishedText), "published.csv");
 }
 
 std::vector<Measurement> read_measurements(const std::string& path) {

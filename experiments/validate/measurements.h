@@ -31,7 +31,7 @@ inline constexpr std::array<PipeColumn, 9> kPipeColumns{{{"cube_m", CoreKind::Cu
 
 struct Times {
   double time_us = 0;
-  std::array<double, kPipeColumns.size()> pipe_us{};  ///< Means over cores; 0 if not known.
+  std::array<double, kPipeColumns.size()> pipe_us{};  ///< As the profiler counts them; 0 if not known.
 };
 
 struct Measurement {

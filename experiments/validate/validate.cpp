@@ -58,7 +58,9 @@ Validation validate(const std::vector<Case>& cases, const std::string& model) {
 std::vector<std::string> missed_thresholds(const Validation& validation, const Thresholds& thresholds) {
   if (!thresholds.mean_percent && !thresholds.worst_percent) return {};
   const ErrorSummary scored = validation.errors(0, Role::Score);
-  if (scored.count == 0) fail("a threshold applies to cases whose role is 'score', and none was run");
+  if (scored.count == 0)
+    return {
+        "the error cannot be judged: a threshold applies to cases whose role is 'score', and none was run"};
   std::vector<std::string> missed;
   if (thresholds.mean_percent && !(scored.mean_percent <= *thresholds.mean_percent))
     missed.push_back(

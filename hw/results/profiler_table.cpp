@@ -8,6 +8,11 @@ namespace {
 
 using Column = CsvTable::Column;
 
+/// A core's time is its cycles at the rated clock, and for uneven blocks an estimate, so it may be a little
+/// over.
+constexpr double kMostCoreShare = 1.05;
+constexpr size_t kMostRowsNoted = 20;
+
 struct DurationColumn {
   Column column;
   double to_us = 1;
@@ -25,7 +30,11 @@ Column name_column(const CsvTable& table) { return table.column({"Op Name", "Nam
 struct CoreColumns {
   std::string kind;
   Column time, cycles;
-  std::vector<std::pair<std::string, Column>> pipes;
+  struct PipeColumns {
+    std::string name;
+    Column time, ratio;
+  };
+  std::vector<PipeColumns> pipes;
 };
 
 std::vector<CoreColumns> core_columns(const CsvTable& table) {
@@ -40,14 +49,47 @@ std::vector<CoreColumns> core_columns(const CsvTable& table) {
                                        {"mte3", "mte3"},
                                        {"fixpipe", "fix"}}) {
       const std::string pipe = kind + "_" + ours;
-      const Column column = table.column({prefix + theirs + "_time(us)"});
-      if (column && std::ranges::count(kRecordPipes, pipe) > 0) columns.pipes.emplace_back(pipe, column);
+      const Column busy = table.column({prefix + theirs + "_time(us)"});
+      const Column ratio = table.column({prefix + theirs + "_ratio"});
+      if ((busy || ratio) && std::ranges::count(kRecordPipes, pipe) > 0)
+        columns.pipes.push_back({pipe, busy, ratio});
     }
     return columns;
   };
   const Column aicore = table.column({"aic_time(us)", "aicore_time(us)"});
   if (table.column({"total_cycles"})) return {of("core", "", aicore)};
   return {of("cube", "aic_", aicore), of("vector", "aiv_", table.column({"aiv_time(us)"}))};
+}
+
+/// The first of a core's times that does not fit into its task.
+std::optional<double> impossible_time(const CsvTable& table, size_t row, const CoreColumns& core,
+                                      double task_us) {
+  const auto impossible = [&](Column column) {
+    const std::optional<double> time = table.number(row, column);
+    return time && (*time < 0 || *time > kMostCoreShare * task_us) ? time : std::nullopt;
+  };
+  std::optional<double> found = impossible(core.time);
+  for (const auto& pipe : core.pipes)
+    if (!found) found = impossible(pipe.time);
+  return found;
+}
+
+/// Adds the `seen`th core of a record to its means. Returns whether a pipe has only a ratio.
+bool add_core(const CsvTable& table, size_t row, const CoreColumns& core, int seen, ResultRecord& record) {
+  const auto add_to_mean = [&](double& mean, double value) { mean += (value - mean) / seen; };
+  const std::optional<double> time = table.number(row, core.time);
+  if (time > 0.0) add_to_mean(record.figures[core.kind + "_us"], *time);
+  if (const auto cycles = table.number(row, core.cycles)) record.figures[core.kind + "_cycles"] += *cycles;
+  bool lacks_times = false;
+  for (const auto& pipe : core.pipes) {
+    if (const auto busy = table.number(row, pipe.time); busy && time != 0.0) {
+      add_to_mean(record.pipes_us[pipe.name], *busy);
+    } else if (const auto ratio = table.number(row, pipe.ratio)) {
+      add_to_mean(record.pipe_ratios[pipe.name], *ratio);
+      lacks_times = true;
+    }
+  }
+  return lacks_times;
 }
 
 /// The profiler writes N/A where it has no figure, so an empty metric means that the row lost a field.
@@ -72,11 +114,8 @@ ResultSet tasks_of(const CsvTable& table) {
   ResultSet results{table.path()};
   results.records.reserve(table.size());
   std::vector<ResultRecord*> record_of_row(table.size());
-  const Column name = name_column(table), blocks = table.column({"Block Dim", "Block Num"});
-  const std::array<std::pair<const char*, Column>, 3> details{
-      {{"type", table.column({"OP Type", "Type"})},
-       {"core", table.column({"Task Type", "Accelerator Core"})},
-       {"shapes", table.column({"Input Shapes"})}}};
+  const Column name = name_column(table);
+  const LaunchColumns launch(table);
   const std::vector<size_t> metrics = metric_columns(table);
   const DurationColumn duration = duration_column(table);
   for (size_t row = 0; row < table.size(); ++row) {
@@ -84,8 +123,10 @@ ResultSet tasks_of(const CsvTable& table) {
     ResultRecord& record =
         results.records.emplace_back(ResultRecord{.name = std::string(table.text(row, name)),
                                                   .time_us = duration_us(table, row),
-                                                  .source = TimeSource::Measured});
+                                                  .source = TimeSource::Measured,
+                                                  .plain_name = table.plain_text(row, name)});
     if (lost_a_field(table, row, metrics)) {
+      record.failure = "its row lacks a field";
       results.notes.push_back(
           fmt::format("{}:{}: this row lacks a field, so its cells may be under the wrong headings; check "
                       "its duration of {} us",
@@ -93,15 +134,9 @@ ResultSet tasks_of(const CsvTable& table) {
       continue;
     }
     record_of_row[row] = &record;
-    if (const int64_t count = table.whole_number(row, blocks).value_or(0); count > 0)
-      record.figures["blocks"] = static_cast<double>(count);
-    for (const auto& [key, column] : details) {
-      std::string text(table.is_missing(row, column) ? "" : table.text(row, column));
-      std::erase(text, '"');
-      if (!text.empty()) record.details[key] = text;
-    }
+    launch.read(row, record);
   }
-  take_profiler_figures(table, record_of_row);
+  take_profiler_figures(table, record_of_row, results.notes);
   if (const size_t left_out = table.size() - results.records.size(); left_out > 0)
     results.notes.push_back(fmt::format("{}: {} row(s) have no duration", table.path(), left_out));
   return results;
@@ -120,24 +155,64 @@ std::optional<double> duration_us(const CsvTable& table, size_t row) {
   return value ? std::optional(*value * to_us) : std::nullopt;
 }
 
-void take_profiler_figures(const CsvTable& table, const std::vector<ResultRecord*>& record_of_row) {
+LaunchColumns::LaunchColumns(const CsvTable& table)
+    : table_(table),
+      blocks_(table.column({"blocks", "Block Dim", "Block Num"})),
+      details_{{"type", table.column({"OP Type", "Type"})},
+               {"core", table.column({"Task Type", "Accelerator Core", "core"})},
+               {"shapes", table.column({"Input Shapes", "shapes", "shape"})},
+               {"dtypes", table.column({"Input Data Types", "dtypes", "dtype"})},
+               {"formats", table.column({"Input Formats", "formats"})},
+               {"output_shapes", table.column({"Output Shapes"})},
+               {"output_dtypes", table.column({"Output Data Types", "output_dtypes"})},
+               {"output_formats", table.column({"Output Formats"})},
+               {"chip", table.column({"chip"})},
+               {"l2", table.column({"l2"})},
+               {"arguments", table.column({"arguments"})}} {}
+
+void LaunchColumns::read(size_t row, ResultRecord& record) const {
+  if (const int64_t count = table_.whole_number(row, blocks_).value_or(0); count > 0)
+    record.figures["blocks"] = static_cast<double>(count);
+  for (const auto& [key, column] : details_) {
+    std::string text(table_.is_missing(row, column) ? "" : table_.text(row, column));
+    std::erase(text, '"');
+    if (!text.empty()) record.details[key] = text;
+  }
+}
+
+void take_profiler_figures(const CsvTable& table, const std::vector<ResultRecord*>& record_of_row,
+                           std::vector<std::string>& notes) {
+  // A single operator's tables have a row for each core of each block, and all belong to one record.
+  const bool lists_cores = table.column({"sub_block_id"}).has_value();
+  size_t impossible = 0;
+  bool lacks_times = false;
   for (const CoreColumns& core : core_columns(table)) {
-    // A single operator's tables have a row for each core, and all belong to one record.
     std::map<const ResultRecord*, int> cores_seen;
     for (size_t row = 0; row < table.size(); ++row) {
       ResultRecord* record = record_of_row[row];
-      if (record == nullptr) continue;
+      if (record == nullptr || !record->time_us) continue;
       const std::optional<double> time = table.number(row, core.time);
-      if (time == 0.0 || (!time && table.column({"sub_block_id"}))) continue;
-      const int seen = ++cores_seen[record];
-      const auto add_to_mean = [&](double& mean, double value) { mean += (value - mean) / seen; };
-      if (time) add_to_mean(record->figures[core.kind + "_us"], *time);
-      if (const auto cycles = table.number(row, core.cycles))
-        record->figures[core.kind + "_cycles"] += *cycles;
-      for (const auto& [pipe, column] : core.pipes)
-        if (const auto busy = table.number(row, column)) add_to_mean(record->pipes_us[pipe], *busy);
+      // With --task-time=l0 the times are 0 even for a core that ran.
+      const bool has_cycles = table.number(row, core.cycles) > 0.0;
+      if (!has_cycles && (time == 0.0 || (!time && lists_cores))) continue;
+      if (const std::optional<double> wrong = impossible_time(table, row, core, *record->time_us)) {
+        if (++impossible <= kMostRowsNoted)
+          notes.push_back(
+              fmt::format("{}:{}: a {} time of {} us does not fit into a task of {} us, so that core's "
+                          "figures are left out",
+                          table.path(), table.line(row), core.kind, *wrong, *record->time_us));
+        continue;
+      }
+      lacks_times = add_core(table, row, core, ++cores_seen[record], *record) || lacks_times;
     }
   }
+  if (impossible > kMostRowsNoted)
+    notes.push_back(
+        fmt::format("{}: so are those of {} more cores", table.path(), impossible - kMostRowsNoted));
+  if (lacks_times)
+    notes.push_back(fmt::format(
+        "{}: some pipes have a ratio but no time, so they are not compared; profile with --task-time=l1",
+        table.path()));
 }
 
 std::optional<ResultSet> parse_profiler_table(const std::string& path, const std::string& text) {

@@ -1,6 +1,7 @@
 // Tells the formats apart, by their contents, and finds them in folders, by their names.
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "hw/pgo/topn_file.h"
 #include "hw/results/readers.h"
@@ -13,6 +14,10 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kMostBytes = int64_t{2} << 30;
 
+std::string read_results_text(const std::string& path) {
+  return read_text_file(path, kMostBytes, "the limit for tables of results");
+}
+
 void refuse_other_formats(const std::string& path, const std::string& text) {
   if (text.starts_with("PK\3\4") || text.starts_with("\xD0\xCF\x11\xE0"))
     fail("{} is a workbook or an archive; save the sheet as CSV", path);
@@ -21,6 +26,7 @@ void refuse_other_formats(const std::string& path, const std::string& text) {
   if (text.starts_with(kTopnMagicStart))
     fail("{} is a top-N file, which holds no times; they are in the _search.txt of the same search", path);
   if (text.find_first_not_of(" \t\r\n") == std::string::npos) fail("{} is empty", path);
+  require_utf8(path, text);
 }
 
 ResultSet read_profile_file(const std::string& path) {
@@ -70,34 +76,43 @@ void add_pipes(const fs::path& basic_info, const std::vector<fs::path>& files, R
       CsvTable::find(path, read_results_text(path),
                      [](const CsvTable& header) { return header.column({"sub_block_id"}).has_value(); });
   if (!table) fail("{} has no header with 'sub_block_id'", path);
-  take_profiler_figures(*table, std::vector(table->size(), results.records.data()));
+  ResultRecord& record = results.records[0];
+  take_profiler_figures(*table, std::vector(table->size(), &record), results.notes);
+  record.details["pipes_of"] = kOneBlock;
+}
+
+using Tasks = std::multiset<std::pair<std::string, std::optional<double>>>;
+
+Tasks tasks_in(const ResultSet& results) {
+  Tasks tasks;
+  for (const ResultRecord& record : results.records) tasks.emplace(record.name, record.time_us);
+  return tasks;
 }
 
 ResultSet read_profile_folder(const std::string& folder) {
-  const std::vector<fs::path> files = files_under(folder);
+  std::vector<fs::path> files = files_under(folder);
+  std::ranges::stable_partition(files, [](const fs::path& file) { return !is_table(file, "kerneldetails"); });
+  Tasks summarised;
   ResultSet all{folder};
-  int summaries = 0, details = 0, read = 0;
+  int read = 0;
   for (const fs::path& file : files) {
     const bool summary = is_table(file, "opsummary"), detail = is_table(file, "kerneldetails");
     const bool single = is_table(file, "opbasicinfo");
     if (!summary && !detail && !single && !is_search_file(file)) continue;
     ResultSet part = read_profile_file(file);
+    ++read;
     if (single) add_pipes(file, files, part);
+    if (summary) summarised.merge(tasks_in(part));
+    // torch_npu derives its table from the op_summary of the same run, and keeps both.
+    if (detail && !summarised.empty() && std::ranges::includes(summarised, tasks_in(part))) continue;
     for (ResultRecord& record : part.records) {
       record.details["found_in"] = file.lexically_relative(folder);
       all.records.push_back(std::move(record));
     }
     all.notes.insert(all.notes.end(), part.notes.begin(), part.notes.end());
-    summaries += summary ? 1 : 0;
-    details += detail ? 1 : 0;
-    ++read;
   }
   if (read == 0)
     fail("{} holds no op_summary*.csv, kernel_details*.csv, OpBasicInfo*.csv or *_search.txt", folder);
-  if (summaries > 0 && details > 0)
-    all.notes.push_back(fmt::format(
-        "{} holds both op_summary and kernel_details; if they are of one run, each task is counted twice",
-        folder));
   return all;
 }
 
@@ -107,10 +122,6 @@ bool is_folder(const std::string& path) {
 }
 
 }  // namespace
-
-std::string read_results_text(const std::string& path) {
-  return read_text_file(path, kMostBytes, "the limit for tables of results");
-}
 
 ResultSet read_profile(const std::string& path) {
   return is_folder(path) ? read_profile_folder(path) : read_profile_file(path);

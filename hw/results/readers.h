@@ -8,8 +8,6 @@ namespace ptolab {
 
 inline constexpr int kRecordsVersion = 1;
 
-std::string read_results_text(const std::string& path);
-
 /// op_summary, kernel_details and the tables of a single operator's folder.
 std::optional<ResultSet> parse_profiler_table(const std::string& path, const std::string& text);
 std::optional<ResultSet> parse_search_file(const std::string& path, const std::string& text);
@@ -20,8 +18,24 @@ std::optional<ResultSet> parse_results_table(const std::string& path, const std:
 /// The task's duration, if the row has one. Throws InputError if it is negative.
 std::optional<double> duration_us(const CsvTable& table, size_t row);
 bool has_durations(const CsvTable& table);
-/// Takes the cores' and pipes' times from columns that are named as the vendor's profiler names them.
-void take_profiler_figures(const CsvTable& table, const std::vector<ResultRecord*>& record_of_row);
+/// Takes the cores' and pipes' times from columns that are named as the vendor's profiler names them. Those
+/// that cannot be right are left out, with a note.
+void take_profiler_figures(const CsvTable& table, const std::vector<ResultRecord*>& record_of_row,
+                           std::vector<std::string>& notes);
+
+/// The columns that say what was launched, under the profiler's headings or ours.
+class LaunchColumns {
+ public:
+  explicit LaunchColumns(const CsvTable& table);
+  void read(size_t row, ResultRecord& record) const;
+
+ private:
+  const CsvTable& table_;
+  CsvTable::Column blocks_;
+  std::vector<std::pair<const char*, CsvTable::Column>> details_;
+};
+
+std::string lower_case(std::string_view text);
 
 /// The inverse of to_string(KnobSettings). Throws InputError if the first word has no '='.
 KnobSettings parse_choices(std::string_view words);

@@ -14,15 +14,21 @@ inline constexpr std::array<std::string_view, 16> kRecordPipes{
     "cube_m",    "cube_mte1",   "cube_mte2",   "cube_mte3", "cube_fix", "cube_s",
     "vector_v",  "vector_mte2", "vector_mte3", "vector_s",  "core_v",   "core_m",
     "core_mte1", "core_mte2",   "core_mte3",   "core_s"};
-/// Those of ResultRecord::figures. Times of cores are means, and their cycles are sums.
-inline constexpr std::array<std::string_view, 13> kRecordFigures{
-    "blocks",  "samples",   "min_us",  "q1_us",       "q3_us",         "max_us",     "scale",
-    "cube_us", "vector_us", "core_us", "cube_cycles", "vector_cycles", "core_cycles"};
+/// Those of ResultRecord::figures. Times of cores count as those of pipes do, and their cycles are sums.
+/// `waves` is how many blocks the busiest core runs.
+inline constexpr std::array<std::string_view, 14> kRecordFigures{
+    "blocks",  "samples",   "min_us",  "q1_us",       "q3_us",         "max_us",      "scale",
+    "cube_us", "vector_us", "core_us", "cube_cycles", "vector_cycles", "core_cycles", "waves"};
 /// Those of ResultRecord::details. `kernel`, `arguments`, `l2`, `timer`, `role` and `ladder` are as in a
 /// table of measurements; `tiling` and `symbol` are what a search file and a profiler would call the record.
-inline constexpr std::array<std::string_view, 18> kRecordDetails{
-    "file", "chip",  "model", "card",   "type",   "core",   "shapes", "kernel",   "arguments",
-    "l2",   "timer", "role",  "ladder", "tiling", "symbol", "hash",   "citation", "found_in"};
+/// `options` has a sweep's other factors, and `pipes_of` is kOneBlock or absent.
+inline constexpr std::array<std::string_view, 25> kRecordDetails{
+    "file",          "chip",           "model",    "card",     "type",   "core",    "shapes",
+    "kernel",        "arguments",      "l2",       "timer",    "role",   "ladder",  "tiling",
+    "symbol",        "hash",           "citation", "found_in", "dtypes", "formats", "output_shapes",
+    "output_dtypes", "output_formats", "options",  "pipes_of"};
+/// The pipes' times are means over blocks, and the file does not say how many blocks a core ran.
+inline constexpr const char* kOneBlock = "one block";
 
 inline constexpr const char* kStandInWarning =
     "A stand-in made up these times. They say nothing about hardware.\n";
@@ -31,11 +37,14 @@ struct ResultRecord {
   std::string name;  ///< Empty if the choices, with the detail `file`, say what ran.
   KnobSettings choices;
   std::optional<double> time_us;
-  std::optional<TimeSource> source;        ///< Nothing if the file does not say.
-  std::string failure;                     ///< Why there is no time.
-  std::map<std::string, double> pipes_us;  ///< Busy times, as means over cores.
+  std::optional<TimeSource> source;  ///< Nothing if the file does not say.
+  std::string failure;               ///< Why there is no time.
+  /// Busy times as the profiler's op_summary counts them: the mean over blocks, times the waves of blocks.
+  std::map<std::string, double> pipes_us;
   std::map<std::string, double> figures;
   std::map<std::string, std::string> details;
+  std::map<std::string, double> pipe_ratios;  ///< Busy shares, of pipes whose times the file lacks.
+  std::string plain_name;  ///< The name with its numbers as their table means them; empty if it has no table.
 
   /// Empty if there is none.
   std::string detail(const std::string& key) const;
@@ -63,7 +72,7 @@ ResultSet parse_results(const std::string& path, std::string text,
                         const std::vector<std::string>& key_columns = {});
 
 std::string to_csv(const ResultSet& results);
-/// Repeated names are gathered, with their median and range.
+/// Repeated launches are gathered, with their median and range.
 std::string to_text(const ResultSet& results);
 nlohmann::ordered_json to_json(const ResultSet& results);
 

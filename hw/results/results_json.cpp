@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "hw/results/profiled_pipes.h"
 #include "hw/results/readers.h"
 
 namespace ptolab {
@@ -11,11 +12,21 @@ constexpr int kMostNesting = 64;
 
 std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
 
-/// `run` gives them by core and pipe, in capitals.
+/// `run` gives them by core and pipe, in capitals, as means over the cores.
 void take_simulated_pipes(const Json& cores, ResultRecord& record) {
+  const auto count = [&](const char* kind) {
+    return cores.contains(kind) ? cores[kind].value("count", 0) : 0;
+  };
+  double factor = 1;
+  if (const auto blocks = record.figures.find("blocks");
+      blocks != record.figures.end() && blocks->second > 0) {
+    const Waves waves(blocks->second, count("cube"), count("vector"));
+    record.figures["waves"] = waves.count;
+    factor = waves.per_core_mean;
+  }
   for (const auto& [kind, core] : cores.items()) {
     for (const auto& [name, pipe] : core.at("pipes").items())
-      record.pipes_us[kind + "_" + column_key(name)] = pipe.at("busy_us").get<double>();
+      record.pipes_us[kind + "_" + column_key(name)] = factor * pipe.at("busy_us").get<double>();
   }
 }
 
@@ -37,13 +48,16 @@ ResultRecord record_of(const Json& entry, const Json& whole) {
   if (record.time_us.value_or(0) < 0) fail("time_us must not be negative, but is {}", *record.time_us);
   if (const Json* source = find("source")) record.source = kTimeSourceNames.find(text_of(*source));
   if (entry.contains("pipes_us")) record.pipes_us = entry["pipes_us"].get<std::map<std::string, double>>();
-  if (entry.contains("cores") && entry["cores"].is_object()) take_simulated_pipes(entry["cores"], record);
+  record.pipe_ratios = entry.value("pipe_ratios", record.pipe_ratios);
   for (const std::string_view key : kRecordFigures)
     if (const Json* value = find(key); value != nullptr && value->is_number())
       record.figures[std::string(key)] = *value;
   for (const std::string_view key : kRecordDetails)
     if (const Json* value = find(key); value != nullptr && value->is_string())
       record.details[std::string(key)] = *value;
+  // Of several tasks, `run` gives the first one's blocks.
+  if (const Json* tasks = find("tasks"); tasks != nullptr && *tasks != 1) record.figures.erase("blocks");
+  if (entry.contains("cores") && entry["cores"].is_object()) take_simulated_pipes(entry["cores"], record);
   // In the reports of run and tune, that is the kernel's name and not its file.
   if (whole.contains("kernel")) record.details.erase("kernel");
   return record;
@@ -115,6 +129,7 @@ Json to_json(const ResultSet& results) {
     if (!record.choices.empty()) entry["choices"] = record.choices;
     if (!record.failure.empty()) entry["failure"] = record.failure;
     entry["pipes_us"] = record.pipes_us;
+    if (!record.pipe_ratios.empty()) entry["pipe_ratios"] = record.pipe_ratios;
     for (const auto& [key, value] : record.figures) {
       const bool whole = !key.ends_with("_us") && std::abs(value) < 0x1p53 && value == std::floor(value);
       entry[key] = whole ? Json(static_cast<int64_t>(value)) : Json(value);

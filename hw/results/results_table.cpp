@@ -11,12 +11,6 @@ namespace {
 
 using Column = CsvTable::Column;
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
-}
-
 class RowReader {
  public:
   RowReader(const CsvTable& table, const std::vector<std::string>& key_columns) : table_(table) {
@@ -34,11 +28,15 @@ class RowReader {
           "{} has no column 'name' or 'Op Name' to tell its rows apart; add one, or give --key to compare "
           "with some of: {}",
           table.path(), fmt::join(table.headings(), ", "));
-    for (const std::string_view pipe : kRecordPipes) add(pipes_, pipe, fmt::format("{}_us", pipe));
+    for (const std::string_view pipe : kRecordPipes) {
+      add(pipes_, pipe, fmt::format("{}_us", pipe));
+      add(ratios_, pipe, fmt::format("{}_ratio", pipe));
+    }
     for (const std::string_view figure : kRecordFigures) add(figures_, figure, figure);
     for (const std::string_view detail : kRecordDetails) add(details_, detail, detail);
     // In tune's table the settings are knobs, and in one of measurements they are arguments.
     if (!sync_ && !table.column({"arguments"})) add(details_, "arguments", "settings");
+    if (table.column({"point"}) && table.column({"status"})) find_factors();
   }
 
   ResultRecord read(size_t row) const {
@@ -49,15 +47,23 @@ class RowReader {
     ResultRecord record{.choices = choices(row),
                         .time_us = duration_us(table_, row),
                         .failure = std::string(table_.text(row, failure_))};
-    for (const Column key : keys_)
-      record.name += fmt::format("{}{}", record.name.empty() ? "" : "/", table_.text(row, key));
+    for (const Column key : keys_) {
+      const char* mark = record.name.empty() ? "" : "/";
+      record.name.append(mark).append(table_.text(row, key));
+      record.plain_name.append(mark).append(table_.plain_text(row, key));
+    }
     if (record.label().empty()) table_.fail_in(row, "this row has no name");
     for (const auto& [key, column] : pipes_)
       if (const auto value = table_.number(row, column)) record.pipes_us[key] = *value;
+    for (const auto& [key, column] : ratios_)
+      if (const auto value = table_.number(row, column)) record.pipe_ratios[key] = *value;
     for (const auto& [key, column] : figures_)
       if (const auto value = table_.number(row, column)) record.figures[key] = *value;
     for (const auto& [key, column] : details_)
-      if (!table_.text(row, column).empty()) record.details[key] = table_.text(row, column);
+      if (!table_.is_missing(row, column)) record.details[key] = table_.text(row, column);
+    launch_.read(row, record);
+    take_factors(row, arguments_, "arguments", record);
+    take_factors(row, options_, "options", record);
     if (record.detail("kernel").ends_with(".pto"))
       record.details["kernel"] = std::filesystem::path(table_.path()).parent_path() / record.detail("kernel");
     take_source(table_.text(row, source_), record);
@@ -71,6 +77,26 @@ class RowReader {
     if (const Column column = table_.column({heading})) columns.emplace_back(key, column);
   }
 
+  /// A sweep has a column for each of its factors, between its leading and its trailing columns.
+  void find_factors() {
+    const Column last_leading = table_.column({"model"});
+    for (size_t column = 0; column < table_.headings().size(); ++column) {
+      const std::string& heading = table_.headings()[column];
+      const bool is_between = last_leading && column > last_leading && column < sync_;
+      if (heading.starts_with("arg.") || heading.starts_with("dim."))
+        arguments_.emplace_back(heading.substr(4), column);
+      else if (is_between || heading.starts_with("chip_set."))
+        options_.emplace_back(heading, column);
+    }
+  }
+
+  void take_factors(size_t row, const Columns& columns, const char* detail, ResultRecord& record) const {
+    KnobSettings values;
+    for (const auto& [name, column] : columns)
+      if (!table_.text(row, column).empty()) values[name] = table_.plain_text(row, column);
+    if (!values.empty()) record.details[detail] = to_string(values);
+  }
+
   KnobSettings choices(size_t row) const {
     KnobSettings result;
     try {
@@ -80,7 +106,7 @@ class RowReader {
     }
     if (!sync_) return result;
     for (const char* choice : {"sync", "memory", "buffers"})
-      if (const std::string_view value = table_.text(row, table_.column({choice})); !value.empty())
+      if (const std::string value = table_.plain_text(row, table_.column({choice})); !value.empty())
         result[choice] = lower_case(value);
     return result;
   }
@@ -103,7 +129,8 @@ class RowReader {
   const Column source_ = table_.column({"source"});
   const Column failure_ = table_.column({"failure", "rejected_because"});
   std::vector<Column> keys_;
-  Columns pipes_, figures_, details_;
+  const LaunchColumns launch_{table_};
+  Columns pipes_, ratios_, figures_, details_, arguments_, options_;
 };
 
 }  // namespace
@@ -117,7 +144,7 @@ std::optional<ResultSet> parse_results_table(const std::string& path, const std:
   for (size_t row = 0; row < table->size(); ++row) results.records.push_back(reader.read(row));
   std::vector<ResultRecord*> record_of_row;
   for (ResultRecord& record : results.records) record_of_row.push_back(&record);
-  take_profiler_figures(*table, record_of_row);
+  take_profiler_figures(*table, record_of_row, results.notes);
   return results;
 }
 

@@ -1,18 +1,18 @@
 """Runs the commands of `ptolab sweep` on Dask, and prints one line of JSON as each ends.
 
-This module runs as a program, so Dask sends its functions by value: a worker needs the ptolab command, but
-neither this package nor the experiment's files.
+Each point goes to a named worker that has shown a ptolab of our sources and has a copy of the inputs. A worker
+needs neither this package, nor our version of Python, nor the experiment's files.
 """
 
-import itertools
 import json
 import os
 import platform
+import queue
 import shutil
-import subprocess
 import sys
-import tempfile
 import time
+from collections import Counter, deque
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,120 +21,151 @@ try:
 except ImportError:
     sys.exit(f"--scheduler needs Dask: {sys.executable} -m pip install distributed, or set PTOLAB_PYTHON")
 
-# The scheduler holds this many commands at a time, however long the sweep.
-WINDOW = 4096
+from . import dask_worker
+
+WORKER_SOURCE = Path(dask_worker.__file__).read_text(encoding="utf-8")
+# A task is Python's own `eval` of this, so all that travels is text and data.
+CALL = "exec(source, globals()) or globals()[function](*arguments)"
+POLL_S = 0.25
+# A point that was on so many lost workers may be what ends them.
+MOST_LOSSES = 3
 
 
-def version_of(program: str) -> str:
-    return subprocess.run([program, "--version"], capture_output=True, text=True, check=True).stdout.strip()
+def say(**message: Any) -> None:
+    print(json.dumps(message), flush=True)
 
 
-class Inputs(distributed.WorkerPlugin):
-    """Gives each worker, even one that joins late, a copy of the input files under their own paths."""
+@dataclass
+class Worker:
+    address: str
+    threads: int
+    #: Where its copy of the inputs is, once it has one.
+    root: str = ""
+    #: Why it gets no points.
+    trouble: str = ""
+    #: The job of each of its futures, or None for the copying.
+    running: dict[Any, int | None] = field(default_factory=dict)
 
+
+class Sweep:
     def __init__(self, jobs: dict[str, Any]) -> None:
-        self.files = {os.path.normpath(path): Path(path).read_bytes() for path in jobs["inputs"]}
-        self.folder = jobs["folder"]
-        self.program = jobs["program"]
-        self.version = version_of(self.program)
-        self.root = ""
+        self.commands = jobs["commands"]
+        self.patience_s = jobs["patience_s"]
+        # What cannot be read here is missing for the points too, which say so.
+        self.files = {
+            os.path.normpath(path): Path(path).read_bytes() for path in jobs["inputs"] if os.path.isfile(path)
+        }
+        self.about = {key: jobs[key] for key in ("program", "folder", "timeout_s")} | {
+            "version": dask_worker.version_of(jobs["program"]),
+            # Resuming replaces the copies that a killed run left on the workers.
+            "name": f"ptolab-{platform.node()}-{jobs['name']}",
+        }
+        self.waiting = deque(range(len(self.commands)))
+        self.losses: Counter[int] = Counter()
+        self.workers: dict[str, Worker] = {}
+        self.ended: queue.SimpleQueue[tuple[Worker, Any]] = queue.SimpleQueue()
 
-    def setup(self, worker: distributed.Worker) -> None:
-        self.root = tempfile.mkdtemp(prefix="ptolab-", dir=worker.local_directory)
-        os.makedirs(self.root + self.folder, exist_ok=True)
-        for path, contents in self.files.items():
-            copy = Path(self.root + path)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(contents)
-        self.files = {}
-        named = os.environ.get("PTOLAB")
-        places = [named] if named else [self.program, str(Path(sys.executable).with_name("ptolab")), "ptolab"]
-        self.program = next(filter(None, map(shutil.which, places)), "")
-        self.trouble = ""
-        if not self.program:
-            self.trouble = (
-                f"the worker {worker.address} has no ptolab; put it on its PATH, or set PTOLAB there"
-            )
-        elif (version := version_of(self.program)) != self.version:
-            self.trouble = f"the worker {worker.address} has {version}, but this is {self.version}"
-
-    def teardown(self, worker: distributed.Worker) -> None:
-        shutil.rmtree(self.root, ignore_errors=True)
-
-
-def failure(reason: str) -> dict[str, Any]:
-    return {"status": -1, "output": "", "errors": reason}
-
-
-def run_command(command: list[str], sweep: str, timeout_s: float) -> dict[str, Any]:
-    inputs: Any = distributed.get_worker().plugins[sweep]
-    if inputs.trouble:
-        return failure(inputs.trouble)
-    try:
-        done = subprocess.run(
-            [os.path.abspath(inputs.program), *command],
-            cwd=inputs.root + inputs.folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=min(timeout_s, 1e6),
-        )
-    except subprocess.TimeoutExpired:
-        return failure(f"the worker took more than {timeout_s:g} s (--timeout)")
-    return {"status": done.returncode, "output": done.stdout, "errors": done.stderr}
-
-
-def run_all(client: Any, jobs: dict[str, Any], sweep: str) -> None:
-    waiting = enumerate(jobs["commands"])
-    running: dict[Any, int] = {}
-    ended = distributed.as_completed()
-    last_sign_of_life = time.monotonic()
-    while True:
-        for job, command in itertools.islice(waiting, WINDOW - len(running)):
-            future = client.submit(run_command, command, sweep, jobs["timeout_s"], pure=False)
-            running[future] = job
-            ended.add(future)
-        if not running:
-            return
-        batch = ended.next_batch(block=False)
-        if client.status != "running":
-            raise OSError("the connection was lost")
-        for future in batch:
+    def run(self, client: Any) -> None:
+        polled, had_worker = 0.0, time.monotonic()
+        while self.waiting or any(
+            job is not None for worker in self.workers.values() for job in worker.running.values()
+        ):
+            if client.status != "running":
+                raise OSError("the connection was lost")
+            if time.monotonic() - polled > POLL_S:
+                self.follow_workers(client)
+                polled = time.monotonic()
+            usable = [worker for worker in self.workers.values() if not worker.trouble]
+            if usable:
+                had_worker = time.monotonic()
+            elif time.monotonic() - had_worker > self.patience_s:
+                troubles = "".join(f"; {each.address}: {each.trouble}" for each in self.workers.values())
+                kind = "usable worker" if troubles else "worker"
+                raise OSError(f"it has had no {kind} for {self.patience_s:g} s (--patience){troubles[:250]}")
+            for worker in usable:
+                while worker.root and self.waiting and len(worker.running) < worker.threads:
+                    job = self.waiting.popleft()
+                    self.submit(client, worker, job, "run_point", self.commands[job])
             try:
-                # A result that went down with its worker is computed again; until then it is pending.
-                reply = future.result(timeout=1)
-            except TimeoutError:
-                ended.add(future)
+                self.collect(*self.ended.get(timeout=POLL_S))
+            except queue.Empty:
+                pass
+
+    def submit(self, client: Any, worker: Worker, job: int | None, function: str, argument: object) -> None:
+        scope = {"source": WORKER_SOURCE, "function": function, "arguments": [self.about, argument]}
+        future = client.submit(eval, CALL, scope, workers=[worker.address], pure=False)
+        worker.running[future] = job
+        future.add_done_callback(lambda _: self.ended.put((worker, future)))
+
+    def follow_workers(self, client: Any) -> None:
+        threads = client.nthreads()
+        for address in self.workers.keys() - threads.keys():
+            self.lose(self.workers[address])
+        for address in threads.keys() - self.workers.keys():
+            self.workers[address] = Worker(address, threads[address])
+            self.submit(client, self.workers[address], None, "prepare", self.files)
+
+    def lose(self, worker: Worker) -> None:
+        del self.workers[worker.address]
+        while worker.running:
+            future, job = worker.running.popitem()
+            future.cancel()
+            if job is None:
                 continue
-            except Exception as error:
-                if future.cancelled():
-                    raise OSError("the connection was lost") from error
-                reply = failure(f"{type(error).__name__}: {error}")
-            print(json.dumps({"job": running.pop(future), **reply}), flush=True)
-            future.release()
-            last_sign_of_life = time.monotonic()
-        if batch:
-            continue
-        time.sleep(0.05)
-        if time.monotonic() - last_sign_of_life > 1 and client.nthreads():
-            last_sign_of_life = time.monotonic()
-        if time.monotonic() - last_sign_of_life > 1 + jobs["patience_s"]:
-            raise OSError(f"it has had no worker for {jobs['patience_s']:g} s (--patience)")
+            self.losses[job] += 1
+            if self.losses[job] < MOST_LOSSES:
+                self.waiting.appendleft(job)
+            else:
+                say(job=job, **dask_worker.failure(f"{MOST_LOSSES} workers were lost while they ran it"))
+
+    def collect(self, worker: Worker, future: Any) -> None:
+        if future not in worker.running:
+            return
+        job = worker.running[future]
+        try:
+            reply = future.result(timeout=1)
+        except TimeoutError:
+            # It is on its way, or it went down with its worker.
+            self.ended.put((worker, future))
+            return
+        except Exception as error:
+            if future.cancelled():
+                raise OSError("the connection was lost") from error
+            reason = f"{type(error).__name__}: {error}"
+            reply = {"unusable": reason} if job is None else dask_worker.failure(reason)
+        if "restarted" in reply:
+            self.lose(worker)
+            return
+        del worker.running[future]
+        future.release()
+        if "unusable" in reply:
+            if not worker.trouble:
+                worker.trouble = " ".join(reply["unusable"].split())
+                say(warning=f"the worker {worker.address} gets no points: {worker.trouble}")
+            if job is not None:
+                self.waiting.appendleft(job)
+        elif job is None:
+            worker.root = reply["root"]
+        else:
+            say(job=job, **reply)
+
+    def remove_copies(self, client: Any) -> None:
+        for worker in self.workers.values():
+            if worker.root:
+                client.run(shutil.rmtree, worker.root, True, workers=[worker.address], on_error="ignore")
 
 
 def main() -> None:
     jobs = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
-    # Resuming replaces the plug-in that a killed run left on the scheduler.
-    sweep = f"ptolab-{platform.node()}-{jobs['name']}"
+    sweep = Sweep(jobs)
+    say(copied=True)
     try:
         with distributed.Client(jobs["scheduler"], timeout=jobs["patience_s"]) as client:
-            client.register_plugin(Inputs(jobs), name=sweep)
             try:
-                run_all(client, jobs, sweep)
+                sweep.run(client)
             finally:
                 if client.status == "running":
-                    client.unregister_worker_plugin(sweep)
+                    sweep.remove_copies(client)
     except (OSError, ValueError) as error:
         print(
             f"cannot use the Dask scheduler at {jobs['scheduler']}: {error}".replace("\n", " "),

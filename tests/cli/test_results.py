@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import json
+import math
 import os
 import re
 from pathlib import Path
@@ -202,6 +203,196 @@ def test_a_run_joins_a_profile_by_name_with_pipes_and_a_median(ptolab):
         in ptolab("compare", "run.json", "profile.csv", "--min-kendall", 0, status=1).stderr
     )
     assert "give the simulated results first" in ptolab("compare", "profile.csv", "run.json", status=2).stderr
+
+
+LAUNCH_FACTS = [
+    ("Input Shapes", "8,64", "8,128"),
+    ("Input Data Types", "FLOAT16", "DT_BF16"),
+    ("Input Formats", "ND", "FRACTAL_NZ"),
+    ("Output Shapes", "8", "64"),
+    ("Output Data Types", "INT8", "INT32"),
+    ("Block Dim", "8", "16"),
+    ("chip", "910b2", "910b3"),
+    ("arguments", "m=1 n=64", "n=128 m=1"),
+]
+
+
+@pytest.mark.parametrize("column, first, second", LAUNCH_FACTS)
+def test_unlike_launches_share_no_median_and_do_not_join(ptolab, column, first, second):
+    launches = [("k", 4, first), ("k", 90, second), ("k", 6, first)]
+    ptolab.write("both.csv", write_rows([("Name", "Duration(us)", column), *launches]))
+    lines = ptolab("profile", "both.csv").stdout.splitlines()[2:]
+    assert [line.split()[:2] for line in lines] == [["1", "90.000"], ["2", "5.000"]]
+    assert "unlike launches" in ptolab("compare", table(ptolab, "k.csv", {"k": 5}), "both.csv", status=2).stderr
+    assert "unlike launches" in ptolab("compare", "k.csv", "both.csv", "--key", "name", status=2).stderr
+
+    def simulated(*rows):
+        return ptolab.write("simulated.csv", write_rows([("name", "time_us", column), *rows]))
+
+    result = ptolab.json("compare", simulated(("k", 99, second), ("k", 4, first)), "both.csv")
+    assert [(row["simulated_us"], row["measured_us"]) for row in result["rows"]] == [(4, 5), (99, 90)]
+    assert len({row["name"] for row in result["rows"]}) == 2
+
+    ptolab.write("one.csv", write_rows([("Name", "Duration(us)", column), ("k", 5, first), ("j", 7, first)]))
+    assert "no launch in common" in ptolab("compare", simulated(("k", 5, second)), "one.csv", status=2).stderr
+    partly = ["compare", simulated(("k", 5, second), ("j", 7, first)), "one.csv"]
+    assert ptolab.json(*partly)["count"] == 1
+    assert "cannot be judged" in ptolab(*partly, "--max-error", 50, status=1).stderr
+
+
+def test_other_spellings_of_one_launch_join(ptolab):
+    ptolab.write("a.csv", "name,time_us,shapes,dtypes,chip,arguments\nk,5,8x64,f16;i32,Ascend910B2,n=1e3\n")
+    ptolab.write(
+        "b.csv", 'name,time_us,Input Shapes,dtypes,chip,arguments\nk,4,"8,64",FLOAT16;DT_INT32,910b2,n=1000 m=1\n'
+    )
+    assert ptolab.json("compare", "a.csv", "b.csv")["bias_percent"] == 25
+
+
+def test_searches_of_two_kernels_do_not_join(ptolab):
+    for name, size in [("softmax", "rows=8"), ("add", "n=64")]:
+        ptolab("tune", ptolab.example(name), "--arg", size, "--sync", "minimal", "-o", f"{name}.csv")
+    assert "file softmax.pto" in ptolab("compare", "add.csv", "softmax.csv", status=2).stderr
+
+
+def test_the_points_of_sweeps_join_one_by_one(ptolab):
+    for name, sizes in [("a", [4096, 999999]), ("b", [999999, 77, 4096])]:
+        experiment = f'kernels = "{ptolab.example("add")}"\narg.n = {sizes}\nchip_set.clock_mhz = [900, 1800]'
+        ptolab("sweep", ptolab.write(f"{name}.toml", experiment))
+    result = ptolab.json("compare", "a.csv", "b.csv")
+    assert (result["count"], result["worst_error_percent"], len(result["unmatched_measured"])) == (4, 0, 2)
+
+
+def test_a_row_that_lost_a_field_is_in_no_median(ptolab):
+    whole = SUMMARY.splitlines()[2]
+    ptolab.write("short.csv", SUMMARY + whole.replace("6.28,", "") + "\n")
+    [row] = ptolab.json("compare", table(ptolab, "add.csv", {"add": 6}), "short.csv")["rows"]
+    assert (row["measured_us"], row["launches"]) == (6.28, 1)
+
+
+@pytest.mark.parametrize(
+    "measured, regret, recall",
+    [("bcd", None, None), ("acd", 0, None), ("a", None, None), ("ab", 0, None), ("abd", 0, 1)],
+)
+def test_picks_are_judged_only_if_they_were_measured(ptolab, measured, regret, recall):
+    times = {"a": 1, "b": 2, "c": 3, "d": 4}
+    files = table(ptolab, "s.csv", times), table(ptolab, "m.csv", {name: times[name] for name in measured})
+    compare = ["compare", *files, "--topn", 2]
+    result = ptolab.json(*compare)
+    assert (result["pick"], result["regret_percent"], result["topn_recall"]) == ("a", regret, recall)
+    for figure, threshold in [(regret, ["--max-regret", 1000]), (recall, ["--min-recall", 0])]:
+        done = ptolab(*compare, *threshold, status=int(figure is None))
+        assert ("cannot be judged" in done.stderr) == (figure is None)
+
+
+def test_validate_misses_a_threshold_without_a_scored_case(ptolab):
+    gate = ["validate", "--only", "add/a2/case4", "--max-error", 99]
+    assert "cannot be judged" in ptolab.json(*gate, status=1)["missed"][0]
+    assert "cannot judge" in ptolab(*gate, "--emit", status=2).stderr
+
+
+@pytest.mark.parametrize("key", ["name", "rows"])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        ',time_us\n"2,048",8\n0.5,3\n',
+        ',time_us\n"2,048",8\n.50,3.0\n',
+        ";time_us\n2.048;8,0\n0,5;3\n",
+        ",time_us\n2.048E+03,8\n5e-1,3\n",
+        ",time_us\n2048.0,8\n0.5,3\n",
+    ],
+)
+def test_keys_that_are_equal_numbers_join(ptolab, key, saved):
+    ptolab.write("a.csv", f"{key},time_us\n2048,10\n0.5,3\n")
+    ptolab.write("b.csv", key + saved)
+    options = ["--max-unmatched", 0, *(["--key", key] if key != "name" else [])]
+    assert ptolab.json("compare", "a.csv", "b.csv", *options)["worst_error_percent"] == 25
+    assert ptolab.json("compare", "b.csv", "a.csv", *options)["worst_error_percent"] == pytest.approx(20)
+
+
+def test_keys_that_only_look_like_equal_numbers_stay_apart(ptolab):
+    times = {"1.1": 1, "1.10": 2, "64,32": 3, "64,320": 4, 2**60: 5, 2**60 + 1: 6}
+    result = ptolab.json("compare", table(ptolab, "a.csv", times), table(ptolab, "b.csv", times))
+    assert (result["count"], result["worst_error_percent"]) == (6, 0)
+
+
+@pytest.mark.parametrize("blocks", [20, 41, 80, 90])
+def test_pipes_count_as_the_profiler_counts_them(ptolab, tmp_path, blocks):
+    """Each block does one tile, so the vector pipe's time is one block's for each wave on the 40 cores."""
+    add = ptolab.example("add")
+
+    def run(count):
+        return ptolab.json("run", add, "--chip", "910b3", "--blocks", count, "--arg", f"n={16384 * count}")
+
+    one, whole = run(1)["cores"]["vector"]["pipes"]["V"]["busy_us"], run(blocks)
+    expected = pytest.approx(one * math.ceil(blocks / 40))
+    ptolab.write("run.json", json.dumps(whole))
+    (tmp_path / "op").mkdir()
+    ptolab.write("op/OpBasicInfo.csv", f"Op Name,Task Duration(us),Block Dim\nadd,{whole['time_us']},{blocks}\n")
+    cores = [(block, "vector0", 2 * one, one) for block in range(blocks)]
+    header = ("block_id", "sub_block_id", "aiv_time(us)", "aiv_vec_time(us)")
+    ptolab.write("op/PipeUtilization.csv", write_rows([header, *cores]))
+    ptolab("profile", "op", "-o", "op.csv")
+    for measured in ("op", "op.csv"):
+        pipe = ptolab.json("compare", "run.json", measured)["rows"][0]["pipes"]["vector_v"]
+        assert (pipe["simulated_us"], pipe["measured_us"]) == (expected, expected)
+
+    columns = f"name,kernel,chip,blocks,settings,time_us,vector_v_us\nadd,{add},910b3,{blocks},n={16384 * blocks},9,1\n"
+    [case] = ptolab.json("validate", "--measurements", ptolab.write("m.csv", columns))["cases"]
+    assert case["simulated"]["detailed"]["pipes_us"]["vector_v"] == expected
+    assert ptolab.json("compare", "m.csv", "op")["rows"][0]["pipes"]["vector_v"]["measured_us"] == expected
+
+    without_chip = ptolab.json("compare", ptolab.write("s.csv", "name,time_us,vector_v_us\nadd,9,1\n"), "op")
+    assert ("vector_v" in without_chip["pipes"]) == (
+        len({math.ceil(blocks / cores) for cores in (40, 48, 64)}) == 1
+    )
+
+
+def test_counters_that_outlast_their_task_are_left_out(ptolab):
+    rows = [("mm", 8, 7, 6, 7.5, 2), ("mm", 8, 7, 6, 900, 800), ("mm", 8, 7, 70, 7.5, 2)]
+    header = "Name,Duration(us),aicore_time(us),aic_mac_time(us),aiv_time(us),aiv_vec_time(us)\n"
+    result = ptolab.json("profile", ptolab.write("p.csv", header + write_rows(rows)))
+    assert [each["pipes_us"] for each in result["records"]] == [
+        {"cube_m": 6, "vector_v": 2},
+        {"cube_m": 6},
+        {"vector_v": 2},
+    ]
+    assert sorted(note.split(": ")[0] for note in result["notes"]) == ["p.csv:3", "p.csv:4"]
+
+
+def test_ratios_without_times_name_the_busiest_pipe_and_make_up_no_time(ptolab):
+    header = "Name,Duration(us),aicore_time(us),aic_total_cycles,aic_mac_time(us),aic_mac_ratio,aic_mte1_ratio"
+    ptolab.write("p.csv", header + "\nmm,8,0,5000,0,0.75,0.25\n")
+    [record] = records(ptolab, "p.csv")
+    assert (record["pipes_us"], record["cube_cycles"]) == ({}, 5000)
+    assert record["pipe_ratios"] == {"cube_m": 0.75, "cube_mte1": 0.25}
+    assert "cube_m 75%" in ptolab("profile", "p.csv", "-o", "ours.csv").stdout
+    assert records(ptolab, "ours.csv") == [record]
+
+
+def test_two_tables_of_one_run_count_once(ptolab, tmp_path):
+    (tmp_path / "run").mkdir()
+    ptolab.write("run/op_summary_1.csv", "Op Name,Task Duration(us)\na,1.5\na,2.5\n")
+    ptolab.write("run/kernel_details.csv", "Name,Duration(us)\na,1.5\na,2.5\n")
+    ptolab.write("run/kernel_details_2.csv", "Name,Duration(us)\na,3.5\n")
+    assert [each["time_us"] for each in records(ptolab, "run")] == [1.5, 2.5, 3.5]
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "shift_jis", "utf-8", "utf-16"])
+def test_no_encoding_is_guessed(ptolab, tmp_path, encoding):
+    (tmp_path / "p.csv").write_text("Name,Duration(us)\nadd,1\n\u884c\u5217,2\n", encoding=encoding)
+    if encoding.startswith("utf"):
+        assert records(ptolab, "p.csv")[1]["name"] == "\u884c\u5217"
+    else:
+        for command in (["profile", "p.csv"], ["compare", "p.csv", "p.csv"]):
+            assert "p.csv:3:1: error: this file is not UTF-8" in ptolab(*command, status=2).stderr
+
+
+def test_calibrate_keeps_the_kernel_of_a_row_that_it_does_not_fit(ptolab, tmp_path):
+    text = ptolab.example("add").read_text()
+    rows = [f"{role},{ptolab.write(role + '.pto', text)},{role},n=64,3\n" for role in ("fit", "score")]
+    ptolab.write("m.csv", "name,kernel,role,settings,time_us\n" + "".join(rows))
+    ptolab("calibrate", "--measurements", "m.csv", "--chip", "910b2", "-o", "score.pto", status=2)
+    assert (tmp_path / "score.pto").read_text() == text
 
 
 def test_tables_join_on_other_columns(ptolab):

@@ -20,11 +20,15 @@ Measurement stores(int kib, Role role = Role::Fit, double distortion = 1) {
           .measured = {distortion * 10 * (500 + kib * 1024 / 40.0) / 1000}};
 }
 
+Calibration fit(const Chip& chip, const std::vector<Measurement>& rows, const CalibrationOptions& options) {
+  return calibrate(chip, cases_to_fit(chip, rows), options);
+}
+
 TEST(Calibrate, RecoversALatencyAndARateAndIgnoresScoredRows) {
   const Calibration result =
-      calibrate(load_chip("910b2", {"clock_mhz=1000"}),
-                {stores(2), stores(8), stores(32), stores(128), stores(64, Role::Score, 5)},
-                {.keys = {"dma.ub_to_gm.latency", "dma.ub_to_gm.bytes_per_cycle", "cube.f32_cycles"}});
+      fit(load_chip("910b2", {"clock_mhz=1000"}),
+          {stores(2), stores(8), stores(32), stores(128), stores(64, Role::Score, 5)},
+          {.keys = {"dma.ub_to_gm.latency", "dma.ub_to_gm.bytes_per_cycle", "cube.f32_cycles"}});
   EXPECT_EQ(result.residuals.size(), 4);
   EXPECT_FALSE(result.changes[2].matters);
 
@@ -40,9 +44,9 @@ TEST(Calibrate, RecoversALatencyAndARateAndIgnoresScoredRows) {
 
 TEST(Calibrate, RefusesWhatCannotBeFitted) {
   const Chip chip = load_chip("910b2");
-  EXPECT_THROW(calibrate(chip, {stores(2)}, {.keys = {"cube_cores"}}), InputError);
-  EXPECT_THROW(calibrate(chip, {stores(2)}, {.keys = {"dma.speed"}}), InputError);
-  EXPECT_THROW(calibrate(chip, {stores(2, Role::Score)}, {}), InputError);
+  EXPECT_THROW(fit(chip, {stores(2)}, {.keys = {"cube_cores"}}), InputError);
+  EXPECT_THROW(fit(chip, {stores(2)}, {.keys = {"dma.speed"}}), InputError);
+  EXPECT_THROW(fit(chip, {stores(2, Role::Score)}, {}), InputError);
 }
 
 }  // namespace

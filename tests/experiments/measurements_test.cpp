@@ -32,7 +32,9 @@ TEST(Measurements, ASpreadsheetsExportReadsTheSame) {
   for (const char* text :
        {"name,kernel,time_us,role,vector_v_us,cube_m_us\n\"a, b\",k.pto,12.5,score,3,\n",
         "\xEF\xBB\xBFOur \"best\" runs;;\r\n\r\nName; Time us;Kernel;Role;vector_v_us;cube_m_us;\r\n;;\r\na, "
-        "b; 1.25e1 ;k.pto;Score;3;N/A;"}) {
+        "b; 1.25e1 ;k.pto;Score;3;N/A;",
+        "name;Remarks;kernel;time_us;role;vector_v_us;date\na, b;seen "
+        "twice;k.pto;12,5;score;3,0;3.4.2026\n"}) {
     const std::vector<Measurement> rows = read(text);
     ASSERT_EQ(rows.size(), 1);
     EXPECT_EQ(rows[0].name, "a, b");
@@ -43,12 +45,23 @@ TEST(Measurements, ASpreadsheetsExportReadsTheSame) {
   }
 }
 
+TEST(Measurements, GroupedThousandsAreRead) {
+  const std::vector<Measurement> rows = read("name;kernel;time_us;scale\na;add;1.239.689,1;4.096\n");
+  EXPECT_EQ(rows.at(0).measured.time_us, 1239689.1);
+  EXPECT_EQ(rows.at(0).scale, 4096);
+}
+
 TEST(Measurements, ErrorsNameTheLineAndTheCause) {
   EXPECT_THAT(error_of(""), HasSubstr("no header row"));
   EXPECT_THAT(error_of("name,kernel,time_us\n"), HasSubstr("no rows"));
   EXPECT_THAT(error_of("name,kernel,time_us,block\na,b,1,2"),
               HasSubstr("unknown column 'block'; valid columns:"));
-  EXPECT_THAT(error_of("title\nname;kernel;time_us\n\na;b;1,5"),
+  EXPECT_THAT(error_of("name,kernel,time_us,Block Dim\na,b,1,2"), HasSubstr("Call it 'blocks'"));
+  EXPECT_THAT(error_of("name,kernel,time_us,sacle\na,b,1,2"), HasSubstr("Call it 'scale'"));
+  EXPECT_THAT(error_of("name,kernel,time_us,blocks\na,b,1,2.5"), HasSubstr("whole number"));
+  EXPECT_THAT(error_of("name,kernel,time_us\ncaf\xE9,b,1"), HasSubstr(":2:1: error: this file is not UTF-8"));
+  EXPECT_THAT(error_of("name,kernel,time_us\na,b,\"1,250\""), HasSubstr("decimal mark or group thousands"));
+  EXPECT_THAT(error_of("title\nname;kernel;time_us\n\na;b;1,5 us"),
               HasSubstr(":4:1: error: time_us must be a number"));
   EXPECT_THAT(error_of("name,kernel,time_us\na,b,1,5"), HasSubstr("under no heading"));
   EXPECT_THAT(error_of("name,kernel,time_us\na,b,-1"), HasSubstr("above 0"));

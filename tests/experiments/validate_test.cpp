@@ -4,8 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "support/error.h"
-
 namespace ptolab::validation {
 namespace {
 
@@ -42,7 +40,8 @@ TEST(Validate, TheGateNamesEachMiss) {
   EXPECT_THAT(missed_thresholds(made_up(), {}), IsEmpty());
   EXPECT_THAT(missed_thresholds(made_up(), {14, 19}),
               ElementsAre(HasSubstr("15.00%"), HasSubstr("c is 20.00% off"), HasSubstr("a < c")));
-  EXPECT_THROW(missed_thresholds({.models = {"model"}}, {.mean_percent = 8}), InputError);
+  EXPECT_THAT(missed_thresholds({.models = {"model"}}, {.mean_percent = 8}),
+              ElementsAre(HasSubstr("cannot be judged")));
 }
 
 TEST(Validate, AChipsChangesReachTheChipsThatExtendIt) {

@@ -1,0 +1,10 @@
+# Writes source_hash.cpp, from the files under ROOT that hashed_sources.txt lists.
+file(READ hashed_sources.txt names)
+string(STRIP "${names}" names)
+foreach(name IN LISTS names)
+  file(SHA256 ${ROOT}/${name} hash)
+  string(APPEND all "${hash} ${name}\n")
+endforeach()
+string(SHA256 hash "${all}")
+string(SUBSTRING ${hash} 0 16 hash)
+file(WRITE source_hash.cpp "namespace ptolab {\nextern const char* const kSourceHash = \"${hash}\";\n}\n")
