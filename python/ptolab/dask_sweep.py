@@ -1,7 +1,7 @@
 """Runs the commands of `ptolab sweep` on Dask, and prints one line of JSON as each ends.
 
-Each point goes to a named worker that has shown a ptolab of our sources and has a copy of the inputs. A worker
-needs neither this package, nor our version of Python, nor the experiment's files.
+Each point goes to a named worker that has shown a ptolab of our sources and has a copy of the inputs. A
+worker needs neither this package, nor our version of Python, nor the experiment's files.
 """
 
 import json

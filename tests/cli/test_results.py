@@ -223,7 +223,9 @@ def test_unlike_launches_share_no_median_and_do_not_join(ptolab, column, first, 
     ptolab.write("both.csv", write_rows([("Name", "Duration(us)", column), *launches]))
     lines = ptolab("profile", "both.csv").stdout.splitlines()[2:]
     assert [line.split()[:2] for line in lines] == [["1", "90.000"], ["2", "5.000"]]
-    assert "unlike launches" in ptolab("compare", table(ptolab, "k.csv", {"k": 5}), "both.csv", status=2).stderr
+    assert (
+        "unlike launches" in ptolab("compare", table(ptolab, "k.csv", {"k": 5}), "both.csv", status=2).stderr
+    )
     assert "unlike launches" in ptolab("compare", "k.csv", "both.csv", "--key", "name", status=2).stderr
 
     def simulated(*rows):
@@ -243,7 +245,8 @@ def test_unlike_launches_share_no_median_and_do_not_join(ptolab, column, first, 
 def test_other_spellings_of_one_launch_join(ptolab):
     ptolab.write("a.csv", "name,time_us,shapes,dtypes,chip,arguments\nk,5,8x64,f16;i32,Ascend910B2,n=1e3\n")
     ptolab.write(
-        "b.csv", 'name,time_us,Input Shapes,dtypes,chip,arguments\nk,4,"8,64",FLOAT16;DT_INT32,910b2,n=1000 m=1\n'
+        "b.csv",
+        'name,time_us,Input Shapes,dtypes,chip,arguments\nk,4,"8,64",FLOAT16;DT_INT32,910b2,n=1000 m=1\n',
     )
     assert ptolab.json("compare", "a.csv", "b.csv")["bias_percent"] == 25
 
@@ -327,7 +330,9 @@ def test_pipes_count_as_the_profiler_counts_them(ptolab, tmp_path, blocks):
     expected = pytest.approx(one * math.ceil(blocks / 40))
     ptolab.write("run.json", json.dumps(whole))
     (tmp_path / "op").mkdir()
-    ptolab.write("op/OpBasicInfo.csv", f"Op Name,Task Duration(us),Block Dim\nadd,{whole['time_us']},{blocks}\n")
+    ptolab.write(
+        "op/OpBasicInfo.csv", f"Op Name,Task Duration(us),Block Dim\nadd,{whole['time_us']},{blocks}\n"
+    )
     cores = [(block, "vector0", 2 * one, one) for block in range(blocks)]
     header = ("block_id", "sub_block_id", "aiv_time(us)", "aiv_vec_time(us)")
     ptolab.write("op/PipeUtilization.csv", write_rows([header, *cores]))
@@ -336,7 +341,8 @@ def test_pipes_count_as_the_profiler_counts_them(ptolab, tmp_path, blocks):
         pipe = ptolab.json("compare", "run.json", measured)["rows"][0]["pipes"]["vector_v"]
         assert (pipe["simulated_us"], pipe["measured_us"]) == (expected, expected)
 
-    columns = f"name,kernel,chip,blocks,settings,time_us,vector_v_us\nadd,{add},910b3,{blocks},n={16384 * blocks},9,1\n"
+    columns = "name,kernel,chip,blocks,settings,time_us,vector_v_us\n"
+    columns += f"add,{add},910b3,{blocks},n={16384 * blocks},9,1\n"
     [case] = ptolab.json("validate", "--measurements", ptolab.write("m.csv", columns))["cases"]
     assert case["simulated"]["detailed"]["pipes_us"]["vector_v"] == expected
     assert ptolab.json("compare", "m.csv", "op")["rows"][0]["pipes"]["vector_v"]["measured_us"] == expected
@@ -360,7 +366,9 @@ def test_counters_that_outlast_their_task_are_left_out(ptolab):
 
 
 def test_ratios_without_times_name_the_busiest_pipe_and_make_up_no_time(ptolab):
-    header = "Name,Duration(us),aicore_time(us),aic_total_cycles,aic_mac_time(us),aic_mac_ratio,aic_mte1_ratio"
+    header = (
+        "Name,Duration(us),aicore_time(us),aic_total_cycles,aic_mac_time(us),aic_mac_ratio,aic_mte1_ratio"
+    )
     ptolab.write("p.csv", header + "\nmm,8,0,5000,0,0.75,0.25\n")
     [record] = records(ptolab, "p.csv")
     assert (record["pipes_us"], record["cube_cycles"]) == ({}, 5000)

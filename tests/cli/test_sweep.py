@@ -207,7 +207,9 @@ def test_plug_ins_and_the_program_are_inputs(ptolab):
     program = shutil.copy(PROGRAM, ptolab.folder)
 
     def points_run():
-        done = subprocess.run([program, "sweep", experiment, "--json"], cwd=ptolab.folder, capture_output=True)
+        done = subprocess.run(
+            [program, "sweep", experiment, "--json"], cwd=ptolab.folder, capture_output=True
+        )
         return json.loads(done.stdout)["ran"]
 
     ptolab.write("study/mine", "one")
@@ -267,7 +269,9 @@ class Cluster:
     def start_dask(self, role, *words, **environment):
         where = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
         files = ("--scheduler-file", self.address_file, "--preload", "refuse_byte_code.py")
-        return self.start(sys.executable, "-m", f"distributed.cli.dask_{role}", *where, *files, *words, **environment)
+        return self.start(
+            sys.executable, "-m", f"distributed.cli.dask_{role}", *where, *files, *words, **environment
+        )
 
     def start_worker(self, name, first):
         """Its ptolab notes each point, and then does `first`."""
@@ -313,7 +317,9 @@ def test_on_dask_with_a_worker_killed_midway(ptolab, cluster):
     journal = ptolab.folder / "dask.csv.journal"
     from_the_fourth = '[ "$1" = run ] && [ "$(wc -l <"$0.points")" -gt 3 ] && '
     victim = cluster.start_worker("victim", from_the_fourth + "sleep 600")
-    cluster.start_worker("survivor", from_the_fourth + f"until [ -e '{ptolab.folder}/killed' ]; do sleep 0.05; done")
+    cluster.start_worker(
+        "survivor", from_the_fourth + f"until [ -e '{ptolab.folder}/killed' ]; do sleep 0.05; done"
+    )
     sweep = cluster.start_sweep(experiment)
 
     wait_until(lambda: cluster.points_of("victim") == 4 and finished_points(journal) >= 3, sweep)
@@ -353,5 +359,9 @@ def test_on_dask_only_workers_with_our_build_get_points(ptolab, cluster):
 
 def test_on_dask_a_chip_may_not_extend_a_file_of_the_worker(ptolab):
     experiment = lay_out(ptolab, many_points(1))
-    ptolab.write("study/chips/slow.toml", f'version = 1\nextends = "{ptolab.folder}/study/chips/parent.toml"\n')
-    assert "give a path relative" in ptolab("sweep", experiment, "--scheduler", "127.0.0.1:0", status=2).stderr
+    ptolab.write(
+        "study/chips/slow.toml", f'version = 1\nextends = "{ptolab.folder}/study/chips/parent.toml"\n'
+    )
+    assert (
+        "give a path relative" in ptolab("sweep", experiment, "--scheduler", "127.0.0.1:0", status=2).stderr
+    )
