@@ -17,7 +17,8 @@ class Platform {
         uncore_{chip, models, MemorySystem(chip, *models.memory, placement_.cores()),
                 CriticalPath(find_critical_path), listener},
         signals_(shape_),
-        slots_(placement_.slots) {
+        slots_(placement_.slots),
+        next_block_(placement_.slots) {
     uncore_.wake = [this](int core) {
       cores_[core].signal_arrived();
       core_processes_[core].wake_now();
@@ -66,16 +67,24 @@ class Platform {
   };
 
   void dispatch() {
-    if (next_block_ == shape_.blocks) return;
     const int number = free_slots_.top().second;
     free_slots_.pop();
+    // Each slot has a first block of its own, even if another is free again before it starts.
+    if (slots_[number].block < 0)
+      start_block(number, number);
+    else if (next_block_ < shape_.blocks)
+      start_block(number, next_block_++);
+    if (!free_slots_.empty()) dispatcher_.wake_at(free_slots_.top().first);
+  }
+
+  void start_block(int number, int block) {
     Slot& slot = slots_[number];
     // The first start-up of each core is part of the launch cost.
     const Chip& chip = uncore_.chip;
     const double start_up =
         slot.block < 0 ? 0 : chip.when(Effect::Launch, chip.launch.block_us * chip.clock_mhz);
     const double start = slot.end.time + start_up;
-    slot = {next_block_++,
+    slot = {block,
             placement_.cores_per_slot,
             {start, uncore_.path.add_step(slot.end, &CriticalPath::kBlockStart, start)}};
     for (int i = 0; i < placement_.cores_per_slot; ++i) {
@@ -86,7 +95,6 @@ class Platform {
       cores_[core].start_block(share, launch_.start(share), signals_, slot.end);
       core_processes_[core].wake_now();
     }
-    if (!free_slots_.empty()) dispatcher_.wake_at(free_slots_.top().first);
   }
 
   void run_core(int core) {
@@ -126,7 +134,7 @@ class Platform {
   std::deque<Core> cores_;
   std::vector<Slot> slots_;
   Agenda free_slots_;
-  int next_block_ = 0;
+  int next_block_;  ///< Of those that wait for a free slot.
 
   std::deque<SimulatedProcess> core_processes_;
   SimulatedProcess memory_{simulation_, "memory", [this] { run_memory(); }};

@@ -88,6 +88,20 @@ TEST(ChipTiming, LaunchCostGrowsWithTheCoresAndEachBlockStartsUp) {
   EXPECT_DOUBLE_EQ(timing.time_us, timing.launch_us + 10 + 2 + 10);
 }
 
+TEST(ChipTiming, EachBlockHasItsOwnCoresEvenIfAnEarlierOneIsDone) {
+  const Chip chip = paper_chip({"effects.launch=true", "launch.stagger_us=1"});
+  const auto script = [](CoreId core) {
+    return core.kind == CoreKind::Cube ? Script{on(M, matmul(64, 64, 64))} : Script{on(V, add(80))};
+  };
+  const Timing one = run_each(chip, {1, true, 2}, script);
+  const Timing all = run_each(chip, {24, true, 2}, script);
+  EXPECT_EQ(all.cores[CoreKind::Cube].count, 24);
+  EXPECT_EQ(all.cores[CoreKind::Vector].count, 48);
+  EXPECT_NEAR(all.cores[CoreKind::Cube].pipes[M].busy, one.cores[CoreKind::Cube].pipes[M].busy, 1e-6);
+  EXPECT_NEAR(all.cores[CoreKind::Vector].pipes[V].busy, 100, 1e-6);
+  EXPECT_NEAR(all.time_us - all.launch_us, one.time_us - one.launch_us, 1e-9);
+}
+
 TEST(ChipTiming, ACubeCoreWaitsForBothItsVectorCores) {
   const auto script = [](CoreId core) -> Script {
     constexpr SignalScope kScope = SignalScope::CubeVector;
