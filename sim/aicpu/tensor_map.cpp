@@ -1,59 +1,15 @@
 // The runtime's rules for dependences between tasks that touch one buffer. As there, a write does not wait
 // for earlier reads.
-#include <algorithm>
 #include <optional>
 #include <unordered_map>
 
-#include "sim/aicpu/graph.h"
+#include "sim/aicpu/written_views.h"
 #include "support/error.h"
 
 namespace ptolab {
 namespace {
 
 constexpr int64_t kMostEdgesPerTask = 16;
-
-enum class Overlap : uint8_t { None, Covered, Other };
-
-struct Box {
-  std::array<int64_t, TaskArgument::kMostDimensions> begin{}, end{};
-};
-
-/// The view as a box in a row-major array with its strides, if it is one.
-std::optional<Box> box_of(const TaskArgument& view) {
-  if (view.rank == 0 || view.strides[view.rank - 1] != 1) return std::nullopt;
-  Box box;
-  int64_t rest = view.start;
-  for (int d = 0; d < view.rank; ++d) {
-    if (view.strides[d] <= 0) return std::nullopt;
-    box.begin[d] = rest / view.strides[d];
-    box.end[d] = box.begin[d] + view.shape[d];
-    rest %= view.strides[d];
-    if (d > 0 &&
-        (view.strides[d - 1] % view.strides[d] != 0 || box.end[d] > view.strides[d - 1] / view.strides[d]))
-      return std::nullopt;
-  }
-  return box;
-}
-
-/// For views whose byte ranges meet.
-Overlap overlap_of(const TaskArgument& access, const TaskArgument& write) {
-  if (access.type != write.type || access.rank != write.rank || access.strides != write.strides)
-    return Overlap::Other;
-  const std::optional<Box> a = box_of(access);
-  const std::optional<Box> w = box_of(write);
-  if (!a || !w) return Overlap::Other;
-  bool covered = true;
-  for (int d = 0; d < access.rank; ++d) {
-    if (a->end[d] <= w->begin[d] || w->end[d] <= a->begin[d]) return Overlap::None;
-    covered = covered && a->begin[d] <= w->begin[d] && w->end[d] <= a->end[d];
-  }
-  return covered ? Overlap::Covered : Overlap::Other;
-}
-
-std::pair<int64_t, int64_t> bytes_of(const TaskArgument& view) {
-  const int64_t size = element_bytes_of(view.type);
-  return {view.start * size, (view.start + view.span()) * size};
-}
 
 class TensorMap {
  public:
@@ -70,16 +26,9 @@ class TensorMap {
   }
 
  private:
-  struct Writer {
-    int task = 0;
-    int argument = 0;
-    int64_t end = 0;
-    int64_t place_in_ring = 0;
-  };
   struct Buffer {
     int creator = -1;
-    int64_t longest = 0;
-    std::multimap<int64_t, Writer> writers;  ///< By first byte.
+    std::optional<WrittenViews> written;
   };
 
   Buffer* buffer_of(const TaskArgument& view) {
@@ -98,22 +47,12 @@ class TensorMap {
     Buffer* buffer = buffer_of(view);
     if (buffer == nullptr || view.tag == ArgumentTag::Output) return;
     if (buffer->creator >= 0) add({buffer->creator, task, EdgeSource::Creator, false, argument});
-    const auto [begin, end] = bytes_of(view);
-    if (view.tag == ArgumentTag::OutputExisting || begin == end) return;
-    auto entry = buffer->writers.upper_bound(begin - buffer->longest);
-    while (entry != buffer->writers.end() && entry->first < end) {
-      const Writer& writer = entry->second;
-      const RuntimeTask& producer = graph_.tasks[writer.task];
-      const bool retired = submitted_[producer.ring()] - writer.place_in_ring >= ring_tasks_;
-      const Overlap overlap = retired || writer.end <= begin
-                                  ? Overlap::None
-                                  : overlap_of(view, producer.arguments[writer.argument]);
-      if (overlap != Overlap::None)
-        add({writer.task, task, EdgeSource::TensorMap, overlap == Overlap::Covered, argument,
-             writer.argument});
-      const bool replaced = view.tag == ArgumentTag::InOut && overlap == Overlap::Covered;
-      entry = retired || replaced ? buffer->writers.erase(entry) : std::next(entry);
-    }
+    if (view.tag == ArgumentTag::OutputExisting || view.elements() == 0 || !buffer->written) return;
+    buffer->written->visit_overlapping(view, [&](const WrittenViews::Writer& writer, bool covered) {
+      const bool retired = submitted_[graph_.tasks[writer.task].ring()] - writer.place_in_ring >= ring_tasks_;
+      if (!retired) add({writer.task, task, EdgeSource::TensorMap, covered, argument, writer.argument});
+      return retired || (covered && view.tag == ArgumentTag::InOut);
+    });
   }
 
   void register_write(int number, int argument) {
@@ -122,12 +61,12 @@ class TensorMap {
     if (view.tag == ArgumentTag::Input || (task.manual && view.tag != ArgumentTag::Output)) return;
     Buffer* buffer = buffer_of(view);
     if (buffer == nullptr) return;
-    const auto [begin, end] = bytes_of(view);
     if (view.tag == ArgumentTag::Output) {
-      *buffer = {.creator = number};
-    } else if (begin < end) {
-      buffer->longest = std::max(buffer->longest, end - begin);
-      buffer->writers.emplace(begin, Writer{number, argument, end, submitted_[task.ring()]});
+      buffer->creator = number;
+      buffer->written.reset();
+    } else if (view.elements() > 0) {
+      if (!buffer->written) buffer->written.emplace();
+      buffer->written->add(view, {number, argument, submitted_[task.ring()]});
     }
   }
 

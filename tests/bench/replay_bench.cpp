@@ -38,6 +38,31 @@ void ReplaySynthetic(benchmark::State& state) {
 }
 BENCHMARK(ReplaySynthetic)->Arg(10'000)->Arg(100'000)->Arg(1'000'000)->Unit(benchmark::kMillisecond);
 
+/// Half of the tasks write blocks of 16 x 64 of one tensor, `across` in a row, and the others each read one.
+std::string blocks_of_one_tensor(int64_t count, int64_t across) {
+  const int64_t blocks = count / 2;
+  std::string tasks;
+  for (int64_t task = 0; task < count; ++task) {
+    // A reader comes soon after its writer, which is then still in its ring. The blocks come in no order.
+    const int64_t block = (task / 2000 * 1000 + task % 1000) * 7919 % blocks;
+    tasks += fmt::format(
+        R"({}{{"task_id":{},"kernel_ids":[-1,0,-1],"duration_us":2,"args":[{{"type":"{}","tensor_id":1,)"
+        R"("dtype":"FLOAT32","shape":[16,64],"strides":[{},1],"start_offset":{}}}]}})",
+        task > 0 ? "," : "", task, task % 2000 < 1000 ? "INOUT" : "INPUT", 64 * across,
+        64 * (block / across * across * 16 + block % across));
+  }
+  return fmt::format(R"({{"tasks":[{}]}})", tasks);
+}
+
+/// The second argument is the rows of blocks: 1 for strips of columns, 0 for strips of rows.
+void ReplayViews(benchmark::State& state) {
+  const int64_t count = state.range(0), rows = state.range(1);
+  MemoryFiles files;
+  files.contents["/views/deps.json"] = blocks_of_one_tensor(count, rows > 0 ? count / 2 / rows : 1);
+  for (auto _ : state) benchmark::DoNotOptimize(replay({.deps = "/views/deps.json"}).run.last_end);
+}
+BENCHMARK(ReplayViews)->ArgsProduct({{10'000, 100'000}, {0, 1, 50}})->Unit(benchmark::kMillisecond);
+
 /// The public capture, with simulated kernels if the argument is 1.
 void ReplayCapture(benchmark::State& state) {
   const char* folder = std::getenv("PTOLAB_CAPTURE_DIR");
