@@ -41,6 +41,7 @@ std::array<int, 3> name_kernels(const Executable& executable, RuntimeGraph& grap
 
 SimulatedGraph::SimulatedGraph(const TaskGraph& source, const Chip& chip, const RunRequest& request) {
   constexpr int64_t kAlignment = 1024;
+  graph.launched = true;
   const DimensionValues dimensions = dimensions_of(source.parameters, request.arguments);
   std::vector<TaskArgument> views(source.parameters.size());
   uint64_t address = kAlignment;

@@ -9,7 +9,7 @@
 namespace ptolab {
 
 /// A compiled task graph as the AICPU model takes it. The tasks are submitted in a manual scope, so their
-/// `after` lists are the only edges.
+/// `after` lists are the only edges. Its time includes one launch.
 struct SimulatedGraph {
   /// The request has an argument for every parameter. All three must outlive this.
   SimulatedGraph(const TaskGraph& source, const Chip& chip, const RunRequest& request);

@@ -47,7 +47,7 @@ struct GraphAnalysis {
 
     double mean_us() const { return dispatches > 0 ? busy_us / static_cast<double>(dispatches) : 0; }
   };
-  /// Means over all the chip's cores of one kind. They add up to the graph's time.
+  /// Means over all the chip's cores of one kind. With the launch they add up to the graph's time.
   struct Cores {
     int count = 0;
     double busy_us = 0;
@@ -60,7 +60,8 @@ struct GraphAnalysis {
 
   DispatchFigures figures;
   std::vector<Kernel> kernels;  ///< As GraphRun::kernels.
-  /// The chain of kernels that ends last, earliest first. With the overheads it adds up to the time.
+  /// The chain of kernels that ends last, earliest first. With the overheads and the launch it adds up to the
+  /// time.
   std::vector<Step> path;
   EnumArray<Overhead, double, 4> overhead_us{};
   double dependence_bound_us = 0;  ///< The longest chain of edges, on unlimited cores at no cost.

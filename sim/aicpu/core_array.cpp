@@ -2,26 +2,20 @@
 
 #include <unordered_map>
 
+#include "models/launch_cost.h"
 #include "sim/aicpu/dependence_checker.h"
 #include "sim/kernel_launch.h"
 #include "sim/timing/platform.h"
-#include "support/arithmetic.h"
 
 namespace ptolab {
 
 namespace {
 
-/// A kernel's entry function reads its list of arguments, and through it a descriptor for each tensor. The
-/// core has just invalidated its data cache, so each line of those is a miss, and the scalar unit waits.
 double cycles_to_unpack(const Executable& executable) {
-  const Chip& chip = executable.chip;
   const std::vector<KernelParameter>& parameters = executable.kernel.parameters;
-  const int64_t misses =
-      ceil_div(std::ssize(parameters) * size_of(Element::I64), chip.scalar.cache_line_bytes) +
-      std::ranges::count(parameters, TypeKind::Pointer,
-                         [](const KernelParameter& parameter) { return parameter.type.kind; });
-  return static_cast<double>(misses) *
-         (chip.scalar.access_cycles + chip.when(Effect::DmaLatency, chip.scalar.miss_cycles));
+  const auto kind_of = [](const KernelParameter& parameter) { return parameter.type.kind; };
+  return cycles_to_unpack(executable.chip, std::ssize(parameters),
+                          std::ranges::count(parameters, TypeKind::Pointer, kind_of));
 }
 
 }  // namespace
@@ -227,6 +221,7 @@ CoreArray::CoreArray(Simulation& simulation, const Chip& chip, GraphRun& run, co
                                                         : 0)),
       cores_(run.thread_of_core.size()) {
   run.busy_cycles.clear();
+  if (run.graph.launched) launch_.emplace(chip, run);
   if (model != nullptr) kernels_ = std::make_unique<Kernels>(simulation, *this, *model);
 }
 
@@ -249,6 +244,7 @@ void CoreArray::begin(int number) {
   core.executing = true;
   dispatch.received = std::max(dispatch.sent + costs.publish_us + costs.to_core_us, core.free_us);
   dispatch.start = dispatch.received + costs.pickup_us + (dispatch.previous < 0 ? costs.first_task_us : 0);
+  if (launch_) dispatch.start = std::max(dispatch.start, launch_->earliest_start(dispatch));
   on_signal_(dispatch.core, dispatch.start + costs.to_aicpu_us);
   if (kernels_ && kernels_->simulates(dispatch.task)) return kernels_->start(number);
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/interfaces.h"
-#include "sim/aicpu/run.h"
+#include "sim/aicpu/graph_launch.h"
 
 namespace ptolab {
 
@@ -31,6 +31,8 @@ class CoreArray {
   /// After the run.
   std::optional<TaskFinding> deadlock() const;
   Timing usage() const;
+  /// Empty for a capture.
+  const std::optional<GraphLaunch>& launch() const { return launch_; }
 
  private:
   class Kernels;
@@ -48,6 +50,7 @@ class CoreArray {
   std::function<void(int, double)> on_signal_;
   double between_tasks_us_;
   std::vector<CoreState> cores_;
+  std::optional<GraphLaunch> launch_;
   std::unique_ptr<Kernels> kernels_;
 };
 

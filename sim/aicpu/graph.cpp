@@ -36,6 +36,12 @@ TaskShape RuntimeTask::shape() const {
   return cores_per_block() == 0 ? TaskShape::Dummy : TaskShape::Mixed;
 }
 
+int64_t RuntimeTask::blocks_in(int64_t records) const {
+  const int cores = cores_per_block();
+  if (cores == 0 || records % cores != 0) return 0;
+  return blocks == 0 || blocks == records / cores ? records / cores : 0;
+}
+
 std::string RuntimeGraph::kernel_name(int kernel) const {
   const auto found = kernel_names.find(kernel);
   return found != kernel_names.end() ? found->second : fmt::format("kernel {}", kernel);

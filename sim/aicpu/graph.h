@@ -59,6 +59,9 @@ struct RuntimeTask {
   int ring() const { return static_cast<int>(std::min<uint64_t>(id >> 32, kTaskRings - 1)); }
   int cores_per_block() const { return (kernels[0] >= 0) + (kernels[1] >= 0) + (kernels[2] >= 0); }
   TaskShape shape() const;
+  /// The blocks that so many records of it make, or 0 if they are not one for each core of each block.
+  /// A task whose `blocks` is 0 may have any number.
+  int64_t blocks_in(int64_t records) const;
 };
 
 enum class EdgeSource : uint8_t { Explicit, Creator, TensorMap };
@@ -79,6 +82,8 @@ struct RuntimeGraph {
   std::vector<RuntimeTensor> tensors;
   std::vector<RuntimeEdge> edges;
   std::map<int, std::string> kernel_names;
+  /// Its time includes a launch, as that of a single kernel does. A capture's does not.
+  bool launched = false;
 
   /// "kernel 7" for one without a name.
   std::string kernel_name(int kernel) const;

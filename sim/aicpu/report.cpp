@@ -25,19 +25,22 @@ std::string printable(std::string name) {
   return name;
 }
 
+enum class PartKind : uint8_t { Kernel, Scheduling, Launch };
+constexpr EnumNames<PartKind, 3> kPartKindNames{{{"kernel", "scheduling", "launch"}}};
+
 struct PathPart {
   std::string name;
-  bool is_kernel = false;
+  PartKind kind = PartKind::Kernel;
   double us = 0;
 };
 
 /// Longest first.
 std::vector<PathPart> parts_of_path(const GraphRun& run, const GraphAnalysis& analysis) {
-  std::vector<PathPart> parts;
+  std::vector<PathPart> parts{{"launch", PartKind::Launch, run.launch_us}};
   for (size_t i = 0; i < analysis.kernels.size(); ++i)
-    parts.push_back({run.kernels.names[i], true, analysis.kernels[i].critical_us});
+    parts.push_back({run.kernels.names[i], PartKind::Kernel, analysis.kernels[i].critical_us});
   for (size_t i = 0; i < kOverheadNames.size(); ++i)
-    parts.push_back({std::string(kOverheadNames.at(i)), false, analysis.overhead_us.at(i)});
+    parts.push_back({std::string(kOverheadNames.at(i)), PartKind::Scheduling, analysis.overhead_us.at(i)});
   std::erase_if(parts, [](const PathPart& part) { return part.us <= 0; });
   std::sort(parts.begin(), parts.end(), [](const PathPart& a, const PathPart& b) {
     return std::tie(b.us, a.name) < std::tie(a.us, b.name);
@@ -73,10 +76,10 @@ std::string path_text(const GraphRun& run, const GraphAnalysis& analysis) {
   size_t kernels = 0;
   double rest = 0;
   for (const PathPart& part : parts_of_path(run, analysis)) {
-    if (part.is_kernel && ++kernels > kMostKernels)
+    if (part.kind == PartKind::Kernel && ++kernels > kMostKernels)
       rest += part.us;
     else
-      row(part.us, part.is_kernel ? printable(part.name) : "scheduling: " + part.name);
+      row(part.us, (part.kind == PartKind::Scheduling ? "scheduling: " : "") + printable(part.name));
   }
   if (kernels > kMostKernels) row(rest, fmt::format("{} other kernels", kernels - kMostKernels));
   return text;
@@ -93,6 +96,7 @@ std::string idle_text(const GraphRun& run, const GraphAnalysis& analysis) {
   };
   const auto& [cube, vector] = std::tie(analysis.cores[CoreKind::Cube], analysis.cores[CoreKind::Vector]);
   row("busy", cube.busy_us, vector.busy_us);
+  row("idle: launch", run.launch_us, run.launch_us);
   for (size_t i = 0; i < kIdleCauseNames.size(); ++i)
     row(fmt::format("idle: {}", kIdleCauseNames.at(i)), cube.idle_us.at(i), vector.idle_us.at(i));
   return text + '\n';
@@ -202,10 +206,8 @@ void add_to_json(const GraphRun& run, const GraphAnalysis& analysis, Json& objec
 
   Json path = Json::array();
   for (const PathPart& part : parts_of_path(run, analysis))
-    path.push_back({{"line", 0},
-                    {"op", part.name},
-                    {"kind", part.is_kernel ? "kernel" : "scheduling"},
-                    {"time_us", part.us}});
+    path.push_back(
+        {{"line", 0}, {"op", part.name}, {"kind", kPartKindNames[part.kind]}, {"time_us", part.us}});
   object["critical_path"] = std::move(path);
   Json steps = Json::array();
   for (const auto& [number, waited_for_core] : analysis.path) {
@@ -222,6 +224,7 @@ void add_to_json(const GraphRun& run, const GraphAnalysis& analysis, Json& objec
   for (const CoreKind kind : kCoreKinds) {
     const GraphAnalysis::Cores& cores = analysis.cores[kind];
     Json idle = Json::object();
+    if (run.graph.launched) idle["launch"] = run.launch_us;
     for (size_t i = 0; i < cores.idle_us.size(); ++i)
       idle[std::string(kIdleCauseNames.at(i))] = cores.idle_us.at(i);
     object["core_time"][std::string(kCoreKindNames[kind])] = {

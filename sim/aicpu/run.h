@@ -120,6 +120,7 @@ struct GraphRun {
   bool deadlocked = false;  ///< One of the findings says why. The rest of this is then incomplete.
 
   double first_start = 0, last_end = 0;
+  double launch_us = 0;  ///< The part of the time that lies before `first_start`.
   std::vector<TaskTimes> tasks;
   std::vector<CoreDispatch> dispatches;  ///< A core's are in order.
   /// By dispatch, if any task ran on the core model.

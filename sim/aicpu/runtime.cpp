@@ -52,7 +52,11 @@ void AicpuRuntime::simulate() {
   }
   profiler.finish();
   run.timing = cores.usage();
-  run.timing.time_us = run.last_end - run.first_start;
+  if (const std::optional<GraphLaunch>& launch = cores.launch()) {
+    run.launch_us = launch->before_first_start_us();
+    run.timing.launch_us = launch->total_us();
+  }
+  run.timing.time_us = run.launch_us + (run.last_end - run.first_start);
   run.timing.cycles = std::llround(std::min(run.timing.time_us * chip.clock_mhz, 0x1p62));
 }
 

@@ -66,6 +66,11 @@ void add_lanes(const GraphRun& run, Trace& trace) {
   for (int thread = 0; thread < run.threads; ++thread)
     lanes.name_lane(kAicpuLanes, thread, fmt::format("scheduler {}", thread));
   lanes.name_lane(kAicpuLanes, run.threads, "orchestrator");
+  if (run.launch_us > 0 && !run.deadlocked) {
+    lanes.name_lane(kAicpuLanes, run.threads + 1, "launch");
+    lanes.slice(kAicpuLanes, run.threads + 1, R"("launch")", "launch",
+                std::max(run.first_start - run.launch_us, 0.0), run.first_start, "");
+  }
 
   std::map<int, std::string> names;
   std::vector<bool> has_arrow(run.tasks.size());

@@ -19,6 +19,7 @@ struct Placement {
 
   int cores() const { return slots * cores_per_slot; }
   int group_of(int slot) const { return slot / slots_per_group; }
+  int groups() const { return group_of(slots - 1) + 1; }
 };
 
 struct PlatformResult {

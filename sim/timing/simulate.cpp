@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/launch_cost.h"
 #include "models/registry.h"
 #include "sim/timing/platform.h"
 #include "sim/timing/trace.h"
@@ -42,19 +43,17 @@ CoreUsage mean_usage(const PlatformResult& result, CoreKind kind, bool scheduled
   return mean;
 }
 
-Timing summarise(const Chip& chip, const Models& models, PlatformResult result, int later_groups) {
+Timing summarise(const Chip& chip, const Models& models, PlatformResult result, int groups) {
   Timing timing = summarise_usage(chip, result, !models.formula);
   Totals totals;
   for (const auto& [kind, usage] : result.cores)
     for (Pipe pipe : kPipes) totals.busiest[pipe] = std::max(totals.busiest[pipe], usage.pipes[pipe].cost);
   totals.roofline_cycles = std::max(timing.compute_bound_us, timing.memory_bound_us) * chip.clock_mhz;
 
-  const LaunchParameters& launch = chip.launch;
-  const double before_us =
-      chip.when(Effect::Launch, launch.fixed_us + launch.block_us + launch.per_core_us * later_groups);
-  double cycles = result.cycles + before_us * chip.clock_mhz;
+  const LaunchCost launch(chip, groups);
+  double cycles = result.cycles + launch.before_us * chip.clock_mhz;
   if (timing.scheduled) {
-    timing.launch_us = before_us + chip.when(Effect::Launch, launch.stagger_us * later_groups);
+    timing.launch_us = launch.total_us;
     timing.critical_path = std::move(result.critical_path);
   } else {
     cycles = models.formula(totals);
@@ -102,7 +101,7 @@ Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>
   PlatformResult result = run_platform(chip, models, *launch, options.explain, trace ? &*trace : nullptr);
   if (trace) trace->commit();
   if (!result.stuck.empty()) return deadlocked(chip, result);
-  return summarise(chip, models, std::move(result), placement.group_of(placement.slots - 1));
+  return summarise(chip, models, std::move(result), placement.groups());
 }
 
 }  // namespace ptolab

@@ -7,6 +7,7 @@
 #include "compiler/graph/kernels/library.h"
 #include "compiler/graph/kernels/matmul_body.h"
 #include "compiler/graph/kernels/vector_body.h"
+#include "models/launch_cost.h"
 #include "models/spans.h"
 #include "support/arithmetic.h"
 
@@ -20,7 +21,8 @@ constexpr int64_t kMostSide = 4064;
 struct TiledEpilogue : Epilogue {
   std::unique_ptr<Tiler> tiler;
   Schedule schedule;
-  double cycles = 0;
+  int64_t cores = 1;
+  double cycles = 0;  ///< Without a launch.
 };
 
 class MatmulTiler final : public Tiler {
@@ -169,7 +171,7 @@ class MatmulTiler final : public Tiler {
     const double written = batch_ * real(m_) * real(n_) * stored_bytes * real(tile.split);
     return launch_cycles(chip_, cores) + ends +
            std::max(std::ceil(items / cores) * period, hbm_cycles(chip_, fetched, written) + storing) +
-           (is_direct || is_fused ? 0 : epilogue_for(given).cycles) +
+           (is_direct || is_fused ? 0 : second_task_cycles(epilogue_for(given), std::llround(cores))) +
            kTieBreak * std::ceil(items / cores) * (computing + loading) / 2;
   }
 
@@ -276,8 +278,21 @@ class MatmulTiler final : public Tiler {
     load_product_from_scratch(epilogue, std::max<int64_t>(parts, 1), parts > 0);
     epilogue.tiler = make_vector_tiler(epilogue.kernel, {chip_, epilogue.buffers, context_.hints});
     epilogue.schedule = epilogue.tiler->cheapest(PartialSchedule(epilogue.tiler->knobs().size()), 1)[0];
-    epilogue.cycles = epilogue.tiler->cycles(epilogue.schedule).value_or(0);
+    const std::vector<KnobRange>& knobs = epilogue.tiler->knobs();
+    const auto cores_at = std::ranges::find(knobs, "cores", &KnobRange::name) - knobs.begin();
+    epilogue.cores = std::min<int64_t>(epilogue.schedule[cores_at], chip_.vector_cores);
+    if (const std::optional<double> cycles = epilogue.tiler->cycles(epilogue.schedule))
+      epilogue.cycles =
+          *cycles - launch_cycles(chip_, static_cast<double>(ceil_div(epilogue.cores, kVectorCoresPerBlock)));
     return epilogue;
+  }
+
+  /// What an epilogue adds as a task of its own. It has no launch: the runtime hands over to it.
+  double second_task_cycles(const TiledEpilogue& epilogue, int64_t cube_cores) const {
+    // The two operands, the scratch on both sides, and the result.
+    constexpr int64_t kLeastTensors = 5;
+    return handover_cycles(chip_, cube_cores, epilogue.cores) +
+           cycles_to_unpack(chip_, kLeastTensors, kLeastTensors) + epilogue.cycles;
   }
 
   /// The most rows at a time that leave room to double-buffer, and the time that a tile then takes.

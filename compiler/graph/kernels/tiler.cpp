@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "models/launch_cost.h"
 #include "support/arithmetic.h"
 #include "support/work_bound.h"
 
@@ -103,10 +104,18 @@ std::vector<Schedule> Tiler::cheapest(const PartialSchedule& given, size_t count
 }
 
 double launch_cycles(const Chip& chip, double clusters) {
-  const LaunchParameters& launch = chip.launch;
-  return chip.when(Effect::Launch,
-                   chip.clock_mhz * (launch.fixed_us + launch.block_us +
-                                     (launch.per_core_us + launch.stagger_us) * (clusters - 1)));
+  return chip.clock_mhz * LaunchCost(chip, clusters).total_us;
+}
+
+double handover_cycles(const Chip& chip, int64_t cube_cores, int64_t vector_cores) {
+  const AicpuParameters& costs = chip.aicpu;
+  const int64_t clusters_of_a_thread = ceil_div(chip.cube_cores, costs.scheduler_threads);
+  // A scheduler sees its cores end one after another.
+  const double seeing_us = costs.to_aicpu_us + costs.loop_us + costs.complete_phase_us + costs.resolve_us +
+                           static_cast<double>(std::min(cube_cores, clusters_of_a_thread)) *
+                               (costs.register_read_us + costs.poll_us + costs.complete_us);
+  const int64_t batch = std::min(vector_cores, clusters_of_a_thread * kVectorCoresPerBlock);
+  return chip.clock_mhz * (seeing_us + first_dispatch_us(chip, static_cast<int>(batch)));
 }
 
 double evicted_share(const Chip& chip, double bytes) {

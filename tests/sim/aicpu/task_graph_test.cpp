@@ -60,7 +60,9 @@ TEST(TaskGraph, ValuesFlowAlongEdgesAndAConsumerFindsItsInputInL2) {
   EXPECT_EQ(result.timing->traffic.l2_hit_rate(), 0.5);
   const std::vector<CoreDispatch>& dispatches = result.graph_run->dispatches;
   EXPECT_GT(dispatches[1].start, dispatches[0].seen);
-  EXPECT_DOUBLE_EQ(result.timing->time_us, dispatches[1].end - dispatches[0].start);
+  const LaunchParameters launch = load_chip("910b2").launch;
+  EXPECT_DOUBLE_EQ(result.timing->time_us,
+                   launch.fixed_us + launch.block_us + dispatches[1].end - dispatches[0].start);
 }
 
 TEST(TaskGraph, EveryKindOfMissingDependenceIsARaceUnderEveryModel) {

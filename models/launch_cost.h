@@ -1,0 +1,24 @@
+// What it costs to get kernels running. The simulator and the compiler's estimates both count it from here.
+#pragma once
+
+#include "models/chip.h"
+
+namespace ptolab {
+
+/// A group is a cube core with its vector cores, which are launched as one.
+struct LaunchCost {
+  LaunchCost(const Chip& chip, double groups);
+
+  double before_us = 0;  ///< Until the first group starts.
+  double total_us = 0;   ///< Until the last one does.
+};
+
+/// From a task's being ready until it starts on cores that have run nothing yet, if one scheduler of the
+/// AICPU sends it to `cores` of them.
+double first_dispatch_us(const Chip& chip, int cores);
+
+/// A task's entry function reads its list of arguments, and through it a descriptor for each tensor. The
+/// core has just invalidated its data cache, so each line of those is a miss, and the scalar unit waits.
+double cycles_to_unpack(const Chip& chip, int64_t arguments, int64_t tensors);
+
+}  // namespace ptolab
