@@ -1,6 +1,7 @@
 #include "cli/aicpu_options.h"
 
 #include "cli/choice.h"
+#include "hw/capture/capture.h"
 
 namespace ptolab {
 
@@ -51,6 +52,7 @@ std::optional<AicpuOptions> AicpuCommandOptions::chosen() const {
                        .version = choice("--runtime", version_, kRuntimeVersionNames),
                        .profiler = profiler(),
                        .capture_folder = capture_};
+  if (!capture_.empty()) require_capture_folder(capture_);
   if (!policy_.empty()) options.policy = policy_;
   if (policy_.empty() && capture_.empty() && !options.threads && !options.version && !options.profiler)
     return std::nullopt;

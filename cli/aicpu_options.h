@@ -9,7 +9,7 @@ namespace ptolab {
 class AicpuCommandOptions {
  public:
   void add_to(std::vector<Option>& options);
-  /// Empty if none was given.
+  /// Empty if none was given. Refuses a --capture folder that is not ours to write.
   std::optional<AicpuOptions> chosen() const;
 
  private:

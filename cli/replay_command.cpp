@@ -19,7 +19,7 @@ class ReplayCommand final : public KernelCommand {
         {"--kernels", "DIR", &replay_.kernels,
          "Run each task's .pto kernel from this folder on the core model"},
         {"--args", "FILE.json", &replay_.arguments, "The scalars and tensor contents that a capture lacks"},
-        {"--task-us", "US", &replay_.task_us, "The duration of tasks that get none from elsewhere"},
+        {"--task-us", "US", &replay_.task_us, "The duration of each block that gets none from elsewhere"},
         {"--scopes", "short|long", &scopes_,
          "Close a scope after each task (default), or as late as the tasks' rings allow"},
         {"--trace", "OUT.json", &replay_.timing.trace_path, "Write a timeline for ui.perfetto.dev"},

@@ -1,16 +1,20 @@
 #include "experiments/replay/replay.h"
 
+#include <set>
 #include <unordered_map>
 
 #include "experiments/replay/kernel_folder.h"
 #include "experiments/replay/side_file.h"
+#include "experiments/replay/verdict.h"
 #include "hw/capture/capture.h"
-#include "sim/execute.h"
+#include "sim/aicpu/timeline.h"
 
 namespace ptolab {
 namespace {
 
-/// A scope is taken to last until a task goes into a shallower ring, or its own ring changes between
+constexpr std::string_view kModelledRuntime = "tensormap_and_ringbuffer";
+
+/// Lets each scope last until a task goes into a shallower ring, or its own ring changes between
 /// automatic and manual.
 void open_long_scopes(RuntimeGraph& graph) {
   std::array<const RuntimeTask*, kTaskRings> latest{};
@@ -20,14 +24,6 @@ void open_long_scopes(RuntimeGraph& graph) {
     std::fill(latest.begin() + task.ring() + 1, latest.end(), nullptr);
     task.scope = before != nullptr && before->manual == task.manual ? before->scope : scopes++;
   }
-}
-
-/// The names of the made-up arguments in `taint`.
-std::string names_in(Taint taint, const Kernel& kernel) {
-  std::string names;
-  for (size_t i = 0; i < kernel.parameters.size(); ++i)
-    if ((taint & taint_of(i)) != 0) names += (names.empty() ? "%" : ", %") + kernel.parameters[i].name;
-  return names;
 }
 
 class Replayer {
@@ -44,16 +40,20 @@ class Replayer {
     result_.kernels.resize(groups_.names.size());
     result_.sources.assign(graph_.tasks.size(), DurationSource::Given);
     if (swimlane_) take_measured_durations();
-    assume_missing_blocks();
     if (folder_) bind_kernels();
-    assume_missing_durations();
+    if (!findings_.empty()) {
+      result_.run = {
+          .graph = std::move(graph_), .kernels = std::move(groups_), .findings = std::move(findings_)};
+      return std::move(result_);
+    }
+    require_durations();
     if (options_.long_scopes) open_long_scopes(graph_);
     if (const int64_t added = add_overlap_edges(graph_, chip_.aicpu.ring_tasks, limits_); added > 0)
       note("{} edges that the file lacks follow from overlapping tensors, and were added", added);
 
     result_.run = run_on_aicpu(chip_, std::move(graph_), kernels_,
                                {aicpu_options(), options_.timing, options_.check, false, limits_});
-    if (result_.run.deadlocked) return std::move(result_);
+    if (!result_.run.findings.empty()) return std::move(result_);
     result_.analysis = analyse(result_.run);
     if (!options_.aicpu.capture_folder.empty())
       write_capture(result_.run, chip_, options_.aicpu.capture_folder);
@@ -72,12 +72,23 @@ class Replayer {
     if (captured.dangling_edges > 0)
       note("{} edges name a task that the file lacks, and were left out", captured.dangling_edges);
     if (!options_.kernels.empty()) folder_.emplace(options_.kernels, limits_);
-    if (options_.measured.empty()) return;
+    if (!options_.measured.empty()) read_records();
+    for (const std::string& runtime : std::set{captured.runtime, swimlane_ ? swimlane_->runtime : ""})
+      if (!runtime.empty() && runtime != kModelledRuntime)
+        note("the capture's runtime, {}, is not modelled; the simulated time is that of its graph on {}",
+             json_string(runtime), kModelledRuntime);
+  }
+
+  void read_records() {
     swimlane_ = read_swimlane(options_.measured, graph_, limits_);
+    result_.measured_runs_us = swimlane_->runs_us;
     result_.measured = figures_of(swimlane_->dispatches);
     result_.measured_is_synthetic = swimlane_->simulated;
     if (swimlane_->simulated)
       note("the swimlane records are synthetic: a simulation wrote them, not a device");
+    if (const std::vector<double>& runs = swimlane_->runs_us; runs.size() > 1)
+      note("the records hold {} runs, of {:.2f} to {:.2f} us; run {} is replayed", runs.size(),
+           std::ranges::min(runs), std::ranges::max(runs), swimlane_->run + 1);
     const auto strangers = std::ranges::count(swimlane_->dispatches, -1, &CoreDispatch::task);
     if (strangers == std::ssize(swimlane_->dispatches))
       fail("no record in {} is of a task in {}; are they of one run?", options_.measured, options_.deps);
@@ -89,13 +100,20 @@ class Replayer {
     const int cubes =
         swimlane_ ? static_cast<int>(std::ranges::count(swimlane_->core_kinds, CoreKind::Cube)) : 0;
     std::string name = source.chip;
+    std::vector<std::string> overrides;
     if (name.empty()) {
       const bool a5 = swimlane_ ? swimlane_->counter_mhz == load_chip("950pr").aicpu.counter_mhz
                                 : folder_ && folder_->is_for_a5();
       name = a5 ? "950pr" : "910b2";
       if (!a5 && cubes == load_chip("910b3").cube_cores) name = "910b3";
+      if (cubes > 0 && cubes != load_chip(name).cube_cores) {
+        overrides = {fmt::format("cube_cores={}", cubes),
+                     fmt::format("vector_cores={}", cubes * kVectorCoresPerBlock)};
+        note("the capture's device had {} cube cores, so {} is given as many", cubes, name);
+      }
     }
-    chip_ = load_chip(name, source.chip_overrides);
+    overrides.insert(overrides.end(), source.chip_overrides.begin(), source.chip_overrides.end());
+    chip_ = load_chip(name, overrides);
     result_.chip = chip_.name;
     if (cubes > 0 && cubes != chip_.cube_cores)
       note("the capture's device had {} cube cores, and {} has {}", cubes, chip_.name, chip_.cube_cores);
@@ -141,51 +159,23 @@ class Replayer {
     for (size_t i = 0; i < sums.size(); ++i)
       if (sums[i].second > 0)
         result_.kernels[i].measured_us = sums[i].first / static_cast<double>(sums[i].second);
-    int64_t uneven = 0;
-    for (size_t i = 0; i < rows.size(); ++i) {
+    for (int i = 0; i < std::ssize(rows); ++i) {
       RuntimeTask& task = graph_.tasks[i];
-      const int cores = task.cores_per_block();
-      if (rows[i].empty() || cores == 0) continue;
-      if (task.blocks == 0) task.blocks = static_cast<int>((std::ssize(rows[i]) + cores - 1) / cores);
-      if (std::ssize(rows[i]) != int64_t{task.blocks} * cores) ++uneven;
+      if (rows[i].empty() || task.shape() == TaskShape::Dummy) continue;
+      const int64_t blocks = task.blocks_in(std::ssize(rows[i]));
+      if (blocks == 0) {
+        unusable_records_[i] = std::ssize(rows[i]);
+        continue;
+      }
+      task.blocks = static_cast<int>(blocks);
       order_by_block(task, rows[i]);
       task.durations_us.clear();
       for (const CoreDispatch* row : rows[i]) task.durations_us.push_back(row->end - row->start);
       result_.sources[i] = DurationSource::Measured;
     }
-    if (uneven > 0)
-      note("{} tasks have more or fewer records than their blocks need; their durations are used in turn",
-           uneven);
-  }
-
-  void assume_missing_blocks() {
-    int64_t count = 0;
-    for (RuntimeTask& task : graph_.tasks) {
-      count += task.blocks == 0 && task.durations_us.empty() && task.shape() != TaskShape::Dummy ? 1 : 0;
-      task.blocks = std::max(task.blocks, 1);
-    }
-    if (count > 0) note("{} tasks have neither a block_num nor records, and run as one block", count);
-  }
-
-  /// What a dry run says of a kernel with some arguments.
-  struct Verdict {
-    bool guesses_control = false;
-    std::string note;
-  };
-
-  Verdict judge(const FolderKernel& loaded, const Arguments& arguments, int blocks) const {
-    const Kernel& kernel = loaded.compiled.kernel;
-    const RunRecord record = loaded.source.locating_errors([&] {
-      const bool ideal = loaded.compiled.choices.sync == SyncMode::Ideal;
-      return execute(loaded.executable, arguments, {blocks, false, ideal, {}, limits_}).record;
-    });
-    if (const Taint taint = record.control_taint | record.shape_taint; taint != 0)
-      return {true, "its control flow depends on " + names_in(taint, kernel)};
-    if (record.address_taint == 0) return {};
-    for (const Finding& finding : record.log.findings())
-      if (finding.kind == FaultKind::Bounds && finding.provisional)
-        return {true, "it leaves its tensors with zeros for " + names_in(record.address_taint, kernel)};
-    return {false, "no L2 hits where addresses depend on " + names_in(record.address_taint, kernel)};
+    if (!unusable_records_.empty())
+      note("{} tasks have more or fewer records than their blocks need, so those give them no duration",
+           unusable_records_.size());
   }
 
   void bind_kernels() {
@@ -212,7 +202,7 @@ class Replayer {
       report.path = loaded_[group]->source.path;
       report.text = loaded_[group]->source.text;
     } catch (const InputError& error) {
-      if (task.durations_us.empty() && !report.measured_us && !options_.task_us) throw;
+      if (task.durations_us.empty() && !options_.task_us) throw;
       if (!first_failure_) first_failure_ = error;
       report.note = error.file.empty()
                         ? error.what()
@@ -251,40 +241,59 @@ class Replayer {
       key.insert(key.end(),
                  {argument.given, argument.scalar, reinterpret_cast<intptr_t>(argument.tensor.get())});
     const auto [entry, fresh] = verdicts_.try_emplace(std::move(key));
-    if (fresh) entry->second = judge(loaded, bound.arguments, task.blocks);
+    if (fresh) entry->second = judge(loaded, bound.arguments, task.blocks, options_.check, limits_);
     const Verdict& verdict = entry->second;
     std::string& note = result_.kernels[group].note;
-    if (note.empty() || verdict.guesses_control) note = verdict.note;
+    if (note.empty() || !verdict.can_be_timed) note = verdict.note;
     if (note.empty() && !matched)
       note = "no L2 hits across tasks, since its pointers and tensors differ in number";
-    const bool has_duration =
-        !task.durations_us.empty() || result_.kernels[group].measured_us || options_.task_us;
-    if (verdict.guesses_control && has_duration) return;
+    for (const Finding& finding : verdict.findings)
+      if (reported_.emplace(group, finding.kind, finding.line, finding.other_line).second)
+        findings_.push_back({number, finding});
+    if (!verdict.can_be_timed) return;
 
-    result_.sources[number] = verdict.guesses_control ? DurationSource::Assumed : DurationSource::Simulated;
-    if (verdict.guesses_control) note += "; it ran with zeros";
+    result_.sources[number] = DurationSource::Simulated;
     task.sync_start = task.sync_start || loaded.executable.couples_blocks;
     task.durations_us.clear();
     kernels_[number] = std::move(bound);
   }
 
-  void assume_missing_durations() {
-    int64_t by_kernel = 0, as_zero = 0;
-    for (size_t i = 0; i < graph_.tasks.size(); ++i) {
+  /// Each task must have a kernel that is simulated, its own records, or a duration from the user.
+  void require_durations() {
+    std::vector<int> lacking;
+    int64_t single_blocks = 0;
+    for (int i = 0; i < std::ssize(graph_.tasks); ++i) {
       RuntimeTask& task = graph_.tasks[i];
+      const bool states_blocks = std::exchange(task.blocks, std::max(task.blocks, 1)) > 0;
       if (!task.durations_us.empty() || task.shape() == TaskShape::Dummy ||
-          (!kernels_.empty() && kernels_[i].executable != nullptr))
+          result_.sources[i] == DurationSource::Simulated)
         continue;
-      const std::optional<double> mean = result_.kernels[groups_.of_task[i]].measured_us;
-      task.durations_us = {mean ? *mean : options_.task_us.value_or(0)};
-      if (!mean && options_.task_us) continue;
-      result_.sources[i] = DurationSource::Assumed;
-      ++(mean ? by_kernel : as_zero);
+      if (options_.task_us)
+        task.durations_us = {*options_.task_us};
+      else
+        lacking.push_back(i);
+      single_blocks += states_blocks ? 0 : 1;
     }
-    if (by_kernel > 0) note("{} tasks have no record, and take the mean of their kernel's", by_kernel);
-    if (as_zero > 0)
-      note("{} tasks have no duration, and take none; give one with --measured, --kernels or --task-us",
-           as_zero);
+    if (!lacking.empty())
+      fail("{} has no duration{}: {}", graph_.describe(lacking[0]),
+           lacking.size() > 1 ? fmt::format(", nor have {} more", lacking.size() - 1) : "",
+           what_is_missing(lacking[0]));
+    if (single_blocks > 0)
+      note("{} tasks have no block_num, so --task-us is the time of their one block", single_blocks);
+  }
+
+  std::string what_is_missing(int task) const {
+    std::string text;
+    if (folder_)
+      text = fmt::format("it is not simulated, since {}; ", result_.kernels[groups_.of_task[task]].note);
+    if (const auto records = unusable_records_.find(task); records != unusable_records_.end())
+      text += fmt::format("{} has {} record(s) of it, which is not one for each core of each block; ",
+                          options_.measured, records->second);
+    else if (swimlane_)
+      text += fmt::format("{} has no record of it; ", options_.measured);
+    return fmt::format("{}give {}{}, a duration_us in deps.json, or --task-us", text,
+                       swimlane_ ? "" : "--measured, ",
+                       folder_ ? "what its kernel lacks (--args)" : "--kernels");
   }
 
   const ReplayOptions& options_;
@@ -300,6 +309,9 @@ class Replayer {
   std::unordered_map<uint64_t, int> buffers_;  ///< By address. The runtime's allocating one starts it afresh.
   int buffer_count_ = 0;
   std::map<std::vector<int64_t>, Verdict> verdicts_;
+  std::map<int, int64_t> unusable_records_;  ///< By task: how many it has.
+  std::vector<TaskFinding> findings_;
+  std::set<std::tuple<int, FaultKind, int, int>> reported_;  ///< By group, kind and lines.
   std::vector<TaskKernel> kernels_;
   Replay result_;
 };

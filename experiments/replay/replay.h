@@ -14,7 +14,7 @@ struct ReplayOptions {
   std::string arguments;          ///< The side file with scalars and tensor contents, or empty.
   std::optional<double> task_us;  ///< For tasks that get a duration from nowhere else.
   bool long_scopes = false;       ///< Keep each scope open as long as the tasks' rings allow.
-  bool check = true;              ///< Look for missing dependences between simulated tasks.
+  bool check = true;              ///< Check the simulated kernels, and the edges between their tasks.
   SourceOptions source;           ///< Without a chip, the shipped one that matches the capture.
   CompileOptions compile;
   TimingOptions timing;
@@ -22,12 +22,11 @@ struct ReplayOptions {
 };
 
 /// Where a task's duration came from.
-enum class DurationSource : uint8_t { Simulated, Measured, Given, Assumed };
-inline constexpr EnumNames<DurationSource, 4> kDurationSourceNames{
-    {{"simulated", "measured", "given", "assumed"}}};
+enum class DurationSource : uint8_t { Simulated, Measured, Given };
+inline constexpr EnumNames<DurationSource, 3> kDurationSourceNames{{{"simulated", "measured", "given"}}};
 
 struct ReplayedKernel {
-  std::string note;                   ///< Why it was not simulated, or what was assumed in order to.
+  std::string note;                   ///< Why it was not simulated, or what its simulation lacks.
   std::optional<double> measured_us;  ///< The mean over its runs on a core.
   std::string path, text;             ///< Of its file, if it was simulated.
 };
@@ -35,15 +34,17 @@ struct ReplayedKernel {
 struct Replay {
   std::string chip;
   GraphRun run;
-  std::optional<GraphAnalysis> analysis;  ///< Empty after a deadlock.
+  std::optional<GraphAnalysis> analysis;  ///< Empty if there are findings.
   std::vector<ReplayedKernel> kernels;    ///< As `run.kernels`.
   std::vector<DurationSource> sources;    ///< By task.
   std::optional<DispatchFigures> measured;
-  bool measured_is_synthetic = false;  ///< The records say that a simulation wrote them.
-  std::vector<std::string> notes;      ///< What was assumed or left out.
+  std::vector<double> measured_runs_us;  ///< Of every run that the records hold.
+  bool measured_is_synthetic = false;    ///< The records say that a simulation wrote them.
+  std::vector<std::string> notes;        ///< What was left out or is not modelled.
 };
 
-/// A deadlock and missing dependences are findings in the result. Bad files throw InputError.
+/// Faulty kernels, a deadlock and missing dependences are findings in the result, which then has no time.
+/// Bad files, and a task whose time nothing gives, throw InputError.
 Replay replay(const ReplayOptions& options);
 
 std::string explain(const Replay& replay);

@@ -72,9 +72,12 @@ std::string medians_text(const Replay& replay, std::string_view measured_word) {
 
 std::string explain(const Replay& replay) {
   const GraphRun& run = replay.run;
-  std::string text = fmt::format("on {}: {}\n", replay.chip, describe_setup(run));
+  std::string text =
+      fmt::format("on {}: {}\n", replay.chip,
+                  replay.analysis ? describe_setup(run) : fmt::format("{} tasks", run.graph.tasks.size()));
   for (const std::string& note : replay.notes) text += fmt::format("note: {}\n", note);
-  if (!replay.analysis) return text + "the graph deadlocks, so no time is given\n";
+  if (run.deadlocked) return text + "the graph deadlocks, so no time is given\n";
+  if (!replay.analysis) return text + fmt::format("{} fault(s), so no time is given\n", run.findings.size());
 
   const Agreement agreement(replay);
   const std::string_view measured = replay.measured_is_synthetic ? "recorded" : "measured";
@@ -128,6 +131,7 @@ void add_to_json(const Replay& replay, Json& object, bool timeline) {
         {"time_us", replay.measured->time_us},      {"synthetic", replay.measured_is_synthetic},
         {"error", or_null(agreement.error)},        {"median_kernel_error", or_null(agreement.median_error)},
         {"share_of_work", agreement.share_of_work}, {"share_of_critical_path", agreement.share_of_path}};
+    measured["runs_us"] = replay.measured_runs_us;
     add_to_json(*replay.measured, measured["medians"]);
     object["measured"] = std::move(measured);
   }

@@ -48,9 +48,14 @@ class DepsReader {
   DepsReader(const std::string& path, const Limits& limits) : path_(path), limits_(limits) {}
 
   CapturedGraph read() {
+    std::string runtime;
+    const auto take_runtime = [&](const Json& name) {
+      if (!name.is_null()) runtime = json_text(name, "it");
+    };
     const std::vector<std::string> keys =
         read_json_items(path_, limits_,
-                        {{"tasks", {1, [this](const Json& item) { add_task(item); }}},
+                        {{"runtime", {0, take_runtime}},
+                         {"tasks", {1, [this](const Json& item) { add_task(item); }}},
                          {"tensors", {1, [this](const Json& item) { add_tensor(item); }}},
                          {"edges", {1, [this](const Json& item) { add_edge(item); }}}});
     if (std::ranges::count(keys, "tasks") == 0) fail("{} has no \"tasks\", so it is not a deps.json", path_);
@@ -70,7 +75,7 @@ class DepsReader {
     read_names();
     if (std::ranges::any_of(graph_.edges, [](const RuntimeEdge& edge) { return edge.from >= edge.to; }))
       put_producers_first();
-    return {std::move(graph_), dangling};
+    return {std::move(graph_), dangling, std::move(runtime)};
   }
 
  private:

@@ -15,7 +15,7 @@ constexpr int kMostCores = 1 << 16;
 struct Row {
   int core = 0;
   uint32_t number = 0;
-  uint64_t task = 0, start = 0, end = 0, pickup = 0;
+  uint64_t task = 0, start = 0, end = 0, pickup = 0, run = 0;
 
   uint64_t key() const { return static_cast<uint64_t>(core) << 32 | number; }
 };
@@ -28,6 +28,8 @@ Row row_of(const Json& item, bool of_core) {
       .number = static_cast<uint32_t>(json_integer(item[least - 3], "the register number", 0, UINT32_MAX)),
       .start = json_unsigned(item[least - 2], "a time"),
       .end = json_unsigned(item[least - 1], "a time")};
+  if (const size_t run_at = of_core ? 6 : 4; item.size() > run_at)
+    row.run = json_unsigned(item.back(), "the run");
   if (!of_core) return row;
   if (row.end < row.start) fail("it ends at {}, before its start at {}", row.end, row.start);
   row.task = json_unsigned(item[1], "the task id");
@@ -51,8 +53,45 @@ void read_metadata(const Json& metadata, CapturedSwimlane& swimlane) {
     threads.erase(-1);
     if (!threads.empty()) swimlane.threads = static_cast<int>(threads.size());
   }
+  if (const Json* runtime = find_member(metadata, "runtime"))
+    swimlane.runtime = json_text(*runtime, "runtime");
   const Json* source = find_member(metadata, "source");
   swimlane.simulated = source != nullptr && *source == "simulated";
+}
+
+using TaskPlaces = std::unordered_map<uint64_t, int>;
+
+/// The rows of each run by start, and the runs by their first start.
+std::vector<std::vector<Row>> split_into_runs(std::vector<Row> rows, const std::string& path) {
+  std::ranges::sort(rows, {}, [](const Row& row) { return std::tuple{row.start, row.run, row.key()}; });
+  std::vector<std::vector<Row>> runs;
+  std::unordered_map<uint64_t, size_t> places;
+  std::set<std::tuple<uint64_t, uint64_t, uint64_t>> seen;
+  for (const Row& row : rows) {
+    if (!seen.emplace(row.run, row.key(), row.task).second)
+      fail(
+          "{}: dispatch {} of core {} has two records of task {}; if the file holds several runs, a seventh "
+          "column must say which each row is of",
+          path, row.number, row.core, row.task);
+    const auto [place, fresh] = places.try_emplace(row.run, runs.size());
+    if (fresh) runs.emplace_back();
+    runs[place->second].push_back(row);
+  }
+  return runs;
+}
+
+/// The tasks that have just the records that their blocks need, less the records of unknown tasks.
+int64_t fit_of(const std::vector<Row>& run, const RuntimeGraph& graph, const TaskPlaces& tasks) {
+  std::unordered_map<int, int64_t> records;
+  int64_t fit = 0;
+  for (const Row& row : run) {
+    if (const auto task = tasks.find(row.task); task != tasks.end())
+      ++records[task->second];
+    else
+      --fit;
+  }
+  for (const auto& [task, count] : records) fit += graph.tasks[task].blocks_in(count) > 0 ? 1 : 0;
+  return fit;
 }
 
 }  // namespace
@@ -64,10 +103,10 @@ CapturedSwimlane read_swimlane(const std::string& file_or_folder, const RuntimeG
       std::array<std::string_view, 2>{"chip_swimlane_records.json", "l2_swimlane_records.json"});
   CapturedSwimlane swimlane;
   std::vector<Row> rows;
-  std::unordered_map<uint64_t, Row> aicpu_rows;
+  std::map<std::pair<uint64_t, uint64_t>, Row> aicpu_rows;  // By run and key.
   const auto add_aicpu_row = [&](const Json& item) {
     const Row row = row_of(item, false);
-    aicpu_rows.emplace(row.key(), row);
+    aicpu_rows.try_emplace({row.run, row.key()}, row);
   };
   const auto add_phase = [&](const Json& phase) {
     const Json* kind = phase.is_object() ? find_member(phase, "kind") : nullptr;
@@ -91,9 +130,17 @@ CapturedSwimlane read_swimlane(const std::string& file_or_folder, const RuntimeG
   if (rows.empty()) fail("{} has no rows in \"aicore_tasks\"", path);
   if (swimlane.counter_mhz == 0) fail("{} has no \"metadata\" with the \"clock_freq_hz\" of its times", path);
 
-  std::unordered_map<uint64_t, int> tasks;
+  TaskPlaces tasks;
   for (int task = 0; task < std::ssize(graph.tasks); ++task) tasks[graph.tasks[task].id] = task;
-  std::ranges::sort(rows, {}, [](const Row& row) { return std::tuple{row.start, row.key()}; });
+  std::vector<std::vector<Row>> runs = split_into_runs(std::move(rows), path);
+  std::vector<int64_t> fits;
+  for (const std::vector<Row>& run : runs) {
+    const uint64_t ticks = std::ranges::max(run, {}, &Row::end).end - run.front().start;
+    swimlane.runs_us.push_back(static_cast<double>(ticks) / swimlane.counter_mhz);
+    fits.push_back(fit_of(run, graph, tasks));
+  }
+  swimlane.run = std::ranges::max_element(fits) - fits.begin();
+  rows = std::move(runs[swimlane.run]);
   const auto microseconds = [&](uint64_t ticks) {
     return static_cast<double>(static_cast<int64_t>(ticks - rows.front().start)) / swimlane.counter_mhz;
   };
@@ -111,7 +158,7 @@ CapturedSwimlane read_swimlane(const std::string& file_or_folder, const RuntimeG
     if (static_cast<double>(row.end - rows.front().start) / swimlane.counter_mhz > kLongestRunUs)
       fail("{}: a record of task {} ends at tick {}, days after the first starts at tick {}", path, row.task,
            row.end, rows.front().start);
-    if (const auto found = aicpu_rows.find(row.key());
+    if (const auto found = aicpu_rows.find({row.run, row.key()});
         found != aicpu_rows.end() && found->second.start <= row.start && found->second.end >= row.start) {
       dispatch.sent = microseconds(found->second.start);
       dispatch.seen = microseconds(found->second.end);

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <deque>
 #include <filesystem>
 #include <fstream>
 
@@ -8,37 +9,47 @@
 #include "sim/aicpu/timeline.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/hash.h"
 
 namespace ptolab {
 namespace {
 
-constexpr std::string_view kSwimlaneStart = R"({"chip_swimlane_level":4,"metadata":{"source":"simulated",)";
+namespace fs = std::filesystem;
 
-/// A device's capture cannot be made again, so only our own is replaced.
-void require_no_other_capture(const std::string& folder) {
-  std::string start(kSwimlaneStart.size(), ' ');
-  std::ifstream(folder + "/chip_swimlane_records.json").read(start.data(), std::ssize(start));
-  if (start == kSwimlaneStart) return;
-  for (const char* name : {"deps.json", "name_map.json", "chip_swimlane_records.json", "pmu.csv"})
-    if (std::filesystem::exists(folder + "/" + name))
-      fail("{} holds a {} that no simulation wrote; give --capture another folder", folder, name);
+constexpr std::string_view kSwimlaneName = "chip_swimlane_records.json";
+constexpr std::string_view kSwimlaneStart = R"({"chip_swimlane_level":4,"metadata":{"source":"simulated",)";
+/// Their formats have no room for a mark of ours, so the first line of the swimlane records has their hashes.
+constexpr std::array<std::string_view, 3> kVouchedNames{"deps.json", "name_map.json", "pmu.csv"};
+
+std::string voucher_for(std::string_view name, std::string_view contents) {
+  return fmt::format(R"("{}":"{}")", name, hash_of(contents));
+}
+
+/// Not through read_file, since these files are no inputs of the command.
+std::string start_of(const fs::path& path, uintmax_t most_bytes) {
+  std::error_code not_regular;
+  const uintmax_t size = fs::file_size(path, not_regular);
+  if (not_regular) return {};
+  std::string bytes(std::min(size, most_bytes), '\0');
+  std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes));
+  return bytes;
 }
 
 /// An empty list is of a collector that was off, and so lost nothing.
 bool kept(const std::vector<bool>& collected, size_t index) { return collected.empty() || collected[index]; }
 
-/// Streams one JSON list, an item to a line.
+/// Writes one JSON list, an item to a line.
 class ListWriter {
  public:
-  ListWriter(OutputFile& file, std::string_view before) : file_(file) { file_.write(before); }
+  ListWriter(std::string& out, std::string_view before) : out_(out) { out_.append(before); }
 
   void add(const std::string& item) {
-    file_.write(std::exchange(separator_, ",\n"));
-    file_.write(item);
+    out_.append(std::exchange(separator_, ",\n"));
+    out_.append(item);
   }
 
  private:
-  OutputFile& file_;
+  std::string& out_;
   const char* separator_ = "\n";
 };
 
@@ -88,51 +99,51 @@ std::string edge_json(const RuntimeGraph& graph, const RuntimeEdge& edge) {
   return text + "}";
 }
 
-void write_deps(const GraphRun& run, OutputFile& file) {
+void write_deps(const GraphRun& run, std::string& out) {
   const RuntimeGraph& graph = run.graph;
-  ListWriter tasks(file, R"({"tasks":[)");
+  ListWriter tasks(out, R"({"tasks":[)");
   for (size_t i = 0; i < graph.tasks.size(); ++i)
     if (kept(run.collected.dependences, i)) tasks.add(task_json(graph, graph.tasks[i]));
-  ListWriter tensors(file, "],\n\"tensors\":[");
+  ListWriter tensors(out, "],\n\"tensors\":[");
   for (const RuntimeTensor& tensor : graph.tensors)
     tensors.add(
         fmt::format(R"({{"tensor_id":"{}","buffer_addr":"{}","version":{},"dtype":{},"buffer_numel":"{}"}})",
                     tensor.id, tensor.address, tensor.version, json_string(tensor.type), tensor.elements));
-  ListWriter edges(file, "],\n\"edges\":[");
+  ListWriter edges(out, "],\n\"edges\":[");
   for (const RuntimeEdge& edge : graph.edges)
     if (kept(run.collected.dependences, edge.to)) edges.add(edge_json(graph, edge));
-  file.write("]}\n");
+  out.append("]}\n");
 }
 
-void write_names(const RuntimeGraph& graph, OutputFile& file) {
-  ListWriter names(file, R"({"level":2,"orchestrator_name":null,"callable_id_to_name":{)");
+void write_names(const RuntimeGraph& graph, std::string& out) {
+  ListWriter names(out, R"({"level":2,"orchestrator_name":null,"callable_id_to_name":{)");
   for (const auto& [id, name] : graph.kernel_names)
     names.add(fmt::format(R"("{}":{})", id, json_string(name)));
-  file.write("}}\n");
+  out.append("}}\n");
 }
 
-void write_swimlane(const GraphRun& run, double counter_mhz, OutputFile& file) {
+void write_swimlane(const GraphRun& run, double counter_mhz, std::string_view vouchers, std::string& out) {
   const auto ticks = [&](double us) { return counter_ticks(us, counter_mhz); };
   const CollectedRecords& collected = run.collected;
   std::vector<std::string_view> types(run.thread_of_core.size(), R"("aiv")");
   std::fill_n(types.begin(), run.cube_cores, R"("aic")");
-  file.write(kSwimlaneStart);
-  file.write(fmt::format(R"("clock_freq_hz":{},"num_cores":{},"core_types":[{}],"core_to_thread":[{}]}},)",
+  out.append(fmt::format(R"({}"written_with":{{{}}},)", kSwimlaneStart, vouchers));
+  out.append(fmt::format(R"("clock_freq_hz":{},"num_cores":{},"core_types":[{}],"core_to_thread":[{}]}},)",
                          ticks(1e6), types.size(), fmt::join(types, ","),
                          fmt::join(run.thread_of_core, ",")));
 
-  ListWriter core_rows(file, "\n\"aicore_tasks\":[");
+  ListWriter core_rows(out, "\n\"aicore_tasks\":[");
   for (size_t i = 0; i < run.dispatches.size(); ++i)
     if (const CoreDispatch& row = run.dispatches[i]; kept(collected.core_tasks, i))
       core_rows.add(fmt::format("[{},{},{},{},{},{}]", row.core, run.graph.tasks[row.task].id, row.number,
                                 ticks(row.start), ticks(row.end), ticks(row.start) - ticks(row.received)));
-  ListWriter aicpu_rows(file, "],\n\"aicpu_tasks\":[");
+  ListWriter aicpu_rows(out, "],\n\"aicpu_tasks\":[");
   for (size_t i = 0; i < run.dispatches.size(); ++i)
     if (const CoreDispatch& row = run.dispatches[i]; kept(collected.aicpu_tasks, i))
       aicpu_rows.add(fmt::format("[{},{},{},{}]", row.core, row.number, ticks(row.sent), ticks(row.seen)));
 
   for (int thread = 0; thread < run.threads; ++thread) {
-    ListWriter phases(file, thread == 0 ? "],\n\"aicpu_scheduler_phases\":[[" : "],[");
+    ListWriter phases(out, thread == 0 ? "],\n\"aicpu_scheduler_phases\":[[" : "],[");
     for (size_t i = 0; i < run.phases.size(); ++i) {
       const SchedulerPhase& phase = run.phases[i];
       if (phase.thread != thread || !kept(collected.phases, i)) continue;
@@ -142,28 +153,28 @@ void write_swimlane(const GraphRun& run, double counter_mhz, OutputFile& file) {
           phase.kind == PhaseKind::Dispatch ? fmt::format(R"(,"pop_hit":{},"pop_miss":0)", phase.pops) : ""));
     }
   }
-  ListWriter submits(file, "]],\n\"aicpu_orchestrator_phases\":[[");
+  ListWriter submits(out, "]],\n\"aicpu_orchestrator_phases\":[[");
   for (size_t i = 0; i < run.tasks.size(); ++i)
     if (kept(collected.submits, i))
       submits.add(fmt::format(R"({{"submit_idx":{},"task_id":{},"start_cycles":{},"end_cycles":{}}})", i,
                               run.graph.tasks[i].id, ticks(run.tasks[i].submit_start),
                               ticks(run.tasks[i].submit_end)));
-  file.write("]]}\n");
+  out.append("]]}\n");
 }
 
 /// The default group of counters, which is the pipes'. Those of the instruction cache are 0.
-void write_pmu(const GraphRun& run, Arch arch, OutputFile& file) {
-  file.write("thread_id,core_id,task_id,func_id,core_type,pmu_total_cycles,");
-  file.write(arch == Arch::A5 ? "pmu_idc_aic_vec_busy_o,cube_instr_busy,scalar_instr_busy,mte1_instr_busy,"
+void write_pmu(const GraphRun& run, Arch arch, std::string& out) {
+  out.append("thread_id,core_id,task_id,func_id,core_type,pmu_total_cycles,");
+  out.append(arch == Arch::A5 ? "pmu_idc_aic_vec_busy_o,cube_instr_busy,scalar_instr_busy,mte1_instr_busy,"
                                 "mte2_instr_busy,mte3_instr_busy,icache_req,icache_miss,pmu_fix_instr_busy"
                               : "vec_busy_cycles,cube_busy_cycles,scalar_busy_cycles,mte1_busy_cycles,"
                                 "mte2_busy_cycles,mte3_busy_cycles,icache_miss,icache_req");
-  file.write(",event_type\n");
+  out.append(",event_type\n");
   for (int i = 0; i < std::ssize(run.dispatches); ++i) {
     if (!kept(run.collected.pmus, i)) continue;
     const PmuRecord record = pmu_record_of(run, i);
     const int core = run.dispatches[i].core;
-    file.write(fmt::format("{},{},{:#018x},{},{},{},{},0,0{},2\n", run.thread_of_core[core], core,
+    out.append(fmt::format("{},{},{:#018x},{},{},{},{},0,0{},2\n", run.thread_of_core[core], core,
                            record.task, record.kernel, record.core_type, record.cycles,
                            fmt::join(record.counters.begin(), record.counters.begin() + 6, ","),
                            arch == Arch::A5 ? fmt::format(",{}", record.counters[6]) : ""));
@@ -172,20 +183,50 @@ void write_pmu(const GraphRun& run, Arch arch, OutputFile& file) {
 
 }  // namespace
 
+void require_capture_folder(const std::string& folder) {
+  std::error_code absent;
+  if (fs::exists(folder, absent) && !fs::is_directory(folder, absent))
+    fail("--capture needs a folder, but {} is a file", folder);
+  const auto holds = [&](std::string_view name) {
+    return fs::exists(fs::symlink_status(fs::path(folder) / name, absent));
+  };
+  const auto refuse = [&](std::string_view name) {
+    fail("{} holds a {} that no simulation wrote, or that was changed since; give --capture another folder",
+         folder, name);
+  };
+  constexpr uintmax_t kVoucherBytes = 512;
+  const std::string head = start_of(fs::path(folder) / kSwimlaneName, kVoucherBytes);
+  const bool ours = head.starts_with(kSwimlaneStart);
+  if (!ours && holds(kSwimlaneName)) refuse(kSwimlaneName);
+  // Ours would be read in the place of these.
+  if (holds("l2_swimlane_records.json")) refuse("l2_swimlane_records.json");
+  for (const std::string_view name : kVouchedNames) {
+    if (!holds(name)) continue;
+    if (!ours || head.find(voucher_for(name, start_of(fs::path(folder) / name, half_of_memory()))) ==
+                     std::string::npos)
+      refuse(name);
+  }
+}
+
 void write_capture(const GraphRun& run, const Chip& chip, const std::string& folder) {
+  require_capture_folder(folder);
   std::error_code error;
-  std::filesystem::create_directories(folder, error);
+  fs::create_directories(folder, error);
   if (error) fail("cannot make the folder {}: {}", folder, error.message());
-  require_no_other_capture(folder);
-  OutputFile deps(folder + "/deps.json");
-  OutputFile names(folder + "/name_map.json");
-  OutputFile swimlane(folder + "/chip_swimlane_records.json");
-  OutputFile pmu(folder + "/pmu.csv");
-  write_deps(run, deps);
-  write_names(run.graph, names);
-  write_swimlane(run, chip.aicpu.counter_mhz, swimlane);
-  write_pmu(run, chip.arch, pmu);
-  for (OutputFile* file : {&deps, &names, &swimlane, &pmu}) file->commit();
+  std::array<std::string, kVouchedNames.size()> contents;
+  write_deps(run, contents[0]);
+  write_names(run.graph, contents[1]);
+  write_pmu(run, chip.arch, contents[2]);
+  std::deque<OutputFile> files;
+  std::vector<std::string> vouchers;
+  for (size_t i = 0; i < contents.size(); ++i) {
+    files.emplace_back(fs::path(folder) / kVouchedNames[i]).write(contents[i]);
+    vouchers.push_back(voucher_for(kVouchedNames[i], contents[i]));
+  }
+  std::string swimlane;
+  write_swimlane(run, chip.aicpu.counter_mhz, fmt::to_string(fmt::join(vouchers, ",")), swimlane);
+  files.emplace_back(fs::path(folder) / kSwimlaneName).write(swimlane);
+  for (OutputFile& file : files) file.commit();
 }
 
 }  // namespace ptolab

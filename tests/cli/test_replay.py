@@ -256,6 +256,36 @@ def test_overlap_of_boxes_agrees_with_their_elements(ptolab, rng):
     }
 
 
+def test_views_of_mixed_layouts_follow_the_rules_in_any_order(ptolab, rng):
+    """Against the rules themselves, applied to every pair."""
+    arguments = []
+    for _ in range(500):
+        strides = [[64, 1], [64, 1], [64, 1], [32, 1], [64, 2]][rng.integers(5)]
+        row, column = int(rng.integers(200)), 4 * int(rng.integers(7))
+        shape = [int(rng.integers(1, 5)), int(rng.choice([1, 4]))]
+        tag = str(rng.choice(["INPUT", "INOUT", "OUTPUT_EXISTING"]))
+        arguments.append(view(tag, shape, row * strides[0] + column, strides))
+    arguments += arguments[:100]
+
+    def elements(argument):
+        return set(
+            (int(argument["start_offset"]) + np.indices(argument["shape"]).T @ argument["strides"]).flat
+        )
+
+    expected, writers = {}, {}
+    for number, argument in enumerate(arguments):
+        mine = elements(argument)
+        for writer, theirs in list(writers.items()) if argument["type"] != "OUTPUT_EXISTING" else []:
+            as_boxes = argument["strides"] == arguments[writer]["strides"] != [64, 2]
+            if mine & theirs if as_boxes else min(mine) <= max(theirs) and min(theirs) <= max(mine):
+                expected[writer, number] = "covered" if as_boxes and theirs <= mine else "other"
+                if expected[writer, number] == "covered" and argument["type"] == "INOUT":
+                    del writers[writer]
+        if argument["type"] != "INPUT":
+            writers[number] = mine
+    assert found_edges(ptolab, arguments) == expected and len(expected) > 500
+
+
 def test_profiling_costs_time_and_a_slow_host_costs_records_or_more_time(ptolab):
     tasks = [task(us=2, args=[view("INOUT", [64])], block_num=4) for _ in range(600)]
     plain = replay(ptolab, tasks)["time_us"]
@@ -298,9 +328,6 @@ def test_a_written_capture_replays_to_the_same_schedule(ptolab):
     assert again["time_us"] == pytest.approx(first["time_us"], rel=0.01)
     assert again["measured"]["medians"] == pytest.approx(first["medians"], abs=0.03)
 
-    ptolab("replay", "deps.json", "--capture", "out")
-    assert "that no simulation wrote" in ptolab("replay", "deps.json", "--capture", ".", status=2).stderr
-
     events = json.loads((ptolab.folder / "t.json").read_text())["traceEvents"]
     lanes = {e["args"]["name"] for e in events if e["name"] == "thread_name"}
     assert {"cube core 0", "vector core 71", "scheduler 1", "orchestrator"} <= lanes
@@ -308,6 +335,69 @@ def test_a_written_capture_replays_to_the_same_schedule(ptolab):
     assert sum(e.get("cat") in ("scheduler", "orchestrator") for e in events) == len(
         first["timeline"]["phases"]
     )
+
+
+@pytest.mark.parametrize("name", ["deps.json", "name_map.json", "chip_swimlane_records.json", "pmu.csv"])
+@pytest.mark.parametrize("beside_ours", [False, True])
+def test_a_capture_replaces_only_its_own_files(ptolab, name, beside_ours):
+    out = ptolab.folder / "out"
+    out.mkdir()
+    for count in range(1, 3 if beside_ours else 0):
+        replay(ptolab, [task()] * count, "--capture", "out")
+        assert len(json.loads((out / "deps.json").read_text())["tasks"]) == count
+    (out / name).write_text('{"from": "a card"}')
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    for command in (["replay", write_deps(ptolab, [task()])], ["run", ptolab.example("add"), "--arg", "n=8"]):
+        assert f"holds a {name} that" in ptolab(*command, "--capture", "out", "--trace", "t", status=2).stderr
+    assert {path: path.read_bytes() for path in out.iterdir()} == before and not (
+        ptolab.folder / "t"
+    ).exists()
+
+
+def write_records(ptolab, rows, aicpu=(), **metadata):
+    """Times are in microseconds."""
+    records = {"metadata": {"clock_freq_hz": 1e6, **metadata}, "aicore_tasks": rows, "aicpu_tasks": aicpu}
+    return "--measured", ptolab.write("records.json", json.dumps(records))
+
+
+def test_of_several_runs_the_first_whole_one_is_replayed(ptolab):
+    tasks = [task(us=None, block_num=2), task(us=None, after=[0])]
+    rows, aicpu = [], []
+    for run, at, us in [(7, 9000, 30), (5, 1000, 10), (6, 5000, 20)]:
+        rows += [[24, 0, 1, at, at + us, 0, run], [24, 1, 2, at + 100, at + 100 + us, 0, run]]
+        rows += [[25, 0, 1, at, at + us, 0, run]] if run != 5 else []
+        aicpu += [[24, 1, at - 1, at + us + run, run]]
+    report = replay(ptolab, tasks, *write_records(ptolab, rows, aicpu))
+    assert report["measured"]["runs_us"] == [110, 120, 130] and report["measured"]["time_us"] == 120
+    assert report["measured"]["medians"]["end_to_seen_us"] == 6
+    assert report["dispatches"] == 3 and report["dependence_bound_us"] == pytest.approx(40)
+    assert "3 runs" in report["notes"][0] and "run 2 is replayed" in report["notes"][0]
+    unnamed = write_records(ptolab, [row[:6] for row in rows])
+    assert "several runs" in ptolab("replay", "deps.json", *unnamed, status=2).stderr
+
+
+def test_a_task_takes_only_its_own_records_and_all_of_them(ptolab):
+    deps = write_deps(ptolab, [task(us=None), task(us=None, block_num=2)])
+    assert "task 0 (kernel 1) has no duration, nor have 1 more" in ptolab("replay", deps, status=2).stderr
+    for cores, message in [([], "no record of it"), ([25], "1 record(s)"), ([25, 26, 27], "3 record(s)")]:
+        measured = write_records(ptolab, [[24, 0, 1, 0, 10]] + [[core, 1, 1, 0, 10] for core in cores])
+        refusal = ptolab("replay", deps, *measured, status=2).stderr
+        assert "task 1 (kernel 1) has no duration" in refusal and message in refusal
+        report = ptolab.json("replay", deps, *measured, "--task-us", 40)
+        assert report["kernels"][0]["time_us"] == pytest.approx((10 + 40 + 40) / 3)
+
+
+def test_the_records_name_their_runtime_and_their_cores(ptolab):
+    def report(*options, **metadata):
+        return replay(ptolab, [task()], *write_records(ptolab, [[5, 0, 1, 0, 10]], **metadata), *options)
+
+    assert report(runtime="tensormap_and_ringbuffer")["notes"] == []
+    assert '"built_elsewhere", is not modelled' in report(runtime="built_elsewhere")["notes"][0]
+    ptolab.write("deps.json", json.dumps({"runtime": "another", "tasks": [{"task_id": 0, **task()}]}))
+    assert '"another", is not modelled' in ptolab("replay", "deps.json").stdout
+    cores = ["aic"] * 5 + ["aiv"] * 10
+    assert report(core_types=cores)["core_time"]["vector"]["count"] == 10
+    assert report("--chip", "910b2", core_types=cores)["core_time"]["vector"]["count"] == 48
 
 
 def test_old_and_new_spellings_read_alike(ptolab):
@@ -363,7 +453,7 @@ def test_old_and_new_spellings_read_alike(ptolab):
 )
 def test_bad_graphs_are_refused_by_name(ptolab, text, message):
     ptolab.write("deps.json", text.replace("T", '{"task_id": 1, "kernel_ids": [0, -1, -1]}'))
-    assert message in ptolab("replay", "deps.json", status=2).stderr
+    assert message in ptolab("replay", "deps.json", "--task-us", 1, status=2).stderr
 
 
 def test_limits_order_and_records_of_another_run(ptolab):
@@ -455,7 +545,47 @@ def test_control_flow_on_missing_data_takes_the_measured_time_and_is_marked(ptol
     report = ptolab.json("replay", "deps.json", "--measured", "out", *kernels, *data)
     assert report["kernels"][0]["duration"] == "simulated" and report["memory"]["bytes_read"] == 3 * 32768
     assert report["kernels"][0]["error"] == pytest.approx(report["time_us"] / 77 - 1, abs=1e-3)
-    assert replay(ptolab, [copying(1, 2)], *kernels)["kernels"][0]["duration"] == "assumed"
+
+    refusal = ptolab("replay", write_deps(ptolab, [copying(1, 2)]), *kernels, status=2).stderr
+    assert "task 0 (copy) has no duration" in refusal and "%trips" in refusal and "--args" in refusal
+    assert ptolab.json("replay", "deps.json", *kernels, "--task-us", 5)["time_us"] == pytest.approx(5)
+
+
+def test_a_kernel_that_divides_its_work_needs_its_blocks(ptolab):
+    options = (
+        *with_kernel(ptolab, "add", ptolab.example("add").read_text()),
+        *side_file(ptolab, kernels={"add": {"n": 50000}}),
+    )
+    assert (
+        "has no block_num" in ptolab("replay", write_deps(ptolab, [task(us=None)]), *options, status=2).stderr
+    )
+    assert replay(ptolab, [task(us=None, block_num=3)], *options)["dispatches"] == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "spoil"),
+    [
+        ("race", lambda text: "\n".join(line for line in text.splitlines() if "_flag" not in line)),
+        ("bounds", lambda text: text.replace("1048576", "4096")),
+    ],
+)
+@pytest.mark.parametrize("scalars", [{"copy": [0]}, {}])
+def test_a_faulty_kernel_has_no_time(ptolab, kind, spoil, scalars):
+    sound = ptolab("compile", ptolab.write("copy.pto", COPY.replace("TRIPS", "%c1"))).stdout
+    tasks = [copying(1, 2), copying(3, 4)]
+    options = (*with_kernel(ptolab, "copy", sound), *side_file(ptolab, kernels=scalars))
+    assert replay(ptolab, tasks, *options)["time_us"] > 0
+    with_kernel(ptolab, "copy", spoil(sound))
+    if kind == "bounds" and not scalars:
+        # The zero that stands for %at may be to blame, so there is no verdict and no time.
+        assert "with zeros for %at" in ptolab("replay", "deps.json", *options, "--no-check", status=2).stderr
+        return
+    report = replay(ptolab, tasks, *options, "--capture", "out", status=1)
+    assert {(each["kind"], each["task"]) for each in report["findings"]} == {(kind, "0")}
+    assert "time_us" not in report and not (ptolab.folder / "out").exists()
+    done = ptolab("replay", "deps.json", *options, status=1)
+    assert "any_name.pto:" in done.stderr and " us" not in done.stdout
+    assert replay(ptolab, tasks, *options, "--no-check")["time_us"] > 0
 
 
 def test_a_missing_edge_between_simulated_tasks_is_a_race(ptolab):
@@ -464,7 +594,9 @@ def test_a_missing_edge_between_simulated_tasks_is_a_race(ptolab):
         *side_file(ptolab, kernels={"copy": [0]}),
     )
     assert replay(ptolab, [copying(1, 2), copying(2, 3, [0])], *options)["findings"] == []
-    (finding,) = replay(ptolab, [copying(1, 2), copying(2, 3)], *options, status=1)["findings"]
+    report = replay(ptolab, [copying(1, 2), copying(2, 3)], *options, status=1)
+    (finding,) = report["findings"]
+    assert "time_us" not in report
     assert finding["kind"] == "race" and "add an edge from task 0 to task 1" in finding["message"]
     assert "any_name.pto:" in ptolab("replay", "deps.json", *options, status=1).stderr
     ptolab("replay", "deps.json", *options, "--no-check")
@@ -476,9 +608,8 @@ def test_simulated_tasks_share_the_bandwidth_of_hbm_and_fill_the_pmu_file(ptolab
     options += side_file(ptolab, kernels={"add": {"n": elements}})
 
     def adding(i):
-        return task(
-            us=None, args=[view("INOUT", [elements], tensor=3 * i + k, dtype="FLOAT16") for k in range(3)]
-        )
+        views = [view("INOUT", [elements], tensor=3 * i + k, dtype="FLOAT16") for k in range(3)]
+        return task(us=None, block_num=1, args=views)
 
     alone = replay(ptolab, [adding(0)], *options, "--capture", "out")
     launch = ptolab.json("run", ptolab.example("add"), "--arg", f"n={elements}", "--auto")
