@@ -19,9 +19,13 @@ void BaselineOptions::add_to(std::vector<Option>& options) {
        {"--update-baseline", "", &update_, "Store this run's time in the baseline"}});
 }
 
-void BaselineOptions::judge(const Workload& workload, const RunRequest& request, const RunResult& result) {
+void BaselineOptions::require_usable() const {
   if (path_.empty() && (update_ || max_slowdown_))
     fail("{} needs --baseline FILE.json", update_ ? "--update-baseline" : "--max-slowdown");
+  if (update_) require_updatable_baseline(path_);
+}
+
+void BaselineOptions::judge(const Workload& workload, const RunRequest& request, const RunResult& result) {
   if (path_.empty() || !result.findings.empty()) return;
   if (!result.timing) fail("--baseline needs a time, but this device gives none");
   const BaselineEntry entry = baseline_entry(workload, request, result);

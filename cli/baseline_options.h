@@ -9,6 +9,8 @@ namespace ptolab {
 class BaselineOptions {
  public:
   void add_to(std::vector<Option>& options);
+  /// Before the run: throws InputError for options or a file that would be refused after it.
+  void require_usable() const;
   /// Compares, or stores if that was asked for. A faulty run does neither.
   void judge(const Workload& workload, const RunRequest& request, const RunResult& result);
   void add_to_json(nlohmann::ordered_json& object) const;

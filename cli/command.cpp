@@ -1,9 +1,11 @@
 #include "cli/command.h"
 
+#include <algorithm>
 #include <charconv>
 #include <limits>
 
 #include "support/error.h"
+#include "support/file_claims.h"
 
 namespace ptolab {
 namespace {
@@ -34,7 +36,39 @@ void read_value(const Option&, const std::string& text, std::vector<std::string>
   into.push_back(text);
 }
 
+using OptionNames = std::initializer_list<std::string_view>;
+
+std::vector<std::string> paths_in(const Option& option) {
+  if (const auto* many = std::get_if<std::vector<std::string>*>(&option.target)) return **many;
+  const auto* one = std::get_if<std::string*>(&option.target);
+  return one == nullptr || (*one)->empty() ? std::vector<std::string>() : std::vector{**one};
+}
+
+/// What is read or written late, or by a worker, a compiler or the loader, is known here from the start.
+void claim_files(const Option& option) {
+  const auto is_one_of = [&](OptionNames names) { return std::ranges::count(names, option.name) > 0; };
+  for (const std::string& path : paths_in(option)) {
+    std::error_code ignored;
+    const bool is_operand = !option.name.starts_with('-') && std::filesystem::exists(path, ignored);
+    const bool is_plugin =
+        is_one_of({"--model", "--policy"}) && (path.ends_with(".so") || path.find('/') != std::string::npos);
+    if (is_operand || is_plugin || is_one_of({"--baseline", "--tuning-table", "--args", "--measured"}))
+      FileClaims::name_input(path);
+    if (is_one_of({"-o,--output", "--trace", "--junit", "--sarif", "--record", "--topn-file", "--journal"}))
+      FileClaims::name_output(option.name.substr(0, option.name.find(',')), path);
+    if (is_one_of({"--cache", "--export", "FOLDER"})) FileClaims::own_folder(path);
+  }
+}
+
 }  // namespace
+
+int Command::execute() try {
+  const FileClaims claims;
+  for (const Option& option : options) claim_files(option);
+  return run();
+} catch (const FileConflict& conflict) {
+  throw InputError(conflict.what());
+}
 
 void set_option(const Option& option, const std::string& text) {
   std::visit([&](auto* target) { read_value(option, text, *target); }, option.target);

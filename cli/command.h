@@ -43,7 +43,10 @@ class Command {
   Command(const Command&) = delete;
   virtual ~Command() = default;
 
-  /// Returns the exit status. The options' targets have been filled in.
+  /// Returns the exit status. The options' targets have been filled in. Throws InputError, before any work
+  /// where the options show it, if an output is also an input or another output.
+  int execute();
+  /// The work of execute(), which is also how one command runs as a part of another.
   virtual int run() = 0;
 
   const std::string name;

@@ -4,11 +4,12 @@
 
 #include "cli/kernel_command.h"
 #include "compiler/emit/cpp.h"
-#include "compiler/emit/pto.h"
 #include "experiments/pgo/shortlist.h"
+#include "hw/carried_graph.h"
 #include "hw/packed/library.h"
 #include "hw/records.h"
 #include "sim/interpreter/data_flow.h"
+#include "support/file_claims.h"
 #include "support/files.h"
 
 namespace ptolab {
@@ -62,12 +63,15 @@ class CompileCommand final : public KernelCommand {
     if (product == Product::Lib) {
       if (!output_.ends_with(".so"))
         fail("--emit lib needs -o NAME.so, since TVM FFI picks its loader by that ending");
-      if (whole_file) source_options_.entry = first_of_several_kernels(file_, source_options_);
+      const std::string first = whole_file ? first_of_several_kernels(file_, source_options_) : "";
+      if (!first.empty() && !load_module(file_, source_options_).carries_graph())
+        source_options_.entry = first;
     }
     const std::unique_ptr<Workload> workload = made.workload ? std::move(made.workload) : load(file_);
     if (product == Product::Pgo) return write_search(*workload, chosen);
     const Build build = from_record_.empty() ? workload->build(chosen) : std::move(made.build);
     require_valid_addresses(build.graph, workload->chip());
+    if (blocks_ == 0) fail("--blocks must be from 1 on, but is 0");
 
     nlohmann::ordered_json report = heading(*workload, build);
     add_sync_sites(build.graph, report);
@@ -81,7 +85,7 @@ class CompileCommand final : public KernelCommand {
     }
     switch (*product) {
       case Product::Pgo: break;
-      case Product::Pto: write_text(emit_pto(build.graph), "pto", report); break;
+      case Product::Pto: write_text(runnable_pto(build.graph, workload->chip()), "pto", report); break;
       case Product::Cpp:
       case Product::CppAuto:
         write_text(emit_cpp(build.graph, workload->chip(), {product == Product::CppAuto}), "cpp", report);
@@ -117,11 +121,19 @@ class CompileCommand final : public KernelCommand {
     return reproduce(from_record_, file_, workload_options(), dumped_stage());
   }
 
+  std::string runnable_pto(const TaskGraph& graph, const Chip& chip) const {
+    std::vector<std::string> warnings;
+    std::string text = emit_runnable_pto(graph, chip, source_options_.limits, warnings);
+    print_warnings(warnings);
+    return text;
+  }
+
   /// As `tune --export`, which has the options of the search and of measuring.
   int write_search(Workload& workload, BuildOptions fixed) const {
     if (output_.empty()) fail("--emit pgo writes a folder, so it needs -o");
     if (!dump_.empty() || !record_.empty() || !from_record_.empty())
       fail("--emit pgo makes many builds, so it goes with no --dump, --record or --from-record");
+    FileClaims::own_folder(output_);
     const RunRequest request = request_for(workload);
     keep_to_emittable(workload, fixed.settings);
     const Tuning tuning = tune(workload, {}, request, *open_device("sim"), {.fixed = fixed});

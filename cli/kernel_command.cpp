@@ -20,7 +20,7 @@ void KernelCommand::add_source_options() {
   options.insert(
       options.end(),
       {{"--chip", "NAME|FILE.toml", &source_options_.chip,
-        "The target; default 910b2, or 950pr for an A5 file"},
+        "The target; default: the one that a file was compiled for, else 910b2, or 950pr for an A5 file"},
        {"--chip-set", "KEY=VALUE", &source_options_.chip_overrides, "Change one parameter of the chip"},
        {"--dim", "NAME=N", &dimensions_, "Fix a symbolic dimension of an ONNX graph"},
        {"--cache", "FOLDER", &cache_, "Keep the outputs of a graph's stages here, for later commands"},
@@ -58,12 +58,13 @@ void KernelCommand::add_compile_options() {
 void KernelCommand::add_argument_options() {
   options.insert(
       options.end(),
-      {{"--arg", "NAME=VALUE", &argument_specs_.assignments,
-        "A scalar, or a .npy file for a pointer; what is missing is zero"},
+      {{"--arg", "NAME=VALUE", &argument_specs_.assignments, "A scalar, or a .npy file for a pointer"},
        {"--args", "FILE.json", &argument_specs_.file,
         "Arguments from a JSON object of numbers and .npy paths"},
        {"--seed", "N", &argument_specs_.seed, "Make up the missing arguments so that the kernel does work"},
-       {"--blocks", "N", &blocks_, "The launch size; default 1, or the compiler's choice for a graph"}});
+       {"--blocks", "N", &blocks_,
+        "The launch size; default: the one that a file was compiled for, else 1, or the compiler's choice "
+        "for a graph"}});
 }
 
 void KernelCommand::add_device_options() {
@@ -110,6 +111,7 @@ BuildOptions KernelCommand::build_options(bool table_is_output) const {
   if (tuning_table_.empty()) return result;
   if (table_is_output && access(tuning_table_.c_str(), F_OK) != 0) {
     // Opened and dropped, so that a bad path costs no search.
+    const UpdateLock lock(tuning_table_);
     const OutputFile trial(tuning_table_);
   } else {
     read_tuning_table(tuning_table_, result);
@@ -125,7 +127,10 @@ WorkloadOptions KernelCommand::workload_options() const {
   WorkloadOptions chosen{source_options_, {}, cache_, work_factor_.value_or(1)};
   if (!(chosen.work_factor > 0)) fail("--work-factor must be above 0, but is {}", chosen.work_factor);
   for (const std::string& dimension : dimensions_) {
-    const auto [symbol, text] = split_assignment("--dim", dimension);
+    // The name may hold '=' too.
+    const size_t equals = dimension.rfind('=');
+    if (equals == std::string::npos) fail("--dim needs NAME=N, but has '{}'", dimension);
+    const std::string symbol = dimension.substr(0, equals), text = dimension.substr(equals + 1);
     const std::optional<Word> value = parse_literal(text, Element::I64);
     if (!value || *value < 0) fail("--dim {} must be a whole number from 0 on, but is '{}'", symbol, text);
     if (!chosen.dimensions.emplace(symbol, *value).second) fail("--dim names '{}' twice", symbol);
@@ -153,8 +158,12 @@ RunRequest KernelCommand::unseeded_request(Arguments arguments) const {
 }
 
 RunRequest KernelCommand::request_for(Workload& workload) const {
-  RunRequest request = unseeded_request(
-      bind_arguments(workload.parameters(), owner_name(workload), argument_specs_, source_options_.limits));
+  std::vector<std::string> warnings;
+  RunRequest request = unseeded_request(bind_arguments(workload.parameters(), owner_name(workload),
+                                                       argument_specs_, source_options_.limits, &warnings));
+  print_warnings(warnings);
+  if (const KernelSource* source = workload.kernel_source(); source != nullptr && !blocks_)
+    request.blocks = source->blocks.value_or(request.blocks);
   request.arguments = workload.complete(request, argument_specs_.seed);
   return request;
 }

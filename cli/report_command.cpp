@@ -13,6 +13,13 @@ namespace ptolab {
 namespace {
 
 constexpr int kResultsVersion = 1;
+constexpr const char* kDefaultPage = "report.html";
+/// How python/ptolab/page.py begins a page.
+constexpr std::string_view kPageStart =
+    "<!doctype html>\n"
+    R"(<html lang="en"><head><meta charset="utf-8">)"
+    R"(<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">)"
+    "<title>";
 
 constexpr std::array<std::string_view, 7> kOptionsOfRunAlone{
     "FILE", "--save", "--trace", "--timeline", "--baseline", "--max-slowdown", "--update-baseline"};
@@ -47,6 +54,11 @@ class ReportCommand final : public Command {
   }
 
   int run() override {
+    if (output_.empty()) {
+      output_ = kDefaultPage;
+      if (is_foreign_file(output_, kPageStart))
+        fail("{} is not a page of ptolab's, so it is left alone; name the output with -o", output_);
+    }
     OutputFile page(output_);
     const ScratchFolder folder;
     std::vector<std::string> words = python_module_command("ptolab.page");
@@ -106,7 +118,7 @@ class ReportCommand final : public Command {
 
   std::unique_ptr<Command> run_ = make_run_command();
   std::vector<std::string> files_;
-  std::string output_ = "report.html";
+  std::string output_;
   std::string title_ = "ptolab report";
 };
 

@@ -7,6 +7,7 @@
 #include "hw/results/records.h"
 #include "sim/aicpu/report.h"
 #include "sim/finding_json.h"
+#include "support/file_claims.h"
 #include "support/files.h"
 
 namespace ptolab {
@@ -33,6 +34,20 @@ class RunCommand final : public KernelCommand {
   int run() override {
     const std::unique_ptr<Workload> workload = load(file_);
     const std::unique_ptr<Device> device = open_device(device_);
+    // Opened first, so that a bad path costs no run.
+    std::deque<OutputFile> files;
+    std::vector<int> outputs;
+    for (const std::string& save : saves_) {
+      const auto [place, path] =
+          split_argument(workload->parameters(), owner_name(*workload), "--save", save);
+      const GraphParameter& parameter = workload->parameters()[place];
+      if (parameter.type.kind != TypeKind::Pointer)
+        fail("--save needs a pointer, but %{} is a scalar", parameter.name);
+      FileClaims::name_output("--save " + parameter.name, path);
+      files.emplace_back(path);
+      outputs.push_back(place);
+    }
+    baseline_.require_usable();
     RunRequest request = request_for(*workload);
     const Build build = workload->build(build_options());
     if (!request.check) require_valid_addresses(build.graph, workload->chip());
@@ -43,15 +58,7 @@ class RunCommand final : public KernelCommand {
       if (device_ != "sim") fail("the AICPU runtime is only simulated, so its options need --device sim");
       request.aicpu = std::make_shared<AicpuOptions>(*aicpu);
     }
-    // Opened first, so that a bad path costs no run.
-    std::deque<OutputFile> files;
-    for (const std::string& save : saves_) {
-      const auto [parameter, path] = split_assignment("--save", save);
-      request.outputs.push_back(find_parameter(workload->parameters(), owner_name(*workload), parameter));
-      if (workload->parameters()[request.outputs.back()].type.kind != TypeKind::Pointer)
-        fail("--save needs a pointer, but %{} is a scalar", parameter);
-      files.emplace_back(path);
-    }
+    request.outputs = std::move(outputs);
 
     const RunResult result = device->run_graph(build.graph, workload->chip(), request);
     for (size_t i = 0; i < result.outputs.size(); ++i) {

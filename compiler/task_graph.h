@@ -8,6 +8,10 @@
 
 namespace ptolab {
 
+namespace graphs {
+struct IndexUse;
+}
+
 enum class ParameterRole : uint8_t {
   Input,
   Output,
@@ -32,6 +36,9 @@ struct GraphParameter {
       0;  ///< If an input is used as indices: the length of the shortest axis that it indexes.
 };
 
+/// Whether a user gives or takes it, which holds for neither a constant nor the workspace.
+inline bool is_users(const GraphParameter& parameter) { return parameter.role < ParameterRole::Constant; }
+
 struct Task {
   Compiled compiled;
   int blocks = 1;
@@ -49,6 +56,10 @@ struct TaskGraph {
   /// follow.
   std::vector<GraphParameter> parameters;
   std::vector<Task> tasks;  ///< At least one. Running them in this order is right.
+  /// Only for what a compiled file must know of its source: the inputs that are indices, and what --dim
+  /// fixed.
+  std::shared_ptr<const std::vector<graphs::IndexUse>> index_uses;
+  DimensionValues fixed_dimensions;
 };
 
 /// The parameters of a .pto kernel, in their order.

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "support/error.h"
+#include "support/file_claims.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -75,6 +76,7 @@ std::string user_cache_folder(std::string_view purpose) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail("cannot make {}: {}; set PTOLAB_CACHE_DIR", folder.string(), error.message());
+  FileClaims::own_folder(folder);
   return folder.string();
 }
 

@@ -6,10 +6,25 @@
 namespace ptolab {
 
 struct SourceOptions {
-  std::string chip;  ///< A name or a file. Empty for the default of the kernel's architecture.
+  std::string chip;  ///< A name or a file. Empty for the one that the file carries, or the default of its
+                     ///< architecture.
   std::vector<std::string> chip_overrides;
   std::string entry;
   Limits limits;
+};
+
+inline constexpr std::string_view kChipAttribute = "ptolab.chip";
+inline constexpr std::string_view kGraphAttribute = "ptolab.graph";
+inline constexpr std::string_view kConstantsAttribute = "ptolab.constants";
+
+/// A .pto file as parsed, with the chip that it is meant for.
+struct ModuleSource {
+  std::string path;
+  std::string text;
+  Chip chip;
+  Module module;
+
+  bool carries_graph() const { return module.attributes.find(kGraphAttribute) != nullptr; }
 };
 
 /// A kernel as read from text, with the chip that it is meant for.
@@ -18,6 +33,7 @@ struct KernelSource {
   std::string text;
   Chip chip;
   Kernel kernel;
+  std::optional<int> blocks;  ///< The launch size that it was compiled for.
 
   /// Runs `action`. An InputError that has a line gets this file's name and that line's text.
   template <class Action>
@@ -30,6 +46,10 @@ struct KernelSource {
     }
   }
 };
+
+ModuleSource load_module(const std::string& path, const SourceOptions& options = {});
+/// Of a file that carries a graph, this is one kernel, without the rest.
+KernelSource kernel_of(ModuleSource source, const SourceOptions& options = {});
 
 KernelSource parse_kernel(std::string path, std::string text, const SourceOptions& options = {});
 /// For a chip that is loaded already. Of the options, those on the chip have no effect.

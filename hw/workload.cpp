@@ -2,8 +2,8 @@
 
 #include "compiler/target_stage.h"
 #include "compiler/text/printer.h"
+#include "hw/compiled_workload.h"
 #include "hw/graph_workload.h"
-#include "hw/records.h"
 #include "hw/simulator.h"
 #include "support/hash.h"
 
@@ -32,17 +32,14 @@ class KernelWorkload final : public Workload {
   std::optional<double> estimate_us(int, const KnobSettings&) override { return std::nullopt; }
 
   Build build(const BuildOptions& options) override {
-    if (!options.settings.empty())
-      fail("{} is tiled already, so it has no knob '{}' to set", source_.path,
-           options.settings.begin()->first);
-    if (options.dump.value_or(Stage::Target) != Stage::Target)
-      fail("{} is tiled already, so target is its only stage", source_.path);
+    require_target_stage(source_.path, options);
     Compiled compiled = source_.locating_errors(
         [&] { return run_target_stage(source_.kernel, source_.chip, options.compile, work_factor_); });
     const std::string printed = print_module(to_module(compiled.kernel));
     const StageRecord record = seal(Stage::Target, target_passes(),
                                     effective(options.compile, compiled.choices), source_hash(), printed);
-    return {single_task_graph(std::move(compiled), options.blocks.value_or(1), source_.path, source_.text),
+    const int blocks = options.blocks.value_or(source_.blocks.value_or(1));
+    return {single_task_graph(std::move(compiled), blocks, source_.path, source_.text),
             {},
             record.hash,
             {record},
@@ -52,11 +49,7 @@ class KernelWorkload final : public Workload {
 
  private:
   RecordedOptions effective(const CompileOptions& options, const Choices& choices) const {
-    RecordedOptions all = chip_options(source_.chip);
-    all.insert({{"sync", std::string(kSyncModeNames[choices.sync])},
-                {"memory", std::string(kMemoryModeNames[choices.memory])},
-                {"buffers", buffers_name(choices.buffers)},
-                {"event_ids", std::to_string(options.event_ids.value_or(source_.chip.usable_event_ids))}});
+    RecordedOptions all = target_options(source_.chip, options, choices);
     if (choices.memory != MemoryMode::Keep && has_assignments(source_.kernel))
       all["disregards_tassign"] = "true";
     return all;
@@ -84,7 +77,10 @@ std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptio
 
 std::unique_ptr<Workload> load_workload(const std::string& path, const WorkloadOptions& options) {
   if (is_graph_file(path)) return load_graph_workload(path, options);
-  return make_workload(load_kernel(path, options.source), options);
+  ModuleSource source = load_module(path, options.source);
+  if (source.carries_graph() && options.source.entry.empty())
+    return make_compiled_workload(std::move(source), options);
+  return make_workload(kernel_of(std::move(source), options.source), options);
 }
 
 }  // namespace ptolab

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "models/chip_parameters.h"
+#include "models/chip_text.h"
 #include "models/shipped_chips.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -23,6 +24,7 @@ constexpr int kVersion = 1;
 constexpr int kMostAncestors = 16;
 constexpr int64_t kMostFileBytes = 1 << 20;
 constexpr std::string_view kPluginPrefix = "plugin.";
+constexpr const char* kCarriedName = "<carried chip>";
 
 std::string text_of(const toml::node& node, std::string_view key) {
   if (!node.is_string()) fail_at(location_of(node.source()), "{} must be a string, not {}", key, shown(node));
@@ -40,6 +42,8 @@ class ChipReader {
   void read(const std::string& name, const fs::path& folder, int depth) {
     for (const ShippedChip& shipped : shipped_chips())
       if (shipped.name == name) return read_text(shipped.text, name + ".toml", depth);
+    if (is_carried_)
+      fail("unknown chip '{}'; the shipped ones are: {}", name, fmt::join(shipped_chip_names(), ", "));
     const fs::path path = folder / name;
     std::error_code ignored;
     if (path.extension() != ".toml" && !fs::exists(path, ignored))
@@ -47,6 +51,21 @@ class ChipReader {
     read_text(read_text_file(path, kMostFileBytes, "the limit for chip files"), path, depth);
   }
 
+  /// Reads what chip_text wrote, which names no file.
+  void read_carried(const std::string& text) {
+    is_carried_ = true;
+    text.find('\n') == std::string::npos ? read(text, {}, 0) : read_text(text, kCarriedName, 0);
+  }
+
+  Chip finish(const std::string& name, const std::vector<std::string>& overrides) {
+    default_runtime_tables();
+    require_complete(name);
+    for (const std::string& setting : overrides) override_with(setting);
+    check_consistent(chip_);
+    return chip_;
+  }
+
+ private:
   void override_with(std::string_view setting) {
     const size_t equals = setting.find('=');
     if (equals == std::string_view::npos) fail("a chip setting must be key=value, not '{}'", setting);
@@ -89,9 +108,6 @@ class ChipReader {
          fmt::join(shipped_chip_names(), ", "));
   }
 
-  const Chip& chip() const { return chip_; }
-
- private:
   void read_text(std::string_view text, const fs::path& path, int depth) try {
     toml::table root = parse_toml(text);
     read_header(root, path, depth);
@@ -105,6 +121,9 @@ class ChipReader {
   void read_header(const toml::table& root, const fs::path& path, int depth) {
     const toml::node* version = root.get("version");
     if (!version) fail("a chip file must begin with: version = {}", kVersion);
+    if (version->is_string())
+      fail_at(location_of(version->source()), "the version must be a number without quotes: version = {}",
+              kVersion);
     if (version->value_exact<int64_t>() != kVersion)
       fail_at(location_of(version->source()),
               "chip file version {} is not supported; this ptolab reads version {}", shown(*version),
@@ -191,12 +210,34 @@ class ChipReader {
   Chip chip_;
   std::vector<Parameter> parameters_ = parameters_of(chip_);
   bool has_arch_ = false;
+  bool is_carried_ = false;
 };
 
 std::string quoted_text(std::string_view text) {
   std::ostringstream out;
   out << toml::toml_formatter(toml::value<std::string>(text), toml::format_flags::allow_unicode_strings);
   return out.str();
+}
+
+std::string header_of(const Chip& chip) {
+  return fmt::format("version = {}\nname = {}\ndescription = {}\narch = \"{}\"\n", kVersion,
+                     quoted_text(chip.name), quoted_text(chip.description), kArchNames[chip.arch]);
+}
+
+std::string value_of(const Chip& chip, const Parameter& parameter) {
+  std::string value = fmt::format("{}", parameter.get());
+  if (parameter.is_switch()) value = parameter.get() != 0 ? "true" : "false";
+  const auto found = chip.provenance.find(parameter.key);
+  if (found == chip.provenance.end()) return value;
+  const auto& [basis, source] = found->second;
+  return fmt::format("{{ {} = {}{} }}", kBasisNames[basis], value,
+                     source.empty() ? "" : ", source = " + quoted_text(source));
+}
+
+std::string plugin_table(const Chip& chip) {
+  std::string text = chip.plugin.empty() ? "" : "\n[plugin]\n";
+  for (const auto& [key, value] : chip.plugin) text += fmt::format("{} = {}\n", quoted_text(key), value);
+  return text;
 }
 
 }  // namespace
@@ -210,17 +251,34 @@ std::vector<std::string> shipped_chip_names() {
 Chip load_chip(const std::string& name_or_path, const std::vector<std::string>& overrides) {
   ChipReader reader;
   reader.read(name_or_path, {}, 0);
-  reader.default_runtime_tables();
-  reader.require_complete(name_or_path);
-  for (const std::string& setting : overrides) reader.override_with(setting);
-  check_consistent(reader.chip());
-  return reader.chip();
+  return reader.finish(name_or_path, overrides);
+}
+
+Chip chip_from_text(const std::string& text, const std::vector<std::string>& overrides) {
+  ChipReader reader;
+  reader.read_carried(text);
+  return reader.finish(kCarriedName, overrides);
+}
+
+std::string chip_text(const Chip& chip) {
+  std::vector<std::string> lineage = chip.ancestors;
+  lineage.insert(lineage.begin(), chip.name);
+  const auto shipped = std::ranges::find_first_of(lineage, shipped_chip_names());
+  if (shipped == lineage.end()) return to_toml(chip);
+  Chip base = load_chip(*shipped);
+  if (to_toml(base) == to_toml(chip)) return chip.name;
+
+  std::string text = header_of(chip) + fmt::format("extends = {}\n", quoted_text(*shipped));
+  Chip copy = chip;
+  const std::vector<Parameter> own = parameters_of(copy), inherited = parameters_of(base);
+  for (size_t i = 0; i < own.size(); ++i)
+    if (own[i].get() != inherited[i].get())
+      text += fmt::format("{} = {}\n", own[i].key, value_of(chip, own[i]));
+  return text + plugin_table(chip);
 }
 
 std::string to_toml(const Chip& chip) {
-  std::string text =
-      fmt::format("version = {}\nname = {}\ndescription = {}\narch = \"{}\"\n", kVersion,
-                  quoted_text(chip.name), quoted_text(chip.description), kArchNames[chip.arch]);
+  std::string text = header_of(chip);
   Chip copy = chip;
   std::string table;
   for (const Parameter& parameter : parameters_of(copy)) {
@@ -229,19 +287,10 @@ std::string to_toml(const Chip& chip) {
       table = parameter.key.substr(0, name_at - 1);
       text += fmt::format("\n[{}]\n", table);
     }
-    std::string value = fmt::format("{}", parameter.get());
-    if (parameter.is_switch()) value = parameter.get() != 0 ? "true" : "false";
-    if (const auto found = chip.provenance.find(parameter.key); found != chip.provenance.end()) {
-      const auto& [basis, source] = found->second;
-      value = fmt::format("{{ {} = {}{} }}", kBasisNames[basis], value,
-                          source.empty() ? "" : ", source = " + quoted_text(source));
-    }
-    text += fmt::format("{} = {}{}{}\n", parameter.key.substr(name_at), value,
+    text += fmt::format("{} = {}{}{}\n", parameter.key.substr(name_at), value_of(chip, parameter),
                         parameter.meaning.empty() ? "" : "  # ", parameter.meaning);
   }
-  if (!chip.plugin.empty()) text += "\n[plugin]\n";
-  for (const auto& [key, value] : chip.plugin) text += fmt::format("{} = {}\n", quoted_text(key), value);
-  return text;
+  return text + plugin_table(chip);
 }
 
 }  // namespace ptolab

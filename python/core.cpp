@@ -99,7 +99,7 @@ class Call {
     try {
       const InterruptScope interrupts(handle_signals);
       const nb::gil_scoped_release unlock;
-      status = command_->run();
+      status = command_->execute();
     } catch (const RaisedInPython& raised) {
       std::rethrow_exception(raised.error);
     }

@@ -13,6 +13,7 @@
 #include <random>
 
 #include "support/error.h"
+#include "support/file_claims.h"
 #include "support/memory_files.h"
 #include "support/read_log.h"
 
@@ -102,27 +103,39 @@ std::string read_text_file(const std::string& path, int64_t max_bytes, std::stri
   return text;
 }
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(path_) {
+bool is_foreign_file(const std::string& path, std::string_view mark) {
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return false;
+  const std::unique_ptr<std::FILE, Closer> stream(std::fopen(path.c_str(), "rb"));
+  std::string start(mark.size(), '\0');
+  return !stream || std::fread(start.data(), 1, start.size(), stream.get()) != start.size() || start != mark;
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)), claim_(FileClaims::begin_write(path_)) {
   std::error_code ignored;
   const fs::file_status status = fs::status(path_, ignored);
   if (std::string* contents = MemoryFiles::find(path_)) {
     contents->clear();
     stream_ = open_appender(*contents);
-  } else if (fs::exists(status) && !fs::is_regular_file(status)) {
+  } else if (status.type() != fs::file_type::not_found && !fs::is_regular_file(status)) {
     stream_ = std::fopen(path_.c_str(), "wb");
   } else {
     // Renaming over a link would replace the link, not the file that it names.
-    if (fs::exists(status)) target_ = fs::canonical(path_, ignored).string();
+    target_ = resolved_path(path_);
     temporary_ = fmt::format("{}.{:08x}.tmp", target_, std::random_device()());
     stream_ = open_nameless(fs::path(target_).parent_path());
     if (stream_ == nullptr) stream_ = std::fopen(temporary_.c_str(), "wbx");
   }
-  if (stream_ == nullptr) fail("cannot write {}: {}", path_, std::strerror(errno));
+  if (stream_ == nullptr) {
+    const int error = errno;
+    FileClaims::drop_write(claim_);
+    fail("cannot write {}: {}", path_, std::strerror(error));
+  }
   if (!temporary_.empty() && fs::is_regular_file(status))
     fchmod(fileno(stream_), static_cast<mode_t>(status.permissions()));
 }
 
 OutputFile::~OutputFile() {
+  FileClaims::drop_write(claim_);
   if (stream_ != nullptr) std::fclose(stream_);
   if (!temporary_.empty()) std::remove(temporary_.c_str());
 }
@@ -132,6 +145,7 @@ void OutputFile::write(std::string_view bytes) {
 }
 
 void OutputFile::commit() {
+  FileClaims::commit_write(std::exchange(claim_, {}));
   const auto step = [&](int status) {
     if (status != 0 && error_ == 0) error_ = errno;
   };
@@ -153,12 +167,14 @@ void write_file(const std::string& path, std::string_view bytes) {
 }
 
 UpdateLock::UpdateLock(const std::string& path)
-    : folder_(open(fs::absolute(path).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    : claim_(FileClaims::begin_update(path)),
+      folder_(open(resolved_path(path).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
   // Where there are no locks, the last writer wins.
   while (folder_ >= 0 && flock(folder_, LOCK_EX) != 0 && errno == EINTR) continue;
 }
 
 UpdateLock::~UpdateLock() {
+  FileClaims::end_update(claim_);
   if (folder_ >= 0) close(folder_);
 }
 

@@ -13,6 +13,7 @@
 #include <filesystem>
 
 #include "support/error.h"
+#include "support/file_claims.h"
 #include "support/interrupt.h"
 
 namespace ptolab {
@@ -202,6 +203,7 @@ ScratchFolder::ScratchFolder(const std::string& parent) {
   const std::string inside = parent.empty() ? environment_variable("TMPDIR").value_or("/tmp") : parent;
   path_ = fs::absolute(inside).string() + "/ptolab-XXXXXX";
   if (mkdtemp(path_.data()) == nullptr) fail("cannot make a folder in {}: {}", inside, std::strerror(errno));
+  FileClaims::own_folder(path_);
 }
 
 void ScratchFolder::write(std::string_view name, std::string_view bytes) const {

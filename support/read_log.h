@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "support/file_claims.h"
+
 namespace ptolab {
 
 /// While it lives, it lists the files that read_file opens on this thread: those that an input names as well
@@ -15,7 +17,9 @@ class ReadLog {
   ReadLog& operator=(const ReadLog&) = delete;
   ~ReadLog() { current_ = outer_; }
 
+  /// For a file that is read by other means. It counts as an input of the command too.
   static void note(const std::string& path) {
+    FileClaims::read(path);
     if (current_ != nullptr) current_->paths.insert(path);
   }
 

@@ -6,6 +6,8 @@
 namespace ptolab {
 namespace {
 
+constexpr std::string_view kBlocksAttribute = "ptolab.blocks";
+
 std::string describe_launch(const TaskGraph& graph, const Task& task) {
   std::vector<std::string> arguments;
   for (const int parameter : task.parameters) arguments.push_back(graph.parameters[parameter].name);
@@ -15,19 +17,31 @@ std::string describe_launch(const TaskGraph& graph, const Task& task) {
 
 }  // namespace
 
-std::string emit_pto(const TaskGraph& graph) {
+std::string emit_pto(const TaskGraph& graph, const Attributes& carried) {
   const Compiled& first = graph.tasks[0].compiled;
   const bool is_graph = !is_bare_kernel(graph);
   std::string text = fmt::format("// Compiled by ptolab: {}\n", to_string(first.choices));
   Module module{first.kernel.attributes};
+  for (const auto& [name, value] : carried.entries) module.attributes.set(name, value);
   std::set<std::string> printed;
   for (const Task& task : graph.tasks) {
     if (is_graph) text += fmt::format("// {}\n", describe_launch(graph, task));
     if (!printed.insert(task.compiled.kernel.name).second) continue;
-    for (Function& function : to_module(task.compiled.kernel).functions)
+    for (Function& function : to_module(task.compiled.kernel).functions) {
+      if (task.blocks != 1) function.attributes.set(kBlocksAttribute, std::to_string(task.blocks));
       module.functions.push_back(std::move(function));
+    }
   }
   return text + print_module(module);
+}
+
+std::optional<int> take_blocks(Kernel& kernel) {
+  const Function& first = kernel.programs[0].function;
+  const std::optional<int64_t> blocks = first.attributes.integer(kBlocksAttribute, first.location);
+  if (blocks && (*blocks < 1 || *blocks > INT32_MAX))
+    fail_at(first.location, "{} must be from 1 to {}, but is {}", kBlocksAttribute, INT32_MAX, *blocks);
+  for (Program& program : kernel.programs) program.function.attributes.erase(kBlocksAttribute);
+  return blocks;
 }
 
 }  // namespace ptolab

@@ -5,7 +5,11 @@
 namespace ptolab {
 
 /// One module with the functions of every task. `extract_kernel` takes each back by its name. Comments above
-/// it give the choices and, for a graph, each launch with its arguments.
-std::string emit_pto(const TaskGraph& graph);
+/// it give the choices and, for a graph, each launch with its arguments. The module also gets `carried`, and
+/// each function its launch size unless that is 1.
+std::string emit_pto(const TaskGraph& graph, const Attributes& carried = {});
+
+/// Removes the launch size that emit_pto gave a kernel, and returns it.
+std::optional<int> take_blocks(Kernel& kernel);
 
 }  // namespace ptolab

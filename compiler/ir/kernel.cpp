@@ -6,6 +6,7 @@
 #include "compiler/ir/fifo.h"
 #include "compiler/ir/lowered_fifo.h"
 #include "compiler/ir/specialise.h"
+#include "compiler/ir/strings.h"
 #include "compiler/ir/verifier.h"
 
 namespace ptolab {
@@ -31,7 +32,8 @@ std::vector<const Function*> entry_functions(const Module& module, std::string_v
   std::vector<const Function*> roots;
   for (const Function& function : module.functions) {
     all.push_back(&function);
-    if (entry.empty() ? !called.contains(function.name) : function.name == entry) roots.push_back(&function);
+    const bool is_named = function.name == entry || function.name == symbol_name(entry);
+    if (entry.empty() ? !called.contains(function.name) : is_named) roots.push_back(&function);
   }
   if (all.empty()) fail("the file holds no function");
   if (roots.empty() && !entry.empty()) fail("there is no function @{}; there are: {}", entry, names_of(all));
@@ -89,7 +91,7 @@ void name_halves(Kernel& kernel) {
     program.function.attributes.erase("pto.kernel");
     walk(program.function.body, [&](Op& op) {
       if (op.code() == OpCode::ImportBuffer)
-        op.attributes.set("peer_func", "@" + half(other_than(program.core)));
+        op.attributes.set("peer_func", symbol_attribute(half(other_than(program.core))));
     });
   }
 }
@@ -101,7 +103,7 @@ Function common_entry(const Kernel& kernel) {
     entry.body.arguments.push_back(entry.add_value(parameter.name, parameter.type));
   for (const Program& program : kernel.programs) {
     entry.body.ops.push_back({.info = &op_named("func.call"), .operands = entry.body.arguments});
-    entry.body.ops.back().attributes.set("callee", "@" + program.function.name);
+    entry.body.ops.back().attributes.set("callee", symbol_attribute(program.function.name));
   }
   entry.body.ops.push_back({.info = &op_named("func.return")});
   return entry;

@@ -13,7 +13,7 @@ class ModuleParser {
     int open_modules = 0;
     while (open_modules > 0 || !in_.at_end()) {
       if (in_.accept("module") || in_.accept("builtin.module")) {
-        if (in_.peek() == '@') in_.name_after('@');
+        if (in_.peek() == '@') in_.symbol();
         if (in_.accept("attributes")) aliases_.read_attributes(in_, module_.attributes);
         in_.expect("{");
         ++open_modules;
@@ -46,7 +46,7 @@ class ModuleParser {
     in_.expect("func.func");
     function.is_private = in_.accept("private");
     if (!function.is_private) in_.accept("public");
-    function.name = in_.name_after('@');
+    function.name = in_.symbol();
     BodyParser body(in_, aliases_, function, limits_.nesting);
     in_.expect("(");
     in_.list(")", [&] { body.parse_argument(); });

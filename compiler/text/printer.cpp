@@ -5,6 +5,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "compiler/ir/strings.h"
 #include "compiler/ir/tile_op.h"
 #include "compiler/text/syntax.h"
 
@@ -21,8 +22,9 @@ std::string dictionary(const Attributes& attributes) {
         !name.empty() && name[0] != '.' && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
         std::all_of(name.begin(), name.end(),
                     [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; });
-    text += fmt::format("{0}{1}{2}{1}{3}{4}", text.empty() ? " {" : ", ", plain ? "" : "\"", name,
-                        value.empty() ? "" : " = ", value);
+    text += fmt::format(
+        "{0}{1}{2}{1}{3}{4}", text.empty() ? " {" : ", ", plain ? "" : "\"", name, value.empty() ? "" : " = ",
+        name == "peer_func" && !payload_of(value).empty() ? symbol_text(payload_of(value)) : value);
   }
   return text.empty() ? text : text + "}";
 }
@@ -56,7 +58,8 @@ class FunctionPrinter {
     const std::string arguments = joined(function_.body.arguments, [&](Value value) {
       return fmt::format("{}: {}", name(value), type(value));
     });
-    write("  func.func {}@{}({})", function_.is_private ? "private " : "", function_.name, arguments);
+    write("  func.func {}{}({})", function_.is_private ? "private " : "", symbol_text(function_.name),
+          arguments);
     if (!function_.result_types.empty())
       write(" -> ({})", joined(function_.result_types, [](const Type& type) { return to_string(type); }));
     if (!function_.attributes.entries.empty()) write(" attributes{}", dictionary(function_.attributes));
@@ -170,7 +173,7 @@ class FunctionPrinter {
       case OpCode::VectorSection: block(op.regions[0]); break;
       case OpCode::Call:
         attributes.erase("callee");
-        return write(" {}({}){} : ({}) -> ({})", *op.attributes.find("callee"), names(operands),
+        return write(" {}({}){} : ({}) -> ({})", symbol_text(op.attributes.word("callee")), names(operands),
                      dictionary(attributes), types(operands), types(op.results));
       case OpCode::AllocTile:
       case OpCode::AllocMultiTile:

@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "compiler/ir/strings.h"
+
 namespace ptolab {
 namespace {
 
@@ -101,6 +103,20 @@ std::string_view Scanner::name_after(char sigil) {
   return name;
 }
 
+std::string Scanner::symbol() {
+  const Location where = location();
+  if (!text_.substr(at_).starts_with("@\"")) return std::string(name_after('@'));
+  const size_t start = ++at_;
+  skip_string();
+  if (at_ - start == 2) fail_at(where, "a name cannot be empty");
+  try {
+    return symbol_name(bytes_of_literal(text_.substr(start, at_ - start)));
+  } catch (InputError& error) {
+    error.location = where;
+    throw;
+  }
+}
+
 int64_t Scanner::decimal() {
   skip_blanks();
   int64_t value = 0;
@@ -153,6 +169,8 @@ std::string_view Scanner::attribute_value() {
     skip_string();
   } else if (first == '-' || is_digit(first)) {
     number();
+  } else if (text_.substr(at_).starts_with("@\"")) {
+    symbol();
   } else {
     if (is_one_of(first, "#@!")) ++at_;
     take_word(".$");
@@ -169,7 +187,8 @@ void Scanner::attributes(Attributes& into) {
         peek() == '"' ? payload_of(attribute_value()) : identifier("an attribute's name");
     std::string text;
     if (accept("=")) {
-      text = attribute_value();
+      text =
+          name == "peer_func" && peek() == '@' ? symbol_attribute(symbol()) : std::string(attribute_value());
       if (accept(":")) text += fmt::format(" : {}", attribute_value());
     }
     into.set(name, std::move(text));

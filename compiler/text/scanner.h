@@ -24,8 +24,10 @@ class Scanner {
   bool accept_adjacent(char c);
 
   std::string_view identifier(std::string_view what);
-  /// A name after its sigil, as in `%x`, `@f`, `!t`.
+  /// A name after its sigil, as in `%x` or `!t`.
   std::string_view name_after(char sigil);
+  /// A function's name, after `@` or in `@"..."`.
+  std::string symbol();
   /// A decimal integer, possibly negative.
   int64_t decimal();
   /// The text of an integer or float literal.

@@ -1,4 +1,5 @@
 // The ops whose syntax the op table cannot express.
+#include "compiler/ir/strings.h"
 #include "compiler/ir/tile_op.h"
 #include "compiler/text/body_parser.h"
 #include "compiler/text/literal.h"
@@ -94,7 +95,7 @@ void BodyParser::parse_if(Op& op, std::vector<Type>& results) {
 }
 
 void BodyParser::parse_call(Op& op, std::vector<Type>& results) {
-  op.attributes.set("callee", fmt::format("@{}", in_.name_after('@')));
+  op.attributes.set("callee", symbol_attribute(in_.symbol()));
   in_.expect("(");
   operand_list(op);
   in_.expect(")");

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
@@ -19,11 +19,14 @@ constexpr int kBaselineVersion = 1;
 
 struct Baselines {
   std::vector<BaselineEntry> entries;
+  Json stored{{"format_version", kBaselineVersion}, {"baselines", Json::array()}};
   bool is_one_run = false;  ///< The output of `run --json`, which states no conditions.
 };
 
-auto key_of(const BaselineEntry& entry) {
-  return std::tie(entry.file, entry.chip, entry.model, entry.source, entry.conditions);
+using Key = std::array<std::string, 5>;
+
+Key key_of(const BaselineEntry& entry) {
+  return {entry.file, entry.chip, entry.model, entry.source, entry.conditions};
 }
 
 std::string describe(const BaselineEntry& entry) {
@@ -40,7 +43,8 @@ BaselineEntry seen_from(const std::string& path, BaselineEntry entry) {
 Baselines read_baselines(const std::string& path) {
   Baselines baselines;
   try {
-    const Json stored = Json::parse(read_text_file(path), nullptr, true, /*ignore_comments=*/true);
+    const Json& stored = baselines.stored =
+        Json::parse(read_text_file(path), nullptr, true, /*ignore_comments=*/true);
     baselines.is_one_run = !stored.contains("baselines");
     if (!baselines.is_one_run && stored.at("format_version") != kBaselineVersion)
       fail("{} has format_version {}, but this ptolab reads only version {}", path,
@@ -57,6 +61,13 @@ Baselines read_baselines(const std::string& path) {
     fail("{} is neither a baseline nor the output of `run --json`: {}", path,
          what.substr(what.find("] ") + 2));
   }
+  return baselines;
+}
+
+Baselines baselines_to_update(const std::string& path) {
+  Baselines baselines = fs::exists(path) ? read_baselines(path) : Baselines{};
+  if (baselines.is_one_run)
+    fail("{} holds the output of a run, so it is left alone; name another file", path);
   return baselines;
 }
 
@@ -94,25 +105,25 @@ double baseline_time_us(const std::string& path, const BaselineEntry& entry) {
   fail("{} has no time for {}{}; add one with --update-baseline", path, describe(wanted), others);
 }
 
+void require_updatable_baseline(const std::string& path) { baselines_to_update(path); }
+
 void store_baseline(const std::string& path, const BaselineEntry& entry) {
   const UpdateLock lock(path);
-  Baselines baselines = fs::exists(path) ? read_baselines(path) : Baselines{};
-  if (baselines.is_one_run)
-    fail("{} holds the output of a run, so it is left alone; name another file", path);
+  Baselines baselines = baselines_to_update(path);
+  // The stored objects are kept, since users may have added keys to them.
+  std::map<Key, Json> objects;
+  auto stored = baselines.stored["baselines"].begin();
+  for (const BaselineEntry& old : baselines.entries) objects.emplace(key_of(old), *stored++);
   const BaselineEntry added = seen_from(path, entry);
-  std::erase_if(baselines.entries, [&](const BaselineEntry& old) { return key_of(old) == key_of(added); });
-  baselines.entries.push_back(added);
-  std::ranges::sort(baselines.entries, {}, key_of);
-  Json list = Json::array();
-  for (const auto& [file, chip, model, source, conditions, time_us] : baselines.entries)
-    list.push_back({{"file", file},
-                    {"chip", chip},
-                    {"model", model},
-                    {"source", source},
-                    {"conditions", conditions},
-                    {"time_us", time_us}});
-  const Json stored{{"format_version", kBaselineVersion}, {"baselines", list}};
-  write_file(path, stored.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  objects[key_of(added)].update({{"file", added.file},
+                                 {"chip", added.chip},
+                                 {"model", added.model},
+                                 {"source", added.source},
+                                 {"conditions", added.conditions},
+                                 {"time_us", added.time_us}});
+  Json& list = baselines.stored["baselines"] = Json::array();
+  for (auto& [key, object] : objects) list.push_back(std::move(object));
+  write_file(path, baselines.stored.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
 }  // namespace ptolab

@@ -22,4 +22,7 @@ double baseline_time_us(const std::string& path, const BaselineEntry& entry);
 /// Adds or replaces the entry, and makes the file if there is none.
 void store_baseline(const std::string& path, const BaselineEntry& entry);
 
+/// Throws InputError if store_baseline would leave the file alone, since it is no baseline.
+void require_updatable_baseline(const std::string& path);
+
 }  // namespace ptolab

@@ -27,6 +27,19 @@ _one_at_a_time = threading.RLock()
 os.environ.setdefault("PTOLAB_PYTHON", sys.executable)
 
 
+def _renew_lock() -> None:
+    global _one_at_a_time
+    _one_at_a_time = threading.RLock()
+
+
+# Nor must a process that Python forks. A command's own workers are forked without these hooks.
+os.register_at_fork(
+    before=lambda: _one_at_a_time.acquire(),
+    after_in_parent=lambda: _one_at_a_time.release(),
+    after_in_child=_renew_lock,
+)
+
+
 def keyword_of(option: str) -> str:
     """`-o,--output` is `output`, `--chip-set` is `chip_set`, and `--import` is `import_`."""
     name = option.rpartition(",")[2].lstrip("-").replace("-", "_")
@@ -36,7 +49,7 @@ def keyword_of(option: str) -> str:
 def text_of(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if isinstance(value, np.floating):
+    if isinstance(value, np.floating | ml_dtypes.bfloat16):
         return repr(float(value))
     return os.fsdecode(value) if isinstance(value, os.PathLike | bytes) else str(value)
 

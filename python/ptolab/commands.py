@@ -82,8 +82,10 @@ def run(
     call.set("trace", kept_trace or trace or None)
     call.set("timeline", trace is True)
     report = call.run()
+    elements = report.get("saved", {})
     arrays = {
-        name: call.take_array(path, report["saved"][name.removeprefix("%")]) for name, path in saved.items()
+        name: call.take_array(path, elements.get(name) or elements[name.removeprefix("%")])
+        for name, path in saved.items()
     }
     return Run(report, arrays, read_trace(call.take_bytes(kept_trace)) if kept_trace else None)
 

@@ -6,10 +6,12 @@ import json
 import re
 import resource
 import signal
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
+from graphs import Graph
 
 COPY = """!t = !pto.tile_buf<vec, 4x16x{type}>
 !w = !pto.partition_tensor_view<4x16x{type}>
@@ -47,7 +49,7 @@ def test_run_reports_the_keys_of_the_contract(ptolab):
 
 
 def test_a_race_exits_1_and_saves_nothing(ptolab):
-    done = ptolab("run", copy(ptolab), "--sync", "keep", "--save", "y=y.npy", status=1)
+    done = ptolab("run", copy(ptolab), "--sync", "keep", "--seed", 1, "--save", "y=y.npy", status=1)
     assert re.match(r"copy\.pto:16:3: error: race: .*\n  pto.tstore", done.stderr)
     assert [path.name for path in ptolab.folder.iterdir()] == ["copy.pto"]
     [finding] = ptolab.json("check", "copy.pto", "--sync", "keep", status=1)["findings"]
@@ -101,8 +103,7 @@ def test_the_trace_has_a_slice_for_each_op(ptolab):
     assert 0 < load["dur"] <= store["ts"] - load["ts"]
 
 
-def test_an_empty_run_warns_and_a_seed_makes_it_work(ptolab):
-    assert "no tile op" in ptolab("run", ptolab.example("softmax")).stderr
+def test_a_seed_makes_a_kernel_work(ptolab):
     seeded = ptolab.json("run", ptolab.example("softmax"), "--seed", 1, "--save", "y=y.npy")
     assert seeded["tile_ops_executed"] == seeded["tile_ops"]
     np.testing.assert_allclose(np.load(ptolab.folder / "y.npy").sum(axis=1), 1, rtol=1e-5)
@@ -143,6 +144,93 @@ def test_bf16_is_stored_as_bit_patterns(ptolab, rng):
         )
 
 
+@pytest.mark.parametrize(
+    ("element", "dtype", "last", "cause"),
+    [
+        ("i16", np.uint16, 32768, "element 63 of the uint16 array is 32768"),
+        ("ui32", np.int32, -1, "is -1"),
+        ("i32", ">u4", 2**31, "is 2147483648"),
+        ("ui16", np.int16, -300, "is -300"),
+        ("bf16", np.int16, 3, "holds int16"),
+        ("bf16", np.float32, 3.4e38, "too large for bf16"),
+    ],
+)
+def test_npy_values_that_would_change_are_refused(ptolab, element, dtype, last, cause):
+    x = np.arange(64).astype(dtype)
+    if element != "bf16":
+        np.testing.assert_array_equal(ptolab.values(copy(ptolab, element), "y", x=x).ravel(), x)
+    x[-1] = last
+    np.save(ptolab.folder / "x.npy", x)
+    assert cause in ptolab("run", copy(ptolab, element), "--arg", "x=x.npy", status=2).stderr
+
+
+def test_rounding_to_bf16_is_told(ptolab):
+    x = np.array([*range(62), np.inf, np.nan], np.float32)
+    for changed, warning in ((0, ""), (2, "2 float32 value(s) of x.npy were rounded")):
+        x[:changed] = 0.1
+        np.save(ptolab.folder / "x.npy", x)
+        told = ptolab("run", copy(ptolab, "bf16"), "--arg", "x=x.npy").stderr
+        assert warning in told and bool(told) == bool(warning)
+
+
+def test_booleans_are_zeros_and_ones(ptolab):
+    graph = Graph()
+    file = graph.save(ptolab.folder, graph.Cast(graph.input(np.ones(3, bool)), to=1))
+    for given in (np.uint8([1, 0, 1]), np.uint8([2, 0, 255]).view(bool)):
+        assert ptolab.values(file, "v0", in0=given).tolist() == [1, 0, 1]
+    np.save(ptolab.folder / "x.npy", np.uint8([1, 0, 2]))
+    assert "element 2" in ptolab("run", file, "--arg", "in0=x.npy", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fitting", "refused"),
+    [
+        (np.float16, ["65504", "-inf", "0.1"], ["70000", "1e-9"]),
+        (np.float32, ["-2.5"], ["1e39", "two"]),
+        (np.int32, ["-2147483648", "+7"], ["2147483648", "1.5"]),
+        (np.uint8, ["255"], ["-1", "256"]),
+    ],
+)
+def test_an_input_of_rank_0_takes_a_scalar_that_fits(ptolab, dtype, fitting, refused):
+    graph = Graph()
+    file = graph.save(ptolab.folder, graph.Cast(graph.input(dtype(0)), to=1))
+    for text in fitting:
+        assert ptolab.values(file, "v0", in0=text) == np.float32(dtype(float(text)))
+    for text in refused:
+        assert f"'{text}' is no such value" in ptolab("run", file, "--arg", f"in0={text}", status=2).stderr
+
+
+@pytest.mark.parametrize("text", [str(2**63), str(2**64 - 1), hex(2**64 - 1)])
+def test_an_index_does_not_wrap_around(ptolab, text):
+    assert "out of range" in ptolab("run", ptolab.example("add"), "--arg", f"n={text}", status=2).stderr
+
+
+def test_names_may_hold_an_equals_sign(ptolab):
+    ptolab.write(
+        "g.onnxtxt",
+        '<ir_version: 10, opset_import: ["" : 21]>\n'
+        'g (float[2] "a", float[2] "a=b") => (float[2] "=c") { "=c" = Sub("a", "a=b") }',
+    )
+    np.save(ptolab.folder / "x.npy", np.float32([5, 7]))
+    np.save(ptolab.folder / "y=1.npy", np.float32([1, 2]))
+    ptolab("run", "g.onnxtxt", "--arg", "a=x.npy", "--arg", "a=b=y=1.npy", "--save", "=c=z.npy")
+    assert np.load(ptolab.folder / "z.npy").tolist() == [4, 5]
+
+
+def test_a_quoted_symbol_is_printed_back_and_emitted_as_a_name(ptolab):
+    mixed = (Path(__file__).parent / "kernels/mixed.pto").read_text()
+    ptolab.write("k.pto", re.sub(r"@(\w+)", r'@"2-\1 *>"', mixed))
+    name = ptolab.json("compile", "k.pto", "-o", "out.pto")["kernel"]
+    assert name.startswith("2-") and ptolab.json("compile", "out.pto", "--entry", name)["kernel"] == name
+    entries = re.findall(r"__global__.* void (.*)\(", ptolab("compile", "out.pto", "--emit", "cpp").stdout)
+    assert entries and all(entry.isidentifier() for entry in entries)
+
+
+def test_a_chip_version_in_quotes_is_told_to_lose_them(ptolab):
+    ptolab.write("c.toml", 'version = "1"\nextends = "910b1"')
+    assert "without quotes" in ptolab("chips", "--chip", "c.toml", status=2).stderr
+
+
 def test_arguments_from_a_file_are_relative_to_it(ptolab):
     (ptolab.folder / "data").mkdir()
     np.save(ptolab.folder / "data" / "x.npy", np.ones((4, 16), np.float32))
@@ -173,6 +261,8 @@ def test_kernels_saved_on_windows(ptolab, encode):
         ("run .", "Is a directory"),
         ("run copy.pto --arg z=1", "no argument 'z'; it has: x, y, unused"),
         ("run copy.pto --arg unused=999", "'999' is no such value"),
+        ("run copy.pto --arg unused=128", "out of range"),
+        ("run copy.pto --arg unused=doubles.npy", "rank 1"),
         ("run copy.pto --arg unused=1 --arg unused=2", "twice"),
         ("run copy.pto --arg x=3", "needs a .npy file"),
         ("run copy.pto --arg x=doubles.npy", "holds float64, but the kernel needs f32"),
@@ -189,7 +279,7 @@ def test_kernels_saved_on_windows(ptolab, encode):
         ("run copy.pto --chip 910x", "910b2"),
         ("run copy.pto --max-text-bytes 100", "--max-text-bytes"),
         ("run copy.pto --max-steps 3", "--max-steps"),
-        ("run copy.pto --save y=y.npy --max-tensor-bytes 100", "--max-tensor-bytes"),
+        ("run copy.pto --seed 1 --save y=y.npy --max-tensor-bytes 100", "--max-tensor-bytes"),
         ("compile copy.pto --sync ideal", "only in the simulator"),
         ("frobnicate", "frobnicate"),
     ],

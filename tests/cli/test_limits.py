@@ -19,7 +19,10 @@ def capped():
 
 def kernel(ptolab, body):
     constants = "%0 = arith.constant 0 : index\n%1 = arith.constant 1 : index\n"
-    return ptolab.write("k.pto", f"func.func @k(%n: index) {{\n{constants}{body}\nreturn\n}}\n")
+    tile = "!pto.tile_buf<vec, 1x8xf32>"
+    work = f"%f = arith.constant 1.0 : f32\n%t = pto.alloc_tile : {tile}\n"
+    work += f"pto.texpands ins(%f : f32) outs(%t : {tile})\n"
+    return ptolab.write("k.pto", f"func.func @k(%n: index) {{\n{constants}{work}{body}\nreturn\n}}\n")
 
 
 def nest(ptolab, depth, bound="%1"):
@@ -75,7 +78,9 @@ def test_an_inner_loop_that_shrinks_is_not_taken_to_stay_long(ptolab):
 
 def test_tensor_data(ptolab):
     add = ("run", ptolab.example("add"), "--max-steps", 10**15)
-    assert "--max-tensor-bytes" in refusal(ptolab, *add, "--arg", f"n={10**14}", "--save", "z=z.npy")
+    assert "--max-tensor-bytes" in refusal(
+        ptolab, *add, "--arg", f"n={10**14}", "--seed", 1, "--save", "z=z.npy"
+    )
     np.lib.format.open_memmap(ptolab.folder / "x.npy", "w+", np.float16, (1 << 30,))
     assert "--max-tensor-bytes" in refusal(ptolab, *add, "--arg", "x=x.npy", "--max-tensor-bytes", 1 << 30)
     # Timing touches no data: these three tensors would be 1.5 GiB.
@@ -89,7 +94,9 @@ def test_tasks(ptolab):
 
 
 def test_blocks(ptolab):
-    assert "--max-blocks" in refusal(ptolab, "run", ptolab.example("add"), "--blocks", 10**6 + 1)
+    assert "--max-blocks" in refusal(
+        ptolab, "run", ptolab.example("add"), "--arg", "n=9", "--blocks", 10**6 + 1
+    )
 
 
 @pytest.mark.parametrize("killed", [False, True])
@@ -97,7 +104,7 @@ def test_blocks(ptolab):
     "command",
     [
         "compile add.pto -o out",
-        "run add.pto --arg n=999 --save z=out",
+        "run add.pto --arg n=999 --seed 1 --save z=out",
         "run add.pto --arg n=999 --trace out",
         "run add.pto --arg n=999 --baseline out --update-baseline",
         "check add.pto --junit out",

@@ -59,6 +59,19 @@ TEST(Text, AnAttributeNameThatIsNoIdentifierStaysQuoted) {
   EXPECT_EQ(parse_module(print_module(first)).attributes, first.attributes);
 }
 
+TEST(Text, AQuotedSymbolIsCalledAndPrintedBack) {
+  for (const std::string symbol : {R"(@"add-1")", R"(@"a b<c\3E")", R"(@"x\22\0A@y")"}) {
+    const Module module = parse_module(fmt::format(
+        "func.func private {0}() {{ return }} func.func @k() {{ func.call {0}() : () -> () return }}",
+        symbol));
+    EXPECT_EQ(module.functions[1].body.ops[0].attributes.word("callee"), module.functions[0].name);
+    EXPECT_THAT(print_module(module),
+                ::testing::AllOf(HasSubstr("private " + symbol + "("), HasSubstr("call " + symbol + "(")));
+  }
+  EXPECT_EQ(parse_module(R"(func.func @"\61dd"() { return })").functions[0].name, "add");
+  EXPECT_THAT(error_of(R"(func.func @"a\q"() { return })"), HasSubstr("no escape"));
+}
+
 TEST(Text, BothTileSpellingsMeanTheSame) {
   EXPECT_EQ(tile_type("!pto.tile_buf<mat, 32x64xf16, slayout=row_major, valid=?x8, blayout=col_major>"),
             tile_type("!pto.tile_buf<loc=mat, dtype=f16, rows=32, cols=64, v_row=-1, v_col=8,\n"

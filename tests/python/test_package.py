@@ -1,6 +1,7 @@
 """The Python package, against NumPy and against the command line."""
 
 import json
+import multiprocessing
 import os
 import pickle
 import signal
@@ -98,6 +99,62 @@ def test_compiled_text_runs_as_written():
     assert ptolab.run(compiled, {"n": 99999}).time_us == ptolab.run(ADD, {"n": 99999}, buffers=2).time_us
 
 
+def test_a_compiled_graph_runs_as_the_graph():
+    graph = """<ir_version: 10, opset_import: ["" : 21]>
+    g (float[n, 3] x) => (float[n, 3] y) <float[3] b = {7, 8, 9}> { y = Sub(x, b) }"""
+    x, built = rng.normal(size=(900, 3)).astype(np.float32), {"dim": {"n": 900}, "chip": "910b4", "blocks": 6}
+    run = ptolab.run(ptolab.compile(graph, **built), {"x": x}, outputs="y")
+    np.testing.assert_array_equal(run.outputs["y"], x - np.float32([7, 8, 9]), strict=True)
+    assert run.time_us == ptolab.run(graph, {"x": x}, **built).time_us
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, ">i4", np.int64])
+def test_an_array_of_rank_0_is_a_scalar(dtype):
+    assert ptolab.run(ADD, {"n": np.array(77, dtype)}, seed=1, outputs="z").outputs["z"].size == 77
+
+
+@pytest.mark.parametrize("half", [0.5, np.float16(0.5), ml_dtypes.bfloat16(0.5), np.array(0.5, np.float32)])
+def test_a_scalar_is_an_input_of_rank_0(half):
+    graph = """<ir_version: 10, opset_import: ["" : 21]>
+    g (float[2] x, float a, bool on) => (float[2] y) { sum = Add(x, a)  y = Where(on, sum, x) }"""
+    given = {"x": np.float32([1, 2]), "a": half, "on": np.True_}
+    assert ptolab.run(graph, given, outputs="y").outputs["y"].tolist() == [1.5, 2.5]
+
+
+def test_an_output_does_not_replace_an_input(tmp_path):
+    kernel = tmp_path / "k.pto"
+    kernel.write_text(ADD.read_text())
+    for call in (
+        lambda: ptolab.compile(kernel, output=kernel),
+        lambda: ptolab.run(kernel, {"n": 1}, trace=kernel),
+    ):
+        with pytest.raises(ptolab.InputError, match="would replace the input"):
+            call()
+    assert kernel.read_text() == ADD.read_text()
+    # Each call stands alone.
+    ptolab.compile(ADD, output=kernel)
+    assert ptolab.run(kernel, {"n": 1}).report["choices"]["sync"] == "keep"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_waits_for_the_call_of_another_thread():
+    inside, forking = threading.Event(), threading.Event()
+    os.register_at_fork(before=forking.set)
+
+    def add(width):
+        inside.set()
+        forking.wait()
+        return ADD.read_text()
+
+    child = multiprocessing.get_context("fork").Process(target=ptolab.run, args=(ADD, {"n": 8}), daemon=True)
+    with ThreadPoolExecutor(1) as pool:
+        tuning = pool.submit(ptolab.tune, add, {"n": 8}, parameters={"width": [1]})
+        inside.wait()
+        child.start()
+    child.join(60)
+    assert child.exitcode == 0 and len(tuning.result().candidates) > 0
+
+
 def test_bad_input_says_where():
     lines = ADD.read_text().splitlines()
     line = next(at for at, text in enumerate(lines, 1) if "pto.tadd" in text)
@@ -112,7 +169,7 @@ def test_a_fault_is_returned_by_check_and_raised_by_run():
     checked = ptolab.check(ADD, {"n": 100}, sync="keep")
     assert not checked and "race" in {finding.kind for finding in checked.findings}
     with pytest.raises(ptolab.FaultError, match="error: race") as raised:
-        ptolab.run(ADD, {"n": 100}, sync="keep", outputs="z")
+        ptolab.run(ADD, {"n": 100}, sync="keep", seed=1, outputs="z")
     assert pickle.loads(pickle.dumps(raised.value)).findings[0].kind == "race"
     assert ptolab.check(ADD).ok
 
@@ -124,6 +181,9 @@ def test_a_fault_is_returned_by_check_and_raised_by_run():
         (lambda: ptolab.run(ADD, {"x": np.array([None])}), ptolab.InputError, "objects"),
         (lambda: ptolab.run(ADD, {"w": 1}), ptolab.InputError, "x, y, z, n"),
         (lambda: ptolab.run(ADD, {"n": 1.5}), ptolab.InputError, "1.5"),
+        (lambda: ptolab.run(ADD, {"n": np.array(1.5)}), ptolab.InputError, "1.5"),
+        (lambda: ptolab.run(ADD, {"n": np.array(2**63, np.uint64)}), ptolab.InputError, "out of range"),
+        (lambda: ptolab.run(add_text("i16"), {"x": np.uint16([40000])}), ptolab.InputError, "40000"),
         (lambda: ptolab.run(ADD, blocks=-1), ptolab.InputError, "whole number"),
         (lambda: ptolab.run(ADD, blocks=[1, 2]), TypeError, "one value"),
         (lambda: ptolab.run(ADD, blokcs=1), TypeError, "blocks"),
@@ -142,8 +202,8 @@ def test_mistakes_are_named(call, error, words):
 
 
 def test_what_the_command_line_warns_of_is_a_warning(capfd):
-    with pytest.warns(ptolab.PtolabWarning, match="no tile op") as warned:
-        ptolab.run(ADD)
+    with pytest.warns(ptolab.PtolabWarning, match="were rounded") as warned:
+        ptolab.run(add_text("bf16").replace("a2a3", "a5"), {"x": np.float32([0.1]), "n": 1})
     assert warned[0].filename == __file__
     assert capfd.readouterr() == ("", "")
 

@@ -113,8 +113,8 @@ class Page(HTMLParser):
             self.pictures[attributes["alt"]] = pyplot.imread(io.BytesIO(png))
 
 
-def report(folder, *words, python=sys.executable):
-    command = [PROGRAM, "report", *words, "-o", "page.html"]
+def report(folder, *words, python=sys.executable, output=("-o", "page.html")):
+    command = [PROGRAM, "report", *words, *output]
     environment = {"PTOLAB_PYTHON": python, "MPLCONFIGDIR": plot.mpl.get_cachedir()}
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, env=environment)
 
@@ -168,6 +168,15 @@ def test_a_graph_of_several_kernels_gets_a_swimlane_and_both_kinds_of_core():
         "cube",
         "vector",
     }
+
+
+def test_the_default_name_replaces_only_a_page_of_ours(tmp_path):
+    page, words = tmp_path / "report.html", (ADD, "--arg", "n=9", "--title", "new")
+    page.write_text("<!doctype html>\nmine")
+    done = report(tmp_path, *words, output=())
+    assert done.returncode == 2 and "left alone" in done.stderr and page.read_text().endswith("mine")
+    page.write_text(ptolab.report(ptolab.run(ADD, {"n": 9})), encoding="utf-8")
+    assert report(tmp_path, *words, output=()).returncode == 0 and "<title>new<" in page.read_text()
 
 
 def test_a_faulty_kernel_gets_no_page(tmp_path):
