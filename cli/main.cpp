@@ -48,7 +48,7 @@ int run(int argc, char** argv) {
     fail("{}; see --help", error.what());
   }
   for (const auto& command : commands)
-    if (app.got_subcommand(command->name)) return command->run();
+    if (app.got_subcommand(command->name)) return command->execute();
   fmt::print(stderr, "{}", app.help());
   return kExitBadInput;
 }
