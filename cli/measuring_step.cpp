@@ -1,11 +1,13 @@
 // The measuring step of tune, and the command measure.
 #include "cli/measuring_step.h"
 
+#include <algorithm>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "hw/ascend/card.h"
+#include "hw/pgo/own_files.h"
 #include "hw/pgo/search_folder.h"
-#include "support/files.h"
 #include "support/process.h"
 
 namespace ptolab {
@@ -36,9 +38,15 @@ class MeasureCommand final : public Command {
     require_topn(top_);
     try {
       const MeasuredSearch search = measure_search(folder_, *card, top_);
-      json ? print_json(to_json(search)) : fmt::print("{}", to_text(search));
+      const bool any_timed = std::ranges::any_of(
+          search.measured.records, [](const ResultRecord& record) { return record.time_us.has_value(); });
+      const std::string failure = "no candidate has a time on the card";
+      nlohmann::ordered_json report = to_json(search);
+      if (!any_timed) report["failure"] = failure;
+      json ? print_json(report) : fmt::print("{}", to_text(search));
       print_warnings(search.measured.notes);
-      return kExitDone;
+      if (!any_timed) print_diagnostic(fmt::format("ptolab: error: {}\n", failure));
+      return any_timed ? kExitDone : kExitFaulty;
     } catch (const MeasuringFailed& failure) {
       if (json) print_json({{"records", nlohmann::ordered_json::array()}, {"failure", failure.what()}});
       print_diagnostic(fmt::format("ptolab: error: {}\n", failure.what()));
@@ -63,7 +71,7 @@ void MeasuringStep::add_to(std::vector<Option>& options) {
         "Write the shortlist here, for `ptolab measure`; with a card, keep its results too"},
        {"--import", "FOLDER", &import_folder_,
         "Rank by the times that `ptolab measure` left in an export of this search"},
-       {"--topn-file", "OUT", &topn_file_, "Also write the fastest in Autofuse's top-N format"}});
+       {"--topn-file", "OUT", &topn_path_, "Also write the fastest in Autofuse's top-N format"}});
 }
 
 std::string MeasuringStep::begin(const std::string& device, std::optional<int> top) {
@@ -72,20 +80,23 @@ std::string MeasuringStep::begin(const std::string& device, std::optional<int> t
   if (shortlist_ < 1) fail("--shortlist must be at least 1, but is {}", shortlist_);
   if (!import_folder_.empty() && (card_ || !export_folder_.empty()))
     fail("--import takes times that exist, so it goes with neither --export nor --device ascend");
-  if (!topn_file_.empty()) {
+  if (!topn_path_.empty()) {
     require_topn(top.value_or(1));
-    const OutputFile trial(topn_file_);
+    topn_file_.emplace(topn_path_);
   }
   if (card_) find_cann();
-  if (!export_folder_.empty()) prepare_search_folder(export_folder_);
+  if (!export_folder_.empty()) require_exportable(export_folder_);
+  if (!export_folder_.empty() && card_) require_own_topn(std::filesystem::path(export_folder_) / kTopnName);
   if (!import_folder_.empty()) measured_ = read_measured_search(import_folder_);
   return card_ ? "sim" : device;
 }
 
-void MeasuringStep::measure(Tuning& tuning) {
+void MeasuringStep::measure(Tuning& tuning, const Chip& chip) {
   std::optional<ScratchFolder> scratch;
   const std::string folder = export_folder_.empty() ? scratch.emplace().path() : export_folder_;
-  if (!measured_) {
+  if (measured_) {
+    require_measured_on(*measured_, chip);
+  } else {
     exported_ = export_search(tuning, folder, shortlist_);
     print_warnings(exported_.notes);
     if (!card_) return;
@@ -100,30 +111,29 @@ void MeasuringStep::measure(Tuning& tuning) {
   adopt_measurements(*measured_, tuning);
 }
 
-void MeasuringStep::finish(Tuning& tuning) {
+void MeasuringStep::finish(Tuning& tuning, const Chip& chip) {
   if (tuning.ranked.empty()) return;
   try {
-    if (is_for_a_card()) measure(tuning);
-  } catch (const std::runtime_error& error) {
-    // Without a card, the folder was all that was asked for.
-    if (!card_ && dynamic_cast<const MeasuringFailed*>(&error) == nullptr) throw;
-    failure_ = error.what();
-    print_warnings({"measuring failed, so the ranking is the simulator's: " + failure_});
+    if (card_ || measured_ || !export_folder_.empty()) measure(tuning, chip);
+  } catch (const MeasuringFailed& error) {
+    tuning.ranked.clear();
+    tuning.rejected.clear();
+    tuning.failure = fmt::format("measuring failed: {}", error.what());
   }
-  if (!topn_file_.empty()) write_file(topn_file_, to_topn_bytes(tuning, top_.value_or(kMostTopn), exported_));
+  if (!topn_file_ || tuning.ranked.empty()) return;
+  topn_file_->write(to_topn_bytes(tuning, top_.value_or(kMostTopn), exported_));
+  topn_file_->commit();
 }
 
 void MeasuringStep::add_to_json(nlohmann::ordered_json& report) const {
   if (!export_folder_.empty() && !exported_.records.empty())
     report["exported"] = {{"folder", export_folder_}, {"variants", exported_.records.size()}};
   if (measured_) report["measuring"] = to_json(*measured_);
-  if (card_ || measured_) report["fell_back"] = !failure_.empty();
-  if (!failure_.empty()) report["fell_back_because"] = failure_;
+  if (card_ || measured_) report["fell_back"] = false;
 }
 
 std::string MeasuringStep::text() const {
   std::string text = measured_ ? '\n' + to_text(*measured_) : "";
-  if (!failure_.empty()) text += "Measuring failed, so this ranking is simulated.\n";
   if (!export_folder_.empty() && !exported_.records.empty())
     text += fmt::format("{} variant(s) are in {}\n", exported_.records.size(), export_folder_);
   return text;

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "experiments/pgo/measure.h"
 #include "experiments/pgo/shortlist.h"
+#include "support/files.h"
 
 namespace ptolab {
 
@@ -13,23 +14,24 @@ class MeasuringStep {
 
   /// Checks the options and the machine before the search. Returns the device to search on.
   std::string begin(const std::string& device, std::optional<int> top);
-  bool is_for_a_card() const { return card_ || measured_ || !export_folder_.empty(); }
-  /// Leaves the ranking as it is if measuring fails, and says so.
-  void finish(Tuning& tuning);
+  const std::string& topn_path() const { return topn_path_; }
+  const std::string& export_folder() const { return export_folder_; }
+  /// With a card, only what it has checked and timed stays in the ranking.
+  void finish(Tuning& tuning, const Chip& chip);
 
   void add_to_json(nlohmann::ordered_json& report) const;
   std::string text() const;
 
  private:
-  void measure(Tuning& tuning);
+  void measure(Tuning& tuning, const Chip& chip);
 
   int shortlist_ = kUsualShortlist;
-  std::string export_folder_, import_folder_, topn_file_;
+  std::string export_folder_, import_folder_, topn_path_;
   std::optional<int> card_, top_;
 
   ResultSet exported_;
   std::optional<MeasuredSearch> measured_;
-  std::string failure_;
+  std::optional<OutputFile> topn_file_;
 };
 
 }  // namespace ptolab

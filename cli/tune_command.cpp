@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "cli/kernel_command.h"
@@ -34,6 +36,8 @@ class TuneCommand final : public KernelCommand {
         {"--param", "NAME=A,B,...", &parameters_,
          "A generator's parameter and its values, or FROM..TO[:STEP]. The command gets it as {NAME}, or else "
          "as --NAME VALUE"},
+        {"--scratch", "NAME", &search_.scratch,
+         "A tensor that is workspace, so that rivals and generated kernels may differ in it"},
         {"--journal", "FILE", &search_.journal, "Keep every result here, and run nothing that it has"},
         {"--workers", "N", &search_.workers.count, "Worker processes; default one for each core"},
         {"--timeout", "SECONDS", &timeout_s_, "Reject a candidate that takes longer; default an hour"},
@@ -47,32 +51,53 @@ class TuneCommand final : public KernelCommand {
 
   int run() override {
     if (top_ == 0) fail("--topn must be at least 1, but is 0");
+    require_distinct_files();
     device_ = measuring_.begin(device_, top_);
     const std::unique_ptr<Device> device = open_device(device_);
     std::optional<OutputFile> table;
     if (!output_.empty()) table.emplace(output_);
 
     Tuning tuning = search(*device);
-    measuring_.finish(tuning);
-    if (table) {
+    print_warnings(tuning.warnings);
+    measuring_.finish(tuning, chip_);
+    if (table && !(tuning.ranked.empty() && tuning.rejected.empty())) {
       table->write(to_csv(tuning, chip_, model_));
       table->commit();
     }
     if (!tuning_table_.empty()) update_tuning_table(tuning_table_, tuning, chip_);
-    if (!tuning.ranked.empty() && !tuning.does_work) warn_of_empty_run();
     report(tuning);
     if (!tuning.ranked.empty()) return kExitDone;
-    print_diagnostic(fmt::format("{}: error: every candidate was rejected; the first: {}\n", files_[0],
-                                 tuning.rejected[0].rejected_because));
-    return tuning.any_faulty ? kExitFaulty : kExitBadInput;
+    const bool ran = !tuning.failure.empty();
+    print_diagnostic(
+        fmt::format("{}: error: {}\n", files_[0],
+                    ran ? tuning.failure
+                        : "every candidate was rejected; the first: " + tuning.rejected[0].rejected_because));
+    return ran || tuning.any_faulty ? kExitFaulty : kExitBadInput;
   }
 
  private:
+  /// A journal and a tuning table are read as well as written, so nothing else may take their place.
+  void require_distinct_files() const {
+    std::map<std::filesystem::path, std::string_view> owners;
+    for (const auto& [option, path] : {std::pair{"-o", output_},
+                                       {"--topn-file", measuring_.topn_path()},
+                                       {"--journal", search_.journal},
+                                       {"--tuning-table", tuning_table_},
+                                       {"--export", measuring_.export_folder()}}) {
+      std::error_code ignored;
+      if (path.empty() || std::filesystem::is_character_file(path, ignored)) continue;
+      const auto [owner, is_new] =
+          owners.emplace(std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored), option);
+      if (!is_new) fail("{} and {} both name {}", owner->second, option, path);
+    }
+  }
+
   Tuning search(Device& device) {
     ProgressBar bar(progress_);
     TuneOptions chosen = search_;
     chosen.fixed = build_options(/*table_is_output=*/true);
     chosen.seed = argument_specs_.seed.value_or(0);
+    chosen.work_factor = workload_options().work_factor;
     chosen.check_best = top_.value_or(1);
     chosen.workers.timeout_s = timeout_s_.value_or(chosen.workers.timeout_s);
     chosen.in_process = device_ != "sim";
@@ -91,7 +116,6 @@ class TuneCommand final : public KernelCommand {
     std::vector<Workload*> rivals;
     for (size_t i = 1; i < workloads_.size(); ++i) rivals.push_back(workloads_[i].get());
     const RunRequest request = bind(*workloads_[0]);
-    if (measuring_.is_for_a_card()) keep_to_emittable(*workloads_[0], chosen.fixed.settings);
     return tune(*workloads_[0], rivals, request, device, chosen);
   }
 
@@ -111,7 +135,38 @@ class TuneCommand final : public KernelCommand {
     chip_ = workload.chip();
     if (source != nullptr) blocks_ = request.blocks;
     assumed_ = assumptions(workload, request.arguments);
+    warm_l2_ = request.timing.warm_l2;
     return request;
+  }
+
+  /// All that `run` needs besides the file and the arguments to give the candidate's time.
+  nlohmann::ordered_json options_of(const Candidate& candidate) const {
+    nlohmann::ordered_json object = options_json(
+        candidate, !candidate.is_generated && workloads_[candidate.rival]->kernel_source() == nullptr);
+    const auto name_or_path = [](const std::string& text, bool is_name) {
+      return is_name ? text : std::filesystem::absolute(text).string();
+    };
+    const WorkloadOptions loading = workload_options();
+    const SourceOptions& source = loading.source;
+    const std::string& chip = source.chip.empty() ? chip_.name : source.chip;
+    object.update({{"chip", name_or_path(chip, std::ranges::count(shipped_chip_names(), chip) > 0)},
+                   {"chip_set", source.chip_overrides},
+                   {"dim", loading.dimensions},
+                   {"model", name_or_path(model_, !model_.ends_with(".so"))},
+                   {"l2", warm_l2_ ? "warm" : "cold"}});
+    if (!source.entry.empty()) object["entry"] = source.entry;
+    const auto if_changed = [&](const char* key, auto value, auto usual) {
+      if (value != usual) object[key] = value;
+    };
+    const Limits usual;
+    if_changed("work_factor", loading.work_factor, 1.0);
+    if_changed("max_text_bytes", source.limits.text_bytes, usual.text_bytes);
+    if_changed("max_nesting", source.limits.nesting, usual.nesting);
+    if_changed("max_steps", source.limits.steps, usual.steps);
+    if_changed("max_tensor_bytes", source.limits.tensor_bytes, usual.tensor_bytes);
+    if_changed("max_blocks", source.limits.blocks, usual.blocks);
+    if_changed("max_tasks", source.limits.tasks, usual.tasks);
+    return object;
   }
 
   void report(const Tuning& tuning) const {
@@ -120,6 +175,7 @@ class TuneCommand final : public KernelCommand {
           {"kernel", kernel_}, {"chip", chip_.name}, {"model", model_}, {"assumed", assumed_}};
       if (blocks_) object["blocks"] = *blocks_;
       add_to_json(tuning, top_, object);
+      if (!tuning.ranked.empty()) object["options"] = options_of(tuning.ranked[0]);
       measuring_.add_to_json(object);
       return print_json(object);
     }
@@ -144,6 +200,7 @@ class TuneCommand final : public KernelCommand {
   Chip chip_;
   std::optional<int> blocks_;  ///< A graph's tasks have their own.
   std::string assumed_;
+  bool warm_l2_ = false;
 };
 
 }  // namespace

@@ -30,12 +30,13 @@ std::string model_fingerprint(const std::string& model) {
 }
 
 std::string fingerprint_of(const RunRequest& request) {
-  std::string text =
-      fmt::format("{} {} {} {} {}", model_fingerprint(request.timing.model), request.timing.warm_l2,
-                  request.blocks, request.limits.steps, request.limits.tensor_bytes);
+  const Limits& limits = request.limits;
+  std::string text = fmt::format("{} {} {} {} {} {} {} {} {}", model_fingerprint(request.timing.model),
+                                 request.timing.warm_l2, request.blocks, limits.steps, limits.tensor_bytes,
+                                 limits.blocks, limits.tasks, limits.nesting, limits.text_bytes);
   for (const Argument& argument : request.arguments) {
-    text += fmt::format("\n{} {} {} {} {}", argument.given, argument.scalar, argument.fill.low,
-                        argument.fill.high, argument.fill.seed);
+    text += fmt::format("\n{} {} {} {} {} {}", argument.given, argument.seeded, argument.scalar,
+                        argument.fill.low, argument.fill.high, argument.fill.seed);
     if (!argument.tensor) continue;
     text += ' ' + hash_of(argument.tensor->bytes);
     for (const int64_t side : argument.tensor->shape) text += fmt::format(" {}", side);

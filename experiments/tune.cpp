@@ -4,6 +4,7 @@
 
 #include "experiments/fingerprint.h"
 #include "experiments/tuning/choices.h"
+#include "experiments/tuning/output_judge.h"
 #include "experiments/tuning/tune_graph.h"
 #include "support/hash.h"
 
@@ -19,20 +20,37 @@ void require_same_signature(const Workload& first, const Workload& rival) {
          rival.chip().name);
 }
 
-/// Like a .pto file's, an error from running a rival is the user's to see.
-void run_as_given(const std::vector<Candidate>& candidates, CandidateRunner& runner,
-                  std::vector<Attempt>& attempts) {
-  runner.expect(static_cast<int>(candidates.size()));
-  for (Attempt& attempt : runner.run(candidates, true)) {
-    if (attempt.run_error) throw InputError(*attempt.run_error);
-    attempts.push_back(std::move(attempt));
-  }
+/// A graph's weights may lie in other files.
+std::string fingerprint_of(const Build& build) {
+  std::string text = build.hash;
+  for (const GraphParameter& parameter : build.graph.parameters)
+    if (parameter.contents) text += hash_of(*parameter.contents);
+  return hash_of(text);
+}
+
+/// The first file's candidate that rivals are held to. If none has a time, full barriers may still make it
+/// run.
+Candidate reference_in(const std::vector<Attempt>& attempts) {
+  for (const Attempt& attempt : attempts)
+    if (attempt.is_timed() && attempt.candidate.rival == 0) return attempt.candidate;
+  Candidate plain = attempts.at(0).candidate;
+  plain.build.compile = {SyncMode::Barrier};
+  return plain;
 }
 
 }  // namespace
 
+void keep_to_emittable(Workload& workload, KnobSettings& fixed) {
+  for (const KernelKnobs& kernel : workload.knobs())
+    if (std::ranges::count(kernel.knobs, "l2_bypass", &Knob::name) > 0 && fixed["l2_bypass"].empty())
+      fixed["l2_bypass"] = "off";
+}
+
 Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunRequest& request,
-            Device& device, const TuneOptions& options) {
+            Device& device, const TuneOptions& given) {
+  TuneOptions options = given;
+  keep_to_emittable(workload, options.fixed.settings);
+  scratch_parameters(workload, options);
   std::vector<Workload*> all{&workload};
   all.insert(all.end(), rivals.begin(), rivals.end());
   for (const Workload* rival : rivals) require_same_signature(workload, *rival);
@@ -53,7 +71,7 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
     if (source == nullptr) {
       if (number > 0) each->complete(request, std::nullopt);
       const Build own = number > 0 ? each->build({}) : standard;
-      fingerprints.push_back(common + own.hash);
+      fingerprints.push_back(common + fingerprint_of(own));
       if (number > 0)
         candidates.push_back({.file = each->path(), .build = {.settings = own.settings}, .rival = number});
       continue;
@@ -76,24 +94,15 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
       device, options);
   GraphSearch search;
   if (written == nullptr) search = search_graph(workload, standard, runner, options, request.check);
-  run_as_given(candidates, runner, search.attempts);
-  Tuning tuning = runner.finish(search.attempts);
+  std::vector<Attempt>& attempts = search.attempts;
+  runner.expect(static_cast<int>(candidates.size()));
+  for (Attempt& attempt : runner.run(candidates, true, candidates.size()))
+    attempts.push_back(std::move(attempt));
+  const auto is_timed_rival = [](const Attempt& each) { return each.is_timed() && each.candidate.rival > 0; };
+  if (request.check && std::ranges::any_of(attempts, is_timed_rival))
+    OutputJudge(runner, workload, request, options).hold_rivals_to(reference_in(attempts), attempts);
+  Tuning tuning = runner.finish(std::move(attempts));
   tuning.searches = std::move(search.kernels);
-  return tuning;
-}
-
-Tuning tune(const std::vector<KernelSource>& sources, const CompileOptions& fixed, const RunRequest& request,
-            Device& device) {
-  std::vector<std::shared_ptr<Workload>> owned;
-  std::vector<Workload*> rivals;
-  for (const KernelSource& source : sources) {
-    owned.push_back(make_workload(source));
-    if (owned.size() > 1) rivals.push_back(owned.back().get());
-  }
-  Tuning tuning = tune(*owned.at(0), rivals, request, device, {.fixed = {fixed}, .in_process = true});
-  tuning.rebuild = [owned, rebuild = tuning.rebuild](const Candidate& candidate) {
-    return rebuild(candidate);
-  };
   return tuning;
 }
 

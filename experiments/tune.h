@@ -23,6 +23,7 @@ struct Candidate {
   std::string record_hash;  ///< Build::hash.
   std::optional<double> estimate_us;  ///< By the analytic model of schedules.
   bool checked = false;
+  bool is_generated = false;
 };
 
 /// All that Device::run_graph needs.
@@ -45,8 +46,11 @@ struct KernelSearch {
 struct Tuning {
   std::vector<Candidate> ranked;  ///< Fastest first; ties keep the order of the search.
   std::vector<Candidate> rejected;
-  bool does_work = false;  ///< Whether any candidate executed a tile op.
+  bool does_work = true;
   bool any_faulty = false;
+  /// Why nothing is ranked although some candidates ran: their outputs differ, or a card failed them.
+  std::string failure;
+  std::vector<std::string> warnings;
 
   std::vector<KernelSearch> searches;
   int runs = 0;     ///< Candidates built and run by this call,
@@ -70,6 +74,9 @@ struct TuneOptions {
   /// If the request asks for the checker, it sees every candidate from a .pto file or a generator, but of a
   /// graph's only this many of the fastest.
   int check_best = 1;
+  /// With the checker, the outputs of rivals and generated kernels are also compared, except these tensors.
+  std::vector<std::string> scratch;
+  double work_factor = 1;  ///< The workloads'. What it made the compiler refuse is in the journal too.
 
   WorkerOptions workers;
   bool in_process = false;  ///< Use no workers, as a real device needs.
@@ -81,7 +88,8 @@ struct TuneOptions {
 };
 
 /// Searches a graph's knobs and choices, or tries all choices on a .pto kernel. `request` is complete (see
-/// Workload::complete). Rivals run as they compile by default, on the same arguments by position.
+/// Workload::complete). Rivals run as they compile by default, on the same arguments by position, and are
+/// rejected if their outputs differ from the workload's. Throws the InputError of a run that cannot be made.
 Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunRequest& request,
             Device& device, const TuneOptions& options);
 
@@ -98,6 +106,7 @@ struct KernelGenerator {
   std::function<RunRequest(Workload&)> bind;
 };
 
+/// Rejects the points whose outputs differ from the majority's; see OutputJudge.
 Tuning tune(const KernelGenerator& generator, Device& device, const TuneOptions& options);
 
 /// From NAME=A,B,C, where each item may also be FROM..TO or FROM..TO:STEP. `\,` is a comma in a value.
@@ -108,10 +117,8 @@ Knob parse_parameter(const std::string& text);
 std::function<std::string(const KnobSettings&)> command_generator(std::vector<std::string> words,
                                                                   double timeout_s);
 
-/// Runs every combination of the choices that `fixed` leaves open on the first source, in this process. The
-/// others are rivals.
-Tuning tune(const std::vector<KernelSource>& sources, const CompileOptions& fixed, const RunRequest& request,
-            Device& device);
+/// Unless they are set, fixes the knobs that have values which the PTO library cannot express.
+void keep_to_emittable(Workload& workload, KnobSettings& fixed);
 
 /// One row for each candidate, the rejected ones last. Knobs are in the column `settings`.
 std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view model);

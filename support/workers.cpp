@@ -32,11 +32,6 @@ struct Frame {
   uint64_t threw = 0;
 };
 
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 bool send_message(int socket, std::string_view text, bool threw = false) {
   const Frame frame{text.size(), threw};
   std::string bytes(reinterpret_cast<const char*>(&frame), sizeof frame);
@@ -84,6 +79,11 @@ void become_worker(pid_t parent) {
 }
 
 }  // namespace
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
 
 struct WorkerPool::Worker {
   pid_t pid = 0;
@@ -162,7 +162,8 @@ std::optional<JobOutcome> WorkerPool::collect(Worker& worker) {
   if (ended) return JobOutcome{.failure = fmt::format("the worker crashed ({})", worker.stop())};
   if (worker.seconds_left > 0) return std::nullopt;
   worker.stop();
-  return JobOutcome{.failure = fmt::format("the worker took more than {} s (--timeout)", options_.timeout_s)};
+  return JobOutcome{.failure = fmt::format("the worker took more than {} s (--timeout)", options_.timeout_s),
+                    .timed_out = true};
 }
 
 void WorkerPool::run(size_t count, const std::function<std::optional<std::string>(size_t)>& make_job,

@@ -18,7 +18,11 @@ struct WorkerOptions {
 struct JobOutcome {
   std::string reply;
   std::string failure;  ///< If not empty, there is no reply: the worker crashed, hung or threw.
+  bool timed_out = false;
 };
+
+/// How many cores this process may use.
+int usable_cores();
 
 /// Workers are forked when first needed, so `work` sees the caller's memory as it was then. They run nothing
 /// but `work`, and end with the pool or with the calling thread, however that ends.

@@ -7,6 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include "experiments/pgo/shortlist.h"
+#include "hw/ascend/card_chip.h"
+#include "hw/ascend/plan_builder.h"
+#include "hw/pgo/own_files.h"
 #include "hw/pgo/runner.h"
 #include "hw/pgo/search_folder.h"
 #include "hw/pgo/tiling_library.h"
@@ -70,8 +73,10 @@ std::vector<const ResultRecord*> fastest_first(const ResultSet& results) {
 }  // namespace
 
 MeasuredSearch measure_search(const std::string& folder, int card, int topn) {
-  const std::string manifest = fs::path(folder) / kManifestName, result = fs::path(folder) / "topn.bin";
+  const std::string manifest = fs::path(folder) / kManifestName, result = fs::path(folder) / kTopnName;
   ExportedSearch search = read_search(manifest);
+  require_own_measurements(folder, search.name);
+  require_own_topn(result);
   build_kernels(search.plan);
   // Our kernels leave no part of UB to the search, so the part that it keeps back is added.
   const std::vector<std::string> command{
@@ -84,15 +89,23 @@ MeasuredSearch measure_search(const std::string& folder, int card, int topn) {
   std::vector<std::string> said;
   for (int line = 1; !line_of(runner.errors, line).empty(); ++line)
     said.emplace_back(line_of(runner.errors, line));
-  if (!runner.succeeded()) {
-    const std::string text = runner.errors.substr(0, runner.errors.find_last_not_of('\n') + 1);
-    const std::string mark = std::string(kRunnerName) + kRunnerMissingMark;
-    if (const size_t at = text.find(mark); at != std::string::npos)
-      throw MissingError(text.substr(at + mark.size()));
+  const std::string text = runner.errors.substr(0, runner.errors.find_last_not_of('\n') + 1);
+  const auto after = [&](const char* mark) -> std::optional<std::string> {
+    const std::string start = std::string(kRunnerName) + mark;
+    const size_t at = text.find(start);
+    return at == std::string::npos ? std::nullopt : std::optional(text.substr(at + start.size()));
+  };
+  if (runner.succeeded())
+    check_result(result, topn, search.tilings);
+  else if (const std::optional<std::string> missing = after(kRunnerMissingMark))
+    throw MissingError(*missing);
+  else if (const std::optional<std::string> difference = after(kRunnerWrongCardMark))
+    throw WrongCard(*difference);
+  else if (after(kRunnerNoResultMark))
+    std::erase_if(said, [](const std::string& line) { return line.starts_with(kRunnerName); });
+  else
     throw MeasuringFailed(
         fmt::format("{} {}{}{}", kRunnerName, runner.ending(), text.empty() ? "" : ":\n", text));
-  }
-  check_result(result, topn, search.tilings);
   MeasuredSearch measured = read_measured_search(folder);
   measured.measured.notes = std::move(said);
   return measured;
@@ -115,6 +128,12 @@ MeasuredSearch read_measured_search(const std::string& folder) {
   return search;
 }
 
+void require_measured_on(const MeasuredSearch& search, const Chip& chip) {
+  const LaunchPlan plan = PlanBuilder(chip, {}).finish();
+  for (const ResultRecord& record : search.measured.records)
+    if (record.details.contains("card")) require_card_is_chip({record.detail("card")}, plan);
+}
+
 void adopt_measurements(const MeasuredSearch& search, Tuning& tuning) {
   const std::vector<std::string> identities = identities_of(tuning);
   const std::vector<ResultRecord>& records = search.measured.records;
@@ -125,14 +144,13 @@ void adopt_measurements(const MeasuredSearch& search, Tuning& tuning) {
           "file "
           "and the options that it was exported with",
           search.measured.path, record.label());
-  if (!search.agreement) throw MeasuringFailed("none of the simulator's candidates has a measured time");
 
-  std::vector<Candidate> ranked;
+  std::vector<Candidate> ranked, failed;
   for (size_t i = 0; i < identities.size(); ++i) {
     const auto found = std::ranges::find(records, identities[i],
                                          [](const ResultRecord& each) { return each.detail("hash"); });
     if (found == records.end()) continue;
-    Candidate& candidate = (found->time_us ? ranked : tuning.rejected).emplace_back(tuning.ranked[i]);
+    Candidate& candidate = (found->time_us ? ranked : failed).emplace_back(tuning.ranked[i]);
     candidate.source = found->source.value();
     candidate.time_us = found->time_us.value_or(0);
     if (!found->time_us)
@@ -140,6 +158,10 @@ void adopt_measurements(const MeasuredSearch& search, Tuning& tuning) {
   }
   std::ranges::stable_sort(ranked, {}, &Candidate::time_us);
   tuning.ranked = std::move(ranked);
+  tuning.rejected.insert(tuning.rejected.begin(), failed.begin(), failed.end());
+  if (tuning.ranked.empty())
+    tuning.failure = "no candidate has a time on the card" +
+                     (failed.empty() ? "" : "; the first: " + failed[0].rejected_because);
 }
 
 std::string to_text(const MeasuredSearch& search) {

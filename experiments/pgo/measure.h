@@ -18,10 +18,14 @@ struct MeasuredSearch {
 };
 
 /// Starts ptolab-pgo-runner on the folder, and checks what it leaves there. Throws MissingError if the
-/// machine lacks something, InputError if the folder is damaged, and else MeasuringFailed.
+/// machine lacks something, InputError if the folder is damaged or the card is another chip, and else
+/// MeasuringFailed. If every variant fails on the card, the records say so.
 MeasuredSearch measure_search(const std::string& folder, int card, int topn);
 /// A folder that has been measured, here or elsewhere.
 MeasuredSearch read_measured_search(const std::string& folder);
+
+/// Throws InputError unless the times were taken on `chip`.
+void require_measured_on(const MeasuredSearch& search, const Chip& chip);
 
 /// Ranks the candidates that have a measured time by that, rejects those that failed on the card, and drops
 /// the others. Throws InputError if the search is another one.

@@ -56,20 +56,6 @@ autofuse::AutofuseTilingData tiling_for(const Runnable& runnable, size_t key) {
   return tiling;
 }
 
-/// Zeros would let a kernel that computes nothing pass the check of its outputs.
-RunRequest with_telling_inputs(const Runnable& runnable) {
-  RunRequest request = runnable.request;
-  const std::vector<GraphParameter>& parameters = runnable.build.graph.parameters;
-  for (size_t i = 0; i < std::min(parameters.size(), request.arguments.size()); ++i) {
-    Argument& argument = request.arguments[i];
-    const bool is_input =
-        parameters[i].role == ParameterRole::Input || parameters[i].role == ParameterRole::Pointer;
-    if (is_input && is_float(parameters[i].type.element) && !argument.tensor && argument.fill == Fill{})
-      argument.fill = {-1, 1, uint64_t{i + 1} << 40};
-  }
-  return request;
-}
-
 std::string snake_case(std::string_view name) {
   std::string snake;
   for (size_t i = 0; i < name.size(); ++i) {
@@ -85,7 +71,7 @@ std::string snake_case(std::string_view name) {
 class Exporter {
  public:
   explicit Exporter(const Runnable& first)
-      : builder_(first.chip, with_telling_inputs(first)),
+      : builder_(first.chip, first.request),
         search_{snake_case(first.build.graph.name), first.chip.capacity[Space::UB]} {}
 
   size_t size() const { return search_.tilings.size(); }
@@ -97,7 +83,9 @@ class Exporter {
     const TaskGraph& graph = runnable.build.graph;
     RunResult result;
     try {
-      result = builder_.add(graph, vendor_auto);
+      result = builder_.add(graph, vendor_auto,
+                            fmt::format("{} {} {}", tiling_text(candidate, record.choices),
+                                        to_string(candidate.choices), graph.tasks[0].blocks));
       if (!result.findings.empty())
         fail("{}: {}", kFaultKindNames[result.findings[0].kind], result.findings[0].message);
     } catch (const InputError& error) {
@@ -152,12 +140,6 @@ class Exporter {
 };
 
 }  // namespace
-
-void keep_to_emittable(Workload& workload, KnobSettings& fixed) {
-  for (const KernelKnobs& kernel : workload.knobs())
-    for (const Knob& knob : kernel.knobs)
-      if (knob.name == "l2_bypass") fixed.emplace(knob.name, "off");
-}
 
 std::string scalar_arguments(const Runnable& runnable) {
   const Task& task = runnable.build.graph.tasks[0];

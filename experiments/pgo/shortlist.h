@@ -8,10 +8,6 @@ namespace ptolab {
 
 inline constexpr int kUsualShortlist = 8;
 
-/// Unless they are set, fixes the knobs that have values which the PTO library cannot express, so that a
-/// search for a card spends nothing on those. Call it after Workload::complete.
-void keep_to_emittable(Workload& workload, KnobSettings& fixed);
-
 /// Writes the `count` fastest different candidates as a search folder (hw/pgo/search_folder.h). If their
 /// request asks for the vendor's auto mode, that is one more variant. The result has a record for each
 /// variant, and a note for each candidate that no card can run.

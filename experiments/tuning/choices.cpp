@@ -48,7 +48,8 @@ Candidate with_choices(Candidate candidate, const CompileOptions& choices) {
   return {.file = candidate.file,
           .choices = candidate.choices,
           .build = candidate.build,
-          .estimate_us = candidate.estimate_us};
+          .estimate_us = candidate.estimate_us,
+          .is_generated = candidate.is_generated};
 }
 
 void vary_choices(std::vector<Attempt>& attempts, const ChoiceSpaceOf& space_of, CandidateRunner& runner,

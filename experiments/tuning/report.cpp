@@ -19,6 +19,7 @@ Json candidate_json(const Candidate& candidate) {
   Json object{{"file", candidate.file},
               {"choices", choices_json(candidate.choices, candidate.build.settings)}};
   if (!candidate.build.settings.empty()) object["settings"] = candidate.build.settings;
+  if (candidate.rival > 0) object["rival"] = candidate.rival;
   if (!candidate.label.empty()) object["label"] = candidate.label;
   if (candidate.estimate_us) object["estimate_us"] = *candidate.estimate_us;
   if (!candidate.rejected_because.empty()) {
@@ -87,6 +88,21 @@ Json choices_json(const Choices& choices, const KnobSettings& settings) {
   return object;
 }
 
+Json options_json(const Candidate& candidate, bool is_graph) {
+  const BuildOptions& build = candidate.build;
+  const CompileOptions& compile = build.compile;
+  // A graph's `choices` are those of its first task, and its buffers and blocks are knobs of each kernel.
+  Json object = choices_json(is_graph ? Choices{compile.sync.value_or(SyncMode::Minimal),
+                                                compile.memory.value_or(MemoryMode::Spread),
+                                                compile.buffers.value_or(1)}
+                                      : candidate.choices);
+  if (is_graph && !compile.buffers) object["buffers"] = nullptr;
+  object["set"] = is_graph ? build.settings : KnobSettings{};
+  if (!is_graph) object.update({{"blocks", build.blocks.value_or(1)}, {"auto", compile.automatic}});
+  if (compile.event_ids) object["event_ids"] = *compile.event_ids;
+  return object;
+}
+
 void add_to_json(const Tuning& tuning, std::optional<int> top, Json& object) {
   Json ranked = Json::array(), rejected = ranked, searches = ranked, baselines = Json::object();
   for (const Candidate& candidate : tuning.ranked) {
@@ -100,6 +116,7 @@ void add_to_json(const Tuning& tuning, std::optional<int> top, Json& object) {
   object["rejected"] = std::move(rejected);
   object["baselines"] = std::move(baselines);
   object["searches"] = std::move(searches);
+  if (!tuning.failure.empty()) object["failure"] = tuning.failure;
   object["runs"] = tuning.runs;
   object["resumed"] = tuning.resumed;
 }

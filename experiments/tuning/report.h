@@ -9,7 +9,11 @@ namespace ptolab {
 /// `sync`, `memory` and `buffers`, and whichever of `settings` have other names.
 nlohmann::ordered_json choices_json(const Choices& choices, const KnobSettings& settings = {});
 
-/// Adds `candidates` (the `top` fastest, or all), `rejected`, `baselines`, `searches`, `runs` and `resumed`.
+/// The options of `run` that build a candidate, by their names in Python.
+nlohmann::ordered_json options_json(const Candidate& candidate, bool is_graph);
+
+/// Adds `candidates` (the `top` fastest, or all), `rejected`, `baselines`, `searches`, `runs`, `resumed` and
+/// any `failure`.
 void add_to_json(const Tuning& tuning, std::optional<int> top, nlohmann::ordered_json& object);
 
 /// Without `top`, a search over schedules shows ten, and the default's, greedy's and rivals' rows.

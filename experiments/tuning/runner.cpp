@@ -1,12 +1,13 @@
 #include "experiments/tuning/runner.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "compiler/emit/cpp.h"
 #include "compiler/text/printer.h"
-#include "hw/build_cache.h"
 #include "support/hash.h"
-#include "support/interrupt.h"
 
 namespace ptolab {
 namespace {
@@ -27,8 +28,8 @@ Json describe(const Build& build) {
   std::string launches;
   SyncSites sites;
   for (const Task& task : build.graph.tasks) {
-    launches += fmt::format("{} {} {}", task.blocks, task.compiled.choices.sync == SyncMode::Ideal,
-                            print_module(to_module(task.compiled.kernel)));
+    launches += fmt::format("{} {} {} {}", task.blocks, task.compiled.choices.sync == SyncMode::Ideal,
+                            fmt::join(task.parameters, ","), print_module(to_module(task.compiled.kernel)));
     const SyncSites own = count_sync_sites(task.compiled.kernel);
     sites.sets += own.sets;
     sites.barriers += own.barriers;
@@ -39,6 +40,18 @@ Json describe(const Build& build) {
           {"barriers", sites.barriers}};
 }
 
+/// A bypass of L2 is there only because the user set it, and is not held against a schedule.
+std::string emit_error_of(const Runnable& runnable) {
+  for (const auto& [knob, value] : runnable.build.settings)
+    if (knob.ends_with(".l2_bypass") && value != "off") return {};
+  try {
+    for (const Task& task : runnable.build.graph.tasks) emit_cpp(task.compiled, runnable.chip);
+    return {};
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
+
 Json run_once(Device& device, const Runnable& runnable) {
   RunResult result;
   try {
@@ -47,11 +60,11 @@ Json run_once(Device& device, const Runnable& runnable) {
     return {{"rejected", error.what()},
             {"error", {error.location.line, error.location.column, error.file, error.source_line}}};
   }
-  Json object{{"source", result.source},
-              {"checked", result.checked},
-              {"works", result.tile_ops_executed > 0 || result.wrote_global}};
+  Json object{{"source", result.source}, {"checked", result.checked}};
   if (result.timing) {
     object["time_us"] = result.timing->time_us;
+    object["works"] = result.tile_ops_executed > 0 || result.wrote_global;
+    object["emit_error"] = emit_error_of(runnable);
   } else if (result.findings.empty()) {
     object["rejected"] = "this device gives no time";
   } else {
@@ -79,6 +92,7 @@ void read_reply(const Json& reply, Attempt& attempt) {
   candidate.time_us = run.value("time_us", 0.0);
   candidate.checked = run.value("checked", false);
   attempt.does_work = run.value("works", false);
+  attempt.emit_error = run.value("emit_error", "");
   attempt.faulty = run.value("faulty", false);
   if (const auto error = run.find("error"); error != run.end()) {
     attempt.run_error.emplace(candidate.rejected_because, Location{error->at(0), error->at(1)});
@@ -90,21 +104,13 @@ void read_reply(const Json& reply, Attempt& attempt) {
 }  // namespace
 
 CandidateRunner::CandidateRunner(TuningSubject subject, Device& device, const TuneOptions& options)
-    : subject_(std::move(subject)), device_(device), options_(options) {
+    : subject_(std::move(subject)), device_(device), options_(options), jobs_(subject_.identity, options) {
   if (options.budget < 1) fail("--budget must be at least 1, but is {}", options.budget);
-  if (!options.journal.empty()) {
-    journal_.emplace(options.journal);
-  } else if (options.resumable) {
-    try {
-      journal_.emplace(fmt::format("{}/{}.journal", user_cache_folder("tune"), hash_of(subject_.identity)));
-    } catch (const InputError&) {
-      // Nobody asked for this journal, so the search goes on without it.
-    }
-  }
 }
 
-CandidateRunner::~CandidateRunner() {
-  if (journal_ && journal_->empty() && options_.journal.empty()) journal_->remove_file();
+std::string CandidateRunner::key_of(const Candidate& candidate) const {
+  return fmt::format("{} {} {} {}", subject_.fingerprint(candidate), describe(candidate.build),
+                     typeid(device_).name(), options_.work_factor);
 }
 
 std::string CandidateRunner::work(const Candidate& candidate, bool check) {
@@ -114,7 +120,7 @@ std::string CandidateRunner::work(const Candidate& candidate, bool check) {
     runnable.request.check = runnable.request.check && check;
     Json reply = describe(runnable.build);
     // Different choices often give the same kernel.
-    std::string& result = results_[{reply["kernel"].get<std::string>(), check}];
+    std::string& result = results_[{candidate.rival, reply["kernel"].get<std::string>(), check}];
     if (result.empty()) result = dump(run_once(device_, runnable));
     reply["run"] = Json::parse(result);
     return dump(reply);
@@ -125,95 +131,88 @@ std::string CandidateRunner::work(const Candidate& candidate, bool check) {
   }
 }
 
-void CandidateRunner::record(const std::string& key, const std::string& reply) {
-  try {
-    if (journal_) journal_->add(key, reply);
-  } catch (const InputError&) {
-    if (!options_.journal.empty()) throw;
-    journal_->remove_file();
-    journal_.reset();
-  }
-}
-
-void CandidateRunner::count(const Attempt& attempt) {
+void CandidateRunner::advance() {
   progress_.total = std::max(progress_.total, ++progress_.done);
-  const double time_us = attempt.candidate.time_us;
-  if (attempt.is_timed() && !attempt.candidate.build.only_kernel)
-    progress_.best_us = std::min(progress_.best_us.value_or(time_us), time_us);
   if (options_.on_progress) options_.on_progress(progress_);
 }
 
-std::vector<Attempt> CandidateRunner::run(const std::vector<Candidate>& candidates, bool check) {
-  std::vector<Attempt> attempts;
-  for (const Candidate& candidate : candidates) attempts.push_back({candidate});
-  const auto key_of = [&](size_t i) {
-    return hash_of(
-        fmt::format("{} {} {}", subject_.fingerprint(candidates[i]), describe(candidates[i].build), check));
-  };
-  const auto take = [&](size_t i, const std::string& text) {
-    const Json reply = Json::parse(text);
-    read_reply(reply, attempts[i]);
-    if (reply.contains("run")) results_[{attempts[i].kernel_hash, check}] = dump(reply["run"]);
-  };
-  const auto make_job = [&](size_t i) -> std::optional<std::string> {
-    if (attempts[i].is_timed()) {
-      const std::string* known = journal_ ? journal_->find(key_of(i)) : nullptr;
-      if (known == nullptr) return std::to_string(i);
-      take(i, *known);
-      ++resumed_;
-    }
-    count(attempts[i]);
-    return std::nullopt;
-  };
-  const auto on_done = [&](size_t i, const JobOutcome& outcome) {
-    attempts[i].candidate.rejected_because = outcome.failure;
-    // A crash or a time-out may not happen again, and an error may lie in what the user gave.
-    if (outcome.failure.empty()) take(i, outcome.reply);
-    if (outcome.failure.empty() && !attempts[i].run_error && journal_) record(key_of(i), outcome.reply);
-    ++runs_;
-    count(attempts[i]);
-  };
+void CandidateRunner::count(const Attempt& attempt) {
+  const double time_us = attempt.candidate.time_us;
+  if (attempt.is_timed() && !attempt.candidate.build.only_kernel)
+    progress_.best_us = std::min(progress_.best_us.value_or(time_us), time_us);
+  advance();
+}
 
-  if (options_.in_process) {
-    for (size_t i = 0; i < candidates.size(); ++i) {
-      check_interrupt();
-      if (make_job(i)) on_done(i, {work(candidates[i], check)});
-    }
-  } else {
-    // Forked anew for each batch, so that the workers have its candidates and all results so far.
-    WorkerPool([&](const std::string& job) { return work(candidates[std::stoul(job)], check); },
-               options_.workers)
-        .run(candidates.size(), make_job, on_done);
+/// What no choice can emit, as under `--sync ideal`, is still worth ranking on the simulator.
+void CandidateRunner::reject_unemittable(std::vector<Attempt>& attempts) {
+  const auto source_of = [&](const Attempt& attempt) {
+    return std::pair(subject_.fingerprint(attempt.candidate), attempt.candidate.build.only_kernel);
+  };
+  for (const Attempt& attempt : attempts)
+    if (attempt.is_timed() && attempt.emit_error.empty()) emittable_.insert(source_of(attempt));
+  for (Attempt& attempt : attempts)
+    if (attempt.is_timed() && !attempt.emit_error.empty() && emittable_.contains(source_of(attempt)))
+      attempt.candidate.rejected_because = "it cannot be emitted: " + attempt.emit_error;
+}
+
+std::vector<Attempt> CandidateRunner::run(const std::vector<Candidate>& candidates, bool check,
+                                          size_t vital) {
+  std::vector<Attempt> attempts;
+  std::vector<size_t> open;
+  for (const Candidate& candidate : candidates) {
+    attempts.push_back({candidate});
+    attempts.back().is_timed() ? open.push_back(attempts.size() - 1) : count(attempts.back());
   }
+  const auto take = [&](size_t job, const JobOutcome& outcome, bool resumed) {
+    Attempt& attempt = attempts[open[job]];
+    if (outcome.failure.empty()) {
+      const Json reply = Json::parse(outcome.reply);
+      read_reply(reply, attempt);
+      if (attempt.run_error && open[job] < vital) throw InputError(*attempt.run_error);
+      // An error names its own file, and may lie in what the user gave.
+      if (reply.contains("run") && !attempt.run_error)
+        results_[{attempt.candidate.rival, attempt.kernel_hash, check}] = dump(reply["run"]);
+    } else {
+      attempt.candidate.rejected_because = outcome.failure;
+      const Candidate& lost = attempt.candidate;
+      warn(fmt::format("{} with {}{}{} is not ranked: {}", lost.file, to_string(lost.choices),
+                       lost.build.settings.empty() ? "" : " ", to_string(lost.build.settings),
+                       outcome.failure));
+    }
+    ++(resumed ? resumed_ : runs_);
+    count(attempt);
+    return !attempt.run_error;
+  };
+  jobs_.run({open.size(),
+             [&](size_t job) { return hash_of(fmt::format("{} {}", key_of(candidates[open[job]]), check)); },
+             [&](size_t job) { return work(candidates[open[job]], check); }, take});
+  reject_unemittable(attempts);
   return attempts;
 }
 
-Tuning CandidateRunner::finish(const std::vector<Attempt>& attempts) {
-  Tuning tuning{.runs = runs_, .resumed = resumed_, .rebuild = subject_.prepare};
+Tuning CandidateRunner::finish(std::vector<Attempt> attempts) {
+  reject_unemittable(attempts);
+  Tuning tuning{.warnings = warnings_, .runs = runs_, .resumed = resumed_, .rebuild = subject_.prepare};
   for (const size_t i : fastest_first(attempts)) tuning.ranked.push_back(attempts[i].candidate);
   for (const Attempt& attempt : attempts) {
     if (!attempt.is_timed()) tuning.rejected.push_back(attempt.candidate);
-    tuning.does_work = tuning.does_work || attempt.does_work;
     tuning.any_faulty = tuning.any_faulty || attempt.faulty;
   }
-  if (journal_ && options_.journal.empty()) journal_->remove_file();
+  jobs_.finish();
   if (std::exchange(progress_.total, progress_.done) != progress_.done && options_.on_progress)
     options_.on_progress(progress_);
   return tuning;
+}
+
+std::string name_of(const Candidate& candidate) {
+  return candidate.is_generated ? to_string(candidate.build.settings) : candidate.file;
 }
 
 std::vector<size_t> fastest_first(const std::vector<Attempt>& attempts) {
   std::vector<size_t> order;
   for (size_t i = 0; i < attempts.size(); ++i)
     if (attempts[i].is_timed()) order.push_back(i);
-  // A kernel that bypasses L2 cannot be emitted, so it must not win a tie.
-  const auto bypasses = [](const auto& setting) {
-    return setting.first.ends_with(".l2_bypass") && setting.second != "off";
-  };
-  std::ranges::stable_sort(order, {}, [&](size_t i) {
-    const Candidate& candidate = attempts[i].candidate;
-    return std::pair(candidate.time_us, std::ranges::count_if(candidate.build.settings, bypasses));
-  });
+  std::ranges::stable_sort(order, {}, [&](size_t i) { return attempts[i].candidate.time_us; });
   return order;
 }
 

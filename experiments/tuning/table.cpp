@@ -1,11 +1,13 @@
 #include "experiments/tuning/table.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <sstream>
 
-#include "support/csv_table.h"
+#include "experiments/tuning/table_editor.h"
+#include "models/chip_parameters.h"
 #include "support/files.h"
 #include "support/hash.h"
 
@@ -13,16 +15,40 @@ namespace ptolab {
 namespace {
 
 constexpr int kTableVersion = 1;
+constexpr const char* kHeader = "format_version,key,kernel,chip,settings,graph_time_us,source\n";
 
-struct TableEntry {
-  std::string kernel;
-  std::string chip;
-  KnobSettings settings;
-  std::optional<double> time_us;
-  std::string source;
-};
+KnobSettings parameters_in(Chip chip) {
+  KnobSettings values{{"arch", std::string(kArchNames[chip.arch])}};
+  for (const Parameter& parameter : parameters_of(chip))
+    values[parameter.key] = fmt::format("{}", parameter.get());
+  for (const auto& [key, value] : chip.plugin) values["plugin." + key] = fmt::format("{}", value);
+  return values;
+}
 
-using TuningTable = std::map<std::string, TableEntry>;
+bool is_shipped(const std::string& name) { return std::ranges::count(shipped_chip_names(), name) > 0; }
+
+/// What sets a chip apart from the shipped one that it has its name from, or extends; without such a one, a
+/// hash of everything. A new fit of the shipped chip changes none of this.
+std::string changes_of(const Chip& chip) {
+  std::vector<std::string> names = chip.ancestors;
+  names.insert(names.begin(), chip.name);
+  const auto base = std::ranges::find_if(names, is_shipped);
+  KnobSettings values = parameters_in(chip);
+  if (base == names.end()) return "parameters=" + hash_of(to_string(values));
+  for (const auto& [key, value] : parameters_in(load_chip(*base)))
+    if (values.at(key) == value) values.erase(key);
+  if (*base != chip.name) values["extends"] = *base;
+  return to_string(values);
+}
+
+/// A row's key from KernelKnobs::key, which has only the chip's name. Mixing twice gives that back.
+std::string mixed(std::string key, const std::string& changes) {
+  if (changes.empty()) return key;
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  const std::string hash = hash_of(changes);
+  for (size_t i = 0; i < key.size(); ++i) key[i] = kDigits[kDigits.find(key[i]) ^ kDigits.find(hash[i])];
+  return key;
+}
 
 KnobSettings read_settings(const CsvTable& csv, size_t row) {
   KnobSettings settings;
@@ -37,30 +63,48 @@ KnobSettings read_settings(const CsvTable& csv, size_t row) {
   return settings;
 }
 
-TuningTable read_table(const std::string& path) {
-  std::string text = read_text_file(path);
-  if (text.empty()) return {};
-  const std::optional<CsvTable> found = CsvTable::find(path, std::move(text), [](const CsvTable& csv) {
+CsvTable find_table(const std::string& path, const std::string& text) {
+  std::optional<CsvTable> found = CsvTable::find(path, text, [](const CsvTable& csv) {
     return csv.column({"format_version"}) && csv.column({"key"}) && csv.column({"settings"});
   });
   if (!found)
     fail("{} is not a tuning table: no line names the columns format_version, key and settings", path);
-  const CsvTable& csv = *found;
-  TuningTable table;
+  return std::move(*found);
+}
+
+std::string table_text(const std::string& path) {
+  const std::string text = read_text_file(path);
+  return text.empty() ? kHeader : text;
+}
+
+/// The settings by key. A row with neither is a remark.
+std::map<std::string, KnobSettings> schedules_in(const CsvTable& csv) {
+  std::map<std::string, KnobSettings> schedules;
   for (size_t row = 0; row < csv.size(); ++row) {
     const auto cell = [&](std::string_view name) { return std::string(csv.text(row, csv.column({name}))); };
+    const std::string key = cell("key");
+    if (key.empty() && cell("settings").empty()) continue;
     if (csv.whole_number(row, csv.column({"format_version"})) != kTableVersion)
       csv.fail_in(row, fmt::format("this row has format_version '{}', but this ptolab reads only version {}",
                                    cell("format_version"), kTableVersion));
-    const std::string key = cell("key");
     if (key.size() != hash_of("").size() || key.find_first_not_of("0123456789abcdef") != std::string::npos)
       csv.fail_in(row, fmt::format("a key has 32 hexadecimal digits in lower case, but this is '{}'", key));
-    const TableEntry entry{cell("kernel"), cell("chip"), read_settings(csv, row),
-                           csv.number(row, csv.column({"graph_time_us"})), cell("source")};
-    if (table.try_emplace(key, entry).first->second.settings != entry.settings)
+    const KnobSettings settings = read_settings(csv, row);
+    if (schedules.try_emplace(key, settings).first->second != settings)
       csv.fail_in(row, "an earlier row has this key with other settings; delete one of them");
   }
-  return table;
+  return schedules;
+}
+
+/// With the decimal mark that the table's other times have.
+std::string time_field(const CsvTable& csv, double time_us) {
+  std::string text = fmt::format("{}", time_us);
+  for (size_t row = 0; row < csv.size(); ++row) {
+    if (csv.text(row, csv.column({"graph_time_us"})).find(',') == std::string_view::npos) continue;
+    std::ranges::replace(text, '.', ',');
+    return csv_quoted(text);
+  }
+  return text;
 }
 
 KnobSettings entry_settings(const KernelKnobs& kernel, const BuildOptions& build) {
@@ -82,32 +126,52 @@ KnobSettings entry_settings(const KernelKnobs& kernel, const BuildOptions& build
 
 }  // namespace
 
-void read_tuning_table(const std::string& path, BuildOptions& options) {
-  std::string schedules;
+void read_tuning_table(const std::string& path, BuildOptions& options, const SourceOptions& source) {
+  const std::map<std::string, KnobSettings> schedules = schedules_in(find_table(path, table_text(path)));
+  const Chip chip = load_chip(source.chip.empty() ? "910b2" : source.chip, source.chip_overrides);
+  const std::string changes = changes_of(chip);
+  std::string listing;
   options.tuned.clear();
-  for (const auto& [key, entry] : read_table(path)) {
-    options.tuned[key] = entry.settings;
-    schedules += fmt::format("{} {}\n", key, to_string(entry.settings));
+  for (const auto& [key, settings] : schedules) {
+    options.tuned[mixed(key, changes)] = settings;
+    listing += fmt::format("{} {}\n", key, to_string(settings));
   }
-  options.table_hash = hash_of(schedules);
+  options.table_hash = hash_of(listing);
+  // A row that is keyed by a name alone is for the chip of that name, which may be a file's.
+  if (!is_shipped(chip.name) && changes == changes_of(load_chip(source.chip)))
+    options.tuned.insert(schedules.begin(), schedules.end());
 }
 
 void update_tuning_table(const std::string& path, const Tuning& tuning, const Chip& chip) {
   const auto best = std::ranges::find(tuning.ranked, 0, &Candidate::rival);
   if (best == tuning.ranked.end()) return;
   const UpdateLock lock(path);
-  TuningTable table = access(path.c_str(), F_OK) == 0 ? read_table(path) : TuningTable{};
+  const std::string text = access(path.c_str(), F_OK) == 0 ? table_text(path) : kHeader;
+  const CsvTable csv = find_table(path, text);
+  const std::map<std::string, KnobSettings> known = schedules_in(csv);
+  const std::string changes = changes_of(chip), time = time_field(csv, best->time_us);
+
+  std::map<std::string, TableEditor::Fields> entries;
   for (const KernelSearch& search : tuning.searches) {
     if (search.kernel.key.empty()) fail("a tuning table is for graphs, but {} is none", best->file);
-    table[search.kernel.key] = {search.kernel.name, chip.name, entry_settings(search.kernel, best->build),
-                                best->time_us, std::string(kTimeSourceNames[best->source])};
+    const std::string key = mixed(search.kernel.key, changes);
+    entries[key] = {{"format_version", std::to_string(kTableVersion)},
+                    {"key", key},
+                    {"kernel", csv_quoted(search.kernel.name)},
+                    {"chip", csv_quoted(chip.name)},
+                    {"settings", csv_quoted(to_string(entry_settings(search.kernel, best->build)))},
+                    {"graph_time_us", time},
+                    {"source", csv_quoted(kTimeSourceNames[best->source])}};
+    if (!changes.empty()) entries[key].emplace_back("chip_changes", csv_quoted(changes));
   }
-  std::string csv = "format_version,key,kernel,chip,settings,graph_time_us,source\n";
-  for (const auto& [key, entry] : table)
-    csv += fmt::format("{},{},{},{},{},{},{}\n", kTableVersion, key, csv_quoted(entry.kernel),
-                       csv_quoted(entry.chip), csv_quoted(to_string(entry.settings)),
-                       entry.time_us ? fmt::format("{}", *entry.time_us) : "", csv_quoted(entry.source));
-  write_file(path, csv);
+  TableEditor editor(csv, text);
+  for (size_t row = 0; row < csv.size(); ++row)
+    if (const auto entry = entries.find(std::string(csv.text(row, csv.column({"key"}))));
+        entry != entries.end())
+      editor.change_row(row, entry->second);
+  for (const auto& [key, fields] : entries)
+    if (!known.contains(key)) editor.add_row(fields);
+  write_file(path, editor.text());
 }
 
 }  // namespace ptolab

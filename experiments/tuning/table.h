@@ -1,15 +1,16 @@
-// A tuning table: a CSV file with the best schedule found for each kernel, by KernelKnobs::key.
+// A tuning table: a CSV file with the best schedule found for each kernel and chip.
 #pragma once
 
 #include "experiments/tune.h"
 
 namespace ptolab {
 
-/// Fills `options.tuned` and `options.table_hash`. The hash is of the schedules, not of how they were saved.
-void read_tuning_table(const std::string& path, BuildOptions& options);
+/// Fills `options.tuned` with the rows for the chip that `source` names, and `options.table_hash`. The hash
+/// is of the schedules, not of how they were saved.
+void read_tuning_table(const std::string& path, BuildOptions& options, const SourceOptions& source = {});
 
-/// Enters the fastest of the graph's own candidates, in place of earlier entries for the same kernels. Makes
-/// the file if there is none.
+/// Enters the fastest of the graph's own candidates, in the rows of the same kernels and chip or in new ones.
+/// Every other line and column stays as it is. Makes the file if there is none.
 void update_tuning_table(const std::string& path, const Tuning& tuning, const Chip& chip);
 
 }  // namespace ptolab

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/ir/across_cores.h"
 #include "compiler/text/literal.h"
 #include "experiments/fingerprint.h"
 #include "experiments/tuning/choices.h"
 #include "experiments/tuning/knob_search.h"
+#include "experiments/tuning/output_judge.h"
 #include "support/hash.h"
 #include "support/interrupt.h"
 #include "support/process.h"
@@ -59,9 +61,10 @@ struct GeneratedKernels {
   }
 };
 
-Candidate generate(const KernelGenerator& generator, const KnobSettings& settings, const BuildOptions& fixed,
+Candidate generate(const KernelGenerator& generator, const KnobSettings& settings, const TuneOptions& options,
                    GeneratedKernels& kernels) {
-  Candidate candidate{.file = generator.name, .build = {fixed.compile, settings}};
+  const BuildOptions& fixed = options.fixed;
+  Candidate candidate{.file = generator.name, .build = {fixed.compile, settings}, .is_generated = true};
   std::optional<KernelSource> source;
   try {
     const std::string& text = kernels.texts[settings] = generator.generate(settings);
@@ -73,6 +76,8 @@ Candidate generate(const KernelGenerator& generator, const KnobSettings& setting
         !has_assignments(source->kernel) && compile.memory != MemoryMode::Keep)
       compile.buffers = kAutoBuffers;
     candidate.choices = resolve_choices(source->kernel, compile);
+    // Arguments can be made up only for a kernel that fits.
+    if (!kernels.first) make_workload(*source)->build({.compile = compile});
   } catch (const InputError& error) {
     candidate.rejected_because = error.location.line > 0
                                      ? fmt::format("line {}: {}", error.location.line, error.what())
@@ -81,6 +86,7 @@ Candidate generate(const KernelGenerator& generator, const KnobSettings& setting
   }
   if (!kernels.first) {
     kernels.first = make_workload(std::move(*source));
+    scratch_parameters(*kernels.first, options);
     kernels.request = generator.bind(*kernels.first);
     kernels.fingerprint = fmt::format("{} {} {} {}", fingerprint_of(kernels.request), kernels.request.check,
                                       hash_of(to_toml(kernels.first->chip())), generator.source.entry);
@@ -90,6 +96,39 @@ Candidate generate(const KernelGenerator& generator, const KnobSettings& setting
                                ? static_cast<int>(*parse_literal(blocks->second, Element::I32))
                                : fixed.blocks.value_or(kernels.request.blocks);
   return candidate;
+}
+
+bool may_guess_a_size(const GeneratedKernels& kernels) {
+  for (size_t i = 0; kernels.first && i < kernels.request.arguments.size(); ++i) {
+    const GraphParameter& parameter = kernels.first->parameters()[i];
+    if (kernels.request.arguments[i].is_guess() && !is_float(parameter.type.element) &&
+        !launch_parameter(parameter.name, parameter.type))
+      return true;
+  }
+  return false;
+}
+
+/// An error from running one point rejects it. If no point runs, the cause is in the request.
+void require_runnable(const std::vector<Attempt>& attempts) {
+  if (std::ranges::any_of(attempts, [](const Attempt& each) { return each.is_timed() || each.faulty; }))
+    return;
+  for (const Attempt& attempt : attempts)
+    if (attempt.run_error) throw InputError(*attempt.run_error);
+}
+
+/// A kernel without any op can be timed, but must not win or vote against those that have some.
+void reject_idle(std::vector<Attempt>& attempts) {
+  if (std::ranges::none_of(attempts, &Attempt::does_work)) return;
+  for (Attempt& attempt : attempts)
+    if (attempt.is_timed() && !attempt.does_work)
+      attempt.candidate.rejected_because = "no tile op did any work";
+}
+
+bool has_several_kernels(const std::vector<Attempt>& attempts) {
+  std::set<std::string> kernels;
+  for (const Attempt& attempt : attempts)
+    if (attempt.is_timed()) kernels.insert(attempt.kernel_hash);
+  return kernels.size() > 1;
 }
 
 }  // namespace
@@ -119,12 +158,13 @@ Tuning tune(const KernelGenerator& generator, Device& device, const TuneOptions&
     std::vector<Candidate> candidates;
     for (const KnobSettings& settings : batch) {
       check_interrupt();
-      candidates.push_back(generate(generator, settings, options.fixed, *kernels));
+      candidates.push_back(generate(generator, settings, options, *kernels));
       if (candidates.size() < kGeneratedAtOnce && &settings != &batch.back()) continue;
       for (Attempt& attempt : runner.run(std::exchange(candidates, {}), true)) {
         times.push_back(attempt.is_timed() ? std::optional(attempt.candidate.time_us) : std::nullopt);
         attempts.push_back(std::move(attempt));
       }
+      if (may_guess_a_size(*kernels)) require_runnable(attempts);
     }
     search.report(times);
     if (!kernels->first && attempts.size() >= kMostFailuresAtStart) break;
@@ -132,6 +172,11 @@ Tuning tune(const KernelGenerator& generator, Device& device, const TuneOptions&
   if (!kernels->first)
     fail("{} gave no usable kernel for any of {} points; for {}: {}", generator.name, attempts.size(),
          to_string(attempts[0].candidate.build.settings), attempts[0].candidate.rejected_because);
+  require_runnable(attempts);
+  reject_idle(attempts);
+  std::string failure;
+  if (kernels->request.check && has_several_kernels(attempts))
+    failure = OutputJudge(runner, *kernels->first, kernels->request, options).hold_vote(attempts);
 
   KernelSearch summary{{.name = kernels->first->kernel_source()->kernel.name, .knobs = generator.parameters},
                        search.schedules(),
@@ -145,7 +190,8 @@ Tuning tune(const KernelGenerator& generator, Device& device, const TuneOptions&
   const size_t choices = choice_space(&kernels->first->kernel_source()->kernel, options.fixed.compile).size();
   vary_choices(attempts, space_of, runner, true,
                options.exhaustive || std::cmp_less_equal(attempts.size() * choices, options.budget));
-  Tuning tuning = runner.finish(attempts);
+  Tuning tuning = runner.finish(std::move(attempts));
+  tuning.failure = std::move(failure);
   tuning.searches.push_back(std::move(summary));
   return tuning;
 }

@@ -34,9 +34,10 @@ class GraphTuner {
 
   GraphSearch search(bool check) {
     runner_.expect(expected_runs(0));
+    // A fault of the request shows in the default schedule, before a search has cost anything.
+    if (kernels_.size() != 1) run_whole(starts_, 1);
     for (size_t i = 0; i < kernels_.size(); ++i) search_kernel(static_cast<int>(i));
     if (kernels_.size() != 1) combine();
-    try_winner_through_l2();
     const std::vector<CompileOptions> space = choice_space(nullptr, options_.fixed.compile);
     vary_choices(
         result_.attempts, [&](const Candidate&) { return space; }, runner_, false, options_.exhaustive);
@@ -103,7 +104,8 @@ class GraphTuner {
     const KernelKnobs kernel = open_knobs(kernels_[index]);
     runner_.expect(expected_runs(index + 1) - expected_runs(index));
     const auto twin = std::ranges::find(kernels_, kernel.key, &KernelKnobs::key) - kernels_.begin();
-    if (twin < index && options_.fixed.settings.empty()) {
+    const auto is_for_one = [](const auto& setting) { return setting.first.find('.') != std::string::npos; };
+    if (twin < index && std::ranges::none_of(options_.fixed.settings, is_for_one)) {
       result_.kernels.push_back({kernel});
       return leaders_.push_back(std::vector(leaders_[twin]));
     }
@@ -126,11 +128,11 @@ class GraphTuner {
           if (starts[i] == settings) add_label(candidate, starts_[i].label);
       }
       std::vector<std::optional<double>> times;
-      for (Attempt& attempt : runner_.run(candidates, false)) {
+      const size_t vital = kernels_.size() == 1 && attempts.empty() ? 1 : 0;
+      for (Attempt& attempt : runner_.run(candidates, false, vital)) {
         times.push_back(attempt.is_timed() ? std::optional(attempt.candidate.time_us) : std::nullopt);
         attempts.push_back(std::move(attempt));
       }
-      require_runnable(attempts);
       search.report(times);
     }
 
@@ -147,13 +149,7 @@ class GraphTuner {
     candidate.label += (candidate.label.empty() ? "" : "+") + label;
   }
 
-  /// If nothing runs, the cause is in the request, and the default schedule's error tells it.
-  static void require_runnable(const std::vector<Attempt>& attempts) {
-    if (attempts[0].run_error && std::ranges::none_of(attempts, &Attempt::is_timed))
-      throw InputError(*attempts[0].run_error);
-  }
-
-  void run_whole(const std::vector<Candidate>& candidates) {
+  void run_whole(const std::vector<Candidate>& candidates, size_t vital = 0) {
     std::vector<Candidate> fresh;
     for (const Candidate& candidate : candidates) {
       if (tried_.insert(candidate.build.settings).second) {
@@ -164,43 +160,27 @@ class GraphTuner {
       }
     }
     runner_.expect(static_cast<int>(fresh.size()));
-    for (Attempt& attempt : runner_.run(fresh, false)) result_.attempts.push_back(std::move(attempt));
+    for (Attempt& attempt : runner_.run(fresh, false, vital)) result_.attempts.push_back(std::move(attempt));
   }
 
-  /// Times the starts and the kernels' winners as whole graphs, then swaps single kernels' schedules.
+  /// Times the kernels' winners as a whole graph, then swaps single kernels' schedules.
   void combine() {
     Candidate winners = starts_[0];
     for (size_t i = 0; i < kernels_.size(); ++i)
       if (!leaders_[i].empty()) winners = with_schedule(winners, kernels_[i], leaders_[i][0]);
     winners.label.clear();
-    std::vector<Candidate> candidates = starts_;
-    candidates.push_back(winners);
-    run_whole(candidates);
-    require_runnable(result_.attempts);
+    run_whole({winners});
 
     const size_t most = result_.attempts.size() + options_.budget / 2;
     for (size_t i = 0; i < kernels_.size() && result_.attempts.size() < most; ++i) {
       const std::vector<size_t> order = fastest_first(result_.attempts);
       if (order.empty()) return;
       const Candidate& best = result_.attempts[order[0]].candidate;
-      candidates = {with_schedule(best, kernels_[i], own_settings(kernels_[i], starts_[0]))};
+      std::vector<Candidate> candidates{
+          with_schedule(best, kernels_[i], own_settings(kernels_[i], starts_[0]))};
       for (const KnobSettings& own : leaders_[i]) candidates.push_back(with_schedule(best, kernels_[i], own));
       run_whole(candidates);
     }
-  }
-
-  /// The search may have kept a bypass of L2 that gains nothing, and that would keep the winner from being
-  /// emitted.
-  void try_winner_through_l2() {
-    const std::vector<size_t> order = fastest_first(result_.attempts);
-    if (order.empty()) return;
-    Candidate plain = result_.attempts[order[0]].candidate;
-    for (const KernelKnobs& kernel : kernels_)
-      if (!is_fixed(kernel, "l2_bypass") && plain.build.settings.contains(kernel.prefix + "l2_bypass"))
-        plain = with_schedule(plain, kernel, {{"l2_bypass", "off"}});
-    for (const Attempt& attempt : result_.attempts) tried_.insert(attempt.candidate.build.settings);
-    plain.label.clear();
-    run_whole({plain});
   }
 
   /// Until the fastest that remain have all passed the checker.

@@ -22,7 +22,8 @@ class AscendDevice final : public Device {
     if (!request.timing.trace_path.empty()) fail("--trace needs the simulator; on a card, use msprof");
     PlanBuilder builder(chip, request);
     RunResult result = builder.add(graph, request.measure.vendor_auto);
-    if (!result.findings.empty()) return result;
+    // A kernel that is faulty or does no work has no time, and is not launched.
+    if (!result.timing) return result;
     std::vector<int> outputs;
     for (const int parameter : request.outputs) outputs.push_back(builder.buffer_of(parameter));
     const LaunchPlan plan = builder.finish();
@@ -34,9 +35,7 @@ class AscendDevice final : public Device {
     Bench bench(cann_, card, plan);
     result.source = card.facts().source;
     result.graph_run.reset();
-    result.card = {.card = card.facts().soc,
-                   .simulated_us = result.timing.value().time_us,
-                   .notes = bench.differences()};
+    result.card = {.card = card.facts().soc, .simulated_us = result.timing.value().time_us};
     try {
       bench.verify(0);
       for (size_t i = 0; i < outputs.size(); ++i)

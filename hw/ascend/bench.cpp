@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "compiler/emit/cpp.h"
+#include "hw/ascend/card_chip.h"
 #include "hw/ascend/output_check.h"
 
 namespace ptolab {
@@ -40,6 +41,7 @@ void LoadedKernel::enqueue(const std::vector<uint64_t>& words) const {
 
 Bench::Bench(const Cann& cann, Card& card, const LaunchPlan& plan) : cann_(cann), card_(card), plan_(plan) {
   card.require_arch(plan.arch, plan.chip);
+  require_card_is_chip(card.facts(), plan);
   for (const PlanBuffer& buffer : plan.buffers) addresses_.push_back(card.allocate(buffer.bytes));
 }
 
@@ -48,22 +50,10 @@ Bench::~Bench() {
   card_.release(flush_buffer_);
 }
 
-std::vector<std::string> Bench::differences() const {
-  const CardFacts& facts = card_.facts();
-  std::vector<std::string> notes;
-  const auto differs = [](int64_t told, int64_t assumed) { return told > 0 && told != assumed; };
-  if (differs(facts.cube_cores, plan_.cube_cores) || differs(facts.vector_cores, plan_.vector_cores))
-    notes.push_back(fmt::format(
-        "the card, an {}, has {} cube and {} vector cores, but {} has {} and {}; name the card's chip with "
-        "--chip",
-        facts.soc, facts.cube_cores, facts.vector_cores, plan_.chip, plan_.cube_cores, plan_.vector_cores));
-  return notes;
-}
-
 Bench::Loaded& Bench::load(size_t variant) {
   if (const auto found = loaded_.find(variant); found != loaded_.end()) return found->second;
-  Loaded loaded;
-  for (const PlanLaunch& launch : plan_.variants.at(variant).launches) {
+  Loaded loaded{.needs_restoring = plan_.variants.at(variant).needs_restoring};
+  for (const PlanLaunch& launch : plan_.variants[variant].launches) {
     std::vector<uint64_t> words;
     for (const PlanWord& word : launch.words)
       words.push_back(word.buffer ? reinterpret_cast<uint64_t>(addresses_[*word.buffer]) : word.bits);
@@ -92,9 +82,9 @@ void Bench::verify(size_t variant) {
   card_.wait(plan_.options.timeout_s);
   for (const auto& [index, expected] : plan_.variants[variant].expected) {
     const PlanBuffer& buffer = plan_.buffers[index];
-    const std::optional<std::string> mismatch =
-        describe_mismatch(buffer.element, card_.read(addresses_[index], std::ssize(*expected)), *expected,
-                          plan_.options.tolerance);
+    const std::optional<std::string> mismatch = describe_mismatch(
+        buffer.element, card_.read(addresses_[index], std::ssize(*expected.bytes)), *expected.bytes,
+        plan_.options.tolerance, expected.stale ? std::string_view(*expected.stale) : "");
     if (!mismatch) continue;
     // It may have overwritten inputs too.
     has_arguments_ = false;
@@ -105,19 +95,28 @@ void Bench::verify(size_t variant) {
 // There is always one launch, since the first of a process also loads the binary.
 void Bench::warm_up(Loaded& loaded) {
   double time_us = 0;
-  for (int i = 0; i < std::max(plan_.options.warmups, 1); ++i)
+  for (int i = 0; i < std::max(plan_.options.warmups, 1); ++i) {
+    if (loaded.needs_restoring) reset_buffers();
     time_us = card_.time([&] { enqueue(loaded, 1); }, plan_.options.timeout_s);
+  }
   loaded.launches_per_sample =
-      plan_.warm_l2 ? static_cast<int>(std::min(std::ceil(kSampleUs / time_us), kMostLaunchesPerSample)) : 1;
+      plan_.warm_l2 && !loaded.needs_restoring
+          ? static_cast<int>(std::min(std::ceil(kSampleUs / time_us), kMostLaunchesPerSample))
+          : 1;
 }
 
 double Bench::sample(size_t variant) {
   Loaded& loaded = load(variant);
   if (!has_arguments_) reset_buffers();
   if (loaded.launches_per_sample == 0) warm_up(loaded);
+  if (loaded.needs_restoring) reset_buffers();
   // Either of these also keeps the card busy while the host enqueues what is timed.
   if (plan_.warm_l2) {
     enqueue(loaded, 1);
+    if (loaded.needs_restoring) {
+      card_.wait(plan_.options.timeout_s);
+      reset_buffers();
+    }
   } else {
     const int64_t bytes =
         kFlushFactor * (card_.facts().l2_bytes > 0 ? card_.facts().l2_bytes : plan_.l2_bytes);

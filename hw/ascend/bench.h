@@ -23,12 +23,11 @@ class LoadedKernel {
 /// A plan's buffers on a card, where its variants are checked and timed. All must outlive it.
 class Bench {
  public:
+  /// Throws InputError if the card is not the chip that the plan was made for.
   Bench(const Cann& cann, Card& card, const LaunchPlan& plan);
   Bench(const Bench&) = delete;
   ~Bench();
 
-  /// Where the card is not the chip that the plan was made for.
-  std::vector<std::string> differences() const;
   const std::vector<void*>& addresses() const { return addresses_; }
 
   /// Runs a variant once on fresh arguments, and compares the outputs. Throws KernelFault or
@@ -41,6 +40,7 @@ class Bench {
   struct Loaded {
     std::vector<std::pair<LoadedKernel, std::vector<uint64_t>>> launches;
     int launches_per_sample = 0;  ///< 0 before the warm-up.
+    bool needs_restoring = false;
   };
 
   Loaded& load(size_t variant);

@@ -33,9 +33,17 @@ struct PlanLaunch {
   std::vector<PlanWord> words;
 };
 
+/// What a buffer starts with after a variant has run, by the simulator.
+struct PlanOutput {
+  SharedBytes bytes;
+  SharedBytes stale;  ///< The elements that can be anything, as in StaleOutputs. Null for none.
+};
+
 struct PlanVariant {
-  std::vector<PlanLaunch> launches;     ///< In order, on one stream.
-  std::map<int, SharedBytes> expected;  ///< By buffer: what it starts with afterwards, by the simulator.
+  std::vector<PlanLaunch> launches;    ///< In order, on one stream.
+  std::map<int, PlanOutput> expected;  ///< By buffer.
+  /// Its loops or addresses may depend on what it overwrites, so each launch needs fresh arguments.
+  bool needs_restoring = false;
 };
 
 struct LaunchPlan {
@@ -45,6 +53,7 @@ struct LaunchPlan {
   int64_t l2_bytes = 0;
   bool warm_l2 = false;
   MeasureOptions options;
+  std::optional<double> clock_mhz;  ///< A manifest need not state it.
   std::vector<PlanBuffer> buffers;  ///< All variants share them, workspace too.
   std::vector<PlanVariant> variants;
 };

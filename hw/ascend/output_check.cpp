@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -29,19 +30,25 @@ double value_at(Element element, std::string_view bytes, size_t index) {
 }  // namespace
 
 std::optional<std::string> describe_mismatch(Element element, std::string_view actual,
-                                             std::string_view expected, std::optional<double> tolerance) {
+                                             std::string_view expected, std::optional<double> tolerance,
+                                             std::string_view ignored, std::string_view owner) {
   if (actual == expected) return std::nullopt;
   const size_t size = size_of(element), count = expected.size() / size;
   const double share = tolerance.value_or(usual_tolerance(element));
+  const auto counts = [&](size_t i) { return i >= ignored.size() || ignored[i] == 0; };
   // A sum that cancels is only as exact as its terms, for whose size the tensor's has to stand.
-  double squares = 0;
-  for (size_t i = 0; i < count; ++i)
-    if (const double value = value_at(element, expected, i); std::isfinite(value)) squares += value * value;
-  const double typical = std::sqrt(squares / static_cast<double>(count));
+  double squares = 0, terms = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const double value = value_at(element, expected, i);
+    if (!counts(i) || !std::isfinite(value)) continue;
+    squares += value * value;
+    ++terms;
+  }
+  const double typical = std::sqrt(squares / std::max(terms, 1.0));
 
   size_t wrong = 0, first = 0;
   for (size_t i = 0; i < count; ++i) {
-    if (actual.substr(i * size, size) == expected.substr(i * size, size)) continue;
+    if (!counts(i) || actual.substr(i * size, size) == expected.substr(i * size, size)) continue;
     const double got = value_at(element, actual, i), wanted = value_at(element, expected, i);
     const bool close = std::isfinite(wanted) ? std::abs(got - wanted) <= share * (std::abs(wanted) + typical)
                                              : std::isnan(wanted) && std::isnan(got);
@@ -49,9 +56,9 @@ std::optional<std::string> describe_mismatch(Element element, std::string_view a
   }
   if (wrong == 0) return std::nullopt;
   return fmt::format(
-      "{} of {} values differ by more than {:.2g} (--tolerance); element {} is {:.7g}, but the simulator has "
-      "{:.7g}",
-      wrong, count, share, first, value_at(element, actual, first), value_at(element, expected, first));
+      "{} of {} values differ by more than {:.2g} (--tolerance); element {} is {:.7g}, but {} has {:.7g}",
+      wrong, count, share, first, value_at(element, actual, first), owner,
+      value_at(element, expected, first));
 }
 
 }  // namespace ptolab

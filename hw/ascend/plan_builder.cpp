@@ -5,6 +5,8 @@
 #include "compiler/emit/cpp.h"
 #include "hw/graph_arguments.h"
 #include "hw/simulator.h"
+#include "hw/stale_outputs.h"
+#include "sim/interpreter/data_flow.h"
 #include "sim/values/global_memory.h"
 #include "support/hash.h"
 
@@ -17,9 +19,23 @@ bool may_be_output(const GraphParameter& parameter) {
   return parameter.role == ParameterRole::Output || parameter.role == ParameterRole::Pointer;
 }
 
-std::string subject_of(const TaskGraph& graph) {
-  const Task& task = graph.tasks[0];
-  return is_bare_kernel(graph) ? fmt::format("{} {}", task.blocks, task.text) : task.path;
+/// Zeros would let a kernel that computes nothing pass the check of its outputs. What is to be saved starts
+/// as it does on the simulator.
+Arguments with_telling_inputs(const std::vector<GraphParameter>& parameters, const RunRequest& request) {
+  Arguments arguments = request.arguments;
+  for (int i = 0; i < std::min(std::ssize(parameters), std::ssize(arguments)); ++i) {
+    Argument& argument = arguments[i];
+    if (!argument.is_guess()) continue;
+    argument.seeded = true;
+    const GraphParameter& parameter = parameters[i];
+    const bool is_input = parameter.role == ParameterRole::Input || parameter.role == ParameterRole::Pointer;
+    // Wider integers may be indices.
+    const bool is_data = is_float(parameter.type.element) ||
+                         (parameter.type.element == Element::I8 && parameter.index_limit == 0);
+    if (is_input && is_data && std::ranges::count(request.outputs, i) == 0)
+      argument.fill = {-1, 1, static_cast<uint64_t>(i + 1) << 40};
+  }
+  return arguments;
 }
 
 /// What the simulator's memory holds before a run.
@@ -36,14 +52,15 @@ std::string initial_contents(const PlanBuffer& buffer, const Argument& argument)
 
 }  // namespace
 
-PlanLaunch plan_launch(const Task& task, const Chip& chip, bool vendor_auto) {
+PlanLaunch plan_launch(const Task& task, const Chip& chip, bool vendor_auto, std::string_view variant) {
   const Kernel& kernel = task.compiled.kernel;
   if (task.compiled.choices.sync == SyncMode::Ideal)
     fail("--sync ideal exists only in the simulator, so no card can run it");
   PlanLaunch launch{.blocks = task.blocks, .needs_sync_address = needs_sync_address(kernel)};
   locating_errors(task, [&] {
     // Variants share a process and a profile, so each needs a name of its own, the same in every search.
-    const std::string suffix = "_" + hash_of(emit_cpp(task.compiled, chip, {vendor_auto})).substr(0, 8);
+    const std::string suffix =
+        "_" + hash_of(emit_cpp(task.compiled, chip, {vendor_auto}).append(variant)).substr(0, 8);
     launch.symbol = cpp_entry_name(kernel, {vendor_auto, suffix});
     launch.code = {emit_cpp(task.compiled, chip, {vendor_auto, suffix}),
                    kernel.programs.size() > 1                  ? CoreMix::Mixed
@@ -64,13 +81,16 @@ int64_t fifo_bytes(const TaskGraph& graph, int parameter) {
 }
 
 PlanBuilder::PlanBuilder(const Chip& chip, RunRequest request)
-    : chip_(chip), request_(std::move(request)), plan_{chip.name,
-                                                       chip.arch,
-                                                       chip.cube_cores,
-                                                       chip.vector_cores,
-                                                       chip.memory.l2_bytes,
-                                                       request_.timing.warm_l2,
-                                                       request_.measure} {
+    : chip_(chip),
+      request_(std::move(request)),
+      plan_{chip.name,
+            chip.arch,
+            chip.cube_cores,
+            chip.vector_cores,
+            chip.memory.l2_bytes,
+            request_.timing.warm_l2,
+            request_.measure,
+            chip.clock_mhz} {
   require_valid(plan_.options);
 }
 
@@ -109,30 +129,50 @@ std::vector<std::optional<int>> PlanBuilder::place_buffers(const TaskGraph& grap
   return places;
 }
 
-RunResult PlanBuilder::add(const TaskGraph& graph, bool vendor_auto) {
-  PlanVariant variant;
-  for (const Task& task : graph.tasks) variant.launches.push_back(plan_launch(task, chip_, vendor_auto));
-
-  RunRequest request = request_;
-  const std::string subject = subject_of(graph);
-  const bool is_new = !expected_by_subject_.contains(subject);
-  for (int i = 0; is_new && i < std::ssize(graph.parameters); ++i)
-    if (may_be_output(graph.parameters[i]) && std::ranges::count(request.outputs, i) == 0)
-      request.outputs.push_back(i);
-  RunResult result = Simulator().run_graph(graph, chip_, request);
-  if (!result.findings.empty()) return result;
-
-  const Arguments arguments = with_constants(graph, request.arguments);
-  const std::vector<std::optional<int>> places = place_buffers(graph, arguments);
-  for (size_t i = 0; is_new && i < request.outputs.size(); ++i) {
+/// Also sizes the buffers of a .pto kernel, which are as large as its views. Its stale bytes depend on where
+/// its tiles lie, so each variant has outputs of its own.
+std::vector<Finding> PlanBuilder::expect_outputs(const TaskGraph& graph,
+                                                 const std::vector<std::optional<int>>& places,
+                                                 PlanVariant& variant) {
+  const std::string& path = graph.tasks[0].path;
+  if (const auto known = expected_by_graph_.find(path); known != expected_by_graph_.end()) {
+    variant.expected = known->second;
+    return {};
+  }
+  RunRequest request{.arguments = card_arguments_, .check = false, .limits = request_.limits};
+  for (int i = 0; i < std::ssize(graph.parameters); ++i)
+    if (may_be_output(graph.parameters[i])) request.outputs.push_back(i);
+  auto [result, stale] = request_.check ? evaluate_with_stale_bytes(graph, chip_, request)
+                                        : StaleOutputs{Evaluator().run_graph(graph, chip_, request)};
+  if (!result.findings.empty()) return result.findings;
+  for (size_t i = 0; i < request.outputs.size(); ++i) {
     const int parameter = request.outputs[i], buffer = places[parameter].value();
     std::string& bytes = result.outputs[i].bytes;
     plan_.buffers[buffer].bytes = std::max(plan_.buffers[buffer].bytes, std::ssize(bytes));
-    if (request.check && fifo_bytes(graph, parameter) == 0)
-      expected_by_subject_[subject][buffer] = share(i < request_.outputs.size() ? bytes : std::move(bytes));
+    if (request_.check && fifo_bytes(graph, parameter) == 0)
+      variant.expected[buffer] = {share(std::move(bytes)),
+                                  stale[i].empty() ? nullptr : share(std::move(stale[i]))};
   }
-  result.outputs.resize(request_.outputs.size());
-  variant.expected = expected_by_subject_[subject];
+  if (!is_bare_kernel(graph)) expected_by_graph_[path] = variant.expected;
+  return {};
+}
+
+RunResult PlanBuilder::add(const TaskGraph& graph, bool vendor_auto, std::string_view choices) {
+  PlanVariant variant;
+  for (const Task& task : graph.tasks)
+    variant.launches.push_back(plan_launch(task, chip_, vendor_auto, choices));
+  const Kernel& first = graph.tasks[0].compiled.kernel;
+  variant.needs_restoring =
+      is_bare_kernel(graph) && depends_on_computed_data(first, written_parameters(first));
+  RunResult result = Simulator().run_graph(graph, chip_, request_);
+  if (!result.findings.empty()) return result;
+
+  // The run above has refused a time or a saved value that rests on a guess.
+  card_arguments_ = with_telling_inputs(graph.parameters, request_);
+  const Arguments arguments = with_constants(graph, card_arguments_);
+  const std::vector<std::optional<int>> places = place_buffers(graph, arguments);
+  if (std::vector<Finding> findings = expect_outputs(graph, places, variant); !findings.empty())
+    return {.checked = result.checked, .findings = std::move(findings)};
 
   for (size_t t = 0; t < graph.tasks.size(); ++t) {
     const Task& task = graph.tasks[t];
@@ -157,8 +197,8 @@ LaunchPlan PlanBuilder::finish() {
          request_.limits.tensor_bytes);
   for (const auto& [parameter, place] : buffers_by_parameter_) {
     PlanBuffer& buffer = plan_.buffers[place];
-    if (parameter >= std::ssize(request_.arguments)) continue;
-    if (std::string bytes = initial_contents(buffer, request_.arguments[parameter]); !bytes.empty())
+    if (parameter >= std::ssize(card_arguments_)) continue;
+    if (std::string bytes = initial_contents(buffer, card_arguments_[parameter]); !bytes.empty())
       buffer.initial = share(std::move(bytes));
   }
   return std::move(plan_);

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <sstream>
 
+#include "hw/ascend/card_chip.h"
 #include "support/interrupt.h"
 
 namespace ptolab {
@@ -16,7 +17,7 @@ constexpr double kGraceSeconds = 2;
 constexpr double kSlowestBytesPerSecond = 1e7;
 constexpr double kLongestSeconds = 1e8;
 
-constexpr std::string_view kDone = "done ";
+constexpr std::string_view kDone = "done ", kWrongCard = "refused ";
 
 }  // namespace
 
@@ -31,7 +32,7 @@ CardProcess::CardProcess(Cann cann, int card, const LaunchPlan& plan)
   open();
 }
 
-/// A reply is "done" or a kind of fault, then a space and the rest.
+/// A reply is "done", "refused" or a kind of fault, then a space and the rest.
 std::string CardProcess::serve(const std::string& request) try {
   std::istringstream words(request);
   std::string action, answer;
@@ -40,7 +41,6 @@ std::string CardProcess::serve(const std::string& request) try {
   if (action == "open") {
     remote_ = std::make_shared<Remote>(cann_, card_, plan_);
     const CardFacts& facts = remote_->card.facts();
-    for (const std::string& note : remote_->bench.differences()) fmt::print(stderr, "{}\n", note);
     answer = fmt::format("{} {} {}", kTimeSourceNames[facts.source], facts.vector_cores, facts.soc);
   }
   if (action == "verify") remote_->bench.verify(variant);
@@ -50,6 +50,8 @@ std::string CardProcess::serve(const std::string& request) try {
 } catch (const KernelFault& fault) {
   return fmt::format("{} {}", kFaultKindNames[fault.kind], fault.what());
 } catch (const std::runtime_error& error) {
+  if (request == "open" && dynamic_cast<const InputError*>(&error) != nullptr)
+    return std::string(kWrongCard) + error.what();
   return fmt::format("{} {}", kFaultKindNames[FaultKind::Crashed], error.what());
 }
 
@@ -71,6 +73,7 @@ std::string CardProcess::ask(const std::string& request, double timeout_s) {
     throw;
   }
   if (outcome.reply.starts_with(kDone)) return outcome.reply.substr(kDone.size());
+  if (outcome.reply.starts_with(kWrongCard)) throw WrongCard(outcome.reply.substr(kWrongCard.size()));
   const size_t space = outcome.reply.find(' ');
   throw KernelFault(kFaultKindNames.find(outcome.reply.substr(0, space)).value(),
                     outcome.reply.substr(space + 1));
@@ -101,6 +104,7 @@ std::string CardProcess::ask_of_variant(std::string_view action, size_t variant,
   if (!pool_) open();
   double bytes = 0;
   for (const PlanBuffer& buffer : plan_.buffers) bytes += static_cast<double>(buffer.bytes);
+  if (plan_.variants.at(variant).needs_restoring) bytes *= waits + 1;
   try {
     return ask(fmt::format("{} {}", action, variant),
                waits * plan_.options.timeout_s + kGraceSeconds + bytes / kSlowestBytesPerSecond);

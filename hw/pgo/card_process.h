@@ -10,6 +10,7 @@ namespace ptolab {
 class CardProcess {
  public:
   /// Opens the card, or throws MissingError, as a later call does if the card cannot be opened again.
+  /// Throws WrongCard if it is not the plan's chip.
   CardProcess(Cann cann, int card, const LaunchPlan& plan);
   ~CardProcess() { close(); }
 

@@ -7,8 +7,10 @@
 #include <cstring>
 #include <filesystem>
 
+#include "hw/ascend/card_chip.h"
 #include "hw/ascend/card_lock.h"
 #include "hw/pgo/card_process.h"
+#include "hw/pgo/own_files.h"
 #include "hw/pgo/search_folder.h"
 #include "hw/pgo/tiling_library.h"
 #include "support/files.h"
@@ -80,9 +82,12 @@ class Runner {
         cann_(find_cann()),
         records_(search_.simulated) {
     if (library_.key_count() != search_.tilings.size()) refuse_library();
+    require_own_measurements(fs::path(arguments_.manifest).parent_path(), search_.name);
+    require_own_topn(arguments_.result);
   }
 
-  void run() {
+  /// Returns whether any variant has a time.
+  bool run() {
     CardProcess card(cann_, arguments_.card, search_.plan);
     const CardFacts facts = card.facts();
     const auto cores = static_cast<uint32_t>(facts.vector_cores > 0
@@ -94,8 +99,8 @@ class Runner {
                         [&](std::vector<autofuse::Perf>& perfs) { measure(card, perfs); });
     for (const ResultRecord& record : records_)
       if (!record.time_us) fmt::print(stderr, "{}: {}\n", record.label(), record.failure);
-    if (!solutions) fail("no candidate of {} could be measured", arguments_.kernel_name);
-    publish_all(*solutions, facts.source);
+    solutions ? publish_all(*solutions, facts.source) : publish_failures();
+    return solutions.has_value();
   }
 
  private:
@@ -137,6 +142,7 @@ class Runner {
       std::vector<double> times_us;
       bool failed = false;
     };
+    tried_any_ = true;
     std::vector<Entrant> entrants;
     for (autofuse::Perf& perf : perfs) {
       const size_t key = library_.key_of(perf.tiling_data);
@@ -165,17 +171,27 @@ class Runner {
     }
   }
 
+  std::string beside(const std::string& name) const {
+    return fs::path(arguments_.manifest).replace_filename(name);
+  }
+
+  void publish_beside(const std::string& name, std::string_view bytes) const {
+    publish(beside(name), fmt::format("{}.tmp.{}", beside(name), getpid()), bytes);
+  }
+
+  /// An earlier result would go on recommending what has failed now. If all were skipped, nothing is new.
+  void publish_failures() const {
+    if (!tried_any_) fail("no candidate of {} could be measured", arguments_.kernel_name);
+    unlink(arguments_.result.c_str());
+    unlink(beside(search_.name + kSearchFileEnding).c_str());
+    publish_beside(kMeasuredName, to_csv(ResultSet{kMeasuredName, records_}));
+    fmt::print(stderr, "{}{}no candidate of {} could be measured\n", kRunnerName, kRunnerNoResultMark,
+               arguments_.kernel_name);
+  }
+
   /// The result comes last, so whoever finds it new finds the others new too.
   void publish_all(const TilingLibrary::Solutions& solutions, TimeSource source) const {
     const std::string result = to_topn_bytes(solutions.best);
-    const auto publish_beside = [&](const std::string& name, std::string_view bytes) {
-      const std::string path = fs::path(arguments_.manifest).replace_filename(name);
-      try {
-        publish(path, fmt::format("{}.tmp.{}", path, getpid()), bytes);
-      } catch (const InputError& error) {
-        fmt::print(stderr, "{}\n", error.what());
-      }
-    };
     publish_beside(kMeasuredName, to_csv(ResultSet{kMeasuredName, records_}));
     // The format has no place for a source, so a stand-in's lines are made to differ from a card's.
     const std::string mark =
@@ -183,7 +199,7 @@ class Runner {
     std::string lines;
     for (const autofuse::Perf& perf : solutions.kept)
       lines += search_line(image_of(perf.tiling_data), perf.best_perf) + mark + '\n';
-    publish_beside(search_.name + "_search.txt", lines);
+    publish_beside(search_.name + kSearchFileEnding, lines);
     publish(arguments_.result, arguments_.result + ".tmp", result);
   }
 
@@ -193,14 +209,16 @@ class Runner {
   const ExportedSearch search_;
   const Cann cann_;
   std::vector<ResultRecord> records_;
+  bool tried_any_ = false;
 };
 
 }  // namespace
 
 int run_pgo_runner(const std::vector<std::string>& arguments) {
   try {
-    Runner(parse_arguments(arguments)).run();
-    return 0;
+    return Runner(parse_arguments(arguments)).run() ? 0 : 1;
+  } catch (const WrongCard& error) {
+    fmt::print(stderr, "{}{}{}\n", kRunnerName, kRunnerWrongCardMark, error.what());
   } catch (const MissingError& error) {
     fmt::print(stderr, "{}{}{}\n", kRunnerName, kRunnerMissingMark, error.what());
   } catch (const std::exception& error) {

@@ -1,8 +1,11 @@
 #include "hw/pgo/search_folder.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "hw/pgo/own_files.h"
 #include "hw/pgo/tiling_library.h"
 #include "support/files.h"
 #include "support/hash.h"
@@ -14,8 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
-constexpr int kVersion = 1;
-constexpr const char* kFormat = "ptolab search";
 constexpr int kMostNesting = 16;
 constexpr int64_t kMostBufferBytes = int64_t{1} << 48;
 
@@ -32,6 +33,7 @@ class FolderWriter {
   std::string put(const std::string& name, std::string_view bytes) {
     make_folder((folder_ / name).parent_path());
     write_file(folder_ / name, bytes);
+    written.insert(name);
     return name;
   }
 
@@ -59,18 +61,22 @@ class FolderWriter {
                           {"needs_sync_address", launch.needs_sync_address},
                           {"words", words}});
     }
-    for (const auto& [buffer, bytes] : variant.expected)
-      expected.push_back({{"buffer", buffer}, {"file", put_data(bytes)}});
+    for (const auto& [buffer, output] : variant.expected) {
+      expected.push_back({{"buffer", buffer}, {"file", put_data(output.bytes)}});
+      if (output.stale) expected.back()["stale"] = put_data(output.stale);
+    }
     return {{"choices", choices_of(record).value()},
             {"block_dim", tiling.block_dim},
             {"corenum", tiling.corenum},
             {"ub_size", tiling.ub_size},
             {"workspace", tiling.workspace0},
             {"launches", launches},
-            {"expected", expected}};
+            {"expected", expected},
+            {"needs_restoring", variant.needs_restoring}};
   }
 
   Json hashes = Json::object();
+  std::set<std::string> written;
 
  private:
   std::string put_data(const SharedBytes& bytes) {
@@ -109,11 +115,11 @@ class FolderReader {
       : folder_(fs::path(manifest_path).parent_path()), manifest_(manifest) {}
 
   ExportedSearch read() {
-    if (manifest_.value("format", "") != kFormat)
+    if (manifest_.value("format", "") != kSearchFormat)
       fail("it is not the manifest of a search that ptolab exported");
-    if (manifest_.at("version") != kVersion)
+    if (manifest_.at("version") != kSearchVersion)
       fail("search version {} is not supported; this ptolab reads version {}", manifest_["version"].dump(),
-           kVersion);
+           kSearchVersion);
     search_.name = manifest_.at("name");
     if (search_.name.empty() ||
         search_.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos)
@@ -154,6 +160,7 @@ class FolderReader {
         options.at("warm_l2"),
         {count(options, "warmups", 0), count(options, "repeats", 1), options.at("kernel_timeout_s"),
          tolerance.is_null() ? std::nullopt : std::optional(tolerance.get<double>())}};
+    if (chip.contains("clock_mhz")) search_.plan.clock_mhz = chip["clock_mhz"].get<double>();
     require_valid(search_.plan.options);
   }
 
@@ -187,10 +194,14 @@ class FolderReader {
         variant.launches.back().words.push_back(word.contains("buffer") ? PlanWord{buffer_in(word)}
                                                                         : PlanWord{{}, word.at("bits")});
     }
+    variant.needs_restoring = entry.value("needs_restoring", false);
     if (variant.launches.empty()) fail("a variant has no launch");
-    for (const Json& expected : entry.at("expected"))
-      variant.expected[buffer_in(expected)] =
-          contents_of(search_.plan.buffers[buffer_in(expected)], expected.at("file"));
+    for (const Json& expected : entry.at("expected")) {
+      const PlanBuffer& buffer = search_.plan.buffers[buffer_in(expected)];
+      variant.expected[buffer_in(expected)] = {
+          contents_of(buffer, expected.at("file")),
+          expected.contains("stale") ? contents_of(buffer, expected["stale"]) : nullptr};
+    }
     const auto field = [&](const char* key, int least) {
       return static_cast<uint32_t>(count(entry, key, least));
     };
@@ -209,9 +220,14 @@ class FolderReader {
 
 }  // namespace
 
-void prepare_search_folder(const std::string& folder) {
-  make_folder(folder);
-  if (std::error_code ignored; fs::exists(fs::path(folder) / kMeasuredName, ignored))
+void require_exportable(const std::string& folder) {
+  std::error_code ignored;
+  fs::path existing = fs::absolute(folder);
+  while (!fs::exists(existing, ignored) && existing.has_relative_path()) existing = existing.parent_path();
+  if (!fs::is_directory(existing, ignored) || access(existing.c_str(), W_OK) != 0)
+    fail("cannot make the folder {}: {} is no folder that can be written", folder, existing.string());
+  earlier_export(folder);
+  if (fs::exists(fs::path(folder) / kMeasuredName, ignored))
     fail("{} holds the measurements of an earlier search; name another folder, or remove its {}", folder,
          kMeasuredName);
 }
@@ -219,7 +235,10 @@ void prepare_search_folder(const std::string& folder) {
 void write_search_folder(const std::string& folder, const ExportedSearch& search,
                          const std::map<std::string, std::string>& extras) {
   const std::string library = build_tiling_library(search.tilings);
-  prepare_search_folder(folder);
+  make_folder(folder);
+  const UpdateLock lock(fs::path(folder) / kManifestName);
+  require_exportable(folder);
+  const std::set<std::string> earlier = earlier_export(folder);
   FolderWriter writer(folder);
   const LaunchPlan& plan = search.plan;
   Json buffers = Json::array(), variants = Json::array();
@@ -233,8 +252,8 @@ void write_search_folder(const std::string& folder, const ExportedSearch& search
   writer.put(kSimulatedName, to_csv(simulated));
 
   const MeasureOptions& options = plan.options;
-  const Json manifest{{"format", kFormat},
-                      {"version", kVersion},
+  const Json manifest{{"format", kSearchFormat},
+                      {"version", kSearchVersion},
                       {"name", search.name},
                       {"options",
                        {{"warm_l2", plan.warm_l2},
@@ -247,6 +266,7 @@ void write_search_folder(const std::string& folder, const ExportedSearch& search
                         {"arch", kArchNames[plan.arch]},
                         {"cube_cores", plan.cube_cores},
                         {"vector_cores", plan.vector_cores},
+                        {"clock_mhz", plan.clock_mhz.value()},
                         {"l2_bytes", plan.l2_bytes},
                         {"ub_bytes", search.ub_bytes}}},
                       {"buffers", buffers},
@@ -254,6 +274,8 @@ void write_search_folder(const std::string& folder, const ExportedSearch& search
                       {"simulated", to_json(simulated)},
                       {"hashes", writer.hashes}};
   writer.put(kManifestName, manifest.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
+  for (const std::string& name : earlier)
+    if (std::error_code ignored; !writer.written.contains(name)) fs::remove(fs::path(folder) / name, ignored);
 }
 
 ExportedSearch read_search(const std::string& manifest_path) {

@@ -2,7 +2,7 @@
 //
 //   manifest.json     the launches, the options, and the hash of every file that they need
 //   kernels/          each variant as C++, and as .pto for calibrate
-//   data/             the tensors, before and after
+//   data/             the tensors, before and after, and which of their elements are stale
 //   tiling/           the source of
 //   libtiling.so      the host tiling library
 //   simulated.csv
@@ -19,6 +19,10 @@ namespace ptolab {
 inline constexpr const char* kManifestName = "manifest.json";
 inline constexpr const char* kSimulatedName = "simulated.csv";
 inline constexpr const char* kMeasuredName = "measured.csv";
+inline constexpr const char* kTopnName = "topn.bin";
+inline constexpr const char* kSearchFileEnding = "_search.txt";
+inline constexpr const char* kSearchFormat = "ptolab search";
+inline constexpr int kSearchVersion = 1;
 
 /// The tiling key of a variant is its place in `plan.variants`, `tilings` and `simulated`.
 struct ExportedSearch {
@@ -29,9 +33,9 @@ struct ExportedSearch {
   std::vector<ResultRecord> simulated;
 };
 
-/// Makes the folder. Throws InputError if it cannot, or if it holds measurements, which would lose their
-/// kernels.
-void prepare_search_folder(const std::string& folder);
+/// Throws InputError if the folder cannot be written, if a file that is not ours is in the way, or if it
+/// holds measurements, which would lose their kernels. Writes nothing.
+void require_exportable(const std::string& folder);
 /// The manifest is written last. `extras` are further files for kernels/, by name.
 void write_search_folder(const std::string& folder, const ExportedSearch& search,
                          const std::map<std::string, std::string>& extras);

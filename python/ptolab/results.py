@@ -147,12 +147,18 @@ class Tuning(Result):
 
     @property
     def options(self) -> dict[str, Any]:
-        """The keywords with which `run` or `compile` builds the fastest schedule of a graph or kernel."""
-        best = self.report["candidates"][0]
-        return {
-            **{name: best["choices"][name] for name in ("sync", "memory", "buffers")},
-            "set": best.get("settings", {}),
-        }
+        """The keywords with which `run`, `check` or `compile` builds the winner, for the same arguments.
+
+        Blocks, chip, dimensions, model and the like are under `defaults`, so that they can be given beside.
+        """
+        defaults = dict(self.report["options"])
+        choices = {name: defaults.pop(name) for name in ("sync", "memory", "buffers", "set")}
+        return {**choices, "defaults": defaults}
+
+    @property
+    def rival(self) -> int:
+        """Which kernel won: 0 for the first, else the rival, counting from 1."""
+        return int(self.report["candidates"][0].get("rival", 0))
 
     def __repr__(self) -> str:
         return f"<Tuning of {len(self.report['candidates'])} candidates>"

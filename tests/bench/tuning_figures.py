@@ -20,10 +20,10 @@ GRAPHS = ROOT / "experiments" / "graphs"
 SEEDS = range(5)
 # Spaces small enough to run every schedule.
 ENUMERATED = [
-    ("softmax", "rows=1024 cols=1024", "order=interleaved l2_bypass=off"),
-    ("rmsnorm", "rows=512 cols=4096", "order=interleaved l2_bypass=off cores=48"),
+    ("softmax", "rows=1024 cols=1024", "order=interleaved"),
+    ("rmsnorm", "rows=512 cols=4096", "order=interleaved cores=48"),
     ("add", "n=1000000", ""),
-    ("gemm", "m=512 n=512 k=512", "order=rows swizzle=4 l2_bypass=off buffers=2"),
+    ("gemm", "m=512 n=512 k=512", "order=rows swizzle=4 buffers=2"),
 ]
 
 
@@ -33,7 +33,10 @@ def ptolab(*words):
 
 
 def tune(name, sizes, *options):
-    return ptolab("tune", GRAPHS / f"{name}.onnxtxt", *(f"--dim={size}" for size in sizes.split()), *options)
+    seed = [] if any(option.startswith("--seed") for option in options) else ["--seed=0"]
+    return ptolab(
+        "tune", GRAPHS / f"{name}.onnxtxt", *(f"--dim={size}" for size in sizes.split()), *seed, *options
+    )
 
 
 def best(report):

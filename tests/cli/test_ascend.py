@@ -1,11 +1,13 @@
 """--device ascend, through the stand-ins for ACL and bisheng."""
 
 import shutil
+import sys
 from collections import Counter
 
 import numpy as np
 import pytest
 from conftest import ROOT
+from small_kernels import product
 from stand_in import CANN, launches
 
 RELEASES = ("aclrtFree", "aclrtDestroyEvent", "aclrtDestroyStream", "aclrtResetDevice", "aclFinalize")
@@ -72,6 +74,51 @@ def test_the_tolerance_can_be_raised(add, card):
     add("--no-check")
 
 
+def test_only_stale_elements_may_be_anything(ptolab, card, tmp_path):
+    def compute(good_rows):
+        script = tmp_path / "compute"
+        script.write_text(f"""#!{sys.executable}
+import sys
+import numpy as np
+a, b, c = (np.fromfile(path, type).astype("f4") for path, type in zip(sys.argv[3:], ["f2", "f2", "f4"]))
+c[:256] = (a[:1024].reshape(16, 64) @ b[:1024].reshape(64, 16)).ravel()
+c[{good_rows} * 16 : 256] = 12345
+c.tofile(sys.argv[5])
+""")
+        script.chmod(0o755)
+        card.set(compute=str(script))
+
+    kernel = ptolab.write("product.pto", product(32, loaded=8))
+    ptolab("tune", kernel, "--shortlist", 1, "--repeats", 1, "--export", "search")
+    for words in (["run", kernel, "--device", "ascend", "--repeats", 1], ["measure", "search"]):
+        compute(good_rows=8)
+        ptolab(*words)
+        compute(good_rows=7)
+        assert "in c, 16 of 256" in ptolab(*words, status=1).stderr
+
+
+def test_a_kernel_that_uses_up_its_work_gets_it_back_for_each_time(ptolab, card):
+    text = ptolab.example("add").read_text().replace("%n: index", "%work: !pto.ptr<i32>")
+    counting_down = """%c0 = arith.constant 0 : index
+    %none = arith.constant 0 : i32
+    %left_i32 = pto.load_scalar %work[%c0] : !pto.ptr<i32> -> i32
+    %n = arith.index_cast %left_i32 : i32 to index
+    pto.store_scalar %none, %work[%c0] : !pto.ptr<i32>, i32
+    %width ="""
+    kernel = ptolab.write("k.pto", text.replace("@add", "@drain").replace("%width =", counting_down))
+    np.save(ptolab.folder / "work.npy", np.array([64], np.int32))
+    for l2 in ("cold", "warm"):
+        ptolab("run", kernel, "--arg", "work=work.npy", "--device", "ascend", "--no-check", "--l2", l2)
+        calls = [call.split()[0] for call in card.take_calls()]
+        order = "".join(call[-3:] for call in calls if call in ("launch", "aclrtMemcpy"))
+        assert order.count("nch") > 20 and "nchnch" not in order
+
+
+def test_a_kernel_that_computes_nothing_is_caught_without_a_seed(ptolab, card):
+    card.set(kernels="add:idle")
+    ptolab("run", ptolab.example("add"), "--arg", "n=1000", "--device", "ascend", status=1)
+
+
 def test_every_call_may_fail(add, card):
     add("--repeats", 1, "--warmups", 1)
     counts = Counter(call for call in card.take_calls() if call.startswith("acl"))
@@ -106,13 +153,21 @@ def test_what_is_missing_is_named(add, card, tmp_path, monkeypatch):
     (root / "lib64").mkdir()
     shutil.copy(CANN / "lib64" / "libacl_rt.so", root / "lib64" / "libascendcl.so")
     card.set(card="Ascend910_9391 24 48 1")
-    add()
+    add("--chip", "910c")
 
 
-def test_the_card_is_held_against_the_chip(add, card):
+def test_the_card_is_held_against_the_chip(add, card, tmp_path):
     card.set(card="Ascend910B3 20 40 1")
-    assert "has 20 cube and 40 vector cores, but 910b2 has 24 and 48" in add().stderr
+    assert "has 20 cube and 40 vector cores, but 910b2 has 24 and 48" in add(status=2).stderr
     assert add("--chip", "910b3").stderr == ""
+    assert "runs at 1800" in add("--chip", "910b3", "--chip-set", "clock_mhz=1500", status=2).stderr
+    card.set(card="Ascend910B4 20 40 1")
+    assert "is no 910b3; name the card's chip with --chip 910b4" in add("--chip", "910b3", status=2).stderr
+    (tmp_path / "mine.toml").write_text('version = 1\nextends = "910b3"\n')
+    assert "runs at 1500 MHz, but mine at 1800" in add("--chip", "mine.toml", status=2).stderr
+    card.set(card="Ascend910_9362 20 40 1")
+    assert "a chip file" in add("--chip", "910b3", status=2).stderr
+    add("--chip", "mine.toml")
     card.set(card="Ascend950PR 32 64 1")
     assert "name that chip with --chip" in add(status=2).stderr
 

@@ -136,7 +136,7 @@ def test_a_failing_candidate_is_recorded_and_the_search_goes_on(ptolab, card, tu
     card.set(kernels=f"sync=minimal:{behaviour};pairwise:7")
     one = ["--buffers", 1, "--kernel-timeout", 0.1]
     result = ptolab.json(*tune, *one, "--device", "ascend")
-    assert simulated[0]["choices"]["sync"] == "minimal" and not result["fell_back"]
+    assert simulated[0]["choices"]["sync"] == "minimal"
     assert [(each["choices"]["sync"], round(each["time_us"])) for each in result["candidates"]] == [
         ("pairwise", 14),
         ("barrier", 20),
@@ -151,20 +151,95 @@ def test_a_candidate_that_does_not_compile_is_recorded(ptolab, card, tune):
 
 
 @pytest.mark.parametrize(
-    "settings, cause",
+    "settings, status, cause",
     [
-        ({"kernels": "add:wrong"}, "no candidate of add could be measured"),
-        ({"card": "Ascend910B2 24 48 0"}, "there is no Ascend card 0"),
-        ({"card": "Ascend910B2 1 1 1"}, "it needs 2 vector cores"),
-        ({"fail": "aclInit 1 crash"}, "cannot open card 0"),
+        ({"kernels": "add:wrong"}, 1, "no candidate has a time on the card; the first: wrong"),
+        ({"card": "Ascend910B2 24 48 0"}, 3, "there is no Ascend card 0"),
+        ({"fail": "aclInit 1 crash"}, 3, "cannot open card 0"),
+        ({"card": "Ascend910B2 1 1 1"}, 2, "has 1 cube and 1 vector cores"),
+        ({"card": "Ascend910B1 24 48 1"}, 2, "--chip 910b1"),
+        ({"card": "Ascend950PR 32 64 1"}, 2, "--chip"),
     ],
 )
-def test_tune_falls_back_and_says_so(ptolab, card, tune, settings, cause):
+def test_a_search_on_a_card_has_its_times_or_none(ptolab, card, tmp_path, settings, status, cause):
     card.set(**settings)
-    done = ptolab(*tune, "--device", "ascend", "--json")
-    result = json.loads(done.stdout)
-    assert result["fell_back"] and result["candidates"] == ptolab.json(*tune)["candidates"]
-    assert "the ranking is the simulator's" in done.stderr and cause in done.stderr
+    tune = [
+        "tune",
+        ROOT / "experiments/graphs/add.onnxtxt",
+        "--arg",
+        "n=4096",
+        "--budget",
+        2,
+        "--shortlist",
+        2,
+    ]
+    files = ["--tuning-table", "table.csv", "--topn-file", "top.bin"]
+    done = ptolab(*tune, *files, "--device", "ascend", "--export", "search", "--json", status=status)
+    assert cause in done.stderr and cause.split(";")[0] in ptolab("measure", "search", status=status).stderr
+    if status == 1:
+        for report in (json.loads(done.stdout), ptolab.json(*tune, *files, "--import", "search", status=1)):
+            assert (
+                report["candidates"] == []
+                and [row["reason"][:5] for row in report["rejected"]] == ["wrong"] * 2
+            )
+    assert not (tmp_path / "table.csv").exists() and not (tmp_path / "top.bin").exists()
+
+
+def test_a_failed_runner_leaves_no_ranking(ptolab, card, tune, monkeypatch):
+    monkeypatch.setenv("PTOLAB_PGO_RUNNER", "false")
+    report = ptolab.json(*tune, "--shortlist", 1, "--device", "ascend", status=1)
+    assert report["candidates"] == [] and "measuring failed" in report["failure"]
+
+
+def test_a_result_goes_when_the_card_finds_it_wrong(ptolab, card, search):
+    ptolab("measure", search)
+    card.set(kernels="add:wrong")
+    ptolab("measure", search, status=1)
+    assert not (search / "topn.bin").exists() and not (search / "add_search.txt").exists()
+
+
+def test_times_of_another_card_are_not_imported(ptolab, card, tune, search):
+    ptolab("measure", search)
+    measured = search / "measured.csv"
+    measured.write_text(measured.read_text().replace("Ascend910B2", "Ascend910B1"))
+    assert "is no 910b2" in ptolab(*tune, "--import", search, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["manifest.json", "simulated.csv", "data/0.bin", "kernels/key0.pto", "tiling/host_tiling.cpp", "data"],
+)
+def test_an_export_replaces_no_file_of_others(ptolab, card, tune, tmp_path, name):
+    mine = tmp_path / "project" / name
+    mine.parent.mkdir(parents=True)
+    mine.write_text('{"mine": 1}')
+    compile = ["compile", *tune[1:6], "--emit", "pgo", "-o"]
+    for words in ([*tune, "--export"], compile):
+        assert f"{name} is not a file of a search" in ptolab(*words, "project", status=2).stderr
+    assert [(path, path.read_text()) for path in (tmp_path / "project").rglob("*") if path.is_file()] == [
+        (mine, '{"mine": 1}')
+    ]
+
+
+def test_an_export_replaces_an_earlier_one_and_leaves_the_rest(ptolab, tune, search):
+    (search / "kernels" / "notes.txt").write_text("mine")
+    for count in (1, 2):
+        ptolab(*tune, "--shortlist", count, "--export", search)
+        assert len(list((search / "kernels").iterdir())) == 2 * count + 1
+
+
+@pytest.mark.parametrize("name", ["measured.csv", "topn.bin", "add_search.txt"])
+def test_measuring_replaces_no_file_of_others(ptolab, card, search, name):
+    (search / name).write_text("name,time_us\nmine,1\n")
+    assert name in ptolab("measure", search, status=2).stderr
+    assert "mine" in (search / name).read_text() and card.take_calls() == []
+
+
+def test_variants_with_one_code_have_their_own_symbols(ptolab, card, tune, tmp_path):
+    fixed = ["--sync", "minimal", "--buffers", 1, "--param", "blocks=1,2,3", "--export", "search"]
+    ptolab("tune", *tune[2:4], *tune[6:], *fixed, "--", "cat", tune[1])
+    variants = json.loads((tmp_path / "search" / "manifest.json").read_text())["variants"]
+    assert len({each["launches"][0]["symbol"] for each in variants}) == len(variants) == 3
 
 
 def test_without_cann_tune_exits_3(ptolab, card, tune, tmp_path, monkeypatch):
@@ -339,15 +414,19 @@ def test_a_killed_runner_leaves_no_partial_result_and_no_lock(ptolab, card, tune
 
 def test_a_graphs_measured_schedule_reaches_the_tuning_table(ptolab, card, tmp_path):
     graph = ROOT / "experiments" / "graphs" / "cross_entropy.onnxtxt"
-    options = ["--dim", "tokens=24", "--dim", "words=100", "--budget", 4, "--shortlist", 2, "--no-check"]
+    options = [
+        "--dim",
+        "tokens=24",
+        "--dim",
+        "words=100",
+        "--budget",
+        4,
+        "--shortlist",
+        2,
+        "--no-check",
+        "--seed",
+        1,
+    ]
     result = ptolab.json("tune", graph, *options, "--device", "ascend", "--tuning-table", "table.csv")
-    assert not result["fell_back"] and result["measuring"]["agreement"]["count"] == 2
+    assert result["measuring"]["agreement"]["count"] == 2
     assert '"stand-in"' in (tmp_path / "table.csv").read_text()
-
-
-def test_a_search_for_a_card_tries_only_what_can_be_emitted(ptolab, card):
-    graph = ROOT / "experiments" / "graphs" / "add.onnxtxt"
-    result = ptolab.json(
-        "tune", graph, "--dim", "n=100000", "--budget", 24, "--shortlist", 1, "--export", "search"
-    )
-    assert {each["choices"]["k0.l2_bypass"] for each in result["candidates"]} == {"off"}

@@ -1,9 +1,13 @@
 """Tuning an outside generator, and with it the search, the workers and the journal."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import PROGRAM
 
@@ -38,13 +42,13 @@ def test_each_time_is_that_of_running_the_generated_kernel(ptolab):
 
 def test_a_budget_finds_nearly_the_best_whatever_the_workers(ptolab):
     space = ("--param", "width=1024..16384:1024", "--param", "blocks=4..48:4", *FIXED)
-    everything = tune(ptolab, *space, "--exhaustive")
+    everything = tune(ptolab, *space, "--exhaustive", "--no-check")
     assert len(everything["searches"][0]["tried"]) == 16 * 12
     alone, together = (tune(ptolab, *space, "--workers", count) for count in (1, 3))
     assert alone == together
     assert len(alone["searches"][0]["tried"]) == 64
     assert alone["candidates"][0]["time_us"] <= 1.01 * everything["candidates"][0]["time_us"]
-    assert tune(ptolab, *space, "--seed", 5)["searches"] != alone["searches"]
+    assert tune(ptolab, *space, "--seed", 5, "--no-check")["searches"] != alone["searches"]
 
 
 def test_parameters_that_the_command_does_not_mention_become_options(ptolab):
@@ -139,5 +143,31 @@ def test_another_file_is_never_taken_for_a_journal(ptolab):
 
 def test_a_candidate_that_takes_too_long_is_rejected(ptolab):
     endless = ("--arg", "n=4000000000", "--max-tensor-bytes", 10**12, *FIXED)
-    report = ptolab.json("tune", ptolab.example("add"), *endless, "--timeout", 0.01, status=2)
-    assert "--timeout" in report["rejected"][0]["reason"]
+    done = ptolab("tune", "--json", ptolab.example("add"), *endless, "--timeout", 0.01, status=2)
+    assert "--timeout" in json.loads(done.stdout)["rejected"][0]["reason"] and "is not ranked" in done.stderr
+
+
+@pytest.mark.parametrize("kills", [1, 2])
+def test_a_killed_workers_candidate_runs_once_more(ptolab, kills):
+    long = ("--arg", "n=200000000", "--no-check", "--workers", 1, *FIXED)
+    words = [str(word) for word in (PROGRAM, "tune", "--json", ptolab.example("add"), *long)]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        children, killed = Path(f"/proc/{process.pid}/task/{process.pid}/children"), set()
+        while len(killed) < kills and process.poll() is None:
+            for worker in set(children.read_text().split()) - killed:
+                os.kill(int(worker), signal.SIGKILL)
+                killed.add(worker)
+        output, errors = process.communicate()
+    assert len(killed) == kills and len(json.loads(output)["candidates"]) == 2 - kills
+    assert ("is not ranked: the worker crashed" in errors) == (kills == 2)
+
+
+def test_a_journal_knows_the_contents_of_tensors_and_of_a_chips_parents(ptolab):
+    def resumed(value, bandwidth):
+        np.save(ptolab.folder / "x.npy", np.full(64, value, np.float16))
+        ptolab.write("parent.toml", f'version = 1\nextends = "910b2"\nmemory.hbm_gb_s = {bandwidth}\n')
+        words = ["--arg", "n=64", "--arg", "x=x.npy", "--chip", "chip.toml", "--journal", "kept", *FIXED]
+        return ptolab.json("tune", ptolab.example("add"), *words)["resumed"]
+
+    ptolab.write("chip.toml", 'version = 1\nextends = "parent.toml"\n')
+    assert [resumed(1, 900), resumed(1, 900), resumed(2, 900), resumed(1, 800)] == [0, 1, 0, 0]

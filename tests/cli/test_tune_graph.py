@@ -56,6 +56,53 @@ def test_a_table_keeps_other_kernels_and_survives_a_spreadsheet(ptolab):
     assert overridden["choices"]["k0.rows"] == "2"
 
 
+def test_a_search_bypasses_l2_only_on_request(ptolab):
+    graph = (
+        ROOT / "experiments/graphs/add.onnxtxt",
+        "--dim",
+        "n=4000000",
+        "--chip-set",
+        "memory.l2_bytes=1048576",
+    )
+    search = ("tune", *graph, "--budget", 12, "--no-check", "--tuning-table", "table.csv")
+    asked, plain = ptolab.json(*search, "--set", "l2_bypass=on"), ptolab.json(*search)
+    assert asked["candidates"][0]["time_us"] < plain["candidates"][0]["time_us"]
+    for report, value in ((asked, "on"), (plain, "off")):
+        assert {row["settings"]["k0.l2_bypass"] for row in report["candidates"]} == {value}
+    ptolab("compile", *graph, "--tuning-table", "table.csv", "--emit", "cpp")
+
+
+def test_a_table_keeps_what_people_added(ptolab):
+    def tune(rows, *options):
+        ptolab(
+            "tune", *SOFTMAX, "--budget", 1, "--set", f"rows={rows}", "--tuning-table", "table.csv", *options
+        )
+
+    tune(3)
+    path = ptolab.folder / "table.csv"
+    key = pd.read_csv(path)["key"][0]
+    above = 'Our "best" schedules\r\n\r\nOwner;Key;Settings;Format version;Gain\r\n'
+    below = f"ask Li first;;;;\r\nWu;{'a' * 32};rows=1;1;1,5\r\n"
+    path.write_bytes(f'{above}"Li;\r\nWu";{key};rows=3;1;=E5*2\r\n{below}Total;;;;=SUM(E:E)'.encode())
+    tune(2)
+    tune(4, "--chip", "910b4")
+    text = path.read_bytes().decode()
+    assert text.startswith(above[:-2]) and below in text and text.endswith("Total;;;;=SUM(E:E)\r\n")
+    table = pd.read_csv(path, sep=";", skiprows=2)
+    assert len(table) == 5 and table.loc[0, ["Owner", "Gain"]].tolist() == ["Li;\r\nWu", "=E5*2"]
+    for chip, rows in (("910b2", "2"), ("910b4", "4")):
+        run = ptolab.json("run", *SOFTMAX, "--chip", chip, "--tuning-table", "table.csv")
+        assert run["choices"]["k0.rows"] == rows
+
+
+@pytest.mark.parametrize("other", ["-o", "--journal", "--topn-file"])
+def test_a_table_is_no_other_output(ptolab, other):
+    ptolab("tune", *SOFTMAX, "--budget", 1, "--tuning-table", "table.csv")
+    before = (ptolab.folder / "table.csv").read_text()
+    done = ptolab("tune", *SOFTMAX, "--tuning-table", "table.csv", other, "./table.csv", status=2)
+    assert "both name" in done.stderr and (ptolab.folder / "table.csv").read_text() == before
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -6,6 +6,8 @@
 
 #include "hw/ascend/output_check.h"
 #include "hw/pgo/tiling_library.h"
+#include "hw/stale_outputs.h"
+#include "hw/workload.h"
 #include "support/error.h"
 #include "support/process.h"
 
@@ -112,6 +114,54 @@ TEST(OutputCheck, AllowsRoundingButNothingElse) {
   EXPECT_TRUE(differs({1, -infinity}, {1, infinity}));
   EXPECT_TRUE(describe_mismatch(Element::I64, bytes_of<int64_t>({INT64_MAX}),
                                 bytes_of<int64_t>({INT64_MAX - 1}), {}));
+}
+
+/// y = x, combined with a tile of which only the first half is loaded.
+std::string half_stale(std::string_view op, std::string_view type) {
+  return fmt::format(R"(!tile = !pto.tile_buf<vec, 1x64x{1}>
+!view = !pto.tensor_view<?x{1}>
+!whole = !pto.partition_tensor_view<64x{1}>
+!half = !pto.partition_tensor_view<32x{1}>
+func.func @f(%x: !pto.ptr<{1}>, %y: !pto.ptr<{1}>) {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c32 = arith.constant 32 : index
+  %c64 = arith.constant 64 : index
+  %xs = pto.make_tensor_view %x, shape = [%c64], strides = [%c1] : !view
+  %ys = pto.make_tensor_view %y, shape = [%c64], strides = [%c1] : !view
+  %whole = pto.partition_view %xs, offsets = [%c0], sizes = [%c64] : !view -> !whole
+  %half = pto.partition_view %xs, offsets = [%c0], sizes = [%c32] : !view -> !half
+  %out = pto.partition_view %ys, offsets = [%c0], sizes = [%c64] : !view -> !whole
+  %a = pto.alloc_tile : !tile
+  %b = pto.alloc_tile : !tile
+  pto.tload ins(%whole : !whole) outs(%a : !tile)
+  pto.tload ins(%half : !half) outs(%b : !tile)
+  pto.{0} ins(%a, %b : !tile, !tile) outs(%a : !tile)
+  pto.tstore ins(%a : !tile) outs(%out : !whole)
+  return
+}})",
+                     op, type);
+}
+
+TEST(StaleOutputs, ShowThroughSumsProductsMaximaAndMinima) {
+  for (const char* type : {"f32", "f16", "i32", "i16"}) {
+    for (const char* op : {"tadd", "tmul", "tmax", "tmin"}) {
+      for (const Fill fill : {Fill{1, 100, 1}, Fill{-100, -1, 2}}) {
+        const std::unique_ptr<Workload> kernel = make_workload(parse_kernel("k.pto", half_stale(op, type)));
+        const RunRequest request{.arguments = {{.fill = fill, .seeded = true}, {.seeded = true}},
+                                 .outputs = {1}};
+        EXPECT_EQ(evaluate_with_stale_bytes(kernel->build({}).graph, kernel->chip(), request).stale.at(0),
+                  std::string(32, 0) + std::string(32, 1))
+            << op << ' ' << type;
+      }
+    }
+  }
+}
+
+TEST(OutputCheck, IgnoredElementsNeitherCountNorWidenTheTolerance) {
+  const std::string expected = bytes_of<float>({1, 1e30F}), ignored{0, 1};
+  EXPECT_FALSE(describe_mismatch(Element::F32, bytes_of<float>({1, 5}), expected, {}, ignored));
+  EXPECT_TRUE(describe_mismatch(Element::F32, bytes_of<float>({2, 1e30F}), expected, {}, ignored));
 }
 
 }  // namespace
