@@ -7,6 +7,7 @@
 #include "compiler/emit/pto.h"
 #include "experiments/pgo/shortlist.h"
 #include "hw/packed/library.h"
+#include "hw/pgo/search_folder.h"
 #include "hw/records.h"
 #include "sim/interpreter/data_flow.h"
 #include "support/files.h"
@@ -118,14 +119,14 @@ class CompileCommand final : public KernelCommand {
   }
 
   /// As `tune --export`, which has the options of the search and of measuring.
-  int write_search(Workload& workload, BuildOptions fixed) const {
+  int write_search(Workload& workload, const BuildOptions& fixed) const {
     if (output_.empty()) fail("--emit pgo writes a folder, so it needs -o");
     if (!dump_.empty() || !record_.empty() || !from_record_.empty())
       fail("--emit pgo makes many builds, so it goes with no --dump, --record or --from-record");
+    require_exportable(output_);
     const RunRequest request = request_for(workload);
-    keep_to_emittable(workload, fixed.settings);
     const Tuning tuning = tune(workload, {}, request, *open_device("sim"), {.fixed = fixed});
-    if (!tuning.ranked.empty() && !tuning.does_work) warn_of_empty_run();
+    print_warnings(tuning.warnings);
     const ResultSet variants = export_search(tuning, output_);
     print_warnings(variants.notes);
     if (json) print_json({{"file", file_}, {"folder", output_}, {"variants", to_json(variants)["records"]}});

@@ -112,7 +112,7 @@ BuildOptions KernelCommand::build_options(bool table_is_output) const {
     // Opened and dropped, so that a bad path costs no search.
     const OutputFile trial(tuning_table_);
   } else {
-    read_tuning_table(tuning_table_, result);
+    read_tuning_table(tuning_table_, result, source_options_);
   }
   return result;
 }

@@ -38,13 +38,14 @@ Candidate reference_in(const std::vector<Attempt>& attempts) {
   return plain;
 }
 
-}  // namespace
-
+/// Unless they are set, fixes the knobs that have values which the PTO library cannot express.
 void keep_to_emittable(Workload& workload, KnobSettings& fixed) {
   for (const KernelKnobs& kernel : workload.knobs())
     if (std::ranges::count(kernel.knobs, "l2_bypass", &Knob::name) > 0 && fixed["l2_bypass"].empty())
       fixed["l2_bypass"] = "off";
 }
+
+}  // namespace
 
 Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunRequest& request,
             Device& device, const TuneOptions& given) {

@@ -46,7 +46,6 @@ struct KernelSearch {
 struct Tuning {
   std::vector<Candidate> ranked;  ///< Fastest first; ties keep the order of the search.
   std::vector<Candidate> rejected;
-  bool does_work = true;
   bool any_faulty = false;
   /// Why nothing is ranked although some candidates ran: their outputs differ, or a card failed them.
   std::string failure;
@@ -116,9 +115,6 @@ Knob parse_parameter(const std::string& text);
 /// parameter's value; parameters that no word mentions are appended as `--NAME VALUE`, except `blocks`.
 std::function<std::string(const KnobSettings&)> command_generator(std::vector<std::string> words,
                                                                   double timeout_s);
-
-/// Unless they are set, fixes the knobs that have values which the PTO library cannot express.
-void keep_to_emittable(Workload& workload, KnobSettings& fixed);
 
 /// One row for each candidate, the rejected ones last. Knobs are in the column `settings`.
 std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view model);

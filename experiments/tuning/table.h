@@ -7,7 +7,7 @@ namespace ptolab {
 
 /// Fills `options.tuned` with the rows for the chip that `source` names, and `options.table_hash`. The hash
 /// is of the schedules, not of how they were saved.
-void read_tuning_table(const std::string& path, BuildOptions& options, const SourceOptions& source = {});
+void read_tuning_table(const std::string& path, BuildOptions& options, const SourceOptions& source);
 
 /// Enters the fastest of the graph's own candidates, in the rows of the same kernels and chip or in new ones.
 /// Every other line and column stays as it is. Makes the file if there is none.

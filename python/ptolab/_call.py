@@ -59,7 +59,10 @@ class Call:
         self._options = {keyword_of(name): at for at, name in enumerate(self._core.option_names())}
         self._files: set[str] = set()
         self.diagnostics = ""
-        for keyword, value in options.items():
+        given = {keyword: value for keyword, value in options.items() if value is not None}
+        defaults: Any = given.pop("defaults", {})
+        usable = {keyword: value for keyword, value in defaults.items() if keyword in self._options}
+        for keyword, value in {**usable, **given}.items():
             self.set(keyword, value)
 
     def set(self, keyword: str, value: Any) -> None:

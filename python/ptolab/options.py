@@ -64,6 +64,8 @@ class Knobs(Chip, Limits, Passes, total=False):
     work_factor: float
     seed: int
     blocks: int
+    #: From `Tuning.options`: keywords that count unless they are also given, or the command lacks them.
+    defaults: Mapping[str, object]
 
 
 class Compile(Knobs, total=False):
@@ -90,6 +92,7 @@ class Tune(Knobs, Timing, Card, total=False):
     output: Path
     budget: int
     exhaustive: bool
+    scratch: Sequence[str]
     journal: Path
     workers: int
     timeout: float

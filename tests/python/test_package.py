@@ -179,7 +179,7 @@ def test_tune_ranks_what_run_gives():
 @pytest.mark.parametrize("command", "compile check run tune compare validate replay sweep knobs".split())
 def test_every_typed_keyword_is_an_option(command):
     known = set(map(_call.keyword_of, _core.Call(command).option_names()))
-    assert set(typing.get_type_hints(getattr(options, command.title()))) <= known
+    assert set(typing.get_type_hints(getattr(options, command.title()))) <= known | {"defaults"}
 
 
 def test_the_version_is_the_projects():

@@ -1,0 +1,61 @@
+"""`Tuning.options` gives the winner's time again."""
+
+import pytest
+
+import ptolab
+
+ADD = ptolab.example("add.pto")
+N = {"n": 1 << 18}
+
+
+def assert_repeats(tuning, kernel, args=None, **beside):
+    run = ptolab.run(kernel, args, **beside, **tuning.options)
+    best = tuning.report["candidates"][0]
+    assert (run.time_us, run.report["record_hash"]) == (best["time_us"], best["record_hash"])
+
+
+def test_they_carry_the_launch_the_chip_and_the_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "slow.toml").write_text('version = 1\nextends = "910b3"\nclock_mhz = 900\n')
+    given = {
+        "blocks": 4,
+        "chip": "slow.toml",
+        "chip_set": {"launch.fixed_us": 9},
+        "l2": "warm",
+        "event_ids": 2,
+    }
+    tuning = ptolab.tune(ADD, N, **given)
+    assert_repeats(tuning, ADD, N, **given)
+    monkeypatch.chdir("/")
+    assert_repeats(tuning, ADD, N)
+    assert ptolab.compile(ADD, **tuning.options).report["chip"] == "slow"
+    assert ptolab.check(ADD, N, **tuning.options).ok
+    assert ptolab.run(ADD, N, blocks=1, **tuning.options).report["blocks"] == 1
+    assert_repeats(ptolab.tune(ADD, N, model="analytic"), ADD, N)
+
+
+def test_they_carry_the_entry():
+    head, function = ADD.read_text().rstrip()[:-1].split("  func.func")
+    both = f"{head}func.func{function}func.func{function.replace('@add', '@other').replace('tadd', 'tdiv')}}}"
+    assert_repeats(ptolab.tune(both, N, entry="other"), both, N)
+
+
+@pytest.mark.parametrize(
+    ("name", "dim"), [("attention", {"heads": 2, "tokens": 256}), ("gemm", {"m": 256, "n": 256, "k": 512})]
+)
+def test_they_carry_a_graphs_dimensions_and_each_kernels_buffers(name, dim):
+    graph = ptolab.example(f"{name}.onnxtxt")
+    tuning = ptolab.tune(graph, dim=dim, budget=6)
+    assert_repeats(tuning, graph)
+    assert_repeats(tuning, graph, dim=dim)
+
+
+def test_they_are_those_of_the_point_or_the_rival_that_won():
+    def add(width):
+        return ADD.read_text().replace("16384", str(width))
+
+    tuning = ptolab.tune(add, N, parameters={"width": [512, 8192], "blocks": [1, 4]})
+    assert_repeats(tuning, add(tuning.best["width"]), N)
+    tuning = ptolab.tune(add(256), N, rivals=[add(512), add(16384)], blocks=2, event_ids=2)
+    assert tuning.rival == 2
+    assert_repeats(tuning, add(16384), N)
