@@ -114,7 +114,7 @@ BuildOptions KernelCommand::build_options(bool table_is_output) const {
     const UpdateLock lock(tuning_table_);
     const OutputFile trial(tuning_table_);
   } else {
-    read_tuning_table(tuning_table_, result);
+    read_tuning_table(tuning_table_, result, source_options_);
   }
   return result;
 }
