@@ -27,7 +27,9 @@ void BaselineOptions::require_usable() const {
 
 void BaselineOptions::judge(const Workload& workload, const RunRequest& request, const RunResult& result) {
   if (path_.empty() || !result.findings.empty()) return;
-  if (!result.timing) fail("--baseline needs a time, but this device gives none");
+  if (!result.timing)
+    fail("--baseline needs a time, but {}",
+         result.worked ? "this device gives none" : "no tile op did any work");
   const BaselineEntry entry = baseline_entry(workload, request, result);
   time_us_ = entry.time_us;
   if (update_) store_baseline(path_, entry);

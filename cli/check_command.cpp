@@ -119,7 +119,8 @@ class CheckCommand final : public KernelCommand {
     const RunRequest request = request_for(*workload);
     const Build build = workload->build(chosen);
     const std::vector<Task>& tasks = build.graph.tasks;
-    const bool any_launch = !blocks_ && is_bare_kernel(build.graph) && tasks[0].blocks == 1;
+    const bool any_launch =
+        !blocks_ && workload->kernel_source() != nullptr && !workload->kernel_source()->blocks;
     const std::vector<Exploration> explorations =
         check_graph(build.graph, workload->chip(), request, any_launch);
     const bool saw_nothing = std::ranges::any_of(explorations, &Exploration::could_work) &&

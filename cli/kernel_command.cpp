@@ -75,13 +75,14 @@ void KernelCommand::add_device_options() {
        {"--model", "NAME|FILE.so", &model_,
         "The timing model: detailed (default), analytic, roofline, or a plug-in"},
        {"--l2", "cold|warm", &l2_, "Start with an empty L2 (default), or as an identical launch leaves it"},
-       {"--no-check", "", &no_check_, "Skip the checker, and on a card the comparison of outputs"},
+       {"--no-check", "", &no_check_,
+        "Skip the checker, and the comparison of outputs in tune and on a card"},
        {"--repeats", "N", &measure_.repeats, "On a card: how many times to take; default 20"},
        {"--warmups", "N", &measure_.warmups, "On a card: launches before them; default 3"},
        {"--kernel-timeout", "SECONDS", &kernel_timeout_s_,
         "On a card: when a kernel counts as hung; default 10"},
        {"--tolerance", "SHARE", &measure_.tolerance,
-        "On a card: how far outputs may be from the simulator's"},
+        "How far a card's outputs may be from the simulator's, and tune's kernels' from each other"},
        {"--vendor-auto", "", &measure_.vendor_auto,
         "On a card: leave addresses and flags to the vendor's compiler; tune measures that too"}});
 }
@@ -125,6 +126,7 @@ std::unique_ptr<Workload> KernelCommand::load(const std::string& path) const {
 
 WorkloadOptions KernelCommand::workload_options() const {
   WorkloadOptions chosen{source_options_, {}, cache_, work_factor_.value_or(1)};
+  chosen.warn = [](const std::string& text) { print_warnings({text}); };
   if (!(chosen.work_factor > 0)) fail("--work-factor must be above 0, but is {}", chosen.work_factor);
   for (const std::string& dimension : dimensions_) {
     // The name may hold '=' too.
@@ -201,38 +203,21 @@ void KernelCommand::print_findings(const Task& source, const std::vector<Finding
   for (const Finding& finding : findings) print_diagnostic(diagnostic_of(source, finding).render(severity));
 }
 
-std::string KernelCommand::assumptions(const Kernel& kernel, const Arguments& arguments) const {
-  Taint shown = 0;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const Type& type = kernel.parameters[i].type;
-    if (type.kind == TypeKind::Scalar || (argument_specs_.seed && !is_float(type.element)))
-      shown |= taint_of(i);
-  }
-  const std::string values = describe_made_up(kernel, arguments, shown);
-  if (values.empty()) return values;
-  return fmt::format("{}: {}", argument_specs_.seed ? "made up" : "not given, so zero", values);
-}
-
-std::string KernelCommand::assumptions(const Workload& workload, const Arguments& arguments) const {
-  if (workload.kernel_source() != nullptr) return assumptions(workload.kernel_source()->kernel, arguments);
-  std::vector<std::string> names;
-  std::vector<std::string> dimensions;
+std::string KernelCommand::assumptions(const Workload& workload, const Arguments& arguments) {
+  Taint steering = 0;
+  std::vector<std::string> made_up;
   for (size_t i = 0; i < workload.parameters().size(); ++i) {
     const GraphParameter& parameter = workload.parameters()[i];
-    if (arguments[i].given) continue;
-    if (parameter.role == ParameterRole::Input) names.push_back(parameter.name);
+    if (!arguments[i].seeded) continue;
+    if (parameter.type.kind == TypeKind::Scalar || !is_float(parameter.type.element)) steering |= taint_of(i);
+    if (parameter.role == ParameterRole::Input) made_up.push_back(parameter.name);
     if (parameter.role == ParameterRole::Dimension)
-      dimensions.push_back(fmt::format("{} = {}", parameter.name, arguments[i].scalar));
+      made_up.push_back(fmt::format("{} = {}", parameter.name, arguments[i].scalar));
   }
-  if (names.empty()) return {};
-  return fmt::format("{}: {}{}{}", argument_specs_.seed ? "made up" : "not given, so zero",
-                     fmt::join(names, ", "),
-                     dimensions.empty() ? "" : "; assumed without --dim: ", fmt::join(dimensions, ", "));
-}
-
-void KernelCommand::warn_of_empty_run() {
-  print_diagnostic(
-      "ptolab: warning: no tile op did any work; give the kernel's arguments with --arg, or use --seed\n");
+  const KernelSource* source = workload.kernel_source();
+  const std::string text = source != nullptr ? describe_made_up(source->kernel, arguments, steering)
+                                             : fmt::format("{}", fmt::join(made_up, ", "));
+  return text.empty() ? text : "made up: " + text;
 }
 
 }  // namespace ptolab

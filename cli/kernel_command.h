@@ -37,10 +37,8 @@ class KernelCommand : public Command {
                              std::string_view severity);
   static void print_findings(const Task& task, const std::vector<Finding>& findings,
                              std::string_view severity);
-  /// Says which values stood in for the scalars that were not given; empty if none did.
-  std::string assumptions(const Kernel& kernel, const Arguments& arguments) const;
-  std::string assumptions(const Workload& workload, const Arguments& arguments) const;
-  static void warn_of_empty_run();
+  /// Says which values the seed made up; empty if none.
+  static std::string assumptions(const Workload& workload, const Arguments& arguments);
 
   SourceOptions source_options_;
   std::string device_ = "sim";

@@ -61,15 +61,13 @@ class RunCommand final : public KernelCommand {
     request.outputs = std::move(outputs);
 
     const RunResult result = device->run_graph(build.graph, workload->chip(), request);
+    baseline_.judge(*workload, request, result);
     for (size_t i = 0; i < result.outputs.size(); ++i) {
       files[i].write(to_npy(result.outputs[i]));
       files[i].commit();
     }
     print_findings(build.graph.tasks[result.faulty_task], result.findings, "error");
     print_findings(build.graph.tasks[result.faulty_task], result.warnings, "warning");
-    if (result.findings.empty() && result.tile_ops_executed == 0 && !result.wrote_global) warn_of_empty_run();
-    if (result.card) print_warnings(result.card->notes);
-    baseline_.judge(*workload, request, result);
     if (json)
       print_json(json_report(*workload, build, request, result));
     else
@@ -115,7 +113,9 @@ class RunCommand final : public KernelCommand {
     if (const std::string assumed = assumptions(workload, request.arguments); !assumed.empty())
       fmt::print("{}\n", assumed);
     if (!result.timing && result.findings.empty())
-      return fmt::print("values from PTO's CPU mode, which gives no time; {} tile instructions, {}\n",
+      return fmt::print("{}; {} tile instructions, {}\n",
+                        device_ == "cpu" ? "values from PTO's CPU mode, which gives no time"
+                                         : "no tile op did any work, so there is no time",
                         result.instructions, result.checked ? "checked" : "not checked");
     if (!result.timing)
       return fmt::print("{} fault(s), so no time is given and nothing is saved\n", result.findings.size());

@@ -148,9 +148,10 @@ class TuneCommand final : public KernelCommand {
     };
     const WorkloadOptions loading = workload_options();
     const SourceOptions& source = loading.source;
-    const std::string& chip = source.chip.empty() ? chip_.name : source.chip;
-    object.update({{"chip", name_or_path(chip, std::ranges::count(shipped_chip_names(), chip) > 0)},
-                   {"chip_set", source.chip_overrides},
+    // Without --chip, the file has the say: it may carry a chip that has no name among ours.
+    if (!source.chip.empty())
+      object["chip"] = name_or_path(source.chip, std::ranges::count(shipped_chip_names(), source.chip) > 0);
+    object.update({{"chip_set", source.chip_overrides},
                    {"dim", loading.dimensions},
                    {"model", name_or_path(model_, !model_.ends_with(".so"))},
                    {"l2", warm_l2_ ? "warm" : "cold"}});

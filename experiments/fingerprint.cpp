@@ -35,8 +35,8 @@ std::string fingerprint_of(const RunRequest& request) {
                                  request.timing.warm_l2, request.blocks, limits.steps, limits.tensor_bytes,
                                  limits.blocks, limits.tasks, limits.nesting, limits.text_bytes);
   for (const Argument& argument : request.arguments) {
-    text += fmt::format("\n{} {} {} {} {} {}", argument.given, argument.seeded, argument.scalar,
-                        argument.fill.low, argument.fill.high, argument.fill.seed);
+    text += fmt::format("\n{} {} {} {} {} {} {}", argument.given, argument.seeded, argument.scalar,
+                        argument.fill.low, argument.fill.high, argument.fill.seed, argument.fill.counts);
     if (!argument.tensor) continue;
     text += ' ' + hash_of(argument.tensor->bytes);
     for (const int64_t side : argument.tensor->shape) text += fmt::format(" {}", side);

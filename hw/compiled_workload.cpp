@@ -7,6 +7,7 @@
 #include "hw/carried_graph.h"
 #include "hw/graph_inputs.h"
 #include "hw/records.h"
+#include "hw/seeded_indices.h"
 #include "support/hash.h"
 
 namespace ptolab {
@@ -49,7 +50,9 @@ class CompiledWorkload final : public Workload {
              arguments[place].scalar);
       arguments[place] = {.given = true, .scalar = value};
     }
-    return complete_inputs(contract_, std::move(arguments), seed);
+    arguments = complete_inputs(contract_, std::move(arguments), seed);
+    if (!has_seeded_integers(parameters(), arguments)) return arguments;
+    return with_indices_in_bounds(build({}).graph, chip_, arguments, given.limits);
   }
 
   std::vector<KernelKnobs> knobs() override { return {}; }

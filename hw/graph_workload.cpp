@@ -12,6 +12,7 @@
 #include "hw/graph_front.h"
 #include "hw/graph_inputs.h"
 #include "hw/records.h"
+#include "hw/seeded_indices.h"
 #include "hw/target_cache.h"
 #include "support/files.h"
 
@@ -66,7 +67,10 @@ class GraphWorkload final : public Workload {
     for (const GraphParameter& parameter : front_.output()->contract.signature)
       if (parameter.role == ParameterRole::Dimension) open[parameter.name] = all.at(parameter.name);
     choose_for(std::move(open));
-    return arguments;
+    if (!has_seeded_integers(parameters(), arguments) ||
+        std::ranges::none_of(lowered_->dispatch.kernels, &graphs::FusedKernel::is_indexed))
+      return arguments;
+    return with_indices_in_bounds(build({}).graph, chip_, arguments, given.limits);
   }
 
   std::vector<KernelKnobs> knobs() override { return prepared_stage().knobs(); }
@@ -91,6 +95,8 @@ class GraphWorkload final : public Workload {
       add_tasks({{}, {{}, {std::move(nothing)}}, {std::move(parsed)}}, options.compile, assembly, trail);
     }
     build.graph = assembly.finish(options_.source.limits);
+    build.graph.index_uses = std::make_shared<std::vector<graphs::IndexUse>>(lowered_->contract.index_uses);
+    build.graph.fixed_dimensions = options_.dimensions;
     front_.lead_with_parameters(build.graph);
 
     for (const auto& [symbol, value] : stage_->hints())

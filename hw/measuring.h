@@ -41,7 +41,6 @@ struct CardReport {
   std::string card;  ///< As in "Ascend910B2".
   TimeSpread spread;
   double simulated_us = 0;
-  std::vector<std::string> notes;
 };
 
 }  // namespace ptolab

@@ -39,7 +39,8 @@ std::array<int, 3> name_kernels(const Executable& executable, RuntimeGraph& grap
 
 }  // namespace
 
-SimulatedGraph::SimulatedGraph(const TaskGraph& source, const Chip& chip, const RunRequest& request) {
+SimulatedGraph::SimulatedGraph(const TaskGraph& source, const Chip& chip, const RunRequest& request)
+    : needs_earlier_values(tasks_steered_by_earlier_ones(source)) {
   constexpr int64_t kAlignment = 1024;
   graph.launched = true;
   const DimensionValues dimensions = dimensions_of(source.parameters, request.arguments);
@@ -54,7 +55,6 @@ SimulatedGraph::SimulatedGraph(const TaskGraph& source, const Chip& chip, const 
     address += round_up(views[i].elements() * size_of(parameter.type.element) + 1, kAlignment);
   }
 
-  std::vector<bool> computed(source.parameters.size());
   for (const Task& task : source.tasks) {
     const int number = static_cast<int>(graph.tasks.size());
     const Executable& executable = executables.emplace_back(task.compiled.kernel, chip);
@@ -67,21 +67,17 @@ SimulatedGraph::SimulatedGraph(const TaskGraph& source, const Chip& chip, const 
                       .ideal = task.compiled.choices.sync == SyncMode::Ideal,
                       .path = task.path,
                       .text = task.text};
-    const std::vector<bool> read_by_scalar = scalar_read_parameters(task.compiled.kernel);
-    bool needs_values = false;
     for (size_t i = 0; i < task.parameters.size(); ++i) {
       const int parameter = task.parameters[i];
       kernel.arguments.push_back(request.arguments[parameter]);
       kernel.places.push_back({views[parameter].tensor});
       if (views[parameter].tensor < 0) continue;
-      needs_values = needs_values || (computed[parameter] && (executable.needs_values || read_by_scalar[i]));
       submitted.arguments.push_back(views[parameter]);
       submitted.arguments.back().tag = !executable.written[i] ? ArgumentTag::Input
                                        : std::ranges::count(task.reads, parameter) > 0
                                            ? ArgumentTag::InOut
                                            : ArgumentTag::OutputExisting;
     }
-    for (const int parameter : task.writes) computed[parameter] = true;
     for (const int earlier : task.after) {
       if (earlier < 0 || earlier >= number)
         fail("task {} waits for task {}, which is not an earlier one", number, earlier);
@@ -89,7 +85,6 @@ SimulatedGraph::SimulatedGraph(const TaskGraph& source, const Chip& chip, const 
     }
     graph.tasks.push_back(std::move(submitted));
     kernels.push_back(std::move(kernel));
-    needs_earlier_values.push_back(needs_values);
   }
 }
 

@@ -15,8 +15,9 @@ namespace {
 /// again.
 constexpr size_t kMostBytes = size_t{32} << 20;
 
-/// The version is part of each key too, so entries of another one are never opened.
-constexpr std::string_view kFormat = "ptolab stage cache 1";
+/// The version is part of each key too, so entries of another one are never opened. It rises when the passes
+/// come to give another result for the same text.
+constexpr std::string_view kFormat = "ptolab stage cache 2";
 
 std::string heading_of(std::string_view printed) {
   return fmt::format("// {} {}\n", kFormat, hash_of(printed));

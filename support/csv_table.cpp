@@ -42,10 +42,11 @@ bool is_total_label(std::string_view text) {
          text == "\u603b\u8ba1";
 }
 
-/// Calls `visit(line, fields)` for each record that has something in it. Fields are trimmed.
+}  // namespace
+
 void for_each_csv_record(std::string_view text, char delimiter,
                          const std::function<void(int, std::span<const std::string>)>& visit,
-                         int first_line = 1) {
+                         int first_line) {
   csv_parser parser;
   csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_APPEND_NULL);
   const std::unique_ptr<csv_parser, void (*)(csv_parser*)> release(&parser, csv_free);
@@ -69,8 +70,6 @@ void for_each_csv_record(std::string_view text, char delimiter,
     record.fields.clear();
   }
 }
-
-}  // namespace
 
 void require_utf8(const std::string& path, std::string_view text) {
   const auto& utf8 = std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());

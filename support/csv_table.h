@@ -15,6 +15,11 @@
 
 namespace ptolab {
 
+/// Calls `visit(line, fields)` for each record that has something in it. Fields are trimmed.
+void for_each_csv_record(std::string_view text, char delimiter,
+                         const std::function<void(int, std::span<const std::string>)>& visit,
+                         int first_line = 1);
+
 /// Throws InputError, with the line and how to save the file, unless `text` is UTF-8.
 void require_utf8(const std::string& path, std::string_view text);
 

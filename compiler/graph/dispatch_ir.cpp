@@ -35,7 +35,7 @@ std::string text_of(const StridedAccess& access, const Namer& name, const Extent
 
 std::string text_of(const Access& access, const Namer& name) {
   std::string text = text_of(static_cast<const StridedAccess&>(access), name);
-  for (const auto& [indices, length, stride] : access.terms)
+  for (const auto& [indices, length, stride, ignored] : access.terms)
     text += fmt::format("[({}) * {} of {}]", to_string(stride), text_of(indices, name), to_string(length));
   return text;
 }
@@ -63,6 +63,11 @@ std::string text_of(const FusedValue& value, const FusedKernel& kernel, const Na
 bool Access::is_indexed_along(size_t dimension) const {
   return std::any_of(terms.begin(), terms.end(),
                      [&](const IndexTerm& term) { return term.indices.strides[dimension] != 0; });
+}
+
+bool FusedKernel::is_indexed() const {
+  return !store.terms.empty() ||
+         std::ranges::any_of(values, [](const FusedValue& value) { return !value.access.terms.empty(); });
 }
 
 bool FusedKernel::has(ValueKind kind) const {

@@ -20,6 +20,7 @@ struct IndexTerm {
   StridedAccess indices;
   Extent length;
   Extent stride;
+  std::optional<Word> ignored;  ///< The one index that may lie outside the axis.
 };
 
 struct Access : StridedAccess {
@@ -70,6 +71,8 @@ struct FusedKernel {
   std::optional<MatrixProduct> product;
 
   bool has(ValueKind kind) const;
+  /// Whether it reads an index from memory.
+  bool is_indexed() const;
   size_t row() const { return domain.size() - 2; }
   size_t col() const { return domain.size() - 1; }
 };

@@ -163,7 +163,7 @@ class Inliner {
     for (int i = 0; i < std::ssize(indexing.axes); ++i)
       terms.push_back({access_to(locate(indexing.operands[first + i], places)),
                        at(indexing.operands[0]).type.shape[indexing.axes[i]],
-                       in_data.step_of(kHiddenDimension - i)});
+                       in_data.step_of(kHiddenDimension - i), indexing.ignored});
     return terms;
   }
 

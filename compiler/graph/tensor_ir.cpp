@@ -106,6 +106,7 @@ std::string to_string(const Primitive& primitive) {
     places.push_back(to_string(axis < 0 ? start : start + Extent::symbol(fmt::format("${}", axis)) * step));
   if (!places.empty()) text += fmt::format(" at ({})", fmt::join(places, ", "));
   if (!primitive.axes.empty()) text += fmt::format(" along {}", fmt::join(primitive.axes, ","));
+  if (primitive.ignored) text += fmt::format(" ignoring {}", *primitive.ignored);
   return fmt::format("{}{}{} : {}", text, primitive.exclusive ? " exclusive" : "",
                      primitive.reverse ? " reverse" : "", to_string(primitive.type));
 }

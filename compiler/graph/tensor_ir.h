@@ -75,6 +75,8 @@ struct Primitive {
   Extent size;
   std::vector<AxisSource> sources;
   std::vector<int> axes;
+  std::optional<Word>
+      ignored;  ///< Of a gather: the one index that may lie outside, since its result is masked.
   bool exclusive = false;
   bool reverse = false;
   Contents contents;

@@ -141,8 +141,8 @@ void adopt_measurements(const MeasuredSearch& search, Tuning& tuning) {
     if (record.details.contains("hash") && std::ranges::count(identities, record.detail("hash")) == 0)
       fail(
           "{} is of another search: this one has no '{}' with the same kernel, chip and arguments; give the "
-          "file "
-          "and the options that it was exported with",
+          "file and the options that it was exported with, or export and measure again if another version of "
+          "ptolab compiled it",
           search.measured.path, record.label());
 
   std::vector<Candidate> ranked, failed;

@@ -10,7 +10,7 @@
 #include "hw/ascend/plan_builder.h"
 #include "hw/graph_arguments.h"
 #include "hw/pgo/search_folder.h"
-#include "support/csv_table.h"
+#include "hw/results/profiled_pipes.h"
 #include "support/hash.h"
 
 namespace ptolab {
@@ -127,11 +127,7 @@ class Exporter {
     record.details["kernel"] = "kernels/" + name;
     record.details["arguments"] = scalar_arguments(runnable);
     record.figures["blocks"] = runnable.build.graph.tasks[0].blocks;
-    for (const CoreKind kind : {CoreKind::Cube, CoreKind::Vector})
-      for (const Pipe pipe : kPipes)
-        if (timing.cores[kind].count > 0 && has_pipe(kind, pipe))
-          record.pipes_us[fmt::format("{}_{}", kCoreKindNames[kind], column_key(kPipeNames[pipe]))] =
-              timing.microseconds(timing.cores[kind].pipes[pipe].busy);
+    record.pipes_us = profiled_pipes_us(timing, runnable.build.graph.tasks[0].blocks);
   }
 
   PlanBuilder builder_;

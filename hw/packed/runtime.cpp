@@ -110,9 +110,6 @@ class LoadedEntry {
       const Finding& finding = result.findings[0];
       fail("{}:{}: {}: {}", task.path, finding.line, kFaultKindNames[finding.kind], finding.message);
     }
-    for (const Finding& finding : result.warnings)
-      if (finding.kind == FaultKind::Bounds || finding.kind == FaultKind::Arithmetic)
-        fail("{}: {}", kFaultKindNames[finding.kind], finding.message);
     return result;
   }
 

@@ -226,7 +226,9 @@ void require_exportable(const std::string& folder) {
   while (!fs::exists(existing, ignored) && existing.has_relative_path()) existing = existing.parent_path();
   if (!fs::is_directory(existing, ignored) || access(existing.c_str(), W_OK) != 0)
     fail("cannot make the folder {}: {} is no folder that can be written", folder, existing.string());
-  earlier_export(folder);
+  // Opened and dropped, so that one that is also an input is refused before it is deleted as stale.
+  for (const std::string& name : earlier_export(folder))
+    if (fs::exists(fs::path(folder) / name, ignored)) const OutputFile trial(fs::path(folder) / name);
   if (fs::exists(fs::path(folder) / kMeasuredName, ignored))
     fail("{} holds the measurements of an earlier search; name another folder, or remove its {}", folder,
          kMeasuredName);

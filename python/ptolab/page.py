@@ -139,9 +139,10 @@ def _tuning(tuning: Tuning) -> Iterator[str]:
 def _comparison(comparison: Comparison) -> Iterator[str]:
     rows, about = comparison.rows, comparison.report
     if about.get("kendall_tau") is not None:
+        regret = about["regret_percent"]
+        verdict = "was not measured" if regret is None else f"is {regret:.1f}% slower than the best"
         yield _paragraph(
-            f"Kendall's tau is {about['kendall_tau']:.2f}. The simulator's pick, {about['pick']}, "
-            f"is {about['regret_percent']:.1f}% slower than the best."
+            f"Kendall's tau is {about['kendall_tau']:.2f}. The simulator's pick, {about['pick']}, {verdict}."
         )
     yield _figure(partial(plot.simulated_against_measured, comparison), "A point on the line is exact.")
     worst = rows.sort_values("error_percent", key=abs, ascending=False)

@@ -69,7 +69,7 @@ class Timed(Result):
     @property
     def time_us(self) -> float:
         if "time_us" not in self.report:
-            raise InputError("this device computes values but gives no time")
+            raise InputError("there is no time: the device gives none, or no tile op did any work")
         return float(self.report["time_us"])
 
     @property

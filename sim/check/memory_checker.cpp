@@ -152,6 +152,10 @@ void MemoryChecker::check_overlap(const ExecutedOp& op) {
     const TileRef& source = work.sources[i];
     if (share_bytes(work.scratch, source)) report("overwrites its scratch tile, which overlaps a source");
     if (!share_bytes(work.destination, source)) continue;
+    // PyPTO writes a slice that keeps its pitch as a copy of each element onto itself.
+    if (form == Form::Extract && work.destination.region() == source.region() &&
+        in_step(work.destination, source))
+      continue;
     if ((op.traits->in_place >> i & 1) == 0 && !tolerated && !(form == Form::Select && i > 0))
       report(fmt::format("cannot run in place, but its destination overlaps source {}", i + 1));
     else if (!tolerated && !in_step(work.destination, source))

@@ -56,10 +56,12 @@ def verdict(path: Path, options: Sequence[str] = ()) -> tuple[str, str]:
         for device in ("sim", "cpu"):
             saves = [f"--save={p['name']}={folder}/{device}{i}.npy" for i, p in enumerate(written)]
             own = [word for word in options if device == "cpu" or word != "--vendor-auto"]
-            done = ptolab("run", "--device", device, "--seed=1", "--no-check", *saves, *own)
+            done = ptolab("run", "--device", device, "--seed=1", "--no-check", "--json", *saves, *own)
             if done.returncode != 0:
                 return "failed", next(line for line in done.stderr.splitlines() if "error" in line)
-        if not written or "no tile op did any work" in done.stderr:
+        if not written or (
+            (report := json.loads(done.stdout))["tile_ops"] and not report["tile_ops_executed"]
+        ):
             return "idle", ""
         errors = {
             p["name"]: error_of(

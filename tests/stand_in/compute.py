@@ -22,10 +22,10 @@ files = []
 for (parameter, element), word in zip(parameters, words[words[0] == SYNC_ADDRESS :], strict=True):
     if element:
         np.save(f"{word}.npy", np.fromfile(word, TYPES[element]))
-        files.append(word)
+        files.append((word, parameter))
+        command += ["--save", f"{parameter}={word}.{parameter}.npy"]
         word += ".npy"
-        command += ["--save", f"{parameter}={word}"]
     command += ["--arg", f"{parameter}={word}"]
 subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-for file in files:
-    np.load(f"{file}.npy").tofile(file)
+for file, parameter in files:
+    np.load(f"{file}.{parameter}.npy").tofile(file)

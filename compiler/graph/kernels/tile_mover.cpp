@@ -51,8 +51,11 @@ Expression TileMover::indexed_offset(const Access& access, const std::vector<Exp
         convert("arith.index_cast", loaded, kElementNames[out.element_of(term.indices.buffer)], "index");
     const Expression length = out.extent(term.length);
     const Expression forward = select(compare("slt", index, 0), index + length, index);
-    const Expression limited = Expression::of(
-        "index", fmt::format("arith.minsi $0, $1 {{{}}} : index", kIndexAttribute), {forward, length - 1});
+    const std::string ignored =
+        term.ignored ? fmt::format(", {} = {} : i64", kIgnoredIndexAttribute, *term.ignored) : "";
+    const Expression limited =
+        Expression::of("index", fmt::format("arith.minsi $0, $1 {{{}{}}} : index", kIndexAttribute, ignored),
+                       {forward, length - 1});
     offset = offset + larger(limited, 0) * out.extent(term.stride);
   }
   return offset;

@@ -10,6 +10,7 @@ struct Places {
   std::vector<AxisSource> sources;
   std::vector<int> axes;
   std::vector<Term> indices;  ///< One for each of `axes`, of that shape.
+  std::optional<Word> ignored;
 };
 
 Term indexed(PrimitiveKind kind, TensorType type, std::vector<TensorId> operands, Places places,
@@ -21,7 +22,8 @@ Term indexed(PrimitiveKind kind, TensorType type, std::vector<TensorId> operands
                                          .operands = std::move(operands),
                                          .op = op,
                                          .sources = std::move(places.sources),
-                                         .axes = std::move(places.axes)});
+                                         .axes = std::move(places.axes),
+                                         .ignored = places.ignored});
 }
 
 Term gathered(Term data, const Places& places) {
@@ -130,8 +132,10 @@ constexpr Operator kIndexing[] = {
 
 }  // namespace
 
-Term gather_elements(Term data, Term indices, int axis) {
-  return gathered(data, places_of_elements(data, indices, axis));
+Term gather_elements(Term data, Term indices, int axis, std::optional<Word> ignored) {
+  Places places = places_of_elements(data, indices, axis);
+  places.ignored = ignored;
+  return gathered(data, places);
 }
 
 std::span<const Operator> indexing_operators() { return kIndexing; }

@@ -80,6 +80,6 @@ std::span<const Operator> layout_operators();
 std::span<const Operator> indexing_operators();
 
 /// The elements of `data` at `indices` along `axis`, and at their own place along the other axes.
-Term gather_elements(Term data, Term indices, int axis);
+Term gather_elements(Term data, Term indices, int axis, std::optional<Word> ignored);
 
 }  // namespace ptolab::graphs

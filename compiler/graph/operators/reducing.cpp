@@ -150,14 +150,16 @@ Results rms_normalisation(const Call& call) {
   return {cast(x * inverse_root_mean_square(call, x) * as_wide_as(call, 1, x), call.input(1).element())};
 }
 
+std::optional<Word> ignored_label(const Call& call) {
+  return call.has_attribute("ignore_index") ? std::optional(call.integer("ignore_index")) : std::nullopt;
+}
+
 /// The labels of a loss, with an axis of length 1 where the scores have their classes.
 Term labels_of(const Call& call) {
   Extents shape = call.float_input(0).shape();
   const Term labels = call.input(1);
   if (shape.size() < 2) fail("its scores need at least 2 axes, but have {}", shape.size());
-  call.use_as_indices(
-      labels, shape[1],
-      call.has_attribute("ignore_index") ? std::optional(call.integer("ignore_index")) : std::nullopt);
+  call.use_as_indices(labels, shape[1], ignored_label(call));
   shape[1] = 1;
   if (const Extents wanted = squeeze(broadcast(like(labels, 0), shape), {1}).shape();
       wanted != labels.shape())
@@ -175,11 +177,11 @@ Term total_loss(const Call& call, Term labels, Term losses) {
     Extents shape(scores.rank(), 1);
     shape[1] = scores.shape()[1];
     const Term by_class = broadcast(reshape(call.float_input(2), shape), scores.shape());
-    weights = cast(gather_elements(by_class, labels, 1), Element::F32);
+    weights = cast(gather_elements(by_class, labels, 1, ignored_label(call)), Element::F32);
     losses = losses * weights;
   }
-  if (call.has_attribute("ignore_index")) {
-    const Term ignored = call.builder.splat({Element::I64}, call.integer("ignore_index"));
+  if (const std::optional<Word> label = ignored_label(call)) {
+    const Term ignored = call.builder.splat({Element::I64}, *label);
     const Term wide = cast(labels, Element::I64);
     losses = map(IfEqual, {wide, ignored, like(losses, 0), losses});
     weights = map(IfEqual, {wide, ignored, like(losses, 0), weights});
@@ -200,15 +202,16 @@ Results cross_entropy(const Call& call) {
   const Term scores = call.input(0);
   const Exponentials e(scores, {1});
   const Term log_total = map(Log, {e.total});
-  const Term chosen = cast(gather_elements(scores, labels, 1), Element::F32);
+  const Term chosen = cast(gather_elements(scores, labels, 1, ignored_label(call)), Element::F32);
   return {total_loss(call, labels, log_total - (chosen - e.largest)),
           cast(e.shifted - log_total, scores.element())};
 }
 
 Results negative_log_likelihood(const Call& call) {
   const Term labels = labels_of(call);
-  return {
-      total_loss(call, labels, map(Neg, {cast(gather_elements(call.input(0), labels, 1), Element::F32)}))};
+  return {total_loss(
+      call, labels,
+      map(Neg, {cast(gather_elements(call.input(0), labels, 1, ignored_label(call)), Element::F32)}))};
 }
 
 constexpr std::string_view kOfReductions = "axes keepdims noop_with_empty_axes";

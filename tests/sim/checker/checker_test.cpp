@@ -123,6 +123,14 @@ TEST(Checker, Bounds) {
               ElementsAre("arithmetic: division by zero"));
 }
 
+TEST(Checker, AnExtractOntoItselfIsNoOverlap) {
+  const auto extract_to = [](const std::string& place) {
+    return as_written("texpands a half\nbarrier V\ntile v " + place + "\ntextract v a 4 0");
+  };
+  EXPECT_THAT(extract_to("1024 top"), IsEmpty());
+  EXPECT_THAT(extract_to("1056 top"), ElementsAre(StartsWith("overlap")));
+}
+
 TEST(Checker, BytesNeverWritten) {
   EXPECT_THAT(as_written("sub v a 0 0 top\nload v in 0\nbarrier ALL\nstore a out 0"),
               ElementsAre("uninitialised: pto.tstore reads byte 1024 of UB, which nothing has written"));
