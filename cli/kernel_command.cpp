@@ -203,13 +203,14 @@ void KernelCommand::print_findings(const Task& source, const std::vector<Finding
   for (const Finding& finding : findings) print_diagnostic(diagnostic_of(source, finding).render(severity));
 }
 
-std::string KernelCommand::assumptions(const Workload& workload, const Arguments& arguments) {
+std::string KernelCommand::assumptions(const Workload& workload, const Arguments& arguments) const {
   Taint steering = 0;
   std::vector<std::string> made_up;
   for (size_t i = 0; i < workload.parameters().size(); ++i) {
     const GraphParameter& parameter = workload.parameters()[i];
-    if (!arguments[i].seeded) continue;
-    if (parameter.type.kind == TypeKind::Scalar || !is_float(parameter.type.element)) steering |= taint_of(i);
+    if (arguments[i].given) continue;
+    if (parameter.type.kind == TypeKind::Scalar || (arguments[i].seeded && !is_float(parameter.type.element)))
+      steering |= taint_of(i);
     if (parameter.role == ParameterRole::Input) made_up.push_back(parameter.name);
     if (parameter.role == ParameterRole::Dimension)
       made_up.push_back(fmt::format("{} = {}", parameter.name, arguments[i].scalar));
@@ -217,7 +218,7 @@ std::string KernelCommand::assumptions(const Workload& workload, const Arguments
   const KernelSource* source = workload.kernel_source();
   const std::string text = source != nullptr ? describe_made_up(source->kernel, arguments, steering)
                                              : fmt::format("{}", fmt::join(made_up, ", "));
-  return text.empty() ? text : "made up: " + text;
+  return text.empty() ? text : (argument_specs_.seed ? "made up: " : "not given, and not needed: ") + text;
 }
 
 }  // namespace ptolab

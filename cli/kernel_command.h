@@ -37,8 +37,8 @@ class KernelCommand : public Command {
                              std::string_view severity);
   static void print_findings(const Task& task, const std::vector<Finding>& findings,
                              std::string_view severity);
-  /// Says which values the seed made up; empty if none.
-  static std::string assumptions(const Workload& workload, const Arguments& arguments);
+  /// Says which arguments were made up or left out; empty if none.
+  std::string assumptions(const Workload& workload, const Arguments& arguments) const;
 
   SourceOptions source_options_;
   std::string device_ = "sim";

@@ -14,8 +14,6 @@ class MeasuringStep {
 
   /// Checks the options and the machine before the search. Returns the device to search on.
   std::string begin(const std::string& device, std::optional<int> top);
-  const std::string& topn_path() const { return topn_path_; }
-  const std::string& export_folder() const { return export_folder_; }
   /// With a card, only what it has checked and timed stays in the ranking.
   void finish(Tuning& tuning, const Chip& chip);
 

@@ -51,7 +51,6 @@ class TuneCommand final : public KernelCommand {
 
   int run() override {
     if (top_ == 0) fail("--topn must be at least 1, but is 0");
-    require_distinct_files();
     device_ = measuring_.begin(device_, top_);
     const std::unique_ptr<Device> device = open_device(device_);
     std::optional<OutputFile> table;
@@ -76,22 +75,6 @@ class TuneCommand final : public KernelCommand {
   }
 
  private:
-  /// A journal and a tuning table are read as well as written, so nothing else may take their place.
-  void require_distinct_files() const {
-    std::map<std::filesystem::path, std::string_view> owners;
-    for (const auto& [option, path] : {std::pair{"-o", output_},
-                                       {"--topn-file", measuring_.topn_path()},
-                                       {"--journal", search_.journal},
-                                       {"--tuning-table", tuning_table_},
-                                       {"--export", measuring_.export_folder()}}) {
-      std::error_code ignored;
-      if (path.empty() || std::filesystem::is_character_file(path, ignored)) continue;
-      const auto [owner, is_new] =
-          owners.emplace(std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored), option);
-      if (!is_new) fail("{} and {} both name {}", owner->second, option, path);
-    }
-  }
-
   Tuning search(Device& device) {
     ProgressBar bar(progress_);
     TuneOptions chosen = search_;

@@ -211,7 +211,8 @@ class GraphReader {
 std::string emit_runnable_pto(const TaskGraph& graph, const Chip& chip, const Limits& limits,
                               std::vector<std::string>& warnings) {
   Attributes carried;
-  carried.set(kChipAttribute, string_literal(chip_text(chip)));
+  if (const std::string text = chip_text(chip); text != default_chip_name(chip.arch))
+    carried.set(kChipAttribute, string_literal(text));
   if (is_bare_kernel(graph)) return emit_pto(graph, carried);
   carried.set(kGraphAttribute,
               string_literal(json_of(graph).dump(-1, ' ', false, Json::error_handler_t::replace)));

@@ -48,7 +48,7 @@ class GraphWorkload final : public Workload {
   GraphWorkload(std::string path, const WorkloadOptions& options)
       : path_(std::move(path)),
         options_(options),
-        chip_(load_chip(options.source.chip.empty() ? "910b2" : options.source.chip,
+        chip_(load_chip(options.source.chip.empty() ? default_chip_name(Arch::A2A3) : options.source.chip,
                         options.source.chip_overrides)),
         chip_options_(chip_options(chip_)),
         cache_(chip_, chip_options_.at("chip_profile"), options.cache_folder, options.work_factor,

@@ -35,6 +35,14 @@ std::set<int> guesses_among(Taint taint, const Arguments& arguments) {
   return guesses;
 }
 
+std::set<int> guesses_in_time(const RunRecord& record, const Kernel& kernel, const Arguments& arguments) {
+  std::set<int> guesses = guesses_among(record.address_taint, arguments);
+  std::erase_if(guesses, [&](int i) { return kernel.parameters[i].type.kind == TypeKind::Pointer; });
+  guesses.merge(guesses_among(
+      record.control_taint | record.shape_taint | record.repeat_taint | record.fault_taint, arguments));
+  return guesses;
+}
+
 GuessTrail::GuessTrail(const TaskGraph& graph, const Arguments& arguments)
     : graph_(graph), origins_(arguments.size()), consumed_(arguments.size()) {
   for (int i = 0; i < std::ssize(arguments); ++i)

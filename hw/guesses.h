@@ -3,10 +3,15 @@
 #pragma once
 
 #include "hw/device.h"
+#include "sim/interpreter/run_state.h"
 
 namespace ptolab {
 
 std::set<int> guesses_among(Taint taint, const Arguments& arguments);
+
+/// The guessed arguments on which a run's time depends. Indices that only move accesses are none of them,
+/// unless their zeros make two accesses meet, which would pass for reuse of the caches.
+std::set<int> guesses_in_time(const RunRecord& record, const Kernel& kernel, const Arguments& arguments);
 
 /// Follows guessed parameters through a graph's tasks, which name them by their own places.
 class GuessTrail {

@@ -42,7 +42,8 @@ ModuleSource parse_source(std::string path, std::string text, const SourceOption
   const auto choose_chip = [&](const ModuleSource& source, bool needs_a5) {
     if (!options.chip.empty()) return load_chip(options.chip, options.chip_overrides);
     const std::string* carried = source.module.attributes.find(kChipAttribute);
-    if (carried == nullptr) return load_chip(needs_a5 ? "950pr" : "910b2", options.chip_overrides);
+    if (carried == nullptr)
+      return load_chip(default_chip_name(needs_a5 ? Arch::A5 : Arch::A2A3), options.chip_overrides);
     return blaming_file(source,
                         [&] { return chip_from_text(bytes_of_literal(*carried), options.chip_overrides); });
   };

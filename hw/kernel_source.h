@@ -5,6 +5,8 @@
 
 namespace ptolab {
 
+inline std::string default_chip_name(Arch arch) { return arch == Arch::A5 ? "950pr" : "910b2"; }
+
 struct SourceOptions {
   std::string chip;  ///< A name or a file. Empty for the one that the file carries, or the default of its
                      ///< architecture.

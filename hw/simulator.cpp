@@ -24,7 +24,7 @@ ExecuteOptions execute_options(const Compiled& compiled, const RunRequest& reque
 
 void take_record(const RunRecord& record, const Executable& executable, const Arguments& arguments,
                  RunResult& result) {
-  result.guessed = guesses_among(record.influential(), arguments);
+  result.guessed = guesses_in_time(record, executable.kernel, arguments);
   for (Finding finding : record.log.findings()) {
     const Taint causes = finding.provisional ? record.influential() : record.control_taint;
     if (const std::string values = describe_made_up(executable.kernel, arguments, causes); !values.empty())

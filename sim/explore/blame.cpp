@@ -79,10 +79,7 @@ bool Blame::avoids(const RunRecord& record, const Fault& fault) const {
 }
 
 bool Blame::can_be_avoided(const Fault& fault) {
-  if (std::ranges::any_of(runs_, [&](const Run& run) {
-        return avoids(run.trial.record, fault) &&
-               (run.blocks > 1 || runs_[fault.first_run].blocks == 1 || !std::getenv("STRICT"));
-      }))
+  if (std::ranges::any_of(runs_, [&](const Run& run) { return avoids(run.trial.record, fault); }))
     return true;
   // The latest runs are the nearest to working arguments.
   for (const size_t number : {fault.runs.back(), fault.runs.front()}) {

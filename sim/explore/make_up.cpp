@@ -74,10 +74,15 @@ Arguments avoiding_races(const Executable& executable, Trial working, const Exec
   if (!checked || score_of(executable, *checked).faults_negated == 0) return std::move(working.arguments);
   // To leave cores idle would only hide a race between them.
   const uint64_t cores = working_cores(executable, *checked);
+  // Indices that are apart may need more room, so bounds come second.
   const auto score = [&](const RunRecord& record) {
-    return std::pair((working_cores(executable, record) & cores) == cores, score_of(executable, record));
+    return std::tuple((working_cores(executable, record) & cores) == cores,
+                      -std::ranges::count(record.log.findings(), FaultKind::Race, &Finding::kind),
+                      score_of(executable, record));
   };
-  return trials.climb({std::move(working.arguments), std::move(*checked)}, score, kNeverEnough).arguments;
+  Trial best = trials.climb({working.arguments, std::move(*checked)}, score, kNeverEnough);
+  return std::move(score_of(executable, best.record).faults_negated == 0 ? best.arguments
+                                                                         : working.arguments);
 }
 
 }  // namespace

@@ -80,6 +80,9 @@ void Interpreter::partition(const Op& op) {
 
 bool Interpreter::check_global(const DecodedOp& decoded, const GlobalRef& global, Taint taint) {
   run_.record.address_taint |= taint;
+  if (const Taint open = taint & run_.guessed_data & ~run_.record.repeat_taint;
+      open != 0 && !run_.guessed_addresses.emplace(global.buffer, global.offset).second)
+    run_.record.repeat_taint |= open;
   Span span;
   span.add(global.cols, global.col_stride);
   for (int64_t d = 0, rows = global.rows; d < global.row_rank; ++d) {

@@ -39,6 +39,7 @@ struct RunRecord {
   Taint control_taint = 0;   ///< The made-up arguments that decided a loop or a branch.
   Taint shape_taint = 0;     ///< Those that decided which bytes of a tile an op touched.
   Taint address_taint = 0;   ///< Those that decided which bytes of GM an op touched.
+  Taint repeat_taint = 0;    ///< The guessed tensors that sent two accesses to one address.
   Taint fault_taint = 0;     ///< Those that had a part in a fault.
   /// The lower bounds and steps of some loops that made-up arguments decided.
   std::set<std::pair<int64_t, int64_t>> open_loops;
@@ -72,9 +73,11 @@ struct RunState {
         lineage(bound, code.needs_values) {
     record.outcomes.resize(code.ops.size());
     record.reach.resize(code.ops.size());
-    for (size_t i = 0; i < bound.size(); ++i)
-      if (!bound[i].given && code.kernel.parameters[i].type.kind == TypeKind::Pointer)
-        made_up_data |= taint_of(i);
+    for (size_t i = 0; i < bound.size(); ++i) {
+      if (bound[i].given || code.kernel.parameters[i].type.kind != TypeKind::Pointer) continue;
+      made_up_data |= taint_of(i);
+      if (bound[i].is_guess()) guessed_data |= taint_of(i);
+    }
   }
 
   const Executable& executable;
@@ -83,6 +86,8 @@ struct RunState {
   int64_t step_limit;
   bool values;
   Taint made_up_data = 0;
+  Taint guessed_data = 0;
+  std::set<std::pair<int32_t, int64_t>> guessed_addresses;  ///< As buffer and offset.
   GlobalMemory memory;
   Lineage lineage;
   RunRecord record;

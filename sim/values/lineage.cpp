@@ -12,7 +12,7 @@ Lineage::Lineage(const Arguments& arguments, bool data_steers) : arguments_(argu
 Taint Lineage::follow(const ExecutedOp& op, int32_t core) {
   const Work& work = op.work;
   if (work.cost_class == CostClass::None || followed_ == 0) return 0;
-  Taint taint = op.scalar_taint;
+  Taint taint = op.scalar_taint | (work.global_use != GlobalUse::None ? op.global_taint : 0);
   for (int i = 0; i < work.source_count; ++i) taint |= read(work.sources[i], core);
   if (work.global_use == GlobalUse::Read || work.global_use == GlobalUse::AtomicAdd)
     taint |= read(work.global);

@@ -29,17 +29,26 @@ def test_a_time_needs_every_size(ptolab, options):
     assert ptolab.json("run", ptolab.example("gemm"), "--seed", 1, *options)["tile_ops_executed"] > 0
 
 
-def test_a_time_needs_the_indices_but_no_other_data(ptolab):
-    kernel = row_kernel(ptolab, "at = ids 0; load a x at; store a y 0", length=256)
+def test_a_time_needs_the_indices_that_decide_what_is_reused(ptolab):
+    kernel = row_kernel(ptolab, "for i 0 2 1 {; at = ids i; load a x at; }", length=256)
     assert refused(ptolab, "run", kernel) == {"ids"}
-    np.save(ptolab.folder / "ids.npy", np.int32([64]))
+    np.save(ptolab.folder / "ids.npy", np.int32([64, 128]))
     assert ptolab.json("run", kernel, "--arg", "ids=ids.npy")["time_us"] > 0
+
+
+def test_labels_that_pick_within_their_own_rows_are_needed_only_for_values(ptolab):
+    words = ("run", example("cross_entropy"), "--dim", "tokens=256", "--dim", "words=8000")
+    assert ptolab.json(*words)["time_us"] == pytest.approx(
+        ptolab.json(*words, "--seed", 1)["time_us"], rel=0.01
+    )
+    np.save(ptolab.folder / "x.npy", np.ones((256, 8000), np.float32))
+    assert refused(ptolab, *words, "--arg", "scores=x.npy", "--save", "loss=y.npy") == {"labels"}
 
 
 @pytest.mark.parametrize("options", [[], ["--no-check"], ["--model", "analytic"]])
 def test_a_computed_index_is_traced_to_its_input(ptolab, options):
     graph = "(float[99, 8] x, int32[4] i, int32[4] j) => (float[4, 8] y) { k = Add(i, j)\n y = Gather(x, k) }"
-    np.save(ptolab.folder / "i.npy", np.int32([1, 2, 3, 4]))
+    np.save(ptolab.folder / "i.npy", np.int32([1, 1, 3, 4]))
     words = ("run", ptolab.write("g.onnxtxt", HEAD + graph), "--arg", "i=i.npy", *options)
     assert refused(ptolab, *words) == {"j"}
     ptolab(*words, "--arg", "j=i.npy")

@@ -100,7 +100,7 @@ def test_a_table_is_no_other_output(ptolab, other):
     ptolab("tune", *SOFTMAX, "--budget", 1, "--tuning-table", "table.csv")
     before = (ptolab.folder / "table.csv").read_text()
     done = ptolab("tune", *SOFTMAX, "--tuning-table", "table.csv", other, "./table.csv", status=2)
-    assert "both name" in done.stderr and (ptolab.folder / "table.csv").read_text() == before
+    assert "one file" in done.stderr and (ptolab.folder / "table.csv").read_text() == before
 
 
 @pytest.mark.parametrize(

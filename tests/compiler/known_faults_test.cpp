@@ -101,7 +101,7 @@ TEST(KnownFault, AStoreToGlobalMemoryAndThenARead) {
 // hw-native-sys/PTOAS#1499
 TEST(KnownFault, AnOpIsAttributedToTheWrongPipe) {
   const auto body = [](const std::string& scratch) {
-    return "tile x 0 ints\ntile scratch 256 row\ntci x seven" + scratch +
+    return "tile x 0 ints\ntile scratch 256 wide\ntci x seven" + scratch +
            "\nset S MTE3 1\nwait S MTE3 1\nstore x out 0";
   };
   expect_caught(body(" scratch"), "race");
