@@ -19,6 +19,8 @@ class Simulator final : public Device {
 class Evaluator final : public Device {
  public:
   RunResult run(const Compiled& compiled, const Chip& chip, const RunRequest& request) override;
+  /// Unlike run_graph, this reports a guess in its result.
+  using Device::run_tasks;
 };
 
 /// As the Evaluator, but the outputs are what those parameters hold at the start. A made-up tensor is as

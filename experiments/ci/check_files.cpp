@@ -16,9 +16,9 @@ namespace {
 /// What shows only when the tasks run together: missing dependences, and indices that one computes for
 /// another.
 RunResult check_across_tasks(const TaskGraph& graph, const Chip& chip, const RunRequest& request) {
-  if (std::ranges::all_of(request.arguments, &Argument::given) &&
-      std::ranges::count(tasks_steered_by_earlier_ones(graph), true) > 0)
-    if (RunResult evaluated = Evaluator().run_graph(graph, chip, request); !evaluated.findings.empty())
+  if (std::ranges::count(tasks_steered_by_earlier_ones(graph), true) > 0)
+    if (RunResult evaluated = Evaluator().run_tasks(graph, chip, request);
+        !evaluated.findings.empty() && evaluated.guessed.empty())
       return evaluated;
   return check_dependences(graph, chip, request);
 }

@@ -28,8 +28,8 @@ def test_a_computed_index_outside_its_axis(ptolab, options, index):
     assert f"index {2 * index} " in message and "length 5" in message
 
 
-def test_check_sees_it_once_the_tensors_are_given(ptolab):
-    faults(ptolab, SHIFTED, command="check", x=np.ones((5, 8), "f"), ids=np.int32([0, 3, 1]))
+def test_check_sees_it_once_the_indices_are_given(ptolab):
+    faults(ptolab, SHIFTED, command="check", ids=np.int32([0, 3, 1]))
     ptolab("check", "g.onnxtxt")
 
 

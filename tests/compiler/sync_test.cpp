@@ -114,8 +114,12 @@ TEST(Sync, AnIdIsSetAgainOnlyAfterAReply) {
   const std::string use = "tload set(MTE2>V) wait(MTE2>V) texp";
   const std::string replied = "tload set(V>MTE2) wait(V>MTE2) set(MTE2>V) wait(MTE2>V) texp";
   EXPECT_THAT(synced(loads_and_uses(6)), Not(HasSubstr("V>MTE2")));
-  // One reply frees all six ids.
-  EXPECT_EQ(synced(loads_and_uses(9)), fmt::format("{0} {0} {0} {0} {0} {0} {1} {0} {0}", use, replied));
+  // A reply from the third wait frees three ids.
+  EXPECT_EQ(
+      synced(loads_and_uses(9)),
+      fmt::format(
+          "{0} {0} tload set(MTE2>V) wait(MTE2>V) set(V>MTE2) texp {0} {0} {0} wait(V>MTE2) {0} {0} {0}",
+          use));
   EXPECT_EQ(synced(loads_and_uses(3), {.event_ids = 1}), fmt::format("{0} {1} {1}", use, replied));
 }
 

@@ -10,7 +10,8 @@ class ReuseGuard {
   ReuseGuard(std::vector<Edge>& edges, const Timeline& timeline, const UsableIds& ids)
       : edges_(edges), timeline_(timeline), ids_(ids), ends_(ends_of(edges, timeline)) {}
 
-  // A reply uses a flag too, whose other sets may then need one. Each set is mended at most twice.
+  // A reply uses a flag too, whose sets may then need one. That ends, since a reply's own is an adjacent one,
+  // and an adjacent one that is not safe becomes a barrier.
   std::set<std::pair<Pipe, Pipe>> run() {
     for (bool changed = true; std::exchange(changed, false);) {
       std::map<int, Edge> users;
@@ -27,30 +28,39 @@ class ReuseGuard {
   }
 
  private:
-  using PerFlag = std::array<int, kFlagCount>;
+  /// A flag, as a walk through the ends has found it so far.
+  struct Usage {
+    int edges = 0;
+    int held = 0;
+    std::optional<size_t> latest_end;
+  };
+
+  bool is_nested(const EdgeEnd& end) const {
+    return end.role == EdgeEnd::Role::Plain && timeline_.nodes[node_at(end.position)].scope != end.scope;
+  }
 
   void mend(const std::vector<bool>& overtakes) {
-    PerFlag uses{};
+    usage_.fill({});
     for (const Edge& edge : edges_)
-      if (!edge.is_barrier()) ++uses[flag_number(edge)];
-    PerFlag held{};
+      if (!edge.is_barrier()) ++usage_[flag_number(edge)].edges;
     std::vector<std::vector<Edge>> replies(edges_.size());
     std::vector<Edge> mended = edges_;
     for (size_t i = 0; i < ends_.size(); ++i) {
       const EdgeEnd& end = ends_[i];
       const Edge& edge = edges_[end.edge];
+      if (edge.is_barrier()) continue;
       if (overtakes[i]) {
-        if (edge.is_reply)
+        if (edge.is_reply && edge.set == edge.wait)
           mended[end.edge] = in_place_of(edge);
-        else if (end.role == EdgeEnd::Role::Plain &&
-                 timeline_.nodes[node_at(end.position)].scope != end.scope)
+        else if (is_nested(end))
           // Out of its inner loop or branch first, which may be enough.
           mended[end.edge].set = after(timeline_.item_of(node_at(end.position), end.scope).second);
         else
-          replies[end.edge].push_back(reply_before(end, uses, held));
+          replies[end.edge].push_back(reply_for(i));
       }
-      if (!edge.is_barrier() && edge.is_token() == (end.role != EdgeEnd::Role::Plain))
-        held[flag_number(edge)] += end.sets ? 1 : -1;
+      Usage& usage = usage_[flag_number(edge)];
+      usage.latest_end = i;
+      if (edge.is_token() == (end.role != EdgeEnd::Role::Plain)) usage.held += end.sets ? 1 : -1;
     }
     // At one position, ends keep the order of their edges.
     edges_.clear();
@@ -66,22 +76,69 @@ class ReuseGuard {
     return {Pipe::All, Pipe::All, reply.set, reply.wait, reply.scope};
   }
 
-  /// A reply that has an id to itself is safe, since it alternates with the flag that it guards.
-  Edge reply_before(const EdgeEnd& set, const PerFlag& uses, const PerFlag& held) {
-    const Edge& guarded = edges_[set.edge];
-    Edge reply{guarded.to, guarded.from, set.position, set.position, set.scope};
-    reply.is_reply = true;
-    for (int id = ids_.first(reply.from, reply.to); id < ids_.limit; ++id) {
-      const int number = flag_number(reply.from, reply.to, id);
-      if (held[number] == 0 && (reply.id < 0 || uses[number] < uses[flag_number(reply)])) reply.id = id;
+  /// In straight code, the wait halfway between the flag's previous one and this set. A reply from there
+  /// frees half of the ids, while the other half keep both pipes busy.
+  std::optional<size_t> halfway_wait(size_t set) const {
+    const EdgeEnd& end = ends_[set];
+    const Edge& guarded = edges_[end.edge];
+    const std::optional<size_t> previous = usage_[flag_number(guarded)].latest_end;
+    const int producer = node_at(end.position);
+    if (!previous || ends_[*previous].scope != end.scope || guarded.is_reply ||
+        end.role != EdgeEnd::Role::Plain || end.position != after(producer) ||
+        timeline_.nodes[producer].kind != NodeKind::Work)
+      return std::nullopt;
+    std::vector<size_t> waits;
+    for (size_t i = *previous; ends_[i].position < waits_before(producer); ++i) {
+      const EdgeEnd& wait = ends_[i];
+      if (edges_[wait.edge].from == guarded.from && edges_[wait.edge].to == guarded.to &&
+          wait.scope == end.scope && wait.position == waits_before(node_at(wait.position)) &&
+          !is_nested(wait))
+        waits.push_back(i);
     }
-    return reply.id < 0 ? in_place_of(reply) : reply;
+    return waits.size() < kLeastWaitsToHalve ? std::nullopt : std::optional(waits[(waits.size() - 1) / 2]);
   }
+
+  /// The least used id that is free from the end `since` on, or -1. A reply that has an id to itself is safe,
+  /// since it alternates with the flag that it guards.
+  int free_id(const Edge& reply, size_t since) const {
+    int best = -1;
+    const auto usage_of = [&](int id) { return usage_[flag_number(reply.from, reply.to, id)]; };
+    for (int id = ids_.first(reply.from, reply.to); id < ids_.limit; ++id)
+      if (usage_of(id).held == 0 && usage_of(id).latest_end < since &&
+          (best < 0 || usage_of(id).edges < usage_of(best).edges))
+        best = id;
+    return best;
+  }
+
+  Edge reply_for(size_t set) {
+    const EdgeEnd& end = ends_[set];
+    const Edge& guarded = edges_[end.edge];
+    Edge reply{.from = guarded.to,
+               .to = guarded.from,
+               .set = end.position,
+               .wait = end.position,
+               .scope = end.scope,
+               .is_reply = true};
+    const std::optional<size_t> halfway = halfway_wait(set);
+    if (halfway) reply.id = free_id(reply, *halfway);
+    if (halfway && reply.id >= 0) {
+      reply.set = just_before(node_at(ends_[*halfway].position));
+      reply.wait = waits_before(node_at(end.position));
+    } else {
+      reply.id = free_id(reply, set + 1);
+    }
+    if (reply.id < 0) return in_place_of(reply);
+    usage_[flag_number(reply)].latest_end = set;
+    return reply;
+  }
+
+  static constexpr size_t kLeastWaitsToHalve = 3;
 
   std::vector<Edge>& edges_;
   const Timeline& timeline_;
   const UsableIds& ids_;
   std::vector<EdgeEnd> ends_;
+  std::array<Usage, kFlagCount> usage_;
   std::set<std::pair<Pipe, Pipe>> short_of_ids_;
 };
 
