@@ -123,7 +123,7 @@ class CheckCommand final : public KernelCommand {
         !blocks_ && workload->kernel_source() != nullptr && !workload->kernel_source()->blocks;
     const std::vector<Exploration> explorations =
         check_graph(build.graph, workload->chip(), request, any_launch);
-    const bool saw_nothing = std::ranges::any_of(explorations, &Exploration::could_work) &&
+    const bool saw_nothing = (explorations[0].could_work || !is_bare_kernel(build.graph)) &&
                              std::ranges::none_of(explorations, &Exploration::worked);
 
     nlohmann::ordered_json report = heading(*workload, build);

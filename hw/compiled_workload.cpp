@@ -51,7 +51,7 @@ class CompiledWorkload final : public Workload {
       arguments[place] = {.given = true, .scalar = value};
     }
     arguments = complete_inputs(contract_, std::move(arguments), seed);
-    if (!has_seeded_integers(parameters(), arguments)) return arguments;
+    if (!seed) return arguments;
     return with_indices_in_bounds(build({}).graph, chip_, arguments, given.limits);
   }
 

@@ -67,8 +67,7 @@ class GraphWorkload final : public Workload {
     for (const GraphParameter& parameter : front_.output()->contract.signature)
       if (parameter.role == ParameterRole::Dimension) open[parameter.name] = all.at(parameter.name);
     choose_for(std::move(open));
-    if (!has_seeded_integers(parameters(), arguments) ||
-        std::ranges::none_of(lowered_->dispatch.kernels, &graphs::FusedKernel::is_indexed))
+    if (!seed || std::ranges::none_of(lowered_->dispatch.kernels, &graphs::FusedKernel::is_indexed))
       return arguments;
     return with_indices_in_bounds(build({}).graph, chip_, arguments, given.limits);
   }

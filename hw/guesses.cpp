@@ -83,10 +83,23 @@ void GuessTrail::conclude(const std::vector<int>& outputs, RunResult& result) co
     if (result.findings.empty()) result.guessed_in_output[parameter] = origins_[parameter];
 }
 
-void refuse_guessed_dimensions(const std::vector<GraphParameter>& parameters, const Arguments& arguments) {
+void refuse_guessed_dimensions(const TaskGraph& graph, const Arguments& arguments) {
+  const std::vector<GraphParameter>& parameters = graph.parameters;
+  std::set<std::string> used;
+  const auto use = [&](const GraphParameter& parameter) {
+    if (parameter.role == ParameterRole::Dimension) used.insert(parameter.name);
+    for (const Extent& length : parameter.shape.value_or(Extents{}))
+      for (const auto& [symbols, coefficient] : length.terms()) used.insert(symbols.begin(), symbols.end());
+  };
+  for (const Task& task : graph.tasks)
+    for (const int place : task.parameters) use(parameters[place]);
+  for (const GraphParameter& parameter : parameters)
+    if (parameter.role == ParameterRole::Output) use(parameter);
   std::set<int> missing;
   for (int i = 0; i < std::ssize(parameters); ++i)
-    if (parameters[i].role == ParameterRole::Dimension && arguments[i].is_guess()) missing.insert(i);
+    if (parameters[i].role == ParameterRole::Dimension && arguments[i].is_guess() &&
+        used.contains(parameters[i].name))
+      missing.insert(i);
   if (!missing.empty()) refuse("the graph's sizes depend", missing, parameters);
 }
 

@@ -33,7 +33,8 @@ class GuessTrail {
   std::set<int> steering_;
 };
 
-void refuse_guessed_dimensions(const std::vector<GraphParameter>& parameters, const Arguments& arguments);
+/// Passes over those that only an unused input has.
+void refuse_guessed_dimensions(const TaskGraph& graph, const Arguments& arguments);
 void refuse_guesses(const std::vector<GraphParameter>& parameters, const RunResult& result);
 [[noreturn]] void refuse_idle_run(const std::vector<GraphParameter>& parameters, const Arguments& arguments);
 

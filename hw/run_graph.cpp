@@ -49,7 +49,7 @@ RunResult Device::run_graph(const TaskGraph& graph, const Chip& chip, RunRequest
     fail("the graph has {} tasks, but the limit is {} (--max-tasks)", graph.tasks.size(),
          request.limits.tasks);
   request.arguments = with_constants(graph, std::move(request.arguments));
-  refuse_guessed_dimensions(graph.parameters, request.arguments);
+  refuse_guessed_dimensions(graph, request.arguments);
   const Task& first = graph.tasks.at(0);
   const bool one_launch = graph.tasks.size() == 1 && !request.aicpu &&
                           std::all_of(request.outputs.begin(), request.outputs.end(),
@@ -65,7 +65,8 @@ RunResult Device::run_graph(const TaskGraph& graph, const Chip& chip, RunRequest
     result = run_tasks(graph, chip, request);
   }
   refuse_guesses(graph.parameters, result);
-  if (result.timing && result.could_work && !result.worked) {
+  // A kernel without ops is the way to time a launch, but a graph without any has only empty tensors.
+  if (result.timing && !result.worked && (result.could_work || !is_bare_kernel(graph))) {
     if (request.outputs.empty()) refuse_idle_run(graph.parameters, request.arguments);
     result.timing.reset();
   }

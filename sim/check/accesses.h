@@ -49,7 +49,6 @@ inline Touch global_touch(const ExecutedOp& op, Moment moment) {
                  : use == GlobalUse::Write ? Use::Write
                                            : Use::AtomicAdd,
           .site = op.site,
-          .first_byte = op.work.global.offset,
           .taint = op.global_taint};
 }
 

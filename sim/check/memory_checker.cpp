@@ -119,11 +119,8 @@ void MemoryChecker::check_global(const ExecutedOp& op, Moment moment, const Cloc
     shadow.update(region, touch.use == Use::Write, [&](int64_t address, History& history) {
       history.add(touch, [&](const Touch& earlier) {
         if (!unordered(earlier, touch, known)) return;
-        // Made-up indices may meet where real ones would not. Two addresses that the same scalars have
-        // moved to the same byte meet whatever those scalars are.
-        const Taint taint = earlier.taint | touch.taint;
-        const bool same_address = earlier.first_byte == touch.first_byte && earlier.taint == touch.taint;
-        const bool provisional = (taint & run_.made_up_data) != 0 || (taint != 0 && !same_address);
+        // Made-up addresses may meet where real ones would not.
+        const bool provisional = (earlier.taint | touch.taint) != 0;
         run_.record.log.add(FaultKind::Race, op.site, earlier.site, provisional, [&] {
           const std::string buffer = is_parameter ? "%" + parameters[global.buffer].name : "a FIFO's slots";
           return race_message(earlier, touch, fmt::format("byte {} of {} in GM", address, buffer));

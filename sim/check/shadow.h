@@ -19,7 +19,6 @@ struct Touch {
   bool marker = false;  ///< It only orders: no data moves.
   bool library_scratch = false;
   const Site* site = nullptr;
-  int64_t first_byte = 0;
   Taint taint = 0;
 };
 

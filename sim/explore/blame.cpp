@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sim/explore/launch_sizes.h"
+
 namespace ptolab {
 namespace {
 
@@ -26,10 +28,13 @@ bool shows(const FindingLog& log, const Finding& finding) {
   });
 }
 
+/// The goal of a climb stands first in its score.
+constexpr auto kIsReached = [](const auto& score) { return std::get<0>(score); };
+
 }  // namespace
 
-Blame::Blame(const Executable& executable, ExecuteOptions options, bool launch_is_made_up)
-    : executable_(executable), options_(std::move(options)), launch_is_made_up_(launch_is_made_up) {
+Blame::Blame(const Executable& executable, ExecuteOptions options, Launch launch)
+    : executable_(executable), options_(std::move(options)), launch_(launch) {
   for (const DecodedOp& decoded : executable.ops) ops_by_line_.emplace(decoded.site.line, decoded.index);
 }
 
@@ -38,12 +43,13 @@ void Blame::add(Trial trial, int blocks) {
   const Run& run = runs_.emplace_back(Run{std::move(trial), blocks});
   const RunRecord& record = run.trial.record;
   for (Finding finding : record.log.findings()) {
-    if (launch_is_made_up_ && blocks > 1 && (needs_checker(finding) || finding.kind == FaultKind::Bounds))
+    if (launch_ != Launch::Given && blocks > 1 &&
+        (needs_checker(finding) || finding.kind == FaultKind::Bounds))
       finding.provisional = true;
     const auto [place, is_new] = places_.try_emplace(key_of(finding), faults_.size());
     if (is_new) faults_.push_back({finding, {}, number});
     Fault& fault = faults_[place->second];
-    if (finding.provisional && needs_checker(finding) && strays(record, finding)) continue;
+    if (finding.provisional && has_other_cause(finding, run)) continue;
     if (fault.runs.empty() || (fault.finding.provisional && !finding.provisional)) {
       fault.finding = finding;
       fault.first_run = number;
@@ -55,6 +61,22 @@ void Blame::add(Trial trial, int blocks) {
       warnings_.push_back(described(warning, run));
 }
 
+bool Blame::has_other_cause(const Finding& finding, const Run& run) const {
+  const RunRecord& record = run.trial.record;
+  if (finding.kind == FaultKind::Race) return strays(record, finding);
+  // The load that would have written the bytes may have been dropped as out of bounds.
+  if (finding.kind == FaultKind::Uninitialised && record.fault_taint != 0) return true;
+  // A guard such as `block < 8` is often true of every block that is ever launched.
+  return launch_ == Launch::MadeUp && run.blocks > kUsualBlocks;
+}
+
+bool Blame::selects_alike(const RunRecord& record, const RunRecord& faulty) const {
+  return std::ranges::all_of(executable_.ops, [&](const DecodedOp& decoded) {
+    return decoded.op().code() != OpCode::Select ||
+           (faulty.outcomes[decoded.index] & ~record.outcomes[decoded.index]) == 0;
+  });
+}
+
 Reach Blame::reach_of(int line, const RunRecord& record) const {
   Reach reach;
   for (auto [op, end] = ops_by_line_.equal_range(line); op != end; ++op) reach.add(record.reach[op->second]);
@@ -64,13 +86,20 @@ Reach Blame::reach_of(int line, const RunRecord& record) const {
 bool Blame::runs_without(const RunRecord& record, const Fault& fault) const {
   const Finding& finding = fault.finding;
   if (!record.log.is_whole() || shows(record.log, finding)) return false;
-  if (finding.kind != FaultKind::Race) return reach_of(finding.line, record).once != 0;
-  // Fewer cores or a single trip avoid any race, and prove nothing.
+  if (finding.kind != FaultKind::Race) {
+    // A single trip does not excuse what several show.
+    const Reach reach = reach_of(finding.line, record);
+    return reach.again != 0 || (reach.once != 0 && std::ranges::all_of(fault.runs, [&](size_t number) {
+                                  return reach_of(finding.line, runs_[number].trial.record).again == 0;
+                                }));
+  }
+  // Fewer cores, a single trip or the other side of a select avoid any race, and prove nothing.
   return std::ranges::any_of(fault.runs, [&](size_t number) {
     const auto as_busy = [&](int line) {
       return reach_of(line, record).covers(reach_of(line, runs_[number].trial.record));
     };
-    return as_busy(finding.line) && as_busy(finding.other_line);
+    return as_busy(finding.line) && as_busy(finding.other_line) &&
+           selects_alike(record, runs_[number].trial.record);
   });
 }
 
@@ -78,25 +107,42 @@ bool Blame::avoids(const RunRecord& record, const Fault& fault) const {
   return !strays(record, fault.finding) && runs_without(record, fault);
 }
 
+Trials& Blame::trials_for(int blocks, bool checks) {
+  ExecuteOptions launch = options_;
+  launch.blocks = blocks;
+  return trials_
+      .try_emplace({blocks, checks}, executable_, launch,
+                   TrialOptions{.looks_for_races = checks, .starts_large = true})
+      .first->second;
+}
+
+void Blame::seek_within_bounds(const Finding& race, size_t run) {
+  const auto score = [&](const RunRecord& record) {
+    const bool races = shows(record.log, race);
+    return std::tuple(races && !strays(record, race), races, -std::ssize(record.log.findings()));
+  };
+  const int blocks = runs_[run].blocks;
+  Trial found = trials_for(blocks, true).climb(runs_[run].trial, score, kIsReached);
+  if (kIsReached(score(found.record))) add(std::move(found), blocks);
+}
+
 bool Blame::can_be_avoided(const Fault& fault) {
-  if (std::ranges::any_of(runs_, [&](const Run& run) { return avoids(run.trial.record, fault); }))
+  const int least_blocks =
+      launch_ == Launch::MadeUpAndMeantForSeveral && runs_[fault.runs.back()].blocks > 1 ? 2 : 1;
+  if (std::ranges::any_of(runs_, [&](const Run& run) {
+        return run.blocks >= least_blocks && avoids(run.trial.record, fault);
+      }))
     return true;
   // The latest runs are the nearest to working arguments.
   for (const size_t number : {fault.runs.back(), fault.runs.front()}) {
     const int blocks = runs_[number].blocks;
-    ExecuteOptions launch = options_;
-    launch.blocks = blocks;
+    if (blocks < least_blocks) continue;
     const bool checks = needs_checker(fault.finding);
-    Trials& trials = trials_
-                         .try_emplace({blocks, checks}, executable_, launch,
-                                      TrialOptions{.looks_for_races = checks, .starts_large = true})
-                         .first->second;
     const auto score = [&](const RunRecord& record) {
       return std::tuple(avoids(record, fault), runs_without(record, fault),
                         reach_of(fault.finding.line, record).once != 0, -std::ssize(record.log.findings()));
     };
-    Trial found =
-        trials.climb(runs_[number].trial, score, [](const auto& so_far) { return std::get<0>(so_far); });
+    Trial found = trials_for(blocks, checks).climb(runs_[number].trial, score, kIsReached);
     if (!avoids(found.record, fault)) continue;
     // It may excuse other faults too.
     if (checks) runs_.push_back({std::move(found), blocks});
@@ -109,13 +155,17 @@ Finding Blame::described(Finding finding, const Run& run) const {
   const RunRecord& record = run.trial.record;
   std::string values = describe_made_up(executable_.kernel, run.trial.arguments,
                                         finding.provisional ? record.influential() : record.control_taint);
-  if (launch_is_made_up_ && run.blocks > 1)
+  if (launch_ != Launch::Given && run.blocks > 1)
     values += fmt::format("{}--blocks {}", values.empty() ? "" : " and ", run.blocks);
   if (!values.empty()) finding.message += fmt::format(" (with {})", values);
   return finding;
 }
 
 void Blame::conclude(Exploration& result) {
+  // By number, since a further run may add faults.
+  for (size_t i = 0, known = faults_.size(); i < known; ++i)
+    if (const Fault fault = faults_[i]; fault.finding.kind == FaultKind::Race && fault.runs.empty())
+      seek_within_bounds(fault.finding, fault.first_run);
   for (const Fault& fault : faults_) {
     const bool excused = fault.finding.provisional && (fault.runs.empty() || can_be_avoided(fault));
     Finding finding = described(fault.finding, runs_[fault.first_run]);

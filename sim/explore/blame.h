@@ -11,7 +11,9 @@ namespace ptolab {
 /// values run the same ops without it.
 class Blame {
  public:
-  Blame(const Executable& executable, ExecuteOptions options, bool launch_is_made_up);
+  enum class Launch : uint8_t { Given, MadeUp, MadeUpAndMeantForSeveral };
+
+  Blame(const Executable& executable, ExecuteOptions options, Launch launch);
 
   /// Takes a run that the checker has seen.
   void add(Trial run, int blocks);
@@ -25,21 +27,27 @@ class Blame {
   };
   struct Fault {
     Finding finding;
-    /// The runs that show it. A race or unwritten bytes count only where their ops stayed in bounds.
+    /// The runs that show it, but for those in which it has another cause.
     std::vector<size_t> runs;
     size_t first_run = 0;
   };
 
+  bool has_other_cause(const Finding& finding, const Run& run) const;
+  bool selects_alike(const RunRecord& record, const RunRecord& faulty) const;
   Reach reach_of(int line, const RunRecord& record) const;
   bool runs_without(const RunRecord& record, const Fault& fault) const;
   /// The same, and within bounds.
   bool avoids(const RunRecord& record, const Fault& fault) const;
+  Trials& trials_for(int blocks, bool checks);
+  /// For a race that only stray ops have shown: adds a run in which they stay in bounds and still race, if
+  /// there is one.
+  void seek_within_bounds(const Finding& race, size_t run);
   bool can_be_avoided(const Fault& fault);
   Finding described(Finding finding, const Run& run) const;
 
   const Executable& executable_;
   ExecuteOptions options_;
-  bool launch_is_made_up_;
+  Launch launch_;
   std::multimap<int, int> ops_by_line_;
   std::vector<Run> runs_;
   std::vector<Fault> faults_;

@@ -118,7 +118,10 @@ Exploration explore(const Executable& executable, const Arguments& arguments, co
                     bool any_launch) {
   Exploration result{.block_counts = {options.blocks}, .could_work = has_work(executable)};
   if (any_launch) result.block_counts = launch_sizes_to_check(executable.kernel, arguments);
-  Blame blame(executable, options, result.block_counts.size() > 1);
+  Blame blame(executable, options,
+              result.block_counts.size() == 1                   ? Blame::Launch::Given
+              : reads_block_count(executable.kernel, arguments) ? Blame::Launch::MadeUpAndMeantForSeveral
+                                                                : Blame::Launch::MadeUp);
   std::vector<uint8_t> covered(executable.ops.size());
   for (const int blocks : result.block_counts) {
     ExecuteOptions launch = options;

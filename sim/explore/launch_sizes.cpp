@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "compiler/ir/across_cores.h"
 #include "compiler/ir/edit.h"
@@ -10,45 +9,78 @@
 namespace ptolab {
 namespace {
 
-/// Two blocks show most races between blocks, and four those that skip a neighbour.
-constexpr int kMostBlocks = 4;
+/// More than any chip holds at a time.
+constexpr int64_t kLargestNamedBlock = 64;
 
-/// PyPTO's parameter for the block index, if the launch binds it.
-std::set<Value> index_parameter(const Kernel& kernel, const Program& program, const Arguments& arguments) {
-  for (size_t i = 0; i < program.parameters.size(); ++i) {
-    const int parameter = program.parameters[i];
-    if (!arguments[parameter].given &&
-        kLaunchParameterNames.find(kernel.parameters[parameter].name) == LaunchParameter::BlockIndex)
-      return {program.function.body.arguments[i]};
+/// An operand that the launch provides.
+struct LaunchUse {
+  const Op& op;
+  size_t place;
+  bool is_parameter;
+  const std::map<Value, int64_t>& constants;
+
+  std::optional<int64_t> constant(size_t operand) const {
+    const auto found = constants.find(op.operands[operand]);
+    return found == constants.end() ? std::nullopt : std::optional(found->second);
   }
-  return {};
+};
+
+/// Visits each use of the value that the op `code`, or PyPTO's `parameter`, stands for.
+template <class Visit>
+void for_each_use(const Kernel& kernel, const Arguments& arguments, OpCode code, LaunchParameter parameter,
+                  Visit&& visit) {
+  for (const Program& program : kernel.programs) {
+    Function function = program.function;
+    remove_unused_ops(function);
+    std::map<Value, bool> is_parameter;
+    for (size_t i = 0; i < program.parameters.size(); ++i)
+      if (const int place = program.parameters[i];
+          !arguments[place].given && kLaunchParameterNames.find(kernel.parameters[place].name) == parameter)
+        is_parameter[function.body.arguments[i]] = true;
+    std::map<Value, int64_t> constants;
+    walk(function.body, [&](const Op& op) {
+      if (op.code() == OpCode::Constant) constants[op.results[0]] = op.immediates[0];
+      if (op.code() == code) is_parameter[op.results[0]] = false;
+      for (size_t place = 0; place < op.operands.size(); ++place) {
+        const auto found = is_parameter.find(op.operands[place]);
+        if (found == is_parameter.end()) continue;
+        if (op.code() == OpCode::Cast)
+          is_parameter[op.results[0]] = found->second;
+        else
+          visit(LaunchUse{op, place, found->second, constants});
+      }
+    });
+  }
 }
 
 }  // namespace
 
 std::vector<int> launch_sizes_to_check(const Kernel& kernel, const Arguments& arguments) {
   bool reads_index = false;
-  int64_t most = kMostBlocks;
-  for (const Program& program : kernel.programs) {
-    Function function = program.function;
-    remove_unused_ops(function);
-    std::set<Value> indices = index_parameter(kernel, program, arguments);
-    std::map<Value, int64_t> constants;
-    walk(function.body, [&](const Op& op) {
-      const bool uses_index =
-          std::ranges::any_of(op.operands, [&](Value value) { return indices.contains(value); });
-      reads_index = reads_index || uses_index || op.code() == OpCode::BlockIndex;
-      if (op.code() == OpCode::Constant) constants[op.results[0]] = op.immediates[0];
-      if (op.code() == OpCode::Cast && uses_index) indices.insert(op.results[0]);
-      // PyPTO knows the launch size, and writes it as the step of a loop that deals trips to the blocks.
-      if (op.code() == OpCode::For && indices.contains(op.operands[0]) && constants.contains(op.operands[2]))
-        most = std::min(most, constants[op.operands[2]]);
-    });
-  }
+  int64_t most = kLargestNamedBlock + 2;
+  int64_t named = 0;
+  for_each_use(kernel, arguments, OpCode::BlockIndex, LaunchParameter::BlockIndex, [&](const LaunchUse& use) {
+    reads_index = true;
+    // PyPTO knows the launch size, and writes it as the step of a loop that deals trips to the blocks.
+    if (use.op.code() == OpCode::For && use.place == 0 && use.is_parameter)
+      most = std::min(most, use.constant(2).value_or(most));
+    if (use.op.code() == OpCode::CmpI)
+      if (const int64_t block = use.constant(1 - use.place).value_or(0); block <= kLargestNamedBlock)
+        named = std::max(named, block);
+  });
+  // A branch for the blocks from some number on needs two of them.
   std::vector<int> sizes{1};
-  while (reads_index && sizes.back() < most)
-    sizes.push_back(std::min(2 * sizes.back(), static_cast<int>(most)));
+  for (const int64_t wanted : {int64_t{2}, int64_t{kUsualBlocks}, named + 2})
+    if (const int64_t size = std::min(wanted, most); reads_index && size > sizes.back())
+      sizes.push_back(static_cast<int>(size));
   return sizes;
+}
+
+bool reads_block_count(const Kernel& kernel, const Arguments& arguments) {
+  bool found = false;
+  for_each_use(kernel, arguments, OpCode::BlockCount, LaunchParameter::BlockCount,
+               [&](const LaunchUse&) { found = true; });
+  return found;
 }
 
 }  // namespace ptolab

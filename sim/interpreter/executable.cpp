@@ -170,7 +170,7 @@ class Decoder {
     } else if (code == OpCode::Cast || code == OpCode::CastUnsigned) {
       emit(StepCode::Cast, op, 0).variant = static_cast<uint8_t>(function_.type_of(op.operands[0]).element);
     } else if (code == OpCode::Select) {
-      emit(StepCode::Select, op, 1);
+      emit(StepCode::Select, op, 1, &describe(op, parent));
     } else if (code == OpCode::Constant) {
       set_constant(op, op.immediates[0]);
     } else if (code == OpCode::ReserveBuffer || code == OpCode::ImportBuffer) {

@@ -186,7 +186,10 @@ const ExecutedOp* Interpreter::next() {
       case StepCode::Cast:
         result(evaluate_cast(step.op_code, static_cast<Element>(step.variant), step.element, r[a]), t[a]);
         break;
-      case StepCode::Select: result(r[r[a] != 0 ? b : c], t[a] | t[r[a] != 0 ? b : c]); break;
+      case StepCode::Select:
+        if (t[a] != 0) run_.record.outcomes[step.decoded->index] |= r[a] != 0 ? 2 : 1;
+        result(r[r[a] != 0 ? b : c], t[a] | t[r[a] != 0 ? b : c]);
+        break;
       case StepCode::CopyView: view(step.result) = view(a); [[fallthrough]];
       case StepCode::CopyScalar: result(r[a], t[a]); break;
       case StepCode::CopyWindow:

@@ -32,8 +32,8 @@ struct RunRecord {
   int64_t tile_instructions = 0;
   bool read_global = false;
   bool wrote_global = false;
-  /// By DecodedOp::index. For a tile op, 1 once it has touched data. For a loop or branch, one bit for
-  /// each trip count or side that it took.
+  /// By DecodedOp::index. For a tile op, 1 once it has touched data. For a loop, branch or select, one bit
+  /// for each trip count or side that it took.
   std::vector<uint8_t> outcomes;
   std::vector<Reach> reach;  ///< Likewise. An op on a pipe counts only if it touched data.
   Taint control_taint = 0;   ///< The made-up arguments that decided a loop or a branch.
@@ -73,11 +73,9 @@ struct RunState {
         lineage(bound, code.needs_values) {
     record.outcomes.resize(code.ops.size());
     record.reach.resize(code.ops.size());
-    for (size_t i = 0; i < bound.size(); ++i) {
-      if (bound[i].given || code.kernel.parameters[i].type.kind != TypeKind::Pointer) continue;
-      made_up_data |= taint_of(i);
-      if (bound[i].is_guess()) guessed_data |= taint_of(i);
-    }
+    for (size_t i = 0; i < bound.size(); ++i)
+      if (bound[i].is_guess() && code.kernel.parameters[i].type.kind == TypeKind::Pointer)
+        guessed_data |= taint_of(i);
   }
 
   const Executable& executable;
@@ -85,7 +83,6 @@ struct RunState {
   int blocks;
   int64_t step_limit;
   bool values;
-  Taint made_up_data = 0;
   Taint guessed_data = 0;
   std::set<std::pair<int32_t, int64_t>> guessed_addresses;  ///< As buffer and offset.
   GlobalMemory memory;

@@ -52,6 +52,31 @@ def test_blocks_are_checked_against_each_other_by_default(ptolab, body, found):
     assert kinds(ptolab, body, "--blocks", 4, "--seed", 1, command="run") == found
 
 
+@pytest.mark.parametrize(
+    ("body", "found"),
+    [
+        # Right for a single trip alone.
+        ("for i 0 n 64 {; at = muli i 64; load a x at; }", {"bounds"}),
+        # It knows of other blocks, but is right only without them.
+        (
+            "%k = pto.get_block_num; %all = arith.index_cast %k : i64 to index; end = addi n block; "
+            "at = subi end 64; for i 0 all 1 {; load a x at; }",
+            {"bounds"},
+        ),
+        (
+            "own = muli block 64; ok = eq m 3; %at = arith.select %ok, %c0, %own : index; load a x 0; store a y at",
+            {"race"},
+        ),
+        (
+            "ok = sgt block 6; load a x 0; if ok {; store a y 0; }; ok2 = slt block 8; if ok2 {; load b x 0; }",
+            {"race"},
+        ),
+    ],
+)
+def test_faults_that_hide_behind_small_or_particular_values(ptolab, body, found):
+    assert kinds(ptolab, body) == found
+
+
 def test_a_kernel_that_ignores_its_block_index_is_checked_on_one_block(ptolab):
     report = ptolab.json("check", row_kernel(ptolab, "load a x 0; store a y 0"))
     assert report["coverage"]["launch_sizes"] == [1]

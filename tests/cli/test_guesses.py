@@ -62,6 +62,16 @@ def test_a_run_without_work_has_no_time_and_no_baseline(ptolab):
     assert np.load(ptolab.folder / "z.npy").size == 0
 
 
+@pytest.mark.parametrize("command", ["run", "tune", "check"])
+def test_a_graph_of_empty_tensors_has_no_time_and_no_verdict(ptolab, command):
+    assert "no tile op" in ptolab(command, example("add"), "--dim", "n=0", status=2).stderr
+
+
+def test_the_size_of_an_unused_input_is_not_needed(ptolab, x):
+    name = ptolab.write("g.onnxtxt", HEAD + "(float[n] x, float[m] unused) => (float[n] y) { y = Neg(x) }")
+    np.testing.assert_array_equal(ptolab.values(name, "y", x=x), -x)
+
+
 def test_each_output_needs_just_what_it_is_computed_from(ptolab, x):
     # Both pass through the same tile.
     scaled = "pto.tmuls ins(%a, %scale : !tile, f32) outs(%a : !tile)"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tvm_ffi
 
 HEAD = '<ir_version: 10, opset_import: ["" : 23]>\ng '
 SHIFTED = "(float[5, 8] x, int32[3] ids) => (float[3, 8] y) <int32 two = {2}> { at = Mul(ids, two)\n y = Gather(x, at) }"
@@ -68,9 +69,13 @@ def test_a_seed_keeps_computed_indices_inside(ptolab, graph, compiled):
         assert ptolab.json("run", name, "--seed", seed)["findings"] == []
 
 
-def test_a_library_raises_and_writes_nothing(ptolab):
-    import tvm_ffi
+def test_a_seed_that_finds_no_indices_names_the_input(ptolab):
+    name = ptolab.write("g.onnxtxt", HEAD + SHIFTED.replace("Mul", "Sub").replace("{2}", "{100}"))
+    assert "no contents of 'ids'" in ptolab("run", name, "--seed", 1, status=2).stderr
+    faults(ptolab, SHIFTED, "--seed", 1, ids=np.int32([0, 3, 1]))
 
+
+def test_a_library_raises_and_writes_nothing(ptolab):
     ptolab("compile", ptolab.write("g.onnxtxt", HEAD + SHIFTED), "--emit", "lib", "-o", "g.so")
     y = np.full((3, 8), 7, "f")
     with pytest.raises(RuntimeError, match="index 6 "):

@@ -128,6 +128,13 @@ TEST(Sync, ALoopWithoutAWayBackGetsAReply) {
             "for{ tload set(V>MTE2) wait(V>MTE2) set(MTE2>V) wait(MTE2>V) texp }");
 }
 
+TEST(Sync, PairsAtOnePlaceKeepTheOrderOfTheirChain) {
+  // The round trip through V stands in for a barrier between the two loads into a.
+  EXPECT_THAT(synced(kTiles + "load a in 0\nload b in 8\n%p = arith.cmpi eq, %m, %c0 : index\nfor i 0 n {\n"
+                              "if p {\ntadd d b a\n} else {\nload a in 16\n}\n}"),
+              HasSubstr("for{ set(MTE2>V) wait(MTE2>V) set(V>MTE2) wait(V>MTE2) if{"));
+}
+
 TEST(Sync, TheLibrarysOwnFlagIsLeftAlone) {
   const KernelSource source =
       source_of(kTiles +

@@ -25,6 +25,33 @@ class Generator {
     return text_;
   }
 
+  /// Dependences between the sides of a branch get their flags ahead of it, many at one place.
+  std::string run_branch_in_loop() {
+    constexpr int kFewTiles = 3;
+    const auto some_ops = [&](int count) {
+      for (; count > 0; --count) {
+        const int kind = pick(4), a = pick(kFewTiles), b = pick(kFewTiles), c = pick(kFewTiles);
+        if (kind == 0) line("load a{} {} {}", a, b == 0 ? "out" : "in", 8 * c);
+        if (kind == 1) line("store a{} out {}", a, 8 * c);
+        if (kind == 2) line("tsub a{} a{} a{}", a, b, c);
+        if (kind == 3)
+          line("%{0} = pto.tgetval ins(%a{1}, %c0 : !t, index) outs : f32\ntadds a{2} a{3} {0}", fresh(), a,
+               b, c);
+      }
+    };
+    for (int i = 0; i < kFewTiles; ++i) line("tile a{0} {1} t\nload a{0} in {2}", i, address(i), 8 * i);
+    line("for i 0 n {{");
+    indices_.emplace_back("i");
+    line("if {} {{", condition());
+    some_ops(1 + pick(3));
+    line("}} else {{");
+    some_ops(1 + pick(3));
+    line("}}");
+    some_ops(pick(3));
+    line("}}\nstore a0 spare 0");
+    return text_;
+  }
+
  private:
   int pick(size_t count) { return next_ < choices_.size() ? static_cast<int>(choices_[next_++] % count) : 0; }
 
@@ -231,5 +258,9 @@ class Generator {
 }  // namespace
 
 std::string generate_body(const std::vector<uint16_t>& choices) { return Generator(choices).run(); }
+
+std::string generate_branch_in_loop(const std::vector<uint16_t>& choices) {
+  return Generator(choices).run_branch_in_loop();
+}
 
 }  // namespace ptolab::testing

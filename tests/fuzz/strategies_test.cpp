@@ -83,6 +83,17 @@ void check_strategies(Arch arch) {
   }));
 }
 
+TEST(Strategies, AreSafeAcrossTheSidesOfABranchInALoop) {
+  setenv("RC_PARAMS", "seed=1 max_success=150", 0);
+  EXPECT_TRUE(rc::check([] {
+    const auto choice = rc::gen::resize(rc::kNominalSize, rc::gen::inRange<uint16_t>(0, 5040));
+    const std::string body = generate_branch_in_loop(*rc::gen::container<std::vector<uint16_t>>(50, choice));
+    for (const Arch arch : {Arch::A2A3, Arch::A5})
+      if (const std::string problem = first_problem(body, arch); !problem.empty())
+        RC_FAIL(problem + "\n" + body);
+  }));
+}
+
 TEST(Strategies, AreSafeAndBitIdenticalOnA3) { check_strategies(Arch::A2A3); }
 TEST(Strategies, AreSafeAndBitIdenticalOnA5) { check_strategies(Arch::A5); }
 

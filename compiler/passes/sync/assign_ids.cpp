@@ -63,6 +63,7 @@ class PairAllocator {
   /// Moves both ends to just before the item of the edge's scope that holds the wait.
   void make_adjacent(Edge& edge) const {
     edge.set = edge.wait = just_before(timeline_.item_of(node_at(edge.wait), edge.scope).first);
+    edge.turn = -1;
   }
 
   /// Roughly how often a scope runs.
@@ -170,7 +171,7 @@ class PairAllocator {
     // Flags that have shrunk to one place do the same.
     std::set<Position> adjacent;
     std::erase_if(flags_, [&](const Flag& flag) {
-      return !flag.alive || (flag.edge.set == flag.edge.wait && !adjacent.insert(flag.edge.set).second);
+      return !flag.alive || (flag.edge.turn < 0 && !adjacent.insert(flag.edge.set).second);
     });
     std::stable_sort(flags_.begin(), flags_.end(), [&](const Flag& a, const Flag& b) {
       return std::pair(first(a.edge), last(a.edge)) < std::pair(first(b.edge), last(b.edge));
@@ -194,12 +195,17 @@ class PairAllocator {
 
 void assign_ids(std::vector<Edge>& edges, const Timeline& timeline, const UsableIds& ids) {
   std::map<std::pair<Pipe, Pipe>, std::vector<Edge>> by_pair;
-  for (const Edge& edge : std::exchange(edges, {}))
+  int turn = 0;
+  for (Edge edge : std::exchange(edges, {})) {
+    if (edge.set == edge.wait) edge.turn = ++turn;
     (edge.is_barrier() ? edges : by_pair[{edge.from, edge.to}]).push_back(edge);
+  }
+  const auto barriers = std::ssize(edges);
   for (auto& [pair, flags] : by_pair)
     PairAllocator(timeline, std::move(flags), ids.first(pair.first, pair.second),
                   ids.limit - (ids.spared.contains(pair) ? 1 : 0))
         .run(edges);
+  std::ranges::stable_sort(edges.begin() + barriers, edges.end(), {}, &Edge::turn);
 }
 
 }  // namespace ptolab

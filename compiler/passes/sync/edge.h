@@ -33,6 +33,9 @@ struct Edge {
   /// that is its own job. Tokens that are never held at once can be one and the same.
   int primed_around = 0;
   bool primes = true;
+  /// Adjacent pairs at one position can form a chain, so they run in the order that they were planned in. A
+  /// pair that has shrunk to this position has -1: its wait stood ahead of them all.
+  int turn = 0;
   bool is_reply = false;  ///< It orders no data, but tells a pipe that a flag of its own is free again.
 
   bool is_barrier() const { return from == to; }
