@@ -4,7 +4,9 @@
 
 #include "cli/command.h"
 #include "experiments/calibrate/calibrate.h"
+#include "experiments/ci/check_files.h"
 #include "experiments/validate/validate.h"
+#include "sim/finding_json.h"
 #include "support/files.h"
 
 namespace ptolab {
@@ -22,10 +24,30 @@ class MeasurementCommand : public Command {
                {"--chip", "NAME|FILE.toml", &chip_,
                 "Only the cases measured on this chip or on one that extends it"},
                {"--chip-set", "KEY=VALUE", &overrides_, "Change one parameter of the chips"},
-               {"--model", "NAME|FILE.so", &model_, "The timing model (default: detailed)"}};
+               {"--model", "NAME|FILE.so", &model_, "The timing model (default: detailed)"},
+               {"--no-check", "", &no_check_, "Do not check the .pto files that the table names"}};
   }
 
   std::vector<Measurement> rows() const { return select_measurements(table_, filter_); }
+
+  /// Reports what the checker finds in the user's kernels. Some built-in ones have no flags on purpose.
+  bool report_faults(const std::vector<Case>& cases) const {
+    nlohmann::ordered_json all = nlohmann::ordered_json::array();
+    for (const Case& each : cases) {
+      if (no_check_ || !each.row().has_file()) continue;
+      const CaseFaults faults = each.faults();
+      for (const Finding& finding : faults.findings)
+        print_diagnostic(in_case(each.row(), diagnostic_of(faults.task, finding)).render("error"));
+      for (nlohmann::ordered_json& entry : to_json(faults.findings)) {
+        entry.update({{"case", each.row().name}, {"file", each.row().kernel}});
+        all.push_back(std::move(entry));
+      }
+    }
+    if (all.empty()) return false;
+    json ? print_json({{"version", 1}, {"findings", all}})
+         : fmt::print("{} fault(s), so no time is given and nothing is written\n", all.size());
+    return true;
+  }
 
   std::string chip_;
   std::vector<std::string> overrides_;
@@ -34,6 +56,7 @@ class MeasurementCommand : public Command {
  private:
   std::string table_;
   std::string filter_;
+  bool no_check_ = false;
 };
 
 class ValidateCommand final : public MeasurementCommand {
@@ -56,6 +79,7 @@ class ValidateCommand final : public MeasurementCommand {
     const std::vector<Case> cases = prepare_cases(
         rows(), chip_.empty() ? std::nullopt : std::optional(load_chip(chip_, overrides_)), overrides_);
     if (emit_) return emit(cases);
+    if (report_faults(cases)) return kExitFaulty;
     const Validation result = validate(cases, model_);
     const std::vector<std::string> missed = missed_thresholds(result, thresholds_);
     nlohmann::ordered_json object = to_json(result);
@@ -70,7 +94,7 @@ class ValidateCommand final : public MeasurementCommand {
     nlohmann::ordered_json object;
     for (const Case& each : cases) {
       object[each.row().name] = each.text();
-      if (!json) fmt::print("// For {} block(s).\n{}", each.row().blocks, each.text());
+      if (!json) fmt::print("// For {} block(s).\n{}", each.blocks(), each.text());
     }
     if (json) print_json(object);
     return kExitDone;
@@ -101,10 +125,11 @@ class CalibrateCommand final : public MeasurementCommand {
     // The output may replace no input, not even the kernel of a row that is not fitted.
     for (const Measurement& row : all_rows)
       if (std::error_code ignored;
-          row.kernel.ends_with(".pto") && std::filesystem::equivalent(row.kernel, output_, ignored))
+          row.has_file() && std::filesystem::equivalent(row.kernel, output_, ignored))
         fail("-o {} is the kernel of the case '{}', {}", output_, row.name, row.kernel);
     if (std::error_code ignored; std::filesystem::equivalent(model_, output_, ignored))
       fail("-o {} is the model {}", output_, model_);
+    if (report_faults(cases)) return kExitFaulty;
     // Opened before the fit, so that a bad path costs none.
     std::optional<OutputFile> file;
     if (!output_.empty()) file.emplace(output_);

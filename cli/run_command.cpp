@@ -3,6 +3,8 @@
 #include "cli/aicpu_options.h"
 #include "cli/baseline_options.h"
 #include "cli/kernel_command.h"
+#include "experiments/pgo/shortlist.h"
+#include "hw/graph_arguments.h"
 #include "hw/npy.h"
 #include "hw/results/records.h"
 #include "sim/aicpu/report.h"
@@ -12,6 +14,25 @@
 
 namespace ptolab {
 namespace {
+
+/// A graph's inputs, or all pointers of a .pto kernel, which have a shape only if a file gave them one.
+nlohmann::ordered_json inputs_json(const std::vector<GraphParameter>& parameters,
+                                   const Arguments& arguments) {
+  const DimensionValues dimensions = dimensions_of(parameters, arguments);
+  nlohmann::ordered_json list = nlohmann::ordered_json::array();
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const GraphParameter& parameter = parameters[i];
+    if (parameter.role != ParameterRole::Input && parameter.role != ParameterRole::Pointer) continue;
+    list.push_back({{"name", parameter.name},
+                    {"role", kParameterRoleNames[parameter.role]},
+                    {"dtype", kElementNames[parameter.type.element]}});
+    if (parameter.shape)
+      list.back()["shape"] = shape_of(parameter, dimensions);
+    else if (arguments[i].tensor)
+      list.back()["shape"] = arguments[i].tensor->shape;
+  }
+  return list;
+}
 
 class RunCommand final : public KernelCommand {
  public:
@@ -77,11 +98,28 @@ class RunCommand final : public KernelCommand {
   }
 
  private:
+  /// As NAME=VALUE words: a kernel's scalars, or a graph's dimensions.
+  std::string arguments_text(const Workload& workload, const Build& build, const RunRequest& request) const {
+    if (workload.kernel_source() != nullptr) return scalar_arguments({build, workload.chip(), request});
+    DimensionValues dimensions = dimensions_of(workload.parameters(), request.arguments);
+    dimensions.merge(workload_options().dimensions);
+    KnobSettings words;
+    for (const auto& [symbol, value] : dimensions) {
+      std::string name = symbol;
+      std::ranges::replace_if(name, [](char c) { return c == ' ' || c == '='; }, '_');
+      words[name] = std::to_string(value);
+    }
+    return to_string(words);
+  }
+
   nlohmann::ordered_json json_report(const Workload& workload, const Build& build, const RunRequest& request,
                                      const RunResult& result) const {
     nlohmann::ordered_json object = heading(workload, build);
     object.update({{"blocks", build.graph.tasks[0].blocks},
                    {"tasks", build.graph.tasks.size()},
+                   {"arguments", arguments_text(workload, build, request)},
+                   {"inputs", inputs_json(workload.parameters(), request.arguments)},
+                   {"l2", request.timing.warm_l2 ? "warm" : "cold"},
                    {"model", model_},
                    {"source", kTimeSourceNames[result.source]},
                    {"checked", result.checked},

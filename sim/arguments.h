@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,8 @@ struct Argument {
   std::shared_ptr<const Tensor> tensor;
   Fill fill;
   bool seeded = false;  ///< Made up at the user's request, so a result may rest on it.
+  /// The bytes from a pointer to the end of its buffer, if something other than `tensor` tells them.
+  std::optional<int64_t> room;
 
   /// A stand-in that the user never asked for. No value and no time may depend on it.
   bool is_guess() const { return !given && !seeded; }

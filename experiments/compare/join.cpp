@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hw/results/launch_facts.h"
+#include "hw/results/run_inputs.h"
 #include "support/error.h"
 #include "support/written_number.h"
 
@@ -111,17 +112,26 @@ void require_alike(const std::string& name, const Launches& launches, const std:
   }
 }
 
+/// The record of a run, which is the only one in its file.
+const ResultRecord* run_among(const Namesakes& records) {
+  for (const auto& side : records)
+    if (!side.empty() && !side[0]->inputs.empty()) return side[0];
+  return nullptr;
+}
+
 /// Each row comes with the first record that it has.
 using PlacedRows = std::vector<std::pair<const ResultRecord*, JoinedRow>>;
 
 void add_rows(const std::string& name, const Namesakes& records, PlacedRows& simulated,
               PlacedRows& only_measured) {
   const std::set<std::string> shared = facts_of_both_sides(records);
+  const ResultRecord* run = run_among(records);
   std::map<LaunchFacts, PlacedRows::value_type> rows;
   for (const size_t side : {0, 1}) {
     for (const ResultRecord* record : records[side]) {
       LaunchFacts facts = launch_facts(*record);
       std::erase_if(facts, [&](const auto& fact) { return !shared.contains(fact.first); });
+      if (run != nullptr) facts["inputs"] = describe_inputs(has_other_inputs(*run, *record) ? *record : *run);
       JoinedRow& row = rows.try_emplace(std::move(facts), record, JoinedRow{name}).first->second.second;
       Launches& launches = side == 0 ? row.simulated : row.measured;
       if (is_timed(*record))

@@ -20,9 +20,9 @@ struct JoinedRow {
   std::string unlike;
 };
 
-/// Rows join if they have one name, and agree in all launch_facts that both sides state. The result has those
-/// with `only` in their name, in the simulated file's order and then the measured one's. Throws InputError
-/// where that would put unlike launches into one row.
+/// Rows join if they have one name, and agree in all launch_facts that both sides state, and if neither
+/// has_other_inputs. The result has those with `only` in their name, in the simulated file's order and then
+/// the measured one's. Throws InputError where that would put unlike launches into one row.
 std::vector<JoinedRow> join_results(const ResultSet& simulated, const ResultSet& measured,
                                     const std::string& only);
 

@@ -68,10 +68,11 @@ std::string either_detail(const ComparedRow& row, const std::string& key) {
   return row.measured.details.contains(key) ? row.measured.detail(key) : row.simulated.detail(key);
 }
 
-double either_figure(const ComparedRow& row, const std::string& key) {
+/// Empty if neither side states it.
+std::string either_figure(const ComparedRow& row, const std::string& key) {
   for (const ResultRecord* side : {&row.measured, &row.simulated})
-    if (side->figures.contains(key)) return side->figures.at(key);
-  return 1;
+    if (side->figures.contains(key)) return fmt::to_string(side->figures.at(key));
+  return "";
 }
 
 std::string measurement_line(const ComparedRow& row, const ResultComparison& comparison,
@@ -85,7 +86,8 @@ std::string measurement_line(const ComparedRow& row, const ResultComparison& com
       fail(
           "neither file says which .pto kernel '{}' is and how it was launched, so calibrate could not run "
           "it; "
-          "compare the table of tune or the simulated.csv of an exported search, or add the columns kernel, "
+          "compare the JSON of run, the table of tune or the simulated.csv of an exported search, or add the "
+          "columns kernel, "
           "settings and blocks",
           row.name);
   }

@@ -3,11 +3,13 @@
 #include <set>
 #include <unordered_map>
 
+#include "experiments/replay/buffer_sizes.h"
 #include "experiments/replay/kernel_folder.h"
 #include "experiments/replay/side_file.h"
 #include "experiments/replay/verdict.h"
 #include "hw/capture/capture.h"
 #include "sim/aicpu/timeline.h"
+#include "sim/explore/explore.h"
 
 namespace ptolab {
 namespace {
@@ -47,6 +49,9 @@ class Replayer {
       return std::move(result_);
     }
     require_durations();
+    if (first_idle_ && !any_worked_)
+      fail("no simulated kernel did any work, so there is no time; check the sizes{} of {} and the rest",
+           options_.arguments.empty() ? "" : " in " + options_.arguments, graph_.describe(*first_idle_));
     if (options_.long_scopes) open_long_scopes(graph_);
     if (const int64_t added = add_overlap_edges(graph_, chip_.aicpu.ring_tasks, limits_); added > 0)
       note("{} edges that the file lacks follow from overlapping tensors, and were added", added);
@@ -180,6 +185,7 @@ class Replayer {
 
   void bind_kernels() {
     SideFile side_file(options_.arguments, graph_, limits_);
+    const BufferSizes sizes(graph_);
     kernels_.resize(graph_.tasks.size());
     loaded_.resize(groups_.names.size());
     std::vector<bool> tried(loaded_.size());
@@ -189,7 +195,7 @@ class Replayer {
       if (task.shape() == TaskShape::Dummy) continue;
       if (!tried[group]) load_kernel_of(task, group);
       tried[group] = true;
-      if (loaded_[group]) bind_task(number, *loaded_[group], side_file);
+      if (loaded_[group]) bind_task(number, *loaded_[group], side_file, sizes);
     }
     if (std::ranges::none_of(loaded_, [](const auto& loaded) { return loaded != nullptr; }) && first_failure_)
       throw InputError(*first_failure_);
@@ -210,7 +216,7 @@ class Replayer {
     }
   }
 
-  void bind_task(int number, const FolderKernel& loaded, SideFile& side_file) {
+  void bind_task(int number, const FolderKernel& loaded, SideFile& side_file, const BufferSizes& sizes) {
     RuntimeTask& task = graph_.tasks[number];
     const int group = groups_.of_task[number];
     const Kernel& kernel = loaded.compiled.kernel;
@@ -235,11 +241,14 @@ class Replayer {
       place = {buffer->second, view->start * size_of(parameter.type.element)};
     }
     bound.arguments = side_file.bind(task, kernel, views);
+    for (size_t i = 0; i < views.size(); ++i)
+      if (Argument& argument = bound.arguments[i]; views[i] != nullptr)
+        argument.room = sizes.room_of(*views[i], kernel.parameters[i].type.element, argument.given);
 
     std::vector<int64_t> key{group, task.blocks};
     for (const Argument& argument : bound.arguments)
-      key.insert(key.end(),
-                 {argument.given, argument.scalar, reinterpret_cast<intptr_t>(argument.tensor.get())});
+      key.insert(key.end(), {argument.given, argument.scalar, argument.room.value_or(-1),
+                             reinterpret_cast<intptr_t>(argument.tensor.get())});
     const auto [entry, fresh] = verdicts_.try_emplace(std::move(key));
     if (fresh) entry->second = judge(loaded, bound.arguments, task.blocks, options_.check, limits_);
     const Verdict& verdict = entry->second;
@@ -252,6 +261,8 @@ class Replayer {
         findings_.push_back({number, finding});
     if (!verdict.can_be_timed) return;
 
+    any_worked_ = any_worked_ || verdict.worked;
+    if (!first_idle_ && !verdict.worked && has_work(loaded.executable)) first_idle_ = number;
     result_.sources[number] = DurationSource::Simulated;
     task.sync_start = task.sync_start || loaded.executable.couples_blocks;
     task.durations_us.clear();
@@ -309,6 +320,8 @@ class Replayer {
   std::unordered_map<uint64_t, int> buffers_;  ///< By address. The runtime's allocating one starts it afresh.
   int buffer_count_ = 0;
   std::map<std::vector<int64_t>, Verdict> verdicts_;
+  bool any_worked_ = false;
+  std::optional<int> first_idle_;            ///< A simulated task whose kernel has work, and did none.
   std::map<int, int64_t> unusable_records_;  ///< By task: how many it has.
   std::vector<TaskFinding> findings_;
   std::set<std::tuple<int, FaultKind, int, int>> reported_;  ///< By group, kind and lines.

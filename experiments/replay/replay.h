@@ -44,7 +44,7 @@ struct Replay {
 };
 
 /// Faulty kernels, a deadlock and missing dependences are findings in the result, which then has no time.
-/// Bad files, and a task whose time nothing gives, throw InputError.
+/// Bad files, a task whose time nothing gives, and simulated kernels that are all idle throw InputError.
 Replay replay(const ReplayOptions& options);
 
 std::string explain(const Replay& replay);

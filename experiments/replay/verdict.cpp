@@ -45,7 +45,7 @@ Verdict judge(const FolderKernel& loaded, const Arguments& arguments, int blocks
   if (const Taint taint = record.control_taint | record.shape_taint; taint != 0)
     return {false, "its control flow depends on " + names_in(taint, kernel)};
 
-  Verdict verdict;
+  Verdict verdict{.worked = did_work(loaded.executable, record)};
   const std::vector<Finding>& found = record.log.findings();
   // What was found may be the doing of the zeros, so the verdict is that of `check`, which tries other
   // values.

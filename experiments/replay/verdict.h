@@ -11,6 +11,7 @@ struct Verdict {
   bool can_be_timed = true;  ///< If not, its instructions depend on something that the capture lacks.
   std::string note;
   std::vector<Finding> findings;
+  bool worked = false;
 };
 
 /// `blocks` is 0 if the capture does not say. There are no findings without `check`.

@@ -2,10 +2,9 @@
 
 #include "experiments/validate/kernels/kernels.h"
 #include "hw/binding.h"
-#include "hw/kernel_source.h"
+#include "hw/compiled_workload.h"
 #include "hw/results/profiled_pipes.h"
 #include "hw/simulator.h"
-#include "support/files.h"
 
 namespace ptolab::validation {
 
@@ -30,19 +29,54 @@ CompileOptions options_for(const std::string& choices) {
   return options;
 }
 
+/// The chip is the one that was measured, whichever a compiled file names.
+std::unique_ptr<Workload> workload_for(const Chip& chip, ModuleSource source) {
+  source.chip = chip;
+  if (source.carries_graph()) return make_compiled_workload(std::move(source), {});
+  return make_workload(kernel_of(std::move(source)));
+}
+
 }  // namespace
 
 struct Case::Ready {
-  KernelSource source;
+  std::string text;
   TaskGraph graph;
   RunRequest request;
   bool from_file = false;
 
-  /// A user's kernel runs as under `run`, which refuses a time that rests on an argument that was left out. A
-  /// built-in one has its sizes in its text.
+  /// A user's file is built and run as under `run`, which refuses a time that rests on an argument that was
+  /// left out.
+  static Ready of_file(const Measurement& row, const Settings& settings, const Chip& chip) {
+    ModuleSource source = load_module(row.kernel, {.chip = default_chip_name(chip.arch)});
+    Ready ready{.text = source.text, .from_file = true};
+    const std::unique_ptr<Workload> workload = workload_for(chip, std::move(source));
+    ArgumentSpecs specs;
+    for (const auto& [name, value] : settings.all())
+      specs.assignments.push_back(fmt::format("{}={}", name, value));
+    const KernelSource* kernel = workload->kernel_source();
+    ready.request.arguments = bind_arguments(
+        workload->parameters(), kernel != nullptr ? "@" + kernel->kernel.name : row.kernel, specs, {});
+    ready.request.arguments = workload->complete(ready.request, std::nullopt);
+    ready.graph = workload->build({.compile = options_for(row.choices), .blocks = row.blocks}).graph;
+    return ready;
+  }
+
+  /// A built-in kernel has its sizes in its text. Some have no flags on purpose.
+  static Ready of_generator(const Measurement& row, const Settings& settings, const Chip& chip) {
+    const int blocks = row.blocks.value_or(1);
+    const KernelSource source =
+        parse_kernel_for(chip, row.kernel, generate_kernel(row.kernel, chip.arch, blocks, settings));
+    Compiled compiled =
+        source.locating_errors([&] { return compile(source.kernel, chip, {.sync = SyncMode::Keep}); });
+    return {source.text,
+            single_task_graph(std::move(compiled), blocks, source.path, source.text),
+            {.arguments = bind_arguments(source.kernel, {}, {})}};
+  }
+
   RunResult run(const Chip& chip, const RunRequest& how) const {
     if (from_file) return Simulator().run_graph(graph, chip, how);
-    return source.locating_errors([&] { return Simulator().run(graph.tasks[0].compiled, chip, how); });
+    return locating_errors(graph.tasks[0],
+                           [&] { return Simulator().run(graph.tasks[0].compiled, chip, how); });
   }
 };
 
@@ -56,35 +90,23 @@ InputError in_case(const Measurement& row, const InputError& error) {
 
 Case::Case(Measurement row, Chip chip) : row_(std::move(row)), chip_(std::move(chip)) {
   const Settings settings(row_.settings);
-  const bool from_file = row_.kernel.ends_with(".pto");
   // A published kernel for the 950 also uses the top of UB, which the vendor's compilers keep for themselves.
-  if (!from_file) chip_.capacity[Space::UB] += settings.number_or("extra_ub", 0);
-  const auto ready = std::make_shared<Ready>(
-      Ready{parse_kernel_for(chip_, row_.kernel,
-                             from_file ? read_text_file(row_.kernel)
-                                       : generate_kernel(row_.kernel, chip_.arch, row_.blocks, settings))});
-  ready->from_file = from_file;
-  ArgumentSpecs specs;
-  if (from_file)
-    for (const auto& [name, value] : settings.all())
-      specs.assignments.push_back(fmt::format("{}={}", name, value));
-  ready->source.locating_errors([&] {
-    // Some published kernels have no flags on purpose.
-    Compiled compiled =
-        compile(ready->source.kernel, chip_,
-                from_file ? options_for(row_.choices) : CompileOptions{.sync = SyncMode::Keep});
-    require_valid_addresses(compiled.kernel, chip_);
-    ready->graph =
-        single_task_graph(std::move(compiled), row_.blocks, ready->source.path, ready->source.text);
-  });
-  ready->request = {.arguments = bind_arguments(ready->source.kernel, specs, {}),
-                    .blocks = row_.blocks,
-                    .check = false,
-                    .timing = {.warm_l2 = row_.warm_l2}};
-  ready_ = ready;
+  if (!row_.has_file()) chip_.capacity[Space::UB] += settings.number_or("extra_ub", 0);
+  Ready ready =
+      row_.has_file() ? Ready::of_file(row_, settings, chip_) : Ready::of_generator(row_, settings, chip_);
+  require_valid_addresses(ready.graph, chip_);
+  if (ready.graph.tasks.size() > 1 && std::ranges::max(row_.measured.pipe_us) > 0)
+    fail("a profiler's pipe times are of one launch, but {} has {}; leave them empty", row_.kernel,
+         ready.graph.tasks.size());
+  ready.request.blocks = ready.graph.tasks[0].blocks;
+  ready.request.check = false;
+  ready.request.timing.warm_l2 = row_.warm_l2;
+  ready_ = std::make_shared<Ready>(std::move(ready));
 }
 
-const std::string& Case::text() const { return ready_->source.text; }
+const std::string& Case::text() const { return ready_->text; }
+
+int Case::blocks() const { return ready_->request.blocks; }
 
 Times Case::predict(const Chip& chip, const std::string& model) const try {
   RunRequest request = ready_->request;
@@ -97,7 +119,8 @@ Times Case::predict(const Chip& chip, const std::string& model) const try {
   const Timing& timing = *result.timing;
   Times times{(timing.time_us - timing.launch_us) * row_.scale +
               (row_.includes_launch ? timing.launch_us : 0)};
-  std::map<std::string, double> pipes_us = profiled_pipes_us(timing, row_.blocks);
+  if (ready_->graph.tasks.size() > 1) return times;
+  std::map<std::string, double> pipes_us = profiled_pipes_us(timing, blocks());
   for (size_t i = 0; i < kPipeColumns.size(); ++i)
     times.pipe_us[i] = row_.scale * pipes_us[std::string(kPipeColumns[i].name)];
   return times;
@@ -105,12 +128,13 @@ Times Case::predict(const Chip& chip, const std::string& model) const try {
   throw in_case(row_, error);
 }
 
-std::vector<std::string> Case::faults() const {
+CaseFaults Case::faults() const try {
   RunRequest request = ready_->request;
   request.check = true;
-  std::vector<std::string> messages;
-  for (const Finding& finding : ready_->run(chip_, request).findings) messages.push_back(finding.message);
-  return messages;
+  RunResult result = ready_->run(chip_, request);
+  return {ready_->graph.tasks[result.faulty_task], std::move(result.findings)};
+} catch (const InputError& error) {
+  throw in_case(row_, error);
 }
 
 }  // namespace ptolab::validation

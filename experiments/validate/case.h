@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "compiler/task_graph.h"
 #include "experiments/validate/measurements.h"
 #include "models/chip.h"
+#include "sim/finding.h"
 #include "support/error.h"
 
 namespace ptolab::validation {
@@ -20,6 +22,12 @@ std::optional<Chip> chip_under_study(const std::string& measured_on, const Chip&
 /// `error`, saying which row it arose in.
 InputError in_case(const Measurement& row, const InputError& error);
 
+/// What the checker finds, in the task to whose text the lines refer.
+struct CaseFaults {
+  const Task& task;
+  std::vector<Finding> findings;
+};
+
 class Case {
  public:
   /// Compiles the row's kernel.
@@ -29,10 +37,11 @@ class Case {
   const Chip& chip() const { return chip_; }
   /// The kernel, as .pto text.
   const std::string& text() const;
+  /// The launch size of its first task.
+  int blocks() const;
   /// `chip` may differ from chip() only in timing.
   Times predict(const Chip& chip, const std::string& model) const;
-  /// What the checker finds, one message each.
-  std::vector<std::string> faults() const;
+  CaseFaults faults() const;
 
  private:
   struct Ready;

@@ -74,7 +74,8 @@ class Row {
     return value;
   }
 
-  int blocks() const {
+  std::optional<int> blocks() const {
+    if (text("blocks").empty()) return std::nullopt;
     table_.whole_number(row_, table_.column({"blocks"}));
     return static_cast<int>(number("blocks", 1, 1e6));
   }
@@ -120,7 +121,7 @@ Measurement measurement_of(const CsvTable& table, size_t index) {
       .source = row.text("source"),
       .place = fmt::format("{}:{}", table.path(), table.line(index)),
       .choices = row.text("choices")};
-  if (measurement.kernel.ends_with(".pto"))
+  if (measurement.has_file())
     measurement.kernel = std::filesystem::path(table.path()).parent_path() / measurement.kernel;
   row.required("time_us");
   measurement.measured.time_us = row.number("time_us", 0, kLongestUs);

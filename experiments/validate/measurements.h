@@ -38,10 +38,10 @@ struct Measurement {
   std::string name;
   std::string chip;  ///< Empty for whichever chip is asked about.
   Role role = Role::Fit;
-  std::string ladder;    ///< Rows with the same one do the same job in different ways.
-  std::string kernel;    ///< The name of a built-in kernel, or the path of a .pto file.
-  std::string settings;  ///< name=value words: a built-in kernel's settings, or a file's arguments.
-  int blocks = 1;
+  std::string ladder;         ///< Rows with the same one do the same job in different ways.
+  std::string kernel;         ///< The name of a built-in kernel, or the path of a .pto file.
+  std::string settings;       ///< name=value words: a built-in kernel's settings, or a file's arguments.
+  std::optional<int> blocks;  ///< Without it, what a compiled file carries, or else 1.
   bool warm_l2 = false;
   bool includes_launch = true;
   double scale = 1;  ///< The measured kernel repeats this one's work so many times.
@@ -50,6 +50,8 @@ struct Measurement {
   std::string place;  ///< The table and line, for messages.
   std::string
       choices;  ///< How to compile a .pto file, as in "sync=minimal buffers=2"; empty for the defaults.
+
+  bool has_file() const { return kernel.ends_with(".pto"); }
 };
 
 /// The published figures that ship with ptolab.

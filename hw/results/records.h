@@ -33,6 +33,14 @@ inline constexpr const char* kOneBlock = "one block";
 inline constexpr const char* kStandInWarning =
     "A stand-in made up these times. They say nothing about hardware.\n";
 
+/// A tensor that a run took.
+struct RunInput {
+  std::string dtype;
+  std::optional<std::vector<int64_t>> shape;
+  /// Of a .pto kernel. It may be an output, and its shape is that of a file, of which a part may be unused.
+  bool is_pointer = false;
+};
+
 struct ResultRecord {
   std::string name;  ///< Empty if the choices, with the detail `file`, say what ran.
   KnobSettings choices;
@@ -45,6 +53,7 @@ struct ResultRecord {
   std::map<std::string, std::string> details;
   std::map<std::string, double> pipe_ratios;  ///< Busy shares, of pipes whose times the file lacks.
   std::string plain_name;  ///< The name with its numbers as their table means them; empty if it has no table.
+  std::vector<RunInput> inputs;  ///< From the JSON of `run`.
 
   /// Empty if there is none.
   std::string detail(const std::string& key) const;

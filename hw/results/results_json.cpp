@@ -30,6 +30,15 @@ void take_simulated_pipes(const Json& cores, ResultRecord& record) {
   }
 }
 
+std::vector<RunInput> inputs_of(const Json& list) {
+  std::vector<RunInput> inputs;
+  for (const Json& entry : list) {
+    inputs.push_back({.dtype = entry.at("dtype"), .is_pointer = entry.at("role") == "pointer"});
+    if (entry.contains("shape")) inputs.back().shape = entry["shape"].get<std::vector<int64_t>>();
+  }
+  return inputs;
+}
+
 /// What `entry` does not say, it may have in common with its neighbours in `whole`.
 ResultRecord record_of(const Json& entry, const Json& whole) {
   const auto find = [&](std::string_view name) -> const Json* {
@@ -84,6 +93,7 @@ std::vector<ResultRecord> records_of(const Json& whole) {
   } else if (whole.contains("time_us")) {
     records.push_back(record_of(whole, whole));
     records[0].name = whole.value("kernel", whole.value("name", "run"));
+    if (whole.contains("record_hash")) records[0].inputs = inputs_of(whole.value("inputs", Json::array()));
   } else {
     fail("it has none of the keys records, candidates, cases and time_us");
   }

@@ -45,7 +45,7 @@ GlobalMemory::GlobalMemory(const Kernel& kernel, const Arguments& arguments, int
   for (size_t i = 0; i < arguments.size(); ++i) {
     buffers_[i].element = kernel.parameters[i].type.element;
     buffers_[i].argument = &arguments[i];
-    bytes_used_ += given_bytes(static_cast<int>(i)).value_or(0);
+    if (arguments[i].tensor) bytes_used_ += std::ssize(arguments[i].tensor->bytes);
   }
   charge(0);
 }
@@ -112,8 +112,9 @@ Word GlobalMemory::read_element(int buffer, int64_t offset, Element element) {
 std::optional<int64_t> GlobalMemory::given_bytes(int buffer) const {
   const Argument* argument =
       static_cast<size_t>(buffer) < buffers_.size() ? buffers_[buffer].argument : nullptr;
-  if (argument == nullptr || !argument->tensor) return std::nullopt;
-  return static_cast<int64_t>(argument->tensor->bytes.size());
+  if (argument == nullptr) return std::nullopt;
+  if (!argument->tensor) return argument->room;
+  return std::min<int64_t>(std::ssize(argument->tensor->bytes), argument->room.value_or(INT64_MAX));
 }
 
 void GlobalMemory::note_extent(int index, int64_t end, std::span<const int64_t> shape) {
@@ -135,7 +136,8 @@ Tensor GlobalMemory::contents(int index) {
   const Buffer& buffer = buffer_at(index);
   const int64_t size = given_bytes(index).value_or(buffer.extent);
   charge(size);
-  Tensor tensor{buffer.element, given_bytes(index) ? buffer.argument->tensor->shape : buffer.shape};
+  const Tensor* given = buffer.argument != nullptr ? buffer.argument->tensor.get() : nullptr;
+  Tensor tensor{buffer.element, given != nullptr ? given->shape : buffer.shape};
   const int64_t count = size / size_of(buffer.element);
   if (std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies()) != count)
     tensor.shape = {count};

@@ -17,7 +17,8 @@ class GlobalMemory {
   void write(int buffer, int64_t offset, int64_t size, const char* from);
   Word read_element(int buffer, int64_t offset, Element element);
 
-  /// The size of a tensor that was given. A made-up one is as large as its views say.
+  /// The size that was given, by contents or as Argument::room. Any other buffer is as large as its views
+  /// say.
   std::optional<int64_t> given_bytes(int buffer) const;
   /// Records that the buffer holds at least `end` bytes, seen as a dense array of `shape` if that is known.
   void note_extent(int buffer, int64_t end, std::span<const int64_t> shape = {});

@@ -28,10 +28,10 @@ def view(tag, shape, start=0, strides=None, tensor=1, dtype="FLOAT32"):
     )
 
 
-def write_deps(ptolab, tasks):
+def write_deps(ptolab, tasks, tensors=()):
     edges = [{"pred": str(p), "succ": str(i)} for i, t in enumerate(tasks) for p in t["after"]]
     tasks = [{"task_id": str(i), **t} for i, t in enumerate(tasks)]
-    return ptolab.write("deps.json", json.dumps({"tasks": tasks, "tensors": [], "edges": edges}))
+    return ptolab.write("deps.json", json.dumps({"tasks": tasks, "tensors": tensors, "edges": edges}))
 
 
 def replay(ptolab, tasks, *options, status=0, **chip):
@@ -503,8 +503,8 @@ def side_file(ptolab, **tables):
     return "--args", ptolab.write("side.json", json.dumps(tables))
 
 
-def copying(source, target, after=(), start=0):
-    arguments = [view("INPUT", [8192], start, tensor=source), view("OUTPUT_EXISTING", [8192], tensor=target)]
+def copying(source, target, after=(), start=0, length=8192):
+    arguments = [view("INPUT", [length], start, tensor=source), view("OUTPUT_EXISTING", [length], tensor=target)]
     return task(us=None, after=after, args=[*arguments, view("INPUT", [1], tensor=9, dtype="INT32")])
 
 
@@ -518,7 +518,8 @@ def test_missing_scalars_bring_no_l2_hits_and_given_ones_do(ptolab):
     assert hit_rate(tasks) == 0
     assert "no L2 hits where addresses depend on %at" in ptolab("replay", "deps.json", *kernels).stdout
     assert hit_rate(tasks, kernels={"copy": {"at": 0}}) == 0.5
-    assert hit_rate(tasks, kernels={"copy": {"at": 0}}, tasks={"1": [4096]}) == 0.25
+    wide = copying(1, 3, [0], length=12288)
+    assert hit_rate([tasks[0], wide], kernels={"copy": {"at": 0}}, tasks={"1": [4096]}) == 0.25
     assert hit_rate([tasks[0], copying(1, 3, [0], start=8192)], kernels={"copy": [0]}) == 0
     for tables, message in [
         ({"version": 2}, "has version 2"),
@@ -586,6 +587,54 @@ def test_a_faulty_kernel_has_no_time(ptolab, kind, spoil, scalars):
     done = ptolab("replay", "deps.json", *options, status=1)
     assert "any_name.pto:" in done.stderr and " us" not in done.stdout
     assert replay(ptolab, tasks, *options, "--no-check")["time_us"] > 0
+
+
+def adding(ptolab, first, *sizes, tensors=(), others=()):
+    """The arguments of a replay with a task of the f16 add for each size. Only `first` is a small tensor."""
+    tasks = []
+    for number in range(len(sizes)):
+        rest = [view("INOUT", [10**6], tensor=10 + 2 * number + k, dtype="FLOAT16") for k in (0, 1)]
+        tasks.append(task(us=None, block_num=2, args=[first, *rest]))
+    return (
+        write_deps(ptolab, [*tasks, *others], tensors),
+        *with_kernel(ptolab, "add", ptolab.example("add").read_text()),
+        *side_file(ptolab, tasks={str(number): [n] for number, n in enumerate(sizes)}),
+    )
+
+
+def halves(shape, **more):
+    return view("INPUT", shape, dtype="FLOAT16", **more)
+
+
+@pytest.mark.parametrize(
+    ("most", "first", "capture"),
+    [
+        (20000, halves([100, 200]), {}),
+        (20000, halves([20000], start=700), {}),
+        (99 * 300 + 200, halves([100, 200], strides=[300, 1]), {}),
+        (40000, view("INPUT", [20000], dtype="FLOAT32"), {}),
+        (20000, view("INPUT", [20000], dtype="A_LATER_TYPE"), {}),
+        (49300, halves([20000], start=700), {"tensors": [{"tensor_id": "1", "buffer_numel": "50000"}]}),
+        (30000, halves([20000]), {"others": [task(DUMMY, args=[halves([5000], start=25000)])]}),
+    ],
+)
+def test_a_kernel_stays_inside_the_buffers_of_its_task(ptolab, most, first, capture):
+    assert ptolab.json("replay", *adding(ptolab, first, most, **capture))["time_us"] > 0
+    report = ptolab.json("replay", *adding(ptolab, first, most, most + 1, **capture), status=1)
+    (finding,) = report["findings"]
+    assert (finding["kind"], finding["task"]) == ("bounds", "1") and "time_us" not in report
+    assert f"of %x, which has {2 * most}" in finding["message"]
+
+
+def test_a_tensor_of_unknown_size_bounds_nothing(ptolab):
+    assert ptolab.json("replay", *adding(ptolab, {"type": "INPUT", "tensor_id": "1"}, 50000))["time_us"] > 0
+
+
+def test_some_tasks_may_be_idle_but_not_all(ptolab):
+    assert ptolab.json("replay", *adding(ptolab, halves([64]), 0, 64, 0))["dispatches"] == 6
+    for options in ([], ["--no-check"]):
+        refusal = ptolab("replay", *adding(ptolab, halves([64]), 0, 0), *options, status=2).stderr
+        assert "no simulated kernel did any work" in refusal and "task 0 (add)" in refusal
 
 
 def test_a_missing_edge_between_simulated_tasks_is_a_race(ptolab):

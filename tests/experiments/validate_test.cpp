@@ -67,7 +67,7 @@ TEST(PublishedCases, KernelsWithFlagsAreCleanUnderTheChecker) {
   for (const Case& each : prepare_cases(published_measurements(), std::nullopt)) {
     const std::string& kernel = each.row().kernel;
     if (kernel != "add" && kernel != "gemm" && kernel != "nd_to_nz" && kernel != "serial_cube") continue;
-    EXPECT_THAT(each.faults(), IsEmpty()) << each.row().name;
+    EXPECT_THAT(each.faults().findings, IsEmpty()) << each.row().name;
   }
 }
 
