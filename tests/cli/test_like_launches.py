@@ -60,6 +60,13 @@ def test_runs_join_only_like_runs_and_tables(ptolab):
         ptolab("compare", first, table, status=status)
 
 
+def test_the_top_of_a_tunings_json_states_the_launch_of_all_its_rows(ptolab):
+    tuning = ptolab.json("tune", ptolab.example("add"), "--arg", "n=300", "--workers", 1, "-o", "tune.csv")
+    for launch, status in [(("n=300", "cold"), 0), (("n=400", "cold"), 2), (("n=300", "warm"), 2)]:
+        tuning["arguments"], tuning["l2"] = launch
+        ptolab("compare", ptolab.write("tune.json", json.dumps(tuning)), "tune.csv", status=status)
+
+
 @pytest.mark.parametrize("changed", ["float16[8, 128]", "float[8, 256]"])
 def test_a_graph_that_was_edited_is_another_launch(ptolab, changed):
     for name, tensor in [("before.json", "float[8, 128]"), ("after.json", changed)]:

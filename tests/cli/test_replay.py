@@ -504,7 +504,10 @@ def side_file(ptolab, **tables):
 
 
 def copying(source, target, after=(), start=0, length=8192):
-    arguments = [view("INPUT", [length], start, tensor=source), view("OUTPUT_EXISTING", [length], tensor=target)]
+    arguments = [
+        view("INPUT", [length], start, tensor=source),
+        view("OUTPUT_EXISTING", [length], tensor=target),
+    ]
     return task(us=None, after=after, args=[*arguments, view("INPUT", [1], tensor=9, dtype="INT32")])
 
 
