@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "hw/ascend/card.h"
+#include "hw/ascend/card_chip.h"
 #include "hw/pgo/own_files.h"
 #include "hw/pgo/search_folder.h"
 #include "support/process.h"
@@ -51,6 +51,8 @@ class MeasureCommand final : public Command {
       if (json) print_json({{"records", nlohmann::ordered_json::array()}, {"failure", failure.what()}});
       print_diagnostic(fmt::format("ptolab: error: {}\n", failure.what()));
       return kExitFaulty;
+    } catch (const WrongCard& wrong) {
+      throw InputError(wrong.for_export());
     }
   }
 
@@ -74,20 +76,30 @@ void MeasuringStep::add_to(std::vector<Option>& options) {
        {"--topn-file", "OUT", &topn_path_, "Also write the fastest in Autofuse's top-N format"}});
 }
 
-std::string MeasuringStep::begin(const std::string& device, std::optional<int> top) {
+void MeasuringStep::require_apart(const std::string& output) const {
+  const std::string& folder = import_folder_.empty() ? export_folder_ : import_folder_;
+  if (!folder.empty() && !output.empty() && is_search_file(folder, output))
+    fail("the output {} would replace a file of the search in {}; name another output", output, folder);
+}
+
+std::string MeasuringStep::begin(const std::string& device, std::optional<int> top,
+                                 std::vector<std::string> outputs) {
   card_ = ascend_card_of(device);
   top_ = top;
   if (shortlist_ < 1) fail("--shortlist must be at least 1, but is {}", shortlist_);
   if (!import_folder_.empty() && (card_ || !export_folder_.empty()))
     fail("--import takes times that exist, so it goes with neither --export nor --device ascend");
-  if (!topn_path_.empty()) {
-    require_topn(top.value_or(1));
-    topn_file_.emplace(topn_path_);
-  }
+  if (!topn_path_.empty()) require_topn(top.value_or(1));
+  // Until a search is measured, its top-N file may be the simulator's.
+  if (card_ || !import_folder_.empty() || std::filesystem::path(topn_path_).filename() != kTopnName)
+    outputs.push_back(topn_path_);
+  for (const std::string& output : outputs) require_apart(output);
   if (card_) find_cann();
   if (!export_folder_.empty()) require_exportable(export_folder_);
   if (!export_folder_.empty() && card_) require_own_topn(std::filesystem::path(export_folder_) / kTopnName);
   if (!import_folder_.empty()) measured_ = read_measured_search(import_folder_);
+  if (!export_folder_.empty()) new_folder_.emplace(export_folder_);
+  if (!topn_path_.empty()) topn_file_.emplace(topn_path_);
   return card_ ? "sim" : device;
 }
 

@@ -4,6 +4,7 @@
 #include "experiments/pgo/measure.h"
 #include "experiments/pgo/shortlist.h"
 #include "support/files.h"
+#include "support/new_folder.h"
 
 namespace ptolab {
 
@@ -12,8 +13,9 @@ class MeasuringStep {
  public:
   void add_to(std::vector<Option>& options);
 
-  /// Checks the options and the machine before the search. Returns the device to search on.
-  std::string begin(const std::string& device, std::optional<int> top);
+  /// Checks the options and the machine before the search. `outputs` are the command's other files, or empty.
+  /// Returns the device to search on.
+  std::string begin(const std::string& device, std::optional<int> top, std::vector<std::string> outputs);
   /// With a card, only what it has checked and timed stays in the ranking.
   void finish(Tuning& tuning, const Chip& chip);
 
@@ -21,6 +23,7 @@ class MeasuringStep {
   std::string text() const;
 
  private:
+  void require_apart(const std::string& output) const;
   void measure(Tuning& tuning, const Chip& chip);
 
   int shortlist_ = kUsualShortlist;
@@ -29,6 +32,7 @@ class MeasuringStep {
 
   ResultSet exported_;
   std::optional<MeasuredSearch> measured_;
+  std::optional<NewFolder> new_folder_;  ///< Outputs may lie in the export's folder.
   std::optional<OutputFile> topn_file_;
 };
 

@@ -9,6 +9,7 @@
 #include "cli/kernel_command.h"
 #include "cli/measuring_step.h"
 #include "cli/progress_bar.h"
+#include "experiments/tuning/generator_command.h"
 #include "experiments/tuning/report.h"
 #include "experiments/tuning/table.h"
 #include "support/files.h"
@@ -51,7 +52,7 @@ class TuneCommand final : public KernelCommand {
 
   int run() override {
     if (top_ == 0) fail("--topn must be at least 1, but is 0");
-    device_ = measuring_.begin(device_, top_);
+    device_ = measuring_.begin(device_, top_, {output_, tuning_table_, search_.journal});
     const std::unique_ptr<Device> device = open_device(device_);
     std::optional<OutputFile> table;
     if (!output_.empty()) table.emplace(output_);
@@ -59,6 +60,8 @@ class TuneCommand final : public KernelCommand {
     Tuning tuning = search(*device);
     print_warnings(tuning.warnings);
     measuring_.finish(tuning, chip_);
+    if (blocks_ && !tuning.ranked.empty() && tuning.ranked[0].build.blocks)
+      blocks_ = tuning.ranked[0].build.blocks;
     if (table && !(tuning.ranked.empty() && tuning.rejected.empty())) {
       table->write(to_csv(tuning, chip_, model_));
       table->commit();
@@ -108,6 +111,7 @@ class TuneCommand final : public KernelCommand {
                            .source = source_options_,
                            .bind = [this](Workload& first) { return bind(first); }};
     for (const std::string& parameter : parameters_) result.parameters.push_back(parse_parameter(parameter));
+    if (!generate_) claim_command_files(files_, result.parameters);
     return result;
   }
 
@@ -122,7 +126,7 @@ class TuneCommand final : public KernelCommand {
     return request;
   }
 
-  /// All that `run` needs besides the file and the arguments to give the candidate's time.
+  /// All that `run` needs besides the file and the given arguments to give the candidate's time.
   nlohmann::ordered_json options_of(const Candidate& candidate) const {
     nlohmann::ordered_json object = options_json(
         candidate, !candidate.is_generated && workloads_[candidate.rival]->kernel_source() == nullptr);
@@ -138,6 +142,7 @@ class TuneCommand final : public KernelCommand {
                    {"dim", loading.dimensions},
                    {"model", name_or_path(model_, !model_.ends_with(".so"))},
                    {"l2", warm_l2_ ? "warm" : "cold"}});
+    if (argument_specs_.seed) object["seed"] = *argument_specs_.seed;
     if (!source.entry.empty()) object["entry"] = source.entry;
     const auto if_changed = [&](const char* key, auto value, auto usual) {
       if (value != usual) object[key] = value;
@@ -158,6 +163,8 @@ class TuneCommand final : public KernelCommand {
       nlohmann::ordered_json object{
           {"kernel", kernel_}, {"chip", chip_.name}, {"model", model_}, {"assumed", assumed_}};
       if (blocks_) object["blocks"] = *blocks_;
+      object["l2"] = warm_l2_ ? "warm" : "cold";
+      if (!tuning.ranked.empty()) object["arguments"] = job_arguments(tuning.rebuild(tuning.ranked[0]));
       add_to_json(tuning, top_, object);
       if (!tuning.ranked.empty()) object["options"] = options_of(tuning.ranked[0]);
       measuring_.add_to_json(object);
@@ -182,7 +189,7 @@ class TuneCommand final : public KernelCommand {
   std::vector<std::unique_ptr<Workload>> workloads_;
   std::string kernel_;
   Chip chip_;
-  std::optional<int> blocks_;  ///< A graph's tasks have their own.
+  std::optional<int> blocks_;  ///< The winner's. A graph's tasks have their own.
   std::string assumed_;
   bool warm_l2_ = false;
 };

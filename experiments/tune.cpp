@@ -78,11 +78,13 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
       continue;
     }
     fingerprints.push_back(common + hash_of(source->text) + source->kernel.name);
+    const int blocks =
+        fixed.blocks.value_or(number > 0 ? source->blocks.value_or(request.blocks) : request.blocks);
     for (const CompileOptions& choices :
          number > 0 ? std::vector<CompileOptions>(1) : choice_space(&source->kernel, fixed.compile))
       candidates.push_back({.file = each->path(),
                             .choices = resolve_choices(source->kernel, choices),
-                            .build = {.compile = choices, .blocks = fixed.blocks.value_or(request.blocks)},
+                            .build = {.compile = choices, .blocks = blocks},
                             .rival = number});
   }
 
@@ -100,9 +102,12 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
   for (Attempt& attempt : runner.run(candidates, true, candidates.size()))
     attempts.push_back(std::move(attempt));
   const auto is_timed_rival = [](const Attempt& each) { return each.is_timed() && each.candidate.rival > 0; };
+  std::string failure;
   if (request.check && std::ranges::any_of(attempts, is_timed_rival))
-    OutputJudge(runner, workload, request, options).hold_rivals_to(reference_in(attempts), attempts);
+    failure =
+        OutputJudge(runner, workload, request, options).hold_rivals_to(reference_in(attempts), attempts);
   Tuning tuning = runner.finish(std::move(attempts));
+  tuning.failure = std::move(failure);
   tuning.searches = std::move(search.kernels);
   return tuning;
 }

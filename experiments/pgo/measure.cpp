@@ -1,6 +1,7 @@
 #include "experiments/pgo/measure.h"
 
 #include <dlfcn.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -60,6 +61,43 @@ void check_result(const std::string& path, int topn, const std::vector<TopnRecor
     if (std::ranges::count(tilings, record) == 0) fail("{} has a tiling that is not of this search", path);
 } catch (const InputError& error) {
   throw MeasuringFailed(fmt::format("the runner's result is refused: {}", error.what()));
+}
+
+/// What a record says of its run that does not hold for this search, as far as that can be told.
+std::vector<std::string> differences_of(const ResultRecord& record, const Runnable& ours) {
+  std::vector<std::string> differences;
+  const auto compare = [&](const char* key, std::string_view title, const std::string& own) {
+    if (const std::string theirs = record.detail(key); !theirs.empty() && theirs != own)
+      differences.push_back(fmt::format("{} '{}' there, but '{}' here", title, theirs, own));
+  };
+  compare("l2", "--l2 is", ours.request.timing.warm_l2 ? "warm" : "cold");
+  compare("arguments", "the arguments are",
+          record.details.contains("kernel") ? scalar_arguments(ours) : job_arguments(ours));
+  if (record.figures.contains("blocks") && is_bare_kernel(ours.build.graph) &&
+      record.figures.at("blocks") != ours.build.graph.tasks[0].blocks)
+    differences.push_back(fmt::format("the launch has {} block(s) there, but {} here",
+                                      record.figures.at("blocks"), ours.build.graph.tasks[0].blocks));
+  return differences;
+}
+
+[[noreturn]] void refuse_import(const MeasuredSearch& search, const ResultRecord& record,
+                                const Tuning& tuning) {
+  // Rivals and points have launches and names of their own.
+  const auto is_alike = [&](const Candidate& each) {
+    return each.file == record.detail("file") &&
+           (!each.is_generated || std::ranges::includes(record.choices, each.build.settings));
+  };
+  const auto alike = std::ranges::find_if(tuning.ranked, is_alike);
+  const std::vector<std::string> differences =
+      differences_of(record, tuning.rebuild(alike != tuning.ranked.end() ? *alike : tuning.ranked.at(0)));
+  if (!differences.empty())
+    fail("{} is of another search: {}; give the options that it was exported with", search.measured.path,
+         fmt::join(differences, "; "));
+  fail(
+      "{} is of another search: this one has no '{}' with the same kernel, chip and arguments; give the "
+      "file and the options that it was exported with, or export and measure again if another version of "
+      "ptolab compiled it",
+      search.measured.path, record.label());
 }
 
 std::vector<const ResultRecord*> fastest_first(const ResultSet& results) {
@@ -130,8 +168,14 @@ MeasuredSearch read_measured_search(const std::string& folder) {
 
 void require_measured_on(const MeasuredSearch& search, const Chip& chip) {
   const LaunchPlan plan = PlanBuilder(chip, {}).finish();
-  for (const ResultRecord& record : search.measured.records)
+  for (const ResultRecord& record : search.measured.records) {
+    if (record.details.contains("chip") && record.detail("chip") != chip.name)
+      fail(
+          "{} is of another search: the chip is '{}' there, but '{}' here; give the --chip that it was "
+          "exported with",
+          search.measured.path, record.detail("chip"), chip.name);
     if (record.details.contains("card")) require_card_is_chip({record.detail("card")}, plan);
+  }
 }
 
 void adopt_measurements(const MeasuredSearch& search, Tuning& tuning) {
@@ -139,11 +183,7 @@ void adopt_measurements(const MeasuredSearch& search, Tuning& tuning) {
   const std::vector<ResultRecord>& records = search.measured.records;
   for (const ResultRecord& record : records)
     if (record.details.contains("hash") && std::ranges::count(identities, record.detail("hash")) == 0)
-      fail(
-          "{} is of another search: this one has no '{}' with the same kernel, chip and arguments; give the "
-          "file and the options that it was exported with, or export and measure again if another version of "
-          "ptolab compiled it",
-          search.measured.path, record.label());
+      refuse_import(search, record, tuning);
 
   std::vector<Candidate> ranked, failed;
   for (size_t i = 0; i < identities.size(); ++i) {

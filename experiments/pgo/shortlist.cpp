@@ -103,7 +103,10 @@ class Exporter {
     } else {
       record.time_us = candidate.time_us;
       record.details["hash"] = identity;
-      if (graph.tasks.size() == 1) describe_launch(runnable, result.timing.value(), key, record);
+      if (graph.tasks.size() == 1)
+        describe_launch(runnable, result.timing.value(), key, record);
+      else
+        record.details["arguments"] = job_arguments(runnable);
     }
     search_.simulated.push_back(std::move(record));
   }
@@ -148,6 +151,16 @@ std::string scalar_arguments(const Runnable& runnable) {
     values[name] = is_float(type.element) ? fmt::format("{}", as_real(argument.scalar))
                                           : std::to_string(argument.scalar);
   }
+  return to_string(values);
+}
+
+std::string job_arguments(const Runnable& runnable) {
+  const TaskGraph& graph = runnable.build.graph;
+  if (is_bare_kernel(graph)) return scalar_arguments(runnable);
+  KnobSettings values;
+  for (const DimensionValues& some :
+       {graph.fixed_dimensions, dimensions_of(graph.parameters, runnable.request.arguments)})
+    for (const auto& [symbol, value] : some) values[symbol] = std::to_string(value);
   return to_string(values);
 }
 

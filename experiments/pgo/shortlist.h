@@ -22,5 +22,7 @@ std::string to_topn_bytes(const Tuning& tuning, int count, const ResultSet& expo
 
 /// The scalars of the first task, as NAME=VALUE words for --arg or a table of measurements.
 std::string scalar_arguments(const Runnable& runnable);
+/// Those of a .pto kernel, or a graph's dimensions in the same form.
+std::string job_arguments(const Runnable& runnable);
 
 }  // namespace ptolab

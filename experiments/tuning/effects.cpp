@@ -125,6 +125,7 @@ Difference difference_of(const Effects& effects, const Effects& reference, std::
                   : !wrong.empty() ? wrong
                                    : omission,
           .only_omits = excess.empty() && wrong.empty(),
+          .writes_more = !excess.empty(),
           .does_more = !excess.empty() || reads_more};
 }
 

@@ -29,9 +29,10 @@ struct Effects {
 Effects effects_of(const Runnable& runnable, const std::set<int>& scratch);
 
 struct Difference {
-  std::string text;         ///< Empty if they agree.
-  bool only_omits = false;  ///< It writes less than the reference, and what it writes is right.
-  bool does_more = false;   ///< It writes or reads something that the reference does not.
+  std::string text;          ///< Empty if they agree.
+  bool only_omits = false;   ///< It writes less than the reference, and what it writes is right.
+  bool writes_more = false;  ///< It computes elements that the reference does not.
+  bool does_more = false;    ///< It writes or reads something that the reference does not.
 };
 
 /// `owner` is what the text calls the reference. See MeasureOptions::tolerance.

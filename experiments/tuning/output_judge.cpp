@@ -69,9 +69,10 @@ std::vector<OutputJudge::Verdict> OutputJudge::run_jobs(const Candidate& referen
       const Effects& own = candidates[i] == &reference ? *wanted : other.emplace(effects(*candidates[i]));
       const Difference difference =
           difference_of(own, *wanted, name_of(reference), request_.measure.tolerance);
-      reply = {{"differs", difference.text},        {"only_omits", difference.only_omits},
-               {"does_more", difference.does_more}, {"effects", own.hash()},
-               {"work", own.footprint.work},        {"bytes", own.bytes()}};
+      reply = {{"differs", difference.text},           {"only_omits", difference.only_omits},
+               {"does_more", difference.does_more},    {"effects", own.hash()},
+               {"work", own.footprint.work},           {"bytes", own.bytes()},
+               {"writes_more", difference.writes_more}};
     } catch (const InputError& error) {
       reply = {{"error", error.what()}};
     }
@@ -85,11 +86,12 @@ std::vector<OutputJudge::Verdict> OutputJudge::run_jobs(const Candidate& referen
     if (reply.contains("error"))
       verdicts[i].failure = "its outputs cannot be compared: " + reply["error"].get<std::string>();
     else
-      verdicts[i] = {{},
-                     {reply.at("differs"), reply.at("only_omits"), reply.at("does_more")},
-                     reply.at("effects"),
-                     reply.at("work"),
-                     reply.at("bytes")};
+      verdicts[i] = {
+          {},
+          {reply.at("differs"), reply.at("only_omits"), reply.at("writes_more"), reply.at("does_more")},
+          reply.at("effects"),
+          reply.at("work"),
+          reply.at("bytes")};
     return verdicts[i].failure.empty();
   };
   const auto key_of = [&](size_t i) {
@@ -158,11 +160,28 @@ void OutputJudge::reject(const std::vector<Attempt*>& attempts, const std::vecto
   if (!lines.empty()) runner_.warn("rejected for their outputs:" + listed(lines));
 }
 
-void OutputJudge::hold_rivals_to(const Candidate& reference, std::vector<Attempt>& attempts) {
+std::string OutputJudge::hold_rivals_to(const Candidate& reference, std::vector<Attempt>& attempts) {
   std::vector<Attempt*> rivals;
   for (Attempt& attempt : attempts)
     if (attempt.is_timed() && attempt.candidate.rival > 0) rivals.push_back(&attempt);
-  reject(rivals, compare(reference, candidates_of(rivals)));
+  const std::vector<Verdict> verdicts = compare(reference, candidates_of(rivals));
+  std::vector<std::string> fuller;
+  for (size_t i = 0; i < rivals.size(); ++i) {
+    if (!verdicts[i].difference.writes_more) continue;
+    rivals[i]->candidate.rejected_because = "it may be wrong: " + verdicts[i].complaint();
+    fuller.push_back(fmt::format("{}: {}", name_of(rivals[i]->candidate), verdicts[i].complaint()));
+  }
+  if (fuller.empty()) {
+    reject(rivals, verdicts);
+    return {};
+  }
+  for (Attempt& attempt : attempts)
+    if (attempt.is_timed())
+      attempt.candidate.rejected_because = "it may be wrong: a rival writes more than " + name_of(reference);
+  return "the files' outputs differ, and it cannot be told which are right, since the first writes less than "
+         "a "
+         "rival (--scratch NAME leaves out a workspace):" +
+         listed(fuller);
 }
 
 std::string OutputJudge::hold_vote(std::vector<Attempt>& attempts) {

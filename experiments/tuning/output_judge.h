@@ -12,8 +12,9 @@ class OutputJudge {
   /// `first` makes up the arguments that the request leaves to a guess.
   OutputJudge(CandidateRunner& runner, Workload& first, RunRequest request, const TuneOptions& options);
 
-  /// Rejects the rivals that differ from `reference`.
-  void hold_rivals_to(const Candidate& reference, std::vector<Attempt>& attempts);
+  /// Rejects the rivals that differ from `reference`. If one writes what that leaves out, either may be
+  /// right, so it rejects every candidate and returns why.
+  std::string hold_rivals_to(const Candidate& reference, std::vector<Attempt>& attempts);
   /// Rejects a generator's points that differ from the majority. If that is no evidence, it rejects them all
   /// and returns why.
   std::string hold_vote(std::vector<Attempt>& attempts);

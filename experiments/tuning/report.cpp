@@ -20,6 +20,7 @@ Json candidate_json(const Candidate& candidate) {
               {"choices", choices_json(candidate.choices, candidate.build.settings)}};
   if (!candidate.build.settings.empty()) object["settings"] = candidate.build.settings;
   if (candidate.rival > 0) object["rival"] = candidate.rival;
+  if (candidate.build.blocks) object["blocks"] = *candidate.build.blocks;
   if (!candidate.label.empty()) object["label"] = candidate.label;
   if (candidate.estimate_us) object["estimate_us"] = *candidate.estimate_us;
   if (!candidate.rejected_because.empty()) {
@@ -129,6 +130,14 @@ std::string to_text(const Tuning& tuning, std::optional<int> top) {
   const bool has_rivals =
       std::ranges::any_of(tuning.ranked, is_rival) || std::ranges::any_of(tuning.rejected, is_rival);
   const auto file_of = [&](const Candidate& candidate) { return has_rivals ? "  " + candidate.file : ""; };
+  const auto blocks_of = [](const Candidate& candidate) { return candidate.build.blocks; };
+  const bool launches_differ =
+      std::ranges::adjacent_find(tuning.ranked, std::not_equal_to(), blocks_of) != tuning.ranked.end();
+  const auto launch_of = [&](const Candidate& candidate) {
+    return launches_differ && candidate.build.blocks && !candidate.build.settings.contains("blocks")
+               ? fmt::format("  on {} block(s)", *candidate.build.blocks)
+               : "";
+  };
   const bool abridged = !tuning.searches.empty();
 
   text += "rank     time_us  vs best  sync      memory   buffers  flags  barriers  source\n";
@@ -139,13 +148,13 @@ std::string to_text(const Tuning& tuning, std::optional<int> top) {
             : abridged && i >= kRowsShown && !is_baseline)
       continue;
     const Choices& choices = candidate.choices;
-    text += fmt::format("{:>4}  {:>10.3f}  {:>6.2f}x  {:<8}  {:<7}  {:<7}  {:>5}  {:>8}  {}{}{}{}\n", i + 1,
+    text += fmt::format("{:>4}  {:>10.3f}  {:>6.2f}x  {:<8}  {:<7}  {:<7}  {:>5}  {:>8}  {}{}{}{}{}\n", i + 1,
                         candidate.time_us, candidate.time_us / tuning.ranked[0].time_us,
                         kSyncModeNames[choices.sync], kMemoryModeNames[choices.memory],
                         buffers_name(choices.buffers), candidate.sites.sets, candidate.sites.barriers,
                         kTimeSourceNames[candidate.source], file_of(candidate),
                         candidate.label.empty() ? "" : "  (" + candidate.label + ")",
-                        differences(candidate, tuning.ranked[0]));
+                        differences(candidate, tuning.ranked[0]), launch_of(candidate));
   }
 
   size_t hidden = 0;
@@ -167,12 +176,12 @@ std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view mode
   std::string csv =
       "format_version,rank,file,chip,model,sync,memory,buffers,set_flag_sites,barrier_sites,time_us,source,"
       "rejected_because,settings,label,estimate_us,checked,record_hash,blocks,l2,arguments\n";
-  // What calibrate needs to launch a .pto kernel again. A graph's or a generator's launches differ.
-  std::string launch = ",,";
-  if (!tuning.ranked.empty() && tuning.searches.empty() && tuning.rebuild) {
+  // With the blocks, this is what calibrate needs to launch a .pto kernel again.
+  std::string setting = ",";
+  if (!tuning.ranked.empty() && tuning.rebuild) {
     const Runnable first = tuning.rebuild(tuning.ranked[0]);
-    launch = fmt::format("{},{},{}", first.build.graph.tasks[0].blocks,
-                         first.request.timing.warm_l2 ? "warm" : "cold", csv_quoted(scalar_arguments(first)));
+    setting = fmt::format("{},{}", first.request.timing.warm_l2 ? "warm" : "cold",
+                          csv_quoted(job_arguments(first)));
   }
   size_t rank = 0;
   for (const std::vector<Candidate>* list : {&tuning.ranked, &tuning.rejected}) {
@@ -185,10 +194,11 @@ std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view mode
           kMemoryModeNames[choices.memory], buffers_name(choices.buffers), candidate.sites.sets,
           candidate.sites.barriers, timed ? fmt::format("{}", candidate.time_us) : "",
           kTimeSourceNames[candidate.source], csv_quoted(candidate.rejected_because));
-      csv += fmt::format(",{},{},{},{},{},{}\n", csv_quoted(to_string(candidate.build.settings)),
+      csv += fmt::format(",{},{},{},{},{},{},{}\n", csv_quoted(to_string(candidate.build.settings)),
                          candidate.label,
                          candidate.estimate_us ? fmt::format("{:.6g}", *candidate.estimate_us) : "",
-                         candidate.checked, candidate.record_hash, launch);
+                         candidate.checked, candidate.record_hash,
+                         candidate.build.blocks ? std::to_string(*candidate.build.blocks) : "", setting);
     }
   }
   return csv;

@@ -5,6 +5,7 @@
 #include "compiler/text/literal.h"
 #include "experiments/fingerprint.h"
 #include "experiments/tuning/choices.h"
+#include "experiments/tuning/generator_command.h"
 #include "experiments/tuning/knob_search.h"
 #include "experiments/tuning/output_judge.h"
 #include "support/hash.h"
@@ -84,6 +85,7 @@ Candidate generate(const KernelGenerator& generator, const KnobSettings& setting
                                      : error.what();
     return candidate;
   }
+  const std::optional<int> carried = source->blocks;
   if (!kernels.first) {
     kernels.first = make_workload(std::move(*source));
     scratch_parameters(*kernels.first, options);
@@ -91,10 +93,12 @@ Candidate generate(const KernelGenerator& generator, const KnobSettings& setting
     kernels.fingerprint = fmt::format("{} {} {} {}", fingerprint_of(kernels.request), kernels.request.check,
                                       hash_of(to_toml(kernels.first->chip())), generator.source.entry);
   }
+  // What the first point carries is no size for the others.
+  const int usual = kernels.first->kernel_source()->blocks ? 1 : kernels.request.blocks;
   const auto blocks = settings.find("blocks");
   candidate.build.blocks = blocks != settings.end()
                                ? static_cast<int>(*parse_literal(blocks->second, Element::I32))
-                               : fixed.blocks.value_or(kernels.request.blocks);
+                               : fixed.blocks.value_or(carried.value_or(usual));
   return candidate;
 }
 
@@ -230,26 +234,7 @@ std::function<std::string(const KnobSettings&)> command_generator(std::vector<st
   if (words.empty()) fail("the generator's command is empty");
   const std::chrono::milliseconds timeout(static_cast<int64_t>(std::clamp(timeout_s * 1e3, 1.0, 1e12)));
   return [words = std::move(words), timeout](const KnobSettings& settings) {
-    std::vector<std::string> command;
-    KnobSettings unmentioned = settings;
-    unmentioned.erase("blocks");
-    for (std::string word : words) {
-      for (size_t open = 0; (open = word.find('{', open)) != std::string::npos;) {
-        const size_t close = word.find('}', open);
-        const auto found = close == std::string::npos
-                               ? settings.end()
-                               : settings.find(word.substr(open + 1, close - open - 1));
-        if (found == settings.end()) {
-          ++open;
-          continue;
-        }
-        unmentioned.erase(found->first);
-        word.replace(open, close - open + 1, found->second);
-        open += found->second.size();
-      }
-      command.push_back(std::move(word));
-    }
-    for (const auto& [name, value] : unmentioned) command.insert(command.end(), {"--" + name, value});
+    const std::vector<std::string> command = command_for(words, settings);
     ProcessResult result = run_process(command, {timeout});
     // A program that prints its usage gives the reason first, and one that prints a traceback gives it last.
     std::string said = result.last_error_line();

@@ -21,6 +21,14 @@ std::optional<Chip> shipped_chip_for(std::string_view soc) {
 
 }  // namespace
 
+std::string WrongCard::for_export() const {
+  const std::string_view text = what();
+  const size_t advice = text.rfind("; name "), option = text.rfind(" with --chip");
+  if (advice == std::string_view::npos || option == std::string_view::npos) return what();
+  return fmt::format("{}; export the search again for the card's chip,{}", text.substr(0, advice),
+                     text.substr(option));
+}
+
 void require_card_is_chip(const CardFacts& card, const LaunchPlan& plan) {
   const std::optional<Chip> shipped = shipped_chip_for(card.soc);
   const auto refuse = [&](const std::string& difference, bool shipped_fits) {

@@ -9,6 +9,10 @@ namespace ptolab {
 /// The card is another chip than the one under whose name its times would be reported.
 class WrongCard : public InputError {
   using InputError::InputError;
+
+ public:
+  /// The message for a folder, whose chip was settled when it was exported.
+  std::string for_export() const;
 };
 
 /// A shipped chip stands only for the card of its name. Any chip must have the card's cores, and the clock

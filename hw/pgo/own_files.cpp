@@ -5,6 +5,7 @@
 #include <regex>
 
 #include "hw/pgo/search_folder.h"
+#include "support/file_claims.h"
 #include "support/files.h"
 
 namespace ptolab {
@@ -16,6 +17,8 @@ namespace fs = std::filesystem;
 constexpr std::array<std::string_view, 7> kFixedFiles{
     kManifestName,         kSimulatedName,           "libtiling.so",           "tiling/tiling_data.h",
     "tiling/tiling_abi.h", "tiling/host_tiling.cpp", "tiling/tiling_table.cpp"};
+
+constexpr std::array kParts{"", "kernels", "data", "tiling"};
 
 [[noreturn]] void refuse(const fs::path& path) {
   fail(
@@ -62,7 +65,7 @@ void require_own(const fs::path& path, bool (*is_ours)(const std::string& path))
 std::set<std::string> earlier_export(const fs::path& folder) {
   const std::set<std::string> named = named_by_manifest(folder / kManifestName);
   std::set<std::string> found;
-  for (const fs::path part : {"", "kernels", "data", "tiling"}) {
+  for (const fs::path part : kParts) {
     std::error_code error;
     if (fs::exists(folder / part, error) && !fs::is_directory(folder / part, error)) refuse(folder / part);
     for (const fs::directory_entry& entry : fs::directory_iterator(folder / part, error)) {
@@ -73,6 +76,16 @@ std::set<std::string> earlier_export(const fs::path& folder) {
     }
   }
   return found;
+}
+
+bool is_search_file(const fs::path& folder, const std::string& path) {
+  const fs::path file = resolved_path(path);
+  const std::string name = file.filename();
+  const auto is_in = [&](const fs::path& part) { return resolved_path(folder / part / name) == file; };
+  if ((name == kMeasuredName || name == kTopnName || name.ends_with(kSearchFileEnding)) && is_in(""))
+    return true;
+  return std::ranges::any_of(
+      kParts, [&](const fs::path& part) { return is_export_name(part / name) && is_in(part); });
 }
 
 void require_own_measurements(const fs::path& folder, const std::string& name) {

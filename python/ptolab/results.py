@@ -149,7 +149,7 @@ class Tuning(Result):
     def options(self) -> dict[str, Any]:
         """The keywords with which `run`, `check` or `compile` builds the winner, for the same arguments.
 
-        Blocks, chip, dimensions, model and the like are under `defaults`, so that they can be given beside.
+        Blocks, chip, dimensions, seed and the like are under `defaults`, so that they can be given beside.
         """
         defaults = dict(self.report["options"])
         choices = {name: defaults.pop(name) for name in ("sync", "memory", "buffers", "set")}

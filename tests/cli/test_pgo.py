@@ -198,6 +198,46 @@ def test_a_result_goes_when_the_card_finds_it_wrong(ptolab, card, search):
     assert not (search / "topn.bin").exists() and not (search / "add_search.txt").exists()
 
 
+def test_outputs_do_not_replace_the_files_of_a_search(ptolab, card, tune, search):
+    ptolab("measure", search)
+    (ptolab.folder / "link").symlink_to(search)
+    before = {path: path.read_bytes() for path in search.rglob("*") if path.is_file()}
+    for path, option in itertools.product(before, ["-o", "--topn-file"]):
+        output = f"link/{path.relative_to(search)}"
+        assert "would replace" in ptolab(*tune, "--import", search, option, output, status=2).stderr
+    assert before == {path: path.read_bytes() for path in before}
+    ptolab(*tune, "--import", search, "-o", "search/all.csv")
+    for name in ("manifest.json", "measured.csv", "data/0.bin"):
+        done = ptolab(*tune, "--device", "ascend", "--export", "new", "-o", f"new/{name}", status=2)
+        assert "would replace" in done.stderr and not (ptolab.folder / "new").exists()
+
+
+def test_outputs_may_lie_in_the_folder_that_the_export_makes(ptolab, tune, tmp_path):
+    files = {"-o": "a/b/all.csv", "--topn-file": "a/b/topn.bin", "--journal": "a/kept"}
+    words = [*tune, "--export", "a/b/", *itertools.chain(*files.items())]
+    ptolab(*words, "--max-steps", 1, status=2)
+    assert not (tmp_path / "a").exists()
+    ptolab(*words)
+    assert all((tmp_path / name).stat().st_size > 0 for name in [*files.values(), "a/b/manifest.json"])
+
+
+@pytest.mark.parametrize("name", ["Ascend910B1 24 48 1", "Ascend950PR 32 64 1"])
+def test_measuring_on_another_card_asks_for_another_export(ptolab, card, search, name):
+    card.set(card=name)
+    assert "export the search again for the card's chip" in ptolab("measure", search, status=2).stderr
+
+
+def test_an_import_names_what_differs(ptolab, card, tune, search):
+    ptolab("measure", search)
+    for words, cause in [
+        ([*tune, "--l2", "warm"], "--l2 is 'cold' there, but 'warm' here"),
+        ([*tune, "--chip", "910b1"], "'910b2' there, but '910b1' here"),
+        ([*tune[:3], "n=5", *tune[4:]], "'n=100000' there, but 'n=5' here"),
+        ([*tune[:5], 3, *tune[6:]], "2 block(s) there, but 3 here"),
+    ]:
+        assert cause in ptolab(*words, "--import", search, status=2).stderr
+
+
 def test_times_of_another_card_are_not_imported(ptolab, card, tune, search):
     ptolab("measure", search)
     measured = search / "measured.csv"

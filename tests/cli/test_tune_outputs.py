@@ -130,6 +130,37 @@ def test_rivals_are_held_to_the_first_file(ptolab):
     assert [row["reason"][:5] for row in report["rejected"]] == ["wrong"] * 3
 
 
+def test_a_first_file_that_writes_less_than_a_rival_does_not_win(ptolab):
+    files = ptolab.write("short.pto", column_sums(64, columns=128)), ptolab.write("whole.pto", RIGHT["a"])
+    done = ptolab("tune", *files, "--json", status=1)
+    assert json.loads(done.stdout)["candidates"] == [] and "whole.pto: it writes 64 elements" in done.stderr
+    assert {row["file"] for row in ptolab.json("tune", *files, "--scratch", "y")["candidates"]} == set(files)
+    assert {row["file"] for row in ptolab.json("tune", *reversed(files))["candidates"]} == {"whole.pto"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "large"),
+    [
+        ("float", np.where(np.tri(32, 128), 0, -1e9)),
+        ("float16", np.where(np.arange(4096).reshape(32, 128) == 9, 60000, 0)),
+        ("float", np.arange(1, 4097).reshape(32, 128) * 1e6 * (np.arange(32)[:, None] % 4 > 0)),
+    ],
+    ids=["mask", "outlier", "rows"],
+)
+def test_large_values_do_not_hide_a_wrong_rival(ptolab, kind, large):
+    np.save(ptolab.folder / "m.npy", large.astype({"float": np.float32}.get(kind, kind)))
+    tensor = f"{kind}[32, 128]"
+    head = f'<ir_version: 8, opset_import: ["" : 17]> g ({tensor} x, {tensor} w, {tensor} m) => ({tensor} y)'
+    bodies = {
+        "first": "t = Add(x, w) y = Add(t, m)",
+        "same": "t = Add(x, m) y = Add(t, w)",
+        "less": "y = Add(x, m)",
+    }
+    files = [ptolab.write(f"{name}.onnxtxt", f"{head} {{ {body} }}") for name, body in bodies.items()]
+    report = ptolab.json("tune", *files, "--arg", "m=m.npy", "--budget", 1)
+    assert {row["file"] for row in report["candidates"]} == {"first.onnxtxt", "same.onnxtxt"}
+
+
 def test_graphs_and_kernels_are_rivals_alike(ptolab):
     bodies = {
         "first": "t = Add(x, x) y = Add(t, x)",

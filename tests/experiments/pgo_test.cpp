@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <cstring>
+#include <numeric>
+#include <random>
 #include <thread>
 
 #include "hw/ascend/output_check.h"
@@ -114,6 +116,52 @@ TEST(OutputCheck, AllowsRoundingButNothingElse) {
   EXPECT_TRUE(differs({1, -infinity}, {1, infinity}));
   EXPECT_TRUE(describe_mismatch(Element::I64, bytes_of<int64_t>({INT64_MAX}),
                                 bytes_of<int64_t>({INT64_MAX - 1}), {}));
+}
+
+bool mismatches(const std::vector<float>& actual, const std::vector<float>& expected) {
+  const auto view = [](const std::vector<float>& values) {
+    return std::string_view(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
+  };
+  return describe_mismatch(Element::F32, view(actual), view(expected), {}).has_value();
+}
+
+/// Sums of 64 terms, taken forwards and backwards. `place` puts the i-th into its tensor.
+std::array<std::vector<float>, 2> sums_in_two_orders(const std::function<float(size_t, float)>& place) {
+  std::mt19937 random(1);
+  std::array<std::vector<float>, 2> sums;
+  std::array<float, 64> terms{};
+  for (size_t i = 0; i < 1 << 15; ++i) {
+    for (float& term : terms) term = std::ldexp(static_cast<float>(random()), -31) - 1;
+    // Some cancel altogether.
+    if (i % 1001 == 500) terms[0] = -std::accumulate(terms.begin() + 1, terms.end(), 0.0F);
+    sums[0].push_back(place(i, std::accumulate(terms.begin(), terms.end(), 0.0F)));
+    sums[1].push_back(place(i, std::accumulate(terms.rbegin(), terms.rend(), 0.0F)));
+  }
+  return sums;
+}
+
+TEST(OutputCheck, LargeValuesNeitherHideErrorsNorForbidCancelling) {
+  const std::map<std::string, std::function<float(size_t, float)>> layouts{
+      {"outlier", [](size_t i, float x) { return i == 7 ? 1e9F : x; }},
+      {"causal mask", [](size_t i, float x) { return i % 256 > i / 256 ? -1e9F : x; }},
+      {"added mask", [](size_t i, float x) { return i % 10 != 0 ? x - 1e4F : x; }},
+      {"rows", [](size_t i, float x) { return i / 100 % 4 != 0 ? x * 1e8F : x; }},
+      {"columns", [](size_t i, float x) { return i % 32 == 3 ? x * 1e4F : x; }}};
+  for (const auto& [name, place] : layouts) {
+    auto [expected, actual] = sums_in_two_orders(place);
+    EXPECT_FALSE(mismatches(actual, expected)) << name;
+    for (float& value : actual) value += std::abs(value) < 100 ? 1 : 0;
+    EXPECT_TRUE(mismatches(actual, expected)) << name;
+  }
+}
+
+TEST(OutputCheck, LargeValuesThatAreTheSameExcuseNothing) {
+  const std::vector<float> rows =
+      sums_in_two_orders([](size_t i, float x) { return i / 4 % 8 != 0 ? x * 1e6F : x; })[0];
+  std::vector<float> doubled = rows;
+  for (size_t i = 0; i < rows.size(); ++i) doubled[i] *= i / 4 % 8 != 0 ? 1 : 2;
+  EXPECT_TRUE(mismatches(doubled, rows));
+  EXPECT_TRUE(mismatches({1, -1e9F, -1e9F, -1e9F}, {0, -1e9F, -1e9F, -1e9F}));
 }
 
 /// y = x, combined with a tile of which only the first half is loaded.

@@ -59,3 +59,9 @@ def test_they_are_those_of_the_point_or_the_rival_that_won():
     tuning = ptolab.tune(add(256), N, rivals=[add(512), add(16384)], blocks=2, event_ids=2)
     assert tuning.rival == 2
     assert_repeats(tuning, add(16384), N)
+
+
+@pytest.mark.parametrize("name", ["softmax.onnxtxt", "add.pto"])
+def test_they_carry_the_seed(name):
+    kernel = ptolab.example(name)
+    assert_repeats(ptolab.tune(kernel, seed=3, budget=2), kernel)
