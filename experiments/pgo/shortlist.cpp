@@ -160,7 +160,11 @@ std::string job_arguments(const Runnable& runnable) {
   KnobSettings values;
   for (const DimensionValues& some :
        {graph.fixed_dimensions, dimensions_of(graph.parameters, runnable.request.arguments)})
-    for (const auto& [symbol, value] : some) values[symbol] = std::to_string(value);
+    for (const auto& [symbol, value] : some) {
+      std::string name = symbol;
+      std::ranges::replace_if(name, [](char c) { return c == ' ' || c == '='; }, '_');
+      values[name] = std::to_string(value);
+    }
   return to_string(values);
 }
 

@@ -57,8 +57,9 @@ std::optional<std::string> describe_mismatch(Element element, std::string_view a
     if (!differs_at(i)) continue;
     const double got = value_at(element, actual, i), wanted = value_at(element, expected, i);
     const double error = std::abs(got - wanted), own = std::abs(wanted) + least_normal(element);
-    const bool close = std::isfinite(wanted) ? error <= share * own || error <= share * (own + terms.at(i))
-                                             : std::isnan(wanted) && std::isnan(got);
+    const bool close = std::isfinite(wanted)
+                           ? error <= share * own || (share > 0 && terms.may_reach(i, error / share - own))
+                           : std::isnan(wanted) && std::isnan(got);
     if ((!close || (share == 0 && !is_float(element))) && wrong++ == 0) first = i;
   }
   if (wrong == 0) return std::nullopt;

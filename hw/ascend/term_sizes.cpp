@@ -13,9 +13,12 @@ constexpr size_t kSamples = 16;  ///< from so many different sizes on each side,
 constexpr size_t kReach = 256;   ///< no further away than this.
 constexpr size_t kFewSamples = 4;
 constexpr double kOutlierOverMedian = 16;
+/// Of a large neighbour. With f32's tolerance this is about half of its last place.
+constexpr double kLeastOfNeighbour = 0x1p-14;
 
 constexpr size_t kBlock = 1024;
 constexpr size_t kEnoughDiffering = 8;
+constexpr size_t kMostLoneSums = 16;
 /// Two sizes are passed over, as a mask that was added to the data can round to both.
 constexpr size_t kLargeRank = 2;
 constexpr double kLeastOfLarge = 0x1p-8, kMostOfLarge = 4;
@@ -53,7 +56,10 @@ double TermSizes::typical_from(size_t start, bool forwards) const {
     squares += sample.size * sample.size;
     ++terms;
   }
-  return std::sqrt(squares / terms);
+  // The tail of an activation lies far below its other values, and may be computed as a difference.
+  std::erase_if(samples, [](const Sample& each) { return each.repeats; });
+  std::ranges::sort(samples, std::greater(), &Sample::size);
+  return std::max(std::sqrt(squares / terms), samples.size() > 1 ? kLeastOfNeighbour * samples[1].size : 0);
 }
 
 /// The largest different sizes in a block at which the two versions differ, falling.
@@ -69,20 +75,23 @@ std::vector<double> TermSizes::largest_differing(size_t start) const {
   return sizes;
 }
 
-double TermSizes::at(size_t index) {
-  const size_t group = index - index % kGroup, block = index - index % kBlock;
-  if (group_ == group) return size_;
-  group_ = group;
-  if (block_ != block) largest_ = largest_differing(block);
-  block_ = block;
-  // At the end of a row, only one side is of that row.
-  size_ = std::max(typical_from(group, true), typical_from(std::min(group + kGroup, count_) - 1, false));
-  // Neighbours mislead where columns or short rows differ in size. Large values that were rounded otherwise
-  // show that such rounding occurs here, and large values that are all the same in both versions that it does
-  // not.
-  if (largest_.size() > kLargeRank) size_ = std::max(size_, kLeastOfLarge * largest_[kLargeRank]);
-  if (largest_.size() == kEnoughDiffering) size_ = std::min(size_, kMostOfLarge * largest_[kLargeRank]);
-  return size_;
+bool TermSizes::may_reach(size_t index, double size) {
+  if (const size_t block = index - index % kBlock; block_ != block) {
+    block_ = block;
+    largest_ = largest_differing(block);
+    lone_sums_ = 0;
+  }
+  // Large values that are the same in both versions show that nothing of their size was rounded otherwise.
+  if (largest_.size() == kEnoughDiffering && size > kMostOfLarge * largest_[kLargeRank]) return false;
+  if (const size_t group = index - index % kGroup; group_ != group) {
+    group_ = group;
+    // At the end of a row, only one side is of that row.
+    typical_ = std::max(typical_from(group, true), typical_from(std::min(group + kGroup, count_) - 1, false));
+  }
+  if (size <= typical_) return true;
+  // A sum of a large column or of a short row has small neighbours. Few of those cancel so far.
+  return largest_.size() > kLargeRank && size <= kLeastOfLarge * largest_[kLargeRank] &&
+         ++lone_sums_ <= kMostLoneSums;
 }
 
 }  // namespace ptolab

@@ -15,8 +15,8 @@ class TermSizes {
   TermSizes(size_t count, std::function<double(size_t)> size_at, std::function<bool(size_t)> differs_at)
       : count_(count), size_at_(std::move(size_at)), differs_at_(std::move(differs_at)) {}
 
-  /// Is quickest for rising indices.
-  double at(size_t index);
+  /// Whether the terms of an element may be as large as `size`. Indices must rise from call to call.
+  bool may_reach(size_t index, double size);
 
  private:
   double typical_from(size_t start, bool forwards) const;
@@ -26,8 +26,9 @@ class TermSizes {
   std::function<double(size_t)> size_at_;
   std::function<bool(size_t)> differs_at_;
   std::optional<size_t> group_, block_;  ///< Those of the last index,
-  double size_ = 0;                      ///< with the group's answer
-  std::vector<double> largest_;          ///< and the block's largest_differing.
+  double typical_ = 0;                   ///< with the group's typical size,
+  std::vector<double> largest_;          ///< the block's largest_differing,
+  size_t lone_sums_ = 0;  ///< and how many of its elements were taken to be of a larger column.
 };
 
 }  // namespace ptolab
