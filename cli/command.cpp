@@ -14,10 +14,12 @@ namespace {
 template <class Number>
 void read_value(const Option& option, const std::string& text, Number& into) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), into);
-  if (error != std::errc() || end != text.data() + text.size() || !(static_cast<double>(into) >= 0))
-    fail("{} needs {} from 0 to {}, but has '{}'", option.name,
-         std::is_integral_v<Number> ? "a whole number" : "a number", std::numeric_limits<Number>::max(),
-         text);
+  if (error == std::errc() && end == text.data() + text.size() && static_cast<double>(into) >= 0) return;
+  if constexpr (std::is_integral_v<Number>)
+    fail("{} needs a whole number from 0 to {}, but has '{}'", option.name,
+         std::numeric_limits<Number>::max(), text);
+  else
+    fail("{} needs a number from 0 on, but has '{}'", option.name, text);
 }
 
 template <class Number>

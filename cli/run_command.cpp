@@ -99,25 +99,12 @@ class RunCommand final : public KernelCommand {
 
  private:
   /// As NAME=VALUE words: a kernel's scalars, or a graph's dimensions.
-  std::string arguments_text(const Workload& workload, const Build& build, const RunRequest& request) const {
-    if (workload.kernel_source() != nullptr) return scalar_arguments({build, workload.chip(), request});
-    DimensionValues dimensions = dimensions_of(workload.parameters(), request.arguments);
-    dimensions.merge(workload_options().dimensions);
-    KnobSettings words;
-    for (const auto& [symbol, value] : dimensions) {
-      std::string name = symbol;
-      std::ranges::replace_if(name, [](char c) { return c == ' ' || c == '='; }, '_');
-      words[name] = std::to_string(value);
-    }
-    return to_string(words);
-  }
-
   nlohmann::ordered_json json_report(const Workload& workload, const Build& build, const RunRequest& request,
                                      const RunResult& result) const {
     nlohmann::ordered_json object = heading(workload, build);
     object.update({{"blocks", build.graph.tasks[0].blocks},
                    {"tasks", build.graph.tasks.size()},
-                   {"arguments", arguments_text(workload, build, request)},
+                   {"arguments", job_arguments({build, workload.chip(), request})},
                    {"inputs", inputs_json(workload.parameters(), request.arguments)},
                    {"l2", request.timing.warm_l2 ? "warm" : "cold"},
                    {"model", model_},

@@ -18,7 +18,7 @@ struct MeasureOptions {
   int warmups = 3;
   int repeats = 20;
   double timeout_s = 10;  ///< For one wait on the card.
-  /// How far a float may be from the simulator's, as a share of its size plus its tensor's root mean square.
+  /// How far a float may be from the simulator's, as a share of its size plus the typical size around it.
   /// By default it depends on the element type.
   std::optional<double> tolerance;
   bool vendor_auto = false;  ///< Leave addresses and flags to the vendor's compiler.

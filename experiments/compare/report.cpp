@@ -93,11 +93,15 @@ std::string measurement_line(const ComparedRow& row, const ResultComparison& com
   }
   if (kernel.ends_with(".pto")) kernel = fs::proximate(kernel, fs::absolute(path).parent_path());
   const std::string citation = row.measured.detail("citation");
+  // The arguments of a built-in kernel are its own settings, so they come from the side that names it.
+  const ResultRecord& launch = row.measured.details.contains("kernel") ? row.measured : row.simulated;
+  const std::string arguments =
+      launch.details.contains("arguments") ? launch.detail("arguments") : either_detail(row, "arguments");
   std::string line = "1";
   for (const std::string& text :
        {row.name, either_detail(row, "chip"), either_detail(row, "role"), either_detail(row, "ladder"),
-        kernel, either_detail(row, "arguments"), choices, either_detail(row, "l2"),
-        either_detail(row, "timer"), citation.empty() ? comparison.measured_path : citation})
+        kernel, arguments, choices, either_detail(row, "l2"), either_detail(row, "timer"),
+        citation.empty() ? comparison.measured_path : citation})
     line += "," + csv_quoted(text);
   line += fmt::format(",{},{},{}", either_figure(row, "blocks"), either_figure(row, "scale"),
                       row.time.measured_us);

@@ -122,6 +122,7 @@ class Validate(Chip, total=False):
     model: Path
     max_mean_error: float
     max_error: float
+    no_check: bool
 
 
 class Replay(Chip, Limits, Passes, Timing, Aicpu, total=False):

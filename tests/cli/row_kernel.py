@@ -1,4 +1,4 @@
-"""A shorthand for kernels that move rows of 64 floats between the vectors x, w, y and z, each of n elements."""
+"""A shorthand for kernels that move rows of 64 floats between x, w, y and z, each of n elements."""
 
 import re
 
@@ -20,7 +20,8 @@ return
 
 
 def expand(number, line):
-    """`load a x at`, `store a y at`, `at = muli block 64`, `ok = sgt n 5`, `at = ids i`, `for i 0 n 64 {`, `if ok {`."""
+    """`load a x at`, `store a y at`, `at = muli block 64`, `ok = sgt n 5`, `at = ids i`,
+    `for i 0 n 64 {`, `if ok {`."""
     words = [f"%c{word}" if word.isdigit() else f"%{word}" for word in line.split()]
     match line.split():
         case ["load" | "store" as op, _, vector, _]:

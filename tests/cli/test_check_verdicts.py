@@ -64,11 +64,13 @@ def test_blocks_are_checked_against_each_other_by_default(ptolab, body, found):
             {"bounds"},
         ),
         (
-            "own = muli block 64; ok = eq m 3; %at = arith.select %ok, %c0, %own : index; load a x 0; store a y at",
+            "own = muli block 64; ok = eq m 3; %at = arith.select %ok, %c0, %own : index; "
+            "load a x 0; store a y at",
             {"race"},
         ),
         (
-            "ok = sgt block 6; load a x 0; if ok {; store a y 0; }; ok2 = slt block 8; if ok2 {; load b x 0; }",
+            "ok = sgt block 6; load a x 0; if ok {; store a y 0; }; "
+            "ok2 = slt block 8; if ok2 {; load b x 0; }",
             {"race"},
         ),
     ],

@@ -101,7 +101,8 @@ def test_a_sum_into_an_output_needs_that_output(ptolab, x):
 
 def test_a_branch_on_computed_data_needs_only_that_data(ptolab, x):
     first = "%f = pto.tgetval ins(%a, %c0 : !tile, index) outs : f32\n%i = arith.fptosi %f : f32 to i32"
-    body = f"load a x 0; {first}; %k = arith.index_cast %i : i32 to index; ok = slt k 100; if ok {{; store a y 0; }}"
+    body = f"load a x 0; {first}; %k = arith.index_cast %i : i32 to index; "
+    body += "ok = slt k 100; if ok {; store a y 0; }"
     kernel = row_kernel(ptolab, body, length=64)
     assert refused(ptolab, "run", kernel) == {"x"}
     np.testing.assert_array_equal(ptolab.values(kernel, "y", x=x), x)

@@ -5,11 +5,13 @@ import pytest
 import tvm_ffi
 
 HEAD = '<ir_version: 10, opset_import: ["" : 23]>\ng '
-SHIFTED = "(float[5, 8] x, int32[3] ids) => (float[3, 8] y) <int32 two = {2}> { at = Mul(ids, two)\n y = Gather(x, at) }"
+SHIFTED = """(float[5, 8] x, int32[3] ids) => (float[3, 8] y) <int32 two = {2}> { at = Mul(ids, two)
+    y = Gather(x, at) }"""
 SCATTER = """(float[5] x, int64[3, 1] ids) => (float[5] y) <int64 two = {2}, float[3] u = {7, 8, 9}> {
     at = Mul(ids, two)  y = ScatterND(x, at, u) }"""
 LOSS = """(float[2, 5] x, int64[3] ids) => (float[2] y) <int64[1] from = {1}, int64[1] to = {3}> {
-    labels = Slice(ids, from, to)  y = NegativeLogLikelihoodLoss<reduction = "none", ignore_index = -100>(x, labels) }"""
+    labels = Slice(ids, from, to)
+    y = NegativeLogLikelihoodLoss<reduction = "none", ignore_index = -100>(x, labels) }"""
 
 
 def faults(ptolab, graph, *options, command="run", **arrays):
