@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "hw/workload.h"
+#include "hw/workload/workload.h"
 
 namespace ptolab {
 

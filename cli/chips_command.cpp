@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
-#include "models/chip_parameters.h"
+#include "models/chip/chip_parameters.h"
 #include "models/registry.h"
 #include "support/error.h"
 

@@ -10,7 +10,7 @@
 #include "experiments/ci/check_files.h"
 #include "experiments/tuning/report.h"
 #include "experiments/tuning/table.h"
-#include "hw/simulator.h"
+#include "hw/simulated/simulator.h"
 #include "support/files.h"
 
 namespace ptolab {
@@ -170,10 +170,6 @@ RunRequest KernelCommand::request_for(Workload& workload) const {
   return request;
 }
 
-RunRequest KernelCommand::request_for(const KernelSource& source) const {
-  return request_for(*make_workload(source));
-}
-
 nlohmann::ordered_json KernelCommand::heading(const Workload& workload, const Build& build) {
   nlohmann::ordered_json object{{"file", workload.path()},
                                 {"kernel", build.graph.name},
@@ -185,18 +181,6 @@ nlohmann::ordered_json KernelCommand::heading(const Workload& workload, const Bu
 }
 
 nlohmann::ordered_json KernelCommand::json_of(const Choices& choices) { return choices_json(choices); }
-
-nlohmann::ordered_json KernelCommand::heading(const KernelSource& source, const Choices& choices) {
-  return {{"file", source.path},
-          {"kernel", source.kernel.name},
-          {"chip", source.chip.name},
-          {"choices", json_of(choices)}};
-}
-
-void KernelCommand::print_findings(const KernelSource& source, const std::vector<Finding>& findings,
-                                   std::string_view severity) {
-  print_findings(Task{.path = source.path, .text = source.text}, findings, severity);
-}
 
 void KernelCommand::print_findings(const Task& source, const std::vector<Finding>& findings,
                                    std::string_view severity) {

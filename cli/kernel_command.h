@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "hw/workload.h"
+#include "hw/workload/workload.h"
 
 namespace ptolab {
 
@@ -25,16 +25,11 @@ class KernelCommand : public Command {
   RunRequest unseeded_request(Arguments arguments) const;
   /// What messages call the kernel or graph.
   static std::string owner_name(const Workload& workload);
-  /// Binds the arguments, and makes up the rest if there is a seed.
-  RunRequest request_for(const KernelSource& source) const;
 
   /// The JSON keys that say what was compiled, how, and for which chip.
-  static nlohmann::ordered_json heading(const KernelSource& source, const Choices& choices);
   static nlohmann::ordered_json heading(const Workload& workload, const Build& build);
   static nlohmann::ordered_json json_of(const Choices& choices);
   /// On standard error, as `file:line:1: severity: kind: message` with the source line.
-  static void print_findings(const KernelSource& source, const std::vector<Finding>& findings,
-                             std::string_view severity);
   static void print_findings(const Task& task, const std::vector<Finding>& findings,
                              std::string_view severity);
   /// Says which arguments were made up or left out; empty if none.

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "experiments/pgo/measure.h"
-#include "experiments/pgo/shortlist.h"
+#include "experiments/tuning/measure.h"
+#include "experiments/tuning/shortlist.h"
 #include "support/files.h"
 #include "support/new_folder.h"
 

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
-#include "hw/results/records.h"
+#include "hw/results/result_record.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/installation.h"

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/kernel_command.h"
-#include "experiments/survey.h"
+#include "experiments/survey/survey.h"
 
 namespace ptolab {
 namespace {

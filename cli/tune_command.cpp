@@ -12,6 +12,7 @@
 #include "experiments/tuning/generator_command.h"
 #include "experiments/tuning/report.h"
 #include "experiments/tuning/table.h"
+#include "hw/open_device.h"
 #include "support/files.h"
 
 namespace ptolab {

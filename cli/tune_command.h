@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "compiler/knob.h"
+#include "compiler/stages/knob.h"
 
 namespace ptolab {
 

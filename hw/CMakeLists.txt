@@ -9,7 +9,7 @@ foreach(file pgo/tiling_data.h pgo/tiling_abi.h pgo/host_tiling.cpp)
   cmake_path(GET file STEM stem)
   file(READ ${file} ${stem}_text)
 endforeach()
-configure_file(embedded_text.cpp.in embedded_text.cpp @ONLY)
+configure_file(toolchain/embedded_text.cpp.in embedded_text.cpp @ONLY)
 target_sources(ptolab_hw PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded_text.cpp)
 
 # What the libraries of `--emit lib` load. Its one source is no part of ptolab_hw.

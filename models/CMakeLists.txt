@@ -9,7 +9,7 @@ foreach(chip_file IN LISTS chip_files)
   file(READ ${chip_file} chip_text)
   string(APPEND chip_rows "{\"${chip_name}\", R\"toml(${chip_text})toml\"},\n")
 endforeach()
-configure_file(shipped_chips.cpp.in shipped_chips.cpp @ONLY)
+configure_file(chip/shipped_chips.cpp.in shipped_chips.cpp @ONLY)
 target_sources(ptolab_models PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shipped_chips.cpp)
 
 # What a plug-in is built against. It links to nothing.

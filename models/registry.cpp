@@ -5,8 +5,8 @@
 #include <array>
 #include <filesystem>
 
-#include "models/baselines.h"
 #include "models/detailed/parts.h"
+#include "models/estimate/baselines.h"
 #include "models/plugin.h"
 #include "support/error.h"
 

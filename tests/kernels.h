@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "hw/kernel_source.h"
-#include "hw/simulator.h"
+#include "compiler/driver/kernel_source.h"
+#include "hw/simulated/simulator.h"
 
 namespace ptolab::testing {
 

@@ -1,7 +1,7 @@
 // Whether two accesses can touch the same byte.
 #pragma once
 
-#include "compiler/analysis/timeline.h"
+#include "compiler/analysis/op_timeline.h"
 
 namespace ptolab {
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "compiler/analysis/timeline.h"
+#include "compiler/analysis/op_timeline.h"
 
 namespace ptolab {
 

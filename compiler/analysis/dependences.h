@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/analysis/timeline.h"
+#include "compiler/analysis/op_timeline.h"
 
 namespace ptolab {
 

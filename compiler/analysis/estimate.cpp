@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/tile_op.h"
-#include "models/standalone_cost.h"
+#include "models/estimate/standalone_cost.h"
 
 namespace ptolab {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "compiler/analysis/timeline.h"
+#include "compiler/analysis/op_timeline.h"
 #include "compiler/ir/fifo.h"
 
 namespace ptolab {

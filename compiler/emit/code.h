@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "compiler/extent.h"
+#include "compiler/ir/extent.h"
 #include "compiler/ir/ir.h"
 
 namespace ptolab {

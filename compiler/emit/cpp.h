@@ -8,7 +8,7 @@
 // __CPU_SIM. PyPTO's block-index parameters are bound in the kernel, so `call_kernel` does not take them.
 #pragma once
 
-#include "compiler/task_graph.h"
+#include "compiler/passes/task_graph.h"
 
 namespace ptolab {
 

@@ -2,7 +2,7 @@
 // library's multiply learns which from a flag in the C++ variable, not from the bytes.
 #pragma once
 
-#include "compiler/analysis/timeline.h"
+#include "compiler/analysis/op_timeline.h"
 
 namespace ptolab {
 

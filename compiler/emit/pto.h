@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/task_graph.h"
+#include "compiler/passes/task_graph.h"
 
 namespace ptolab {
 

@@ -1,7 +1,7 @@
 // What a caller must pass to an exported function.
 #pragma once
 
-#include "compiler/task_graph.h"
+#include "compiler/passes/task_graph.h"
 
 namespace ptolab {
 

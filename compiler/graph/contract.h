@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/graph/operators/operator.h"
-#include "compiler/task_graph.h"
+#include "compiler/passes/task_graph.h"
 
 namespace ptolab::graphs {
 

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "compiler/graph/tensor_ir.h"
-#include "compiler/task_graph.h"
+#include "compiler/passes/task_graph.h"
 
 namespace ptolab::graphs {
 

@@ -4,7 +4,7 @@
 #include "compiler/graph/contract.h"
 #include "compiler/graph/dispatch_ir.h"
 #include "compiler/graph/onnx/reader.h"
-#include "compiler/graph/record.h"
+#include "compiler/stages/record.h"
 
 namespace ptolab::graphs {
 

@@ -123,10 +123,4 @@ class Lowering {
 
 Lowered lower(const OnnxModel& model, TiedSymbols& tied) { return Lowering(model, tied).run(); }
 
-std::vector<std::string_view> operator_names() {
-  std::vector<std::string_view> names;
-  for (const auto& [name, row] : operators()) names.push_back(name);
-  return names;
-}
-
 }  // namespace ptolab::graphs

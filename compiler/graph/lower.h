@@ -16,7 +16,4 @@ struct Lowered {
 /// result is then of no use: call again with the model's symbols resolved.
 Lowered lower(const OnnxModel& model, TiedSymbols& tied);
 
-/// The supported operators, sorted.
-std::vector<std::string_view> operator_names();
-
 }  // namespace ptolab::graphs

@@ -1,7 +1,7 @@
 // What happens where a node needs to know more of a symbolic length than its name.
 #pragma once
 
-#include "compiler/extent.h"
+#include "compiler/ir/extent.h"
 #include "support/error.h"
 
 namespace ptolab::graphs {

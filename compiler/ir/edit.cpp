@@ -88,7 +88,7 @@ void Editor::rewrite(Block& block) {
     if (op.code() == OpCode::Yield || op.code() == OpCode::Return) take<const Block*>(back_, &block, ops);
     take<const Op*>(before_, &op, ops);
     const Op* key = &op;
-    if (!take(instead_, key, ops)) ops.push_back(std::move(op));
+    ops.push_back(std::move(op));
     take(after_, key, ops);
   }
   take<const Block*>(back_, &block, ops);

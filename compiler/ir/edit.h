@@ -22,8 +22,6 @@ class Editor {
 
   std::vector<Op>& before(const Op& op) { return before_[&op]; }
   std::vector<Op>& after(const Op& op) { return after_[&op]; }
-  /// Takes the place of `op`, which is dropped.
-  std::vector<Op>& instead_of(const Op& op) { return instead_[&op]; }
   std::vector<Op>& front(const Block& block) { return front_[&block]; }
   /// Ahead of the block's yield or return.
   std::vector<Op>& back(const Block& block) { return back_[&block]; }
@@ -36,7 +34,7 @@ class Editor {
   Function& function_;
   std::map<std::pair<int64_t, Element>, Value> constants_;
   std::vector<Op> new_constants_;
-  std::unordered_map<const Op*, std::vector<Op>> before_, after_, instead_;
+  std::unordered_map<const Op*, std::vector<Op>> before_, after_;
   std::unordered_map<const Block*, std::vector<Op>> front_, back_;
 };
 

@@ -8,7 +8,7 @@
 
 #include "experiments/calibrate/least_squares.h"
 #include "experiments/validate/validate.h"
-#include "models/chip_parameters.h"
+#include "models/chip/chip_parameters.h"
 #include "support/error.h"
 
 namespace ptolab::validation {

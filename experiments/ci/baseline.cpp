@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "hw/graph_arguments.h"
+#include "hw/device/graph_arguments.h"
 #include "support/files.h"
 
 namespace ptolab {

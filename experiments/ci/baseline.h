@@ -1,7 +1,7 @@
 // Stored times to hold later runs against. One JSON file has an entry for each kernel and set of conditions.
 #pragma once
 
-#include "hw/workload.h"
+#include "hw/workload/workload.h"
 
 namespace ptolab {
 

@@ -1,7 +1,7 @@
 // Checking many kernels and graphs, and the reports that CI services read.
 #pragma once
 
-#include "hw/device.h"
+#include "hw/device/device.h"
 #include "sim/explore/explore.h"
 
 namespace ptolab {

@@ -1,7 +1,7 @@
 // How well simulated times agree with measured ones.
 #pragma once
 
-#include "hw/results/records.h"
+#include "hw/results/result_record.h"
 
 namespace ptolab {
 

@@ -1,7 +1,7 @@
 // Which simulated rows and which measured rows are of one launch.
 #pragma once
 
-#include "hw/results/records.h"
+#include "hw/results/result_record.h"
 
 namespace ptolab {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/compile.h"
-#include "hw/kernel_source.h"
+#include "compiler/driver/kernel_source.h"
+#include "compiler/passes/compile.h"
 #include "sim/aicpu/graph.h"
 #include "sim/interpreter/executable.h"
 

@@ -8,7 +8,7 @@
 #include "experiments/replay/side_file.h"
 #include "experiments/replay/verdict.h"
 #include "hw/capture/capture.h"
-#include "sim/aicpu/timeline.h"
+#include "sim/aicpu/task_trace.h"
 #include "sim/explore/explore.h"
 
 namespace ptolab {

@@ -1,8 +1,8 @@
 // Runs a captured task graph on the AICPU model.
 #pragma once
 
-#include "compiler/compile.h"
-#include "hw/kernel_source.h"
+#include "compiler/driver/kernel_source.h"
+#include "compiler/passes/compile.h"
 #include "sim/aicpu/report.h"
 
 namespace ptolab {

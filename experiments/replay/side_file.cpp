@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "hw/binding.h"
 #include "hw/capture/json_input.h"
+#include "hw/workload/binding.h"
 #include "sim/interpreter/run_state.h"
 
 namespace ptolab {

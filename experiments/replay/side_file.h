@@ -1,7 +1,7 @@
 // What a capture lacks: scalar arguments and the contents of tensors.
 #pragma once
 
-#include "compiler/task_graph.h"
+#include "compiler/passes/task_graph.h"
 #include "sim/aicpu/graph.h"
 #include "sim/arguments.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "hw/graph_workload.h"
+#include "hw/workload/graph_workload.h"
 #include "support/files.h"
 #include "support/toml_text.h"
 

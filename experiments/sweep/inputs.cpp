@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "hw/graph_workload.h"
+#include "hw/workload/graph_workload.h"
 #include "support/files.h"
 #include "support/hash.h"
 #include "support/read_log.h"

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "compiler/knob.h"
+#include "compiler/stages/knob.h"
 #include "experiments/sweep/executors.h"
 #include "support/csv_table.h"
 #include "support/hash.h"

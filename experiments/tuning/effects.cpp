@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "hw/ascend/output_check.h"
-#include "hw/stale_outputs.h"
+#include "hw/simulated/stale_outputs.h"
 #include "support/hash.h"
 
 namespace ptolab {

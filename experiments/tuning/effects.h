@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "experiments/tune.h"
 #include "experiments/tuning/footprint.h"
+#include "experiments/tuning/tune.h"
 
 namespace ptolab {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "sim/interpreter/executed_op.h"
-#include "sim/kernel_launch.h"
+#include "sim/executed_op.h"
+#include "sim/run/kernel_launch.h"
 #include "support/arithmetic.h"
 #include "support/hash.h"
 

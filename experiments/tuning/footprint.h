@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "hw/device.h"
+#include "hw/device/device.h"
 
 namespace ptolab {
 

@@ -1,7 +1,7 @@
 // The words of an outside generator's command, and the files that they name.
 #pragma once
 
-#include "compiler/knob.h"
+#include "compiler/stages/knob.h"
 
 namespace ptolab {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "hw/build_cache.h"
+#include "hw/toolchain/build_cache.h"
 #include "support/hash.h"
 #include "support/interrupt.h"
 

@@ -3,7 +3,7 @@
 
 #include <climits>
 
-#include "experiments/tune.h"
+#include "experiments/tuning/tune.h"
 #include "support/journal.h"
 
 namespace ptolab {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "experiments/fingerprint.h"
+#include "experiments/tuning/fingerprint.h"
 #include "support/hash.h"
 
 namespace ptolab {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "experiments/pgo/shortlist.h"
+#include "experiments/tuning/shortlist.h"
 #include "support/csv_table.h"
 
 namespace ptolab {

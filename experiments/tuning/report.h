@@ -2,7 +2,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "experiments/tune.h"
+#include "experiments/tuning/tune.h"
 
 namespace ptolab {
 

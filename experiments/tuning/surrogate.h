@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "compiler/knob.h"
+#include "compiler/stages/knob.h"
 
 namespace ptolab {
 

@@ -1,7 +1,7 @@
 // A tuning table: a CSV file with the best schedule found for each kernel and chip.
 #pragma once
 
-#include "experiments/tune.h"
+#include "experiments/tuning/tune.h"
 
 namespace ptolab {
 

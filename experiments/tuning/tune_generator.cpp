@@ -3,8 +3,8 @@
 
 #include "compiler/ir/across_cores.h"
 #include "compiler/text/literal.h"
-#include "experiments/fingerprint.h"
 #include "experiments/tuning/choices.h"
+#include "experiments/tuning/fingerprint.h"
 #include "experiments/tuning/generator_command.h"
 #include "experiments/tuning/knob_search.h"
 #include "experiments/tuning/output_judge.h"

@@ -1,10 +1,10 @@
 #include "experiments/validate/case.h"
 
 #include "experiments/validate/kernels/kernels.h"
-#include "hw/binding.h"
-#include "hw/compiled_workload.h"
 #include "hw/results/profiled_pipes.h"
-#include "hw/simulator.h"
+#include "hw/simulated/simulator.h"
+#include "hw/workload/binding.h"
+#include "hw/workload/compiled_workload.h"
 
 namespace ptolab::validation {
 

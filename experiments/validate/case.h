@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/task_graph.h"
+#include "compiler/passes/task_graph.h"
 #include "experiments/validate/measurements.h"
 #include "models/chip.h"
 #include "sim/finding.h"

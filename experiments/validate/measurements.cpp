@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <set>
 
-#include "hw/results/records.h"
+#include "hw/results/result_record.h"
 #include "support/csv_table.h"
 #include "support/error.h"
 #include "support/files.h"

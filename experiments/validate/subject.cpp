@@ -5,7 +5,7 @@
 #include <map>
 
 #include "experiments/validate/case.h"
-#include "models/chip_parameters.h"
+#include "models/chip/chip_parameters.h"
 #include "support/error.h"
 
 namespace ptolab::validation {

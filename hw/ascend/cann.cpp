@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "hw/build_cache.h"
+#include "hw/toolchain/build_cache.h"
 #include "support/files.h"
 
 namespace ptolab {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "hw/ascend/acl.h"
-#include "hw/measuring.h"
+#include "hw/device/measuring.h"
 #include "sim/finding.h"
 
 namespace ptolab {

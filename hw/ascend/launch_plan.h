@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "hw/ascend/cann.h"
-#include "hw/measuring.h"
+#include "hw/device/measuring.h"
 
 namespace ptolab {
 

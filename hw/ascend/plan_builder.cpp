@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "compiler/emit/cpp.h"
-#include "hw/graph_arguments.h"
-#include "hw/simulator.h"
-#include "hw/stale_outputs.h"
+#include "hw/device/graph_arguments.h"
+#include "hw/simulated/simulator.h"
+#include "hw/simulated/stale_outputs.h"
 #include "sim/interpreter/data_flow.h"
-#include "sim/values/global_memory.h"
+#include "sim/memory/global_memory.h"
 #include "support/hash.h"
 
 namespace ptolab {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "hw/ascend/launch_plan.h"
-#include "hw/device.h"
+#include "hw/device/device.h"
 
 namespace ptolab {
 

@@ -2,7 +2,7 @@
 
 #include "hw/ascend/bench.h"
 #include "hw/ascend/plan_builder.h"
-#include "hw/graph_arguments.h"
+#include "hw/device/graph_arguments.h"
 
 namespace ptolab {
 namespace {

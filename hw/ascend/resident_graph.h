@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "hw/device.h"
+#include "hw/device/device.h"
 
 namespace ptolab {
 

@@ -6,7 +6,7 @@
 
 #include "hw/capture/capture.h"
 #include "sim/aicpu/profiling.h"
-#include "sim/aicpu/timeline.h"
+#include "sim/aicpu/task_trace.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/hash.h"

@@ -7,9 +7,9 @@
 #include "compiler/emit/code.h"
 #include "compiler/emit/cpp.h"
 #include "compiler/ir/across_cores.h"
-#include "hw/build_cache.h"
-#include "hw/embedded_text.h"
-#include "hw/simulator.h"
+#include "hw/simulated/simulator.h"
+#include "hw/toolchain/build_cache.h"
+#include "hw/toolchain/embedded_text.h"
 #include "support/files.h"
 
 namespace ptolab {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hw/device.h"
+#include "hw/device/device.h"
 
 namespace ptolab {
 

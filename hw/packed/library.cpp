@@ -6,10 +6,10 @@
 #include "compiler/emit/packed.h"
 #include "compiler/emit/scalar_writer.h"
 #include "compiler/text/parser.h"
-#include "hw/build_cache.h"
-#include "hw/embedded_text.h"
 #include "hw/packed/abi.h"
 #include "hw/packed/stored_graph.h"
+#include "hw/toolchain/build_cache.h"
+#include "hw/toolchain/embedded_text.h"
 #include "support/files.h"
 #include "support/installation.h"
 

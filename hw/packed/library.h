@@ -1,7 +1,7 @@
 // `--emit lib`: a shared library with entries in TVM FFI's packed convention.
 #pragma once
 
-#include "hw/workload.h"
+#include "hw/workload/workload.h"
 
 namespace ptolab {
 

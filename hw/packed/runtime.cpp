@@ -7,7 +7,7 @@
 #include "hw/ascend/resident_graph.h"
 #include "hw/packed/abi.h"
 #include "hw/packed/stored_graph.h"
-#include "hw/simulator.h"
+#include "hw/simulated/simulator.h"
 #include "sim/interpreter/data_flow.h"
 #include "support/hash.h"
 

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "compiler/driver/kernel_source.h"
 #include "compiler/text/printer.h"
-#include "hw/graph_json.h"
-#include "hw/kernel_source.h"
-#include "models/chip_text.h"
+#include "hw/workload/graph_json.h"
+#include "models/chip/chip_text.h"
 
 namespace ptolab {
 namespace {

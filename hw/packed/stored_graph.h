@@ -1,7 +1,7 @@
 // A compiled graph as bytes, which a library holds for the runtime.
 #pragma once
 
-#include "compiler/task_graph.h"
+#include "compiler/passes/task_graph.h"
 
 namespace ptolab {
 

@@ -12,7 +12,7 @@
 
 #include "hw/ascend/launch_plan.h"
 #include "hw/pgo/topn_file.h"
-#include "hw/results/records.h"
+#include "hw/results/result_record.h"
 
 namespace ptolab {
 

@@ -5,8 +5,8 @@
 #include <cfloat>
 
 #include "compiler/emit/code.h"
-#include "hw/build_cache.h"
-#include "hw/embedded_text.h"
+#include "hw/toolchain/build_cache.h"
+#include "hw/toolchain/embedded_text.h"
 #include "support/error.h"
 
 namespace ptolab {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "hw/results/readers.h"
 #include "support/error.h"
 #include "support/files.h"
 

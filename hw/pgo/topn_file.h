@@ -12,7 +12,6 @@
 namespace ptolab {
 
 inline constexpr int kMostTopn = 1024;
-inline constexpr std::string_view kTopnMagicStart = "AUTOFUSE_PGO_TOPN_V";
 
 struct TopnRecord {
   std::string tiling;  ///< The image of a struct.

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "hw/results/records.h"
+#include "hw/results/result_record.h"
 
 namespace ptolab {
 

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <set>
 
-#include "hw/pgo/topn_file.h"
 #include "hw/results/readers.h"
 #include "support/files.h"
 

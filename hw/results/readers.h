@@ -1,12 +1,14 @@
 // The formats behind read_profile and read_results. Each reader gives nothing for a text that is not its own.
 #pragma once
 
-#include "hw/results/records.h"
+#include "hw/results/result_record.h"
 #include "support/csv_table.h"
 
 namespace ptolab {
 
 inline constexpr int kRecordsVersion = 1;
+/// How a top-N file begins. It holds no times, so the readers refuse it by name.
+inline constexpr std::string_view kTopnMagicStart = "AUTOFUSE_PGO_TOPN_V";
 
 /// op_summary, kernel_details and the tables of a single operator's folder.
 std::optional<ResultSet> parse_profiler_table(const std::string& path, const std::string& text);

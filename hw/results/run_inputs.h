@@ -1,7 +1,7 @@
 // Whether the tensors of a run can be those of another record.
 #pragma once
 
-#include "hw/results/records.h"
+#include "hw/results/result_record.h"
 
 namespace ptolab {
 

@@ -2,9 +2,9 @@
 
 #include <unordered_map>
 
-#include "models/launch_cost.h"
+#include "models/estimate/launch_cost.h"
 #include "sim/aicpu/dependence_checker.h"
-#include "sim/kernel_launch.h"
+#include "sim/run/kernel_launch.h"
 #include "sim/timing/platform.h"
 
 namespace ptolab {
@@ -171,7 +171,7 @@ class CoreArray::Kernels {
   void advance(ModelledCore& core) {
     const int dispatch = core.dispatch;
     const int task = run_.dispatches[dispatch].task;
-    std::optional<Stamp> end;
+    std::optional<TimeAndCause> end;
     try {
       end = core.model->advance();
     } catch (InputError& error) {

@@ -1,6 +1,6 @@
 #include "sim/aicpu/graph_launch.h"
 
-#include "models/launch_cost.h"
+#include "models/estimate/launch_cost.h"
 #include "sim/timing/platform.h"
 #include "support/arithmetic.h"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "sim/aicpu/run.h"
-#include "sim/profiler/records.h"
+#include "sim/profiler/device_records.h"
 
 namespace ptolab {
 

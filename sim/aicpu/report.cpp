@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "sim/aicpu/timeline.h"
+#include "sim/aicpu/task_trace.h"
 
 namespace ptolab {
 namespace {

@@ -3,7 +3,7 @@
 #include "models/registry.h"
 #include "sim/aicpu/dependence_checker.h"
 #include "sim/aicpu/runtime.h"
-#include "sim/aicpu/timeline.h"
+#include "sim/aicpu/task_trace.h"
 #include "sim/timing/trace.h"
 #include "support/error.h"
 

@@ -6,8 +6,8 @@
 #include "sim/arguments.h"
 #include "sim/finding.h"
 #include "sim/profiler/host.h"
-#include "sim/timing/process.h"
 #include "sim/timing/simulate.h"
+#include "sim/timing/systemc_process.h"
 
 namespace ptolab {
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "sim/timing/process.h"
+#include "sim/timing/systemc_process.h"
 
 namespace ptolab {
 

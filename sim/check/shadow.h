@@ -4,8 +4,8 @@
 #include <boost/container/small_vector.hpp>
 
 #include "sim/check/clock.h"
-#include "sim/check/region_map.h"
-#include "sim/interpreter/executed_op.h"
+#include "sim/executed_op.h"
+#include "sim/memory/region_map.h"
 
 namespace ptolab {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/execute.h"
+#include "sim/run/execute.h"
 
 namespace ptolab {
 

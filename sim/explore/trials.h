@@ -1,7 +1,7 @@
 // Trying out values for the arguments that nobody gave.
 #pragma once
 
-#include "sim/execute.h"
+#include "sim/run/execute.h"
 
 namespace ptolab {
 

@@ -1,7 +1,7 @@
 // Questions that decide how little a run can get away with.
 #pragma once
 
-#include "compiler/task_graph.h"
+#include "compiler/passes/task_graph.h"
 
 namespace ptolab {
 

@@ -6,7 +6,7 @@
 #include "compiler/ir/fifo.h"
 #include "compiler/ir/touched.h"
 #include "models/chip.h"
-#include "sim/interpreter/executed_op.h"
+#include "sim/executed_op.h"
 
 namespace ptolab {
 

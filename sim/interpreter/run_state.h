@@ -2,8 +2,8 @@
 
 #include "sim/finding.h"
 #include "sim/interpreter/executable.h"
-#include "sim/values/global_memory.h"
-#include "sim/values/lineage.h"
+#include "sim/memory/global_memory.h"
+#include "sim/memory/lineage.h"
 
 namespace ptolab {
 

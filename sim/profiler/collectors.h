@@ -6,9 +6,9 @@
 #include <span>
 #include <utility>
 
+#include "sim/profiler/device_records.h"
 #include "sim/profiler/engine.h"
 #include "sim/profiler/host.h"
-#include "sim/profiler/records.h"
 
 namespace ptolab {
 

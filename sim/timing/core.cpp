@@ -35,7 +35,7 @@ Core::Core(Uncore& uncore, int number)
 }
 
 void Core::start_block(CoreId share, std::unique_ptr<InstructionStream> stream, Signals& signals,
-                       Stamp start) {
+                       TimeAndCause start) {
   signals_ = &signals;
   share_ = share;
   stream_ = std::move(stream);
@@ -89,16 +89,16 @@ void Core::for_each_stamp(const StampVisitor& visit) {
     for (uint64_t number = state.tasks_finished; number < state.tasks_issued; ++number) {
       Task& task = state.tasks[number];
       if (!task.linked) continue;
-      for (Stamp* stamp : {&task.produced, &task.trail_start, &task.trail_end}) visit(*stamp);
+      for (TimeAndCause* stamp : {&task.produced, &task.trail_start, &task.trail_end}) visit(*stamp);
     }
     for (Outcome& outcome : state.outcomes)
       if (outcome.done.time > issue)
-        for (Stamp* stamp : {&outcome.start, &outcome.end, &outcome.done}) visit(*stamp);
+        for (TimeAndCause* stamp : {&outcome.start, &outcome.end, &outcome.done}) visit(*stamp);
   }
   for (Flag& flag : flags_)
     if (flag.count > 0) visit(flag.oldest);
   for (auto& [flag, sets] : surplus_sets_)
-    for (Stamp& stamp : sets) visit(stamp);
+    for (TimeAndCause& stamp : sets) visit(stamp);
 }
 
 }  // namespace ptolab

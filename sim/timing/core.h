@@ -34,9 +34,10 @@ class Core {
   Core(Uncore& uncore, int number);
 
   /// `signals` are those of the block's launch.
-  void start_block(CoreId share, std::unique_ptr<InstructionStream> stream, Signals& signals, Stamp start);
+  void start_block(CoreId share, std::unique_ptr<InstructionStream> stream, Signals& signals,
+                   TimeAndCause start);
   /// Goes as far as times are known. Returns the block's end once that is.
-  std::optional<Stamp> advance();
+  std::optional<TimeAndCause> advance();
   /// Call advance() after either of these.
   void finish_transfer(const MemorySystem::Served& served);
   void signal_arrived() { runnable_ = (1U << kPipeCount) - 1; }
@@ -60,26 +61,26 @@ class Core {
     bool is_transfer = false;
     int32_t id = 0;
     const Site* site = nullptr;
-    Stamp issued;
-    Stamp left;  ///< When it gave up its place in the queue.
+    TimeAndCause issued;
+    TimeAndCause left;  ///< When it gave up its place in the queue.
   };
 
   /// The rest of an Entry that is Work.
   struct Task {
     Cost cost;
     bool loads_l1 = false;
-    bool linked = false;  ///< Whether the stamps below are in use.
-    int unresolved = 0;   ///< Producers and unit-flag partners whose times are not known yet.
-    Stamp produced;       ///< When its producers are complete.
-    Stamp trail_start;    ///< Under unit flags it trails its partner: it starts and ends no sooner.
-    Stamp trail_end;
+    bool linked = false;       ///< Whether the stamps below are in use.
+    int unresolved = 0;        ///< Producers and unit-flag partners whose times are not known yet.
+    TimeAndCause produced;     ///< When its producers are complete.
+    TimeAndCause trail_start;  ///< Under unit flags it trails its partner: it starts and ends no sooner.
+    TimeAndCause trail_end;
   };
 
   /// The times of a finished Task. `done` covers all earlier tasks of the pipe too.
   struct Outcome {
-    Stamp start;
-    Stamp end;
-    Stamp done;
+    TimeAndCause start;
+    TimeAndCause end;
+    TimeAndCause done;
   };
 
   /// `task` on `pipe` waits for task `number` of the pipe that holds the link.
@@ -93,8 +94,8 @@ class Core {
   struct PipeState {
     uint64_t entries_issued = 0, entries_left = 0, tasks_issued = 0, tasks_finished = 0;
     uint64_t depth = 0;
-    Stamp free;  ///< When it can start its next entry. For S, the clock of issue.
-    Stamp done;  ///< When all that it has started is complete.
+    TimeAndCause free;  ///< When it can start its next entry. For S, the clock of issue.
+    TimeAndCause done;  ///< When all that it has started is complete.
     bool transferring = false;
     Ring<Entry> entries;
     Ring<Task> tasks;
@@ -110,7 +111,7 @@ class Core {
   struct Flag {
     uint32_t count = 0;
     bool awaited = false;
-    Stamp oldest;
+    TimeAndCause oldest;
   };
 
   struct UnitFlagUse {
@@ -126,7 +127,7 @@ class Core {
   void set_flag(Pipe pipe, const Entry& entry);
   bool take_flag(Pipe pipe, const Entry& entry);
   bool barrier_or_signal(Pipe pipe, const Entry& entry);
-  void keep_surplus_set(const Flag& flag, Stamp raised, const Site* site);
+  void keep_surplus_set(const Flag& flag, TimeAndCause raised, const Site* site);
   void promote_surplus_set(Flag& flag);
 
   // core_tasks.cpp
@@ -144,11 +145,11 @@ class Core {
     pipes_[Pipe::S].usage.busy += cycles;
   }
   /// When all that the pipe has been through is complete.
-  const Stamp& completion(Pipe pipe) const {
+  const TimeAndCause& completion(Pipe pipe) const {
     const PipeState& state = pipes_[pipe];
     return state.free.time > state.done.time ? state.free : state.done;
   }
-  [[gnu::always_inline]] void stall(Pipe pipe, const Site* site, Stall cause, const Stamp& until) {
+  [[gnu::always_inline]] void stall(Pipe pipe, const Site* site, Stall cause, const TimeAndCause& until) {
     PipeState& state = pipes_[pipe];
     if (until.time <= state.free.time) return;
     // While earlier work is still in flight, the pipe counts as busy.
@@ -176,7 +177,7 @@ class Core {
   PerPipe<PipeState> pipes_;
   PerPipe<uint64_t> tasks_before_block_{};
   std::array<Flag, size_t{kPipeCount} * kPipeCount * kEventIds> flags_;
-  std::map<const Flag*, std::deque<Stamp>> surplus_sets_;
+  std::map<const Flag*, std::deque<TimeAndCause>> surplus_sets_;
   std::vector<UnitFlagUse> l0c_writers_, l0c_readers_;
 };
 

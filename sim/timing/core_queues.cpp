@@ -27,8 +27,8 @@ size_t flag_index(Pipe from, Pipe to, int id) {
 
 [[gnu::always_inline]] inline void Core::set_flag(Pipe pipe, const Entry& entry) {
   Flag& flag = flags_[flag_index(pipe, entry.peer, entry.id)];
-  const Stamp& complete = completion(pipe);
-  const Stamp raised{complete.time + flag_latency_, complete.step};
+  const TimeAndCause& complete = completion(pipe);
+  const TimeAndCause raised{complete.time + flag_latency_, complete.step};
   if (flag.count++ == 0)
     flag.oldest = raised;
   else
@@ -114,7 +114,7 @@ size_t flag_index(Pipe from, Pipe to, int id) {
   return true;
 }
 
-std::optional<Stamp> Core::advance() {
+std::optional<TimeAndCause> Core::advance() {
   if (!stream_) return std::nullopt;
   // Issuing as far as it goes before draining keeps each loop's branches predictable.
   do {
@@ -136,7 +136,7 @@ std::optional<Stamp> Core::advance() {
 
 bool Core::wait_for_all_pipes(const Site* site) {
   if (!std::ranges::all_of(pipes_, &PipeState::idle)) return false;
-  Stamp last;
+  TimeAndCause last;
   for (Pipe pipe : kPipes) last.delay_to(completion(pipe));
   if (site)
     stall(Pipe::S, site, Stall::Barrier, last);
@@ -151,26 +151,27 @@ bool Core::barrier_or_signal(Pipe pipe, const Entry& entry) {
     state.usage.stalled[Stall::Barrier] += std::max(0.0, state.done.time - state.free.time);
     state.free.delay_to(state.done);
   } else if (entry.kind == InstructionKind::CrossSet) {
-    const Stamp& sent = completion(pipe);
+    const TimeAndCause& sent = completion(pipe);
     const double latency = uncore_.chip.when(Effect::SyncLatency, uncore_.chip.signal_latency);
-    const Stamp arrival{sent.time + latency, uncore_.path.add_step(sent, entry.site, sent.time + latency)};
+    const TimeAndCause arrival{sent.time + latency,
+                               uncore_.path.add_step(sent, entry.site, sent.time + latency)};
     for (int core : signals_->set(share_, entry.scope, entry.id, arrival)) uncore_.wake(core);
   } else {
-    const std::optional<Stamp> arrival = signals_->take(share_, number_, entry.scope, entry.id);
+    const std::optional<TimeAndCause> arrival = signals_->take(share_, number_, entry.scope, entry.id);
     if (!arrival) return false;
     stall(pipe, entry.site, Stall::Signal, *arrival);
   }
   return true;
 }
 
-void Core::keep_surplus_set(const Flag& flag, Stamp raised, const Site* site) {
+void Core::keep_surplus_set(const Flag& flag, TimeAndCause raised, const Site* site) {
   if (flag.count > kMostPendingSets)
     fail_at(location_of(site), "this flag is set {} times without a wait", kMostPendingSets);
   surplus_sets_[&flag].push_back(raised);
 }
 
 void Core::promote_surplus_set(Flag& flag) {
-  std::deque<Stamp>& surplus = surplus_sets_[&flag];
+  std::deque<TimeAndCause>& surplus = surplus_sets_[&flag];
   flag.oldest = surplus.front();
   surplus.pop_front();
 }

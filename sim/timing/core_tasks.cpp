@@ -156,7 +156,7 @@ double Core::l1_conflict_cycles(double start, double port_cycles) const {
 void Core::finish_task(Pipe pipe, const Site* site, double end, double latency) {
   PipeState& state = pipes_[pipe];
   const Task& task = state.tasks[state.tasks_finished];
-  const Stamp start{state.free.time, state.free.step};
+  const TimeAndCause start{state.free.time, state.free.step};
   const bool held_back = task.linked && task.trail_end.time > end;
   if (held_back) {
     state.usage.stalled[Stall::UnitFlag] += task.trail_end.time - end;

@@ -45,9 +45,9 @@ void CriticalPath::compact(const std::function<void(const StampVisitor&)>& for_e
   // A step with two users is kept, and so is one that a stamp names.
   constexpr uint8_t kKept = 2;
   std::vector<uint8_t> users(size_);
-  std::vector<Stamp*> stamps;
-  for_each_stamp([&](Stamp& stamp) { stamps.push_back(&stamp); });
-  for (const Stamp* stamp : stamps) users[stamp->step] = kKept;
+  std::vector<TimeAndCause*> stamps;
+  for_each_stamp([&](TimeAndCause& stamp) { stamps.push_back(&stamp); });
+  for (const TimeAndCause* stamp : stamps) users[stamp->step] = kKept;
   for (size_t i = size_ - 1; i > 0; --i)
     if (users[i] > 0 && users[steps_[i].parent] < kKept) ++users[steps_[i].parent];
   users[0] = kKept;
@@ -75,13 +75,13 @@ void CriticalPath::compact(const std::function<void(const StampVisitor&)>& for_e
     keep(steps_[last].site, steps_[last].start, steps_[last].done);
     moved_to[last] = parent;
   }
-  for (Stamp* stamp : stamps) stamp->step = moved_to[stamp->step];
+  for (TimeAndCause* stamp : stamps) stamp->step = moved_to[stamp->step];
   size_ = static_cast<uint32_t>(kept.size());
   std::ranges::copy(kept, steps_.begin());
   limit_ = std::max(kLeastLimit, 8 * kept.size());
 }
 
-std::vector<CriticalStep> CriticalPath::summarise(const Stamp& end) const {
+std::vector<CriticalStep> CriticalPath::summarise(const TimeAndCause& end) const {
   if (!enabled_) return {};
   std::map<std::pair<int, std::string_view>, double> by_line;
   double unexplained = end.time;

@@ -10,26 +10,26 @@
 namespace ptolab {
 
 /// A time in cycles, with the last step of the chain that made it that late.
-struct Stamp {
+struct TimeAndCause {
   double time = 0;
   uint32_t step = 0;
 
-  Stamp() = default;
-  Stamp(double at, uint32_t last_step) : time(at), step(last_step) {}
-  Stamp(const Stamp&) = default;
+  TimeAndCause() = default;
+  TimeAndCause(double at, uint32_t last_step) : time(at), step(last_step) {}
+  TimeAndCause(const TimeAndCause&) = default;
   /// Field by field: one wide load of two fresh narrow stores stalls the host, on every instruction.
-  Stamp& operator=(const Stamp& other) {
+  TimeAndCause& operator=(const TimeAndCause& other) {
     time = other.time;
     step = other.step;
     return *this;
   }
 
-  void delay_to(const Stamp& other) {
+  void delay_to(const TimeAndCause& other) {
     if (other.time > time) *this = other;
   }
 };
 
-using StampVisitor = std::function<void(Stamp&)>;
+using StampVisitor = std::function<void(TimeAndCause&)>;
 
 /// The chains behind all live stamps, as a tree. Its size does not grow with the run: from time to time
 /// dead branches are dropped, and stretches without a fork are summed by source line.
@@ -42,7 +42,7 @@ class CriticalPath {
 
   /// Work of `site` from `start` until `done`. Returns the step for stamps of any time from its start on;
   /// time after `done` counts as scalar issue and flags.
-  uint32_t add_step(const Stamp& start, const Site* site, double done) {
+  uint32_t add_step(const TimeAndCause& start, const Site* site, double done) {
     if (!enabled_) return 0;
     Step& step = steps_[size_];
     step.site = site;
@@ -58,7 +58,7 @@ class CriticalPath {
   void compact(const std::function<void(const StampVisitor&)>& for_each_stamp);
 
   /// The chain behind `end` by source line, longest first.
-  std::vector<CriticalStep> summarise(const Stamp& end) const;
+  std::vector<CriticalStep> summarise(const TimeAndCause& end) const;
 
  private:
   struct Step {

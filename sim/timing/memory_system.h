@@ -7,7 +7,7 @@
 #include "models/chip.h"
 #include "models/interfaces.h"
 #include "sim/timing/listener.h"
-#include "sim/timing/process.h"
+#include "sim/timing/systemc_process.h"
 
 namespace ptolab {
 

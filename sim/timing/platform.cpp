@@ -48,7 +48,7 @@ class Platform {
       std::ranges::move(core.waits(), std::back_inserter(result.stuck));
       result.cores.emplace_back(core.kind(), core.usage());
     }
-    Stamp end;
+    TimeAndCause end;
     for (const Slot& slot : slots_) {
       if (slot.running > 0 && result.stuck.empty())
         throw InternalError("a core stopped without waiting for a flag");
@@ -63,7 +63,7 @@ class Platform {
   struct Slot {
     int block = -1;
     int running = 0;
-    Stamp end;
+    TimeAndCause end;
   };
 
   void dispatch() {
@@ -98,7 +98,7 @@ class Platform {
   }
 
   void run_core(int core) {
-    const std::optional<Stamp> end = cores_[core].advance();
+    const std::optional<TimeAndCause> end = cores_[core].advance();
     memory_.wake_at(uncore_.memory.next_event());
     if (!end) return;
     const int number = core / placement_.cores_per_slot;

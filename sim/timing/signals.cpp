@@ -20,7 +20,7 @@ Signals::Channel& Signals::channel(int block, SignalScope scope, int id, CoreKin
   return channel;
 }
 
-std::vector<int> Signals::set(CoreId sender, SignalScope scope, int id, Stamp arrival) {
+std::vector<int> Signals::set(CoreId sender, SignalScope scope, int id, TimeAndCause arrival) {
   Channel& to =
       channel(sender.block, scope, id, crosses_kinds(scope) ? other_than(sender.kind) : sender.kind);
   const auto index = static_cast<size_t>(to.sets_by_core[number_of(sender)]++ - to.first_round);
@@ -31,7 +31,7 @@ std::vector<int> Signals::set(CoreId sender, SignalScope scope, int id, Stamp ar
   return ++round.sets == to.senders ? std::exchange(to.waiting, {}) : std::vector<int>();
 }
 
-std::optional<Stamp> Signals::take(CoreId receiver, int core, SignalScope scope, int id) {
+std::optional<TimeAndCause> Signals::take(CoreId receiver, int core, SignalScope scope, int id) {
   Channel& from = channel(receiver.block, scope, id, receiver.kind);
   int64_t& waits = from.waits_by_core[number_of(receiver)];
   const auto index = static_cast<size_t>(waits - from.first_round);
@@ -40,7 +40,7 @@ std::optional<Stamp> Signals::take(CoreId receiver, int core, SignalScope scope,
     return std::nullopt;
   }
   ++waits;
-  const Stamp arrival = from.rounds[index].arrival;
+  const TimeAndCause arrival = from.rounds[index].arrival;
   if (++from.rounds[index].waits == from.receivers) {
     from.rounds.pop_front();
     ++from.first_round;

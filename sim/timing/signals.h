@@ -16,10 +16,10 @@ class Signals {
   explicit Signals(LaunchShape shape) : shape_(shape) {}
 
   /// Returns the cores whose wait this may end.
-  std::vector<int> set(CoreId sender, SignalScope scope, int id, Stamp arrival);
+  std::vector<int> set(CoreId sender, SignalScope scope, int id, TimeAndCause arrival);
   /// When the signal arrives, consuming it. If some sender has yet to set it, nothing, and a later set()
   /// returns `core`.
-  std::optional<Stamp> take(CoreId receiver, int core, SignalScope scope, int id);
+  std::optional<TimeAndCause> take(CoreId receiver, int core, SignalScope scope, int id);
 
   void forget_block(int block);
   void for_each_stamp(const StampVisitor& visit);
@@ -29,7 +29,7 @@ class Signals {
   struct Round {
     int sets = 0;
     int waits = 0;
-    Stamp arrival;
+    TimeAndCause arrival;
   };
   struct Channel {
     int senders = 0;

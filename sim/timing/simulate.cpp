@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/launch_cost.h"
+#include "models/estimate/launch_cost.h"
 #include "models/registry.h"
 #include "sim/timing/platform.h"
 #include "sim/timing/trace.h"

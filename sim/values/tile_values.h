@@ -1,9 +1,9 @@
 #pragma once
 
 #include "models/chip.h"
-#include "sim/interpreter/executed_op.h"
-#include "sim/values/global_memory.h"
-#include "sim/values/matrix.h"
+#include "sim/executed_op.h"
+#include "sim/memory/global_memory.h"
+#include "sim/memory/matrix.h"
 
 namespace ptolab {
 

@@ -1,7 +1,7 @@
 // Compile time against the length of a kernel. Linear growth shows as a constant rate of ops.
 #include <benchmark/benchmark.h>
 
-#include "compiler/compile.h"
+#include "compiler/passes/compile.h"
 #include "compiler/text/parser.h"
 #include "compiler/text/printer.h"
 

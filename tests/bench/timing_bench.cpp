@@ -6,9 +6,9 @@
 #include <deque>
 #include <systemc>
 
-#include "hw/binding.h"
-#include "hw/kernel_source.h"
-#include "hw/simulator.h"
+#include "compiler/driver/kernel_source.h"
+#include "hw/simulated/simulator.h"
+#include "hw/workload/binding.h"
 
 namespace ptolab {
 namespace {

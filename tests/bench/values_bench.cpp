@@ -1,10 +1,10 @@
 // A whole run with values: checker, values and timing, from tensors in memory to the result in memory.
 #include <benchmark/benchmark.h>
 
-#include "hw/binding.h"
-#include "hw/kernel_source.h"
-#include "hw/simulator.h"
-#include "sim/values/matrix.h"
+#include "compiler/driver/kernel_source.h"
+#include "hw/simulated/simulator.h"
+#include "hw/workload/binding.h"
+#include "sim/memory/matrix.h"
 
 namespace ptolab {
 namespace {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "compiler/analysis/timeline.h"
+#include "compiler/analysis/op_timeline.h"
 #include "tests/kernels.h"
 
 namespace ptolab::testing {

@@ -8,8 +8,8 @@
 
 #include "hw/ascend/output_check.h"
 #include "hw/pgo/tiling_library.h"
-#include "hw/stale_outputs.h"
-#include "hw/workload.h"
+#include "hw/simulated/stale_outputs.h"
+#include "hw/workload/workload.h"
 #include "support/error.h"
 #include "support/process.h"
 

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "experiments/mutation.h"
+#include "experiments/survey/mutation.h"
 #include "tests/fuzz/generator.h"
 #include "tests/kernels.h"
 

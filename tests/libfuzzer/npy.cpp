@@ -1,5 +1,5 @@
 // Any bytes are refused, or give a tensor that survives being saved and read again.
-#include "hw/npy.h"
+#include "hw/workload/npy.h"
 
 #include "tests/libfuzzer/fuzz.h"
 

@@ -1,5 +1,5 @@
 // Any text is refused, or gives stage records that survive being encoded and decoded again.
-#include "compiler/graph/record.h"
+#include "compiler/stages/record.h"
 
 #include "tests/libfuzzer/fuzz.h"
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "models/chip_parameters.h"
+#include "models/chip/chip_parameters.h"
 #include "support/error.h"
 #include "support/files.h"
 

@@ -3,7 +3,7 @@
 
 #include "models/detailed/parts.h"
 #include "models/detailed/vector_instruction.h"
-#include "models/standalone_cost.h"
+#include "models/estimate/standalone_cost.h"
 #include "tests/models/works.h"
 
 namespace ptolab::testing {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "compiler/extent.h"
+#include "compiler/ir/extent.h"
 #include "compiler/ir/number.h"
 #include "support/error.h"
 

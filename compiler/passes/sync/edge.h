@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "compiler/analysis/timeline.h"
+#include "compiler/analysis/op_timeline.h"
 #include "compiler/ir/tile_op.h"
 
 namespace ptolab {

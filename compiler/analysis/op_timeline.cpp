@@ -1,0 +1,201 @@
+#include "compiler/analysis/op_timeline.h"
+
+#include <algorithm>
+
+#include "compiler/analysis/handles.h"
+#include "compiler/ir/across_cores.h"
+#include "support/arithmetic.h"
+
+namespace ptolab {
+namespace {
+
+bool are_twins(const Node& a, const Node& b) {
+  const auto writes_of = [](const Node& node) {
+    std::vector<std::pair<Space, Region>> regions;
+    for (const TileAccess& access : node.tiles)
+      if (access.writes) regions.emplace_back(access.space(), access.region);
+    return regions;
+  };
+  return a.kind == NodeKind::Work && b.kind == NodeKind::Work && a.twin == nullptr && b.twin == nullptr &&
+         a.pipe == b.pipe && a.only_orders == b.only_orders && a.unit_flags == b.unit_flags &&
+         writes_of(a) == writes_of(b);
+}
+
+class Builder {
+ public:
+  Builder(const Program& program, const Chip& chip, bool merge_twins, Timeline& timeline)
+      : function_(program.function),
+        core_(program.core),
+        chip_(chip),
+        merge_twins_(merge_twins),
+        timeline_(timeline),
+        scalars_(timeline.scalars),
+        nodes_(timeline.nodes),
+        scopes_(timeline.scopes),
+        handles_(program, chip, timeline) {}
+
+  void build() {
+    scopes_.emplace_back();
+    add_block(function_.body, 0);
+    scopes_[0].end = scopes_[0].op_end = static_cast<int>(nodes_.size());
+  }
+
+ private:
+  int add_node(NodeKind kind, const Op& op, int scope) {
+    nodes_.push_back({kind, scope, &op});
+    return static_cast<int>(nodes_.size() - 1);
+  }
+
+  int open_scope(ScopeKind kind, const Op& op, int parent, int marker) {
+    const int index = static_cast<int>(scopes_.size());
+    scopes_.push_back({.kind = kind,
+                       .parent = parent,
+                       .op = &op,
+                       .begin = marker,
+                       .op_begin = marker,
+                       .loop = kind == ScopeKind::Loop ? index : scopes_[parent].loop,
+                       .runs_with = index});
+    return index;
+  }
+
+  void add_block(const Block& block, int scope) {
+    const int loop = scopes_[scope].loop;
+    for (const Op& op : block.ops) {
+      if (op.code() == OpCode::For) {
+        add_loop(op, scope);
+      } else if (op.code() == OpCode::If) {
+        add_branch(op, scope);
+      } else {
+        scalars_.evaluate(op, loop);
+        handles_.follow(op, loop);
+        add_plain(op, scope);
+      }
+    }
+  }
+
+  void add_plain(const Op& op, int scope) {
+    if (op.runs_on_pipe()) {
+      Node node{NodeKind::Work, scope, &op};
+      handles_.describe(op, node);
+      if (!node.tiles.empty() || !node.globals.empty()) nodes_.push_back(std::move(node));
+    } else if (op.allocates() && op.operands[0] == kNoValue) {
+      add_node(NodeKind::Allocation, op, scope);
+    } else if (op.code() == OpCode::GridBarrier) {
+      if (only_core_kind_of(op).value_or(core_) == core_) add_node(NodeKind::GridBarrier, op, scope);
+    } else if (op.code() == OpCode::CrossSet || (op.code() == OpCode::CrossWait && chip_.arch == Arch::A5)) {
+      // A raw signal hands over GM, without saying which bytes.
+      Node& node = nodes_[add_node(NodeKind::Work, op, scope)];
+      node.pipe = op.pipe_immediate(0);
+      node.only_orders = true;
+      node.globals.push_back({GlobalUse::Write});
+    }
+  }
+
+  /// `result` is one of `choices`; if there are none, it may be anything.
+  void merge(Value result, std::span<const Value> choices, int loop) {
+    const Type& type = function_.type_of(result);
+    if (type.kind != TypeKind::Scalar) return handles_.merge(result, choices);
+    Range range = choices.empty() ? Range{} : scalars_.range(scalars_.of(choices[0]));
+    for (const Value choice : choices) {
+      const Range other = scalars_.range(scalars_.of(choice));
+      range = {std::min(range.low, other.low), std::max(range.high, other.high)};
+    }
+    scalars_.set(result, scalars_.unknown(range, loop));
+  }
+
+  void add_loop(const Op& op, int parent) {
+    const Block& body = op.regions[0];
+    const int index = open_scope(ScopeKind::Loop, op, parent, add_node(NodeKind::Marker, op, parent));
+    const Linear& lower = scalars_.of(op.operands[0]);
+    const Range distance = scalars_.range(scalars_.add(scalars_.of(op.operands[1]), lower, -1));
+    const Range step = scalars_.range(scalars_.of(op.operands[2]));
+    Scope& scope = scopes_[index];
+    const int64_t least_step = std::max<int64_t>(step.low, 1);
+    const auto trips = [](int64_t length, int64_t stride) {
+      return length == Range::kUnbounded ? length : ceil_div(std::max<int64_t>(length, 0), stride);
+    };
+    // A step that is not positive is a fault, which the interpreter treats as no trips.
+    scope.trips = {step.low > 0 ? trips(distance.low, step.high) : 0, trips(distance.high, least_step)};
+    if (scope.trips.low > 0) scope.runs_with = scopes_[parent].runs_with;
+    scope.constant_step = step.low == step.high;
+    scope.increment = scope.constant_step ? Linear(1) : scalars_.of(op.operands[2]);
+    const int64_t end = scope.constant_step ? scope.trips.high : distance.high;
+    const Linear counter =
+        scalars_.unknown({0, end == Range::kUnbounded ? end : std::max<int64_t>(end - 1, 0)}, index);
+    scope.counter = counter.terms[0].symbol;
+    scalars_.set(body.arguments[0], scalars_.add(lower, counter, scope.constant_step ? least_step : 1));
+
+    for (size_t i = 1; i < body.arguments.size(); ++i) {
+      const bool unchanged = body.ops.back().operands[i - 1] == body.arguments[i];
+      merge(body.arguments[i], std::span(op.operands).subspan(i + 2, unchanged ? 1 : 0), index);
+    }
+    handles_.forget_changed(op, index);
+    add_block(body, index);
+    scopes_[index].end = scopes_[index].op_end = add_node(NodeKind::Marker, op, parent);
+    handles_.forget_changed(op, scopes_[parent].loop);
+    for (size_t i = 0; i < op.results.size(); ++i) {
+      const bool unchanged = body.ops.back().operands[i] == body.arguments[i + 1];
+      merge(op.results[i], std::span(op.operands).subspan(i + 3, unchanged ? 1 : 0), scopes_[parent].loop);
+    }
+  }
+
+  void add_branch(const Op& op, int parent) {
+    const int loop = scopes_[parent].loop;
+    const int first = add_node(NodeKind::Marker, op, parent);
+    const int then_scope = open_scope(ScopeKind::Then, op, parent, first);
+    add_block(op.regions[0], then_scope);
+    handles_.forget_changed(op, loop);
+    const int middle = scopes_[then_scope].end = add_node(NodeKind::Marker, op, parent);
+    const int else_scope = open_scope(ScopeKind::Else, op, parent, middle);
+    add_block(op.regions[1], else_scope);
+    handles_.forget_changed(op, loop);
+    for (size_t i = 0; i < op.results.size(); ++i)
+      merge(op.results[i],
+            std::array{op.regions[0].ops.back().operands[i], op.regions[1].ops.back().operands[i]}, loop);
+
+    if (merge_twins_ && std::equal(nodes_.begin() + first + 1, nodes_.begin() + middle,
+                                   nodes_.begin() + middle + 1, nodes_.end(), are_twins)) {
+      merge_sides(first, middle, parent);
+      scopes_.resize(then_scope);
+      return;
+    }
+    scopes_[else_scope].op_begin = first;
+    scopes_[then_scope].op_end = scopes_[else_scope].op_end = scopes_[else_scope].end =
+        add_node(NodeKind::Marker, op, parent);
+  }
+
+  void merge_sides(int first, int middle, int parent) {
+    for (int i = first + 1; i < middle; ++i) {
+      Node& node = nodes_[i];
+      const Node& twin = nodes_[middle + i - first];
+      node.scope = parent;
+      node.twin = twin.op;
+      node.twin_branch = nodes_[first].op;
+      node.large_multiply = node.large_multiply && twin.large_multiply;
+      node.tiles.insert(node.tiles.end(), twin.tiles.begin(), twin.tiles.end());
+      node.globals.insert(node.globals.end(), twin.globals.begin(), twin.globals.end());
+    }
+    nodes_.resize(middle);
+    nodes_.erase(nodes_.begin() + first);
+  }
+
+  const Function& function_;
+  CoreKind core_;
+  const Chip& chip_;
+  bool merge_twins_;
+  Timeline& timeline_;
+  Scalars& scalars_;
+  std::vector<Node>& nodes_;
+  std::vector<Scope>& scopes_;
+  Handles handles_;
+};
+
+}  // namespace
+
+Timeline build_timeline(const Program& program, const Chip& chip, bool merge_twins) {
+  Timeline timeline(program.function);
+  Builder(program, chip, merge_twins, timeline).build();
+  return timeline;
+}
+
+}  // namespace ptolab

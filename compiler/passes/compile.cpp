@@ -1,0 +1,130 @@
+#include "compiler/passes/compile.h"
+
+#include <algorithm>
+
+#include "compiler/ir/verifier.h"
+#include "compiler/passes/synchronise.h"
+
+namespace ptolab {
+namespace {
+
+constexpr std::string_view kStamp = "ptolab.compiled";
+
+struct State {
+  Program& program;
+  const Chip& chip;
+  Choices choices;
+  int event_ids;
+
+  int64_t parts() const {
+    int64_t ops = 0;
+    walk(program.function.body, [&](const Op&) { ++ops; });
+    return ops;
+  }
+  void verify() const { ptolab::verify(program.function, chip.arch); }
+};
+
+void strip(State& s) {
+  if (s.choices.sync != SyncMode::Keep) remove_synchronisation(s.program.function);
+  if (s.choices.memory != MemoryMode::Keep) remove_assignments(s.program.function);
+}
+
+void synchronise(State& s) {
+  if (s.choices.sync == SyncMode::Barrier) synchronise_with_barriers(s.program.function);
+  if (s.choices.sync == SyncMode::Pairwise) synchronise_pairwise(s.program, s.chip, s.event_ids);
+  if (s.choices.sync == SyncMode::Minimal) synchronise_minimally(s.program, s.chip, s.event_ids);
+}
+
+// A unit of work is a few nanoseconds, so the fixed part is some seconds.
+constexpr int64_t kFixedWork = 1'000'000'000;
+constexpr int64_t kWorkPerOp = 100'000;
+
+constexpr std::array kPasses{
+    Pass<State>{{"strip", 1, 0, 1}, strip},
+    Pass<State>{{"multi-buffer", 1, kFixedWork, kWorkPerOp},
+                [](State& s) { multi_buffer(s.program, s.chip, s.choices.buffers); }},
+    // From here on every tile has an address, so dependences are between real bytes.
+    Pass<State>{
+        {"place", 1, kFixedWork, kWorkPerOp},
+        [](State& s) { place_tiles(s.program, s.chip, s.choices.memory, s.choices.sync == SyncMode::Keep); }},
+    Pass<State>{{"synchronise", 1, kFixedWork, kWorkPerOp}, synchronise},
+};
+
+}  // namespace
+
+std::string buffers_name(int buffers) { return buffers == kAutoBuffers ? "auto" : std::to_string(buffers); }
+
+std::string to_string(const Choices& choices) {
+  return fmt::format("sync={} memory={} buffers={}", kSyncModeNames[choices.sync],
+                     kMemoryModeNames[choices.memory], buffers_name(choices.buffers));
+}
+
+bool is_synchronised(const Kernel& kernel) {
+  return kernel.attributes.find(kStamp) != nullptr || any_op(kernel, [](const Op& op) {
+           return op.code() == OpCode::SetFlag || op.code() == OpCode::WaitFlag;
+         });
+}
+
+bool has_addresses(const Kernel& kernel) {
+  return std::any_of(kernel.programs.begin(), kernel.programs.end(),
+                     [](const Program& program) { return has_addresses(program.function); });
+}
+
+bool has_assignments(const Kernel& kernel) {
+  return any_op(kernel, [](const Op& op) { return op.code() == OpCode::Assign; });
+}
+
+Choices resolve_choices(const Kernel& kernel, const CompileOptions& options) {
+  Choices choices;
+  choices.buffers =
+      options.buffers.value_or(options.automatic && options.memory != MemoryMode::Keep ? kAutoBuffers : 1);
+  if (choices.buffers < kAutoBuffers || choices.buffers > kMostBuffers)
+    fail("--buffers must be auto or from 1 to {}, but is {}", kMostBuffers, choices.buffers);
+  const bool rotates = choices.buffers != 1;
+  choices.sync = options.sync.value_or(!options.automatic && is_synchronised(kernel) ? SyncMode::Keep
+                                                                                     : SyncMode::Minimal);
+  choices.memory = options.memory.value_or(
+      !options.automatic && !rotates && has_addresses(kernel) ? MemoryMode::Keep : MemoryMode::Spread);
+  if (rotates && choices.memory == MemoryMode::Keep)
+    fail("--buffers {} needs new addresses, so it cannot go with --memory keep",
+         buffers_name(choices.buffers));
+  if (choices.memory != MemoryMode::Keep && !options.automatic && has_assignments(kernel))
+    fail(
+        "this kernel binds its addresses with pto.tassign, which is honoured as written; use --auto to "
+        "disregard them");
+  return choices;
+}
+
+std::vector<PassInfo> target_passes() { return infos_of(kPasses); }
+
+Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options, double work_factor) {
+  if (kernel.arch != chip.arch) throw InternalError("the kernel was extracted for another architecture");
+  const Choices choices = resolve_choices(kernel, options);
+  const int event_ids = options.event_ids.value_or(chip.usable_event_ids);
+  if (event_ids < 0 || event_ids > chip.usable_event_ids)
+    fail("--event-ids must be from 0 to {}, but is {}", chip.usable_event_ids, event_ids);
+  for (Program& program : kernel.programs) {
+    State state{program, chip, choices, event_ids};
+    run_passes(kPasses, state, work_factor);
+  }
+  kernel.attributes.set(kStamp);
+  return {std::move(kernel), choices};
+}
+
+void require_valid_addresses(const Kernel& kernel, const Chip& chip) {
+  for (const Program& program : kernel.programs)
+    if (const std::optional<InputError> error = find_misplaced_tile(program, chip)) throw InputError(*error);
+}
+
+SyncSites count_sync_sites(const Kernel& kernel) {
+  SyncSites sites;
+  for (const Program& program : kernel.programs) {
+    walk(program.function.body, [&](const Op& op) {
+      sites.sets += op.code() == OpCode::SetFlag ? 1 : 0;
+      sites.barriers += op.code() == OpCode::Barrier ? 1 : 0;
+    });
+  }
+  return sites;
+}
+
+}  // namespace ptolab

@@ -1,0 +1,219 @@
+#include "compiler/stages/record.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "support/error.h"
+#include "support/hash.h"
+
+namespace ptolab {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view kFormat = "ptolab stage records";
+
+/// A name from a graph or a path can hold any bytes, and JSON only UTF-8.
+std::string escaped(std::string_view bytes) {
+  std::string text;
+  for (const char c : bytes)
+    text += c == '%' || static_cast<signed char>(c) < 0
+                ? fmt::format("%{:02X}", static_cast<unsigned char>(c))
+                : std::string(1, c);
+  return text;
+}
+
+std::string unescaped(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string bytes;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const bool is_code = text[at] == '%' && at + 2 < text.size() && kDigits.find(text[at + 1]) < 16 &&
+                         kDigits.find(text[at + 2]) < 16;
+    bytes +=
+        is_code ? static_cast<char>(kDigits.find(text[at + 1]) * 16 + kDigits.find(text[at + 2])) : text[at];
+    at += is_code ? 2 : 0;
+  }
+  return bytes;
+}
+
+Json json_of(const RecordedOptions& options) {
+  Json object = Json::object();
+  for (const auto& [name, value] : options) object[escaped(name)] = escaped(value);
+  return object;
+}
+
+const Json& member(const Json& object, const char* key, Json::value_t type) {
+  const auto found = object.find(key);
+  if (found == object.end() || found->type() != type)
+    fail("this is not a whole record file: it needs '{}' as {} {}", key,
+         type == Json::value_t::string || type == Json::value_t::number_unsigned ? "a" : "an",
+         Json(type).type_name());
+  return *found;
+}
+
+std::string text_in(const Json& object, const char* key) {
+  return unescaped(member(object, key, Json::value_t::string).get<std::string>());
+}
+
+int64_t number_in(const Json& object, const char* key) {
+  return static_cast<int64_t>(
+      std::min<uint64_t>(member(object, key, Json::value_t::number_unsigned).get<uint64_t>(), INT64_MAX));
+}
+
+RecordedOptions options_in(const Json& object, const char* key) {
+  RecordedOptions options;
+  const Json& all = member(object, key, Json::value_t::object);
+  for (const auto& [name, value] : all.items()) options[unescaped(name)] = text_in(all, name.c_str());
+  return options;
+}
+
+/// All but the hash. Keys are sorted, so equal records give equal text.
+Json json_of(const StageRecord& record) {
+  Json passes = Json::array();
+  for (const auto& [name, version, fixed_work, work_per_part] : record.passes)
+    passes.push_back({{"name", escaped(name)},
+                      {"version", version},
+                      {"fixed_work", fixed_work},
+                      {"work_per_part", work_per_part}});
+  return {{"stage", kStageNames[record.stage]},
+          {"passes", passes},
+          {"options", json_of(record.options)},
+          {"parent", escaped(record.parent)},
+          {"output", escaped(record.output)}};
+}
+
+StageRecord record_in(const Json& object) {
+  const std::string name = text_in(object, "stage");
+  const std::optional<Stage> stage = kStageNames.find(name);
+  if (!stage) fail("the record file has an unknown stage '{}'", name);
+  StageRecord record{
+      *stage, {}, options_in(object, "options"), text_in(object, "parent"), text_in(object, "output")};
+  for (const Json& pass : member(object, "passes", Json::value_t::array))
+    record.passes.push_back({text_in(pass, "name"), number_in(pass, "version"), number_in(pass, "fixed_work"),
+                             number_in(pass, "work_per_part")});
+  return record;
+}
+
+Json parsed(std::string_view text) {
+  constexpr int kMostDepth = 8;
+  const auto vet = [](int depth, Json::parse_event_t, const Json&) {
+    if (depth > kMostDepth) fail("this is no record file: it is nested too deeply");
+    return true;
+  };
+  try {
+    return Json::parse(text, vet);
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    fail("this is no record file, or it is cut short: {}", message.substr(message.find("] ") + 2));
+  }
+}
+
+std::vector<std::string> differences(const RecordedOptions& recorded, const RecordedOptions& now) {
+  RecordedOptions all = recorded;
+  all.insert(now.begin(), now.end());
+  std::vector<std::string> found;
+  for (const auto& [name, value] : all) {
+    const auto in = [&, &key = name](const RecordedOptions& options) {
+      return options.contains(key) ? "'" + options.at(key) + "'" : "absent";
+    };
+    if (in(recorded) != in(now))
+      found.push_back(fmt::format("{} was {} and is {}", name, in(recorded), in(now)));
+  }
+  return found;
+}
+
+RecordedOptions passes_by_place(const StageRecord& record) {
+  RecordedOptions passes;
+  for (const auto& [name, version, fixed_work, work_per_part] : record.passes)
+    passes[fmt::format("pass {}", passes.size() + 1)] =
+        fmt::format("{} version {}, bound {} + {} n", name, version, fixed_work, work_per_part);
+  return passes;
+}
+
+}  // namespace
+
+StageRecord seal(Stage stage, const std::vector<PassInfo>& passes, RecordedOptions options,
+                 std::string parent, std::string_view output) {
+  StageRecord record{stage, {}, std::move(options), std::move(parent), hash_of(output)};
+  for (const auto& [name, version, fixed_work, work_per_part] : passes)
+    record.passes.push_back({std::string(name), version, fixed_work, work_per_part});
+  const std::string encoded = json_of(record).dump();
+  if (record_in(parsed(encoded)) != record)
+    throw InternalError("a stage record does not decode to itself: " + encoded);
+  record.hash = hash_of(encoded);
+  return record;
+}
+
+std::string encode_records(const RecordFile& file) {
+  Json object{{"format", kFormat},
+              {"version", kRecordVersion},
+              {"source", escaped(file.source)},
+              {"entry", escaped(file.entry)},
+              {"chip", escaped(file.chip)},
+              {"chip_overrides", Json::array()},
+              {"chip_parameters", json_of(file.chip_parameters)},
+              {"emit", escaped(file.emit)},
+              {"stages", Json::array()}};
+  for (const std::string& change : file.chip_overrides) object["chip_overrides"].push_back(escaped(change));
+  for (const StageRecord& record : file.stages) {
+    object["stages"].push_back(json_of(record));
+    object["stages"].back()["hash"] = record.hash;
+  }
+  std::string text = object.dump(1) + "\n";
+  if (decode_records(text) != file) throw InternalError("a record file does not decode to itself");
+  return text;
+}
+
+RecordFile decode_records(std::string_view text) {
+  const Json object = parsed(text);
+  if (text_in(object, "format") != kFormat) fail("this is no record file: its format is not '{}'", kFormat);
+  if (const int64_t version = number_in(object, "version"); version != kRecordVersion)
+    fail("the record file has version {}, but this ptolab reads version {}", version, kRecordVersion);
+  RecordFile file{{},
+                  text_in(object, "source"),
+                  text_in(object, "entry"),
+                  text_in(object, "chip"),
+                  {},
+                  options_in(object, "chip_parameters"),
+                  text_in(object, "emit")};
+  for (const Json& change : member(object, "chip_overrides", Json::value_t::array))
+    file.chip_overrides.push_back(text_in({{"chip_overrides", change}}, "chip_overrides"));
+  for (const Json& written : member(object, "stages", Json::value_t::array)) {
+    StageRecord record = record_in(written);
+    record.hash = hash_of(json_of(record).dump());
+    if (record.hash != text_in(written, "hash"))
+      fail("the record of the {} stage was changed after it was sealed: it does not have its hash",
+           kStageNames[record.stage]);
+    if (!file.stages.empty() &&
+        (record.parent != file.stages.back().hash || record.stage <= file.stages.back().stage))
+      fail("the record of the {} stage does not follow from the one before it", kStageNames[record.stage]);
+    file.stages.push_back(std::move(record));
+  }
+  if (file.stages.empty() || file.stages.back().stage != Stage::Target)
+    fail("the records do not end in the target stage");
+  return file;
+}
+
+std::string first_difference(const RecordFile& recorded, const RecordFile& now) {
+  for (size_t i = 0; i < std::min(recorded.stages.size(), now.stages.size()); ++i) {
+    const StageRecord& before = recorded.stages[i];
+    const StageRecord& after = now.stages[i];
+    if (before == after) continue;
+    if (before.stage != after.stage) return "the source is of another kind than the recorded one";
+    std::vector<std::string> found = differences(passes_by_place(before), passes_by_place(after));
+    if (found.empty()) found = differences(before.options, after.options);
+    if (before.options.contains("chip_profile"))
+      for (const std::string& parameter : differences(recorded.chip_parameters, now.chip_parameters))
+        found.push_back("the chip's " + parameter);
+    if (found.empty())
+      found.emplace_back(
+          before.stage == Stage::Semantic || before.parent != after.parent
+              ? "the source is not the one that was recorded"
+              : "the same passes and options give another output, so this ptolab is another version");
+    return fmt::format("the {} stage differs: {}", kStageNames[before.stage], fmt::join(found, "; "));
+  }
+  return {};
+}
+
+}  // namespace ptolab

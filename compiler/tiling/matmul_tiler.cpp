@@ -1,0 +1,347 @@
+// The schedules of kernels with a product.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "compiler/ir/tile_op.h"
+#include "compiler/tiling/epilogue.h"
+#include "compiler/tiling/library.h"
+#include "compiler/tiling/matmul_body.h"
+#include "compiler/tiling/vector_body.h"
+#include "models/estimate/launch_cost.h"
+#include "models/spans.h"
+#include "support/arithmetic.h"
+
+namespace ptolab::graphs {
+namespace {
+
+/// The most that one multiply takes along any side, in whole boxes.
+constexpr int64_t kMostSide = 4064;
+
+/// An epilogue, and how it runs as a task of its own.
+struct TiledEpilogue : Epilogue {
+  std::unique_ptr<Tiler> tiler;
+  Schedule schedule;
+  int64_t cores = 1;
+  double cycles = 0;  ///< Without a launch.
+};
+
+class MatmulTiler final : public Tiler {
+  enum : size_t {
+    kM,
+    kN,
+    kPanel,
+    kSlice,
+    kBuffers,
+    kCores,
+    kSplit,
+    kEpilogue,
+    kSwizzle,
+    kOrder,
+    kBypass,
+    kLibrary
+  };
+
+ public:
+  MatmulTiler(const FusedKernel& kernel, const TilingContext& context)
+      : kernel_(kernel), context_(context), chip_(context.chip), relu_(relu_of_direct_store(kernel)) {
+    const MatrixProduct& product = kernel.product.value();
+    const auto length = [&](const Extent& extent) {
+      return std::max<int64_t>(extent.evaluate(context.hints), 1);
+    };
+    m_ = length(kernel.domain[kernel.row()]);
+    n_ = length(kernel.domain.back());
+    k_ = length(product.depth);
+    bytes_ = size_of(context.buffers[product.a.buffer].type.element);
+    a_rows_ = rows_of(product.a_step, product.a.strides[kernel.row()]);
+    b_rows_ = rows_of(product.b_step, product.b.strides.back());
+    double a_batch = 1;
+    double b_batch = 1;
+    for (size_t d = 0; d < kernel.row(); ++d) {
+      const auto times = static_cast<double>(length(kernel.domain[d]));
+      batch_ *= times;
+      a_batch *= product.a.strides[d] == 0 ? 1 : times;
+      b_batch *= product.b.strides[d] == 0 ? 1 : times;
+    }
+    read_bytes_ = (a_batch * static_cast<double>(m_) + b_batch * static_cast<double>(n_)) *
+                  static_cast<double>(k_) * static_cast<double>(bytes_);
+
+    const int64_t box = std::max(chip_.cube.box_side, chip_.cube.box_depth_bytes / bytes_);
+    const auto side = [&](std::string_view name, std::string_view meaning, int64_t whole, int64_t least,
+                          int64_t most, bool finely) {
+      KnobRange knob{name, meaning, candidate_sizes(box, round_up(whole, box), most), box, kMostSide, box};
+      const int64_t top = knob.values.back();
+      std::erase_if(knob.values, [&](int64_t value) {
+        return value != top && (value < least || (!finely && !std::has_single_bit<uint64_t>(value)));
+      });
+      return knob;
+    };
+    std::vector<int64_t> splits{1};
+    while (splits.back() < 8 && splits.back() * 512 <= k_) splits.push_back(splits.back() * 2);
+    knobs_ = {
+        side("tile_m", "Rows of a tile of the result", m_, m_ > 256 ? 64 : 0, 256, true),
+        side("tile_n", "Columns of a tile of the result", n_, n_ > 256 ? 64 : 0, 256, true),
+        side("panel_k", "Depth of the panels in L1", k_, 64, 1024, false),
+        side("tile_k", "Depth of the slices in L0; at most a panel", k_, k_ > 64 ? 32 : 0, 256, false),
+        buffers_knob({kAutoBuffers, 2}),
+        cores_knob(chip_.cube_cores),
+        {"split_k", "Parts of k on different cores, summed by a second task", splits, 1, 64},
+        relu_ ? KnobRange{}
+              : word_knob("epilogue", "The vector cores follow the cube tile by tile, or in a second task",
+                          {"fused", "separate"}, true),
+        {"swizzle", "Tiles are dealt in bands this many tiles wide", {4, 1, 8}, 1, 1024, 1, {}, false},
+        word_knob("order", "Those are bands of rows, or of columns", {"rows", "columns"}),
+        word_knob("l2_bypass", "The operand to load past L2", {"off", "a", "b"}),
+        suits_library_gemm(kernel, context.buffers, chip_.arch)
+            ? word_knob("library", "Use the hand-written kernel", {"off", "on"})
+            : KnobRange{}};
+  }
+
+  std::optional<double> cycles(const Schedule& given) override {
+    const bool is_library = given[kLibrary] != 0;
+    const MatmulChoices tile = is_library ? MatmulChoices{128, 256, 256, 64} : choices_of(given);
+    const int64_t stated = is_library ? 2 : given[kBuffers];
+    const auto slots = [&](Space space, int64_t bytes) {
+      return std::min(chip_.capacity[space] / bytes, stated == kAutoBuffers ? 2 : stated);
+    };
+    const int64_t panels = slots(Space::L1, (tile.m + tile.n) * round_up(tile.panel, tile.slice) * bytes_);
+    const int64_t slices = std::min(slots(Space::L0A, tile.m * tile.slice * bytes_),
+                                    slots(Space::L0B, tile.n * tile.slice * bytes_));
+    const int64_t sums = slots(Space::L0C, tile.m * tile.n * 4);
+    if (std::min(panels, slices) < std::max<int64_t>(stated, 1) || sums < 1) return std::nullopt;
+
+    const auto real = [](int64_t value) { return static_cast<double>(value); };
+    const auto rate = [&](Route route) { return chip_.dma.routes[route].bytes_per_cycle; };
+    const CubeParameters& cube = chip_.cube;
+    const double items = batch_ * real(ceil_div(m_, tile.m)) * real(ceil_div(n_, tile.n)) * real(tile.split);
+    const double cores = real(std::min<int64_t>(given[kCores], chip_.cube_cores));
+    const int64_t share = std::min(ceil_div(ceil_div(k_, tile.panel), tile.split) * tile.panel, k_);
+    const double depth = real(round_up(share, cube.box_depth_bytes / bytes_));
+    const double steps = real(share / tile.panel * ceil_div(tile.panel, tile.slice) +
+                              ceil_div(share % tile.panel, tile.slice));
+    const double loads = real(ceil_div(share, tile.panel));
+    const double a_bytes = real(tile.m * bytes_) * depth;
+    const double b_bytes = real(tile.n * bytes_) * depth;
+    const int64_t boxes = tile.m * tile.n / (cube.box_side * cube.box_side);
+
+    const double multiplying =
+        real(boxes * bytes_) * depth / real(cube.box_depth_bytes) * (bytes_ == 4 ? cube.f32_cycles : 1) +
+        steps * (cube.overhead_cycles + cube.accumulate_cycles +
+                 (boxes < chip_.matmul_in_order_boxes ? cube.latency : 0));
+    const double extracting = a_bytes / rate(Route::L1ToL0a) + b_bytes / rate(Route::L1ToL0b) +
+                              2 * steps * chip_.dma.move_overhead_cycles;
+    const double computing = std::max(
+        {multiplying, extracting,
+         (multiplying + extracting + steps * (cube.latency + chip_.dma.routes[Route::L1ToL0a].latency)) /
+             real(slices)});
+    // Requests are as long as the panels' rows in GM, and only so many are under way.
+    const double bypassing = items * (tile.a_bypasses_l2 ? a_bytes : tile.b_bypasses_l2 ? b_bytes : 0);
+    const double fetched = std::max(read_bytes_, bypassing);
+    const double missing_share = std::min(fetched / (items * (a_bytes + b_bytes)), 1.0);
+    const double latency = chip_.dma.routes[Route::NdToNz].latency + missing_share * chip_.memory.hbm_latency;
+    const auto load_rate = [&](const GmRows& rows, int64_t side) {
+      const int64_t run = (rows.run_along_k ? tile.panel : side) * bytes_;
+      // Over all tiles, runs start at any sum of whole pitches and whole runs.
+      const Region starts{.run = run, .pitch = std::gcd(run, rows.pitch)};
+      const double request = real(run) / spans_per_row(starts, chip_.dma.request_bytes);
+      const double most =
+          std::min(request * chip_.dma.outstanding_requests / latency,
+                   chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores / std::min(cores, items));
+      const bool by_lines = rows.pitch / bytes_ > most_l1_stride(chip_.arch);
+      return by_lines ? std::min(most, real(run) / chip_.dma.min_cycles) : most;
+    };
+    // The port into L1 loses time while slices are read out of it.
+    const double lost = chip_.when(Effect::L1Conflicts, chip_.dma.l1_conflict_share) * extracting;
+    const double port = (a_bytes + b_bytes) / rate(Route::NdToNz);
+    const double port_rate = (a_bytes + b_bytes) / (port + lost * std::min(port / computing, 1.0));
+    const double loading = a_bytes / std::min(port_rate, load_rate(a_rows_, tile.m)) +
+                           b_bytes / std::min(port_rate, load_rate(b_rows_, tile.n));
+    const double streaming =
+        std::max({computing, loading, (computing + loading + loads * latency) / real(panels)});
+
+    const bool is_direct = stores_directly(given);
+    const bool is_fused = !is_direct && fuses(given);
+    const double stored_bytes = is_direct ? size_of(kernel_.values.back().element)
+                                          : size_of(epilogue_for(given).buffers.back().type.element);
+    const double storing = real(tile.m * tile.n) * stored_bytes / rate(Route::L0cToGm) +
+                           chip_.dma.routes[Route::L0cToGm].latency;
+    const double following = is_fused ? fused_epilogue(tile).cycles : 0;
+    const bool overlaps = sums > 1 && stated == kAutoBuffers;
+    const double period =
+        std::max({overlaps ? streaming : std::max(streaming, computing + storing), storing, following});
+    const double ends =
+        latency + std::min(loading, computing) / loads + (overlaps ? storing : 0) +
+        (is_fused ? std::min(following, streaming + storing) + chip_.signal_latency + latency : 0);
+    const double written = batch_ * real(m_) * real(n_) * stored_bytes * real(tile.split);
+    return launch_cycles(chip_, cores) + ends +
+           std::max(std::ceil(items / cores) * period, hbm_cycles(chip_, fetched, written) + storing) +
+           (is_direct || is_fused ? 0 : second_task_cycles(epilogue_for(given), std::llround(cores))) +
+           kTieBreak * std::ceil(items / cores) * (computing + loading) / 2;
+  }
+
+  bool repeats_another(const Schedule& schedule) const override {
+    if (schedule[kLibrary] != 0) return !is_plain(schedule, {kCores, kLibrary});
+    const bool has_one_order = m_ <= schedule[kM] || n_ <= schedule[kN];
+    return schedule[kSlice] > schedule[kPanel] || (schedule[kSplit] > 1 && schedule[kEpilogue] != 0) ||
+           (has_one_order && (schedule[kOrder] != 0 || schedule[kSwizzle] != knobs_[kSwizzle].values[0]));
+  }
+
+  Schedule greedy(const PartialSchedule& given) override {
+    Schedule schedule = filled(given);
+    schedule[kBuffers] = given[kBuffers].value_or(2);
+    schedule[kSwizzle] = given[kSwizzle].value_or(1);
+    schedule[kSlice] = given[kSlice].value_or(knobs_[kSlice].least);
+    for (const size_t knob : {kN, kM, kSlice, kPanel}) {
+      for (Schedule next = schedule;
+           const int64_t value : given[knob] ? std::vector<int64_t>{} : knobs_[knob].values) {
+        next[knob] = value;
+        if (!given[kPanel] && knob != kPanel) next[kPanel] = next[kSlice];
+        if (cycles(next)) schedule = next;
+      }
+    }
+    const double items = batch_ * static_cast<double>(ceil_div(m_, schedule[kM]) *
+                                                      ceil_div(n_, schedule[kN]) * schedule[kSplit]);
+    schedule[kCores] =
+        given[kCores].value_or(static_cast<int64_t>(std::ceil(items / std::ceil(items / chip_.cube_cores))));
+    return schedule;
+  }
+
+  TiledKernel write(const Schedule& schedule, const std::string& name) override {
+    const MatmulChoices choices = choices_of(schedule);
+    const bool is_library = schedule[kLibrary] != 0;
+
+    TiledEpilogue* epilogue = stores_directly(schedule) ? nullptr : &epilogue_for(schedule);
+    const std::vector<GraphParameter>& buffers = epilogue != nullptr ? epilogue->buffers : context_.buffers;
+    const ProductTarget target =
+        epilogue != nullptr ? epilogue->target : ProductTarget{kernel_.store, 0, relu_.value()};
+    const bool is_fused = epilogue != nullptr && fuses(schedule);
+
+    TaskWriter out(buffers);
+    if (is_fused)
+      write_matmul_and_epilogue(out, kernel_, choices, target, epilogue->kernel,
+                                fused_epilogue(choices).rows);
+    else if (!is_library)
+      write_matmul(out, kernel_, choices, target);
+    TiledKernel tiled{
+        {},
+        {is_library ? library_gemm(kernel_, target.access, buffers, name)
+                    : out.finish(name, is_fused ? std::nullopt : std::optional(CoreKind::Cube))}};
+    tiled.tasks[0].blocks = static_cast<int>(schedule[kCores]);
+    if (!is_library) tiled.tasks[0].buffers = static_cast<int>(schedule[kBuffers]);
+    if (epilogue != nullptr) tiled.scratch = {buffers.back()};
+    if (epilogue != nullptr && !is_fused)
+      tiled.tasks.push_back(epilogue->tiler->write(epilogue->schedule, name + "_epilogue").tasks[0]);
+    return tiled;
+  }
+
+ private:
+  /// Among schedules that one pipe bounds alike, the one that asks least of the others is the safest.
+  static constexpr double kTieBreak = 0.1;
+
+  struct FusedEpilogue {
+    int64_t rows = 1;
+    double cycles = 0;
+  };
+
+  /// How an operand lies in GM.
+  struct GmRows {
+    bool run_along_k = true;
+    int64_t pitch = 0;
+  };
+
+  GmRows rows_of(const Extent& along_k, const Extent& across) const {
+    return {along_k == 1, (along_k == 1 ? across : along_k).evaluate(context_.hints) * bytes_};
+  }
+
+  MatmulChoices choices_of(const Schedule& s) const {
+    return {s[kM],           s[kN],       s[kPanel],      std::min(s[kSlice], s[kPanel]),
+            s[kSplit],       s[kSwizzle], s[kOrder] != 0, s[kBypass] == 1,
+            s[kBypass] == 2, chip_.arch};
+  }
+
+  bool stores_directly(const Schedule& schedule) const {
+    if (schedule[kLibrary] == 0) return relu_ && schedule[kSplit] == 1;
+    return kernel_.values.size() == 1 && kernel_.store.strides == dense_strides(kernel_.domain);
+  }
+
+  static bool fuses(const Schedule& schedule) {
+    return schedule[kEpilogue] == 0 && schedule[kSplit] == 1 && schedule[kLibrary] == 0;
+  }
+
+  TiledEpilogue& epilogue_for(const Schedule& schedule) {
+    return epilogue_for(schedule[kLibrary] != 0 ? 0 : schedule[kSplit]);
+  }
+
+  /// 0 parts stand for the library's product: one part, in f32.
+  TiledEpilogue& epilogue_for(int64_t parts) {
+    const auto [entry, added] = epilogues_.try_emplace(parts);
+    TiledEpilogue& epilogue = entry->second;
+    if (!added) return epilogue;
+    epilogue.kernel = kernel_;
+    epilogue.buffers = context_.buffers;
+    load_product_from_scratch(epilogue, std::max<int64_t>(parts, 1), parts > 0);
+    epilogue.tiler = make_vector_tiler(epilogue.kernel, {chip_, epilogue.buffers, context_.hints});
+    epilogue.schedule = epilogue.tiler->cheapest(PartialSchedule(epilogue.tiler->knobs().size()), 1)[0];
+    const std::vector<KnobRange>& knobs = epilogue.tiler->knobs();
+    const auto cores_at = std::ranges::find(knobs, "cores", &KnobRange::name) - knobs.begin();
+    epilogue.cores = std::min<int64_t>(epilogue.schedule[cores_at], chip_.vector_cores);
+    if (const std::optional<double> cycles = epilogue.tiler->cycles(epilogue.schedule))
+      epilogue.cycles =
+          *cycles - launch_cycles(chip_, static_cast<double>(ceil_div(epilogue.cores, kVectorCoresPerBlock)));
+    return epilogue;
+  }
+
+  /// What an epilogue adds as a task of its own. It has no launch: the runtime hands over to it.
+  double second_task_cycles(const TiledEpilogue& epilogue, int64_t cube_cores) const {
+    // The two operands, the scratch on both sides, and the result.
+    constexpr int64_t kLeastTensors = 5;
+    return handover_cycles(chip_, cube_cores, epilogue.cores) +
+           cycles_to_unpack(chip_, kLeastTensors, kLeastTensors) + epilogue.cycles;
+  }
+
+  /// The most rows at a time that leave room to double-buffer, and the time that a tile then takes.
+  const FusedEpilogue& fused_epilogue(const MatmulChoices& tile) {
+    const auto [entry, added] = fused_.try_emplace({tile.m, tile.n});
+    FusedEpilogue& fused = entry->second;
+    if (!added) return fused;
+    if (!ledger_) {
+      const TiledEpilogue& epilogue = epilogue_for(1);
+      TaskWriter out(epilogue.buffers);
+      VectorWriter writer(out, {tile.m, tile.n});
+      writer.repeating(Repeat::EachItem, [&] {
+        VectorBody(writer, epilogue.kernel, {}).write_tile(std::vector<Expression>(kernel_.domain.size()));
+      });
+      ledger_ = std::move(writer.ledger);
+    }
+    const int64_t room = chip_.capacity[Space::UB];
+    for (int64_t turns = 2; fused.rows != 1 || turns == 2; ++turns) {
+      fused.rows = ceil_div(tile.m, turns * kVectorCoresPerBlock);
+      if (ledger_->peak_bytes({fused.rows, tile.n}, 2, chip_).value_or(room + 1) <= room) break;
+    }
+    const PipeLoad load = ledger_->loads({fused.rows, tile.n}, chip_, context_.hints)[Repeat::EachItem];
+    const double busiest = *std::max_element(load.busy.begin(), load.busy.end());
+    fused.cycles =
+        busiest * static_cast<double>(ceil_div(std::min(tile.m, m_), fused.rows * kVectorCoresPerBlock));
+    return fused;
+  }
+
+  const FusedKernel& kernel_;
+  TilingContext context_;
+  const Chip& chip_;
+  std::optional<bool> relu_;
+  int64_t m_ = 1, n_ = 1, k_ = 1, bytes_ = 1;
+  double batch_ = 1;
+  double read_bytes_ = 0;
+  GmRows a_rows_, b_rows_;
+  std::map<int64_t, TiledEpilogue> epilogues_;
+  std::optional<TileLedger> ledger_;
+  std::map<TileSize, FusedEpilogue> fused_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tiler> make_matmul_tiler(const FusedKernel& kernel, const TilingContext& context) {
+  return std::make_unique<MatmulTiler>(kernel, context);
+}
+
+}  // namespace ptolab::graphs

@@ -1,0 +1,165 @@
+#include "compiler/tiling/tile_ledger.h"
+
+#include <algorithm>
+
+#include "compiler/ir/tile_op.h"
+#include "models/estimate/standalone_cost.h"
+#include "support/arithmetic.h"
+
+namespace ptolab::graphs {
+namespace {
+
+/// The PTO library's limit on the rows of one load or store.
+constexpr int64_t kMostMovedRows = 4095;
+
+TileRef reference_to(const TileForm& form, TileSize size, int64_t address) {
+  const int64_t cols = form.cols(size);
+  return {.address = address,
+          .leading = static_cast<int32_t>(form.capacity_cols(size)),
+          .rows = static_cast<int32_t>(size.of(form.outline.rows)),
+          .cols = static_cast<int32_t>(form.is_mask ? ceil_div(cols, 8) : cols),
+          .element = form.element};
+}
+
+/// With its operands where placement tries to put them: in different banks.
+Work work_for(const TileLedger::Entry& entry, TileSize size, const Chip& chip, const DimensionValues& hints) {
+  const TileOpInfo& info = entry.op->tile;
+  Work work{
+      .cost_class = info.cost_class, .arithmetic = arithmetic_of(info.formula), .source_count = info.sources};
+  const bool by_rows =
+      info.form == Form::RowBroadcast || info.form == Form::RowExpand || info.form == Form::RowReduce;
+  for (size_t i = 0; i < entry.operands.size(); ++i) {
+    const bool is_last = i + 1 == entry.operands.size();
+    TileRef& tile = i < info.sources ? work.sources[i] : is_last ? work.destination : work.scratch;
+    const int64_t address =
+        is_last ? chip.vector.bank_bytes : static_cast<int64_t>(i) * chip.ub_bank_period / 2;
+    tile = reference_to(entry.operands[i], size, address);
+    if (by_rows && entry.operands[i].outline.cols != Side::Cols) tile = transposed(tile);
+  }
+  if (info.form != Form::Load && info.form != Form::Store) return work;
+  const TileRef& tile = info.form == Form::Load ? work.destination : work.sources[0];
+  const int64_t bytes = size_of(tile.element);
+  work.global_use = info.form == Form::Load ? GlobalUse::Read : GlobalUse::Write;
+  work.global = {.element = tile.element,
+                 .rows = tile.rows,
+                 .cols = tile.cols,
+                 .col_stride = bytes,
+                 .row_dimensions = {{{tile.rows, bytes * std::clamp<int64_t>(entry.pitch.evaluate(hints),
+                                                                             tile.cols, INT32_MAX)}}}};
+  return work;
+}
+
+}  // namespace
+
+int64_t TileForm::cols(TileSize size) const {
+  // A half ends on a whole vector instruction.
+  constexpr int64_t kLanes = 64;
+  int64_t count = size.of(outline.cols);
+  for (int fold = 0; fold < folds; ++fold) count = round_up(ceil_div(count, 2), kLanes);
+  return count;
+}
+
+int64_t TileForm::capacity_rows(TileSize size) const { return round_up(size.of(outline.rows), row_multiple); }
+
+int64_t TileForm::capacity_cols(TileSize size) const {
+  return round_up(is_mask ? ceil_div(cols(size), 8) : cols(size) * size_of(element), alignment) /
+         size_of(element);
+}
+
+int TileLedger::note_tile(const TileForm& form) {
+  tiles_.push_back({form, open_.empty() ? -1 : open_.back(), clock_, clock_});
+  return static_cast<int>(tiles_.size()) - 1;
+}
+
+void TileLedger::note_use(int tile, Pipe pipe, bool overwritable) {
+  LiveRange& range = tiles_[tile];
+  range.last = std::max(range.first, overwritable ? clock_ - 1 : clock_);
+  range.pipes |= 1U << static_cast<int>(pipe);
+  const auto inner = std::upper_bound(open_.begin(), open_.end(), range.loop);
+  if (inner != open_.end()) range.outlived_loop = *inner;
+}
+
+void TileLedger::note_op(const Entry& entry) {
+  ++clock_;
+  const Form form = entry.op->tile.form;
+  uses_hidden_scratch_ = uses_hidden_scratch_ || form == Form::RowBroadcast ||
+                         (form == Form::Convert && !is_float(entry.operands.back().element));
+  note_cost(entry);
+}
+
+void TileLedger::note_cost(const Entry& entry) {
+  if (!prices_ops_) return;
+  const auto same = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& other) {
+    return other.op == entry.op && other.operands == entry.operands && other.repeat == entry.repeat &&
+           other.times == entry.times && other.pitch == entry.pitch;
+  });
+  if (same == entries_.end())
+    entries_.push_back(entry);
+  else
+    same->count += entry.count;
+}
+
+void TileLedger::enter_loop() {
+  open_.push_back(static_cast<int>(loops_.size()));
+  loops_.push_back({++clock_});
+}
+
+void TileLedger::leave_loop() {
+  loops_[open_.back()].end = clock_++;
+  open_.pop_back();
+}
+
+std::optional<int64_t> TileLedger::peak_bytes(TileSize size, int64_t buffers, const Chip& chip) const {
+  std::vector<int64_t> changes(clock_ + 2);
+  for (const LiveRange& range : tiles_) {
+    if (size.of(range.form.outline.rows) > kMostMovedRows) return std::nullopt;
+    const int64_t bytes =
+        range.form.capacity_rows(size) * range.form.capacity_cols(size) * size_of(range.form.element);
+    const bool rotates = range.loop >= 0 && !std::has_single_bit(range.pipes) && buffers > 1;
+    const int last = std::max(range.last, range.outlived_loop < 0 ? 0 : loops_[range.outlived_loop].end);
+    changes[rotates ? loops_[range.loop].begin : range.first] += bytes * (rotates ? buffers : 1);
+    changes[(rotates ? loops_[range.loop].end : last) + 1] -= bytes * (rotates ? buffers : 1);
+  }
+  int64_t live = 0;
+  int64_t peak = 0;
+  for (const int64_t change : changes) peak = std::max(peak, live += change);
+  return peak + (uses_hidden_scratch_ ? chip.library_scratch_bytes : 0);
+}
+
+EnumArray<Repeat, PipeLoad, 3> TileLedger::loads(TileSize size, const Chip& chip,
+                                                 const DimensionValues& hints) const {
+  EnumArray<Repeat, PipeLoad, 3> loads{};
+  for (const Entry& entry : entries_) {
+    const auto runs =
+        static_cast<double>(entry.count * size.of(entry.times.rows) * size.of(entry.times.cols));
+    PipeLoad& load = loads[entry.repeat];
+    if (entry.op == nullptr) {
+      load.busy[Pipe::S] += runs * chip.when(Effect::DmaLatency, chip.scalar.miss_cycles);
+      continue;
+    }
+    const Work work = work_for(entry, size, chip, hints);
+    const Pipe pipe = work.global_use == GlobalUse::Read           ? Pipe::MTE2
+                      : work.global_use == GlobalUse::Write        ? Pipe::MTE3
+                      : work.cost_class == CostClass::ScalarAccess ? Pipe::S
+                                                                   : Pipe::V;
+    const auto [busy, latency] = standalone_cost(chip, pipe, work);
+    const TileRef& tile = work.destination.empty() ? work.sources[0] : work.destination;
+    const int64_t row_bytes = int64_t{tile.cols} * size_of(tile.element);
+    // Nearly every vector op waits for the one before it.
+    load.busy[pipe] += runs * (busy + (pipe == Pipe::V ? latency : 0));
+    load.latency[pipe] = std::max(load.latency[pipe], pipe == Pipe::V ? 0 : latency);
+    load.ops[pipe] += runs;
+    load.bytes[pipe] += runs * static_cast<double>(tile.rows * row_bytes);
+    if (work.global_use == GlobalUse::None) continue;
+    const bool is_one_run = work.global.row_dimensions[0].stride == row_bytes;
+    const int64_t run_bytes = is_one_run ? tile.rows * row_bytes : row_bytes;
+    load.moved_bytes +=
+        runs * (is_one_run ? 1 : tile.rows) *
+        (static_cast<double>(round_up(run_bytes, chip.dma.sector_bytes)) + chip.memory.hbm_row_bytes);
+    if (pipe == Pipe::MTE2)
+      load.largest_load = std::max(load.largest_load, static_cast<double>(tile.rows * row_bytes));
+  }
+  return loads;
+}
+
+}  // namespace ptolab::graphs

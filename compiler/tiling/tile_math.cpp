@@ -1,0 +1,263 @@
+#include "compiler/tiling/tile_math.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ptolab::graphs {
+namespace {
+
+using enum Element;
+using enum MapOp;
+
+constexpr std::string_view kSignCast = "builtin.unrealized_conversion_cast";
+
+SymbolicShape outline_of(const std::vector<Tile>& tiles) {
+  SymbolicShape outline;
+  for (const Tile& tile : tiles) outline = join(outline, tile.outline());
+  return outline;
+}
+
+bool is_byte(Element element) { return size_of(element) == 1; }
+
+/// One element's worth of `op` on integers, whose operands are signless already.
+Expression scalar_formula(MapOp op, Element from, Element to, const std::vector<Expression>& x) {
+  const std::string_view type = kElementNames[signless(from)];
+  const char sign = is_unsigned(from) ? 'u' : 's';
+  const auto arith = [&](std::string_view name, const Expression& a, const Expression& b) {
+    return Expression::of("n", fmt::format("arith.{} $0, $1 : {}", name, type), {a, b});
+  };
+  const auto signed_arith = [&](std::string_view name, const Expression& a, const Expression& b) {
+    return arith(fmt::format("{}{}i", name, sign), a, b);
+  };
+  const Expression zero = TaskWriter::number(signless(from), 0).value;
+  switch (op) {
+    case Cast:
+      if (size_of(from) == size_of(to)) return x[0];
+      return convert(size_of(to) < size_of(from) ? "arith.trunci" : fmt::format("arith.ext{}i", sign), x[0],
+                     type, kElementNames[signless(to)]);
+    case Neg: return arith("subi", zero, x[0]);
+    case Abs: return sign == 'u' ? x[0] : arith("maxsi", x[0], arith("subi", zero, x[0]));
+    case Add:
+    case Sub:
+    case Mul: return arith(fmt::format("{}i", kMapOpNames[op]), x[0], x[1]);
+    case Max:
+    case Min: return signed_arith(kMapOpNames[op], x[0], x[1]);
+    case Div:
+    case Rem: {
+      // As in NumPy, a divisor of 0 gives 0.
+      const Expression by_zero = compare("eq", x[1], zero, type);
+      const Expression divisor = select(by_zero, TaskWriter::number(signless(from), 1).value, x[1], type);
+      return select(by_zero, zero, signed_arith(kMapOpNames[op], x[0], divisor), type);
+    }
+    default:
+      return select(compare(op == IfEqual ? "eq" : fmt::format("{}{}", sign, op == IfLess ? "lt" : "le"),
+                            x[0], x[1], type),
+                    x[2], x[3], kElementNames[signless(to)]);
+  }
+}
+
+class Arithmetician {
+ public:
+  explicit Arithmetician(VectorWriter& writer) : writer_(writer) {}
+
+  Tile run(MapOp op, Element result, const std::vector<Tile>& x) {
+    const Element element = x[0].element();
+    const bool rounds = op == Floor || op == Ceil || op == Round;
+    if (op == Copy) return x[0];
+    if (op == Cast) return cast(x[0], result);
+    if (arity_of(op) == 4) return choose(op, x);
+    if (element == BF16 || (element == F16 && rounds)) return cast(run(op, F32, all_as(x, F32)), element);
+    if (is_byte(element) && op != Rem && op != Div)
+      return cast(wrapped(run(op, F32, all_as(x, F32)), op, element), element);
+    if (!is_float(element) && ((element != I16 && element != I32) || op == Div || op == Rem))
+      return on_scalar_unit(op, result, x);
+    if (rounds) return converted(x[0], F32, op == Floor ? "FLOOR" : op == Ceil ? "CEIL" : "RINT");
+    if (op == Abs && !is_float(element)) return binary(Max, x[0], run(Neg, element, x));
+    if (x.size() == 2) return binary(op, x[0], x[1]);
+    return writer_.make(x[0].form, vector_op_name(op), {in_tile(x[0])});
+  }
+
+ private:
+  Tile in_tile(const Tile& x) { return writer_.expanded(x, x.outline()); }
+
+  std::vector<Tile> all_as(std::vector<Tile> tiles, Element element) {
+    for (Tile& tile : tiles) tile = cast(tile, element);
+    return tiles;
+  }
+
+  Tile with_number(MapOp op, const Tile& x, double number) {
+    return binary(op, x, VectorWriter::number(x.element(), number));
+  }
+
+  /// Whole numbers in f32, taken modulo 256 into the range of a byte.
+  Tile wrapped(const Tile& x, MapOp op, Element byte) {
+    if (op == Max || op == Min) return x;
+    const Tile turns = with_number(Mul, byte == I8 ? with_number(Add, x, 128) : x, 1.0 / 256);
+    return binary(Sub, x, with_number(Mul, converted(turns, F32, "FLOOR"), 256));
+  }
+
+  Tile on_scalar_unit(MapOp op, Element result, const std::vector<Tile>& operands) {
+    return writer_.by_element({outline_of(operands), result}, [&](const Spot& spot) {
+      const auto resigned = [](const Expression& value, Element from, Element to) {
+        return from == to ? value : convert(kSignCast, value, kElementNames[from], kElementNames[to]);
+      };
+      std::vector<Expression> x;
+      x.reserve(operands.size());
+      for (const Tile& tile : operands)
+        x.push_back(resigned(writer_.element_at(tile, spot), tile.element(), signless(tile.element())));
+      return resigned(scalar_formula(op, operands[0].element(), result, x), signless(result), result);
+    });
+  }
+
+  Tile binary(MapOp op, Tile a, Tile b) {
+    const TileForm form{join(a.outline(), b.outline()), a.element()};
+    const auto fills = [&](const Tile& x) { return !x.is_scalar() && x.outline() == form.outline; };
+    if (!fills(a) && fills(b)) {
+      if (op == Div && a.outline() == kSingle) return writer_.make(form, "tdivs", {writer_.as_scalar(a), b});
+      if (op == Sub) return binary(Add, run(Neg, form.element, {b}), a);
+      if (op != Div) std::swap(a, b);
+    }
+    a = writer_.expanded(a, form.outline);
+    if (fills(b)) return writer_.make(form, vector_op_name(op), {a, b});
+    if (b.outline() == kSingle)
+      return writer_.make(form, vector_op_name(op) + "s", {a, writer_.as_scalar(b)});
+    if (b.outline() == kPerCol)
+      return writer_.make(form, fmt::format("tcolexpand{}", kMapOpNames[op]), {a, b});
+    return writer_.make(form, fmt::format("trowexpand{}", kMapOpNames[op]), {a, writer_.as_column(b)});
+  }
+
+  Tile choose(MapOp op, std::vector<Tile> x) {
+    const Element compared = x[0].element();
+    const Element result = x[2].element();
+    if (size_of(result) == 8 || size_of(compared) == 8 || compared == U16 || compared == U32)
+      return on_scalar_unit(op, result, x);
+    const SymbolicShape outline = outline_of(x);
+    const Element wide = is_byte(compared) ? F16 : compared == BF16 || compared == I16 ? F32 : compared;
+    Tile a = cast(x[0], wide);
+    Tile b = cast(x[1], wide);
+    if (wide == I32 && op != IfEqual) {
+      // A2/A3 compare integers only for equality: a <= b if b is the larger, and a < b unless a is.
+      const Tile larger = binary(Max, a, b);
+      b = op == IfLess ? a : b;
+      a = larger;
+      if (op == IfLess) std::swap(x[2], x[3]);
+      op = IfEqual;
+    }
+    const bool swapped = a.outline() == kSingle && b.outline() != kSingle;
+    if (swapped) std::swap(a, b);
+    const std::string mode = fmt::format("cmpMode = #pto<cmp {}>", op == IfEqual  ? "eq"
+                                                                   : op == IfLess ? (swapped ? "gt" : "lt")
+                                                                   : swapped      ? "ge"
+                                                                                  : "le");
+    const TileForm bits{outline, U8, true};
+    a = writer_.expanded(a, outline);
+    const Tile mask = b.outline() == kSingle
+                          ? writer_.make(bits, "tcmps", {a, writer_.as_scalar(b)}, mode)
+                          : writer_.make(bits, "tcmp", {a, writer_.expanded(b, outline)}, mode);
+    const Element selected = is_byte(result) ? F16 : result;
+    return cast(
+        writer_.make({outline, selected}, "tsel",
+                     {mask, writer_.expanded(cast(x[2], selected), outline),
+                      writer_.expanded(cast(x[3], selected), outline), writer_.allocate({kSingle, U32})}),
+        result);
+  }
+
+  Tile converted(const Tile& x, Element to, std::string_view rounding) {
+    std::vector<Tile> operands{in_tile(x)};
+    // On A2/A3 this one goes through i32, for which the library's own scratch may be too small.
+    if (x.element() == F32 && to == I16) operands.push_back(writer_.allocate({x.outline(), I32}));
+    return writer_.make({x.outline(), to}, "tcvt", operands,
+                        fmt::format("rmode = #pto<round_mode {}>", rounding));
+  }
+
+  /// The type through which a conversion goes, if the chip has no direct one. Each step is exact, but for the
+  /// last.
+  static std::optional<Element> step_between(Element from, Element to) {
+    const auto unless_there = [&](Element middle) {
+      return from == middle || to == middle ? std::nullopt : std::optional(middle);
+    };
+    const Element integer = is_float(from) ? to : from;
+    if (is_float(from) != is_float(to) && (integer == U16 || integer == U32))
+      return integer == U16 ? I32 : I64;
+    if (is_float(from) != is_float(to) && is_byte(integer)) return from == BF16 ? F32 : unless_there(F16);
+    if (is_float(from) || is_float(to)) return unless_there(F32);
+    if (to != I32 && to != I64) return std::nullopt;
+    return is_byte(from) ? std::optional(F16) : from == I16 ? std::optional(F32) : std::nullopt;
+  }
+
+  Tile cast(const Tile& x, Element to) {
+    const Element from = x.element();
+    if (from == to) return x;
+    if (x.literal && is_float(to))
+      return VectorWriter::number(to, is_float(from) ? as_real(*x.literal) : static_cast<double>(*x.literal));
+    if (const std::optional<Element> middle = step_between(from, to)) {
+      // f16 would round what is to be cut off.
+      const bool cuts_first = from == F32 && is_byte(to);
+      return cast(cast(cuts_first ? converted(x, F32, "TRUNC") : x, *middle), to);
+    }
+    if (!is_float(from) && !is_float(to) && (from != I32 || to != I64)) return on_scalar_unit(Cast, to, {x});
+    return converted(x, to, is_float(from) && !is_float(to) ? "TRUNC" : "RINT");
+  }
+
+  VectorWriter& writer_;
+};
+
+/// Joins the right half of each row to the left one until the rows are short. On A2/A3 the library would take
+/// a long row 64 columns at a time, each step waiting for the last.
+Tile folded(VectorWriter& writer, MapOp op, const Tile& tile) {
+  constexpr int64_t kShortRow = 128;
+  TileForm form = tile.form;
+  if (form.cols(writer.size) <= 2 * kShortRow) return tile;
+  const auto columns = [&](const Tile& of, int64_t first, int64_t count, const Expression& counting) {
+    Tile part = writer.part_of(of, {0, first}, {writer.size.rows, count}, {writer.valid.row, counting});
+    part.form = form;
+    return part;
+  };
+  Tile source = tile;
+  Tile sums;
+  Expression counting = writer.valid.col;
+  while (form.cols(writer.size) > kShortRow) {
+    const int64_t width = form.capacity_cols(writer.size);
+    ++form.folds;
+    const int64_t half = form.cols(writer.size);
+    const Expression paired = larger(counting - half, 0);
+    counting = smaller(counting, half);
+    if (form.folds == 1) sums = writer.allocate(form);
+    const bool copies = form.folds == 1 && !paired.is(half);
+    if (copies) writer.op("tmov", {columns(tile, 0, half, counting)}, sums);
+    const auto join_halves = [&] {
+      const Tile result = columns(sums, 0, width - half, paired);
+      const Tile left = form.folds == 1 && !copies ? columns(tile, 0, half, paired) : result;
+      writer.op(vector_op_name(op), {left, columns(source, half, width - half, paired)}, result);
+    };
+    if (paired.constant())
+      join_halves();
+    else
+      writer.out.branch(compare("sgt", paired, 0), join_halves);
+    source = sums;
+  }
+  return columns(sums, 0, form.cols(writer.size), counting);
+}
+
+}  // namespace
+
+std::string vector_op_name(MapOp op) { return fmt::format("t{}", kMapOpNames[op]); }
+
+Tile apply(VectorWriter& writer, MapOp op, Element result, const std::vector<Tile>& operands) {
+  return Arithmetician(writer).run(op, result, operands);
+}
+
+Tile reduce_tile(VectorWriter& writer, MapOp op, const Tile& tile, Side along, SymbolicShape result) {
+  Tile whole = writer.expanded(tile, kWhole);
+  if (along == Side::Cols) whole = folded(writer, op, whole);
+  const std::string_view name = op == Add ? "sum" : kMapOpNames[op];
+  Tile line = writer.allocate({result, tile.element()});
+  if (along == Side::Rows)
+    writer.op(fmt::format("tcol{}", name), {whole}, line);
+  else
+    writer.op(fmt::format("trow{}", name), {whole, writer.allocate(whole.form)}, writer.as_column(line));
+  return line;
+}
+
+}  // namespace ptolab::graphs

@@ -1,0 +1,64 @@
+#include "compiler/tiling/tile_scan.h"
+
+#include <utility>
+
+namespace ptolab::graphs {
+namespace {
+
+Tile serially(VectorWriter& writer, const FusedValue& scan, const Tile& terms, const Tile& carry) {
+  const Tile sums = writer.allocate(terms.form);
+  writer.for_each_spot(kPerRow, [&](const Spot& spot) {
+    const Expression row = scan.reverse ? writer.valid.row - 1 - spot.row : spot.row;
+    if (scan.exclusive) writer.op("tmov", {carry}, writer.row_of(sums, row));
+    writer.op("tadd", {carry, writer.row_of(terms, row)}, carry);
+    if (!scan.exclusive) writer.op("tmov", {carry}, writer.row_of(sums, row));
+  });
+  return sums;
+}
+
+Tile by_doubling(VectorWriter& writer, const FusedValue& scan, const Tile& terms, const Tile& carry) {
+  // Padded with zeros, a short tile takes the same steps as a full one.
+  const int64_t rows = writer.size.rows;
+  const Expression valid_rows = std::exchange(writer.valid.row, rows);
+  const auto zeros = [&] { return writer.expanded(VectorWriter::number(terms.element(), 0), kWhole); };
+  const auto early = [&](const Tile& tile, int64_t count) {
+    return writer.rows_of(tile, scan.reverse ? rows - count : 0, count, count);
+  };
+  const auto late = [&](const Tile& tile, int64_t count) {
+    return writer.rows_of(tile, scan.reverse ? 0 : rows - count, count, count);
+  };
+  Tile sums = zeros();
+  writer.op("tmov", {terms}, writer.rows_of(sums, 0, rows, valid_rows));
+  for (int64_t reach = 1; reach < rows; reach *= 2) {
+    const Tile next = writer.allocate(terms.form);
+    const Tile finished = early(next, reach);
+    writer.op("tmov", {early(sums, reach)}, finished);
+    const Tile growing = late(next, rows - reach);
+    writer.op("tadd", {late(sums, rows - reach), early(sums, rows - reach)}, growing);
+    sums = next;
+  }
+  const Tile total = writer.row_of(sums, scan.reverse ? 0 : rows - 1);
+  if (scan.exclusive) {
+    const Tile shifted = zeros();
+    if (rows > 1) {
+      const Tile moved = late(shifted, rows - 1);
+      writer.op("tmov", {early(sums, rows - 1)}, moved);
+    }
+    sums = shifted;
+  }
+  writer.valid.row = valid_rows;
+  Tile result = writer.make(terms.form, "tcolexpandadd", {writer.rows_of(sums, 0, rows, valid_rows), carry});
+  writer.op("tadd", {carry, total}, carry);
+  return result;
+}
+
+}  // namespace
+
+Tile scan_tile(VectorWriter& writer, const FusedValue& scan, ScanMethod method, const Tile& tile,
+               const Tile& carry) {
+  const Tile terms = writer.expanded(tile, kWhole);
+  return method == ScanMethod::Serial ? serially(writer, scan, terms, carry)
+                                      : by_doubling(writer, scan, terms, carry);
+}
+
+}  // namespace ptolab::graphs

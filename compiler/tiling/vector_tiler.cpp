@@ -1,0 +1,310 @@
+// The schedules of kernels without a product.
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/tiling/library.h"
+#include "compiler/tiling/vector_body.h"
+#include "support/arithmetic.h"
+
+namespace ptolab::graphs {
+namespace {
+
+constexpr int64_t kMostRows = 4095;
+constexpr int64_t kMostCols = 65535;
+/// The narrowest tile that fills a vector instruction with f32, and the steps in which the baseline widens
+/// one.
+constexpr int64_t kLeastCols = 64;
+
+class VectorTiler final : public Tiler {
+  enum : size_t { kRows, kCols, kScan, kScatter, kBuffers, kCores, kOrder, kBypass, kLibrary };
+
+ public:
+  VectorTiler(const FusedKernel& kernel, const TilingContext& context)
+      : kernel_(kernel), context_(context), chip_(context.chip) {
+    for (const Extent& length : kernel.domain)
+      lengths_.push_back(std::max<int64_t>(length.evaluate(context.hints), 1));
+    for (size_t d = 0; d < lengths_.size(); ++d)
+      reduces_a_symbol_ = reduces_a_symbol_ || (kernel.reduced[d] && !kernel.domain[d].constant());
+    const Element stored = kernel.values.back().element;
+    const bool adds = kernel.scatter == MapOp::Add && size_of(stored) <= 4 && !is_unsigned(stored);
+    const bool scans = kernel.has(ValueKind::Scan);
+    knobs_ = {
+        {"rows", scans ? "Steps of the scan in a tile" : "Rows of a tile; indices at a time for a gather",
+         candidate_sizes(1, lengths_[kernel.row()], 1024), 1, kMostRows},
+        {"cols", "Columns of a tile; longer rows are reduced in sweeps",
+         candidate_sizes(kLeastCols, lengths_.back(), 32768), 1, kMostCols},
+        scans ? word_knob("scan", "Add row after row, or all rows in doubling steps", {"serial", "doubling"},
+                          true)
+              : KnobRange{},
+        adds ? word_knob("scatter", "Each core applies the updates to its own places, or all add atomically",
+                         {"owner", "atomic"}, true)
+             : KnobRange{},
+        buffers_knob({1, 2, 3}),
+        cores_knob(chip_.vector_cores),
+        word_knob("order", "Cores take tiles in turn, or one run each", {"interleaved", "contiguous"}),
+        word_knob("l2_bypass", "Load what is read once past L2", {"off", "on"}),
+        suits_library_add(kernel) ? word_knob("library", "Use the hand-written kernel", {"off", "on"})
+                                  : KnobRange{}};
+    if (kernel.scatter && !adds) knobs_[kRows] = {};
+    for_each_access(kernel, [&](const StridedAccess& access) {
+      auto bytes = static_cast<double>(size_of(context.buffers[access.buffer].type.element));
+      for (size_t d = 0; d < lengths_.size(); ++d)
+        bytes *= access.strides[d] == 0 ? 1 : static_cast<double>(lengths_[d]);
+      (&access == &kernel.store ? written_bytes_ : read_bytes_) += bytes;
+    });
+  }
+
+  std::optional<double> cycles(const Schedule& schedule) override {
+    if (schedule[kLibrary] != 0) return cycles(like_library(schedule));
+    const Priced& tile = priced(schedule);
+    const int64_t buffers = buffers_of(schedule);
+    if (buffers > tile.most_buffers) return std::nullopt;
+    const auto cores = static_cast<double>(std::min<int64_t>(schedule[kCores], chip_.vector_cores));
+    const double items = std::ceil(tile.items / cores);
+    const auto slots = static_cast<double>(buffers);
+
+    // An iteration takes as long as its busiest pipe, or as a slot takes to come round.
+    const auto pass = [](const PipeLoad& load) {
+      double cycles = 0;
+      for (const Pipe pipe : kPipes) cycles += load.busy[pipe] + load.latency[pipe];
+      return cycles;
+    };
+    const auto period = [&](const PipeLoad& load) {
+      const double computing = load.busy[Pipe::V] + load.busy[Pipe::S];
+      const double in = load.busy[Pipe::MTE2] + load.latency[Pipe::MTE2] + computing;
+      const double out = load.busy[Pipe::MTE3] + load.latency[Pipe::MTE3] + computing;
+      return std::max({load.busy[Pipe::MTE2], load.busy[Pipe::MTE3], computing, std::max(in, out) / slots});
+    };
+    const PipeLoad& item = tile.loads[Repeat::EachItem];
+    const PipeLoad& step = tile.loads[Repeat::EachStep];
+    const double filling = pass(item) - period(item) + pass(step) - period(step);
+    double work = items * (period(item) + tile.steps * period(step));
+    if (kernel_.scatter && schedule[kScatter] == 0)
+      work = items * pass(item) +
+             tile.items * static_cast<double>(kernel_.store.terms.size() + 1) * chip_.scalar.access_cycles;
+    const double moved = tile.items * (item.moved_bytes + tile.steps * step.moved_bytes);
+    const double needed = read_bytes_ + written_bytes_;
+    const double asked = std::max(tile.items * (item.asked_bytes() + tile.steps * step.asked_bytes()), 1.0);
+    // Later sweeps read again: from L2 if it kept what all the cores are working on, and else from HBM.
+    const double again = tile.steps > 1 ? std::max(asked - needed, 0.0) : 0;
+    const double missed =
+        schedule[kBypass] != 0 ? 1 : evicted_share(chip_, needed * std::min(cores / tile.items, 1.0));
+    const double shared =
+        std::max(hbm_cycles(chip_, read_bytes_ + again * missed, written_bytes_) * moved / asked,
+                 moved / (chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores));
+    // Under contention the first tiles arrive later, and the last ones still have to be finished.
+    const double last_tile =
+        std::max(filling, item.busy[Pipe::V] + item.busy[Pipe::MTE3] + step.busy[Pipe::V]) +
+        again / asked * tile.steps * period(step);
+    return launch_cycles(chip_, std::ceil(cores / kVectorCoresPerBlock)) + pass(tile.loads[Repeat::Once]) +
+           overlapped(work + filling, shared * items * cores / std::max(tile.items, cores) + last_tile) +
+           slots;
+  }
+
+  bool repeats_another(const Schedule& schedule) const override {
+    if (schedule[kLibrary] != 0) return !is_plain(schedule, {kCores, kLibrary});
+    if (kernel_.scatter && schedule[kScatter] == 0) return schedule[kRows] > 1 || schedule[kOrder] != 0;
+    return schedule[kOrder] != 0 && (schedule[kCores] == 1 || count(size_of_tile(schedule), false) <=
+                                                                  static_cast<double>(schedule[kCores]));
+  }
+
+  Schedule greedy(const PartialSchedule& given) override {
+    Schedule schedule = filled(given);
+    schedule[kBuffers] = given[kBuffers].value_or(2);
+    const auto widest = [&](size_t knob, int64_t unit, int64_t most) {
+      if (given[knob] || knobs_[knob].values.empty()) return;
+      int64_t low = 1;
+      for (int64_t high = ceil_div(most, unit); low < high;) {
+        const int64_t middle = (low + high + 1) / 2;
+        schedule[knob] = std::min(middle * unit, most);
+        if (cycles(schedule))
+          low = middle;
+        else
+          high = middle - 1;
+      }
+      schedule[knob] = std::min(low * unit, most);
+    };
+    widest(kCols, kLeastCols, std::min(lengths_.back(), kMostCols));
+    widest(kRows, 1, std::min(lengths_[kernel_.row()], kMostRows));
+    if (!given[kCores]) climb_to_core_count(schedule);
+
+    // The tail is evened out by the smallest tile that gives no core more tiles.
+    const auto cores = static_cast<double>(schedule[kCores]);
+    const auto turns = [&](const Schedule& other) {
+      return std::ceil(count(size_of_tile(other), false) / cores);
+    };
+    const bool by_rows = !kernel_.reduced[kernel_.row()] && lengths_[kernel_.row()] > 1;
+    const size_t knob = by_rows ? kRows : kCols;
+    if (given[knob] || (!by_rows && kernel_.reduced.back())) return schedule;
+    for (Schedule next = schedule;
+         (next[knob] -= by_rows ? 1 : kLeastCols) > 0 && turns(next) == turns(schedule);)
+      schedule = next;
+    return schedule;
+  }
+
+  TiledKernel write(const Schedule& schedule, const std::string& name) override {
+    TaskText task;
+    if (schedule[kLibrary] != 0) {
+      task = library_add(kernel_, context_.buffers, name);
+    } else {
+      TaskWriter out(context_.buffers);
+      if (!write_body(out, schedule, expects_one_step(schedule)).peak_bytes(size_of_tile(schedule), 1, chip_))
+        fail("cols={} is too many for this kernel, which transposes: a tile has at most {} rows",
+             schedule[kCols], kMostRows);
+      task = out.finish(name, CoreKind::Vector);
+      task.buffers = static_cast<int>(schedule[kBuffers]);
+    }
+    task.blocks = static_cast<int>(schedule[kCores]);
+    return {{}, {std::move(task)}};
+  }
+
+ private:
+  /// Two limits that are near each other take turns to bind, so the time is above either.
+  static double overlapped(double a, double b) {
+    constexpr double kSharpness = 6;
+    return std::pow(std::pow(a, kSharpness) + std::pow(b, kSharpness), 1 / kSharpness);
+  }
+
+  /// The scan or scatter knob, and whether one step is expected.
+  using Method = std::pair<int64_t, bool>;
+
+  struct Priced {
+    EnumArray<Repeat, PipeLoad, 3> loads;
+    double items = 0;
+    double steps = 0;
+    int64_t most_buffers = 0;
+  };
+
+  Schedule like_library(Schedule schedule) const {
+    constexpr int64_t kLibraryCols = 16384;
+    schedule[kCols] = kLibraryCols;
+    schedule[kBuffers] = 2;
+    schedule[kLibrary] = 0;
+    return schedule;
+  }
+
+  TileSize size_of_tile(const Schedule& schedule) const {
+    const auto within = [&](int64_t size, size_t d) {
+      return std::max<int64_t>(std::min(size, kernel_.domain[d].constant().value_or(size)), 1);
+    };
+    const bool one_at_a_time = kernel_.scatter && schedule[kScatter] == 0;
+    return {within(one_at_a_time ? 1 : schedule[kRows], kernel_.row()),
+            within(schedule[kCols], kernel_.col())};
+  }
+
+  double count(TileSize size, bool reduced) const {
+    double tiles = 1;
+    for (size_t d = 0; d < lengths_.size(); ++d)
+      if (kernel_.reduced[d] == reduced)
+        tiles *= static_cast<double>(ceil_div(lengths_[d], d == kernel_.row()   ? size.rows
+                                                           : d == kernel_.col() ? size.cols
+                                                                                : 1));
+    return tiles;
+  }
+
+  static int64_t buffers_of(const Schedule& schedule) {
+    return schedule[kBuffers] == kAutoBuffers ? 2 : schedule[kBuffers];
+  }
+
+  /// One step keeps more in UB than sweeps do, so a tile can be too large for it alone.
+  bool expects_one_step(const Schedule& schedule) {
+    return reduces_a_symbol_ && count(size_of_tile(schedule), true) == 1 &&
+           buffers_of(schedule) <= priced(schedule, true).most_buffers;
+  }
+
+  TileLedger write_body(TaskWriter& out, const Schedule& schedule, bool one_step) const {
+    VectorWriter writer(out, size_of_tile(schedule));
+    VectorBody(writer, kernel_,
+               {schedule[kOrder] != 0, schedule[kBypass] != 0, static_cast<ScanMethod>(schedule[kScan]),
+                schedule[kScatter] != 0, one_step})
+        .write_kernel();
+    return std::move(writer.ledger);
+  }
+
+  const Priced& priced(const Schedule& schedule) { return priced(schedule, expects_one_step(schedule)); }
+
+  const Priced& priced(const Schedule& schedule, bool one_step) {
+    const TileSize size = size_of_tile(schedule);
+    const Method method{schedule[kScan] + schedule[kScatter], one_step};
+    const auto [entry, added] = prices_.try_emplace({size, method});
+    if (!added) return entry->second;
+    // The code has the same ops for all tiles that agree in this.
+    const auto covers = [&](int64_t side, size_t d) {
+      return kernel_.domain[d] == side ? -1 : std::min<int64_t>(side, 2);
+    };
+    const TileSize sort{schedule[kScan] != 0 ? size.rows : covers(size.rows, kernel_.row()),
+                        covers(size.cols, kernel_.col()) * (kernel_.reduced.back() ? size.cols : 1)};
+    auto ledger = ledgers_.find({sort, method});
+    if (ledger == ledgers_.end()) {
+      TaskWriter out(context_.buffers);
+      ledger = ledgers_.emplace(std::pair(sort, method), write_body(out, schedule, one_step)).first;
+    }
+    Priced& tile = entry->second;
+    const int64_t room = chip_.capacity[Space::UB];
+    while (tile.most_buffers < kMostBuffers &&
+           ledger->second.peak_bytes(size, tile.most_buffers + 1, chip_).value_or(room + 1) <= room)
+      ++tile.most_buffers;
+    if (tile.most_buffers == 0) return tile;
+    tile.loads = ledger->second.loads(
+        {std::min(size.rows, lengths_[kernel_.row()]), std::min(size.cols, lengths_.back())}, chip_,
+        context_.hints);
+    tile.items = count(size, false);
+    tile.steps = count(size, true);
+    return tile;
+  }
+
+  /// The objective of the vendor's solver: the busiest pipe with its start-up, as if all overlapped.
+  double baseline_cycles(const Schedule& schedule) {
+    const Priced& tile = priced(schedule);
+    const AnalyticParameters& model = chip_.analytic;
+    const auto cores = static_cast<double>(schedule[kCores]);
+    const auto total = [&](PerPipe<double> PipeLoad::* amount, Pipe pipe) {
+      return std::ceil(tile.items / cores) * ((tile.loads[Repeat::EachItem].*amount)[pipe] +
+                                              tile.steps * (tile.loads[Repeat::EachStep].*amount)[pipe]);
+    };
+    const auto copying = [&](const AnalyticParameters::Copy& copy, Pipe pipe) {
+      return total(&PipeLoad::ops, pipe) * copy.cycles +
+             total(&PipeLoad::bytes, pipe) / (copy.bytes_per_cycle + copy.shared_bytes_per_cycle / cores);
+    };
+    const bool small = std::max(tile.loads[Repeat::EachItem].largest_load,
+                                tile.loads[Repeat::EachStep].largest_load) < model.large_load_bytes;
+    const double load_startup = small ? model.small_load_startup + model.small_load_startup_per_core * cores
+                                      : model.large_load_startup + model.large_load_startup_per_core * cores;
+    const auto repeat_bytes = static_cast<double>(chip_.vector.block_bytes * chip_.vector.repeat_blocks);
+    return std::max({load_startup + copying(model.load, Pipe::MTE2),
+                     model.store_startup + copying(model.store, Pipe::MTE3),
+                     model.vector_startup + total(&PipeLoad::ops, Pipe::V) * model.vector_cycles +
+                         total(&PipeLoad::bytes, Pipe::V) / repeat_bytes * model.binary_cycles_per_repeat});
+  }
+
+  /// From all cores downwards, for as long as the objective improves; then only the cores with work.
+  void climb_to_core_count(Schedule& schedule) {
+    schedule[kCores] = chip_.vector_cores;
+    for (Schedule fewer = schedule; (fewer[kCores] -= fewer[kCores] <= 4   ? 1
+                                                      : fewer[kCores] < 16 ? 2
+                                                                           : 4) > 0 &&
+                                    baseline_cycles(fewer) < baseline_cycles(schedule);)
+      schedule = fewer;
+    const double items = count(size_of_tile(schedule), false);
+    schedule[kCores] =
+        static_cast<int64_t>(std::ceil(items / std::ceil(items / static_cast<double>(schedule[kCores]))));
+  }
+
+  const FusedKernel& kernel_;
+  TilingContext context_;
+  const Chip& chip_;
+  std::vector<int64_t> lengths_;
+  bool reduces_a_symbol_ = false;
+  double read_bytes_ = 0;
+  double written_bytes_ = 0;
+  std::map<std::pair<TileSize, Method>, TileLedger> ledgers_;
+  std::map<std::pair<TileSize, Method>, Priced> prices_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tiler> make_vector_tiler(const FusedKernel& kernel, const TilingContext& context) {
+  return std::make_unique<VectorTiler>(kernel, context);
+}
+
+}  // namespace ptolab::graphs

@@ -1,0 +1,102 @@
+#include "experiments/survey/survey.h"
+
+#include <algorithm>
+#include <ctime>
+#include <filesystem>
+
+#include "compiler/text/parser.h"
+#include "compiler/text/printer.h"
+#include "hw/simulated/simulator.h"
+
+namespace ptolab {
+namespace {
+
+double compile_ms(const KernelSource& source, const CompileOptions& options, const SourceOptions& reading) {
+  const std::clock_t start = std::clock();
+  Kernel kernel = extract_kernel(parse_module(source.text, reading.limits), source.chip.arch, reading.entry,
+                                 reading.limits);
+  print_module(to_module(compile(std::move(kernel), source.chip, options).kernel));
+  return 1000.0 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+}
+
+void fill_row(const KernelSource& source, const SurveyOptions& options, SurveyRow& row) {
+  const Chip& chip = source.chip;
+  const CompileOptions automatic{.automatic = true};
+  const Compiled as_written = compile(source.kernel, chip);
+  const Compiled in_auto = compile(source.kernel, chip, automatic);
+  const Compiled minimal = compile(source.kernel, chip, {SyncMode::Minimal});
+  row.compile_ms = compile_ms(source, {}, options.source);
+  row.auto_compile_ms = compile_ms(source, automatic, options.source);
+  row.sites = count_sync_sites(minimal.kernel);
+
+  RunRequest request{.arguments = Arguments(source.kernel.parameters.size()),
+                     .limits = options.source.limits};
+  row.findings = check_kernel(as_written, chip, request, /*any_launch=*/true).findings;
+  row.auto_findings = check_kernel(in_auto, chip, request, /*any_launch=*/true).findings;
+  if (options.mutate) row.mutations = mutate(minimal, chip, request);
+
+  // The checker has spoken; a kernel with a fault of its own can still be timed and compared.
+  request.arguments = seeded_arguments(source.kernel, chip, request, options.seed);
+  request.check = false;
+  const auto time_of = [](const RunResult& result) {
+    return result.timing ? result.timing->time_us - result.timing->launch_us : 0;
+  };
+  Simulator simulator;
+  row.minimal_us = time_of(simulator.run(minimal, chip, request));
+  row.ideal_us = time_of(simulator.run(compile(source.kernel, chip, {SyncMode::Ideal}), chip, request));
+  row.pairwise_us = time_of(simulator.run(compile(source.kernel, chip, {SyncMode::Pairwise}), chip, request));
+
+  const std::vector<bool> written = Executable(as_written.kernel, chip).written;
+  for (size_t i = 0; i < written.size(); ++i)
+    if (written[i]) request.outputs.push_back(static_cast<int>(i));
+  const RunResult plain = simulator.run(as_written, chip, request);
+  const RunResult tuned = simulator.run(in_auto, chip, request);
+  row.default_us = time_of(plain);
+  row.auto_us = time_of(tuned);
+  row.tile_ops = plain.tile_ops;
+  row.tile_ops_executed = plain.tile_ops_executed;
+  const auto has = [&](OpCode scalar, Form tile) {
+    return any_op(source.kernel,
+                  [&](const Op& op) { return op.code() == scalar || op.info->tile.form == tile; });
+  };
+  row.works = plain.timing && tuned.timing && (plain.read_global || plain.wrote_global) &&
+              (plain.read_global || !has(OpCode::LoadScalar, Form::Load)) &&
+              (plain.wrote_global || !has(OpCode::StoreScalar, Form::Store));
+  row.loads_and_stores = row.works && plain.read_global && plain.wrote_global;
+  row.same_values =
+      std::equal(plain.outputs.begin(), plain.outputs.end(), tuned.outputs.begin(), tuned.outputs.end(),
+                 [](const Tensor& a, const Tensor& b) { return a.bytes == b.bytes; });
+}
+
+}  // namespace
+
+bool SurveyRow::failed() const {
+  const auto is_ordering = [](const Finding& finding) { return finding.kind <= FaultKind::Flag; };
+  return refused_because.empty() &&
+         (!same_values || std::any_of(findings.begin(), findings.end(), is_ordering) ||
+          std::any_of(auto_findings.begin(), auto_findings.end(), is_ordering));
+}
+
+SurveyRow survey_kernel(const std::string& path, const SurveyOptions& options) {
+  SurveyRow row{path};
+  try {
+    fill_row(load_kernel(path, options.source), options, row);
+  } catch (const InputError& error) {
+    row = {path, fmt::format("line {}: {}", error.location.line, error.what())};
+  }
+  return row;
+}
+
+std::vector<std::string> kernels_under(const std::string& folder) {
+  std::vector<std::string> paths;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error))
+    if (entry->path().extension() == ".pto") paths.push_back(entry->path().string());
+  if (error) fail("cannot read the folder {}: {}", folder, error.message());
+  if (paths.empty()) fail("there is no .pto file under {}", folder);
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+}  // namespace ptolab

@@ -1,0 +1,47 @@
+#include "experiments/tuning/fingerprint.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "hw/toolchain/build_cache.h"
+#include "models/registry.h"
+#include "support/hash.h"
+
+namespace ptolab {
+namespace {
+
+/// The program, or the Python module, that holds this code.
+std::string own_stamp() {
+  Dl_info object{};
+  dladdr(reinterpret_cast<void*>(&own_stamp), &object);
+  const std::string_view name = object.dli_fname != nullptr ? object.dli_fname : "";
+  // A program's name here is only what it was called by.
+  return stamp_of(name.ends_with(".so") ? std::string(name) : "/proc/self/exe");
+}
+
+}  // namespace
+
+std::string model_fingerprint(const std::string& model) {
+  static const std::string kProgram = own_stamp();
+  const bool built_in =
+      std::ranges::any_of(built_in_models(), [&](const BuiltInModel& known) { return known.name == model; });
+  return hash_of(kProgram + (built_in ? model : stamp_of(model)));
+}
+
+std::string fingerprint_of(const RunRequest& request) {
+  const Limits& limits = request.limits;
+  std::string text = fmt::format("{} {} {} {} {} {} {} {} {}", model_fingerprint(request.timing.model),
+                                 request.timing.warm_l2, request.blocks, limits.steps, limits.tensor_bytes,
+                                 limits.blocks, limits.tasks, limits.nesting, limits.text_bytes);
+  for (const Argument& argument : request.arguments) {
+    text += fmt::format("\n{} {} {} {} {} {} {}", argument.given, argument.seeded, argument.scalar,
+                        argument.fill.low, argument.fill.high, argument.fill.seed, argument.fill.counts);
+    if (!argument.tensor) continue;
+    text += ' ' + hash_of(argument.tensor->bytes);
+    for (const int64_t side : argument.tensor->shape) text += fmt::format(" {}", side);
+  }
+  return hash_of(text);
+}
+
+}  // namespace ptolab

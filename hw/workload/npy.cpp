@@ -1,0 +1,203 @@
+#include "hw/workload/npy.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+
+#include "sim/memory/matrix.h"
+#include "support/error.h"
+
+namespace ptolab {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+/// The type as NumPy writes it, without its byte order.
+std::string type_code(Element element) {
+  if (element == Element::I1) return "b1";
+  const char kind = element == Element::BF16 || is_unsigned(element) ? 'u' : is_float(element) ? 'f' : 'i';
+  return fmt::format("{}{}", kind, size_of(element));
+}
+
+std::string numpy_name(std::string_view code) {
+  if (code == "b1") return "bool";
+  if (code.size() != 2 || std::string_view("fiu").find(code[0]) == std::string_view::npos)
+    return fmt::format("'{}'", code);
+  return fmt::format("{}{}", code[0] == 'f' ? "float" : code[0] == 'i' ? "int" : "uint", 8 * (code[1] - '0'));
+}
+
+/// The header's text from the value of `key` on.
+std::string_view field(std::string_view header, std::string_view key) {
+  const size_t value = header.find_first_not_of(" \t", header.find(':', header.find(key)) + 1);
+  if (header.find(key) == std::string_view::npos || value == std::string_view::npos)
+    fail("the .npy header has no '{}'", key);
+  return header.substr(value);
+}
+
+std::vector<int64_t> parse_shape(std::string_view text) {
+  const size_t end = text.find(')');
+  if (!text.starts_with('(') || end == std::string_view::npos) fail("the .npy header's shape is no tuple");
+  std::vector<int64_t> shape;
+  for (size_t at = text.find_first_not_of(" ", 1); at < end; at = text.find_first_not_of(" ,L", at)) {
+    const auto [rest, error] = std::from_chars(text.data() + at, text.data() + end, shape.emplace_back());
+    if (error != std::errc() || shape.back() < 0)
+      fail("the .npy header has the impossible shape {}", text.substr(0, end + 1));
+    at = rest - text.data();
+  }
+  return shape;
+}
+
+std::string to_row_major(const std::string& bytes, const std::vector<int64_t>& shape, int64_t size) {
+  std::string result(bytes.size(), '\0');
+  std::vector<int64_t> index(shape.size());
+  for (size_t from = 0; from < bytes.size(); from += size) {
+    int64_t to = 0;
+    for (size_t d = 0; d < shape.size(); ++d) to = to * shape[d] + index[d];
+    std::copy_n(&bytes[from], size, &result[to * size]);
+    for (size_t d = 0; d < shape.size() && ++index[d] == shape[d]; ++d) index[d] = 0;
+  }
+  return result;
+}
+
+/// Removes the header from `bytes` and returns it.
+std::string take_header(std::string& bytes) {
+  if (bytes.starts_with("PK")) fail("this is an .npz archive; save one array with numpy.save");
+  if (!bytes.starts_with(kMagic) || bytes.size() < 12) fail("this is not a .npy file");
+  const int version = static_cast<unsigned char>(bytes[6]);
+  if (version < 1 || version > 3) fail("the .npy format version must be 1, 2 or 3, but is {}", version);
+  const size_t start = version == 1 ? 10 : 12;
+  size_t length = 0;
+  for (size_t at = start; at-- > 8;) length = length << 8 | static_cast<unsigned char>(bytes[at]);
+  if (length > bytes.size() - start) fail("the .npy file ends inside its header");
+  std::string header = bytes.substr(start, length);
+  bytes.erase(0, start + length);
+  return header;
+}
+
+/// A .npy file, and its type as NumPy writes it, without the byte order.
+struct Array {
+  explicit Array(std::string file) : bytes(std::move(file)), header(take_header(bytes)) {
+    const std::string_view text = field(header, "descr");
+    if (text.starts_with('[')) fail("the array holds records, but the kernel needs plain numbers");
+    code = text.substr(1, text.find(text[0], 1) - 1);
+    big_endian = code.starts_with('>');
+    if (code.find_first_of("<>|=") == 0) code.erase(0, 1);
+  }
+
+  int size() const { return code[1] - '0'; }
+  size_t count() const { return bytes.size() / size(); }
+  uint64_t bits(size_t index) const {
+    uint64_t value = 0;
+    std::memcpy(&value, &bytes[index * size()], size());
+    return value;
+  }
+  std::string integer_text(size_t index) const {
+    const int unused = 64 - 8 * size();
+    return code[0] == 'i' ? std::to_string(static_cast<int64_t>(bits(index) << unused) >> unused)
+                          : std::to_string(bits(index));
+  }
+
+  /// Once the type is known to be a number: puts the bytes in our order, and returns the shape.
+  std::vector<int64_t> arrange() {
+    std::vector<int64_t> shape = parse_shape(field(header, "shape"));
+    auto expected = static_cast<double>(size());
+    for (const int64_t side : shape) expected *= static_cast<double>(side);
+    if (expected != static_cast<double>(bytes.size()))
+      fail("the array's shape needs {:.0f} bytes of data, but the file has {}", expected, bytes.size());
+    for (auto at = bytes.begin(); big_endian && at != bytes.end(); at += size())
+      std::reverse(at, at + size());
+    if (field(header, "fortran_order").starts_with("True")) bytes = to_row_major(bytes, shape, size());
+    // NumPy takes any byte but zero for true.
+    if (code == "b1") std::ranges::replace_if(bytes, [](char byte) { return byte != 0; }, 1);
+    return shape;
+  }
+
+  std::string bytes;
+  std::string header;
+  std::string code;
+  bool big_endian = false;
+};
+
+/// For integers of the width of `element` and another sign.
+void require_fitting(const Array& array, Element element) {
+  const uint64_t largest = element == Element::I1 ? 1 : ~uint64_t{0} >> (65 - 8 * array.size());
+  for (size_t i = 0; i < array.count(); ++i)
+    if (array.bits(i) > largest)
+      fail(
+          "element {} of the {} array is {}, which the kernel's {} cannot hold; if its bits are meant, save "
+          "array.view(numpy.{})",
+          i, numpy_name(array.code), array.integer_text(i), kElementNames[element],
+          numpy_name(type_code(element)));
+}
+
+std::string to_bf16(const Array& array, int64_t* rounded) {
+  std::vector<float> values(array.count());
+  decode_all(Element::F32, array.bytes.data(), std::span(values));
+  std::string bytes(array.bytes.size() / 2, '\0');
+  encode_all(Element::BF16, std::span(values), bytes.data());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if ((array.bits(i) & 0xFFFF) == 0 || std::isnan(values[i])) continue;
+    const double nearest = round_to(Element::BF16, values[i]);
+    if (std::isinf(nearest)) fail("element {} of the array is {}, which is too large for bf16", i, values[i]);
+    if (rounded == nullptr)
+      fail("element {} of the array is {}, but the nearest bf16 is {}; save array.astype(ml_dtypes.bfloat16)",
+           i, values[i], nearest);
+    ++*rounded;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Tensor parse_npy(std::string bytes, Element element, int64_t* rounded) {
+  Array array(std::move(bytes));
+  const std::string& code = array.code;
+  const std::string wanted = type_code(element);
+  const bool is_bf16 = element == Element::BF16;
+  const bool other_sign = !is_float(element) && code != wanted &&
+                          (code == "i" + wanted.substr(1) || code == "u" + wanted.substr(1));
+  if (code != wanted && !other_sign && !(is_bf16 && (code == "V2" || code == "f4")))
+    fail("the array holds {}, but the kernel needs {}: save it as {}", numpy_name(code),
+         kElementNames[element],
+         is_bf16 ? "bfloat16 or float32, or as uint16 bit patterns" : numpy_name(wanted));
+
+  Tensor tensor{element, array.arrange()};
+  if (other_sign) require_fitting(array, element);
+  tensor.bytes = is_bf16 && code == "f4" ? to_bf16(array, rounded) : std::move(array.bytes);
+  return tensor;
+}
+
+std::string npy_scalar_text(std::string bytes, Element element) {
+  constexpr std::array<std::string_view, 13> kNumbers{"b1", "i1", "i2", "i4", "i8", "u1", "u2",
+                                                      "u4", "u8", "f2", "f4", "f8", "V2"};
+  Array array(std::move(bytes));
+  const std::string& code = array.code;
+  if (std::ranges::count(kNumbers, code) == 0) fail("the array holds {}, not a number", numpy_name(code));
+  if (const size_t rank = array.arrange().size(); rank != 0)
+    fail("a scalar needs an array of rank 0, but this has rank {}", rank);
+  const uint64_t bits = array.bits(0);
+  if (code == "f8") return fmt::format("{}", std::bit_cast<double>(bits));
+  const bool is_bf16 = code == "V2" || (code == "u2" && element == Element::BF16);
+  if (!is_bf16 && code[0] != 'f') return array.integer_text(0);
+  return fmt::format("{}", as_real(decode(is_bf16        ? Element::BF16
+                                          : code == "f2" ? Element::F16
+                                                         : Element::F32,
+                                          bits)));
+}
+
+std::string to_npy(const Tensor& tensor) {
+  std::string shape;
+  for (const int64_t side : tensor.shape) shape += fmt::format("{}, ", side);
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                  size_of(tensor.element) == 1 ? '|' : '<', type_code(tensor.element), shape);
+  constexpr size_t kAlignment = 64;
+  header.append(kAlignment - (kMagic.size() + 5 + header.size()) % kAlignment, ' ').push_back('\n');
+  std::string file(kMagic);
+  file += {1, 0, static_cast<char>(header.size() & 0xFF), static_cast<char>(header.size() >> 8)};
+  return file.append(header).append(tensor.bytes);
+}
+
+}  // namespace ptolab
