@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
+#include "models/chip/chip_file.h"
 #include "models/chip/chip_parameters.h"
 #include "models/registry.h"
 #include "support/error.h"

@@ -6,6 +6,7 @@
 #include "experiments/calibrate/calibrate.h"
 #include "experiments/ci/check_files.h"
 #include "experiments/validate/validate.h"
+#include "models/chip/chip_file.h"
 #include "sim/finding_json.h"
 #include "support/files.h"
 

@@ -2,6 +2,7 @@
 
 #include "cli/kernel_command.h"
 #include "experiments/survey/survey.h"
+#include "models/chip/chip_file.h"
 
 namespace ptolab {
 namespace {

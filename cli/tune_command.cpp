@@ -13,6 +13,7 @@
 #include "experiments/tuning/report.h"
 #include "experiments/tuning/table.h"
 #include "hw/open_device.h"
+#include "models/chip/chip_file.h"
 #include "support/files.h"
 
 namespace ptolab {

@@ -172,6 +172,8 @@ struct Chip {
   DmaParameters dma;
   MemoryParameters memory;
   LaunchParameters launch;
+  AicpuParameters aicpu;
+  ProfilerParameters profiler;
   AnalyticParameters analytic;
   EnumArray<Effect, bool, 15> effects{};
 
@@ -179,20 +181,8 @@ struct Chip {
   std::map<std::string, double> plugin;
   std::map<std::string, Provenance> provenance;  ///< By parameter key.
 
-  // New members go last, so that plug-ins built against earlier headers find theirs in place.
-  AicpuParameters aicpu;
-  ProfilerParameters profiler;
-
   /// `value`, or 0 if the effect is switched off.
   double when(Effect effect, double value) const { return effects[effect] ? value : 0; }
 };
-
-/// Reads a shipped chip by name, or a TOML file, then applies `key=value` overrides.
-Chip load_chip(const std::string& name_or_path, const std::vector<std::string>& overrides = {});
-
-std::vector<std::string> shipped_chip_names();
-
-/// A complete chip file that load_chip reads back to `chip`, with each parameter's meaning as a comment.
-std::string to_toml(const Chip& chip);
 
 }  // namespace ptolab

@@ -11,8 +11,8 @@
 
 namespace ptolab {
 
-/// Raised whenever an installed header changes a layout or a meaning.
-inline constexpr int kPluginVersion = 1;
+/// Raised in each release that changes an installed header.
+inline constexpr int kPluginVersion = 2;
 
 }  // namespace ptolab
 

@@ -1,8 +1,17 @@
 #include "support/error.h"
 
 #include <algorithm>
+#include <mutex>
+#include <set>
 
 namespace ptolab {
+
+const char* lasting_name(std::string_view name) {
+  static std::mutex guard;
+  static std::set<std::string, std::less<>> names;
+  const std::scoped_lock lock(guard);
+  return names.emplace(name).first->c_str();
+}
 
 std::string_view line_of(std::string_view text, int line) {
   if (line < 1) return {};

@@ -13,13 +13,18 @@ namespace ptolab {
 struct Location {
   int line = 0;
   int column = 0;
+  /// From lasting_name(), where a kernel spans files. Null for the text that the reader was given.
+  const char* file = nullptr;
 };
+
+/// A copy of `name` that lives as long as the program, so that a Location stays small.
+const char* lasting_name(std::string_view name);
 
 /// The user's mistake: bad input or usage. Exit status 2.
 class InputError : public std::runtime_error {
  public:
   explicit InputError(const std::string& message, Location where = {})
-      : std::runtime_error(message), location(where) {}
+      : std::runtime_error(message), location(where), file(where.file == nullptr ? "" : where.file) {}
 
   /// Names the file that `location` is in and keeps its line, unless a file is named already.
   void attach(std::string_view file_name, std::string_view text);

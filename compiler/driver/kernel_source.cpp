@@ -5,6 +5,7 @@
 #include "compiler/emit/pto.h"
 #include "compiler/ir/strings.h"
 #include "compiler/text/parser.h"
+#include "models/chip/chip_file.h"
 #include "models/chip/chip_text.h"
 #include "support/files.h"
 

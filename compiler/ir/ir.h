@@ -60,7 +60,7 @@ struct Block {
 ///   subview: tile, row, column, valid rows, valid columns (the sizes are the result's capacity)
 ///   initialize_pipe: GM slots, ring in UB, ring in L1
 struct Op {
-  const OpInfo* info = nullptr;
+  const OpDef* info = nullptr;
   std::vector<Value> operands;
   std::vector<Value> results;
   /// A constant's Word, a predicate, or the pipes and id of a flag, barrier or signal.

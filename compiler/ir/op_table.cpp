@@ -22,41 +22,41 @@ struct Names {
   std::string_view cpp;
 };
 
-constexpr OpInfo integer(Names name, O code) {
+constexpr OpDef integer(Names name, O code) {
   return {name.pto, code, "% , % {} : t0 =0", "ii", {}, name.cpp};
 }
-constexpr OpInfo real(Names name, O code) { return {name.pto, code, "% , % {} : t0 =0", "ff", {}, name.cpp}; }
-constexpr OpInfo cast(std::string_view name, O code) { return {name, code, "% {} : t0 to r", "s"}; }
+constexpr OpDef real(Names name, O code) { return {name.pto, code, "% , % {} : t0 =0", "ff", {}, name.cpp}; }
+constexpr OpDef cast(std::string_view name, O code) { return {name, code, "% {} : t0 to r", "s"}; }
 
-constexpr OpInfo tile(Names name, TileOpInfo info) { return {name.pto, O::Tile, "", "", info, name.cpp}; }
-constexpr OpInfo unary(Names name, F formula, A accepts, uint8_t in_place = kOnFirst) {
+constexpr OpDef tile(Names name, TileOpInfo info) { return {name.pto, O::Tile, "", "", info, name.cpp}; }
+constexpr OpDef unary(Names name, F formula, A accepts, uint8_t in_place = kOnFirst) {
   return tile(name, {Form::Elementwise, formula, 1, 0, formula == F::Rsqrt, in_place, accepts, C::Unary});
 }
-constexpr OpInfo binary(Names name, F formula, A accepts = A::Numbers) {
+constexpr OpDef binary(Names name, F formula, A accepts = A::Numbers) {
   return tile(name, {Form::Elementwise, formula, 2, 0, false, kOnEither, accepts, C::Binary});
 }
-constexpr OpInfo with_scalar(Names name, F formula, A accepts = A::Numbers, uint8_t in_place = kOnFirst) {
+constexpr OpDef with_scalar(Names name, F formula, A accepts = A::Numbers, uint8_t in_place = kOnFirst) {
   return tile(name, {Form::Elementwise, formula, 1, 1, false, in_place, accepts, C::WithScalar});
 }
-constexpr OpInfo by_row(Names name, F formula, A accepts = A::Numbers) {
+constexpr OpDef by_row(Names name, F formula, A accepts = A::Numbers) {
   return tile(name, {Form::RowBroadcast, formula, 2, 0, true, kOnFirst, accepts, C::RowBroadcast});
 }
-constexpr OpInfo by_column(Names name, F formula, A accepts = A::Numbers) {
+constexpr OpDef by_column(Names name, F formula, A accepts = A::Numbers) {
   return tile(name, {Form::ColBroadcast, formula, 2, 0, false, kOnFirst, accepts, C::ColBroadcast});
 }
-constexpr OpInfo row_reduce(Names name, F formula) {
+constexpr OpDef row_reduce(Names name, F formula) {
   return tile(name, {Form::RowReduce, formula, 1, 0, true, kNever, A::Numbers, C::RowReduce});
 }
-constexpr OpInfo column_reduce(Names name, F formula) {
+constexpr OpDef column_reduce(Names name, F formula) {
   return tile(name, {Form::ColReduce, formula, 1, 0, formula == F::Add, kNever, A::Numbers, C::ColReduce});
 }
-constexpr OpInfo matmul(Names name, Form form) {
+constexpr OpDef matmul(Names name, Form form) {
   const uint8_t sources = form == Form::Matmul ? 2 : 3;
   const uint8_t on_accumulator = form == Form::MatmulAccumulate ? 4 : kNever;
   return tile(name, {form, F::None, sources, 0, false, on_accumulator, A::Any, C::Matmul});
 }
 
-constexpr OpInfo kTable[] = {
+constexpr OpDef kTable[] = {
     integer({"arith.addi", "{a} + {b}"}, O::AddI),
     integer({"arith.subi", "{a} - {b}"}, O::SubI),
     integer({"arith.muli", "{a} * {b}"}, O::MulI),
@@ -252,12 +252,12 @@ constexpr OpInfo kTable[] = {
 
 }  // namespace
 
-std::span<const OpInfo> op_table() { return kTable; }
+std::span<const OpDef> op_table() { return kTable; }
 
-const OpInfo* find_op(std::string_view name) {
+const OpDef* find_op(std::string_view name) {
   static const auto by_name = [] {
-    std::unordered_map<std::string_view, const OpInfo*> rows;
-    for (const OpInfo& row : kTable) rows[row.name] = &row;
+    std::unordered_map<std::string_view, const OpDef*> rows;
+    for (const OpDef& row : kTable) rows[row.name] = &row;
     rows["return"] = rows["func.return"];
     rows["call"] = rows["func.call"];
     rows["pto.subset"] = rows["pto.subview"];
@@ -267,8 +267,8 @@ const OpInfo* find_op(std::string_view name) {
   return found == by_name.end() ? nullptr : found->second;
 }
 
-const OpInfo& op_named(std::string_view name) {
-  const OpInfo* info = find_op(name);
+const OpDef& op_named(std::string_view name) {
+  const OpDef* info = find_op(name);
   if (info == nullptr) throw InternalError(fmt::format("{} is not in the op table", name));
   return *info;
 }

@@ -58,7 +58,7 @@ struct TileOpInfo {
   CostClass cost_class = CostClass::None;
 };
 
-struct OpInfo {
+struct OpDef {
   std::string_view name;
   OpCode code;
   /// What follows the name, as words that the parser and the printer both walk:
@@ -78,10 +78,10 @@ struct OpInfo {
   std::string_view cpp;
 };
 
-std::span<const OpInfo> op_table();
+std::span<const OpDef> op_table();
 /// Null if the op is unsupported.
-const OpInfo* find_op(std::string_view name);
+const OpDef* find_op(std::string_view name);
 /// The row of an op that is known to exist.
-const OpInfo& op_named(std::string_view name);
+const OpDef& op_named(std::string_view name);
 
 }  // namespace ptolab

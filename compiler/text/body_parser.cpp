@@ -100,12 +100,12 @@ void BodyParser::parse_block(Block& block, const std::vector<NewName>& arguments
   --nesting_;
 }
 
-const OpInfo& BodyParser::parse_op_name() {
+const OpDef& BodyParser::parse_op_name() {
   const Location where = in_.location();
   if (in_.peek() == '"')
     fail_at(where, "unsupported op {}: the generic form is not read", in_.attribute_value());
   const std::string_view name = in_.identifier("an op or '}'");
-  if (const OpInfo* info = find_op(name)) return *info;
+  if (const OpDef* info = find_op(name)) return *info;
   if (name.starts_with("pto.comm."))
     fail_at(where, "unsupported op '{}': multi-device kernels are not simulated", name);
   fail_at(where, "unsupported op '{}'", name);

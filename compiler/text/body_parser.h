@@ -40,7 +40,7 @@ class BodyParser {
 
   void parse_block(Block& block, const std::vector<NewName>& arguments, const std::vector<Type>& types = {});
   Op parse_op();
-  const OpInfo& parse_op_name();
+  const OpDef& parse_op_name();
   void parse_by_table(Op& op, std::vector<Type>& results);
   NewName new_name();
   void define(const NewName& name, std::span<const Type> types, std::vector<Value>& into);

@@ -63,7 +63,7 @@ struct PipeLoad {
 class TileLedger {
  public:
   struct Entry {
-    const OpInfo* op = nullptr;      ///< None for a scalar read of a scattered place in GM.
+    const OpDef* op = nullptr;       ///< None for a scalar read of a scattered place in GM.
     std::vector<TileForm> operands;  ///< The tiles that it takes, then the one that it gives.
     Extent pitch;                    ///< Between rows in GM.
     Repeat repeat = Repeat::Once;

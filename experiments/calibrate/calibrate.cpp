@@ -8,6 +8,7 @@
 
 #include "experiments/calibrate/least_squares.h"
 #include "experiments/validate/validate.h"
+#include "models/chip/chip_file.h"
 #include "models/chip/chip_parameters.h"
 #include "support/error.h"
 

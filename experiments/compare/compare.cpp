@@ -11,6 +11,7 @@
 #include "hw/results/launch_facts.h"
 #include "hw/results/profiled_pipes.h"
 #include "models/chip.h"
+#include "models/chip/chip_file.h"
 #include "support/error.h"
 
 namespace ptolab {

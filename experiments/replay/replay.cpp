@@ -8,6 +8,7 @@
 #include "experiments/replay/side_file.h"
 #include "experiments/replay/verdict.h"
 #include "hw/capture/capture.h"
+#include "models/chip/chip_file.h"
 #include "sim/aicpu/task_trace.h"
 #include "sim/explore/explore.h"
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "hw/workload/graph_workload.h"
+#include "models/chip/chip_file.h"
 #include "support/files.h"
 #include "support/toml_text.h"
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "hw/workload/graph_workload.h"
+#include "models/chip/chip_file.h"
 #include "support/files.h"
 #include "support/hash.h"
 #include "support/read_log.h"

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "experiments/tuning/table_editor.h"
+#include "models/chip/chip_file.h"
 #include "models/chip/chip_parameters.h"
 #include "support/files.h"
 #include "support/hash.h"

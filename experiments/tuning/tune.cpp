@@ -6,6 +6,7 @@
 #include "experiments/tuning/fingerprint.h"
 #include "experiments/tuning/output_judge.h"
 #include "experiments/tuning/tune_graph.h"
+#include "models/chip/chip_file.h"
 #include "support/hash.h"
 
 namespace ptolab {

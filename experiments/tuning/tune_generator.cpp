@@ -8,6 +8,7 @@
 #include "experiments/tuning/generator_command.h"
 #include "experiments/tuning/knob_search.h"
 #include "experiments/tuning/output_judge.h"
+#include "models/chip/chip_file.h"
 #include "support/hash.h"
 #include "support/interrupt.h"
 #include "support/process.h"

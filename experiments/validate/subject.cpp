@@ -5,6 +5,7 @@
 #include <map>
 
 #include "experiments/validate/case.h"
+#include "models/chip/chip_file.h"
 #include "models/chip/chip_parameters.h"
 #include "support/error.h"
 

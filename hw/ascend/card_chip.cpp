@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "models/chip.h"
+#include "models/chip/chip_file.h"
 
 namespace ptolab {
 namespace {

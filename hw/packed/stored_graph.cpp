@@ -5,6 +5,7 @@
 #include "compiler/driver/kernel_source.h"
 #include "compiler/text/printer.h"
 #include "hw/workload/graph_json.h"
+#include "models/chip/chip_file.h"
 #include "models/chip/chip_text.h"
 
 namespace ptolab {

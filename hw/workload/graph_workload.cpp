@@ -14,6 +14,7 @@
 #include "hw/workload/graph_inputs.h"
 #include "hw/workload/record_files.h"
 #include "hw/workload/seeded_indices.h"
+#include "models/chip/chip_file.h"
 #include "support/files.h"
 
 namespace ptolab {

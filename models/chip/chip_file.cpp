@@ -8,6 +8,7 @@
 #include <optional>
 #include <sstream>
 
+#include "models/chip/chip_file.h"
 #include "models/chip/chip_parameters.h"
 #include "models/chip/chip_text.h"
 #include "models/chip/shipped_chips.h"

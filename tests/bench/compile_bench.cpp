@@ -4,6 +4,7 @@
 #include "compiler/passes/compile.h"
 #include "compiler/text/parser.h"
 #include "compiler/text/printer.h"
+#include "models/chip/chip_file.h"
 
 namespace ptolab {
 namespace {

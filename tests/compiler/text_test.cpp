@@ -49,7 +49,7 @@ TEST(Text, EveryKindOfOpReadsBackAsTheSameIr) {
     expect_same(first.functions[i].body, first.functions[i], second.functions[i].body, second.functions[i]);
     walk(first.functions[i].body, [&](const Op& op) { seen.insert(op.code()); });
   }
-  for (const OpInfo& row : op_table())
+  for (const OpDef& row : op_table())
     EXPECT_TRUE(row.code <= OpCode::MaxF || seen.contains(row.code))
         << row.name << " is missing from the file";
 }

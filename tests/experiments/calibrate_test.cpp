@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "models/chip/chip_file.h"
 #include "support/error.h"
 #include "support/files.h"
 

@@ -1,4 +1,5 @@
 #include "experiments/validate/validate.h"
+#include "models/chip/chip_file.h"
 
 #include <gmock/gmock.h>
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "models/chip/chip_file.h"
 #include "models/chip/chip_parameters.h"
 #include "support/error.h"
 #include "support/files.h"

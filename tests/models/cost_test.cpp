@@ -1,6 +1,7 @@
 // Single instructions, against the vendor's documented rates and sums worked out on paper.
 #include <gtest/gtest.h>
 
+#include "models/chip/chip_file.h"
 #include "models/detailed/parts.h"
 #include "models/detailed/vector_instruction.h"
 #include "models/estimate/standalone_cost.h"

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "models/chip.h"
+#include "models/chip/chip_file.h"
 #include "models/work.h"
 
 namespace ptolab::testing {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "experiments/ci/check_files.h"
+#include "models/chip/chip_file.h"
 #include "sim/aicpu/run.h"
 #include "tests/kernels.h"
 

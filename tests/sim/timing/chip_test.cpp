@@ -1,6 +1,7 @@
 // What cores share, against closed forms.
 #include <gmock/gmock.h>
 
+#include "models/chip/chip_file.h"
 #include "tests/sim/timing/scripts.h"
 
 namespace ptolab::testing {
