@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "cli/command.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
@@ -14,7 +13,7 @@ thread_local CapturedConsole* captured = nullptr;
 }  // namespace
 
 void print_json(const nlohmann::ordered_json& object) {
-  std::string text = object.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+  std::string text = json_text_of(object, 2);
   if (captured != nullptr)
     captured->json = std::move(text);
   else

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "cli/command.h"
 #include "hw/results/result_record.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/installation.h"
+#include "support/json_input.h"
 #include "support/process.h"
 
 namespace ptolab {
@@ -26,7 +26,7 @@ constexpr std::array<std::string_view, 7> kOptionsOfRunAlone{
 
 /// Which section of the page shows a command's JSON.
 std::string kind_of_result(const std::string& path, const std::string& text) {
-  const auto result = nlohmann::ordered_json::parse(text, nullptr, false);
+  const auto result = parse_json(text, path);
   if (!result.is_object()) fail("{} is not a JSON object", path);
   if (const auto version = result.find("version"); version != result.end() && *version != kResultsVersion)
     fail("{} has version {:.20}, but this ptolab reads version {}", path,
@@ -87,9 +87,7 @@ class ReportCommand final : public Command {
   /// As JSON; nothing if it is a faulty kernel.
   std::optional<std::string> result_of(const std::string& file, const std::string& trace) const {
     if (file.ends_with(".json")) return read_text_file(file, kMostBytes, "the limit for results");
-    if (file.ends_with(".csv"))
-      return to_json(read_results(file))
-          .dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+    if (file.ends_with(".csv")) return json_text_of(to_json(read_results(file)));
     set_option(run_option("FILE"), file);
     set_option(run_option("--timeline"), "true");
     if (*std::get<std::string*>(run_option("--device").target) == "sim")

@@ -1,4 +1,4 @@
-ptolab_library(sim ptolab_compiler nlohmann_json::nlohmann_json)
+ptolab_library(sim ptolab_compiler)
 
 find_package(Eigen3 REQUIRED NO_MODULE)
 target_link_libraries(ptolab_sim PRIVATE Eigen3::Eigen)

@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "support/error.h"
 #include "support/hash.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
@@ -95,20 +94,6 @@ StageRecord record_in(const Json& object) {
   return record;
 }
 
-Json parsed(std::string_view text) {
-  constexpr int kMostDepth = 8;
-  const auto vet = [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kMostDepth) fail("this is no record file: it is nested too deeply");
-    return true;
-  };
-  try {
-    return Json::parse(text, vet);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    fail("this is no record file, or it is cut short: {}", message.substr(message.find("] ") + 2));
-  }
-}
-
 std::vector<std::string> differences(const RecordedOptions& recorded, const RecordedOptions& now) {
   RecordedOptions all = recorded;
   all.insert(now.begin(), now.end());
@@ -139,7 +124,7 @@ StageRecord seal(Stage stage, const std::vector<PassInfo>& passes, RecordedOptio
   for (const auto& [name, version, fixed_work, work_per_part] : passes)
     record.passes.push_back({std::string(name), version, fixed_work, work_per_part});
   const std::string encoded = json_of(record).dump();
-  if (record_in(parsed(encoded)) != record)
+  if (record_in(parse_json(encoded, "a stage record")) != record)
     throw InternalError("a stage record does not decode to itself: " + encoded);
   record.hash = hash_of(encoded);
   return record;
@@ -166,7 +151,7 @@ std::string encode_records(const RecordFile& file) {
 }
 
 RecordFile decode_records(std::string_view text) {
-  const Json object = parsed(text);
+  const Json object = parse_json(text, "the record file");
   if (text_in(object, "format") != kFormat) fail("this is no record file: its format is not '{}'", kFormat);
   if (const int64_t version = number_in(object, "version"); version != kRecordVersion)
     fail("the record file has version {}, but this ptolab reads version {}", version, kRecordVersion);

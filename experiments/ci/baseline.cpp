@@ -4,10 +4,10 @@
 
 #include <array>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "hw/device/graph_arguments.h"
 #include "support/files.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
@@ -43,8 +43,7 @@ BaselineEntry seen_from(const std::string& path, BaselineEntry entry) {
 Baselines read_baselines(const std::string& path) {
   Baselines baselines;
   try {
-    const Json& stored = baselines.stored =
-        Json::parse(read_text_file(path), nullptr, true, /*ignore_comments=*/true);
+    const Json& stored = baselines.stored = parse_json<Json>(read_text_file(path), path);
     baselines.is_one_run = !stored.contains("baselines");
     if (!baselines.is_one_run && stored.at("format_version") != kBaselineVersion)
       fail("{} has format_version {}, but this ptolab reads only version {}", path,
@@ -123,7 +122,7 @@ void store_baseline(const std::string& path, const BaselineEntry& entry) {
                                  {"time_us", added.time_us}});
   Json& list = baselines.stored["baselines"] = Json::array();
   for (auto& [key, object] : objects) list.push_back(std::move(object));
-  write_file(path, baselines.stored.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  write_file(path, json_text_of(baselines.stored, 2) + "\n");
 }
 
 }  // namespace ptolab

@@ -1,18 +1,16 @@
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "experiments/ci/check_files.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::string dump(const Json& object) { return object.dump(2, ' ', false, Json::error_handler_t::replace); }
-
 /// XML has no way to write most control characters, U+FFFE, U+FFFF or bytes that are not UTF-8.
 std::string xml_text(const std::string& bytes, bool is_attribute = true) {
-  const std::string text = Json::parse(dump(bytes)).get<std::string>();
+  const std::string text = parse_json(json_text_of(Json(bytes)), "text").get<std::string>();
   std::string escaped;
   for (size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
@@ -158,9 +156,10 @@ std::string to_sarif(const std::vector<CheckedFile>& files, std::string_view too
   const Json run{{"tool", {{"driver", {{"name", "ptolab"}, {"version", tool_version}, {"rules", rules}}}}},
                  {"artifacts", artifacts},
                  {"results", results}};
-  return dump({{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
-               {"version", "2.1.0"},
-               {"runs", Json::array({run})}}) +
+  return json_text_of<Json>({{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
+                             {"version", "2.1.0"},
+                             {"runs", Json::array({run})}},
+                            2) +
          "\n";
 }
 

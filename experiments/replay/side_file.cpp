@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "hw/capture/json_input.h"
 #include "hw/workload/binding.h"
 #include "sim/interpreter/run_state.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {

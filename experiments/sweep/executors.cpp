@@ -1,18 +1,15 @@
 #include "experiments/sweep/executors.h"
 
-#include <nlohmann/json.hpp>
-
 #include "support/error.h"
 #include "support/files.h"
 #include "support/installation.h"
+#include "support/json_input.h"
 #include "support/workers.h"
 
 namespace ptolab {
 namespace {
 
 using Json = nlohmann::json;
-
-std::string dump(const Json& object) { return object.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 /// The Dask driver writes the same keys. A negative status is a signal.
 ProcessResult result_from(const Json& reply) {
@@ -28,9 +25,9 @@ void run_locally(const SweepJobs& jobs, int workers, const JobEvents& events) {
     std::vector<std::string> command = jobs.commands[std::stoul(job)];
     command.insert(command.begin(), jobs.program);
     const ProcessResult result = run_process(command, {.directory = jobs.folder});
-    return dump({{"status", result.signal != 0 ? -result.signal : result.exit_status},
-                 {"output", result.output},
-                 {"errors", result.errors}});
+    return json_text_of({{"status", result.signal != 0 ? -result.signal : result.exit_status},
+                         {"output", result.output},
+                         {"errors", result.errors}});
   };
   WorkerPool(work, {workers, jobs.timeout_s})
       .run(
@@ -46,14 +43,14 @@ void run_locally(const SweepJobs& jobs, int workers, const JobEvents& events) {
 void run_on_dask(const SweepJobs& jobs, const std::string& scheduler, double patience_s,
                  const JobEvents& events) {
   const ScratchFolder scratch;
-  write_file(scratch.file("jobs.json"), dump({{"program", jobs.program},
-                                              {"folder", jobs.folder},
-                                              {"commands", jobs.commands},
-                                              {"inputs", jobs.inputs},
-                                              {"timeout_s", jobs.timeout_s},
-                                              {"name", jobs.name},
-                                              {"scheduler", scheduler},
-                                              {"patience_s", patience_s}}));
+  write_file(scratch.file("jobs.json"), json_text_of({{"program", jobs.program},
+                                                      {"folder", jobs.folder},
+                                                      {"commands", jobs.commands},
+                                                      {"inputs", jobs.inputs},
+                                                      {"timeout_s", jobs.timeout_s},
+                                                      {"name", jobs.name},
+                                                      {"scheduler", scheduler},
+                                                      {"patience_s", patience_s}}));
   std::vector<std::string> driver = python_module_command("ptolab.dask_sweep");
   driver.push_back(scratch.file("jobs.json"));
   size_t done = 0;

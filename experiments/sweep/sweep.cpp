@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <nlohmann/json.hpp>
 
 #include "compiler/stages/knob.h"
 #include "experiments/sweep/executors.h"
 #include "support/csv_table.h"
 #include "support/hash.h"
 #include "support/journal.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
@@ -136,7 +136,7 @@ SweepTable run_sweep(const Experiment& experiment, SweepInputs& inputs, const Sw
   }
   const auto on_row = [&](size_t point, Row row) {
     if (row.at("status") != kPointStatusNames[PointStatus::Failed])
-      journal.add(keys[point], Json(row).dump(-1, ' ', false, Json::error_handler_t::replace));
+      journal.add(keys[point], json_text_of(Json(row)));
     fresh[keys[point]] = std::move(row);
     ++table.ran;
     if (settings.on_progress) settings.on_progress(table.resumed + table.ran, table.resumed + pending.size());
@@ -149,7 +149,8 @@ SweepTable run_sweep(const Experiment& experiment, SweepInputs& inputs, const Sw
   table.columns.insert(table.columns.end(), kTrailingColumns.begin(), kTrailingColumns.end());
   for (size_t i = 0; i < points.size(); ++i) {
     const std::string* stored = journal.find(keys[i]);
-    Row& row = table.rows.emplace_back(stored != nullptr ? Json::parse(*stored).get<Row>() : fresh[keys[i]]);
+    Row& row = table.rows.emplace_back(stored != nullptr ? parse_json(*stored, "the journal").get<Row>()
+                                                         : fresh[keys[i]]);
     // What was asked for stands before what it resolved to, so that rows can be grouped by it.
     for (const auto& [column, value] : points[i].values)
       if (!value.empty()) row[column] = value;

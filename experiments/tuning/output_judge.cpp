@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "experiments/tuning/fingerprint.h"
 #include "support/hash.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
@@ -76,7 +76,7 @@ std::vector<OutputJudge::Verdict> OutputJudge::run_jobs(const Candidate& referen
     } catch (const InputError& error) {
       reply = {{"error", error.what()}};
     }
-    return reply.dump(-1, ' ', false, Json::error_handler_t::replace);
+    return json_text_of(reply);
   };
   std::vector<Verdict> verdicts(candidates.size());
   const auto take = [&](size_t i, const JobOutcome& outcome, bool) {

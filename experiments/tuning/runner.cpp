@@ -3,25 +3,23 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "compiler/emit/cpp.h"
 #include "compiler/text/printer.h"
 #include "support/hash.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
 
 using Json = nlohmann::json;
 
-std::string dump(const Json& object) { return object.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
 std::string describe(const BuildOptions& build) {
   const CompileOptions& compile = build.compile;
-  return dump({compile.sync ? kSyncModeNames[*compile.sync] : "",
-               compile.memory ? kMemoryModeNames[*compile.memory] : "", compile.buffers.value_or(-1),
-               compile.automatic, compile.event_ids.value_or(-1), build.settings, build.greedy,
-               build.blocks.value_or(-1), build.only_kernel.value_or(-1)});
+  return json_text_of({compile.sync ? kSyncModeNames[*compile.sync] : "",
+                       compile.memory ? kMemoryModeNames[*compile.memory] : "", compile.buffers.value_or(-1),
+                       compile.automatic, compile.event_ids.value_or(-1), build.settings, build.greedy,
+                       build.blocks.value_or(-1), build.only_kernel.value_or(-1)});
 }
 
 Json describe(const Build& build) {
@@ -121,13 +119,13 @@ std::string CandidateRunner::work(const Candidate& candidate, bool check) {
     Json reply = describe(runnable.build);
     // Different choices often give the same kernel.
     std::string& result = results_[{candidate.rival, reply["kernel"].get<std::string>(), check}];
-    if (result.empty()) result = dump(run_once(device_, runnable));
+    if (result.empty()) result = json_text_of<Json>(run_once(device_, runnable));
     reply["run"] = Json::parse(result);
-    return dump(reply);
+    return json_text_of(reply);
   } catch (const InputError& error) {
-    return dump({{"rejected", error.what()}});
+    return json_text_of({{"rejected", error.what()}});
   } catch (const MissingError& error) {
-    return dump({{"missing", error.what()}});
+    return json_text_of({{"missing", error.what()}});
   }
 }
 
@@ -171,7 +169,7 @@ std::vector<Attempt> CandidateRunner::run(const std::vector<Candidate>& candidat
       if (attempt.run_error && open[job] < vital) throw InputError(*attempt.run_error);
       // An error names its own file, and may lie in what the user gave.
       if (reply.contains("run") && !attempt.run_error)
-        results_[{attempt.candidate.rival, attempt.kernel_hash, check}] = dump(reply["run"]);
+        results_[{attempt.candidate.rival, attempt.kernel_hash, check}] = json_text_of(reply["run"]);
     } else {
       attempt.candidate.rejected_because = outcome.failure;
       const Candidate& lost = attempt.candidate;

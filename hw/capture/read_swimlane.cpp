@@ -2,7 +2,7 @@
 #include <unordered_map>
 
 #include "hw/capture/capture.h"
-#include "hw/capture/json_input.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {

@@ -1,12 +1,12 @@
 #include "hw/pgo/own_files.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <regex>
 
 #include "hw/pgo/search_folder.h"
 #include "support/file_claims.h"
 #include "support/files.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
@@ -32,9 +32,9 @@ bool is_export_name(const std::string& name) {
   return std::ranges::count(kFixedFiles, name) > 0 || std::regex_match(name, kNumbered);
 }
 
-std::set<std::string> named_by_manifest(const fs::path& path) {
+std::set<std::string> named_by_manifest(const fs::path& path) try {
   if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return {};
-  const nlohmann::json manifest = nlohmann::json::parse(read_text_file(path), nullptr, false);
+  const nlohmann::json manifest = parse_json(read_text_file(path), path.native());
   const auto has = [&](const char* key, const nlohmann::json& value) {
     return manifest.contains(key) && manifest[key] == value;
   };
@@ -45,6 +45,8 @@ std::set<std::string> named_by_manifest(const fs::path& path) {
   for (size_t key = 0; names.contains(fmt::format("kernels/key{}_task0.cpp", key)); ++key)
     names.insert(fmt::format("kernels/key{}.pto", key));
   return names;
+} catch (const InputError&) {
+  return {};
 }
 
 /// `is_ours` may throw InputError for no. An empty file holds nothing to lose.

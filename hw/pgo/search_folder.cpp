@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "hw/pgo/own_files.h"
 #include "hw/pgo/tiling_library.h"
 #include "support/files.h"
 #include "support/hash.h"
+#include "support/json_input.h"
 #include "support/limits.h"
 
 namespace ptolab {
@@ -17,7 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
-constexpr int kMostNesting = 16;
 constexpr int64_t kMostBufferBytes = int64_t{1} << 48;
 
 void make_folder(const fs::path& folder) {
@@ -275,19 +274,14 @@ void write_search_folder(const std::string& folder, const ExportedSearch& search
                       {"variants", variants},
                       {"simulated", to_json(simulated)},
                       {"hashes", writer.hashes}};
-  writer.put(kManifestName, manifest.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
+  writer.put(kManifestName, json_text_of(manifest, 1) + '\n');
   for (const std::string& name : earlier)
     if (std::error_code ignored; !writer.written.contains(name)) fs::remove(fs::path(folder) / name, ignored);
 }
 
 ExportedSearch read_search(const std::string& manifest_path) {
-  const std::string text = read_text_file(manifest_path);
-  const auto limit_nesting = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMostNesting) fail("it is nested more than {} deep", kMostNesting);
-    return true;
-  };
+  const Json manifest = parse_json<Json>(read_text_file(manifest_path), manifest_path);
   try {
-    const Json manifest = Json::parse(text, limit_nesting);
     return FolderReader(manifest_path, manifest).read();
   } catch (const Json::exception& error) {
     fail("{} is not the manifest of a search: {}", manifest_path, error.what());

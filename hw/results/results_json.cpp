@@ -1,14 +1,12 @@
-#include <nlohmann/json.hpp>
 
 #include "hw/results/profiled_pipes.h"
 #include "hw/results/readers.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-constexpr int kMostNesting = 64;
 
 std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
 
@@ -107,11 +105,7 @@ std::vector<ResultRecord> records_of(const Json& whole) {
 std::optional<ResultSet> parse_results_json(const std::string& path, const std::string& text) try {
   const size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string::npos || text[first] != '{') return std::nullopt;
-  const auto limit_nesting = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMostNesting) fail("it is nested more than {} deep", kMostNesting);
-    return true;
-  };
-  return ResultSet{path, records_of(Json::parse(text, limit_nesting))};
+  return ResultSet{path, records_of(parse_json<Json>(text, "it"))};
 } catch (const Json::exception& error) {
   fail("{} is not a JSON file of results: {}", path, error.what());
 } catch (const InputError& error) {

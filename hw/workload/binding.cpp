@@ -4,12 +4,12 @@
 #include <charconv>
 #include <cmath>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "compiler/text/literal.h"
 #include "hw/workload/npy.h"
 #include "support/files.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
@@ -102,12 +102,7 @@ nlohmann::json parse_object(const std::string& path) {
       fail("{} names {} twice", path, parsed.dump());
     return true;
   };
-  try {
-    return nlohmann::json::parse(read_text_file(path), vet, true, true);
-  } catch (const nlohmann::json::exception& error) {
-    const std::string_view message = error.what();
-    fail("{} is not valid JSON: {}", path, message.substr(message.find("] ") + 2));
-  }
+  return parse_json(read_text_file(path), path, vet);
 }
 
 std::map<int, std::string> values_in_file(const std::vector<GraphParameter>& parameters,

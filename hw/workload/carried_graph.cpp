@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <boost/algorithm/hex.hpp>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "compiler/emit/pto.h"
@@ -12,6 +11,7 @@
 #include "hw/device/graph_arguments.h"
 #include "hw/workload/graph_json.h"
 #include "models/chip/chip_text.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
@@ -56,7 +56,8 @@ class GraphReader {
   GraphReader(ModuleSource source, const Limits& limits) : source_(std::move(source)), limits_(limits) {}
 
   TaskGraph read() try {
-    const Json object = Json::parse(take(kGraphAttribute));
+    const Json object =
+        parse_json(take(kGraphAttribute), fmt::format("{} in {}", kGraphAttribute, source_.path));
     if (const int version = object.at("version"); version != kVersion)
       fail("its graph has version {}, but this ptolab reads version {}", version, kVersion);
     graph_.name = object.at("name");
@@ -214,8 +215,7 @@ std::string emit_runnable_pto(const TaskGraph& graph, const Chip& chip, const Li
   if (const std::string text = chip_text(chip); text != default_chip_name(chip.arch))
     carried.set(kChipAttribute, string_literal(text));
   if (is_bare_kernel(graph)) return emit_pto(graph, carried);
-  carried.set(kGraphAttribute,
-              string_literal(json_of(graph).dump(-1, ' ', false, Json::error_handler_t::replace)));
+  carried.set(kGraphAttribute, string_literal(json_text_of(json_of(graph))));
 
   carried.set(kConstantsAttribute, "\"\"");
   std::string text = emit_pto(graph, carried);

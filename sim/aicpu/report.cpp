@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "sim/aicpu/task_trace.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
@@ -146,9 +146,7 @@ Json profiler_json(const GraphRun& run) {
 
 }  // namespace
 
-std::string json_string(std::string_view text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+std::string json_string(std::string_view text) { return json_text_of(Json(text)); }
 
 std::string describe_setup(const GraphRun& run) {
   std::string collectors;

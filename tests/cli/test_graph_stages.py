@@ -292,7 +292,7 @@ def test_a_record_names_what_differs(ptolab):
     ptolab.write("r.json", json.dumps(json.loads(recorded) | {"version": 2}))
     assert "has version 2, but this ptolab reads version 1" in refusal()
     ptolab.write("r.json", recorded[:300])
-    assert "cut short" in refusal()
+    assert "the record file is not valid JSON" in refusal()
 
 
 def test_the_cache_repeats_only_what_changed(ptolab):

@@ -366,7 +366,7 @@ def test_a_damaged_search_is_refused(ptolab, card, search):
         ("manifest.json", '"version": 1', '"version": 2', "search version 2 is not supported"),
         ("manifest.json", '"buffer": 2', '"buffer": 3', "buffer must be a whole number from 0 to 2"),
         ("manifest.json", '"data/0.bin"', '"../0.bin"', "is not inside the folder"),
-        ("manifest.json", '"variants"', '"variants', "is not the manifest of a search"),
+        ("manifest.json", '"variants"', '"variants', "manifest.json is not valid JSON"),
     ]:
         text = (search / name).read_text()
         (search / name).write_text(text.replace(old, new, 1))

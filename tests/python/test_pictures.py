@@ -136,7 +136,7 @@ def test_the_page_holds_every_picture_and_needs_nothing_else(tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ('{"rows": [', "not a JSON object"),
+        ('{"rows": [', "is not valid JSON"),
         ('{"findings": []}', "no times"),
         ('{"version": 2, "rows": []}', "version 2"),
         ('{"time_us": 1, "choices": 3}', "not as ptolab wrote it"),

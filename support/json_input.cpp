@@ -1,4 +1,4 @@
-#include "hw/capture/json_input.h"
+#include "support/json_input.h"
 
 #include <charconv>
 #include <cmath>
@@ -10,7 +10,9 @@ namespace ptolab {
 namespace {
 
 using Json = nlohmann::json;
+using OrderedJson = nlohmann::ordered_json;
 
+constexpr int kMostNesting = 256;
 /// A task's share of a file, with its arguments and edges.
 constexpr int64_t kBytesPerTask = 4096;
 
@@ -27,6 +29,36 @@ bool parse_all(std::string_view text, Number& into, Base... base) {
 
 }  // namespace
 
+template <class AnyJson>
+AnyJson parse_json(std::string_view text, std::string_view what,
+                   const typename AnyJson::parser_callback_t& filter, std::optional<int> max_nesting) try {
+  const int most = max_nesting.value_or(kMostNesting);
+  const auto vet = [&](int depth, Json::parse_event_t event, AnyJson& parsed) {
+    if (depth > most)
+      fail("{} is nested more than {} deep{}", what, most, max_nesting ? " (--max-nesting)" : "");
+    return filter && filter(depth, event, parsed);
+  };
+  // With a callback, the library takes quadratic time to keep a list of objects. So it keeps them in a second
+  // pass.
+  AnyJson kept = AnyJson::parse(text, vet, true, true);
+  return filter ? std::move(kept) : AnyJson::parse(text, nullptr, true, true);
+} catch (const Json::exception& error) {
+  const std::string_view message = error.what();
+  fail("{} is not valid JSON: {}", what, message.substr(message.find("] ") + 2, 200));
+}
+
+template <class AnyJson>
+std::string json_text_of(const AnyJson& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+template Json parse_json<Json>(std::string_view, std::string_view, const Json::parser_callback_t&,
+                               std::optional<int>);
+template OrderedJson parse_json<OrderedJson>(std::string_view, std::string_view,
+                                             const OrderedJson::parser_callback_t&, std::optional<int>);
+template std::string json_text_of(const Json&, int);
+template std::string json_text_of(const OrderedJson&, int);
+
 std::vector<std::string> read_json_items(const std::string& path, const Limits& limits,
                                          const std::map<std::string, JsonItems>& readers) {
   using Event = Json::parse_event_t;
@@ -36,7 +68,6 @@ std::vector<std::string> read_json_items(const std::string& path, const Limits& 
   const auto visit = [&](int depth, Event event, Json& parsed) {
     if (depth == 0 && event != Event::object_start && event != Event::object_end)
       fail("{} must hold one JSON object", path);
-    if (depth > limits.nesting) fail("{} is nested more than {} deep (--max-nesting)", path, limits.nesting);
     if (depth == 1 && event == Event::key) {
       const auto found = readers.find(parsed.get<std::string>());
       reader = found != readers.end() ? &found->second : nullptr;
@@ -63,12 +94,7 @@ std::vector<std::string> read_json_items(const std::string& path, const Limits& 
   };
   const int64_t most_bytes =
       std::max(limits.text_bytes, std::min(limits.tasks, int64_t{1} << 40) * kBytesPerTask);
-  try {
-    const Json rest = Json::parse(read_text_file(path, most_bytes, "--max-tasks"), visit, true, true);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    fail("{} is not valid JSON: {}", path, message.substr(message.find("] ") + 2, 200));
-  }
+  parse_json(read_text_file(path, most_bytes, "--max-tasks"), path, visit, limits.nesting);
   return keys;
 }
 
