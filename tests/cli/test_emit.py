@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from cpu_agreement import error_of, verdict
+from declared import errors_in_kernels
 from device_headers import DeviceHeaders
 from test_random_graphs import RandomGraph, random_schedule
 
@@ -23,12 +24,28 @@ needs_headers = pytest.mark.skipif(
 
 
 def cpp(ptolab, path, *options, kind="cpp"):
-    return ptolab("compile", path, "--emit", kind, *options).stdout
+    code = ptolab("compile", path, "--emit", kind, *options).stdout
+    assert errors_in_kernels(code) == ""
+    return code
 
 
 def edited(ptolab, path, old, new):
     assert old in path.read_text()
     return ptolab.write("edited.pto", path.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize("chip", ["910b2", "950pr"])
+@pytest.mark.parametrize("name", ["aliases", "handles", "mixed"])
+def test_the_rarer_handles_and_signals_compile(ptolab, name, chip):
+    assert "TSTORE" in cpp(ptolab, KERNELS / f"{name}.pto", "--chip", chip)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("TADD(", "TAD("), ("TADD(", "TADDS("), ("TLOAD(", "TSTORE("), ("PIPE_MTE2", "PIPE_MT2")],
+)
+def test_the_declarations_refuse_a_wrong_call(ptolab, old, new):
+    assert "error" in errors_in_kernels(cpp(ptolab, ptolab.example("add")).replace(old, new))
 
 
 def test_no_move_joins_tiles_of_two_shapes(ptolab):

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from conftest import ROOT
+from declared import errors_in_kernels
 
 STORED = ROOT / "tests" / "stored"
 GEMM = "--blocks 4 --arg m=512 --arg n=512 --arg k=1024"
@@ -45,6 +46,7 @@ def test_the_outputs_are_the_stored_ones(ptolab, example, chip):
         "cpp.txt": ptolab("compile", *common, *shapes, "--emit", "cpp").stdout,
         "json": json.dumps(ptolab.json("run", *common, *launch, "--seed", 1), indent=1) + "\n",
     }
+    assert errors_in_kernels(outputs["cpp.txt"]) == ""
     for suffix, text in outputs.items():
         path = STORED / source.parent.name / f"{source.stem}.{chip}.{suffix}"
         if os.environ.get("PTOLAB_RENEW"):

@@ -10,6 +10,6 @@ set_target_properties(torch_npu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${root}/lib6
 target_link_libraries(torch_npu PRIVATE acl_rt)
 
 configure_file(bisheng.py ${root}/bin/bisheng COPYONLY)
-file(CONFIGURE OUTPUT ${root}/include/pto/pto-inst.hpp CONTENT "// The stand-in for bisheng reads no header.\n")
+configure_file(include/pto/pto-inst.hpp ${root}/include/pto/pto-inst.hpp COPYONLY)
 
 add_executable(kill_at_call kill_at_call.cpp)

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """A stand-in for CANN's compiler.
 
-It insists on the documented flags, and compiles a kernel's real launcher for the host,
-with each `<<<>>>` launch turned into a call of the stand-in runtime. The kernel's body is dropped.
+It insists on the documented flags, and checks the syntax of a kernel's body against our own declarations.
+It compiles only the launcher, for the host, with each `<<<>>>` turned into a call of the stand-in runtime.
 
 STAND_IN_LOG     a file that gets each command line
 STAND_IN_AUTO    the spelling of auto mode that it knows, by default the current one
@@ -64,6 +64,9 @@ def main(words):
     entry = source[source.index('extern "C" __global__') :]
     cores = {core for core in ("VEC", "CUBE") if f"defined(__DAV_{core}__)" in entry}
     require(cores == ({target[2][1:].upper()} if target[2] else {"VEC", "CUBE"}), "the wrong kind of core")
+    declared = os.path.join(os.path.dirname(os.path.realpath(__file__)), "..", "include")
+    body = ["c++", "-std=c++17", "-fsyntax-only", "-w", f"-I{declared}", "-D__CPU_SIM", "-xc++", path]
+    require(subprocess.call(body + [f"-D__DAV_{core}__" for core in cores]) == 0, "the body does not compile")
 
     choices = re.search(r"^// .*: (sync=.*)", source, re.MULTILINE)
     about = choices[1] if choices else "vendor"

@@ -1,0 +1,171 @@
+// Declares what emitted kernels may call, so that any compiler can check their names and operands without the
+// PTO library. Nothing here can run.
+#pragma once
+
+#include <stdint.h>
+
+#define __gm__
+#define __global__
+#define AICORE
+#define PTO_INTERNAL inline
+
+template <int kMantissaBits>
+struct ShortFloat {
+  ShortFloat() = default;
+  ShortFloat(float);
+  operator float() const;
+  uint16_t bits;
+};
+using half = ShortFloat<10>;
+using bfloat16_t = ShortFloat<7>;
+
+enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
+enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
+enum class cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum mem_dsb_t { DSB_DDR };
+
+int64_t get_block_idx(), get_block_num(), get_subblockid(), get_subblockdim();
+void set_flag(pipe_t, pipe_t, event_t), wait_flag(pipe_t, pipe_t, event_t), pipe_barrier(pipe_t);
+void set_mask_norm(), set_vector_mask(uint64_t, uint64_t);
+void dcci(void*, cache_line_t), dsb(mem_dsb_t);
+void set_ffts_base_addr(uint64_t), ffts_cross_core_sync(pipe_t, uint64_t);
+void wait_flag_dev(int64_t), wait_flag_dev(pipe_t, int64_t);
+void set_intra_block(pipe_t, int64_t), wait_intra_block(pipe_t, int64_t);
+
+namespace pto {
+
+enum class TileType { Vec, Mat, Left, Right, Acc, Bias, Scaling };
+enum class BLayout { RowMajor, ColMajor };
+enum class SLayout { NoneBox, RowMajor, ColMajor };
+enum class PadValue { Null, Zero, Max, Min };
+enum class CompactMode { Null, Normal, RowPlusOne };
+enum class Layout { ND, DN };
+enum class RoundMode { CAST_RINT, CAST_ROUND, CAST_FLOOR, CAST_CEIL, CAST_TRUNC, CAST_ODD };
+enum class SaturationMode { ON, OFF };
+enum class CmpMode { EQ, NE, LT, LE, GT, GE };
+enum class AtomicType { AtomicNone, AtomicAdd };
+enum class ReluPreMode { NoRelu, NormalRelu };
+enum class STPhase { Unspecified, Partial, Final };
+enum class AccPhase { Unspecified, Partial, Final };
+enum class SyncCoreType { AIVOnly, AICOnly, Mix };
+enum class Direction { DIR_C2V, DIR_V2C, DIR_BOTH };
+enum class TileSplitAxis { TILE_NO_SPLIT, TILE_UP_DOWN, TILE_LEFT_RIGHT };
+
+uint16_t getFFTSMsg(uint16_t mode, uint16_t id);
+
+template <TileType>
+struct TileIn {};
+using Vector = TileIn<TileType::Vec>;
+using Left = TileIn<TileType::Left>;
+using Right = TileIn<TileType::Right>;
+using Sum = TileIn<TileType::Acc>;
+struct AnyTile {};
+struct AnyWindow {};
+/// Any number, but no tile.
+struct Scalar {
+  Scalar(double);
+  template <int kMantissaBits>
+  Scalar(ShortFloat<kMantissaBits>);
+};
+
+template <TileType kType, class T, int kRows, int kCols, BLayout = BLayout::RowMajor, int kValidRows = kRows,
+          int kValidCols = kCols, SLayout = SLayout::NoneBox, int kFractal = 512, PadValue kPad = PadValue::Null,
+          CompactMode = CompactMode::Null>
+struct Tile : AnyTile, TileIn<kType> {
+  static constexpr PadValue PadVal = kPad;
+  template <class... Sizes>
+  explicit Tile(Sizes...) {
+    static_assert(sizeof...(Sizes) == (kValidRows < 0) + (kValidCols < 0), "one size for each open side");
+  }
+  int GetValidRow(), GetValidCol();
+  void SetValidShape(int rows, int cols), SetKAligned(bool), SetValue(uint32_t, T);
+  T GetValue(uint32_t);
+};
+
+template <int64_t k0, int64_t k1, int64_t k2, int64_t k3, int64_t k4>
+struct Shape {
+  Shape() = default;
+  template <class... Sizes>
+  Shape(Sizes...) {
+    static_assert(sizeof...(Sizes) == (k0 == -1) + (k1 == -1) + (k2 == -1) + (k3 == -1) + (k4 == -1));
+  }
+};
+template <int64_t k0, int64_t k1, int64_t k2, int64_t k3, int64_t k4>
+using Stride = Shape<k0, k1, k2, k3, k4>;
+
+template <class T, class Sizes, class Strides, Layout>
+struct GlobalTensor : AnyWindow {
+  explicit GlobalTensor(T*, Sizes = {}, Strides = {});
+};
+
+template <int kSignal, Direction, int kSlotBytes, int kSlots, int kLocalSlots, bool kWhole>
+struct TPipe {
+  TPipe(void* slots, uint32_t ring_in_ub, uint32_t ring_in_l1);
+};
+template <class Pipe, class T, TileSplitAxis> void TPUSH(Pipe&, T&);
+template <class Pipe, class T, TileSplitAxis> void TPOP(Pipe&, T&);
+template <class Pipe, TileSplitAxis> void TFREE(Pipe&);
+template <SyncCoreType> void SYNCALL();
+
+void TASSIGN(AnyTile&, int64_t), TRESHAPE(AnyTile&, AnyTile&), TSUBVIEW(AnyTile&, AnyTile&, uint16_t, uint16_t);
+void TLOAD(AnyTile&, AnyWindow&), TPRINT(AnyTile&);
+
+template <STPhase = STPhase::Unspecified> void TSTORE(AnyWindow&, AnyTile&);
+template <class T, class Window, AtomicType, ReluPreMode = ReluPreMode::NoRelu> void TSTORE(Window&, T&);
+template <STPhase, class T, class Window, AtomicType, ReluPreMode = ReluPreMode::NoRelu> void TSTORE(Window&, T&);
+template <STPhase = STPhase::Unspecified> void TMOV(AnyTile&, AnyTile&);
+template <class To, class From, ReluPreMode> void TMOV(To&, From&);
+template <STPhase, class To, class From, ReluPreMode> void TMOV(To&, From&);
+void TEXTRACT(AnyTile&, AnyTile&, uint16_t, uint16_t), TINSERT(AnyTile&, AnyTile&, uint16_t, uint16_t);
+template <class To, class From, ReluPreMode> void TEXTRACT(To&, From&, uint16_t, uint16_t);
+template <class To, class From, ReluPreMode> void TINSERT(To&, From&, uint16_t, uint16_t);
+
+#define PRODUCTS(name)                                                                  \
+  template <AccPhase = AccPhase::Unspecified> void name(Sum&, Left&, Right&);           \
+  template <AccPhase = AccPhase::Unspecified> void name##_ACC(Sum&, Sum&, Left&, Right&); \
+  template <AccPhase = AccPhase::Unspecified> void name##_BIAS(Sum&, Left&, Right&, TileIn<TileType::Bias>&);
+PRODUCTS(TMATMUL)
+PRODUCTS(TGEMV)
+
+using OfOne = void(Vector&, Vector&);
+using OfTwo = void(Vector&, Vector&, Vector&);
+using OfThree = void(Vector&, Vector&, Vector&, Vector&);
+using WithScalar = void(Vector&, Vector&, Scalar);
+OfOne TABS, TNEG, TRELU, TNOT, TROWEXPAND, TCOLEXPAND, TCOLSUM, TCOLMAX, TCOLMIN, TCOLPROD;
+OfOne TFILLPAD, TFILLPAD_INPLACE, TFILLPAD_EXPAND;
+OfTwo TADD, TSUB, TMUL, TMAX, TMIN, TAND, TOR, TCONCAT, TTRANS, TROWSUM, TROWMAX, TROWMIN, TROWPROD;
+OfTwo TCOLEXPANDADD, TCOLEXPANDSUB, TCOLEXPANDMUL, TCOLEXPANDMAX, TCOLEXPANDMIN, TCOLEXPANDEXPDIF;
+OfTwo TROWEXPANDADD, TROWEXPANDSUB, TROWEXPANDMUL, TROWEXPANDMAX, TROWEXPANDMIN, TROWEXPANDEXPDIF;
+OfThree TROWEXPANDADD, TROWEXPANDSUB, TROWEXPANDMUL, TROWEXPANDMAX, TROWEXPANDMIN, TROWEXPANDEXPDIF, TGATHER;
+WithScalar TADDS, TSUBS, TMULS, TMAXS, TMINS, TLRELU, TAXPY;
+
+#define PRECISE(algorithm, name) \
+  enum class algorithm { DEFAULT, HIGH_PRECISION }; \
+  template <algorithm = algorithm::DEFAULT> void name
+PRECISE(ExpAlgorithm, TEXP)(Vector&, Vector&);
+PRECISE(LogAlgorithm, TLOG)(Vector&, Vector&);
+PRECISE(SqrtAlgorithm, TSQRT)(Vector&, Vector&);
+PRECISE(RsqrtAlgorithm, TRSQRT)(Vector&, Vector&);
+PRECISE(RecipAlgorithm, TRECIP)(Vector&, Vector&);
+PRECISE(DivAlgorithm, TDIV)(Vector&, Vector&, Vector&);
+template <RsqrtAlgorithm = RsqrtAlgorithm::DEFAULT> void TRSQRT(Vector&, Vector&, Vector& scratch);
+template <DivAlgorithm = DivAlgorithm::DEFAULT> void TDIVS(Vector&, Vector&, Scalar);
+template <DivAlgorithm = DivAlgorithm::DEFAULT> void TDIVS(Vector&, Scalar, Vector&);
+template <DivAlgorithm = DivAlgorithm::DEFAULT> void TCOLEXPANDDIV(Vector&, Vector&, Vector&);
+template <DivAlgorithm = DivAlgorithm::DEFAULT> void TROWEXPANDDIV(Vector&, Vector&, Vector&);
+template <DivAlgorithm = DivAlgorithm::DEFAULT> void TROWEXPANDDIV(Vector&, Vector&, Vector&, Vector& scratch);
+
+void TEXPANDS(AnyTile&, Scalar);
+void TCOLSUM(Vector&, Vector&, Vector& scratch, bool is_binary);
+void TSEL(Vector&, Vector& mask, Vector&, Vector&, Vector& scratch);
+void TCMP(Vector&, Vector&, Vector&, CmpMode), TCMPS(Vector&, Vector&, Scalar, CmpMode);
+void TCVT(Vector&, Vector&, RoundMode, SaturationMode = SaturationMode::ON);
+void TCVT(Vector&, Vector&, Vector& scratch, RoundMode, SaturationMode = SaturationMode::ON);
+template <class T, PadValue> void TFILLPAD(T&, T&);
+template <class T, class Number, int kDescending> void TCI(T&, Number start);
+template <class T, class Scratch, class Number, int kDescending> void TCI(T&, Number start, Scratch&);
+
+#undef PRECISE
+#undef PRODUCTS
+
+}  // namespace pto
