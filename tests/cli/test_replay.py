@@ -693,7 +693,27 @@ def test_an_onnx_graph_of_several_kernels_runs_on_the_aicpu(ptolab, rng):
     assert replayed["time_us"] == pytest.approx(replayed["measured"]["time_us"], rel=0.03)
 
 
-@pytest.mark.skipif(not CAPTURE, reason="PTOLAB_CAPTURE_DIR does not name the public capture")
+needs_capture = pytest.mark.skipif(not CAPTURE, reason="PTOLAB_CAPTURE_DIR does not name the public capture")
+
+
+def known_miss(reason):
+    return pytest.mark.xfail(strict=True, raises=AssertionError, reason=reason)
+
+
+@needs_capture
+@known_miss("the replay is 5.3% short")
+def test_the_public_capture_takes_its_measured_time(ptolab):
+    assert ptolab.json("replay", CAPTURE, "--measured", CAPTURE)["time_us"] == pytest.approx(957, rel=0.05)
+
+
+@needs_capture
+@known_miss("the model gives 0.44 us from dispatch to start")
+def test_the_public_capture_has_its_measured_dispatch_latency(ptolab):
+    medians = ptolab.json("replay", CAPTURE, "--measured", CAPTURE)["medians"]
+    assert medians["dispatch_to_start_us"] == pytest.approx(0.64, rel=0.25)
+
+
+@needs_capture
 def test_the_public_capture(ptolab):
     report = ptolab.json("replay", CAPTURE, "--measured", CAPTURE)
     assert (report["tasks"], report["dispatches"]) == (426, 579)
@@ -701,7 +721,7 @@ def test_the_public_capture(ptolab):
     for key, published in [("dispatch_to_start_us", 0.64), ("end_to_seen_us", 2.1)]:
         assert report["measured"]["medians"][key] == pytest.approx(published, abs=0.011)
     assert report["medians"]["end_to_seen_us"] == pytest.approx(2.1, rel=0.25)
-    # These two miss their targets (docs/aicpu.md). The range is that of simpler's cold-start study.
+    # The two known misses may not grow. The range is that of simpler's cold-start study.
     assert report["time_us"] == pytest.approx(957, rel=0.06)
     assert 0.23 <= report["medians"]["dispatch_to_start_us"] <= 0.48
     assert not any("overlapping" in note for note in report["notes"])

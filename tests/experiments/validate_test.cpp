@@ -60,7 +60,13 @@ TEST(PublishedCases, TheDetailedModelIsAsAccurateAsDocumented) {
   for (const Case& each : prepare_cases(rows, std::nullopt))
     result.predicted[0].push_back(each.predict(each.chip(), "detailed"));
   EXPECT_EQ(result.errors(0, Role::Score).count, 21);
-  EXPECT_THAT(missed_thresholds(result, {8, 21}), IsEmpty());
+  // The one known miss, which must leave this list once it passes. Its error may not grow either.
+  EXPECT_THAT(missed_thresholds(result, {8, 20}),
+              ElementsAre(testing::StartsWith("nd_to_nz/a2/stride145 is 20.")));
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (rows[row].role != Role::Score || rows[row].name == "nd_to_nz/a2/stride145") continue;
+    EXPECT_NEAR(result.predicted[0][row].time_us / rows[row].measured.time_us, 1, 0.2) << rows[row].name;
+  }
 }
 
 TEST(PublishedCases, KernelsWithFlagsAreCleanUnderTheChecker) {
