@@ -18,10 +18,18 @@ struct LaunchUse {
   size_t place;
   bool is_parameter;
   const std::map<Value, int64_t>& constants;
+  const std::map<Value, Value>& first_factors;
 
-  std::optional<int64_t> constant(size_t operand) const {
-    const auto found = constants.find(op.operands[operand]);
+  std::optional<int64_t> constant(Value value) const {
+    const auto found = constants.find(value);
     return found == constants.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  /// Of a loop. Unrolling multiplies a step by the number of copies, which is undone here.
+  std::optional<int64_t> step_as_written() const {
+    Value step = op.operands[2];
+    while (first_factors.contains(step)) step = first_factors.at(step);
+    return constant(step);
   }
 };
 
@@ -38,8 +46,11 @@ void for_each_use(const Kernel& kernel, const Arguments& arguments, OpCode code,
           !arguments[place].given && kLaunchParameterNames.find(kernel.parameters[place].name) == parameter)
         is_parameter[function.body.arguments[i]] = true;
     std::map<Value, int64_t> constants;
+    std::map<Value, Value> first_factors;
     walk(function.body, [&](const Op& op) {
       if (op.code() == OpCode::Constant) constants[op.results[0]] = op.immediates[0];
+      if (op.code() == OpCode::MulI && constants.contains(op.operands[1]))
+        first_factors[op.results[0]] = op.operands[0];
       if (op.code() == code) is_parameter[op.results[0]] = false;
       for (size_t place = 0; place < op.operands.size(); ++place) {
         const auto found = is_parameter.find(op.operands[place]);
@@ -47,7 +58,7 @@ void for_each_use(const Kernel& kernel, const Arguments& arguments, OpCode code,
         if (op.code() == OpCode::Cast)
           is_parameter[op.results[0]] = found->second;
         else
-          visit(LaunchUse{op, place, found->second, constants});
+          visit(LaunchUse{op, place, found->second, constants, first_factors});
       }
     });
   }
@@ -63,9 +74,10 @@ std::vector<int> launch_sizes_to_check(const Kernel& kernel, const Arguments& ar
     reads_index = true;
     // PyPTO knows the launch size, and writes it as the step of a loop that deals trips to the blocks.
     if (use.op.code() == OpCode::For && use.place == 0 && use.is_parameter)
-      most = std::min(most, use.constant(2).value_or(most));
+      most = std::min(most, use.step_as_written().value_or(most));
     if (use.op.code() == OpCode::CmpI)
-      if (const int64_t block = use.constant(1 - use.place).value_or(0); block <= kLargestNamedBlock)
+      if (const int64_t block = use.constant(use.op.operands[1 - use.place]).value_or(0);
+          block <= kLargestNamedBlock)
         named = std::max(named, block);
   });
   // A branch for the blocks from some number on needs two of them.

@@ -135,3 +135,17 @@ def test_a_set_that_can_overtake_a_wait_is_a_warning_in_every_report(ptolab):
     assert result["level"] == "warning"
     assert "warning: flag: flag MTE2->MTE3 id 0 is set again" in ptolab("run", kernel).stderr
     assert ptolab.json("check", kernel, "--sync", "pairwise", "--event-ids", 1)["warnings"] == []
+
+
+@pytest.mark.parametrize("options", [[], ["--auto"], ["--buffers", "3"]])
+@pytest.mark.parametrize(("step", "end"), [(2, 9), (24, 31)])
+def test_unrolling_keeps_the_launch_size_that_pypto_wrote_as_a_step(ptolab, options, step, end):
+    body = f"for i own {end} {step} {{; at = muli i 64; load a x at; store a y at; }}"
+    path = ptolab.folder / row_kernel(
+        ptolab, f"%own = arith.index_cast %__pypto_spmd_block_idx : i32 to index; {body}", length=4096
+    )
+    path.write_text(path.read_text().replace("%scale: f32", "%__pypto_spmd_block_idx: i32"))
+    assert ptolab.json("check", path, *options)["findings"] == []
+    assert (
+        ptolab.json("check", path, *options, "--blocks", step + 1, status=1)["findings"][0]["kind"] == "race"
+    )
