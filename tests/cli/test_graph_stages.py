@@ -126,11 +126,12 @@ def test_newer_text(ptolab):
         ("y = Less(x, x)", "the output 'y' is declared as f32[N, 3], but the graph gives bool[N, 3]"),
         ("y = Relu(z)", "uses 'z', which nothing defines"),
         ("y = Relu(x) y = Relu(x)", "defines 'y' a second time"),
-        ("y = Relu(x", "the file ends inside a"),
+        ("y = Relu(x", "4:1: error: this is not valid ONNX text: expected ')', but found '}'"),
         ("y Relu(x)", "3:3: error: this is not valid ONNX text"),
         ("y = Softmax<axis = last>(x)", "'last' is no value that an attribute can have"),
         ("y = Softmax<axis = 99999999999999999999>(x)", "out of range"),
-        ("y = Relu" + "(" * 300, "--max-nesting"),
+        ("y = Relu" + "(" * 300, "expected ')', but found '('"),
+        ("y = Relu<t = " + "seq(" * 300, "--max-nesting"),
     ],
 )
 def test_refusals(ptolab, body, message):

@@ -18,6 +18,11 @@ def pto():
         yield path.read_bytes()
 
 
+def onnx_text():
+    for path in [*sorted(ROOT.glob("experiments/graphs/*.onnxtxt")), ROOT / "tests/cli/every_syntax.onnxtxt"]:
+        yield path.read_bytes()
+
+
 def npy():
     for dtype in ("?", "i1", "<i8", ">i8", "<u2", "<f4", ">f4", "<f8", "V2"):
         for shape, order, version in (((), "C", 1), ((0, 3), "C", 2), ((5,), "C", 3), ((2, 3, 2), "F", 1)):

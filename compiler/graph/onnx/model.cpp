@@ -5,6 +5,7 @@
 #include <cstring>
 #include <set>
 
+#include "compiler/graph/onnx/data_types.h"
 #include "support/hash.h"
 
 namespace ptolab::graphs {
@@ -46,25 +47,11 @@ Word Contents::at(Element element, int64_t index) const {
 }
 
 Element element_of_onnx_type(int64_t data_type, std::string_view what) {
-  using enum Element;
-  struct Row {
-    std::string_view name;
-    std::optional<Element> element;
-  };
-  static constexpr Row kTypes[] = {{"undefined"},      {"float", F32},     {"uint8", U8},
-                                   {"int8", I8},       {"uint16", U16},    {"int16", I16},
-                                   {"int32", I32},     {"int64", I64},     {"string"},
-                                   {"bool", I1},       {"float16", F16},   {"double"},
-                                   {"uint32", U32},    {"uint64", U64},    {"complex64"},
-                                   {"complex128"},     {"bfloat16", BF16}, {"float8e4m3fn"},
-                                   {"float8e4m3fnuz"}, {"float8e5m2"},     {"float8e5m2fnuz"},
-                                   {"uint4"},          {"int4"},           {"float4e2m1"},
-                                   {"float8e8m0"},     {"uint2"},          {"int2"}};
-  if (data_type < 0 || data_type >= std::ssize(kTypes))
+  if (data_type < 0 || data_type >= std::ssize(kOnnxDataTypes))
     fail("{} has the unknown data type {}", what, data_type);
-  if (const std::optional<Element> element = kTypes[data_type].element) return *element;
+  if (const std::optional<Element> element = kOnnxDataTypes[data_type].element) return *element;
   fail("{} is of type {}; only float, float16, bfloat16, bool and integers of 8 to 64 bits are supported",
-       what, kTypes[data_type].name);
+       what, kOnnxDataTypes[data_type].name);
 }
 
 void verify(const OnnxModel& model) {

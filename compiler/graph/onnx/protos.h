@@ -1,10 +1,10 @@
-// libonnx's types. Only this folder sees them.
+// ONNX's protobuf types. Only this folder sees them.
 #pragma once
 
 // How Debian builds the library.
 #define ONNX_ML 1
 #define ONNX_NAMESPACE onnx
-#include <onnx/defs/parser.h>
+#include <onnx/onnx_pb.h>
 
 namespace ptolab::graphs {
 
@@ -12,8 +12,5 @@ namespace ptolab::graphs {
 inline constexpr int kNodeOverloadField = 8;
 inline constexpr int kFunctionDefaultsField = 11;
 inline constexpr int kFunctionOverloadField = 13;
-
-/// Parses the text of an OlderText, with the functions after its graph. Throws InputError, located.
-void parse_onnx_text(const std::string& text, onnx::ModelProto& model);
 
 }  // namespace ptolab::graphs

@@ -1,24 +1,16 @@
 #include "compiler/graph/onnx/reader.h"
 
-#include <charconv>
 #include <set>
 
 #include "compiler/graph/onnx/external_data.h"
 #include "compiler/graph/onnx/functions.h"
 #include "compiler/graph/onnx/node_order.h"
-#include "compiler/graph/onnx/older_text.h"
-#include "compiler/graph/onnx/protos.h"
+#include "compiler/graph/onnx/text_parser.h"
+#include "compiler/graph/onnx/tokeniser.h"
 #include "support/work_bound.h"
 
 namespace ptolab::graphs {
 namespace {
-
-template <class Number>
-std::optional<Number> number_in(std::string_view text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
 
 void append(std::string& bytes, Element element, uint64_t bits) {
   bytes.append(reinterpret_cast<const char*>(&bits), size_of(element));
@@ -80,33 +72,32 @@ class Importer {
   OnnxModel run() {
     onnx::ModelProto proto;
     if (file_.is_text) {
-      text_ = to_older_text(file_.bytes, limits_.nesting);
-      parse_onnx_text(text_.text, proto);
+      locations_ = parse_onnx_text(file_.bytes, limits_.nesting, proto);
     } else if (!proto.ParseFromString(file_.bytes) || !proto.has_graph()) {
       fail("this is not an ONNX model, or it is cut short; the name of ONNX text must end in .onnxtxt");
     }
     const onnx::GraphProto& graph = proto.graph();
-    OnnxModel model{.name = name_of(graph.name()), .opset = standard_opset(proto, 0)};
+    OnnxModel model{.name = graph.name(), .opset = standard_opset(proto, 0)};
     if (model.opset == 0 && proto.functions().empty())
       fail("the model states no opset; it needs opset_import: [\"\" : N], with N from {} to {}", kOldestOpset,
            kNewestOpset);
     if (graph.sparse_initializer_size() > 0) fail("sparse initialisers are not supported");
 
     for (const onnx::TensorProto& tensor : graph.initializer()) {
-      const std::string name = name_of(tensor.name());
+      const std::string& name = tensor.name();
       if (!model.initialisers.emplace(name, tensor_of(tensor, fmt::format("the initialiser '{}'", name)))
                .second)
         fail("there are two initialisers called '{}'", name);
     }
     for (const onnx::ValueInfoProto& input : graph.input()) {
-      if (model.initialisers.contains(name_of(input.name())))
+      if (model.initialisers.contains(input.name()))
         model.defaults.push_back(value_of(input, "input"));
       else
         model.inputs.push_back(input_of(input));
     }
     name_dimensions(model);
     for (const onnx::NodeProto& written : graph.node()) {
-      const OnnxNode& node = model.nodes.emplace_back(node_of(written, model.nodes.size(), model.opset));
+      const OnnxNode& node = model.nodes.emplace_back(node_of(written, model.opset));
       for (const auto& [name, attribute] : node.attributes)
         if (!attribute.reference.empty())
           fail_at(node.location, "{} takes its attribute '{}' from @{}, but is in no function",
@@ -120,13 +111,8 @@ class Importer {
   }
 
  private:
-  std::string name_of(const std::string& name) const {
-    const auto quoted = text_.names.find(name);
-    return quoted == text_.names.end() ? name : quoted->second;
-  }
-
   OnnxValue value_of(const onnx::ValueInfoProto& info, std::string_view role) const {
-    OnnxValue value{name_of(info.name())};
+    OnnxValue value{info.name()};
     const std::string what = fmt::format("the {} '{}'", role, value.name);
     if (info.type().value_case() == onnx::TypeProto::VALUE_NOT_SET) return value;
     if (!info.type().has_tensor_type())
@@ -139,8 +125,7 @@ class Importer {
     for (const onnx::TensorShapeProto::Dimension& dimension : type.shape().dim()) {
       std::optional<Extent>& length = value.shape->emplace_back();
       if (dimension.has_dim_value() && dimension.dim_value() >= 0) length = dimension.dim_value();
-      if (const std::string name = name_of(dimension.dim_param()); !name.empty())
-        length = Extent::symbol(name);
+      if (!dimension.dim_param().empty()) length = Extent::symbol(dimension.dim_param());
     }
     return value;
   }
@@ -157,14 +142,11 @@ class Importer {
 
   /// What the others hold does not matter.
   OnnxFunctions called_functions(const onnx::ModelProto& proto, const OnnxModel& model) {
-    std::multimap<std::string, std::pair<const onnx::FunctionProto*, size_t>> defined;
-    size_t first_node = model.nodes.size();
-    for (const onnx::FunctionProto& function : proto.functions()) {
-      defined.insert({full_op(function.domain(), name_of(function.name()),
-                              newer_field(function, kFunctionOverloadField)),
-                      {&function, first_node}});
-      first_node += function.node_size();
-    }
+    std::multimap<std::string, const onnx::FunctionProto*> defined;
+    for (const onnx::FunctionProto& function : proto.functions())
+      defined.emplace(
+          full_op(function.domain(), function.name(), newer_field(function, kFunctionOverloadField)),
+          &function);
     OnnxFunctions called;
     for (std::vector<const std::vector<OnnxNode>*> bodies{&model.nodes}; !bodies.empty();) {
       const std::vector<OnnxNode>& body = *bodies.back();
@@ -173,46 +155,39 @@ class Importer {
         const auto found = defined.find(node.op);
         if (found == defined.end() || called.contains(node.op)) continue;
         if (defined.count(node.op) > 1) fail("there are two functions called {}", node.op);
-        called[node.op] = function_of(*found->second.first, found->second.second, model.opset);
+        called[node.op] = function_of(*found->second, model.opset);
         bodies.push_back(&called[node.op].nodes);
       }
     }
     return called;
   }
 
-  OnnxFunction function_of(const onnx::FunctionProto& proto, size_t first_node, int64_t model_opset) {
+  OnnxFunction function_of(const onnx::FunctionProto& proto, int64_t model_opset) {
     OnnxFunction function{standard_opset(proto, model_opset)};
-    for (const std::string& input : proto.input()) function.inputs.push_back(name_of(input));
-    for (const std::string& output : proto.output()) function.outputs.push_back(name_of(output));
-    const std::string what = "a default of the function " + name_of(proto.name());
+    function.inputs.assign(proto.input().begin(), proto.input().end());
+    function.outputs.assign(proto.output().begin(), proto.output().end());
+    const std::string what = "a default of the function " + proto.name();
     for (const std::string& bytes : newer_field(proto, kFunctionDefaultsField)) {
       onnx::AttributeProto written;
       if (!written.ParseFromString(bytes)) fail("{} is damaged", what);
-      const OnnxAttribute& value = function.defaults[name_of(written.name())] = attribute_in(written, what);
+      const OnnxAttribute& value = function.defaults[written.name()] = attribute_in(written, what);
       if (!value.reference.empty()) fail("{} is @{}, but must be a value", what, value.reference);
     }
-    for (const onnx::NodeProto& node : proto.node())
-      function.nodes.push_back(node_of(node, first_node++, function.opset));
+    for (const onnx::NodeProto& node : proto.node()) function.nodes.push_back(node_of(node, function.opset));
     return function;
   }
 
-  /// `place` counts the nodes of the file.
-  OnnxNode node_of(const onnx::NodeProto& proto, size_t place, int64_t opset) {
+  OnnxNode node_of(const onnx::NodeProto& proto, int64_t opset) {
     spend_work(1 + proto.input_size() + proto.output_size() + proto.attribute_size());
     OnnxNode node{.name = proto.name(), .opset = opset};
-    std::vector<std::string> overload = newer_field(proto, kNodeOverloadField);
-    for (const std::string& input : proto.input()) node.inputs.push_back(name_of(input));
-    for (const std::string& output : proto.output()) node.outputs.push_back(name_of(output));
-    if (place < text_.nodes.size()) {
-      node.name = text_.nodes[place].label;
-      node.location = text_.nodes[place].location;
-      overload = {text_.nodes[place].overload};
-    }
-    node.op = full_op(proto.domain(), name_of(proto.op_type()), overload);
+    node.inputs.assign(proto.input().begin(), proto.input().end());
+    node.outputs.assign(proto.output().begin(), proto.output().end());
+    if (const auto found = locations_.find(&proto); found != locations_.end()) node.location = found->second;
+    node.op = full_op(proto.domain(), proto.op_type(), newer_field(proto, kNodeOverloadField));
     if (node.name.empty() && !node.outputs.empty()) node.name = node.outputs[0];
     const std::string what = "the value of " + describe(node);
     for (const onnx::AttributeProto& written : proto.attribute())
-      if (!node.attributes.emplace(name_of(written.name()), attribute_in(written, what)).second)
+      if (!node.attributes.emplace(written.name(), attribute_in(written, what)).second)
         fail_at(node.location, "{} has the attribute '{}' twice", describe(node), written.name());
     return node;
   }
@@ -220,33 +195,20 @@ class Importer {
   OnnxAttribute attribute_in(const onnx::AttributeProto& written, const std::string& what) {
     OnnxAttribute attribute{.integers = {written.ints().begin(), written.ints().end()},
                             .reals = {written.floats().begin(), written.floats().end()},
-                            .reference = name_of(written.ref_attr_name())};
-    // ONNX's parser fills both fields for `alpha: float = 2`.
+                            .reference = written.ref_attr_name()};
     if (written.has_f() || written.type() == onnx::AttributeProto::FLOAT)
       attribute.reals = {written.f()};
     else if (written.has_i() || written.type() == onnx::AttributeProto::INT)
       attribute.integers = {written.i()};
-    const std::optional<double> not_finite =
-        file_.is_text && written.s().starts_with(OlderText::kFloatLiteral)
-            ? number_in<double>(written.s().substr(OlderText::kFloatLiteral.size()))
-            : std::nullopt;
-    if (not_finite)
-      attribute.reals = {*not_finite};
-    else if (written.has_s())
-      attribute.text = written.s();
+    if (written.has_s()) attribute.text = written.s();
     if (written.has_t()) attribute.tensor = tensor_of(written.t(), what);
     return attribute;
   }
 
   OnnxTensor tensor_of(const onnx::TensorProto& proto, const std::string& what) {
-    const bool is_literal = file_.is_text && proto.string_data_size() > 0 &&
-                            proto.string_data(0).starts_with(OlderText::kFloatLiteral);
-    const int64_t data_type =
-        is_literal
-            ? onnx::PrimitiveTypeNameMap::Lookup(proto.string_data(0).substr(OlderText::kFloatLiteral.size()))
-            : proto.data_type();
     vet_rank(proto.dims_size(), what);
-    TensorType type{element_of_onnx_type(data_type, what), {proto.dims().begin(), proto.dims().end()}};
+    TensorType type{element_of_onnx_type(proto.data_type(), what),
+                    {proto.dims().begin(), proto.dims().end()}};
     if (std::any_of(proto.dims().begin(), proto.dims().end(), [](int64_t length) { return length < 0; }))
       fail("{} has the shape {}, with a negative length", what, to_string(type.shape));
     const int64_t size = (product_of(type.shape) * size_of(type.element)).evaluate({});
@@ -254,8 +216,7 @@ class Importer {
       fail("with {}, the constants take more than {} bytes (--max-tensor-bytes)", what, limits_.tensor_bytes);
     tensor_bytes_ += size;
 
-    std::string bytes = is_literal ? literal_bytes(proto, type.element, what)
-                        : proto.data_location() == onnx::TensorProto::EXTERNAL
+    std::string bytes = proto.data_location() == onnx::TensorProto::EXTERNAL
                             ? external_bytes(proto, size, what)
                         : proto.has_raw_data() ? proto.raw_data()
                                                : listed_bytes(proto, type.element, what);
@@ -264,20 +225,6 @@ class Importer {
     if (type.element == Element::I1)
       for (char& byte : bytes) byte = byte != 0 ? 1 : 0;
     return {std::move(type), Contents(std::move(bytes))};
-  }
-
-  /// As in ONNX's own parser, a whole number in a literal of 16-bit floats is a bit pattern.
-  static std::string literal_bytes(const onnx::TensorProto& proto, Element element, const std::string& what) {
-    std::string bytes;
-    for (int i = 1; i < proto.string_data_size(); ++i) {
-      const std::string& text = proto.string_data(i);
-      const std::optional<uint16_t> pattern =
-          element == Element::F32 ? std::nullopt : number_in<uint16_t>(text);
-      const std::optional<double> value = number_in<double>(text);
-      if (!value) fail("{} holds '{}', which is no number", what, text);
-      append(bytes, element, pattern ? *pattern : encode(element, as_word(round_to(element, *value))));
-    }
-    return bytes;
   }
 
   static std::string listed_bytes(const onnx::TensorProto& proto, Element element, const std::string& what) {
@@ -305,7 +252,7 @@ class Importer {
 
   const OnnxFile& file_;
   const Limits& limits_;
-  OlderText text_;
+  NodeLocations locations_;
   int64_t tensor_bytes_ = 0;
 };
 
