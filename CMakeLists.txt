@@ -28,7 +28,7 @@ endif()
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(Boost REQUIRED)
+find_package(Boost REQUIRED COMPONENTS filesystem)
 find_package(PkgConfig REQUIRED)
 
 # Makes the library ptolab_NAME from every source file under the calling folder.
@@ -39,6 +39,27 @@ function(ptolab_library name)
   target_link_libraries(ptolab_${name} PUBLIC ${ARGN})
   set_target_properties(ptolab_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(ptolab_${name} PRIVATE -fno-semantic-interposition)
+endfunction()
+
+# Defines the constant NAMESPACE::NAME in ptolab_LIBRARY. It is a string_view of the file at PATH, or, if PATH has a *,
+# a span of each such file's stem and text.
+function(ptolab_embed library namespace name path)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${path})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  foreach(file IN LISTS files)
+    file(READ ${file} text)
+    cmake_path(GET file STEM stem)
+    set(literal "R\"embedded(${text})embedded\"")
+    string(APPEND rows "{\"${stem}\", ${literal}},\n")
+  endforeach()
+  set(code "extern constexpr std::string_view ${name} = ${literal};")
+  if(path MATCHES "\\*")
+    set(code "constexpr std::pair<std::string_view, std::string_view> kRows[]{${rows}};
+              extern constexpr std::span ${name} = std::span(kRows, std::size(kRows));")
+  endif()
+  file(CONFIGURE OUTPUT ${name}.cpp @ONLY
+       CONTENT "#include <span>\n#include <string_view>\n#include <utility>\nnamespace @namespace@ {\n@code@\n}\n")
+  target_sources(ptolab_${library} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
 endfunction()
 
 # A folder may include only from those before it.

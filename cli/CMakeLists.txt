@@ -13,7 +13,7 @@ target_compile_options(ptolab_commands PUBLIC $<$<CONFIG:Release>:-O1>)
 # `ptolab --version` names the sources by their hash, which only this small generated file holds.
 set(patterns ${PROJECT_SOURCE_DIR}/chips/*.toml)
 foreach(folder support models compiler sim hw experiments cli)
-  foreach(pattern *.cpp *.h *.in *.pto CMakeLists.txt)
+  foreach(pattern *.cpp *.h *.pto CMakeLists.txt)
     list(APPEND patterns ${PROJECT_SOURCE_DIR}/${folder}/${pattern})
   endforeach()
 endforeach()

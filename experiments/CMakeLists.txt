@@ -2,11 +2,10 @@ ptolab_library(experiments ptolab_hw)
 
 find_package(Eigen3 REQUIRED)
 find_package(tomlplusplus REQUIRED)
-target_link_libraries(ptolab_experiments PRIVATE Eigen3::Eigen tomlplusplus::tomlplusplus)
+find_package(LibXml2 REQUIRED)
+target_link_libraries(ptolab_experiments PRIVATE Eigen3::Eigen tomlplusplus::tomlplusplus ${LIBXML2_LIBRARIES})
+set_source_files_properties(ci/check_reports.cpp PROPERTIES INCLUDE_DIRECTORIES ${LIBXML2_INCLUDE_DIR})
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS validate/published.csv)
-file(READ validate/published.csv published_text)
-configure_file(validate/published_text.cpp.in published_text.cpp @ONLY)
-target_sources(ptolab_experiments PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/published_text.cpp)
+ptolab_embed(experiments ptolab::validation kPublishedText experiments/validate/published.csv)
 
 install(DIRECTORY kernels graphs captures DESTINATION share/ptolab)

@@ -1,16 +1,11 @@
 ptolab_library(hw ptolab_sim)
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cpu/harness.hpp packed/abi.h packed/entry.hpp)
-file(READ cpu/harness.hpp harness_text)
-file(READ packed/abi.h packed_abi_text)
-file(READ packed/entry.hpp packed_entry_text)
-foreach(file pgo/tiling_data.h pgo/tiling_abi.h pgo/host_tiling.cpp)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-  cmake_path(GET file STEM stem)
-  file(READ ${file} ${stem}_text)
-endforeach()
-configure_file(toolchain/embedded_text.cpp.in embedded_text.cpp @ONLY)
-target_sources(ptolab_hw PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded_text.cpp)
+ptolab_embed(hw ptolab kCpuHarnessText hw/cpu/harness.hpp)
+ptolab_embed(hw ptolab kPackedAbiText hw/packed/abi.h)
+ptolab_embed(hw ptolab kPackedEntryText hw/packed/entry.hpp)
+ptolab_embed(hw ptolab kTilingDataText hw/pgo/tiling_data.h)
+ptolab_embed(hw ptolab kTilingAbiText hw/pgo/tiling_abi.h)
+ptolab_embed(hw ptolab kHostTilingText hw/pgo/host_tiling.cpp)
 
 # What the libraries of `--emit lib` load. Its one source is no part of ptolab_hw.
 get_target_property(hw_sources ptolab_hw SOURCES)

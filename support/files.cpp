@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
 #include <unistd.h>
 
 #include <array>
@@ -21,25 +23,6 @@ namespace ptolab {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Surrogate halves become question marks: they can occur only in comments and strings.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    const unsigned high = static_cast<unsigned char>(bytes[big_endian ? at : at + 1]);
-    const unsigned unit = high << 8 | static_cast<unsigned char>(bytes[big_endian ? at + 1 : at]);
-    if (unit < 0x80) {
-      text += static_cast<char>(unit);
-    } else if (unit >= 0xD800 && unit < 0xE000) {
-      text += '?';
-    } else {
-      if (unit >= 0x800) text += static_cast<char>(0xE0 | unit >> 12);
-      text += static_cast<char>(unit >= 0x800 ? 0x80 | (unit >> 6 & 0x3F) : 0xC0 | unit >> 6);
-      text += static_cast<char>(0x80 | (unit & 0x3F));
-    }
-  }
-  return text;
-}
 
 struct Closer {
   void operator()(std::FILE* stream) const { std::fclose(stream); }
@@ -97,8 +80,18 @@ std::string read_file(const std::string& path, int64_t max_bytes, std::string_vi
 
 std::string read_text_file(const std::string& path, int64_t max_bytes, std::string_view limit_name) {
   std::string text = read_file(path, max_bytes, limit_name);
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    return from_utf16(std::string_view(text).substr(2), text[0] == '\xFE');
+  // ICU counts in 32 bits.
+  const auto size = static_cast<int32_t>(std::min<size_t>(text.size(), 1 << 30));
+  UErrorCode status = U_ZERO_ERROR;
+  const char* encoding = ucnv_detectUnicodeSignature(text.data(), size, nullptr, &status);
+  // Converting UTF-8 would hide its bad bytes from the readers that refuse them.
+  if (encoding != nullptr && std::string_view(encoding) != "UTF-8") {
+    const icu::UnicodeString decoded(text.data(), size, encoding);
+    if (decoded.isBogus() || std::cmp_less(size, text.size()))
+      fail("{} is too large to convert from {}; save it as UTF-8", path, encoding);
+    text.clear();
+    decoded.toUTF8String(text);
+  }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   return text;
 }

@@ -10,7 +10,7 @@ namespace ptolab {
 /// The bytes of a file. One larger than `max_bytes` is refused, naming `limit_name`.
 std::string read_file(const std::string& path, int64_t max_bytes, std::string_view limit_name);
 
-/// As read_file, for text: a byte-order mark is dropped, and UTF-16 becomes UTF-8.
+/// As read_file, for text: a byte-order mark is dropped, and the encoding that it names becomes UTF-8.
 std::string read_text_file(const std::string& path, int64_t max_bytes = int64_t{64} << 20,
                            std::string_view limit_name = "the limit for text files");
 

@@ -1,13 +1,22 @@
 #include "support/process.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <array>
+// Asio 1.74 uses std::exchange without including this.
+#include <utility>
+// Boost.Process is slow to compile, so no other file includes it. It overlooks this call in today's glibc.
+#define BOOST_POSIX_HAS_VFORK 1
+#include <boost/process/async_pipe.hpp>
+#include <boost/process/child.hpp>
+#include <boost/process/env.hpp>
+#include <boost/process/error.hpp>
+#include <boost/process/extend.hpp>
+#include <boost/process/group.hpp>
+#include <boost/process/io.hpp>
+#include <boost/process/posix.hpp>
+#include <boost/process/search_path.hpp>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -19,71 +28,30 @@
 namespace ptolab {
 namespace {
 
+namespace bp = boost::process;
 namespace fs = std::filesystem;
+using namespace std::chrono_literals;
 
 constexpr size_t kMostCaptured = size_t{16} << 20;
-constexpr int kLongestPollMs = 50;
 
-[[noreturn]] void cannot_start(std::string_view program, int error) {
-  throw MissingError(fmt::format("cannot start {}: {}", program, std::strerror(error)));
-}
-
-class Channel {
- public:
-  explicit Channel(std::string_view program) {
-    if (pipe2(ends_.data(), O_CLOEXEC) != 0) cannot_start(program, errno);
-  }
-  Channel(const Channel&) = delete;
-  ~Channel() {
-    close_end(0);
-    close_end(1);
+/// Collects what comes through a pipe, while its context runs.
+struct Capture {
+  explicit Capture(boost::asio::io_context& context) : pipe(context) {
+    for (const int end : {pipe.native_source(), pipe.native_sink()}) fcntl(end, F_SETFD, FD_CLOEXEC);
+    read();
   }
 
-  int reader() const { return ends_[0]; }
-  int writer() const { return ends_[1]; }
-  void close_writer() { close_end(1); }
-
-  /// Reads once, and closes the channel at its end.
-  void read_into(std::string& text) {
-    std::array<char, 1 << 16> chunk;
-    const ssize_t got = read(reader(), chunk.data(), chunk.size());
-    if (got > 0)
-      text.append(chunk.data(), std::min<size_t>(got, kMostCaptured - text.size()));
-    else if (got == 0 || errno != EINTR)
-      close_end(0);
+  void read() {
+    pipe.async_read_some(boost::asio::buffer(chunk), [this](boost::system::error_code ended, size_t got) {
+      text.append(chunk.data(), std::min(got, kMostCaptured - text.size()));
+      ended ? pipe.close() : read();
+    });
   }
 
- private:
-  void close_end(int end) {
-    if (ends_[end] >= 0) close(std::exchange(ends_[end], -1));
-  }
-
-  std::array<int, 2> ends_{-1, -1};
+  bp::async_pipe pipe;
+  std::array<char, 1 << 16> chunk;
+  std::string text;
 };
-
-std::vector<char*> pointers_to(const std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-std::vector<std::string> environment_with(const std::vector<std::string>& additions) {
-  std::vector<std::string> all = additions;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
-    if (std::none_of(additions.begin(), additions.end(),
-                     [&](auto& added) { return added.starts_with(name); }))
-      all.emplace_back(*entry);
-  }
-  return all;
-}
-
-/// Leaves the child unreaped, so that its process group's id cannot be given to another.
-bool has_ended(pid_t child) {
-  siginfo_t info{};
-  return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
-}
 
 void hand_over_lines(std::string& text, const std::function<void(std::string_view)>& on_line) {
   size_t start = 0;
@@ -92,28 +60,83 @@ void hand_over_lines(std::string& text, const std::function<void(std::string_vie
   text.erase(0, start);
 }
 
-void collect(pid_t child, Channel& output, Channel& errors, const ProcessOptions& options,
-             ProcessResult& result) {
-  const std::chrono::milliseconds timeout = options.timeout;
-  const auto deadline = std::chrono::steady_clock::now() + timeout;
-  for (bool ended = false;;) {
-    std::array<pollfd, 2> open{{{output.reader(), POLLIN, 0}, {errors.reader(), POLLIN, 0}}};
-    const bool closed = output.reader() < 0 && errors.reader() < 0;
-    const int ready = poll(open.data(), open.size(), ended ? 0 : closed ? 1 : kLongestPollMs);
-    if (open[0].revents != 0) output.read_into(result.output);
-    if (open[1].revents != 0) errors.read_into(result.errors);
-    if (options.on_line) hand_over_lines(result.output, options.on_line);
-    check_interrupt();
-    if (ended && ready == 0) return;
-    const bool late = timeout.count() > 0 && std::chrono::steady_clock::now() > deadline;
-    if (ended && late) return;
-    if (ended || !(late || has_ended(child))) continue;
-    result.timed_out = !has_ended(child);
-    // What it started may hold the channels open.
-    kill(-child, SIGKILL);
-    ended = true;
+/// A program in a process group of its own, none of which outlives this object.
+class RunningProgram {
+ public:
+  RunningProgram(const std::string& program, std::vector<std::string> arguments,
+                 const ProcessOptions& options) try
+      : options_(options) {
+    bp::environment environment = boost::this_process::environment();
+    for (const std::string& entry : options.environment)
+      environment.set(entry.substr(0, entry.find('=')), entry.substr(entry.find('=') + 1));
+    // bp::args cannot hold an empty word, and bp::start_dir ignores a failure.
+    std::vector<char*> words(arguments.size() + 1);
+    std::ranges::transform(arguments, words.begin(), [](std::string& word) { return word.data(); });
+    const auto in_child = [&, parent = getpid()](auto& launch) {
+      launch.exe = program.c_str();
+      launch.cmd_line = words.data();
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      if (getppid() == parent && (options.directory.empty() || chdir(options.directory.c_str()) == 0)) return;
+      launch.set_error(bp::extend::get_last_error(), "");
+      _exit(EXIT_FAILURE);
+    };
+    const auto reap = [](auto& launch, const std::error_code&) {
+      if (launch.pid > 0) waitpid(launch.pid, nullptr, 0);
+    };
+    std::error_code error;
+    // The other way to start waits on a pipe, which the child of another thread can inherit and hold open.
+    child_ = bp::child(bp::posix::use_vfork, group_, environment, (bp::std_in < bp::null),
+                       bp::std_out > output_.pipe, bp::std_err > errors_.pipe,
+                       bp::extend::on_exec_setup(in_child), bp::extend::on_error(reap), error);
+    if (error) throw std::system_error(error);
+  } catch (const std::runtime_error& error) {
+    throw MissingError(fmt::format("cannot start {}: {}", arguments[0], error.what()));
   }
-}
+
+  ~RunningProgram() { stop(); }
+
+  ProcessResult finish() {
+    const auto deadline = std::chrono::steady_clock::now() + options_.timeout;
+    const auto is_late = [&] {
+      return options_.timeout > 0ms && std::chrono::steady_clock::now() > deadline;
+    };
+    const auto keeps_waiting = boost::asio::make_work_guard(context_);
+    for (; !has_ended() && !is_late(); attend())
+      context_.run_one_for(output_.pipe.is_open() || errors_.pipe.is_open() ? 50ms : 1ms);
+    const bool timed_out = !has_ended();
+    const int status = stop();
+    // Only what has come already: a process that left the group may hold the pipes open.
+    for (bool more = true; more; attend()) more = context_.poll_one() > 0 && !is_late();
+    return {WIFSIGNALED(status) ? -1 : WEXITSTATUS(status), WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+            timed_out, std::move(output_.text), std::move(errors_.text)};
+  }
+
+ private:
+  /// Leaves the child unreaped, so that its process group's id cannot be given to another.
+  bool has_ended() const {
+    siginfo_t info{};
+    return waitid(P_PID, child_.id(), &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+  }
+
+  void attend() {
+    if (options_.on_line) hand_over_lines(output_.text, options_.on_line);
+    check_interrupt();
+  }
+
+  /// Returns the wait status, of which a host that ignores SIGCHLD leaves none.
+  int stop() {
+    std::error_code error;
+    if (group_.valid()) group_.terminate(error);
+    child_.wait(error);
+    return error ? 0 : child_.native_exit_code();
+  }
+
+  const ProcessOptions& options_;
+  boost::asio::io_context context_;
+  Capture output_{context_}, errors_{context_};
+  bp::group group_;
+  bp::child child_;
+};
 
 }  // namespace
 
@@ -133,61 +156,17 @@ ProcessResult run_process(const std::vector<std::string>& arguments, const Proce
   const std::string& name = arguments.at(0);
   const std::optional<std::string> found = find_program(name);
   if (!found) throw MissingError(fmt::format("cannot start {}: there is no such program", name));
-  const std::string program = fs::absolute(*found).string();
-  const std::vector<std::string> environment = environment_with(options.environment);
-  const std::vector<char*> argv = pointers_to(arguments);
-  const std::vector<char*> envp = pointers_to(environment);
-  Channel output(name), errors(name), failure(name);
-
-  const pid_t parent = getpid();
-  const pid_t child = fork();
-  if (child < 0) cannot_start(name, errno);
-  if (child == 0) {
-    setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() == parent && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
-        dup2(output.writer(), STDOUT_FILENO) >= 0 && dup2(errors.writer(), STDERR_FILENO) >= 0 &&
-        (options.directory.empty() || chdir(options.directory.c_str()) == 0))
-      execve(program.c_str(), argv.data(), envp.data());
-    const auto error = static_cast<char>(errno);
-    _exit(write(failure.writer(), &error, 1) == 1 ? 127 : 126);
-  }
-  for (Channel* channel : {&output, &errors, &failure}) channel->close_writer();
-  std::string start_error;
-  while (failure.reader() >= 0) failure.read_into(start_error);
-
-  ProcessResult result;
-  std::exception_ptr stopped;
-  try {
-    collect(child, output, errors, options, result);
-  } catch (...) {
-    stopped = std::current_exception();
-    kill(-child, SIGKILL);
-  }
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  if (stopped) std::rethrow_exception(stopped);
-  if (!start_error.empty()) cannot_start(name, static_cast<unsigned char>(start_error[0]));
-  result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-  result.exit_status = result.signal != 0 ? -1 : WEXITSTATUS(status);
-  return result;
+  return RunningProgram(fs::absolute(*found), arguments, options).finish();
 }
 
 std::optional<std::string> find_program(std::string_view name) {
-  const auto runs = [](const std::string& path) {
-    std::error_code ignored;
-    return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
-  };
-  if (name.find('/') != std::string_view::npos)
-    return runs(std::string(name)) ? std::optional<std::string>(name) : std::nullopt;
-  const std::string folders = environment_variable("PATH").value_or("/usr/bin:/bin");
-  for (size_t at = 0; at < folders.size();) {
-    const size_t end = std::min(folders.find(':', at), folders.size());
-    std::string path = fmt::format("{}/{}", folders.substr(at, end - at), name);
-    if (end > at && runs(path)) return path;
-    at = end + 1;
+  std::vector<std::string> folders{""};
+  if (name.find('/') == std::string_view::npos) {
+    boost::split(folders, environment_variable("PATH").value_or("/usr/bin:/bin"), boost::is_any_of(":"));
+    std::erase(folders, "");
   }
-  return std::nullopt;
+  const std::string path = bp::search_path(std::string(name), {folders.begin(), folders.end()}).string();
+  return path.empty() ? std::nullopt : std::optional(path);
 }
 
 std::optional<std::string> environment_variable(const char* name) {

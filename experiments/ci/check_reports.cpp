@@ -1,4 +1,10 @@
+#include <libxml/parser.h>
+#include <libxml/uri.h>
+#include <libxml/xmlwriter.h>
+
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <memory>
 
 #include "experiments/ci/check_files.h"
 #include "support/json_input.h"
@@ -8,34 +14,65 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// XML has no way to write most control characters, U+FFFE, U+FFFF or bytes that are not UTF-8.
-std::string xml_text(const std::string& bytes, bool is_attribute = true) {
-  const std::string text = parse_json(json_text_of(Json(bytes)), "text").get<std::string>();
-  std::string escaped;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    const bool is_space = c == '\n' || c == '\t' || c == '\r';
-    if (text.compare(at, 3, "\xEF\xBF\xBE") == 0 || text.compare(at, 3, "\xEF\xBF\xBF") == 0) {
-      escaped += '?';
-      at += 2;
-    } else if (c == '<' || c == '>' || c == '&' || (is_attribute && (c == '"' || is_space))) {
-      escaped += fmt::format("&#{};", static_cast<int>(c));
-    } else {
-      escaped += static_cast<unsigned char>(c) < ' ' && !is_space ? '?' : c;
-    }
-  }
-  return escaped;
+const xmlChar* xml_chars(const std::string& text) { return reinterpret_cast<const xmlChar*>(text.c_str()); }
+
+/// XML has no way to write most control characters, U+FFFE, U+FFFF or bytes that are not UTF-8, and libxml2
+/// passes them through.
+std::string fit_for_xml(const std::string& bytes) {
+  std::string text = parse_json(json_text_of(Json(bytes)), "text");
+  for (const char* noncharacter : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"})
+    boost::replace_all(text, noncharacter, "?");
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t' && c != '\r'; }, '?');
+  return text;
 }
 
-std::string uri_of(std::string_view path) {
-  while (path.starts_with("./")) path.remove_prefix(2);
-  std::string uri = path.starts_with('/') ? "file://" : "";
-  for (const unsigned char c : path) {
-    const bool plain =
-        c < 0x80 && (std::isalnum(c) != 0 || std::string_view("-._~/").find(c) != std::string::npos);
-    uri += plain ? std::string(1, c) : fmt::format("%{:02X}", c);
+class XmlWriter {
+ public:
+  using Attributes = std::vector<std::pair<std::string, std::string>>;
+
+  XmlWriter() {
+    xmlInitParser();
+    writer_.reset(xmlNewTextWriterMemory(buffer_.get(), 0));
+    require(xmlTextWriterSetIndent(writer_.get(), 1));
+    require(xmlTextWriterStartDocument(writer_.get(), nullptr, "UTF-8", nullptr));
   }
-  return uri;
+
+  void open(const std::string& element, const Attributes& attributes = {}) {
+    require(xmlTextWriterStartElement(writer_.get(), xml_chars(element)));
+    for (const auto& [name, value] : attributes)
+      require(xmlTextWriterWriteAttribute(writer_.get(), xml_chars(name), xml_chars(fit_for_xml(value))));
+  }
+
+  void close() { require(xmlTextWriterEndElement(writer_.get())); }
+
+  void leaf(const std::string& element, const Attributes& attributes, const std::string& text = "") {
+    open(element, attributes);
+    if (!text.empty()) require(xmlTextWriterWriteString(writer_.get(), xml_chars(fit_for_xml(text))));
+    close();
+  }
+
+  /// Ends the elements that are still open.
+  std::string finish() {
+    require(xmlTextWriterEndDocument(writer_.get()));
+    return reinterpret_cast<const char*>(xmlBufferContent(buffer_.get()));
+  }
+
+ private:
+  static void require(int status) {
+    if (status < 0) throw std::bad_alloc();
+  }
+
+  std::unique_ptr<xmlBuffer, void (*)(xmlBuffer*)> buffer_{xmlBufferCreate(), xmlBufferFree};
+  std::unique_ptr<xmlTextWriter, void (*)(xmlTextWriter*)> writer_{nullptr, xmlFreeTextWriter};
+};
+
+std::string uri_of(std::string path) {
+  while (path.starts_with("./")) path.erase(0, 2);
+  const std::unique_ptr<xmlChar, xmlFreeFunc> escaped(xmlURIEscapeStr(xml_chars(path), xml_chars("/")),
+                                                      xmlFree);
+  if (!escaped) throw std::bad_alloc();
+  return fmt::format("{}{}", path.starts_with('/') ? "file://" : "", reinterpret_cast<char*>(escaped.get()));
 }
 
 /// Code-scanning services drop a result without a line, so one that has none gets the first.
@@ -64,18 +101,10 @@ Json coverage_properties(const Coverage& coverage) {
           {"budget_spent", coverage.budget_spent}};
 }
 
-std::string junit_properties(const Coverage& coverage) {
-  std::string text = "      <properties>\n";
-  const Json properties = coverage_properties(coverage);
-  for (const auto& [name, value] : properties.items())
-    text += fmt::format("        <property name=\"{}\" value=\"{}\"/>\n", name, value.dump());
-  return text + "      </properties>\n";
-}
-
 std::string all_rendered(const std::vector<CheckProblem>& problems) {
   std::string all;
   for (const CheckProblem& problem : problems) all += problem.rendered;
-  return xml_text(all, false);
+  return all;
 }
 
 std::string_view description_of(std::string_view rule) {
@@ -92,36 +121,45 @@ std::string_view description_of(std::string_view rule) {
   return found == kDescriptions.end() ? rule : found->second;
 }
 
+void write_test_case(XmlWriter& xml, const CheckedFile& file) {
+  xml.open("testcase", {{"classname", "ptolab.check"},
+                        {"name", file.path},
+                        {"file", file.path},
+                        {"time", fmt::format("{:.3f}", file.seconds)}});
+  if (!file.summary.empty()) {
+    xml.open("properties");
+    const Json properties = coverage_properties(file.coverage);
+    for (const auto& [name, value] : properties.items())
+      xml.leaf("property", {{"name", name}, {"value", value.dump()}});
+    xml.close();
+  }
+  if (!file.problems.empty())
+    xml.leaf(file.refused ? "error" : "failure",
+             {{"type", file.problems[0].rule}, {"message", file.problems[0].message}},
+             all_rendered(file.problems));
+  if (!file.summary.empty()) xml.leaf("system-out", {}, file.summary);
+  if (!file.warnings.empty()) xml.leaf("system-err", {}, all_rendered(file.warnings));
+  xml.close();
+}
+
 }  // namespace
 
 std::string to_junit(const std::vector<CheckedFile>& files) {
-  std::string cases;
   int failures = 0, errors = 0;
   double seconds = 0;
   for (const CheckedFile& file : files) {
     seconds += file.seconds;
-    cases +=
-        fmt::format("    <testcase classname=\"ptolab.check\" name=\"{0}\" file=\"{0}\" time=\"{1:.3f}\">\n",
-                    xml_text(file.path), file.seconds);
-    if (!file.summary.empty()) cases += junit_properties(file.coverage);
-    if (!file.problems.empty()) {
-      ++(file.refused ? errors : failures);
-      cases += fmt::format("      <{0} type=\"{1}\" message=\"{2}\">{3}</{0}>\n",
-                           file.refused ? "error" : "failure", file.problems[0].rule,
-                           xml_text(file.problems[0].message), all_rendered(file.problems));
-    }
-    if (!file.summary.empty())
-      cases += fmt::format("      <system-out>{}</system-out>\n", xml_text(file.summary, false));
-    if (!file.warnings.empty())
-      cases += fmt::format("      <system-err>{}</system-err>\n", all_rendered(file.warnings));
-    cases += "    </testcase>\n";
+    if (!file.problems.empty()) ++(file.refused ? errors : failures);
   }
-  return fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0}>\n{1}  "
-      "</testsuite>\n</testsuites>\n",
-      fmt::format(R"(name="ptolab check" tests="{}" failures="{}" errors="{}" time="{:.3f}")", files.size(),
-                  failures, errors, seconds),
-      cases);
+  XmlWriter xml;
+  for (const char* element : {"testsuites", "testsuite"})
+    xml.open(element, {{"name", "ptolab check"},
+                       {"tests", std::to_string(files.size())},
+                       {"failures", std::to_string(failures)},
+                       {"errors", std::to_string(errors)},
+                       {"time", fmt::format("{:.3f}", seconds)}});
+  for (const CheckedFile& file : files) write_test_case(xml, file);
+  return xml.finish();
 }
 
 std::string to_sarif(const std::vector<CheckedFile>& files, std::string_view tool_version) {

@@ -1,6 +1,5 @@
 #include "experiments/tuning/measure.h"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,6 +13,7 @@
 #include "hw/pgo/runner.h"
 #include "hw/pgo/search_folder.h"
 #include "hw/pgo/tiling_library.h"
+#include "support/installation.h"
 #include "support/process.h"
 
 namespace ptolab {
@@ -24,24 +24,11 @@ namespace fs = std::filesystem;
 /// Autofuse's figure. It includes the wait for the card's lock.
 constexpr std::chrono::seconds kRunnerTimeout{1800};
 
-/// Beside the program or the Python module that holds this code, or else on PATH.
 std::string find_runner() {
-  std::vector<std::string> places;
-  if (const std::optional<std::string> named = environment_variable("PTOLAB_PGO_RUNNER")) {
-    places.push_back(*named);
-  } else {
-    Dl_info object{};
-    dladdr(reinterpret_cast<void*>(&find_runner), &object);
-    std::error_code ignored;
-    const fs::path own = object.dli_fname != nullptr ? object.dli_fname : "";
-    const fs::path folder =
-        (own.extension() == ".so" ? own : fs::read_symlink("/proc/self/exe", ignored)).parent_path();
-    places = {folder / kRunnerName, folder / "bin" / kRunnerName, kRunnerName};
-  }
-  for (const std::string& place : places)
-    if (const std::optional<std::string> path = find_program(place)) return *path;
-  throw MissingError(
-      fmt::format("cannot find {}; build or install it beside ptolab, or set PTOLAB_PGO_RUNNER", places[0]));
+  const std::optional<std::string> named = environment_variable("PTOLAB_PGO_RUNNER");
+  if (!named) return installed_file(kRunnerName);
+  if (const std::optional<std::string> path = find_program(*named)) return *path;
+  throw MissingError(fmt::format("cannot find {}, which PTOLAB_PGO_RUNNER names", *named));
 }
 
 /// So that the runner finds them in the cache, and holds the card only to measure.

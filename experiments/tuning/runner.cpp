@@ -119,7 +119,7 @@ std::string CandidateRunner::work(const Candidate& candidate, bool check) {
     Json reply = describe(runnable.build);
     // Different choices often give the same kernel.
     std::string& result = results_[{candidate.rival, reply["kernel"].get<std::string>(), check}];
-    if (result.empty()) result = json_text_of<Json>(run_once(device_, runnable));
+    if (result.empty()) result = json_text_of(run_once(device_, runnable));
     reply["run"] = Json::parse(result);
     return json_text_of(reply);
   } catch (const InputError& error) {

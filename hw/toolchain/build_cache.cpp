@@ -6,9 +6,7 @@
 
 #include "support/error.h"
 #include "support/file_claims.h"
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "support/hash.h"
 
 namespace ptolab {
 namespace {
@@ -29,11 +27,10 @@ uintmax_t most_bytes() {
   return uintmax_t{mebibytes} << 20;
 }
 
-std::string hash_of(const std::vector<std::string>& inputs) {
+std::string hash_of_all(const std::vector<std::string>& inputs) {
   std::string joined;
   for (const std::string& input : inputs) joined += fmt::format("{}:{}", input.size(), input);
-  const XXH128_hash_t hash = XXH3_128bits(joined.data(), joined.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+  return hash_of(joined);
 }
 
 /// Another process may remove an entry meanwhile, which only ends the listing early.
@@ -84,7 +81,7 @@ std::string cached_build(const std::vector<std::string>& inputs, std::string_vie
                          const std::function<void(const ScratchFolder&)>& build) {
   const uintmax_t allowed = most_bytes();
   const fs::path folder = user_cache_folder("built");
-  const fs::path entry = folder / hash_of(inputs);
+  const fs::path entry = folder / hash_of_all(inputs);
   const fs::path product = entry / name;
   std::error_code error;
   if (!fs::exists(product, error)) {
@@ -122,7 +119,7 @@ std::string stamp_of(const std::string& path) {
   add(fs::directory_entry(real, error));
   list<fs::recursive_directory_iterator>(real, add);
   std::sort(lines.begin(), lines.end());
-  return hash_of(lines);
+  return hash_of_all(lines);
 }
 
 }  // namespace ptolab

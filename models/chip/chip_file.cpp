@@ -6,17 +6,21 @@
 #include <cmath>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <sstream>
 
 #include "models/chip/chip_file.h"
 #include "models/chip/chip_parameters.h"
 #include "models/chip/chip_text.h"
-#include "models/chip/shipped_chips.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/toml_text.h"
 
 namespace ptolab {
+
+/// The name and text of each file in chips/, which the build embeds so that the program needs no data folder.
+extern const std::span<const std::pair<std::string_view, std::string_view>> kShippedChips;
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -41,8 +45,8 @@ class ChipReader {
 
   /// Reads a shipped chip, or a file found from `folder`.
   void read(const std::string& name, const fs::path& folder, int depth) {
-    for (const ShippedChip& shipped : shipped_chips())
-      if (shipped.name == name) return read_text(shipped.text, name + ".toml", depth);
+    for (const auto& [shipped, text] : kShippedChips)
+      if (shipped == name) return read_text(text, name + ".toml", depth);
     if (is_carried_)
       fail("unknown chip '{}'; the shipped ones are: {}", name, fmt::join(shipped_chip_names(), ", "));
     const fs::path path = folder / name;
@@ -245,7 +249,7 @@ std::string plugin_table(const Chip& chip) {
 
 std::vector<std::string> shipped_chip_names() {
   std::vector<std::string> names;
-  for (const ShippedChip& chip : shipped_chips()) names.emplace_back(chip.name);
+  for (const auto& [name, text] : kShippedChips) names.emplace_back(name);
   return names;
 }
 
