@@ -56,8 +56,7 @@ class GraphReader {
   GraphReader(ModuleSource source, const Limits& limits) : source_(std::move(source)), limits_(limits) {}
 
   TaskGraph read() try {
-    const Json object =
-        parse_json(take(kGraphAttribute), fmt::format("{} in {}", kGraphAttribute, source_.path));
+    const Json object = parsed(take(kGraphAttribute));
     if (const int version = object.at("version"); version != kVersion)
       fail("its graph has version {}, but this ptolab reads version {}", version, kVersion);
     graph_.name = object.at("name");
@@ -79,6 +78,12 @@ class GraphReader {
   [[noreturn]] void damaged(std::string_view how) const {
     fail("{} in {} is damaged: {}; compile the graph again, or run one kernel with --entry", kGraphAttribute,
          source_.path, how);
+  }
+
+  Json parsed(std::string_view text) const try {
+    return parse_json(text, "it");
+  } catch (const InputError& error) {
+    damaged(error.what());
   }
 
   std::string take(std::string_view attribute) {
