@@ -8,26 +8,31 @@ namespace ptolab {
 
 /// What values and the checker need to know of an op besides its Work. It is the same on every execution.
 struct OpTraits {
-  /// `None` for what only marks an order: an A5 pop or free, which count as writes of their slot.
-  Form form = Form::None;
-  Formula formula = Formula::None;
-  Rounding rounding = Rounding::NearestEven;
-  Comparison comparison = Comparison::Eq;
-  Pad pad = Pad::None;
-  std::array<Element, 2> scalar_elements{};
-  uint8_t in_place = 0;  ///< Bit i: the destination may start where source i does.
-  bool scalar_first = false;
-  bool saturate = false;
+  TileOp tile;  ///< Without operands unless it is a tile op.
   bool relu = false;
-  bool descending = false;
   bool library_scratch = false;
-  bool library_flags = false;
+  LibraryFlags library_flags = LibraryFlags::None;
 };
 
 /// An instruction as the interpreter yields it: what timing reads, and what values and the checker add.
 struct ExecutedOp : Instruction {
+  int source_count() const { return work.source_count + static_cast<int>(further_sources.size()); }
+  const TileRef& source(int i) const {
+    return i < work.source_count ? work.sources[i] : further_sources[i - work.source_count];
+  }
+  /// The first is empty if the op writes no tile.
+  int destination_count() const { return 1 + static_cast<int>(further_destinations.size()); }
+  const TileRef& destination(int i) const { return i == 0 ? work.destination : further_destinations[i - 1]; }
+  /// Whether the op reads that destination too.
+  bool updates(int i) const {
+    return i < std::ssize(traits->tile.destinations()) && traits->tile.destinations()[i].def->is_updated;
+  }
+
   const OpTraits* traits = nullptr;
-  std::array<Word, 2> scalars{};
+  /// The tiles for which Work, which holds what is priced, has no room.
+  std::vector<TileRef> further_sources;
+  std::vector<TileRef> further_destinations;
+  std::array<Word, 4> scalars{};
   Word* result = nullptr;         ///< Where tgetval leaves its element,
   Taint* result_taint = nullptr;  ///< and what that came from.
   /// For an A5 push: the sub-block of the core of the other kind whose memory holds the destination.

@@ -235,9 +235,9 @@ class Liveness {
       });
       if (write.exact && overwrites(node, write)) subtract(write, demands);
       // A copy onto itself is free, and A2/A3 accumulates only in place.
-      const Form form = node.op->info->tile.form;
+      const OpDef& def = *node.op->info;
       for (const TileAccess& read : node.tiles)
-        if ((form == Form::Move || form == Form::MatmulAccumulate) && read.root != kNoValue &&
+        if ((def.skips_self_copy || def.count(OperandRole::Accumulator) > 0) && read.root != kNoValue &&
             read.space() == write.space() && read.address == write.address)
           keep_together(read.root, write.root);
     }

@@ -9,13 +9,14 @@ namespace ptolab {
 namespace {
 
 /// The node at its largest, with a dense window if the strides are not known.
-Work largest_work(const Node& node, const Function& function) {
-  Work work = work_of(*node.op, function);
+Work largest_work(const Node& node) {
+  Work work = work_of(*node.op);
   for (const TileAccess& access : node.tiles) {
-    if (access.role == AccessRole::LibraryScratch) continue;
+    const int priced = access.role == AccessRole::Source ? work.source_count : 1;
+    if (access.role == AccessRole::LibraryScratch || access.index >= priced) continue;
     TileRef& tile = access.role == AccessRole::Destination ? work.destination
                     : access.role == AccessRole::Scratch   ? work.scratch
-                                                           : work.sources[static_cast<int>(access.role)];
+                                                           : work.sources[access.index];
     tile = access.largest;
     tile.address = 0;
   }
@@ -40,8 +41,7 @@ Work largest_work(const Node& node, const Function& function) {
 
 }  // namespace
 
-IterationCost estimate_iteration(const Timeline& timeline, const Function& function, const Chip& chip,
-                                 int loop) {
+IterationCost estimate_iteration(const Timeline& timeline, const Chip& chip, int loop) {
   constexpr int64_t kGuessedTrips = 4;
   IterationCost cost;
   for (int index = timeline.scopes[loop].begin + 1; index < timeline.scopes[loop].end; ++index) {
@@ -55,7 +55,7 @@ IterationCost estimate_iteration(const Timeline& timeline, const Function& funct
       else if (!inner.op->regions[1].ops.empty())
         runs /= 2;
     }
-    const StandaloneCost alone = standalone_cost(chip, node.pipe, largest_work(node, function));
+    const StandaloneCost alone = standalone_cost(chip, node.pipe, largest_work(node));
     cost.busy[node.pipe] += runs * alone.busy;
     cost.latency[node.pipe] = std::max(cost.latency[node.pipe], alone.latency);
   }

@@ -10,7 +10,6 @@ struct IterationCost {
   PerPipe<double> latency{};  ///< The longest of any one instruction.
 };
 
-IterationCost estimate_iteration(const Timeline& timeline, const Function& function, const Chip& chip,
-                                 int loop);
+IterationCost estimate_iteration(const Timeline& timeline, const Chip& chip, int loop);
 
 }  // namespace ptolab

@@ -171,7 +171,7 @@ void Handles::merge(Value result, std::span<const Value> choices) {
 }
 
 void Handles::add_access(Node& node, AccessRole role, const Tile& tile, const Shape<Linear>& shape,
-                         bool writes) {
+                         int index) {
   const TileRef& storage = tile.storage;
   const Range rows = clamped(scalars_.range(shape.rows), 0, storage.rows);
   const Range cols = clamped(scalars_.range(shape.cols), 0, storage.cols);
@@ -181,7 +181,9 @@ void Handles::add_access(Node& node, AccessRole role, const Tile& tile, const Sh
   Range address = scalars_.range(tile.address);
   if (address.low < kUnplaced) address = clamped(address, 0, chip_.capacity[storage.space]);
 
-  TileAccess access{role, writes, tile.root, {}, false, storage, tile.address, tile.origin, shape};
+  TileAccess access{
+      role, role != AccessRole::Source, tile.root, {}, false, storage, tile.address, tile.origin, shape,
+      index};
   TileRef& largest = access.largest;
   largest.address = address.low;
   largest.row = static_cast<int32_t>(row.low);
@@ -211,27 +213,32 @@ Shape<Linear> Handles::window_shape(Value window, bool flipped) {
 }
 
 void Handles::describe_tile_op(const Op& op, Node& node) {
-  const TileOperands operands = operands_of(op, function_);
-  const TouchRule rule = touch_rule_of(op, function_);
-  const Work work = work_of(op, function_);
-  const bool has_destination = operands.destination != kNoValue;
-  OperandShapes<Linear> shapes;
-  if (has_destination) shapes.destination = tiles_[operands.destination].valid;
-  for (int i = 0; i < work.source_count; ++i) shapes.sources[i] = tiles_[operands.sources[i]].valid;
-  if (operands.window != kNoValue) shapes.window = window_shape(operands.window, rule.window_flipped);
-  narrow_to_touched(rule, shapes, [&](const Linear& x, const Linear& y) { return scalars_.min(x, y); });
-  const Shape<Linear>& main = has_destination ? shapes.destination : shapes.sources[0];
+  const TileOp tile_op(op, function_, chip_.arch);
+  const Work work = work_of(op);
+  const TileOperand* window = tile_op.window();
+  const Shape<Linear> window_size =
+      window == nullptr ? Shape<Linear>{} : window_shape(window->value, tile_op.window_flipped());
+  const auto touched = [&](const TileOperand& operand) {
+    return operand.touched_shape<Linear>(
+        [&](int i) -> const Shape<Linear>& {
+          return &tile_op.operands[i] == window ? window_size : tiles_[tile_op.operands[i].value].valid;
+        },
+        [&](const Linear& x, const Linear& y) { return scalars_.min(x, y); });
+  };
+  const Shape<Linear> main = touched(tile_op.main());
   const Shape<Range> size{scalars_.range(main.rows), scalars_.range(main.cols)};
   if (size.rows.high <= 0 || size.cols.high <= 0) return;
 
-  const auto at_offset = [&](Value value, bool is_destination) {
-    Tile tile = tiles_[value];
+  const auto at_offset = [&](const TileOperand& operand) {
+    Tile tile = tiles_[operand.value];
+    if (!operand.def->at_offset) return tile;
+    const std::span<const TileOperand> offsets = tile_op.offsets();
     Shape<Linear> offset;
-    if (rule.form == (is_destination ? Form::Insert : Form::Extract)) {
-      offset = {form(operands.scalars[0]), form(operands.scalars[1])};
-    } else if (rule.form == Form::GetElement || rule.form == Form::SetElement) {
+    if (offsets.size() == 2) {
+      offset = {form(offsets[0].value), form(offsets[1].value)};
+    } else {
       const int64_t leading = tile.storage.leading;
-      const Linear& index = form(operands.scalars[0]);
+      const Linear& index = form(offsets[0].value);
       const Range range = scalars_.range(index);
       const int64_t line = range.low / leading;
       offset = range.low >= 0 && line == range.high / leading
@@ -243,27 +250,25 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
     tile.origin = {scalars_.add(tile.origin.rows, offset.rows), scalars_.add(tile.origin.cols, offset.cols)};
     return tile;
   };
-  for (int i = 0; i < work.source_count; ++i)
-    add_access(node, static_cast<AccessRole>(i), at_offset(operands.sources[i], false), shapes.sources[i],
-               false);
-  if (op.info->tile.formula == Formula::Axpy)
-    add_access(node, AccessRole::Source1, tiles_[operands.destination], main, false);
-  if (has_destination)
-    add_access(node, AccessRole::Destination, at_offset(operands.destination, true), main, true);
-  if (operands.scratch != kNoValue) {
-    const TileType& type = function_.type_of(operands.scratch).tile;
-    add_access(node, AccessRole::Scratch, tiles_[operands.scratch], {Linear(type.rows), Linear(type.cols)},
-               true);
+  int sources = 0;
+  for (const TileOperand& source : tile_op.sources())
+    add_access(node, AccessRole::Source, at_offset(source), touched(source), sources++);
+  for (int i = 0; const TileOperand& destination : tile_op.destinations()) {
+    if (destination.def->is_updated)
+      add_access(node, AccessRole::Source, at_offset(destination), touched(destination), sources++);
+    add_access(node, AccessRole::Destination, at_offset(destination), touched(destination), i++);
   }
-  if (const int64_t bytes = chip_.library_scratch_bytes;
-      bytes > 0 && uses_library_scratch(op, function_, chip_.arch))
+  if (const TileOperand* scratch = tile_op.scratch())
+    add_access(node, AccessRole::Scratch, tiles_[scratch->value],
+               {Linear(scratch->tile().rows), Linear(scratch->tile().cols)});
+  if (const int64_t bytes = chip_.library_scratch_bytes; bytes > 0 && tile_op.uses_library_scratch())
     node.tiles.push_back(
         {AccessRole::LibraryScratch, true, kNoValue, {chip_.capacity[Space::UB] - bytes, bytes}});
-  if (operands.window != kNoValue) node.globals.emplace_back(views_[operands.window]).use = work.global_use;
+  if (window != nullptr) node.globals.emplace_back(views_[window->value]).use = work.global_use;
 
   node.unit_flags = work.unit_flag != UnitFlag::Off;
   node.large_multiply =
-      is_matmul(rule.form) && size.rows.low > 0 && size.cols.low > 0 &&
+      work.cost_class == CostClass::Matmul && size.rows.low > 0 && size.cols.low > 0 &&
       ceil_div(size.rows.low, 16) * ceil_div(size.cols.low, 16) >= chip_.matmul_in_order_boxes;
 }
 
@@ -271,7 +276,7 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
 void Handles::describe_fifo_op(const Op& op, Node& node) {
   if (op.code() == OpCode::Push) {
     const Tile& tile = tiles_[op.operands[0]];
-    return add_access(node, AccessRole::Source0, tile, tile.valid, false);
+    return add_access(node, AccessRole::Source, tile, tile.valid);
   }
   const Fifo fifo = fifos_.of(op);
   const Value root = timeline_.allocations.contains(fifo.ring) ? fifo.ring : kNoValue;
@@ -279,7 +284,7 @@ void Handles::describe_fifo_op(const Op& op, Node& node) {
     const Linear slot = scalars_.unknown({0, fifo.local_slots - 1}, loop_);
     const Tile& tile = define_tile(op.results[0], root, scalars_.add(form(fifo.ring), slot, fifo.slot_bytes));
     if (!op.operands.empty()) set_valid(op.results[0], op.operands[0], op.operands[1]);
-    if (chip_.arch == Arch::A2A3) add_access(node, AccessRole::Destination, tile, tile.valid, true);
+    if (chip_.arch == Arch::A2A3) add_access(node, AccessRole::Destination, tile, tile.valid);
   }
   if (chip_.arch == Arch::A2A3) return;
   const auto bytes = static_cast<int32_t>(std::min<int64_t>(fifo.slot_bytes * fifo.slots, INT32_MAX));
@@ -287,7 +292,7 @@ void Handles::describe_fifo_op(const Op& op, Node& node) {
   const Tile ring{root,
                   {.leading = bytes, .rows = 1, .cols = bytes, .space = space, .element = Element::U8},
                   form(fifo.ring)};
-  add_access(node, AccessRole::Destination, ring, {Linear(1), Linear(bytes)}, true);
+  add_access(node, AccessRole::Destination, ring, {Linear(1), Linear(bytes)});
   node.only_orders = true;
 }
 
@@ -297,7 +302,7 @@ void Handles::describe(const Op& op, Node& node) {
   if (op.code() < OpCode::LoadScalar) return describe_fifo_op(op, node);
   const bool load = op.code() == OpCode::LoadScalar;
   GlobalAccess& access = node.globals.emplace_back(views_[op.operands[load ? 0 : 1]]);
-  access.use = load ? GlobalUse::Read : GlobalUse::Write;
+  access.use = op.info->global_use;
   access.dimensions = {{Linear(Range::kUnbounded - 1), Linear(1), form(op.operands.back()), Linear(1)}};
 }
 

@@ -39,7 +39,7 @@ class Handles {
   void describe_tile_op(const Op& op, Node& node);
   void describe_fifo_op(const Op& op, Node& node);
   Shape<Linear> window_shape(Value window, bool flipped);
-  void add_access(Node& node, AccessRole role, const Tile& tile, const Shape<Linear>& shape, bool writes);
+  void add_access(Node& node, AccessRole role, const Tile& tile, const Shape<Linear>& shape, int index = 0);
 
   const Function& function_;
   const Chip& chip_;

@@ -4,15 +4,15 @@
 
 #include "compiler/analysis/scalars.h"
 #include "compiler/ir/kernel.h"
-#include "compiler/ir/touched.h"
+#include "compiler/ir/tile_op.h"
 #include "models/chip.h"
 
 namespace ptolab {
 
-enum class AccessRole : uint8_t { Source0, Source1, Source2, Destination, Scratch, LibraryScratch };
+enum class AccessRole : uint8_t { Source, Destination, Scratch, LibraryScratch };
 
 struct TileAccess {
-  AccessRole role = AccessRole::Source0;
+  AccessRole role = AccessRole::Source;
   bool writes = false;
   /// The op that allocated the storage, by its result. Absent for the library's scratch.
   Value root = kNoValue;
@@ -22,6 +22,7 @@ struct TileAccess {
   Linear address;
   Shape<Linear> origin;
   Shape<Linear> shape;
+  int index = 0;  ///< Among the op's sources, or among its destinations.
 
   Space space() const { return largest.space; }
 };

@@ -55,7 +55,7 @@ std::map<const Op*, bool> plan_k_alignment(const Timeline& timeline, const Funct
     const Linear& k = left->shape.cols;
     if (k.is_constant() && (k.constant - 1) % 16 >= 8) continue;  // Both paddings agree.
     const std::vector<const Op*> copies = copies_reaching(timeline, index);
-    const Value tile = operands_of(*op, function).sources[0];
+    const Value tile = TileOp(*op, function, arch).sources()[0].value;
     if (std::ranges::all_of(copies, [&](const Op* copy) { return plan.at(copy) == plan.at(copies[0]); }))
       plan[op] = !copies.empty() && plan.at(copies[0]);
     else if (std::ranges::any_of(copies, [&](const Op* copy) { return copy->operands.back() != tile; }))

@@ -8,7 +8,7 @@
 #include "compiler/emit/scalar_writer.h"
 #include "compiler/emit/stride_ranges.h"
 #include "compiler/emit/window.h"
-#include "compiler/ir/scratch.h"
+#include "compiler/ir/tile_op.h"
 
 namespace ptolab {
 
@@ -65,25 +65,29 @@ class ProgramWriter final : ScalarWriter {
   /// The same bytes with another valid shape; `tile` itself if it has that one.
   Tile with_valid(const Tile& tile, const Shape<Term>& valid);
   /// A scratch tile for a call that needs one, where the op has none.
-  Tile supply_scratch(const Op& op, const Type& type);
+  Tile supply_scratch(const TileOp& op, const Type& type);
   void declare_shared_storage();
   void bind_to_storage(Tile& tile, const Tile& storage, const Term& offset, Location where);
 
-  void write_transfer(const Op& op, const TileOperands& operands);
-  CppWindow window_of(const Op& op, Value value) const;
+  void write_transfer(const TileOp& op);
+  CppWindow window_of(const TileOp& op) const;
   std::string declare_window(Value value, CppWindow window, const TileType& tile);
-  void write_transfer_call(const Op& op, const Tile& tile, const CppWindow& window);
-  void write_lines(const Op& op, const Tile& tile, const CppWindow& window, const Shape<Term>& moved);
+  void write_transfer_call(const TileOp& op, const Tile& tile, const CppWindow& window);
+  void write_lines(const TileOp& op, const Tile& tile, const CppWindow& window, const Shape<Term>& moved);
 
   void write_tile_op(const Op& op);
   void write_k_alignment(const Op& op, const Tile& left);
-  void write_copy(const Op& op, const TileOperands& operands);
-  void write_matmul(const Op& op, const TileOperands& operands);
-  void write_vector_op(const Op& op, const TileOperands& operands);
+  void write_copy(const TileOp& op);
+  void write_matmul(const TileOp& op);
+  void write_element_access(const TileOp& op);
+  void write_iota(const TileOp& op);
+  void write_fill_pad(const TileOp& op);
+  void write_call(const TileOp& op, std::string_view function, std::vector<std::string> parameters = {});
   /// For the largest valid shapes that the op's tiles may have.
-  ScratchUse most_scratch_use(const Op& op, const TileOperands& operands) const;
-  std::optional<Tile> scratch_for(const Op& op, const TileOperands& operands);
-  std::string scalar_for(Value scalar, Value tile) const;
+  ScratchUse most_scratch_use(const TileOp& op) const;
+  std::optional<Tile> scratch_for(const TileOp& op);
+  std::string scalar_for(const TileOperand& scalar, const TileOperand& tile) const;
+  const Tile& tile_of(const TileOperand& operand) const { return tiles_.at(operand.value); }
 
   const Kernel& kernel_;
   const Program& program_;

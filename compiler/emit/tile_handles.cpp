@@ -205,10 +205,10 @@ ProgramWriter::Tile ProgramWriter::part_of(const Op& op, std::string_view hint, 
   return made;
 }
 
-ProgramWriter::Tile ProgramWriter::supply_scratch(const Op& op, const Type& type) {
+ProgramWriter::Tile ProgramWriter::supply_scratch(const TileOp& op, const Type& type) {
   Tile scratch = declare("scratch", type, capacity_of(type));
   if (automatic_) return scratch;
-  if (uses_library_scratch(op, function_, kernel_.arch) && type.tile_bytes() <= chip_.library_scratch_bytes) {
+  if (op.uses_library_scratch() && type.tile_bytes() <= chip_.library_scratch_bytes) {
     assign(scratch, chip_.capacity[Space::UB] - chip_.library_scratch_bytes);
     return scratch;
   }
@@ -224,10 +224,10 @@ ProgramWriter::Tile ProgramWriter::supply_scratch(const Op& op, const Type& type
   if (!rebound_.empty() ||
       address + type.tile_bytes() > chip_.capacity[Space::UB] - chip_.library_scratch_bytes)
     fail_at(
-        op.location,
+        op.op->location,
         "the library's {} needs a scratch tile, and no {} bytes of UB are known to be free for one; add it "
         "to ins(...)",
-        op.info->cpp, type.tile_bytes());
+        op.def->cpp, type.tile_bytes());
   assign(scratch, address);
   return scratch;
 }

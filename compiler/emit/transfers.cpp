@@ -49,7 +49,8 @@ bool can_move_by_lines(const CppWindow& window, const TileType& tile, bool load)
 
 }  // namespace
 
-CppWindow ProgramWriter::window_of(const Op& op, Value value) const {
+CppWindow ProgramWriter::window_of(const TileOp& op) const {
+  const Value value = op.window()->value;
   const std::vector<Term>& fields = fields_[value];
   const size_t rank = fields.size() / 2;
   CppWindow window{fields[0]};
@@ -63,8 +64,7 @@ CppWindow ProgramWriter::window_of(const Op& op, Value value) const {
         {is_single ? 1 : fields[1 + d], range.low == range.high ? range.low : stride, range});
   }
   if (window.sides.size() == 1) window.sides.insert(window.sides.begin(), CppWindow::Side{});
-  if (window.sides.size() == 2 && touch_rule_of(op, function_).window_flipped)
-    std::swap(window.sides[0], window.sides[1]);
+  if (window.sides.size() == 2 && op.window_flipped()) std::swap(window.sides[0], window.sides[1]);
   return window;
 }
 
@@ -88,25 +88,25 @@ std::string ProgramWriter::declare_window(Value value, CppWindow window, const T
   return name;
 }
 
-void ProgramWriter::write_transfer_call(const Op& op, const Tile& tile, const CppWindow& window) {
-  const bool load = op.info->tile.form == Form::Load;
-  if (const TileType& type = tile.type.tile; load && type.space == Space::L1 && kernel_.arch == Arch::A2A3) {
+void ProgramWriter::write_transfer_call(const TileOp& op, const Tile& tile, const CppWindow& window) {
+  const bool load = op.def->global_use == GlobalUse::Read;
+  if (const TileType& type = tile.type.tile; load && type.space == Space::L1) {
     Conditions length;
     length.require_at_most("the length of a row", window.along_line().size,
-                           window.by_column ? type.rows : type.cols, UINT16_MAX);
-    write_guard(op, "move this window", length);
+                           window.by_column ? type.rows : type.cols, op.back_end().most_side);
+    write_guard(*op.op, "move this window", length);
   }
-  const std::string global = declare_window(operands_of(op, function_).window, window, tile.type.tile);
-  const Work work = work_of(op, function_);
+  const std::string global = declare_window(op.window()->value, window, tile.type.tile);
+  const Work work = work_of(*op.op);
   std::vector<std::string> parameters = phase_of(work, "STPhase");
-  if (const bool adds = work.global_use == GlobalUse::AtomicAdd; adds || applies_relu(op))
+  if (const bool adds = work.global_use == GlobalUse::AtomicAdd; adds || applies_relu(*op.op))
     parameters.insert(parameters.end(), {tile_type(tile.type), "decltype(" + global + ")",
                                          adds ? "AtomicType::AtomicAdd" : "AtomicType::AtomicNone"});
-  if (applies_relu(op)) parameters.emplace_back(kRelu);
-  code_.line("{}", call_of(op.info->cpp, parameters, {load ? tile.name : global, load ? global : tile.name}));
+  if (applies_relu(*op.op)) parameters.emplace_back(kRelu);
+  code_.line("{}", call_of(op.def->cpp, parameters, {load ? tile.name : global, load ? global : tile.name}));
 }
 
-void ProgramWriter::write_lines(const Op& op, const Tile& tile, const CppWindow& window,
+void ProgramWriter::write_lines(const TileOp& op, const Tile& tile, const CppWindow& window,
                                 const Shape<Term>& moved) {
   const bool by_column = window.by_column;
   const Term index = names_.fresh(by_column ? "column" : "row");
@@ -115,17 +115,18 @@ void ProgramWriter::write_lines(const Op& op, const Tile& tile, const CppWindow&
   Type type = tile.type;
   if (type.tile.box_order == Order::Unboxed) (by_column ? type.tile.cols : type.tile.rows) = 1;
   type.tile.valid_rows = type.tile.valid_cols = kDynamic;
-  const Tile line = by_column ? part_of(op, tile.name + "_column", tile, type, {0, index}, {moved.rows, 1})
-                              : part_of(op, tile.name + "_row", tile, type, {index, 0}, {1, moved.cols});
+  const Tile line = by_column
+                        ? part_of(*op.op, tile.name + "_column", tile, type, {0, index}, {moved.rows, 1})
+                        : part_of(*op.op, tile.name + "_row", tile, type, {index, 0}, {1, moved.cols});
   write_transfer_call(op, line, window.line(index));
   code_.line("}}");
 }
 
 // The op moves the smaller of window and valid region, but the library wants them equal and not empty.
-void ProgramWriter::write_transfer(const Op& op, const TileOperands& operands) {
-  const bool load = op.info->tile.form == Form::Load;
-  const Tile& whole = tiles_.at(load ? operands.destination : operands.sources[0]);
-  CppWindow window = window_of(op, operands.window);
+void ProgramWriter::write_transfer(const TileOp& op) {
+  const bool load = op.def->global_use == GlobalUse::Read;
+  const Tile& whole = tile_of(op.main());
+  CppWindow window = window_of(op);
   std::vector<CppWindow::Side>& sides = window.sides;
   const auto within = [](const Term& valid, int capacity, const Term& size) {
     return size.known.value_or(0) >= capacity ? valid : smaller_of(valid, size);
@@ -136,15 +137,15 @@ void ProgramWriter::write_transfer(const Op& op, const TileOperands& operands) {
   const Shape<Term> moved{within(whole.valid.rows, whole.type.tile.rows, all_rows),
                           within(whole.valid.cols, whole.type.tile.cols, sides.back().size)};
   if (moved.rows.known.value_or(1) <= 0 || moved.cols.known.value_or(1) <= 0)
-    return code_.line("// {} of an empty window", op.info->cpp);
+    return code_.line("// {} of an empty window", op.def->cpp);
   sides.back().size = moved.cols;
   if (moved.rows.known && group.known)
     sides[0].size = *moved.rows.known / *group.known;
   else if (moved.rows != all_rows)
     sides[0].size = group.is(1) ? moved.rows : Term(fmt::format("({}) / ({})", moved.rows.text, group.text));
-  choose_direction(op, whole.type.tile, kernel_.arch, window);
+  choose_direction(*op.op, whole.type.tile, kernel_.arch, window);
 
-  Conditions conditions = conditions_of_one_call(window, whole.type, kernel_.arch);
+  Conditions conditions = conditions_of_one_call(window, whole.type, op);
   if (group.known && !group.is(1) && moved.rows != all_rows)
     conditions.require_multiple("the number of rows", moved.rows, *group.known);
   else if (!group.known && moved.rows != all_rows)
@@ -159,7 +160,7 @@ void ProgramWriter::write_transfer(const Op& op, const TileOperands& operands) {
   if (has_lines && !conditions.failure().empty()) {
     write_lines(op, whole, window, moved);
   } else if (test.empty() || !has_lines) {
-    write_guard(op, "move this window", conditions);
+    write_guard(*op.op, "move this window", conditions);
     write_transfer_call(op, with_valid(whole, moved), window);
   } else {
     code_.line("if ({}) {{", test);

@@ -10,7 +10,6 @@ namespace ptolab {
 namespace {
 
 constexpr int64_t kBlockBytes = 32;
-constexpr int64_t kMostBursts = 4095;
 
 Range range_of(const Term& size, int64_t capacity) {
   return size.known ? Range{*size.known, *size.known} : Range{1, capacity};
@@ -55,7 +54,8 @@ void Conditions::require_multiple(std::string_view what, const Term& value, int6
 
 std::string Conditions::test() const { return fmt::format("{}", fmt::join(tests_, " && ")); }
 
-Conditions conditions_of_one_call(const CppWindow& window, const Type& tile, Arch arch) {
+Conditions conditions_of_one_call(const CppWindow& window, const Type& tile, const TileOp& op) {
+  const Arch arch = op.arch;
   constexpr std::string_view kStride = "the stride in GM";
   const int64_t size = size_of(tile.element);
   const int64_t most_lines = window.by_column ? tile.tile.cols : tile.tile.rows;
@@ -83,10 +83,10 @@ Conditions conditions_of_one_call(const CppWindow& window, const Type& tile, Arc
   if (arch == Arch::A5 || tile.tile.space == Space::L0C) {
     conditions.require_between(kStride, stride, strides, 0, farthest);
   } else if (is_boxed) {
-    conditions.require_between(kStride, stride, strides, 1, most_l1_stride(arch));
+    conditions.require_between(kStride, stride, strides, 1, op.back_end().most_boxed_stride);
   } else {
     // These take the gap between two lines, which has no sign.
-    conditions.require_at_most("the number of rows", lines, most_lines, kMostBursts);
+    conditions.require_at_most("the number of rows", lines, most_lines, op.back_end().most_lines);
     conditions.require_between(kStride, stride, strides, length.known.value_or(strides.low),
                                counts_blocks ? lengths.low + UINT16_MAX * kBlockBytes / size : farthest);
     if (!length.known && strides.low < lengths.high && length != stride)

@@ -44,6 +44,6 @@ class Conditions {
 };
 
 /// The library narrows strides, gaps and counts to the fields of its instructions, and checks few of them.
-Conditions conditions_of_one_call(const CppWindow& window, const Type& tile, Arch arch);
+Conditions conditions_of_one_call(const CppWindow& window, const Type& tile, const TileOp& op);
 
 }  // namespace ptolab

@@ -86,10 +86,9 @@ Fifo FifoTable::of(const Op& op) const {
 }
 
 Reservation reservation_of(const Op& reserve) {
-  const std::string_view location = reserve.attributes.word("location");
-  if (location != "vec" && location != "mat")
-    fail_at(reserve.location, "a reserved buffer's location must be vec or mat, but is '{}'", location);
-  Reservation reservation{*kSpaceSpellings.find(location), setting(reserve, "size", {}, 1, 1 << 30)};
+  const std::optional<Space> space = kSpaceSpellings.find(reserve.attributes.word("location"));
+  if (!space) fail_at(reserve.location, "{} needs the attribute 'location'", reserve.info->name);
+  Reservation reservation{*space, setting(reserve, "size", {}, 1, 1 << 30)};
   if (reserve.attributes.find("base") != nullptr) reservation.base = setting(reserve, "base", {}, 0, 1 << 30);
   return reservation;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/ir/number.h"
-#include "compiler/ir/op_table.h"
+#include "compiler/ir/ops/op_def.h"
 #include "compiler/ir/type.h"
 #include "support/error.h"
 
@@ -17,7 +17,7 @@ using Value = int32_t;
 /// An optional operand that is absent.
 inline constexpr Value kNoValue = -1;
 
-/// Attributes keep their text, so that unknown ones pass through unchanged.
+/// Attributes keep their text, so that other tools' annotations pass through unchanged.
 class Attributes {
  public:
   struct Entry {

@@ -9,11 +9,6 @@
 
 namespace ptolab {
 
-/// On an `arith.minsi` of an index and the last place of its axis: the index should lie from 0 to that place.
-inline constexpr std::string_view kIndexAttribute = "ptolab.index";
-/// Beside it: the one index that may lie outside, as a loss's `ignore_index` does.
-inline constexpr std::string_view kIgnoredIndexAttribute = "ptolab.ignored";
-
 inline uint64_t unsigned_bits(Element element, int64_t value) {
   return static_cast<uint64_t>(value) & ~uint64_t{0} >> (64 - 8 * size_of(element));
 }

@@ -76,4 +76,11 @@ std::string symbol_attribute(std::string_view name) {
   return is_identifier(name) ? fmt::format("@{}", name) : fmt::format("\"{}\"", name);
 }
 
+std::string alternatives(std::span<const std::string_view> words) {
+  std::string text;
+  for (size_t i = 0; i < words.size(); ++i)
+    text.append(i == 0 ? "" : i + 1 == words.size() ? " or " : ", ").append(words[i]);
+  return text;
+}
+
 }  // namespace ptolab

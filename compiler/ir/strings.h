@@ -1,6 +1,7 @@
 // Strings and symbols as `.pto` spells them.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,5 +19,8 @@ std::string symbol_name(std::string_view bytes);
 std::string symbol_text(std::string_view name);
 /// The text of an attribute that refers to the function, from which Attributes::word takes `name`.
 std::string symbol_attribute(std::string_view name);
+
+/// "a, b or c", for a message.
+std::string alternatives(std::span<const std::string_view> words);
 
 }  // namespace ptolab

@@ -5,201 +5,141 @@
 namespace ptolab {
 namespace {
 
-Pipe copy_pipe(const Op& op, Space from, Space to, Arch arch) {
-  const bool a5 = arch == Arch::A5;
-  if (from == Space::UB && to == Space::UB) return Pipe::V;
-  if (from == Space::L1 && (to == Space::L0A || to == Space::L0B || to == Space::Bias)) return Pipe::MTE1;
-  if ((from == Space::L1 && to == Space::Scaling) || (from == Space::L0C && to == Space::L1))
-    return Pipe::FIX;
-  if (a5 && ((from == Space::L0C && to == Space::UB) || (from == Space::UB && to == Space::L1)))
-    fail_at(op.location, "{} from {} to {} crosses cores, which is supported only through a FIFO",
-            op.info->name, kSpaceSpellings[from], kSpaceSpellings[to]);
-  fail_at(op.location, "{} cannot copy from {} to {} on {}", op.info->name, kSpaceSpellings[from],
-          kSpaceSpellings[to], kArchNames[arch]);
+TypeKind kind_of(OperandRole role) {
+  return role >= OperandRole::Scalar   ? TypeKind::Scalar
+         : role == OperandRole::Window ? TypeKind::Window
+                                       : TypeKind::Tile;
 }
 
-UnitFlag unit_flag_of(const Op& op) {
-  const std::string_view name = is_matmul(op.info->tile.form) ? "accPhase" : "stPhase";
-  const std::string_view phase = op.attributes.word(name);
-  if (phase.empty() || phase == "unspecified") return UnitFlag::Off;
-  if (phase != "partial" && phase != "final")
-    fail_at(op.location, "{} must be partial or final, but is '{}'", name, phase);
-  return phase == "final" ? UnitFlag::Final : UnitFlag::Partial;
+/// The value given for operand `index` of the definition. In `ins`, only the order within each kind counts.
+Value value_for(const Op& op, const Function& function, size_t index) {
+  const std::vector<OperandDef>& wanted = op.info->operands;
+  const TypeKind kind = kind_of(wanted[index].role);
+  const size_t outs = op.info->outs();
+  if (const size_t from_end = wanted.size() - index; from_end <= outs) {
+    const Value value = op.operands[op.operands.size() - from_end];
+    return function.type_of(value).kind == kind ? value : kNoValue;
+  }
+  auto earlier = std::ranges::count(std::span(wanted).first(index), kind,
+                                    [](const OperandDef& other) { return kind_of(other.role); });
+  for (const Value value : std::span(op.operands).first(op.operands.size() - outs))
+    if (function.type_of(value).kind == kind && earlier-- == 0) return value;
+  return kNoValue;
+}
+
+[[noreturn]] void refuse_inputs(const TileOp& op) {
+  const OpDef& def = *op.def;
+  const auto ins = std::span(op.op->operands).first(op.op->operands.size() - def.outs());
+  const auto given = [&](TypeKind kind) {
+    return std::ranges::count(ins, kind, [&](Value value) { return op.function->type_of(value).kind; });
+  };
+  const auto tiles = given(TypeKind::Tile);
+  const auto scalars = given(TypeKind::Scalar);
+  op.refuse("takes {} tile(s){} and {} scalar(s) in ins(...), but has {}, {} and {} other",
+            def.source_count(), def.count(OperandRole::Scratch) > 0 ? " plus an optional scratch tile" : "",
+            def.count(OperandRole::Scalar) + def.count(OperandRole::Offset), tiles, scalars,
+            std::ssize(ins) - tiles - scalars - (def.global_use == GlobalUse::Read ? 1 : 0));
 }
 
 }  // namespace
 
-Arithmetic arithmetic_of(Formula formula) {
-  switch (formula) {
-    case Formula::Mul:
-    case Formula::Axpy:
-    case Formula::LeakyRelu: return Arithmetic::Mul;
-    case Formula::Max:
-    case Formula::Min:
-    case Formula::Relu: return Arithmetic::Max;
-    case Formula::Div:
-    case Formula::Recip: return Arithmetic::Div;
-    case Formula::Exp: return Arithmetic::Exp;
-    case Formula::Log: return Arithmetic::Log;
-    case Formula::Sqrt: return Arithmetic::Sqrt;
-    case Formula::Rsqrt: return Arithmetic::Rsqrt;
-    case Formula::ExpOfDifference: return Arithmetic::ExpOfDifference;
-    default: return Arithmetic::Add;
+TileOp::TileOp(const Op& tile_op, const Function& owner, Arch target)
+    : op(&tile_op), def(tile_op.info), function(&owner), arch(target) {
+  if (std::ssize(op->operands) < def->outs()) refuse("takes {} value(s) in outs(...)", def->outs());
+  operands.reserve(def->operands.size());
+  for (int role = 0; role < kRoles; ++role) {
+    for (size_t i = 0; i < def->operands.size(); ++i) {
+      const OperandDef& wanted = def->operands[i];
+      if (static_cast<int>(wanted.role) != role) continue;
+      const uint64_t rows = uint64_t{1} << 2 * operands.size();
+      if (const Value value = value_for(tile_op, owner, i); value != kNoValue)
+        operands.push_back(
+            {&wanted, value, &owner.type_of(value), {{.valid_sides = rows}, {.valid_sides = 2 * rows}}});
+      else if (wanted.role == OperandRole::Window)
+        refuse("needs a partition_tensor_view in {}(...)",
+               def->global_use == GlobalUse::Read ? "ins" : "outs");
+      else if (wanted.role == OperandRole::Destination)
+        refuse("needs a tile in outs(...)");
+      else if (wanted.role != OperandRole::Scratch)
+        refuse_inputs(*this);
+    }
+    starts_[role + 1] = static_cast<uint8_t>(operands.size());
   }
+  if (operands.size() != op->operands.size()) refuse_inputs(*this);
+  scalar_first = !sources().empty() && owner.type_of(op->operands[0]).kind == TypeKind::Scalar;
+  if (scalar_first && !def->scalar_may_lead) refuse("takes its tile before its scalar");
+  if (def->touch != nullptr) def->touch(*this);
 }
 
-TileOperands operands_of(const Op& op, const Function& function) {
-  const TileOpInfo& info = op.info->tile;
-  const bool has_destination = has_outs(info.form) && info.form != Form::Store;
-  const bool has_window = info.form == Form::Load || info.form == Form::Store;
-  TileOperands operands;
-  int tiles = 0;
-  int scalars = 0;
-  int others = 0;
-  for (size_t i = 0; i < op.operands.size(); ++i) {
-    const Value value = op.operands[i];
-    const TypeKind kind = function.type_of(value).kind;
-    const bool is_last = i + 1 == op.operands.size();
-    if (kind == TypeKind::Tile && has_destination && is_last) {
-      operands.destination = value;
-    } else if (kind == TypeKind::Tile) {
-      (tiles < info.sources ? operands.sources[tiles] : operands.scratch) = value;
-      ++tiles;
-    } else if (kind == TypeKind::Scalar) {
-      operands.scalar_first = operands.scalar_first || (i == 0 && info.sources > 0);
-      operands.scalars[std::min(scalars++, 1)] = value;
-    } else if (kind == TypeKind::Window && has_window && is_last == (info.form == Form::Store) &&
-               operands.window == kNoValue) {
-      operands.window = value;
-    } else {
-      ++others;
-    }
-  }
-  if (has_window && operands.window == kNoValue)
-    fail_at(op.location, "{} needs a partition_tensor_view in {}(...)", op.info->name,
-            has_destination ? "ins" : "outs");
-  if (has_destination && operands.destination == kNoValue)
-    fail_at(op.location, "{} needs one tile in outs(...)", op.info->name);
-  if (tiles < info.sources || tiles > info.sources + (info.scratch ? 1 : 0) || scalars != info.scalars ||
-      others > 0)
-    fail_at(op.location, "{} takes {} tile(s){} and {} scalar(s) in ins(...), but has {}, {} and {} other",
-            op.info->name, info.sources, info.scratch ? " plus an optional scratch tile" : "", info.scalars,
-            tiles, scalars, others);
-  if (operands.scalar_first && info.formula != Formula::Div)
-    fail_at(op.location, "{} takes its tile before its scalar", op.info->name);
-  if (info.form == Form::MatmulAccumulate)
-    std::rotate(operands.sources.begin(), operands.sources.begin() + 1, operands.sources.end());
-  return operands;
+size_t TileOp::index_of(std::string_view name) const {
+  for (size_t i = 0; i < operands.size(); ++i)
+    if (operands[i].def->name == name) return i;
+  throw InternalError(fmt::format("{} has no operand {}", def->name, name));
+}
+
+bool TileOp::may_overwrite(int index) const {
+  return index < std::ssize(sources()) && sources()[index].def->in_place == InPlace::Allowed &&
+         !scalar_first && size_of(main().element()) <= size_of(sources()[index].element());
+}
+
+bool TileOp::window_flipped() const {
+  if (window() == nullptr) return false;
+  const std::vector<int64_t>& sides = window()->type->shape;
+  const TileType& tile = main().tile();
+  return std::ranges::count(sides, 1) + 1 == std::ssize(sides) && tile.rows != tile.cols &&
+         (sides.back() == 1 ? tile.rows : tile.cols) == 1;
+}
+
+bool TileOp::uses_library_scratch() const {
+  return scratch() == nullptr && back_end().hidden_scratch != nullptr && back_end().hidden_scratch(*this);
+}
+
+LibraryFlags TileOp::library_flags() const {
+  return back_end().flags == nullptr ? LibraryFlags::None : back_end().flags(*this);
+}
+
+ScratchUse TileOp::scratch_use(const TileRef& source, const TileRef& destination) const {
+  return back_end().scratch == nullptr ? ScratchUse{} : back_end().scratch(*this, source, destination);
+}
+
+std::optional<std::string> TileOp::scratch_shortage(ScratchUse use, const TileRef& room) const {
+  const int64_t row_bytes = int64_t{room.cols} * size_of(room.element);
+  if (use.rows == 0 ? use.bytes <= room.region().run : use.rows <= room.rows && use.bytes <= row_bytes)
+    return std::nullopt;
+  return fmt::format("on {} {} overwrites {}{} bytes of scratch, but %{} has {} row(s) of {} bytes",
+                     arch == Arch::A5 ? "A5" : "A2/A3", def->name,
+                     use.rows > 0 ? fmt::format("{} row(s) of ", use.rows) : "", use.bytes,
+                     name_of(*scratch()), room.rows, row_bytes);
 }
 
 Pipe pipe_of(const Op& op, const Function& function, Arch arch) {
-  const auto space = [&](Value tile) { return function.type_of(tile).tile.space; };
-  if (op.code() == OpCode::Push) return space(op.operands[0]) == Space::UB ? Pipe::MTE3 : Pipe::FIX;
+  if (op.code() == OpCode::Tile) return TileOp(op, function, arch).variant()->pipe;
+  if (op.code() == OpCode::Push)
+    return function.type_of(op.operands[0]).tile.space == Space::UB ? Pipe::MTE3 : Pipe::FIX;
+  if (op.code() != OpCode::Pop && op.code() != OpCode::Free) return Pipe::S;
+  if (arch == Arch::A2A3) return Pipe::MTE2;
   // On A5 the data is already in place, and the library waits and signals on the consuming pipe.
-  if (op.code() == OpCode::Pop || op.code() == OpCode::Free) {
-    if (arch == Arch::A2A3) return Pipe::MTE2;
-    return op.info->name.ends_with("aic") ? Pipe::V : Pipe::MTE1;
-  }
-  if (op.code() != OpCode::Tile) return Pipe::S;
-
-  const TileOperands operands = operands_of(op, function);
-  switch (op.info->tile.form) {
-    case Form::Load: return Pipe::MTE2;
-    case Form::Store: return space(operands.sources[0]) == Space::L0C ? Pipe::FIX : Pipe::MTE3;
-    case Form::Move:
-    case Form::Extract:
-    case Form::Insert: return copy_pipe(op, space(operands.sources[0]), space(operands.destination), arch);
-    case Form::Matmul:
-    case Form::MatmulAccumulate:
-    case Form::MatmulBias: return Pipe::M;
-    case Form::Fill:
-    case Form::FillPad: return space(operands.destination) == Space::L1 ? Pipe::MTE2 : Pipe::V;
-    case Form::Iota: return arch == Arch::A2A3 && operands.scratch != kNoValue ? Pipe::V : Pipe::S;
-    case Form::GetElement:
-    case Form::SetElement: return Pipe::S;
-    default: return Pipe::V;
-  }
+  return op.info->name.ends_with("aic") ? Pipe::V : Pipe::MTE1;
 }
 
-Work work_of(const Op& op, const Function& function) {
-  const TileOpInfo& info = op.info->tile;
-  Work work{.cost_class = info.cost_class,
-            .arithmetic = arithmetic_of(info.formula),
-            .unit_flag = unit_flag_of(op),
-            .l2_bypass = op.attributes.flag("ptolab.l2_bypass"),
-            .source_count = info.sources};
-  if (info.form == Form::Load) work.global_use = GlobalUse::Read;
-  if (info.form == Form::Store) {
-    const std::string_view atomic = op.attributes.word("atomicType");
-    if (!atomic.empty() && atomic != "atomic_none" && atomic != "atomic_add")
-      fail_at(op.location, "atomicType must be atomic_none or atomic_add, but is '{}'", atomic);
-    work.global_use = atomic == "atomic_add" ? GlobalUse::AtomicAdd : GlobalUse::Write;
-  }
-  if (work.unit_flag != UnitFlag::Off && !is_matmul(info.form) &&
-      (info.sources == 0 || function.type_of(op.operands[0]).tile.space != Space::L0C))
-    fail_at(op.location, "stPhase applies only to a copy out of an acc tile");
+Work work_of(const OpDef& def) {
+  return {.cost_class = def.cost,
+          .arithmetic = def.arithmetic,
+          .global_use = def.global_use,
+          .source_count = static_cast<uint8_t>(std::min<size_t>(def.source_count(), Work().sources.size()))};
+}
+
+Work work_of(const Op& op) {
+  const Attributes& attributes = op.attributes;
+  Work work = work_of(*op.info);
+  const std::string_view phase =
+      attributes.word(work.cost_class == CostClass::Matmul ? "accPhase" : "stPhase");
+  work.unit_flag = phase == "final"     ? UnitFlag::Final
+                   : phase == "partial" ? UnitFlag::Partial
+                                        : UnitFlag::Off;
+  work.l2_bypass = attributes.flag(kBypassAttribute) || attributes.word("cache_policy") == "l2_bypass";
+  if (attributes.word("atomicType") == "atomic_add") work.global_use = GlobalUse::AtomicAdd;
   return work;
-}
-
-bool may_overwrite(const Op& op, const Function& function, int index) {
-  if ((op.info->tile.in_place >> index & 1) == 0) return false;
-  const TileOperands operands = operands_of(op, function);
-  return !operands.scalar_first && size_of(function.type_of(operands.destination).element) <=
-                                       size_of(function.type_of(operands.sources[index]).element);
-}
-
-Rounding rounding_of(const Op& op, const Function& function) {
-  constexpr EnumNames<Rounding, 6> kModes{{{"RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", "ODD"}}};
-  std::string_view mode = op.attributes.word("rmode");
-  if (mode.starts_with("CAST_")) mode.remove_prefix(5);
-  if (mode.empty()) return Rounding::NearestEven;
-  // The library's own choice (TCvt.hpp), which cuts a float off on its way to an integer.
-  if (mode == "NONE")
-    return is_float(function.type_of(op.operands[0]).element) &&
-                   !is_float(function.type_of(op.operands.back()).element)
-               ? Rounding::Truncate
-               : Rounding::NearestEven;
-  if (const auto rounding = kModes.find(mode)) return *rounding;
-  fail_at(op.location, "rmode must be NONE, RINT, ROUND, FLOOR, CEIL, TRUNC or ODD, but is '{}'", mode);
-}
-
-bool saturates(const Op& conversion) {
-  return conversion.attributes.word("satmode") == "ON" || conversion.attributes.word("sat_mode") == "ON";
-}
-
-bool applies_relu(const Op& copy) { return copy.attributes.word("reluPreMode") == "normal_relu"; }
-
-bool uses_library_scratch(const Op& op, const Function& function, Arch arch) {
-  const Form form = op.info->tile.form;
-  if (arch != Arch::A2A3 || (form != Form::RowBroadcast && form != Form::Convert && form != Form::Extract))
-    return false;
-  const TileOperands operands = operands_of(op, function);
-  if (operands.scratch != kNoValue) return false;
-  if (form == Form::RowBroadcast)
-    return function.type_of(operands.sources[1]).tile.order == Order::ColumnMajor;
-  const Type& result = function.type_of(operands.destination);
-  if (form == Form::Extract) return result.tile.space == Space::UB && size_of(result.element) == 1;
-  return is_float(function.type_of(operands.sources[0]).element) && !is_float(result.element) &&
-         size_of(result.element) <= 2;
-}
-
-bool uses_library_flags(const Op& op, const Function& function, Arch arch) {
-  if (arch != Arch::A2A3 || op.code() != OpCode::Tile) return false;
-  const TileOpInfo& info = op.info->tile;
-  const Type& last = function.type_of(op.operands.back());
-  switch (info.form) {
-    case Form::RowExpand:
-    case Form::Gather:
-    case Form::Transpose:
-    case Form::Concat:
-    case Form::Compare: return true;
-    case Form::FillPad:
-    case Form::Extract: return last.tile.space == Space::UB;
-    case Form::RowReduce: return !is_float(last.element) || info.formula == Formula::Mul;
-    case Form::Elementwise:
-      return !is_float(last.element) && (info.formula == Formula::Div || info.formula == Formula::Recip);
-    default: return false;
-  }
 }
 
 }  // namespace ptolab

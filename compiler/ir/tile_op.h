@@ -1,64 +1,148 @@
-// Reading a tile op through its row of the op table: operand roles, pipe, and what the library hides.
+// A tile op read through its definition: what each operand is for, what it touches, and on which pipe.
 #pragma once
+
+#include <bit>
 
 #include "compiler/ir/ir.h"
 
 namespace ptolab {
 
-struct TileOperands {
-  Value destination = kNoValue;
-  /// In the order of Work::sources: an accumulator comes last, although the syntax has it first.
-  std::array<Value, 3> sources{kNoValue, kNoValue, kNoValue};
-  Value scratch = kNoValue;
-  std::array<Value, 2> scalars{kNoValue, kNoValue};
-  Value window = kNoValue;
-  bool scalar_first = false;  ///< As in s / a.
+template <class Number>
+struct Shape {
+  Number rows{};
+  Number cols{};
+  bool operator==(const Shape&) const = default;
 };
 
-/// Whether the op's last operand stands in `outs(...)`.
-inline bool has_outs(Form form) { return form != Form::GetElement && form != Form::Print; }
-inline bool is_matmul(Form form) { return form >= Form::Matmul && form <= Form::MatmulBias; }
+/// How many rows or columns of an operand an op touches: the least of a constant and some valid sides.
+struct TouchedSide {
+  int most = INT32_MAX;
+  uint64_t valid_sides = 0;  ///< Bit 2i stands for the rows of operand i, and bit 2i + 1 for its columns.
 
-enum class Comparison : uint8_t { Eq, Ne, Lt, Le, Gt, Ge };
-inline constexpr EnumNames<Comparison, 6> kComparisonNames{{{"eq", "ne", "lt", "le", "gt", "ge"}}};
+  /// `Number` is an integer at run time and a formula in the compiler. `valid(i)` is operand i's valid shape.
+  template <class Number, class Valid, class Min>
+  Number evaluate(Valid&& valid, Min&& min) const {
+    const auto first_of = [&](uint64_t sides) -> Number {
+      const int bit = std::countr_zero(sides);
+      return bit % 2 == 0 ? valid(bit / 2).rows : valid(bit / 2).cols;
+    };
+    if (valid_sides == 0) return Number(most);
+    Number least = first_of(valid_sides);
+    for (uint64_t rest = valid_sides & (valid_sides - 1); rest != 0; rest &= rest - 1)
+      least = min(least, first_of(rest));
+    return most == INT32_MAX ? least : min(least, Number(most));
+  }
+};
 
-/// Throws InputError unless the operands are those that the table asks for.
-TileOperands operands_of(const Op& op, const Function& function);
+struct TileOperand {
+  const OperandDef* def = nullptr;
+  Value value = kNoValue;
+  const Type* type = nullptr;
+  Shape<TouchedSide> touched;
 
-/// For any op that runs on a pipe. Throws InputError if the target has no path between its memories.
+  const TileType& tile() const { return type->tile; }
+  Element element() const { return type->element; }
+  template <class Number, class Valid, class Min>
+  Shape<Number> touched_shape(Valid&& valid, Min&& min) const {
+    return {touched.rows.evaluate<Number>(valid, min), touched.cols.evaluate<Number>(valid, min)};
+  }
+};
+
+/// It points into the op and its function, which must not change meanwhile.
+class TileOp {
+ public:
+  TileOp() = default;
+  /// Throws InputError unless the operands are of the kinds that the definition asks for.
+  TileOp(const Op& tile_op, const Function& owner, Arch target);
+
+  /// The operand that the definition calls so.
+  TileOperand& operator[](std::string_view name) { return operands[index_of(name)]; }
+  const TileOperand& operator[](std::string_view name) const { return operands[index_of(name)]; }
+  /// In the order of Work::sources: an accumulator comes last, although the syntax has it first.
+  std::span<const TileOperand> sources() const {
+    return between(OperandRole::Source, OperandRole::Accumulator);
+  }
+  std::span<const TileOperand> destinations() const { return with(OperandRole::Destination); }
+  std::span<const TileOperand> scalars() const { return with(OperandRole::Scalar); }
+  std::span<const TileOperand> offsets() const { return with(OperandRole::Offset); }
+  /// Null if there is none.
+  const TileOperand* window() const { return first_with(OperandRole::Window); }
+  const TileOperand* scratch() const { return first_with(OperandRole::Scratch); }
+  /// The first destination, or else the first source. Nothing at all is touched if its shape is empty.
+  const TileOperand& main() const { return destinations().empty() ? operands[0] : destinations()[0]; }
+
+  const BackEnd& back_end() const { return def->on(arch); }
+  /// Null if the op cannot run on its operands' memories.
+  const OpVariant* variant() const;
+  /// Whether the destination may start at the first byte of source `index`, given equal rows.
+  bool may_overwrite(int index) const;
+  /// A column tile meets a row window, or the reverse, so the window counts as transposed.
+  bool window_flipped() const;
+  /// Whether the library call overwrites the scratch bytes at the top of UB.
+  bool uses_library_scratch() const;
+  LibraryFlags library_flags() const;
+  ScratchUse scratch_use(const TileRef& source, const TileRef& destination) const;
+  /// Says what the op needs and what its scratch tile has, if `room` is too small. Otherwise nothing.
+  std::optional<std::string> scratch_shortage(ScratchUse use, const TileRef& room) const;
+
+  const std::string& name_of(const TileOperand& operand) const {
+    return function->values[operand.value].name;
+  }
+  /// Throws an InputError at the op that starts with its name.
+  template <class... Args>
+  [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
+    fail_at(op->location, "{} {}", def->name, fmt::format(format, std::forward<Args>(args)...));
+  }
+  void require_same_element(const TileOperand& x, const TileOperand& y) const;
+  void require_same_size(const TileOperand& x, const TileOperand& y) const;
+  void require_integers(const TileOperand& operand) const;
+
+  const Op* op = nullptr;
+  const OpDef* def = nullptr;
+  const Function* function = nullptr;
+  Arch arch = Arch::A2A3;
+  std::vector<TileOperand> operands;  ///< Ordered by role.
+  bool scalar_first = false;          ///< As in s / a.
+
+ private:
+  size_t index_of(std::string_view name) const;
+  std::span<const TileOperand> between(OperandRole first, OperandRole last) const {
+    return {operands.data() + starts_[static_cast<int>(first)],
+            operands.data() + starts_[static_cast<int>(last) + 1]};
+  }
+  std::span<const TileOperand> with(OperandRole role) const { return between(role, role); }
+  const TileOperand* first_with(OperandRole role) const {
+    return with(role).empty() ? nullptr : with(role).data();
+  }
+
+  static constexpr int kRoles = static_cast<int>(OperandRole::Offset) + 1;
+  std::array<uint8_t, kRoles + 1> starts_{};
+};
+
+/// For any op that runs on a pipe and has been verified.
 Pipe pipe_of(const Op& op, const Function& function, Arch arch);
 
-/// On a store: no other execution of a store so marked touches its bytes, so they need no order among
-/// themselves. Likewise on the loads that fill a boxed tile one line at a time.
-inline constexpr std::string_view kApartAttribute = "ptolab.apart";
+/// The parts of a tile op's Work that its definition gives, and those that its attributes add.
+Work work_of(const OpDef& def);
+Work work_of(const Op& op);
 
-/// The longest stride in GM, in elements, with which one load can fill several lines of a boxed tile in L1.
-inline int64_t most_l1_stride(Arch arch) { return arch == Arch::A2A3 ? UINT16_MAX : INT64_MAX; }
-
-Arithmetic arithmetic_of(Formula formula);
-
-/// The parts of a tile op's Work that do not depend on addresses or shapes.
-Work work_of(const Op& op, const Function& function);
-
-/// Whether the destination may start at the first byte of source `index`, given equal rows.
-bool may_overwrite(const Op& op, const Function& function, int index);
-
-/// The rounding of a conversion.
-Rounding rounding_of(const Op& op, const Function& function);
-bool saturates(const Op& conversion);
-/// Whether a copy out of an accumulator sets negative values to zero.
-bool applies_relu(const Op& copy);
-
-/// Whether the library call overwrites the scratch bytes at the top of UB.
-bool uses_library_scratch(const Op& op, const Function& function, Arch arch);
-
-/// Whether the library call itself sets and awaits flags to or from S. They have this id.
-bool uses_library_flags(const Op& op, const Function& function, Arch arch);
+/// The flags that the library's calls use themselves have this id.
 inline constexpr int kLibraryEventId = 0;
 
 /// Whether a flag is one that such a call may use.
 inline bool is_library_flag(Pipe from, Pipe to, int id) {
   return id == kLibraryEventId && (from == Pipe::S || to == Pipe::S);
 }
+
+// What the families of ops offer to other code.
+
+/// The longest stride in GM, in elements, with which one load can fill several lines of a boxed tile in L1.
+inline int64_t most_l1_stride(Arch arch) { return op_named("pto.tload").on(arch).most_boxed_stride; }
+/// Whether a copy out of an accumulator sets negative values to zero.
+bool applies_relu(const Op& copy);
+Rounding rounding_of(const TileOp& conversion);
+bool saturates(const Op& conversion);
+enum class Comparison : uint8_t { Eq, Ne, Lt, Le, Gt, Ge };
+Comparison comparison_of(const Op& comparison);
 
 }  // namespace ptolab

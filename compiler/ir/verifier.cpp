@@ -1,6 +1,6 @@
 #include "compiler/ir/verifier.h"
 
-#include "compiler/ir/tile_op.h"
+#include <algorithm>
 
 namespace ptolab {
 namespace {
@@ -92,6 +92,7 @@ class Verifier {
         verify_op(op);
         continue;
       }
+      verify_attributes(op);
       if (op.code() != terminator || &op != &block.ops.back())
         fail_at(op.location, "{} cannot stand here", op.info->name);
       count = op.operands.size();
@@ -130,9 +131,6 @@ class Verifier {
       if (type(value).shape.size() != rank)
         fail_at(op.location, "{} lists {} dimension(s), but {} has {}", op.info->name, rank,
                 to_string(type(value)), type(value).shape.size());
-    const std::string_view layout = op.attributes.word("layout");
-    if (!layout.empty() && layout != "nd" && layout != "dn")
-      fail_at(op.location, "unsupported GM layout '{}'; nd and dn are supported", layout);
   }
 
   void verify_alias(const Op& op) const {
@@ -154,7 +152,8 @@ class Verifier {
   }
 
   void verify_op(const Op& op) {
-    std::string_view kinds = op.info->operands;
+    verify_attributes(op);
+    std::string_view kinds = op.info->kinds;
     if (kinds.ends_with('*')) kinds.remove_suffix(1);
     for (size_t i = 0; i < op.operands.size() && !kinds.empty(); ++i)
       require(op, op.operands[i], kinds[std::min(i, kinds.size() - 1)]);

@@ -4,11 +4,12 @@
 
 namespace ptolab {
 
-/// Throws InputError at the first op that breaks a rule of the IR on `arch`: structure, operand kinds,
-/// tile types, and the memories and element types of tile ops.
+/// Throws InputError at the first op that breaks a rule of the IR on `arch`: structure, attributes, operand
+/// kinds, tile types, and the memories and element types of tile ops.
 void verify(const Function& function, Arch arch);
 
-/// The part of the above that concerns one tile op.
+/// The parts of the above that hold one op to its definition.
+void verify_attributes(const Op& op);
 void verify_tile_op(const Op& op, const Function& function, Arch arch);
 
 }  // namespace ptolab

@@ -159,7 +159,7 @@ class Rotator {
   int choose_depth(int index, const std::map<int, unsigned>& streamed, int inner_copies) const {
     const Scope& loop = timeline_.scopes[index];
     if (streamed.empty()) return 1;
-    const IterationCost cost = estimate_iteration(timeline_, function_, chip_, index);
+    const IterationCost cost = estimate_iteration(timeline_, chip_, index);
     const double busiest = *std::max_element(cost.busy.begin(), cost.busy.end());
     PerSpace<double> round_trip{};
     for (const auto& [buffer, pipes] : streamed) {

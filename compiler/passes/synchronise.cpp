@@ -15,8 +15,10 @@ namespace {
 void insert_with_ids(const std::vector<Edge>& planned, const Timeline& timeline, Program& program,
                      const Chip& chip, int id_limit) {
   Function& function = program.function;
-  UsableIds ids{id_limit, any_op(function.body,
-                                 [&](const Op& op) { return uses_library_flags(op, function, chip.arch); })};
+  UsableIds ids{id_limit, any_op(function.body, [&](const Op& op) {
+                  return op.code() == OpCode::Tile &&
+                         TileOp(op, function, chip.arch).library_flags() != LibraryFlags::None;
+                })};
   std::vector<Edge> edges;
   // One id less for a pair of pipes costs less than full barriers in place of its replies.
   for (bool again = true; std::exchange(again, false);) {

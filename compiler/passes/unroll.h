@@ -6,10 +6,6 @@
 
 namespace ptolab {
 
-/// On an allocation: buffers with equal `kRotation` and different `kSlot` must not share bytes.
-inline constexpr std::string_view kRotation = "ptolab.rotation";
-inline constexpr std::string_view kSlot = "ptolab.slot";
-
 struct Unrolling {
   int copies = 1;
   Range trips;

@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "compiler/ir/strings.h"
-#include "compiler/ir/tile_op.h"
 #include "compiler/text/syntax.h"
 
 namespace ptolab {
@@ -225,14 +224,15 @@ class FunctionPrinter {
   void tile_op(const Op& op) {
     Attributes inner;
     Attributes trailing = op.attributes;
-    for (const std::string_view key : {"rmode", "satmode", "sat_mode", "cmpMode", "isBinary"}) {
-      if (const std::string* text = trailing.find(key)) inner.set(key, *text);
-      trailing.erase(key);
+    for (const AttributeDef& attribute : op.info->attributes) {
+      if (!attribute.inside_ins) continue;
+      if (const std::string* text = trailing.find(attribute.name)) inner.set(attribute.name, *text);
+      trailing.erase(attribute.name);
     }
     const Values operands = op.operands;
-    const bool outs = has_outs(op.info->tile.form);
-    write(" ins({})", typed(operands.first(operands.size() - (outs ? 1 : 0)), inner));
-    if (outs) write(" outs({})", typed(operands.last(1)));
+    const size_t outs = op.info->outs();
+    write(" ins({})", typed(operands.first(operands.size() - outs), inner));
+    if (outs > 0) write(" outs({})", typed(operands.last(outs)));
     if (!op.results.empty()) write(" outs : {}", types(op.results));
     out_ += dictionary(trailing);
   }

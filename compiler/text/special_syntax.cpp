@@ -1,6 +1,6 @@
-// The ops whose syntax the op table cannot express.
+// The ops whose syntax a definition cannot express.
 #include "compiler/ir/strings.h"
-#include "compiler/ir/tile_op.h"
+#include "compiler/ir/verifier.h"
 #include "compiler/text/body_parser.h"
 #include "compiler/text/literal.h"
 #include "compiler/text/syntax.h"
@@ -149,20 +149,19 @@ void BodyParser::parse_tile_op(Op& op, std::vector<Type>& results) {
     in_.expect(keyword);
     in_.expect("(");
     typed_operands(op);
-    if (op.attributes.find("maskPattern") != nullptr)
-      fail_at(op.location, "unsupported op: the mask form of {}", op.info->name);
     attributes(op);
     in_.expect(")");
   };
   group("ins");
-  if (has_outs(op.info->tile.form)) {
-    const size_t inputs = op.operands.size();
+  // An unsupported attribute may stand for another form of the op, with other operands.
+  verify_attributes(op);
+  if (const size_t inputs = op.operands.size(), outs = op.info->outs(); outs > 0) {
     group("outs");
-    if (op.operands.size() != inputs + 1)
-      fail_at(op.location, "{} takes 1 value in outs(...), but has {}", op.info->name,
+    if (op.operands.size() != inputs + outs)
+      fail_at(op.location, "{} takes {} value(s) in outs(...), but has {}", op.info->name, outs,
               op.operands.size() - inputs);
   }
-  if (op.info->tile.form == Form::GetElement) {
+  if (op.info->has_result) {
     in_.expect("outs");
     in_.expect(":");
     results.push_back(type());

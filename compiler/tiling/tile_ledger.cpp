@@ -23,23 +23,21 @@ TileRef reference_to(const TileForm& form, TileSize size, int64_t address) {
 
 /// With its operands where placement tries to put them: in different banks.
 Work work_for(const TileLedger::Entry& entry, TileSize size, const Chip& chip, const DimensionValues& hints) {
-  const TileOpInfo& info = entry.op->tile;
-  Work work{
-      .cost_class = info.cost_class, .arithmetic = arithmetic_of(info.formula), .source_count = info.sources};
+  Work work = work_of(*entry.op);
+  const CostClass cost = work.cost_class;
   const bool by_rows =
-      info.form == Form::RowBroadcast || info.form == Form::RowExpand || info.form == Form::RowReduce;
+      cost == CostClass::RowBroadcast || cost == CostClass::RowExpand || cost == CostClass::RowReduce;
   for (size_t i = 0; i < entry.operands.size(); ++i) {
     const bool is_last = i + 1 == entry.operands.size();
-    TileRef& tile = i < info.sources ? work.sources[i] : is_last ? work.destination : work.scratch;
+    TileRef& tile = i < work.source_count ? work.sources[i] : is_last ? work.destination : work.scratch;
     const int64_t address =
         is_last ? chip.vector.bank_bytes : static_cast<int64_t>(i) * chip.ub_bank_period / 2;
     tile = reference_to(entry.operands[i], size, address);
     if (by_rows && entry.operands[i].outline.cols != Side::Cols) tile = transposed(tile);
   }
-  if (info.form != Form::Load && info.form != Form::Store) return work;
-  const TileRef& tile = info.form == Form::Load ? work.destination : work.sources[0];
+  if (work.global_use == GlobalUse::None) return work;
+  const TileRef& tile = work.global_use == GlobalUse::Read ? work.destination : work.sources[0];
   const int64_t bytes = size_of(tile.element);
-  work.global_use = info.form == Form::Load ? GlobalUse::Read : GlobalUse::Write;
   work.global = {.element = tile.element,
                  .rows = tile.rows,
                  .cols = tile.cols,
@@ -81,9 +79,9 @@ void TileLedger::note_use(int tile, Pipe pipe, bool overwritable) {
 
 void TileLedger::note_op(const Entry& entry) {
   ++clock_;
-  const Form form = entry.op->tile.form;
-  uses_hidden_scratch_ = uses_hidden_scratch_ || form == Form::RowBroadcast ||
-                         (form == Form::Convert && !is_float(entry.operands.back().element));
+  const CostClass cost = entry.op->cost;
+  uses_hidden_scratch_ = uses_hidden_scratch_ || cost == CostClass::RowBroadcast ||
+                         (cost == CostClass::Convert && !is_float(entry.operands.back().element));
   note_cost(entry);
 }
 

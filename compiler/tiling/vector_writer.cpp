@@ -40,7 +40,7 @@ void VectorWriter::note(std::string_view name, const std::vector<Tile>& operands
                                             : Pipe::V;
   for (const Tile& tile : operands) {
     if (tile.is_scalar()) continue;
-    const bool overwritable = (entry.op->tile.in_place >> entry.operands.size() & 1) != 0 &&
+    const bool overwritable = entry.op->operands[entry.operands.size()].in_place == InPlace::Allowed &&
                               &tile != &operands.back() && tile.form == operands.back().form;
     ledger.note_use(tile.record, pipe, overwritable);
     entry.operands.push_back(pipe == Pipe::S ? TileForm{kSingle, tile.element()} : tile.form);

@@ -55,13 +55,11 @@ void fill_row(const KernelSource& source, const SurveyOptions& options, SurveyRo
   row.auto_us = time_of(tuned);
   row.tile_ops = plain.tile_ops;
   row.tile_ops_executed = plain.tile_ops_executed;
-  const auto has = [&](OpCode scalar, Form tile) {
-    return any_op(source.kernel,
-                  [&](const Op& op) { return op.code() == scalar || op.info->tile.form == tile; });
+  const auto has = [&](GlobalUse use) {
+    return any_op(source.kernel, [&](const Op& op) { return op.info->global_use == use; });
   };
   row.works = plain.timing && tuned.timing && (plain.read_global || plain.wrote_global) &&
-              (plain.read_global || !has(OpCode::LoadScalar, Form::Load)) &&
-              (plain.wrote_global || !has(OpCode::StoreScalar, Form::Store));
+              (plain.read_global || !has(GlobalUse::Read)) && (plain.wrote_global || !has(GlobalUse::Write));
   row.loads_and_stores = row.works && plain.read_global && plain.wrote_global;
   row.same_values =
       std::equal(plain.outputs.begin(), plain.outputs.end(), tuned.outputs.begin(), tuned.outputs.end(),

@@ -81,7 +81,10 @@ std::string launcher_of(const Executable& executable, const Arguments& arguments
 /// A hint to the cache changes no value, and the library cannot express it.
 Compiled without_cache_hints(Compiled compiled) {
   for (Program& program : compiled.kernel.programs)
-    walk(program.function.body, [](Op& op) { op.attributes.erase("ptolab.l2_bypass"); });
+    walk(program.function.body, [](Op& op) {
+      op.attributes.erase(kBypassAttribute);
+      op.attributes.erase("cache_policy");
+    });
   return compiled;
 }
 
@@ -142,7 +145,7 @@ class CpuDevice final : public Device {
   /// Whether optimising, which takes seconds, is likely to save more than that.
   static bool is_long_run(const Kernel& kernel, const RunResult& counts) {
     constexpr int64_t kLong = 10'000;
-    const bool multiplies = any_op(kernel, [](const Op& op) { return is_matmul(op.info->tile.form); });
+    const bool multiplies = any_op(kernel, [](const Op& op) { return op.info->cost == CostClass::Matmul; });
     return multiplies || counts.instructions > kLong;
   }
 

@@ -18,8 +18,10 @@ VectorOp op_of(Arithmetic arithmetic) {
     case Arithmetic::Exp: return VectorOp::Exp;
     case Arithmetic::Log: return VectorOp::Log;
     case Arithmetic::Sqrt: return VectorOp::Sqrt;
-    default: return VectorOp::Add;
+    case Arithmetic::Add:
+    case Arithmetic::ExpOfDifference: break;
   }
+  return VectorOp::Add;
 }
 
 class Expansion {
@@ -50,7 +52,11 @@ class Expansion {
         break;
       case CostClass::Iota: iota(); break;
       case CostClass::Select: select(); break;
-      default: copy(); break;
+      case CostClass::Move:
+      case CostClass::Convert: copy(); break;
+      case CostClass::None:
+      case CostClass::Matmul:
+      case CostClass::ScalarAccess: break;  // No work of the vector unit.
     }
     return sequence_.finish();
   }

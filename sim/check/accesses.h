@@ -30,10 +30,11 @@ void for_each_tile_access(const ExecutedOp& op, const Chip& chip, Moment moment,
   const auto tile = [&](TileRole role, const TileRef& ref) {
     if (!ref.empty()) visit(role, ref.space, ref.region(), touch);
   };
-  for (int i = 0; i < work.source_count; ++i) tile(TileRole::Source, work.sources[i]);
-  if (op.traits->formula == Formula::Axpy) tile(TileRole::Source, work.destination);
+  for (int i = 0; i < op.source_count(); ++i) tile(TileRole::Source, op.source(i));
+  for (int i = 0; i < op.destination_count(); ++i)
+    if (op.updates(i)) tile(TileRole::Source, op.destination(i));
   touch.use = Use::Write;
-  tile(TileRole::Destination, work.destination);
+  for (int i = 0; i < op.destination_count(); ++i) tile(TileRole::Destination, op.destination(i));
   tile(TileRole::Scratch, work.scratch);
   if (op.traits->library_scratch && !work.destination.empty() && chip.library_scratch_bytes > 0) {
     touch.library_scratch = true;

@@ -36,6 +36,13 @@ bool in_step(const TileRef& to, const TileRef& from) {
   return size_of(to.element) < size_of(from.element) ? last_to <= last_from : last_to == last_from;
 }
 
+bool is_table(const ExecutedOp& op, const Region& region) {
+  const std::span<const TileOperand> sources = op.traits->tile.sources();
+  for (int i = 0; i < std::min<int>(op.source_count(), sources.size()); ++i)
+    if (sources[i].def->is_table && region == op.source(i).region()) return true;
+  return false;
+}
+
 }  // namespace
 
 MemoryChecker::MemoryChecker(RunState& run, bool ideal)
@@ -78,9 +85,7 @@ void MemoryChecker::check(const ExecutedOp& op, Moment moment, const Clock& know
         const bool remote = role == TileRole::Destination && op.remote_subblock >= 0;
         Shadow& shadow =
             shadow_of(remote ? peer_of(moment.core, op.remote_subblock) : moment.core).spaces[space];
-        // A gather may read any of its table, but need not read all of it.
-        const bool reads_all = role == TileRole::Source &&
-                               !(op.traits->form == Form::Gather && region == op.work.sources[0].region());
+        const bool reads_all = role == TileRole::Source && !is_table(op, region);
         shadow.update(
             region, role != TileRole::Source && !touch.marker, [&](int64_t address, History& history) {
               const auto place = [&] { return fmt::format("byte {} of {}", address, kSpaceNames[space]); };
@@ -104,7 +109,7 @@ void MemoryChecker::check(const ExecutedOp& op, Moment moment, const Clock& know
       });
   if (op.work.global_use != GlobalUse::None)
     check_global(op, moment, known);
-  else if (op.pipe == Pipe::V || op.traits->form == Form::MatmulAccumulate)
+  else if (op.pipe == Pipe::V || op.pipe == Pipe::M)
     check_overlap(op);
 }
 
@@ -132,34 +137,34 @@ void MemoryChecker::check_global(const ExecutedOp& op, Moment moment, const Cloc
 
 void MemoryChecker::check_overlap(const ExecutedOp& op) {
   const Work& work = op.work;
-  const Form form = op.traits->form;
+  const TileOp& tile = op.traits->tile;
   const auto report = [&](std::string_view problem) {
     run_.record.log.add(FaultKind::Overlap, op.site, nullptr, false,
                         [&] { return fmt::format("{} {}", op.site->name, problem); });
   };
-  if (form == Form::MatmulAccumulate) {
-    if (chip_.arch == Arch::A2A3 && work.sources[2] != work.destination)
-      report("adds to its destination on A2/A3, so its accumulator must be the same storage");
-    return;
-  }
-  // For these, running in place is unwise, but no source says that it fails.
-  const bool tolerated =
-      form == Form::ColReduce || form == Form::Compare || op.traits->formula == Formula::Axpy;
-  for (int i = 0; i < work.source_count; ++i) {
-    const TileRef& source = work.sources[i];
-    if (share_bytes(work.scratch, source)) report("overwrites its scratch tile, which overlaps a source");
-    if (!share_bytes(work.destination, source)) continue;
-    // PyPTO writes a slice that keeps its pitch as a copy of each element onto itself.
-    if (form == Form::Extract && work.destination.region() == source.region() &&
-        in_step(work.destination, source))
+  for (int i = 0; i < op.source_count(); ++i) {
+    const TileRef& source = op.source(i);
+    const OperandDef& operand = *tile.sources()[i].def;
+    if (operand.role == OperandRole::Accumulator) {
+      if (chip_.arch == Arch::A2A3 && source != work.destination)
+        report("adds to its destination on A2/A3, so its accumulator must be the same storage");
       continue;
-    if ((op.traits->in_place >> i & 1) == 0 && !tolerated && !(form == Form::Select && i > 0))
-      report(fmt::format("cannot run in place, but its destination overlaps source {}", i + 1));
-    else if (!tolerated && !in_step(work.destination, source))
-      report(fmt::format("has a destination that overlaps source {} only in part", i + 1));
+    }
+    if (share_bytes(work.scratch, source)) report("overwrites its scratch tile, which overlaps a source");
+    for (int j = 0; j < op.destination_count() && operand.in_place != InPlace::Tolerated; ++j) {
+      const TileRef& destination = op.destination(j);
+      if (!share_bytes(destination, source)) continue;
+      const bool onto_itself = destination.region() == source.region() && in_step(destination, source);
+      if (!tile.may_overwrite(i) && operand.in_place != InPlace::InStep &&
+          !(operand.in_place == InPlace::OntoItself && onto_itself))
+        report(fmt::format("cannot run in place, but its destination overlaps source {}", i + 1));
+      else if (!in_step(destination, source))
+        report(fmt::format("has a destination that overlaps source {} only in part", i + 1));
+    }
   }
-  if (share_bytes(work.scratch, work.destination))
-    report("overwrites its scratch tile, which overlaps its destination");
+  for (int j = 0; j < op.destination_count(); ++j)
+    if (share_bytes(work.scratch, op.destination(j)))
+      report("overwrites its scratch tile, which overlaps its destination");
 }
 
 }  // namespace ptolab

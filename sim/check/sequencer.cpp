@@ -149,7 +149,7 @@ void Sequencer::set_flag(const ExecutedOp& op) {
 bool Sequencer::try_work(const ExecutedOp& op) {
   const bool unit_flags = op.work.unit_flag != UnitFlag::Off;
   if (unit_flags && !pass_unit_flags(op)) return false;
-  if (op.traits->library_flags) check_library_flags(op);
+  if (op.traits->library_flags != LibraryFlags::None) check_library_flags(op);
   const Moment moment{number_, ++started_[op.pipe], op.pipe};
   if (unit_flags) {
     // Unit flags order the accumulator's bytes alone, so what they tell is not kept for later ops.
@@ -194,8 +194,7 @@ void Sequencer::check_library_flags(const ExecutedOp& op) {
     for (const auto& [from, to] : {std::pair(pipe, Pipe::S), std::pair(Pipe::S, pipe)}) {
       const Flag& ours = flag(from, to, kLibraryEventId);
       const bool used =
-          pipe == Pipe::V ||
-          (from == Pipe::MTE2 && (op.traits->form == Form::Concat || op.traits->form == Form::Compare));
+          pipe == Pipe::V || (from == Pipe::MTE2 && op.traits->library_flags == LibraryFlags::WithVAndMte2);
       if (ours.pending == 0 || !used) continue;
       run_.record.log.add(
           FaultKind::Flag, op.site, ours.set_at, false, [&, name = flag_name(from, to, kLibraryEventId)] {

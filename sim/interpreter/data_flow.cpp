@@ -1,6 +1,7 @@
 #include "sim/interpreter/data_flow.h"
 
-#include "compiler/ir/tile_op.h"
+#include <algorithm>
+#include <utility>
 
 namespace ptolab {
 namespace {
@@ -53,16 +54,12 @@ class ValueGraph {
 
 /// Whether operand `index` only supplies data, or is passed on to a result.
 bool is_plain_data(const Op& op, size_t index) {
-  const Form form = op.info->tile.form;
   switch (op.code()) {
     case OpCode::For: return index >= 3;
     case OpCode::Yield:
     case OpCode::Return: return true;
     case OpCode::StoreScalar: return index == 0;
-    case OpCode::Tile:
-      return form == Form::SetElement
-                 ? index == 1
-                 : form != Form::Extract && form != Form::Insert && form != Form::GetElement;
+    case OpCode::Tile: return op.info->operands[index].role != OperandRole::Offset;
     default: return op.code() <= OpCode::Select && (op.code() < OpCode::DivSI || op.code() > OpCode::RemUI);
   }
 }
@@ -91,7 +88,7 @@ std::vector<bool> parameters_behind(const Kernel& kernel, Value (*operand_of)(co
 
 std::vector<bool> written_parameters(const Kernel& kernel) {
   return parameters_behind(kernel, [](const Op& op) {
-    return op.code() == OpCode::StoreScalar || op.info->tile.form == Form::Store ? op.operands[1] : kNoValue;
+    return op.info->global_use == GlobalUse::Write ? op.operands[1] : kNoValue;
   });
 }
 
@@ -137,8 +134,7 @@ bool depends_on_computed_data(const Kernel& kernel, const std::vector<bool>& wri
       if (written[program.parameters[i]]) seeds.push_back(body.arguments[i]);
     const std::vector<bool> into_written = graph.made_from(std::exchange(seeds, {}));
     walk(body, [&](const Op& op) {
-      if (op.info->tile.form == Form::GetElement ||
-          (op.code() == OpCode::LoadScalar && into_written[op.operands[0]]))
+      if (op.info->has_result || (op.code() == OpCode::LoadScalar && into_written[op.operands[0]]))
         seeds.push_back(op.results[0]);
     });
     const std::vector<bool> computed = graph.made_from(std::move(seeds));

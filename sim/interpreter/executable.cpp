@@ -7,26 +7,6 @@
 namespace ptolab {
 namespace {
 
-OpTraits traits_of(const Op& op, const Function& function, const TileOperands& operands, Arch arch) {
-  const TileOpInfo& info = op.info->tile;
-  const Attributes& attributes = op.attributes;
-  OpTraits traits{.form = info.form,
-                  .formula = info.formula,
-                  .rounding = info.form == Form::Convert ? rounding_of(op, function) : Rounding::NearestEven,
-                  .comparison = kComparisonNames.find(attributes.word("cmpMode")).value_or(Comparison::Eq),
-                  .scalar_first = operands.scalar_first,
-                  .saturate = saturates(op),
-                  .relu = applies_relu(op),
-                  .descending = attributes.flag("descending"),
-                  .library_scratch = uses_library_scratch(op, function, arch),
-                  .library_flags = uses_library_flags(op, function, arch)};
-  if (operands.destination != kNoValue) traits.pad = function.type_of(operands.destination).tile.pad;
-  for (int i = 0; i < info.scalars; ++i)
-    traits.scalar_elements[i] = function.type_of(operands.scalars[i]).element;
-  for (int i = 0; i < info.sources; ++i) traits.in_place |= may_overwrite(op, function, i) ? 1 << i : 0;
-  return traits;
-}
-
 class Decoder {
  public:
   Decoder(Executable& executable, const Program& program)
@@ -194,21 +174,20 @@ class Decoder {
       }
     }
     if (code == OpCode::Tile) {
-      decoded.operands = operands_of(op, function_);
-      decoded.rule = touch_rule_of(op, function_);
-      decoded.work = work_of(op, function_);
-      decoded.traits = traits_of(op, function_, decoded.operands, arch);
+      OpTraits& traits = decoded.traits;
+      traits.tile = TileOp(op, function_, arch);
+      traits.relu = applies_relu(op);
+      traits.library_scratch = traits.tile.uses_library_scratch();
+      traits.library_flags = traits.tile.library_flags();
+      decoded.work = work_of(op);
+      decoded.window_flipped = traits.tile.window_flipped();
       emit(StepCode::Tile, op, 0, &decoded);
     } else if (code == OpCode::Partition) {
       emit(StepCode::Partition, op, static_cast<uint32_t>(op.operands.size() / 2), &decoded);
     } else if (op.synchronises()) {
       emit(StepCode::Flag, op, 0, &decoded);
     } else {
-      if (code >= OpCode::Push && code <= OpCode::Free) {
-        decoded.fifo = fifos_.of(op);
-        if (code == OpCode::Push) decoded.traits.form = arch == Arch::A5 ? Form::Move : Form::Store;
-        if (code == OpCode::Pop && arch != Arch::A5) decoded.traits.form = Form::Load;
-      }
+      if (code >= OpCode::Push && code <= OpCode::Free) decoded.fifo = fifos_.of(op);
       if (code >= OpCode::CrossSet && code <= OpCode::GridBarrier) {
         decoded.scope = signal_scope_of(op, kernel_);
         executable_.couples_blocks |=

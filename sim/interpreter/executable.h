@@ -4,7 +4,6 @@
 #include <deque>
 
 #include "compiler/ir/fifo.h"
-#include "compiler/ir/touched.h"
 #include "models/chip.h"
 #include "sim/executed_op.h"
 
@@ -18,9 +17,8 @@ struct DecodedOp {
   Pipe pipe = Pipe::S;
   SignalScope scope = SignalScope::CubeVector;
   OpTraits traits;
-  TouchRule rule;
-  TileOperands operands;
   Work work;
+  bool window_flipped = false;
   TileRef storage;  ///< Of a tile that the op defines, with the valid shape of its type.
   Fifo fifo;
   int64_t least_steps = 0;  ///< A lower bound for one iteration of a loop.

@@ -103,11 +103,11 @@ bool Interpreter::check_global(const DecodedOp& decoded, const GlobalRef& global
 }
 
 bool Interpreter::place_window(const DecodedOp& decoded, Shape<int64_t> shape, ExecutedOp& out) {
-  const Value value = decoded.operands.window;
+  const Value value = decoded.traits.tile.window()->value;
   const Window& part = window(value);
   GlobalRef& global = out.work.global = part.global;
   Shape<int64_t> room = part.room;
-  if (decoded.rule.window_flipped) {
+  if (decoded.window_flipped) {
     global.row_rank = 1;
     const GlobalRef::Dimension rows = global.row_dimensions[0];
     global.row_dimensions[0] = {global.cols, global.col_stride};
@@ -116,9 +116,7 @@ bool Interpreter::place_window(const DecodedOp& decoded, Shape<int64_t> shape, E
   }
   global.rows = shape.rows;
   global.cols = shape.cols;
-  const Value tile =
-      decoded.rule.form == Form::Load ? decoded.operands.destination : decoded.operands.sources[0];
-  out.global_taint = taints_[value] | taints_[tile];
+  out.global_taint = taints_[value] | taints_[decoded.traits.tile.main().value];
   if (shape.rows > room.rows || shape.cols > room.cols)
     fault(FaultKind::Bounds, decoded, out.global_taint, [&] {
       return fmt::format(
@@ -147,7 +145,7 @@ void Interpreter::access_scalar(const DecodedOp& decoded) {
   if (!check_global(decoded, global, out.global_taint)) return;
 
   out.work.cost_class = CostClass::ScalarAccess;
-  out.work.global_use = load ? GlobalUse::Read : GlobalUse::Write;
+  out.work.global_use = op.info->global_use;
   out.work.global = global;
   note_work(decoded, out.work);
   run_.memory.note_extent(global.buffer, global.offset + size);

@@ -81,6 +81,9 @@ class Interpreter final : public InstructionStream {
   void subview(const DecodedOp& decoded);
   void select_slot(const DecodedOp& decoded);
   void run_tile_op(const DecodedOp& decoded, ExecutedOp& out);
+  /// Where in the tile the op's offsets lead.
+  Shape<int64_t> offset_into(const TileOp& op, Value tile);
+  bool place_tiles(const DecodedOp& decoded, ExecutedOp& out);
   bool place_window(const DecodedOp& decoded, Shape<int64_t> shape, ExecutedOp& out);
   bool place_tile(const DecodedOp& decoded, Value tile, Shape<int64_t> shape, Shape<int64_t> offset,
                   Taint offset_taint, TileRef& out);

@@ -1,4 +1,3 @@
-#include "compiler/ir/scratch.h"
 #include "sim/interpreter/interpreter.h"
 
 namespace ptolab {
@@ -111,87 +110,100 @@ void Interpreter::note_work(const DecodedOp& decoded, const Work& work) {
   record.wrote_global |= work.global_use > GlobalUse::Read;
 }
 
+Shape<int64_t> Interpreter::offset_into(const TileOp& op, Value tile) {
+  const int64_t first = tamed(registers_[op.offsets()[0].value]);
+  if (op.offsets().size() == 2) return {first, tamed(registers_[op.offsets()[1].value])};
+  const TileRef& ref = handle(tile).valid;
+  const int64_t line = first / ref.leading;
+  const int64_t along = first % ref.leading;
+  return ref.layout.column_major ? Shape<int64_t>{along, line} : Shape<int64_t>{line, along};
+}
+
+bool Interpreter::place_tiles(const DecodedOp& decoded, ExecutedOp& out) {
+  const TileOp& op = decoded.traits.tile;
+  Work& work = out.work;
+  const TileOperand* const gm = op.window();
+  Shape<int64_t> window_shape;
+  if (gm != nullptr) {
+    const GlobalRef& global = window(gm->value).global;
+    window_shape = decoded.window_flipped ? Shape<int64_t>{global.cols, global.rows}
+                                          : Shape<int64_t>{global.rows, global.cols};
+  }
+  const auto valid = [&](int i) {
+    if (&op.operands[i] == gm) return window_shape;
+    const TileRef& tile = handle(op.operands[i].value).valid;
+    return Shape<int64_t>{tile.rows, tile.cols};
+  };
+  const auto touched = [&](const TileOperand& operand) {
+    return operand.touched_shape<int64_t>(valid, [](int64_t x, int64_t y) { return std::min(x, y); });
+  };
+  const Shape<int64_t> main = touched(op.main());
+  if (main.rows <= 0 || main.cols <= 0) return false;
+
+  Taint offset_taint = 0;
+  for (const TileOperand& offset : op.offsets()) offset_taint |= taints_[offset.value];
+  const auto place = [&](const TileOperand& operand, TileRef& ref) {
+    const Shape<int64_t> shape = &operand == &op.main() ? main : touched(operand);
+    return ((shape.rows > 0 && shape.cols > 0) || operand.def->may_be_empty) &&
+           place_tile(decoded, operand.value, shape,
+                      operand.def->at_offset ? offset_into(op, operand.value) : Shape<int64_t>{},
+                      offset_taint, ref);
+  };
+  for (int i = 0; const TileOperand& source : op.sources())
+    if (!place(source, i < work.source_count ? work.sources[i++] : out.further_sources.emplace_back()))
+      return false;
+  for (const TileOperand& destination : op.destinations())
+    if (!place(destination,
+               &destination == &op.main() ? work.destination : out.further_destinations.emplace_back()))
+      return false;
+  if (const TileOperand* scratch = op.scratch()) {
+    if (!place_tile(decoded, scratch->value, {scratch->tile().rows, scratch->tile().cols}, {}, 0,
+                    work.scratch))
+      return false;
+    if (const auto shortage =
+            op.scratch_shortage(op.scratch_use(work.sources[0], work.destination), work.scratch))
+      fault(FaultKind::Bounds, decoded, taint_of_operands(decoded.op()), [&] { return *shortage; });
+  }
+  if (work.cost_class == CostClass::Move && gm == nullptr) narrow_to_lines(work.sources[0]);
+  if (gm == nullptr) return true;
+  if (work.destination.layout.boxed() && decoded.op().attributes.flag(kApartAttribute))
+    narrow_to_lines(work.destination);
+  return place_window(decoded, touched(*gm), out);
+}
+
 void Interpreter::run_tile_op(const DecodedOp& decoded, ExecutedOp& out) {
-  const TileOperands& operands = decoded.operands;
-  const Form form = decoded.rule.form;
+  const TileOp& op = decoded.traits.tile;
   Work& work = out.work = decoded.work;
   out.kind = InstructionKind::Work;
   out.pipe = decoded.pipe;
   out.site = &decoded.site;
   out.traits = &decoded.traits;
+  out.further_sources.clear();
+  out.further_destinations.clear();
   ++run_.record.tile_instructions;
 
-  const auto valid_shape = [&](Value tile) {
-    return Shape<int64_t>{handle(tile).valid.rows, handle(tile).valid.cols};
-  };
-  const bool has_destination = operands.destination != kNoValue;
-  OperandShapes<int64_t> shapes;
-  if (has_destination) shapes.destination = valid_shape(operands.destination);
-  for (int i = 0; i < work.source_count; ++i) shapes.sources[i] = valid_shape(operands.sources[i]);
-  // The op's main shape: nothing at all is touched if that is empty.
-  const Shape<int64_t>& main = has_destination ? shapes.destination : shapes.sources[0];
-  if (operands.window != kNoValue) {
-    const GlobalRef& global = window(operands.window).global;
-    shapes.window = decoded.rule.window_flipped ? Shape<int64_t>{global.cols, global.rows}
-                                                : Shape<int64_t>{global.rows, global.cols};
-  }
-  narrow_to_touched(decoded.rule, shapes, [](int64_t x, int64_t y) { return std::min(x, y); });
-
-  Shape<int64_t> offset;
-  Taint offset_taint = 0;
   out.scalar_taint = 0;
-  for (int i = 0; i < 2 && operands.scalars[i] != kNoValue; ++i) {
-    out.scalars[i] = registers_[operands.scalars[i]];
-    out.scalar_taint |= taints_[operands.scalars[i]];
+  for (const TileOperand& offset : op.offsets()) out.scalar_taint |= taints_[offset.value];
+  for (int i = 0; const TileOperand& scalar : op.scalars()) {
+    out.scalars.at(i++) = registers_[scalar.value];
+    out.scalar_taint |= taints_[scalar.value];
   }
-  if (form == Form::Extract || form == Form::Insert) {
-    offset = {tamed(out.scalars[0]), tamed(out.scalars[1])};
-    offset_taint = taints_[operands.scalars[0]] | taints_[operands.scalars[1]];
-  } else if (form == Form::GetElement || form == Form::SetElement) {
-    const TileRef& tile = handle(has_destination ? operands.destination : operands.sources[0]).valid;
-    offset = {tamed(out.scalars[0]) / tile.leading, tamed(out.scalars[0]) % tile.leading};
-    if (tile.layout.column_major) std::swap(offset.rows, offset.cols);
-    offset_taint = taints_[operands.scalars[0]];
-    if (!has_destination) {
-      const Value result = decoded.op().results[0];
-      assign(result, 0, offset_taint);
-      out.result = &registers_[result];
-      out.result_taint = &taints_[result];
-    }
+  if (op.def->has_result) {
+    const Value result = decoded.op().results[0];
+    assign(result, 0, out.scalar_taint);
+    out.result = &registers_[result];
+    out.result_taint = &taints_[result];
   }
 
-  bool active = main.rows > 0 && main.cols > 0;
-  for (int i = 0; active && i < work.source_count; ++i) {
-    const Shape<int64_t>& shape = shapes.sources[i];
-    active = ((shape.rows > 0 && shape.cols > 0) || form == Form::FillPad || form == Form::Concat) &&
-             place_tile(decoded, operands.sources[i], shape, form == Form::Insert ? Shape<int64_t>{} : offset,
-                        offset_taint, work.sources[i]);
-  }
-  if (active && has_destination)
-    active = place_tile(decoded, operands.destination, main,
-                        form == Form::Extract ? Shape<int64_t>{} : offset, offset_taint, work.destination);
-  if (active && operands.scratch != kNoValue) {
-    const TileType& scratch = type_of(operands.scratch).tile;
-    active = place_tile(decoded, operands.scratch, {scratch.rows, scratch.cols}, {}, 0, work.scratch);
-    const Function& function = code_.program->function;
-    const ScratchUse use =
-        scratch_use(decoded.op(), function, run_.executable.chip.arch, work.sources[0], work.destination);
-    if (active && !use.fits(work.scratch))
-      fault(FaultKind::Bounds, decoded, taint_of_operands(decoded.op()),
-            [&] { return describe_short_scratch(decoded.op(), function, use); });
-  }
-  if (form == Form::Extract || form == Form::Move) narrow_to_lines(work.sources[0]);
-  if (form == Form::Load && work.destination.layout.boxed() && decoded.op().attributes.flag(kApartAttribute))
-    narrow_to_lines(work.destination);
-  if (active && operands.window != kNoValue) active = place_window(decoded, shapes.window, out);
-  if (!active) {
+  if (!place_tiles(decoded, out)) {
     run_.record.shape_taint |= taint_of_operands(decoded.op());
+    out.further_sources.clear();
+    out.further_destinations.clear();
     work = {};
     return;
   }
   if (work.source_count == 0 || !work.sources[0].empty()) note_work(decoded, work);
-  // The library drops a copy of a tile onto itself.
-  if (form == Form::Move && decoded.rule.within_ub && work.sources[0] == work.destination) work = {};
+  if (op.def->skips_self_copy && work.sources[0] == work.destination) work = {};
 }
 
 }  // namespace ptolab

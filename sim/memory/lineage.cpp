@@ -13,19 +13,23 @@ Taint Lineage::follow(const ExecutedOp& op, int32_t core) {
   const Work& work = op.work;
   if (work.cost_class == CostClass::None || followed_ == 0) return 0;
   Taint taint = op.scalar_taint | (work.global_use != GlobalUse::None ? op.global_taint : 0);
-  for (int i = 0; i < work.source_count; ++i) taint |= read(work.sources[i], core);
+  for (int i = 0; i < op.source_count(); ++i) taint |= read(op.source(i), core);
   if (work.global_use == GlobalUse::Read || work.global_use == GlobalUse::AtomicAdd)
     taint |= read(work.global);
 
   const int32_t target = op.remote_subblock < 0 ? core : peer_of(core, op.remote_subblock);
-  const TileRef& to = work.destination;
-  // A boxed tile is followed in whole boxes, of which a window overwrites only a part.
-  const bool shares_boxes =
-      to.layout.boxed() && (op.traits->form == Form::Insert || to.row != 0 || to.col != 0);
-  if (op.traits->formula == Formula::Axpy || shares_boxes) taint |= read(to, target);
-  write(to, target, taint);
+  const std::span<const TileOperand> destinations = op.traits->tile.destinations();
+  for (int i = 0; i < op.destination_count(); ++i) {
+    const TileRef& to = op.destination(i);
+    // A boxed tile is followed in whole boxes, of which a window overwrites only a part.
+    const bool shares_boxes =
+        to.layout.boxed() &&
+        (to.row != 0 || to.col != 0 || (!destinations.empty() && destinations[i].def->at_offset));
+    if (op.updates(i) || shares_boxes) taint |= read(to, target);
+    write(to, target, taint);
+  }
   if (work.global_use > GlobalUse::Read) write(work.global, taint);
-  if (op.traits->form == Form::GetElement) *op.result_taint |= taint;
+  if (op.site->op->info->has_result) *op.result_taint |= taint;
   return taint;
 }
 

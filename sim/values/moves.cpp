@@ -85,13 +85,15 @@ void store(const ExecutedOp& op, CoreMemory& memory, GlobalMemory& global_memory
 
 }  // namespace
 
-void move_values(const ExecutedOp& op, CoreMemory& memory, CoreMemory& target, GlobalMemory& global_memory) {
+void move_values(Execution& execution) {
+  const ExecutedOp& op = execution.op;
+  CoreMemory& target = execution.target;
   TileRef to = op.work.destination;
-  if (op.traits->form == Form::Store) return store(op, memory, global_memory);
-  if (op.traits->form == Form::Load) {
+  if (op.work.global_use > GlobalUse::Read) return store(op, execution.memory, execution.global);
+  if (op.work.global_use == GlobalUse::Read) {
     GlobalRef global = op.work.global;
     follow_memory_order(to, global);
-    read_dense(global_memory, global, target.staging(to));
+    read_dense(execution.global, global, target.staging(to));
     return scatter_tile(target.space(to.space), to, target.staging(to));
   }
   TileRef from = op.work.sources[0];
@@ -99,7 +101,7 @@ void move_values(const ExecutedOp& op, CoreMemory& memory, CoreMemory& target, G
     from = transposed(from);
     to = transposed(to);
   }
-  scatter_tile(target.space(to.space), to, dense_copy(op, memory, from, to.element).data());
+  scatter_tile(target.space(to.space), to, dense_copy(op, execution.memory, from, to.element).data());
 }
 
 }  // namespace ptolab

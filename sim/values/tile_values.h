@@ -46,10 +46,20 @@ class CoreMemory {
   std::vector<char> staging_;
 };
 
-/// Carries out a load, store or copy. `target` is the memory that holds the destination.
-void move_values(const ExecutedOp& op, CoreMemory& memory, CoreMemory& target, GlobalMemory& global);
+/// One executed op, with the memories that it works on.
+struct Execution {
+  const ExecutedOp& op;
+  CoreMemory& memory;
+  CoreMemory& target;  ///< Holds the destination.
+  GlobalMemory& global;
+  bool stray_index = false;  ///< An index lay outside its table, and gave 0.
+};
 
-/// Carries out any other tile op. Returns false if a gather's index lay outside its source; that gives 0.
-bool compute_values(const ExecutedOp& op, CoreMemory& memory);
+/// Carries out a load, store or copy.
+void move_values(Execution& execution);
+
+using ValueFunction = void (*)(Execution&);
+/// For any op that runs on a pipe. Null if it changes no tile and no byte of GM.
+ValueFunction value_function_of(const OpDef& def);
 
 }  // namespace ptolab

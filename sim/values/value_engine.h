@@ -15,16 +15,17 @@ class ValueEngine {
 
   void apply(const ExecutedOp& op, int32_t core) {
     const Taint read = run_.lineage.follow(op, core);
-    if (op.work.cost_class == CostClass::None || op.traits->form == Form::None) return;
+    if (op.work.cost_class == CostClass::None) return;
+    const ValueFunction compute = value_function_of(*op.site->op->info);
+    if (compute == nullptr) return;
     constexpr int kElementsPerStep = 4;
     const TileRef& largest = op.work.source_count > 0 ? op.work.sources[0] : op.work.destination;
     run_.record.value_steps += int64_t{largest.rows} * largest.cols / kElementsPerStep;
     CoreMemory& memory = memory_of(core);
-    if (op.work.cost_class == CostClass::Move)
-      move_values(op, memory, op.remote_subblock < 0 ? memory : memory_of(peer_of(core, op.remote_subblock)),
-                  run_.memory);
-    else if (!compute_values(op, memory))
-      report_stray_index(op, read);
+    CoreMemory& target = op.remote_subblock < 0 ? memory : memory_of(peer_of(core, op.remote_subblock));
+    Execution execution{op, memory, target, run_.memory};
+    compute(execution);
+    if (execution.stray_index) report_stray_index(op, read);
   }
 
   /// Frees a core's on-chip memory once its block is over.

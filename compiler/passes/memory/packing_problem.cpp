@@ -22,6 +22,7 @@ class Builder {
   Builder(const Program& program, const Chip& chip, const Timeline& timeline, const Buffers& buffers,
           const std::vector<int>& chosen)
       : function_(program.function),
+        arch_(chip.arch),
         timeline_(timeline),
         buffers_(buffers),
         chosen_(chosen),
@@ -83,8 +84,7 @@ class Builder {
       use.final_pipes = (access.writes ? 0 : use.final_pipes) | 1U << static_cast<int>(node.pipe);
       if (node.pipe == Pipe::V) items_[item].misalignment_cycles += repeats(access, node) / 4;
     }
-    if (node.pipe != Pipe::V || node.tiles.size() < 3 || node.op->info->tile.cost_class != CostClass::Binary)
-      return;
+    if (node.pipe != Pipe::V || node.tiles.size() < 3 || node.op->info->cost != CostClass::Binary) return;
     const int a = item_of(node.tiles[0]);
     const int b = item_of(node.tiles[1]);
     if (a < 0 || b < 0 || a == b) return;
@@ -114,8 +114,8 @@ class Builder {
     std::optional<int64_t> shift;
     for (const TileAccess& from : node.tiles) {
       if (&from == &*to || (item_of(from) != dying && item_of(from) != born)) continue;
-      if (from.writes || !may_overwrite(*node.op, function_, static_cast<int>(from.role)) ||
-          !is_fixed(from) || !is_fixed(*to) || from.largest.layout != to->largest.layout ||
+      if (from.writes || !TileOp(*node.op, function_, arch_).may_overwrite(from.index) || !is_fixed(from) ||
+          !is_fixed(*to) || from.largest.layout != to->largest.layout ||
           from.largest.leading != to->largest.leading ||
           (from.largest.layout.boxed() && from.largest.element != to->largest.element))
         return std::nullopt;
@@ -240,6 +240,7 @@ class Builder {
   }
 
   const Function& function_;
+  Arch arch_;
   const Timeline& timeline_;
   const Buffers& buffers_;
   const std::vector<int>& chosen_;

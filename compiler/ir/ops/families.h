@@ -1,0 +1,92 @@
+// The families of ops, and the words that their definitions are written in.
+#pragma once
+
+#include <algorithm>
+
+#include "compiler/ir/tile_op.h"
+#include "support/arithmetic.h"
+
+namespace ptolab::ops {
+
+using Family = std::vector<OpDef>;
+
+Family scalar_ops();
+Family handle_ops();
+Family synchronising_ops();
+Family copying_ops();
+Family matmul_ops();
+Family elementwise_ops();
+Family reducing_ops();
+Family converting_ops();
+Family rearranging_ops();
+
+/// Any op but a tile op.
+inline OpDef op(std::string_view name, OpCode code, std::string_view syntax = {}, std::string_view kinds = {},
+                std::vector<AttributeDef> attributes = {}) {
+  return {name, {}, code, syntax, kinds, {}, std::move(attributes)};
+}
+
+inline OperandDef reads(std::string_view name, InPlace in_place = InPlace::Never) {
+  return {name, OperandRole::Source, in_place};
+}
+inline OperandDef writes(std::string_view name) { return {name, OperandRole::Destination}; }
+inline OperandDef scalar(std::string_view name) { return {name, OperandRole::Scalar}; }
+inline OperandDef offset(std::string_view name) { return {name, OperandRole::Offset}; }
+inline constexpr OperandDef kScratch{"tmp", OperandRole::Scratch};
+
+inline AttributeDef choice(std::string_view name, std::vector<std::string_view> values,
+                           std::vector<std::string_view> unsupported = {}) {
+  return {name, AttributeKind::Choice, std::move(values), std::move(unsupported)};
+}
+inline AttributeDef unsupported(std::string_view name) { return choice(name, {}); }
+inline AttributeDef flag(std::string_view name) { return {name, AttributeKind::Flag}; }
+inline AttributeDef integer(std::string_view name) { return {name, AttributeKind::Integer}; }
+inline AttributeDef text(std::string_view name) { return {name, AttributeKind::Text}; }
+inline AttributeDef inert(AttributeDef attribute) {
+  attribute.changes_nothing = true;
+  return attribute;
+}
+inline AttributeDef inside_ins(AttributeDef attribute) {
+  attribute.inside_ins = true;
+  return attribute;
+}
+/// ptoas infers it from the strides, which are what we go by.
+inline AttributeDef global_layout() {
+  return inert(choice("layout", {"nd", "dn"}, {"nz", "mx_a_zz", "mx_b_nn"}));
+}
+
+inline constexpr uint64_t kFloatBits = ~uint64_t{0} << static_cast<int>(Element::F16);
+inline constexpr ElementSet kNumbers{"numbers"};
+inline constexpr ElementSet kFloats{"floats", kFloatBits};
+inline constexpr ElementSet kIntegers{"integers", ~kFloatBits};
+/// A2/A3's vector unit does not compute in bf16.
+constexpr ElementSet without_bf16(ElementSet set) {
+  return {set.description, set.bits & ~(uint64_t{1} << static_cast<int>(Element::BF16))};
+}
+
+inline constexpr TouchedSide kOne{1};
+inline TouchedSide smaller(TouchedSide x, TouchedSide y) {
+  return {std::min(x.most, y.most), x.valid_sides | y.valid_sides};
+}
+inline void same_elements(const TileOp& op) {
+  for (const TileOperand& source : op.sources()) op.require_same_element(source, op.main());
+}
+/// Each source is read over the destination's shape.
+inline void like_destination(TileOp& op) {
+  for (size_t i = 0; i < op.sources().size(); ++i) op.operands[i].touched = op.main().touched;
+}
+inline LibraryFlags flags_if(bool used) { return used ? LibraryFlags::WithV : LibraryFlags::None; }
+inline LibraryFlags flags_with_v(const TileOp&) { return LibraryFlags::WithV; }
+inline LibraryFlags flags_with_mte2(const TileOp&) { return LibraryFlags::WithVAndMte2; }
+
+inline constexpr int64_t kBlockBytes = 32;
+inline constexpr int64_t kRepeatBytes = 256;
+inline ScratchUse one_block(const TileOp&, const TileRef&, const TileRef&) { return {kBlockBytes}; }
+/// A row-major tile in UB with room for so many elements.
+inline Type plain_tile(Element element, int64_t rows, int64_t cols) {
+  const int height = static_cast<int>(rows);
+  const int width = static_cast<int>(round_up(cols, kBlockBytes));
+  return Type{TypeKind::Tile, element, {Space::UB, height, width, height, width}};
+}
+
+}  // namespace ptolab::ops

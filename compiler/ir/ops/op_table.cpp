@@ -1,0 +1,45 @@
+#include <unordered_map>
+
+#include "compiler/ir/ops/families.h"
+
+namespace ptolab {
+
+int OpDef::count(OperandRole role) const {
+  return static_cast<int>(std::ranges::count(operands, role, &OperandDef::role));
+}
+
+std::span<const OpDef> op_table() {
+  static const std::vector<OpDef> table = [] {
+    using namespace ops;
+    std::vector<OpDef> all;
+    for (const auto family : {scalar_ops, handle_ops, synchronising_ops, copying_ops, matmul_ops,
+                              elementwise_ops, reducing_ops, converting_ops, rearranging_ops})
+      for (OpDef& def : family()) {
+        def.index = static_cast<int>(all.size());
+        all.push_back(std::move(def));
+      }
+    return all;
+  }();
+  return table;
+}
+
+const OpDef* find_op(std::string_view name) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const OpDef*> rows;
+    for (const OpDef& row : op_table()) rows[row.name] = &row;
+    rows["return"] = rows["func.return"];
+    rows["call"] = rows["func.call"];
+    rows["pto.subset"] = rows["pto.subview"];
+    return rows;
+  }();
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? nullptr : found->second;
+}
+
+const OpDef& op_named(std::string_view name) {
+  const OpDef* info = find_op(name);
+  if (info == nullptr) throw InternalError(fmt::format("{} is not in the op table", name));
+  return *info;
+}
+
+}  // namespace ptolab

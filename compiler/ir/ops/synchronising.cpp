@@ -1,0 +1,66 @@
+// Flags, barriers, signals between cores, and FIFOs.
+#include "compiler/ir/ops/families.h"
+
+namespace ptolab::ops {
+namespace {
+
+/// The pushes and pops say whether tiles are split, and an epilogue may only do what a plain push does.
+std::vector<AttributeDef> fifo_settings(std::string_view id) {
+  return {integer(id),
+          integer("dir_mask"),
+          integer("slot_size"),
+          integer("slot_num"),
+          integer("local_slot_num"),
+          inert(flag("nosplit")),
+          inert(choice("acc_push_epilogue", {"layout=nz2nd,quant=no_convert,relu=no_relu"}))};
+}
+
+}  // namespace
+
+Family synchronising_ops() {
+  using enum OpCode;
+  return {
+      op("pto.set_flag", SetFlag, "[ pipe , pipe , event ] {}"),
+      op("pto.wait_flag", WaitFlag, "[ pipe , pipe , event ] {}"),
+      op("pto.set_flag_dyn", SetFlag, "[ pipe , pipe , % ] {}", "i"),
+      op("pto.wait_flag_dyn", WaitFlag, "[ pipe , pipe , % ] {}", "i"),
+      op("pto.record_event", SetFlag, "[ class , class , event ] {}"),
+      op("pto.wait_event", WaitFlag, "[ class , class , event ] {}"),
+      op("pto.barrier", Barrier, "pipe {}"),
+      op("pto.barrier_sync", Barrier, "[ class ] {}"),
+      op("pto.sync.set", CrossSet, "", "", {integer("ffts_mode")}),
+      op("pto.sync.wait", CrossWait, "", "", {integer("ffts_mode")}),
+      op("pto.set_cross_block", CrossSet, "", "", {integer("ffts_mode")}),
+      op("pto.wait_cross_block", CrossWait, "", "", {integer("ffts_mode")}),
+      op("pto.set_intra_block", CrossSet),
+      op("pto.wait_intra_block", CrossWait),
+      op("pto.syncall", GridBarrier, "", "",
+         {inert(choice("mode", {"hard", "soft"})), choice("core_type", {"aiv_only", "aic_only", "mix"})}),
+      // The model has no scalar cache to clean and no flag table to point at.
+      op("pto.set_ffts", NoEffect, "% : t0", "p"),
+      op("pto.cmo.cacheinvalid", NoEffect, "", "", {inert(text("scope"))}),
+      op("pto.fence.barrier_all", NoEffect, "", "", {inert(text("scope"))}),
+
+      op("pto.reserve_buffer", ReserveBuffer, "{} -> r", "",
+         {text("name"), integer("size"), choice("location", {"vec", "mat"}), inert(flag("auto")),
+          integer("base")}),
+      op("pto.import_reserved_buffer", ImportBuffer, "{} -> r", "", {text("name"), text("peer_func")}),
+      op("pto.aic_initialize_pipe", InitializeFifo, "", "", fifo_settings("id")),
+      op("pto.aiv_initialize_pipe", InitializeFifo, "", "", fifo_settings("id")),
+      op("pto.tpush_to_aiv", Push, "( % : t0 ) {}", "t", {integer("id"), integer("split")}),
+      op("pto.tpush_to_aic", Push, "( % : t0 ) {}", "t", {integer("id"), integer("split")}),
+      op("pto.tpop_from_aic", Pop, "shape? {} -> r", "i*", {integer("id"), integer("split")}),
+      op("pto.tpop_from_aiv", Pop, "shape? {} -> r", "i*", {integer("id"), integer("split")}),
+      op("pto.tfree_from_aic", Free, "{}", "", {integer("id"), integer("split")}),
+      op("pto.tfree_from_aiv", Free, "{}", "", {integer("id"), integer("split")}),
+
+      op("pto.initialize_l2l_pipe", LoweredFifo, "{} ( typed* ) {} -> r", "i*", fifo_settings("flag_base")),
+      op("pto.initialize_l2g2l_pipe", LoweredFifo, "{} ( typed* ) {} -> r", "pi*",
+         fifo_settings("flag_base")),
+      op("pto.tpush", LoweredFifo, "( % , % : t0 , t1 ) {} {}", "tq", {integer("split")}),
+      op("pto.tpop", LoweredFifo, "( % , % : t0 , t1 ) {} {}", "tq", {integer("split")}),
+      op("pto.tfree", LoweredFifo, "( % : t0 ) {} {}", "q", {integer("split")}),
+  };
+}
+
+}  // namespace ptolab::ops
