@@ -1,6 +1,8 @@
 """Each tile op against NumPy."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import ml_dtypes
@@ -84,7 +86,10 @@ class Kernel:
     def result(self, tile, shape, dtype, outer="", initial=None, blocks=1):
         path = self.write(tile, shape, dtype, outer)
         self.arrays["out_gm"] = np.zeros(shape, dtype) if initial is None else initial
-        return self.ptolab.values(path, "out_gm", "--blocks", blocks, **self.arrays).view(dtype)
+        values = self.ptolab.values(path, "out_gm", "--blocks", blocks, **self.arrays).view(dtype)
+        with (self.ptolab.folder / "executed.txt").open("a") as log:
+            print(*re.findall(r"pto\.([\w.]+) ins\(", "\n".join(self.lines)), file=log)
+        return values
 
 
 def apply(ptolab, op, want, *operands, scratch=None, inner="", outer="", extra="", arch="a2a3"):
@@ -300,6 +305,21 @@ def test_matmul_with_valid_regions_and_accumulation(ptolab, rng, dtype, arch):
     np.testing.assert_array_equal(k.result("d", (21, 32), wide), 2 * a.astype(float) @ b.astype(float) + bias)
 
 
+@pytest.mark.parametrize("op", ["tmatmul", "tgemv.bias"])
+def test_a_product_replaces_what_its_destination_held(ptolab, rng, op):
+    a, b = rng.integers(-9, 9, (1, 64)).astype(np.float16), rng.integers(-9, 9, (64, 32)).astype(np.float16)
+    bias = rng.integers(-9, 9, (1, 32)).astype(np.float32)
+    k = Kernel(ptolab)
+    k.op("tmov", k.tile("l", (1, 64), np.float16, "left"), k.load(a, "mat"))
+    k.op("tmov", k.tile("r", (64, 32), np.float16, "right"), k.load(b, "mat"))
+    k.op("tmov", k.tile("z", (1, 32), np.float32, "bias"), k.load(bias, "mat"))
+    k.tile("d", (16, 32), np.float32, "acc", ", valid=1x32")
+    operands, addend = ("lrz", bias) if op.endswith("bias") else ("lr", 0)
+    for _ in range(2):
+        k.op(op, "d", *operands)
+    np.testing.assert_array_equal(k.result("d", (1, 32), np.float32), a.astype(float) @ b + addend)
+
+
 def test_gemv_leaves_through_the_fix_pipe_narrowed_and_rectified(ptolab, rng):
     a, b = rng.integers(-9, 9, (1, 64)).astype(np.float16), rng.integers(-9, 9, (64, 32)).astype(np.float16)
     k = Kernel(ptolab)
@@ -330,13 +350,20 @@ def test_atomic_stores_add_up_over_blocks(ptolab, rng, dtype):
     np.testing.assert_array_equal(got, before + 100 * a)
 
 
-def test_every_tile_op_of_the_table_is_tested_here():
-    here = Path(__file__)
-    table = (here.parents[2] / "compiler" / "ir" / "op_table.cpp").read_text()
-    tested = set(re.findall(r"\bt[a-z_.]+", here.read_text().replace("pto.", " ")))
-    tested |= {f"t{name}{suffix}" for name in BINARY for suffix in ("", "s")}
-    tested |= {f"t{axis}expand{name}" for axis in ("row", "col") for name in BROADCAST}
-    tested |= {f"t{axis}{name}" for axis in ("row", "col") for name in REDUCE}
-    # These share their value function with an op above, or have no value.
-    tested |= {"tmatmul", "tgemv.bias", "tprint"}
-    assert set(re.findall(r'\w\("pto\.(t[\w.]+)"', table)) <= tested
+def test_printing_leaves_the_tile_as_it_was(ptolab, rng):
+    a = data(rng, np.float32)
+    k = Kernel(ptolab)
+    tile = k.load(a)
+    k.lines.append(f"pto.tprint ins(%{tile} : {k.types[tile]})")
+    np.testing.assert_array_equal(k.result(tile, a.shape, a.dtype), a)
+
+
+def test_the_tests_above_execute_every_tile_op(request, tmp_path):
+    # A C++ test holds this table to the program's definitions.
+    page = (Path(__file__).parents[2] / "docs" / "kernels.md").read_text()
+    table = page.split("| Tile ops | Operands |")[1].split("\n\n")[0]
+    defined = {op for row in table.splitlines()[2:] for op in re.findall(r"`(.+?)`", row.split("|")[1])}
+    # They run again here, so that the answer does not depend on which tests were selected.
+    others = ["-k", f"not {request.node.name}", "--basetemp", tmp_path / "runs"]
+    subprocess.run([sys.executable, "-m", "pytest", "-q", __file__, *others], check=True)
+    assert {op for log in tmp_path.glob("runs/*/executed.txt") for op in log.read_text().split()} == defined
