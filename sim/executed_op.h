@@ -8,7 +8,10 @@ namespace ptolab {
 
 /// What values and the checker need to know of an op besides its Work. It is the same on every execution.
 struct OpTraits {
-  TileOp tile;  ///< Without operands unless it is a tile op.
+  TileOp tile;           ///< Without operands unless it is a tile op.
+  uint32_t updated = 0;  ///< Bit i: the op reads destination i too.
+  bool reads_table = false;
+  bool accumulates = false;
   bool relu = false;
   bool library_scratch = false;
   LibraryFlags library_flags = LibraryFlags::None;
@@ -23,10 +26,6 @@ struct ExecutedOp : Instruction {
   /// The first is empty if the op writes no tile.
   int destination_count() const { return 1 + static_cast<int>(further_destinations.size()); }
   const TileRef& destination(int i) const { return i == 0 ? work.destination : further_destinations[i - 1]; }
-  /// Whether the op reads that destination too.
-  bool updates(int i) const {
-    return i < std::ssize(traits->tile.destinations()) && traits->tile.destinations()[i].def->is_updated;
-  }
 
   const OpTraits* traits = nullptr;
   /// The tiles for which Work, which holds what is priced, has no room.

@@ -216,14 +216,19 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
   const TileOp tile_op(op, function_, chip_.arch);
   const Work work = work_of(op);
   const TileOperand* window = tile_op.window();
-  const Shape<Linear> window_size =
-      window == nullptr ? Shape<Linear>{} : window_shape(window->value, tile_op.window_flipped());
+  node.pipe = tile_op.variant()->pipe;
+  std::vector<Linear> valid;
+  valid.reserve(2 * tile_op.operands.size());
+  const auto add_sides = [&](const Shape<Linear>& shape) {
+    valid.push_back(shape.rows);
+    valid.push_back(shape.cols);
+  };
+  for (const TileOperand& tile : tile_op.tiles()) add_sides(tiles_[tile.value].valid);
+  if (window != nullptr) add_sides(window_shape(window->value, tile_op.window_flipped()));
   const auto touched = [&](const TileOperand& operand) {
-    return operand.touched_shape<Linear>(
-        [&](int i) -> const Shape<Linear>& {
-          return &tile_op.operands[i] == window ? window_size : tiles_[tile_op.operands[i].value].valid;
-        },
-        [&](const Linear& x, const Linear& y) { return scalars_.min(x, y); });
+    const auto min = [&](const Linear& x, const Linear& y) { return scalars_.min(x, y); };
+    return Shape<Linear>{operand.touched.rows.evaluate(valid.data(), min),
+                         operand.touched.cols.evaluate(valid.data(), min)};
   };
   const Shape<Linear> main = touched(tile_op.main());
   const Shape<Range> size{scalars_.range(main.rows), scalars_.range(main.cols)};
@@ -297,8 +302,8 @@ void Handles::describe_fifo_op(const Op& op, Node& node) {
 }
 
 void Handles::describe(const Op& op, Node& node) {
-  node.pipe = pipe_of(op, function_, chip_.arch);
   if (op.code() == OpCode::Tile) return describe_tile_op(op, node);
+  node.pipe = pipe_of(op, function_, chip_.arch);
   if (op.code() < OpCode::LoadScalar) return describe_fifo_op(op, node);
   const bool load = op.code() == OpCode::LoadScalar;
   GlobalAccess& access = node.globals.emplace_back(views_[op.operands[load ? 0 : 1]]);

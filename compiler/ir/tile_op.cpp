@@ -12,10 +12,9 @@ TypeKind kind_of(OperandRole role) {
 }
 
 /// The value given for operand `index` of the definition. In `ins`, only the order within each kind counts.
-Value value_for(const Op& op, const Function& function, size_t index) {
+Value value_for(const Op& op, const Function& function, size_t outs, size_t index) {
   const std::vector<OperandDef>& wanted = op.info->operands;
   const TypeKind kind = kind_of(wanted[index].role);
-  const size_t outs = op.info->outs();
   if (const size_t from_end = wanted.size() - index; from_end <= outs) {
     const Value value = op.operands[op.operands.size() - from_end];
     return function.type_of(value).kind == kind ? value : kNoValue;
@@ -45,14 +44,15 @@ Value value_for(const Op& op, const Function& function, size_t index) {
 
 TileOp::TileOp(const Op& tile_op, const Function& owner, Arch target)
     : op(&tile_op), def(tile_op.info), function(&owner), arch(target) {
-  if (std::ssize(op->operands) < def->outs()) refuse("takes {} value(s) in outs(...)", def->outs());
+  const size_t outs = def->outs();
+  if (op->operands.size() < outs) refuse("takes {} value(s) in outs(...)", outs);
   operands.reserve(def->operands.size());
   for (int role = 0; role < kRoles; ++role) {
     for (size_t i = 0; i < def->operands.size(); ++i) {
       const OperandDef& wanted = def->operands[i];
       if (static_cast<int>(wanted.role) != role) continue;
-      const uint64_t rows = uint64_t{1} << 2 * operands.size();
-      if (const Value value = value_for(tile_op, owner, i); value != kNoValue)
+      const uint32_t rows = wanted.role <= OperandRole::Window ? 1U << 2 * operands.size() : 0;
+      if (const Value value = value_for(tile_op, owner, outs, i); value != kNoValue)
         operands.push_back(
             {&wanted, value, &owner.type_of(value), {{.valid_sides = rows}, {.valid_sides = 2 * rows}}});
       else if (wanted.role == OperandRole::Window)

@@ -17,19 +17,15 @@ struct Shape {
 /// How many rows or columns of an operand an op touches: the least of a constant and some valid sides.
 struct TouchedSide {
   int most = INT32_MAX;
-  uint64_t valid_sides = 0;  ///< Bit 2i stands for the rows of operand i, and bit 2i + 1 for its columns.
+  uint32_t valid_sides = 0;  ///< Bit 2i stands for the rows of operand i, and bit 2i + 1 for its columns.
 
-  /// `Number` is an integer at run time and a formula in the compiler. `valid(i)` is operand i's valid shape.
-  template <class Number, class Valid, class Min>
-  Number evaluate(Valid&& valid, Min&& min) const {
-    const auto first_of = [&](uint64_t sides) -> Number {
-      const int bit = std::countr_zero(sides);
-      return bit % 2 == 0 ? valid(bit / 2).rows : valid(bit / 2).cols;
-    };
+  /// `Number` is an integer at run time and a formula in the compiler. `valid` has the side of each bit.
+  template <class Number, class Min>
+  Number evaluate(const Number* valid, Min&& min) const {
     if (valid_sides == 0) return Number(most);
-    Number least = first_of(valid_sides);
-    for (uint64_t rest = valid_sides & (valid_sides - 1); rest != 0; rest &= rest - 1)
-      least = min(least, first_of(rest));
+    Number least = valid[std::countr_zero(valid_sides)];
+    for (uint32_t rest = valid_sides; (rest &= rest - 1) != 0;)
+      least = min(least, valid[std::countr_zero(rest)]);
     return most == INT32_MAX ? least : min(least, Number(most));
   }
 };
@@ -42,10 +38,6 @@ struct TileOperand {
 
   const TileType& tile() const { return type->tile; }
   Element element() const { return type->element; }
-  template <class Number, class Valid, class Min>
-  Shape<Number> touched_shape(Valid&& valid, Min&& min) const {
-    return {touched.rows.evaluate<Number>(valid, min), touched.cols.evaluate<Number>(valid, min)};
-  }
 };
 
 /// It points into the op and its function, which must not change meanwhile.
@@ -63,6 +55,10 @@ class TileOp {
     return between(OperandRole::Source, OperandRole::Accumulator);
   }
   std::span<const TileOperand> destinations() const { return with(OperandRole::Destination); }
+  /// The sources and then the destinations. A window follows them directly.
+  std::span<const TileOperand> tiles() const {
+    return between(OperandRole::Source, OperandRole::Destination);
+  }
   std::span<const TileOperand> scalars() const { return with(OperandRole::Scalar); }
   std::span<const TileOperand> offsets() const { return with(OperandRole::Offset); }
   /// Null if there is none.
@@ -107,8 +103,8 @@ class TileOp {
  private:
   size_t index_of(std::string_view name) const;
   std::span<const TileOperand> between(OperandRole first, OperandRole last) const {
-    return {operands.data() + starts_[static_cast<int>(first)],
-            operands.data() + starts_[static_cast<int>(last) + 1]};
+    const size_t begin = starts_[static_cast<int>(first)];
+    return {operands.data() + begin, starts_[static_cast<int>(last) + 1] - begin};
   }
   std::span<const TileOperand> with(OperandRole role) const { return between(role, role); }
   const TileOperand* first_with(OperandRole role) const {

@@ -21,8 +21,8 @@ int tiles_in_place(const TileOp& op, const OpVariant& variant) {
   if (variant.only_on.value_or(op.arch) != op.arch || (variant.needs_scratch && op.scratch() == nullptr))
     return -1;
   int count = 0;
-  for (const TileOperand& tile : op.operands) {
-    if (tile.def->role > OperandRole::Destination || tile.tile().space != space_for(op, variant, tile)) break;
+  for (const TileOperand& tile : op.tiles()) {
+    if (tile.tile().space != space_for(op, variant, tile)) break;
     ++count;
   }
   return count;
@@ -60,9 +60,8 @@ void verify_element(const TileOp& op) {
 }  // namespace
 
 const OpVariant* TileOp::variant() const {
-  const auto tiles = std::ssize(sources()) + std::ssize(destinations());
   for (const OpVariant& candidate : def->legal)
-    if (tiles_in_place(*this, candidate) == tiles) return &candidate;
+    if (tiles_in_place(*this, candidate) == std::ssize(tiles())) return &candidate;
   return nullptr;
 }
 

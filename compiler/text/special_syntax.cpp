@@ -150,11 +150,11 @@ void BodyParser::parse_tile_op(Op& op, std::vector<Type>& results) {
     in_.expect("(");
     typed_operands(op);
     attributes(op);
+    // An unsupported attribute may stand for another form of the op, with other operands.
+    verify_attributes(op);
     in_.expect(")");
   };
   group("ins");
-  // An unsupported attribute may stand for another form of the op, with other operands.
-  verify_attributes(op);
   if (const size_t inputs = op.operands.size(), outs = op.info->outs(); outs > 0) {
     group("outs");
     if (op.operands.size() != inputs + outs)

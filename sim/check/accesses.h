@@ -30,11 +30,13 @@ void for_each_tile_access(const ExecutedOp& op, const Chip& chip, Moment moment,
   const auto tile = [&](TileRole role, const TileRef& ref) {
     if (!ref.empty()) visit(role, ref.space, ref.region(), touch);
   };
-  for (int i = 0; i < op.source_count(); ++i) tile(TileRole::Source, op.source(i));
-  for (int i = 0; i < op.destination_count(); ++i)
-    if (op.updates(i)) tile(TileRole::Source, op.destination(i));
+  for (int i = 0; i < work.source_count; ++i) tile(TileRole::Source, work.sources[i]);
+  for (const TileRef& source : op.further_sources) tile(TileRole::Source, source);
+  for (uint32_t left = op.traits->updated; left != 0; left &= left - 1)
+    tile(TileRole::Source, op.destination(std::countr_zero(left)));
   touch.use = Use::Write;
-  for (int i = 0; i < op.destination_count(); ++i) tile(TileRole::Destination, op.destination(i));
+  tile(TileRole::Destination, work.destination);
+  for (const TileRef& destination : op.further_destinations) tile(TileRole::Destination, destination);
   tile(TileRole::Scratch, work.scratch);
   if (op.traits->library_scratch && !work.destination.empty() && chip.library_scratch_bytes > 0) {
     touch.library_scratch = true;

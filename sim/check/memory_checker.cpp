@@ -37,9 +37,8 @@ bool in_step(const TileRef& to, const TileRef& from) {
 }
 
 bool is_table(const ExecutedOp& op, const Region& region) {
-  const std::span<const TileOperand> sources = op.traits->tile.sources();
-  for (int i = 0; i < std::min<int>(op.source_count(), sources.size()); ++i)
-    if (sources[i].def->is_table && region == op.source(i).region()) return true;
+  for (int i = 0; i < op.source_count(); ++i)
+    if (op.traits->tile.sources()[i].def->is_table && region == op.source(i).region()) return true;
   return false;
 }
 
@@ -85,7 +84,7 @@ void MemoryChecker::check(const ExecutedOp& op, Moment moment, const Clock& know
         const bool remote = role == TileRole::Destination && op.remote_subblock >= 0;
         Shadow& shadow =
             shadow_of(remote ? peer_of(moment.core, op.remote_subblock) : moment.core).spaces[space];
-        const bool reads_all = role == TileRole::Source && !is_table(op, region);
+        const bool reads_all = role == TileRole::Source && !(op.traits->reads_table && is_table(op, region));
         shadow.update(
             region, role != TileRole::Source && !touch.marker, [&](int64_t address, History& history) {
               const auto place = [&] { return fmt::format("byte {} of {}", address, kSpaceNames[space]); };
@@ -109,7 +108,7 @@ void MemoryChecker::check(const ExecutedOp& op, Moment moment, const Clock& know
       });
   if (op.work.global_use != GlobalUse::None)
     check_global(op, moment, known);
-  else if (op.pipe == Pipe::V || op.pipe == Pipe::M)
+  else if (op.pipe == Pipe::V || op.traits->accumulates)
     check_overlap(op);
 }
 
@@ -142,14 +141,15 @@ void MemoryChecker::check_overlap(const ExecutedOp& op) {
     run_.record.log.add(FaultKind::Overlap, op.site, nullptr, false,
                         [&] { return fmt::format("{} {}", op.site->name, problem); });
   };
+  if (op.traits->accumulates) {
+    if (chip_.arch == Arch::A2A3 && op.source_count() > 0 &&
+        op.source(op.source_count() - 1) != work.destination)
+      report("adds to its destination on A2/A3, so its accumulator must be the same storage");
+    return;
+  }
   for (int i = 0; i < op.source_count(); ++i) {
     const TileRef& source = op.source(i);
     const OperandDef& operand = *tile.sources()[i].def;
-    if (operand.role == OperandRole::Accumulator) {
-      if (chip_.arch == Arch::A2A3 && source != work.destination)
-        report("adds to its destination on A2/A3, so its accumulator must be the same storage");
-      continue;
-    }
     if (share_bytes(work.scratch, source)) report("overwrites its scratch tile, which overlaps a source");
     for (int j = 0; j < op.destination_count() && operand.in_place != InPlace::Tolerated; ++j) {
       const TileRef& destination = op.destination(j);

@@ -1,5 +1,7 @@
 #include "sim/interpreter/executable.h"
 
+#include <algorithm>
+
 #include "compiler/ir/scalar_op.h"
 #include "sim/interpreter/data_flow.h"
 #include "sim/interpreter/signal_scope.h"
@@ -176,6 +178,10 @@ class Decoder {
     if (code == OpCode::Tile) {
       OpTraits& traits = decoded.traits;
       traits.tile = TileOp(op, function_, arch);
+      for (int i = 0; const TileOperand& destination : traits.tile.destinations())
+        traits.updated |= uint32_t{destination.def->is_updated} << i++;
+      traits.reads_table = std::ranges::any_of(op.info->operands, &OperandDef::is_table);
+      traits.accumulates = op.info->count(OperandRole::Accumulator) > 0;
       traits.relu = applies_relu(op);
       traits.library_scratch = traits.tile.uses_library_scratch();
       traits.library_flags = traits.tile.library_flags();

@@ -53,7 +53,7 @@ Taint Interpreter::taint_of_operands(const Op& op) const {
   return taint;
 }
 
-void Interpreter::count_steps(int64_t steps, const Step& at) {
+[[gnu::always_inline]] inline void Interpreter::count_steps(int64_t steps, const Step& at) {
   if (steps > run_.step_limit - run_.record.steps)
     throw StepLimitError(run_.step_limit, run_.record.steps + run_.record.value_steps,
                          at.decoded != nullptr ? at.decoded->op().location : Location{});

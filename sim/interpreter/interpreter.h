@@ -83,10 +83,13 @@ class Interpreter final : public InstructionStream {
   void run_tile_op(const DecodedOp& decoded, ExecutedOp& out);
   /// Where in the tile the op's offsets lead.
   Shape<int64_t> offset_into(const TileOp& op, Value tile);
-  bool place_tiles(const DecodedOp& decoded, ExecutedOp& out);
+  bool place_tiles(const DecodedOp& decoded, Taint offset_taint, ExecutedOp& out);
   bool place_window(const DecodedOp& decoded, Shape<int64_t> shape, ExecutedOp& out);
   bool place_tile(const DecodedOp& decoded, Value tile, Shape<int64_t> shape, Shape<int64_t> offset,
                   Taint offset_taint, TileRef& out);
+  [[gnu::noinline]] bool place_scratch(const DecodedOp& decoded, Work& work);
+  [[gnu::noinline]] void report_misplaced(const DecodedOp& decoded, Value tile, const TileRef& ref,
+                                          Taint taint);
   void note_work(const DecodedOp& decoded, const Work& work);
 
   void run_flag(const DecodedOp& decoded, ExecutedOp& out);

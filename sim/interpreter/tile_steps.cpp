@@ -82,24 +82,27 @@ bool Interpreter::place_tile(const DecodedOp& decoded, Value tile, Shape<int64_t
   out.cols = static_cast<int32_t>(shape.cols);
   const Taint taint = taints_[tile] | offset_taint;
   run_.record.shape_taint |= taint;
-  const Chip& chip = run_.executable.chip;
-  if (out.address < 0 || held.end > chip.capacity[out.space]) {
-    fault(FaultKind::Bounds, decoded, taint, [&] {
-      if (out.address < 0) return fmt::format("%{} has no address, or a negative one", name_of(tile));
-      return fmt::format("%{} lies at bytes {} to {} of {}, which has {}", name_of(tile), out.address,
-                         held.end - 1, kSpaceNames[out.space], chip.capacity[out.space]);
-    });
-    return false;
-  }
-  if (out.row >= 0 && out.col >= 0 && out.row + out.rows <= held.storage.rows &&
-      out.col + out.cols <= held.storage.cols)
+  if (out.address >= 0 && held.end <= run_.executable.chip.capacity[out.space] && out.row >= 0 &&
+      out.col >= 0 && out.row + out.rows <= held.storage.rows && out.col + out.cols <= held.storage.cols)
     return true;
+  report_misplaced(decoded, tile, out, taint);
+  return false;
+}
+
+void Interpreter::report_misplaced(const DecodedOp& decoded, Value tile, const TileRef& ref, Taint taint) {
+  const Handle& held = handle(tile);
+  if (const int64_t capacity = run_.executable.chip.capacity[ref.space];
+      ref.address < 0 || held.end > capacity)
+    return fault(FaultKind::Bounds, decoded, taint, [&] {
+      if (ref.address < 0) return fmt::format("%{} has no address, or a negative one", name_of(tile));
+      return fmt::format("%{} lies at bytes {} to {} of {}, which has {}", name_of(tile), ref.address,
+                         held.end - 1, kSpaceNames[ref.space], capacity);
+    });
   fault(FaultKind::Bounds, decoded, taint | taint_of_operands(decoded.op()), [&] {
     return fmt::format("{} touches {} x {} elements at ({}, {}) of %{}, whose storage is {} x {}",
-                       decoded.site.name, out.rows, out.cols, out.row, out.col, name_of(tile),
+                       decoded.site.name, ref.rows, ref.cols, ref.row, ref.col, name_of(tile),
                        held.storage.rows, held.storage.cols);
   });
-  return false;
 }
 
 void Interpreter::note_work(const DecodedOp& decoded, const Work& work) {
@@ -119,51 +122,55 @@ Shape<int64_t> Interpreter::offset_into(const TileOp& op, Value tile) {
   return ref.layout.column_major ? Shape<int64_t>{along, line} : Shape<int64_t>{line, along};
 }
 
-bool Interpreter::place_tiles(const DecodedOp& decoded, ExecutedOp& out) {
+bool Interpreter::place_scratch(const DecodedOp& decoded, Work& work) {
+  const TileOp& op = decoded.traits.tile;
+  const TileOperand& scratch = *op.scratch();
+  if (!place_tile(decoded, scratch.value, {scratch.tile().rows, scratch.tile().cols}, {}, 0, work.scratch))
+    return false;
+  if (const auto shortage =
+          op.scratch_shortage(op.scratch_use(work.sources[0], work.destination), work.scratch))
+    fault(FaultKind::Bounds, decoded, taint_of_operands(decoded.op()), [&] { return *shortage; });
+  return true;
+}
+
+bool Interpreter::place_tiles(const DecodedOp& decoded, Taint offset_taint, ExecutedOp& out) {
   const TileOp& op = decoded.traits.tile;
   Work& work = out.work;
+  const std::span<const TileOperand> tiles = op.tiles();
   const TileOperand* const gm = op.window();
-  Shape<int64_t> window_shape;
+  std::array<int64_t, 32> valid;
+  int64_t* side = valid.data();
+  for (const TileOperand& tile : tiles) {
+    const TileRef& ref = handle(tile.value).valid;
+    *side++ = ref.rows;
+    *side++ = ref.cols;
+  }
   if (gm != nullptr) {
     const GlobalRef& global = window(gm->value).global;
-    window_shape = decoded.window_flipped ? Shape<int64_t>{global.cols, global.rows}
-                                          : Shape<int64_t>{global.rows, global.cols};
+    side[decoded.window_flipped ? 1 : 0] = global.rows;
+    side[decoded.window_flipped ? 0 : 1] = global.cols;
   }
-  const auto valid = [&](int i) {
-    if (&op.operands[i] == gm) return window_shape;
-    const TileRef& tile = handle(op.operands[i].value).valid;
-    return Shape<int64_t>{tile.rows, tile.cols};
-  };
   const auto touched = [&](const TileOperand& operand) {
-    return operand.touched_shape<int64_t>(valid, [](int64_t x, int64_t y) { return std::min(x, y); });
+    const auto min = [](int64_t x, int64_t y) { return std::min(x, y); };
+    return Shape<int64_t>{operand.touched.rows.evaluate(valid.data(), min),
+                          operand.touched.cols.evaluate(valid.data(), min)};
   };
-  const Shape<int64_t> main = touched(op.main());
-  if (main.rows <= 0 || main.cols <= 0) return false;
+  const TileOperand& main = op.main();
+  const Shape<int64_t> main_shape = touched(main);
+  if (main_shape.rows <= 0 || main_shape.cols <= 0) return false;
 
-  Taint offset_taint = 0;
-  for (const TileOperand& offset : op.offsets()) offset_taint |= taints_[offset.value];
-  const auto place = [&](const TileOperand& operand, TileRef& ref) {
-    const Shape<int64_t> shape = &operand == &op.main() ? main : touched(operand);
-    return ((shape.rows > 0 && shape.cols > 0) || operand.def->may_be_empty) &&
-           place_tile(decoded, operand.value, shape,
-                      operand.def->at_offset ? offset_into(op, operand.value) : Shape<int64_t>{},
-                      offset_taint, ref);
-  };
-  for (int i = 0; const TileOperand& source : op.sources())
-    if (!place(source, i < work.source_count ? work.sources[i++] : out.further_sources.emplace_back()))
-      return false;
-  for (const TileOperand& destination : op.destinations())
-    if (!place(destination,
-               &destination == &op.main() ? work.destination : out.further_destinations.emplace_back()))
-      return false;
-  if (const TileOperand* scratch = op.scratch()) {
-    if (!place_tile(decoded, scratch->value, {scratch->tile().rows, scratch->tile().cols}, {}, 0,
-                    work.scratch))
-      return false;
-    if (const auto shortage =
-            op.scratch_shortage(op.scratch_use(work.sources[0], work.destination), work.scratch))
-      fault(FaultKind::Bounds, decoded, taint_of_operands(decoded.op()), [&] { return *shortage; });
+  for (size_t i = 0; i < tiles.size(); ++i) {
+    const TileOperand& tile = tiles[i];
+    const Shape<int64_t> shape = &tile == &main ? main_shape : touched(tile);
+    if ((shape.rows <= 0 || shape.cols <= 0) && !tile.def->may_be_empty) return false;
+    TileRef& ref = i < work.source_count     ? work.sources[i]
+                   : &tile == &main          ? work.destination
+                   : i < op.sources().size() ? out.further_sources.emplace_back()
+                                             : out.further_destinations.emplace_back();
+    const Shape<int64_t> offset = tile.def->at_offset ? offset_into(op, tile.value) : Shape<int64_t>{};
+    if (!place_tile(decoded, tile.value, shape, offset, offset_taint, ref)) return false;
   }
+  if (op.scratch() != nullptr && !place_scratch(decoded, work)) return false;
   if (work.cost_class == CostClass::Move && gm == nullptr) narrow_to_lines(work.sources[0]);
   if (gm == nullptr) return true;
   if (work.destination.layout.boxed() && decoded.op().attributes.flag(kApartAttribute))
@@ -171,7 +178,8 @@ bool Interpreter::place_tiles(const DecodedOp& decoded, ExecutedOp& out) {
   return place_window(decoded, touched(*gm), out);
 }
 
-void Interpreter::run_tile_op(const DecodedOp& decoded, ExecutedOp& out) {
+// Calls make up much of the time of this path, which every tile instruction takes.
+[[gnu::flatten]] void Interpreter::run_tile_op(const DecodedOp& decoded, ExecutedOp& out) {
   const TileOp& op = decoded.traits.tile;
   Work& work = out.work = decoded.work;
   out.kind = InstructionKind::Work;
@@ -182,20 +190,21 @@ void Interpreter::run_tile_op(const DecodedOp& decoded, ExecutedOp& out) {
   out.further_destinations.clear();
   ++run_.record.tile_instructions;
 
-  out.scalar_taint = 0;
-  for (const TileOperand& offset : op.offsets()) out.scalar_taint |= taints_[offset.value];
+  Taint offset_taint = 0;
+  for (const TileOperand& offset : op.offsets()) offset_taint |= taints_[offset.value];
+  out.scalar_taint = offset_taint;
   for (int i = 0; const TileOperand& scalar : op.scalars()) {
     out.scalars.at(i++) = registers_[scalar.value];
     out.scalar_taint |= taints_[scalar.value];
   }
   if (op.def->has_result) {
     const Value result = decoded.op().results[0];
-    assign(result, 0, out.scalar_taint);
+    assign(result, 0, offset_taint);
     out.result = &registers_[result];
     out.result_taint = &taints_[result];
   }
 
-  if (!place_tiles(decoded, out)) {
+  if (!place_tiles(decoded, offset_taint, out)) {
     run_.record.shape_taint |= taint_of_operands(decoded.op());
     out.further_sources.clear();
     out.further_destinations.clear();

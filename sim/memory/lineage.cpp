@@ -25,7 +25,7 @@ Taint Lineage::follow(const ExecutedOp& op, int32_t core) {
     const bool shares_boxes =
         to.layout.boxed() &&
         (to.row != 0 || to.col != 0 || (!destinations.empty() && destinations[i].def->at_offset));
-    if (op.updates(i) || shares_boxes) taint |= read(to, target);
+    if ((op.traits->updated >> i & 1) != 0 || shares_boxes) taint |= read(to, target);
     write(to, target, taint);
   }
   if (work.global_use > GlobalUse::Read) write(work.global, taint);

@@ -9,7 +9,7 @@ namespace ptolab {
 template <class T>
 class Computation {
  public:
-  Computation(Execution& running, Element computed_in) : execution(running), element(computed_in) {}
+  Computation(Evaluation& running, Element computed_in) : evaluation(running), element(computed_in) {}
 
   Matrix<T> source(int index) { return memory.read<T>(op.source(index)); }
 
@@ -39,35 +39,37 @@ class Computation {
     memory.write(d, result);
   }
 
-  Execution& execution;
+  Evaluation& evaluation;
   Element element;
-  const ExecutedOp& op = execution.op;
+  const ExecutedOp& op = evaluation.op;
   const TileOp& tile = op.traits->tile;
   const TileRef& d = op.work.destination;
-  CoreMemory& memory = execution.memory;
+  CoreMemory& memory = evaluation.memory;
 };
 
 /// Calls `function` with the Computation that suits `element`.
 template <class Function>
-void compute_in(Element element, Execution& execution, Function function) {
+void compute_in(Element element, Evaluation& evaluation, Function function) {
   if (is_float(element))
-    function(Computation<float>(execution, element));
+    function(Computation<float>(evaluation, element));
   else
-    function(Computation<int64_t>(execution, element));
+    function(Computation<int64_t>(evaluation, element));
 }
 
 /// Makes a value function of a lambda that takes a Computation in the type of the op's destination,
 template <class Function>
 constexpr ValueFunction in_result_type(Function) {
-  return
-      [](Execution& execution) { compute_in(execution.op.work.destination.element, execution, Function()); };
+  return [](Evaluation& evaluation) {
+    compute_in(evaluation.op.work.destination.element, evaluation, Function());
+  };
 }
 
 /// or in that of its first source.
 template <class Function>
 constexpr ValueFunction in_source_type(Function) {
-  return
-      [](Execution& execution) { compute_in(execution.op.work.sources[0].element, execution, Function()); };
+  return [](Evaluation& evaluation) {
+    compute_in(evaluation.op.work.sources[0].element, evaluation, Function());
+  };
 }
 
 }  // namespace ptolab

@@ -85,15 +85,15 @@ void store(const ExecutedOp& op, CoreMemory& memory, GlobalMemory& global_memory
 
 }  // namespace
 
-void move_values(Execution& execution) {
-  const ExecutedOp& op = execution.op;
-  CoreMemory& target = execution.target;
+void move_values(Evaluation& evaluation) {
+  const ExecutedOp& op = evaluation.op;
+  CoreMemory& target = evaluation.target;
   TileRef to = op.work.destination;
-  if (op.work.global_use > GlobalUse::Read) return store(op, execution.memory, execution.global);
+  if (op.work.global_use > GlobalUse::Read) return store(op, evaluation.memory, evaluation.global);
   if (op.work.global_use == GlobalUse::Read) {
     GlobalRef global = op.work.global;
     follow_memory_order(to, global);
-    read_dense(execution.global, global, target.staging(to));
+    read_dense(evaluation.global, global, target.staging(to));
     return scatter_tile(target.space(to.space), to, target.staging(to));
   }
   TileRef from = op.work.sources[0];
@@ -101,7 +101,7 @@ void move_values(Execution& execution) {
     from = transposed(from);
     to = transposed(to);
   }
-  scatter_tile(target.space(to.space), to, dense_copy(op, execution.memory, from, to.element).data());
+  scatter_tile(target.space(to.space), to, dense_copy(op, evaluation.memory, from, to.element).data());
 }
 
 }  // namespace ptolab

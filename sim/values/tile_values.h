@@ -47,7 +47,7 @@ class CoreMemory {
 };
 
 /// One executed op, with the memories that it works on.
-struct Execution {
+struct Evaluation {
   const ExecutedOp& op;
   CoreMemory& memory;
   CoreMemory& target;  ///< Holds the destination.
@@ -56,9 +56,9 @@ struct Execution {
 };
 
 /// Carries out a load, store or copy.
-void move_values(Execution& execution);
+void move_values(Evaluation& evaluation);
 
-using ValueFunction = void (*)(Execution&);
+using ValueFunction = void (*)(Evaluation&);
 /// For any op that runs on a pipe. Null if it changes no tile and no byte of GM.
 ValueFunction value_function_of(const OpDef& def);
 

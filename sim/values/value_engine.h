@@ -23,9 +23,9 @@ class ValueEngine {
     run_.record.value_steps += int64_t{largest.rows} * largest.cols / kElementsPerStep;
     CoreMemory& memory = memory_of(core);
     CoreMemory& target = op.remote_subblock < 0 ? memory : memory_of(peer_of(core, op.remote_subblock));
-    Execution execution{op, memory, target, run_.memory};
-    compute(execution);
-    if (execution.stray_index) report_stray_index(op, read);
+    Evaluation evaluation{op, memory, target, run_.memory};
+    compute(evaluation);
+    if (evaluation.stray_index) report_stray_index(op, read);
   }
 
   /// Frees a core's on-chip memory once its block is over.

@@ -145,11 +145,11 @@ constexpr ValueFunction kMatmul = in_result_type([]<class T>(Computation<T> c) {
   c.memory.write(c.d, product);
 });
 
-void gather(Execution& execution) {
-  CoreMemory& memory = execution.memory;
-  const TileRef& table = execution.op.source(0);
-  const TileRef& d = execution.op.destination(0);
-  const Matrix<int64_t> indices = memory.read<int64_t>(execution.op.source(1));
+void gather(Evaluation& evaluation) {
+  CoreMemory& memory = evaluation.memory;
+  const TileRef& table = evaluation.op.source(0);
+  const TileRef& d = evaluation.op.destination(0);
+  const Matrix<int64_t> indices = memory.read<int64_t>(evaluation.op.source(1));
   const int64_t size = size_of(table.element);
   const Region region = table.region();
   const char* storage = memory.space(table.space) + region.begin;
@@ -160,7 +160,7 @@ void gather(Execution& execution) {
       std::copy_n(storage + index * size, size, dense);
     } else {
       std::fill_n(dense, size, 0);
-      execution.stray_index = true;
+      evaluation.stray_index = true;
     }
     dense += size;
   }

@@ -56,11 +56,10 @@ std::string rows_of(bool tile_ops) {
   for (const OpDef& def : op_table()) {
     if ((def.code == OpCode::Tile) != tile_ops) continue;
     const std::string cells =
-        tile_ops
-            ? fmt::format("{} | {} | {} | {}", operands_cell(def), pipes_cell(def),
-                          def.a5.elements.description == "numbers" ? "any type" : def.a5.elements.description,
-                          attributes_cell(def))
-            : attributes_cell(def);
+        tile_ops ? fmt::format("{} | {} | {} | {}", operands_cell(def), pipes_cell(def),
+                               def.a5.elements.bits == ElementSet().bits ? "" : def.a5.elements.description,
+                               attributes_cell(def))
+                 : attributes_cell(def);
     auto row = std::ranges::find(rows, cells, &std::pair<std::string, std::string>::second);
     if (row == rows.end()) row = rows.emplace(row, "", cells);
     append(row->first, fmt::format("`{}`", def.name.starts_with("pto.") ? def.name.substr(4) : def.name));
@@ -97,8 +96,7 @@ TEST(OpDefinitions, AWrongAttributeIsRefusedAtItsLine) {
       {"tadd a a a {descending}", "pto.tadd has no attribute 'descending'; it takes none"},
       {"tmov a a {accToVecMode = #pto.acc_to_vec_mode<dual_mode_split_m>}",
        "unsupported attribute 'accToVecMode' of pto.tmov"},
-      {"tmov a a {reluPreMode = #pto<relu_pre_mode normal_relu>}",
-       "reluPreMode only on a copy out of an acc tile"},
+      {"tmov a a {reluPreMode = #pto<relu_pre_mode normal_relu>}", "with reluPreMode needs %a in acc"},
       {"%p = pto.alloc_tile : !pto.tile_buf<vec,8x64xf32,pad=1> pto.tfillpad ins(%a : !t) outs(%p : "
        "!pto.tile_buf<vec,8x64xf32,pad=1>) {padValue = #pto.pad_value<max>}",
        "has the padValue max, but the pad of %p is zero"},

@@ -26,7 +26,8 @@ void verify_contents(const TileOp& op) {
   if ((!from_accumulator && to.tile().space != Bias) || !is_float(from.element()) || !is_float(to.element()))
     op.require_same_size(from, to);
   if (!from_accumulator && (applies_relu(*op.op) || work_of(*op.op).unit_flag != UnitFlag::Off))
-    op.refuse("takes {} only on a copy out of an acc tile", applies_relu(*op.op) ? "reluPreMode" : "stPhase");
+    op.refuse("with {} needs %{} in acc, but it is in {}", applies_relu(*op.op) ? "reluPreMode" : "stPhase",
+              op.name_of(from), kSpaceSpellings[from.tile().space]);
 }
 
 void verify_copy(const TileOp& op) {
