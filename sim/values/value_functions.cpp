@@ -40,6 +40,7 @@ constexpr auto kRsqrt = []<std::floating_point T>(T x, T) {
 };
 constexpr auto kAnd = [](std::integral auto x, auto y) { return x & y; };
 constexpr auto kOr = [](std::integral auto x, auto y) { return x | y; };
+constexpr auto kShiftRight = [](std::integral auto x, auto n) { return n < 0 || n > 63 ? -(x < 0) : x >> n; };
 constexpr auto kNot = [](std::integral auto x, auto) { return ~x; };
 
 template <class Formula, class T>
@@ -271,6 +272,7 @@ std::vector<Row> rows() {
       {{"tmin", "tmins"}, elementwise(kMin)},
       {{"tand"}, elementwise(kAnd)},
       {{"tor"}, elementwise(kOr)},
+      {{"tshrs"}, elementwise(kShiftRight)},
       {{"tlrelu"}, elementwise(kLeakyRelu)},
       {{"taxpy"}, kAxpy},
       {{"trowexpandadd", "tcolexpandadd"}, broadcast(kAdd)},

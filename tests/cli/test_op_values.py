@@ -161,6 +161,13 @@ def test_bitwise_and_leaky_relu(ptolab, rng):
     check(ptolab, "tlrelu", np.where(x > 0, x, x / 4), x, (0.25, "f32"))
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.int32, np.uint32])
+@pytest.mark.parametrize("bits", [0, 7, 15, 100])
+def test_shift_right(ptolab, rng, dtype, bits):
+    a = data(rng, dtype)
+    check(ptolab, "tshrs", a >> dtype(bits), a, (bits, "i32"))
+
+
 @pytest.mark.parametrize("name", BROADCAST)
 def test_broadcast(ptolab, rng, name):
     a, column, row = (data(rng, np.float32, shape) for shape in [(16, 32), (16, 1), (1, 32)])

@@ -128,6 +128,7 @@ Family elementwise_ops() {
       with_scalar({"pto.tmaxs", "TMAXS", Max}),
       with_scalar({"pto.tmins", "TMINS", Max}),
       with_scalar({"pto.tlrelu", "TLRELU", Mul, kFloats}),
+      with_scalar({"pto.tshrs", "TSHRS", Add, kIntegers}),
       adding_to_destination({"pto.taxpy", "TAXPY", Mul, kFloats}),
       precise("DivAlgorithm", with_scalar({"pto.tdivs", "TDIVS", Div})),
 
