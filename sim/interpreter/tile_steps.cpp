@@ -1,4 +1,3 @@
-#include "compiler/ir/scratch.h"
 #include "sim/interpreter/interpreter.h"
 
 namespace ptolab {
@@ -83,24 +82,27 @@ bool Interpreter::place_tile(const DecodedOp& decoded, Value tile, Shape<int64_t
   out.cols = static_cast<int32_t>(shape.cols);
   const Taint taint = taints_[tile] | offset_taint;
   run_.record.shape_taint |= taint;
-  const Chip& chip = run_.executable.chip;
-  if (out.address < 0 || held.end > chip.capacity[out.space]) {
-    fault(FaultKind::Bounds, decoded, taint, [&] {
-      if (out.address < 0) return fmt::format("%{} has no address, or a negative one", name_of(tile));
-      return fmt::format("%{} lies at bytes {} to {} of {}, which has {}", name_of(tile), out.address,
-                         held.end - 1, kSpaceNames[out.space], chip.capacity[out.space]);
-    });
-    return false;
-  }
-  if (out.row >= 0 && out.col >= 0 && out.row + out.rows <= held.storage.rows &&
-      out.col + out.cols <= held.storage.cols)
+  if (out.address >= 0 && held.end <= run_.executable.chip.capacity[out.space] && out.row >= 0 &&
+      out.col >= 0 && out.row + out.rows <= held.storage.rows && out.col + out.cols <= held.storage.cols)
     return true;
+  report_misplaced(decoded, tile, out, taint);
+  return false;
+}
+
+void Interpreter::report_misplaced(const DecodedOp& decoded, Value tile, const TileRef& ref, Taint taint) {
+  const Handle& held = handle(tile);
+  if (const int64_t capacity = run_.executable.chip.capacity[ref.space];
+      ref.address < 0 || held.end > capacity)
+    return fault(FaultKind::Bounds, decoded, taint, [&] {
+      if (ref.address < 0) return fmt::format("%{} has no address, or a negative one", name_of(tile));
+      return fmt::format("%{} lies at bytes {} to {} of {}, which has {}", name_of(tile), ref.address,
+                         held.end - 1, kSpaceNames[ref.space], capacity);
+    });
   fault(FaultKind::Bounds, decoded, taint | taint_of_operands(decoded.op()), [&] {
     return fmt::format("{} touches {} x {} elements at ({}, {}) of %{}, whose storage is {} x {}",
-                       decoded.site.name, out.rows, out.cols, out.row, out.col, name_of(tile),
+                       decoded.site.name, ref.rows, ref.cols, ref.row, ref.col, name_of(tile),
                        held.storage.rows, held.storage.cols);
   });
-  return false;
 }
 
 void Interpreter::note_work(const DecodedOp& decoded, const Work& work) {
@@ -111,87 +113,106 @@ void Interpreter::note_work(const DecodedOp& decoded, const Work& work) {
   record.wrote_global |= work.global_use > GlobalUse::Read;
 }
 
-void Interpreter::run_tile_op(const DecodedOp& decoded, ExecutedOp& out) {
-  const TileOperands& operands = decoded.operands;
-  const Form form = decoded.rule.form;
+Shape<int64_t> Interpreter::offset_into(const TileOp& op, Value tile) {
+  const int64_t first = tamed(registers_[op.offsets()[0].value]);
+  if (op.offsets().size() == 2) return {first, tamed(registers_[op.offsets()[1].value])};
+  const TileRef& ref = handle(tile).valid;
+  const int64_t line = first / ref.leading;
+  const int64_t along = first % ref.leading;
+  return ref.layout.column_major ? Shape<int64_t>{along, line} : Shape<int64_t>{line, along};
+}
+
+bool Interpreter::place_scratch(const DecodedOp& decoded, Work& work) {
+  const TileOp& op = decoded.traits.tile;
+  const TileOperand& scratch = *op.scratch();
+  if (!place_tile(decoded, scratch.value, {scratch.tile().rows, scratch.tile().cols}, {}, 0, work.scratch))
+    return false;
+  if (const auto shortage =
+          op.scratch_shortage(op.scratch_use(work.sources[0], work.destination), work.scratch))
+    fault(FaultKind::Bounds, decoded, taint_of_operands(decoded.op()), [&] { return *shortage; });
+  return true;
+}
+
+bool Interpreter::place_tiles(const DecodedOp& decoded, Taint offset_taint, ExecutedOp& out) {
+  const TileOp& op = decoded.traits.tile;
+  Work& work = out.work;
+  const std::span<const TileOperand> tiles = op.tiles();
+  const TileOperand* const gm = op.window();
+  std::array<int64_t, 32> valid;
+  int64_t* side = valid.data();
+  for (const TileOperand& tile : tiles) {
+    const TileRef& ref = handle(tile.value).valid;
+    *side++ = ref.rows;
+    *side++ = ref.cols;
+  }
+  if (gm != nullptr) {
+    const GlobalRef& global = window(gm->value).global;
+    side[decoded.window_flipped ? 1 : 0] = global.rows;
+    side[decoded.window_flipped ? 0 : 1] = global.cols;
+  }
+  const auto touched = [&](const TileOperand& operand) {
+    const auto min = [](int64_t x, int64_t y) { return std::min(x, y); };
+    return Shape<int64_t>{operand.touched.rows.evaluate(valid.data(), min),
+                          operand.touched.cols.evaluate(valid.data(), min)};
+  };
+  const TileOperand& main = op.main();
+  const Shape<int64_t> main_shape = touched(main);
+  if (main_shape.rows <= 0 || main_shape.cols <= 0) return false;
+
+  for (size_t i = 0; i < tiles.size(); ++i) {
+    const TileOperand& tile = tiles[i];
+    const Shape<int64_t> shape = &tile == &main ? main_shape : touched(tile);
+    if ((shape.rows <= 0 || shape.cols <= 0) && !tile.def->may_be_empty) return false;
+    TileRef& ref = i < work.source_count     ? work.sources[i]
+                   : &tile == &main          ? work.destination
+                   : i < op.sources().size() ? out.further_sources.emplace_back()
+                                             : out.further_destinations.emplace_back();
+    const Shape<int64_t> offset = tile.def->at_offset ? offset_into(op, tile.value) : Shape<int64_t>{};
+    if (!place_tile(decoded, tile.value, shape, offset, offset_taint, ref)) return false;
+  }
+  if (op.scratch() != nullptr && !place_scratch(decoded, work)) return false;
+  if (work.cost_class == CostClass::Move && gm == nullptr) narrow_to_lines(work.sources[0]);
+  if (gm == nullptr) return true;
+  if (work.destination.layout.boxed() && decoded.op().attributes.flag(kApartAttribute))
+    narrow_to_lines(work.destination);
+  return place_window(decoded, touched(*gm), out);
+}
+
+// Calls make up much of the time of this path, which every tile instruction takes.
+[[gnu::flatten]] void Interpreter::run_tile_op(const DecodedOp& decoded, ExecutedOp& out) {
+  const TileOp& op = decoded.traits.tile;
   Work& work = out.work = decoded.work;
   out.kind = InstructionKind::Work;
   out.pipe = decoded.pipe;
   out.site = &decoded.site;
   out.traits = &decoded.traits;
+  out.further_sources.clear();
+  out.further_destinations.clear();
   ++run_.record.tile_instructions;
 
-  const auto valid_shape = [&](Value tile) {
-    return Shape<int64_t>{handle(tile).valid.rows, handle(tile).valid.cols};
-  };
-  const bool has_destination = operands.destination != kNoValue;
-  OperandShapes<int64_t> shapes;
-  if (has_destination) shapes.destination = valid_shape(operands.destination);
-  for (int i = 0; i < work.source_count; ++i) shapes.sources[i] = valid_shape(operands.sources[i]);
-  // The op's main shape: nothing at all is touched if that is empty.
-  const Shape<int64_t>& main = has_destination ? shapes.destination : shapes.sources[0];
-  if (operands.window != kNoValue) {
-    const GlobalRef& global = window(operands.window).global;
-    shapes.window = decoded.rule.window_flipped ? Shape<int64_t>{global.cols, global.rows}
-                                                : Shape<int64_t>{global.rows, global.cols};
-  }
-  narrow_to_touched(decoded.rule, shapes, [](int64_t x, int64_t y) { return std::min(x, y); });
-
-  Shape<int64_t> offset;
   Taint offset_taint = 0;
-  out.scalar_taint = 0;
-  for (int i = 0; i < 2 && operands.scalars[i] != kNoValue; ++i) {
-    out.scalars[i] = registers_[operands.scalars[i]];
-    out.scalar_taint |= taints_[operands.scalars[i]];
+  for (const TileOperand& offset : op.offsets()) offset_taint |= taints_[offset.value];
+  out.scalar_taint = offset_taint;
+  for (int i = 0; const TileOperand& scalar : op.scalars()) {
+    out.scalars.at(i++) = registers_[scalar.value];
+    out.scalar_taint |= taints_[scalar.value];
   }
-  if (form == Form::Extract || form == Form::Insert) {
-    offset = {tamed(out.scalars[0]), tamed(out.scalars[1])};
-    offset_taint = taints_[operands.scalars[0]] | taints_[operands.scalars[1]];
-  } else if (form == Form::GetElement || form == Form::SetElement) {
-    const TileRef& tile = handle(has_destination ? operands.destination : operands.sources[0]).valid;
-    offset = {tamed(out.scalars[0]) / tile.leading, tamed(out.scalars[0]) % tile.leading};
-    if (tile.layout.column_major) std::swap(offset.rows, offset.cols);
-    offset_taint = taints_[operands.scalars[0]];
-    if (!has_destination) {
-      const Value result = decoded.op().results[0];
-      assign(result, 0, offset_taint);
-      out.result = &registers_[result];
-      out.result_taint = &taints_[result];
-    }
+  if (op.def->has_result) {
+    const Value result = decoded.op().results[0];
+    assign(result, 0, offset_taint);
+    out.result = &registers_[result];
+    out.result_taint = &taints_[result];
   }
 
-  bool active = main.rows > 0 && main.cols > 0;
-  for (int i = 0; active && i < work.source_count; ++i) {
-    const Shape<int64_t>& shape = shapes.sources[i];
-    active = ((shape.rows > 0 && shape.cols > 0) || form == Form::FillPad || form == Form::Concat) &&
-             place_tile(decoded, operands.sources[i], shape, form == Form::Insert ? Shape<int64_t>{} : offset,
-                        offset_taint, work.sources[i]);
-  }
-  if (active && has_destination)
-    active = place_tile(decoded, operands.destination, main,
-                        form == Form::Extract ? Shape<int64_t>{} : offset, offset_taint, work.destination);
-  if (active && operands.scratch != kNoValue) {
-    const TileType& scratch = type_of(operands.scratch).tile;
-    active = place_tile(decoded, operands.scratch, {scratch.rows, scratch.cols}, {}, 0, work.scratch);
-    const Function& function = code_.program->function;
-    const ScratchUse use =
-        scratch_use(decoded.op(), function, run_.executable.chip.arch, work.sources[0], work.destination);
-    if (active && !use.fits(work.scratch))
-      fault(FaultKind::Bounds, decoded, taint_of_operands(decoded.op()),
-            [&] { return describe_short_scratch(decoded.op(), function, use); });
-  }
-  if (form == Form::Extract || form == Form::Move) narrow_to_lines(work.sources[0]);
-  if (form == Form::Load && work.destination.layout.boxed() && decoded.op().attributes.flag(kApartAttribute))
-    narrow_to_lines(work.destination);
-  if (active && operands.window != kNoValue) active = place_window(decoded, shapes.window, out);
-  if (!active) {
+  if (!place_tiles(decoded, offset_taint, out)) {
     run_.record.shape_taint |= taint_of_operands(decoded.op());
+    out.further_sources.clear();
+    out.further_destinations.clear();
     work = {};
     return;
   }
   if (work.source_count == 0 || !work.sources[0].empty()) note_work(decoded, work);
-  // The library drops a copy of a tile onto itself.
-  if (form == Form::Move && decoded.rule.within_ub && work.sources[0] == work.destination) work = {};
+  if (op.def->skips_self_copy && work.sources[0] == work.destination) work = {};
 }
 
 }  // namespace ptolab
