@@ -12,20 +12,6 @@
 
 namespace ptolab {
 
-class Collector {
- public:
-  virtual ~Collector() = default;
-
-  /// At the end of the run: hands over the thread's partly filled buffers.
-  virtual void flush(DeviceClock& clock, int thread) = 0;
-
-  ProfilerHost host;
-
- protected:
-  Collector(const ProfilerSetup& setup, uint32_t ready_size, uint32_t free_slots)
-      : host(setup, ready_size, free_slots) {}
-};
-
 template <uint32_t kReady, uint32_t kFree>
 struct QueueSizes : ProfilerHooks {
   static constexpr uint32_t kReadySize = kReady;
@@ -33,35 +19,37 @@ struct QueueSizes : ProfilerHooks {
 };
 
 template <class Traits>
-class CollectorWith : public Collector {
+class Collector {
  public:
-  void flush(DeviceClock& clock, int thread) override {
+  /// At the end of the run: hands over the thread's partly filled buffers.
+  void flush(DeviceClock& clock, int thread) {
     for (const BufferOwner& owner : host.owners)
       if (owner.thread == thread && engine(clock, owner.index).holds_records())
         engine(clock, owner.index).publish();
   }
 
+  ProfilerHost host;
+
  protected:
-  explicit CollectorWith(const ProfilerSetup& setup)
-      : Collector(setup, Traits::kReadySize, Traits::kFreeSlots) {}
+  explicit Collector(const ProfilerSetup& setup) : host(setup, Traits::kReadySize, Traits::kFreeSlots) {}
 
   ProfilerEngine<Traits> engine(DeviceClock& clock, size_t owner) {
     return {&host.header, clock, host.owners[owner]};
   }
 };
 
-class ScopeCollector final : public CollectorWith<QueueSizes<8, 8>> {
+class ScopeCollector final : public Collector<QueueSizes<8, 8>> {
  public:
-  explicit ScopeCollector(const ProfilerSetup& setup) : CollectorWith(setup) {
+  explicit ScopeCollector(const ProfilerSetup& setup) : Collector(setup) {
     host.add_owner(setup.schedulers, 0, sizeof(ScopeRecord), 512, 4);
   }
 
   void record(DeviceClock& clock, const ScopeRecord& record) { engine(clock, 0).append(record); }
 };
 
-class DependenceCollector final : public CollectorWith<QueueSizes<8, 4>> {
+class DependenceCollector final : public Collector<QueueSizes<8, 4>> {
  public:
-  explicit DependenceCollector(const ProfilerSetup& setup) : CollectorWith(setup) {
+  explicit DependenceCollector(const ProfilerSetup& setup) : Collector(setup) {
     host.add_owner(setup.schedulers, 0, sizeof(DependenceRecord), 1024, 4);
   }
 
@@ -95,9 +83,9 @@ struct TensorDumpTraits : QueueSizes<64, 4> {
 };
 
 /// The payload is counted, so that it costs time on both sides, but not stored.
-class TensorCollector final : public CollectorWith<TensorDumpTraits> {
+class TensorCollector final : public Collector<TensorDumpTraits> {
  public:
-  explicit TensorCollector(const ProfilerSetup& setup) : CollectorWith(setup) {
+  explicit TensorCollector(const ProfilerSetup& setup) : Collector(setup) {
     for (int thread = 0; thread < setup.schedulers; ++thread)
       host.add_owner(thread, 0, sizeof(TensorRecord), 256, 8);
   }
@@ -110,9 +98,9 @@ class TensorCollector final : public CollectorWith<TensorDumpTraits> {
   }
 };
 
-class PmuCollector final : public CollectorWith<QueueSizes<144, 4>> {
+class PmuCollector final : public Collector<QueueSizes<144, 4>> {
  public:
-  explicit PmuCollector(const ProfilerSetup& setup) : CollectorWith(setup) {
+  explicit PmuCollector(const ProfilerSetup& setup) : Collector(setup) {
     for (const int thread : setup.thread_of_core) host.add_owner(thread, 0, sizeof(PmuRecord), 512, 2);
   }
 
@@ -120,12 +108,12 @@ class PmuCollector final : public CollectorWith<QueueSizes<144, 4>> {
 };
 
 /// Its owners are each core's AICPU records, each core's own records, and each thread's phases.
-class SwimlaneCollector final : public CollectorWith<QueueSizes<992, 4>> {
+class SwimlaneCollector final : public Collector<QueueSizes<992, 4>> {
  public:
   enum Kind : uint8_t { kAicpuTask, kSchedulerPhase, kSubmit, kCoreTask };
 
   explicit SwimlaneCollector(const ProfilerSetup& setup)
-      : CollectorWith(setup), cores_(setup.thread_of_core.size()), held_back_(cores_) {
+      : Collector(setup), cores_(setup.thread_of_core.size()), held_back_(cores_) {
     for (const int thread : setup.thread_of_core)
       host.add_owner(thread, kAicpuTask, sizeof(AicpuTaskRecord), 1000, 8);
     for (const int thread : setup.thread_of_core)
