@@ -1,24 +1,10 @@
 #include "sim/aicpu/profiling.h"
 
-#include <unordered_map>
-
-#include "sim/profiler/collectors.h"
-#include "sim/profiler/simulated_host.h"
-
 namespace ptolab {
 namespace {
 
 /// A larger tensor is dumped in part, since the arena is bounded. The figure is our assumption.
 constexpr int64_t kMostDumpedBytes = int64_t{64} << 20;
-
-template <class Kind>
-struct SimulatedCollector {
-  SimulatedCollector(const ProfilerSetup& setup, const ProfilerParameters& costs)
-      : collector(setup), clock(collector.host, costs) {}
-
-  Kind collector;
-  SimulatedHost clock;
-};
 
 template <class Record>
 Record record_at(const std::byte* bytes) {
@@ -41,20 +27,8 @@ void copy_view(const TaskArgument& argument, Record& record) {
 
 }  // namespace
 
-struct GraphProfiler::Collectors {
-  std::optional<SimulatedCollector<ScopeCollector>> scopes;
-  std::optional<SimulatedCollector<DependenceCollector>> dependences;
-  std::optional<SimulatedCollector<TensorCollector>> tensors;
-  std::optional<SimulatedCollector<PmuCollector>> pmu;
-  std::optional<SimulatedCollector<SwimlaneCollector>> swimlane;
-
-  // What lets the host tell which task or dispatch a record is of.
-  std::unordered_map<uint64_t, int> task_by_id;
-  std::vector<std::vector<int>> dispatches_by_core;
-};
-
 GraphProfiler::GraphProfiler(const Chip& chip, GraphRun& run, const TaskLinks& links)
-    : chip_(chip), run_(run), links_(links), collectors_(std::make_unique<Collectors>()) {
+    : chip_(chip), run_(run), links_(links), dispatches_by_core_(run.thread_of_core.size()) {
   const ProfilerOptions& options = run.profiler;
   const bool blocking = options.policy == ProfilerPolicy::Block;
   ProfilerSetup setup{run.threads, run.thread_of_core, blocking,
@@ -64,22 +38,20 @@ GraphProfiler::GraphProfiler(const Chip& chip, GraphRun& run, const TaskLinks& l
     setup.sink = std::move(sink);
     if (options.collectors[kind]) collector.emplace(setup, chip.profiler);
   };
-  Collectors& all = *collectors_;
   CollectedRecords& collected = run.collected = {};
-  all.dispatches_by_core.resize(run.thread_of_core.size());
 
-  start(CollectorKind::Scopes, all.scopes, {});
-  start(CollectorKind::Tensors, all.tensors, {});
-  start(CollectorKind::Dependences, all.dependences, [&](const BufferOwner&, const std::byte* bytes) {
+  start(CollectorKind::Scopes, scopes_, {});
+  start(CollectorKind::Tensors, tensors_, {});
+  start(CollectorKind::Dependences, dependences_, [&](const BufferOwner&, const std::byte* bytes) {
     const auto record = record_at<DependenceRecord>(bytes);
     if ((record.flags & DependenceRecord::kIsOverflow) == 0)
-      mark(collected.dependences, all.task_by_id.at(record.task));
+      mark(collected.dependences, task_by_id_.at(record.task));
   });
-  start(CollectorKind::Pmu, all.pmu, [&](const BufferOwner& owner, const std::byte* bytes) {
-    mark(collected.pmus, all.dispatches_by_core[owner.index][record_at<PmuRecord>(bytes).number - 1]);
+  start(CollectorKind::Pmu, pmu_, [&](const BufferOwner& owner, const std::byte* bytes) {
+    mark(collected.pmus, dispatches_by_core_[owner.index][record_at<PmuRecord>(bytes).number - 1]);
   });
-  start(CollectorKind::Swimlane, all.swimlane, [&](const BufferOwner& owner, const std::byte* bytes) {
-    const std::vector<int>& dispatches = all.dispatches_by_core[all.swimlane->collector.core_of(owner)];
+  start(CollectorKind::Swimlane, swimlane_, [&](const BufferOwner& owner, const std::byte* bytes) {
+    const std::vector<int>& dispatches = dispatches_by_core_[swimlane_->collector.core_of(owner)];
     if (owner.kind == SwimlaneCollector::kAicpuTask)
       mark(collected.aicpu_tasks, dispatches[record_at<AicpuTaskRecord>(bytes).number - 1]);
     else if (owner.kind == SwimlaneCollector::kCoreTask)
@@ -91,31 +63,27 @@ GraphProfiler::GraphProfiler(const Chip& chip, GraphRun& run, const TaskLinks& l
   });
 }
 
-GraphProfiler::~GraphProfiler() = default;
-
 void GraphProfiler::scope(double& now, const ScopeRecord& record) {
-  auto& scopes = collectors_->scopes;
-  if (!scopes) return;
-  scopes->clock.on_thread(run_.threads, now, [&] {
-    scopes->collector.record(scopes->clock, record);
-    scopes->clock.write_record(sizeof record);
+  if (!scopes_) return;
+  scopes_->clock.on_thread(run_.threads, now, [&] {
+    scopes_->collector.record(scopes_->clock, record);
+    scopes_->clock.write_record(sizeof record);
   });
 }
 
 void GraphProfiler::submitted(double& now, int number) {
   const RuntimeTask& task = run_.graph.tasks[number];
-  if (auto& swimlane = collectors_->swimlane) {
+  if (swimlane_) {
     const TaskTimes& times = run_.tasks[number];
     const SubmitRecord record{ticks(times.submit_start), ticks(times.submit_end), task.id,
                               static_cast<uint32_t>(number)};
-    swimlane->clock.on_thread(run_.threads, now, [&] {
-      swimlane->collector.record_phase(swimlane->clock, run_.threads, record);
-      swimlane->clock.write_record(sizeof record);
+    swimlane_->clock.on_thread(run_.threads, now, [&] {
+      swimlane_->collector.record_phase(swimlane_->clock, run_.threads, record);
+      swimlane_->clock.write_record(sizeof record);
     });
   }
-  auto& dependences = collectors_->dependences;
-  if (!dependences) return;
-  collectors_->task_by_id[task.id] = number;
+  if (!dependences_) return;
+  task_by_id_[task.id] = number;
   DependenceRecord record{.task = task.id,
                           .flags = task.manual ? DependenceRecord::kManual : 0,
                           .kernels = task.kernels,
@@ -129,16 +97,15 @@ void GraphProfiler::submitted(double& now, int number) {
   }
   std::vector<uint64_t> producers;
   for (const int producer : links_.producers(number)) producers.push_back(run_.graph.tasks[producer].id);
-  dependences->clock.on_thread(run_.threads, now, [&] {
-    for (int records = dependences->collector.record(dependences->clock, record, producers); records > 0;
+  dependences_->clock.on_thread(run_.threads, now, [&] {
+    for (int records = dependences_->collector.record(dependences_->clock, record, producers); records > 0;
          --records)
-      dependences->clock.write_record(sizeof record);
+      dependences_->clock.write_record(sizeof record);
   });
 }
 
 void GraphProfiler::dump_tensors(int thread, double& now, int number, bool completed) {
-  auto& tensors = collectors_->tensors;
-  if (!tensors) return;
+  if (!tensors_) return;
   const RuntimeTask& task = run_.graph.tasks[number];
   for (uint32_t i = 0; i < task.arguments.size(); ++i) {
     const TaskArgument& argument = task.arguments[i];
@@ -154,45 +121,42 @@ void GraphProfiler::dump_tensors(int thread, double& now, int number, bool compl
                         .truncated = bytes > kMostDumpedBytes,
                         .payload_bytes = static_cast<uint64_t>(std::min(bytes, kMostDumpedBytes))};
     copy_view(argument, record);
-    tensors->clock.on_thread(thread, now, [&] {
-      const bool kept = tensors->collector.record(tensors->clock, thread, record);
-      tensors->clock.write_record(static_cast<double>(sizeof record + (kept ? record.payload_bytes : 0)));
+    tensors_->clock.on_thread(thread, now, [&] {
+      const bool kept = tensors_->collector.record(tensors_->clock, thread, record);
+      tensors_->clock.write_record(static_cast<double>(sizeof record + (kept ? record.payload_bytes : 0)));
     });
   }
 }
 
 void GraphProfiler::finished(int thread, double& now, int number) {
-  auto& swimlane = collectors_->swimlane;
-  auto& pmu = collectors_->pmu;
-  if (!swimlane && !pmu) return;
+  if (!swimlane_ && !pmu_) return;
   const CoreDispatch& dispatch = run_.dispatches[number];
   const RuntimeTask& task = run_.graph.tasks[dispatch.task];
-  collectors_->dispatches_by_core[dispatch.core].push_back(number);
-  if (swimlane)
-    swimlane->clock.on_thread(thread, now, [&] {
-      swimlane->collector.record(
-          swimlane->clock, dispatch.core,
+  dispatches_by_core_[dispatch.core].push_back(number);
+  if (swimlane_)
+    swimlane_->clock.on_thread(thread, now, [&] {
+      swimlane_->collector.record(
+          swimlane_->clock, dispatch.core,
           AicpuTaskRecord{ticks(dispatch.sent), ticks(dispatch.seen), dispatch.number});
-      swimlane->clock.write_record(sizeof(AicpuTaskRecord));
+      swimlane_->clock.write_record(sizeof(AicpuTaskRecord));
       // The core pays for writing this one, but the scheduler for changing its buffer.
-      swimlane->collector.record(
-          swimlane->clock, dispatch.core,
+      swimlane_->collector.record(
+          swimlane_->clock, dispatch.core,
           CoreTaskRecord{ticks(dispatch.start), ticks(dispatch.end), task.id, dispatch.number,
                          static_cast<uint32_t>(ticks(dispatch.start - dispatch.received))});
     });
-  if (pmu)
-    pmu->clock.on_thread(thread, now, [&] {
+  if (pmu_)
+    pmu_->clock.on_thread(thread, now, [&] {
       const PmuRecord record = pmu_record_of(run_, number);
       // Each counter is a register of the core, and the cycles are two.
-      pmu->clock.spend(static_cast<double>(record.counters.size() + 2) * chip_.aicpu.register_read_us);
-      pmu->collector.record(pmu->clock, dispatch.core, record);
-      pmu->clock.write_record(sizeof record);
+      pmu_->clock.spend(static_cast<double>(record.counters.size() + 2) * chip_.aicpu.register_read_us);
+      pmu_->collector.record(pmu_->clock, dispatch.core, record);
+      pmu_->clock.write_record(sizeof record);
     });
 }
 
 void GraphProfiler::phase_ended(int thread, double& now, size_t index) {
-  auto& swimlane = collectors_->swimlane;
-  if (!swimlane) return;
+  if (!swimlane_) return;
   const SchedulerPhase& phase = run_.phases[index];
   const SchedulerPhaseRecord record{ticks(phase.start),
                                     ticks(phase.end),
@@ -201,9 +165,9 @@ void GraphProfiler::phase_ended(int thread, double& now, size_t index) {
                                     static_cast<uint32_t>(phase.items),
                                     static_cast<uint32_t>(phase.pops),
                                     index};
-  swimlane->clock.on_thread(thread, now, [&] {
-    swimlane->collector.record_phase(swimlane->clock, thread, record);
-    swimlane->clock.write_record(sizeof record);
+  swimlane_->clock.on_thread(thread, now, [&] {
+    swimlane_->collector.record_phase(swimlane_->clock, thread, record);
+    swimlane_->clock.write_record(sizeof record);
   });
 }
 
@@ -224,17 +188,16 @@ void GraphProfiler::finish() {
     usage.records = simulated->collector.host.counts();
     run_.collectors.push_back(usage);
   };
-  Collectors& all = *collectors_;
-  flush(CollectorKind::Scopes, all.scopes);
-  flush(CollectorKind::Dependences, all.dependences);
-  flush(CollectorKind::Tensors, all.tensors);
-  flush(CollectorKind::Pmu, all.pmu);
-  flush(CollectorKind::Swimlane, all.swimlane);
+  flush(CollectorKind::Scopes, scopes_);
+  flush(CollectorKind::Dependences, dependences_);
+  flush(CollectorKind::Tensors, tensors_);
+  flush(CollectorKind::Pmu, pmu_);
+  flush(CollectorKind::Swimlane, swimlane_);
 
   CollectedRecords& collected = run_.collected;
-  if (all.dependences) collected.dependences.resize(run_.tasks.size());
-  if (all.pmu) collected.pmus.resize(run_.dispatches.size());
-  if (!all.swimlane) return;
+  if (dependences_) collected.dependences.resize(run_.tasks.size());
+  if (pmu_) collected.pmus.resize(run_.dispatches.size());
+  if (!swimlane_) return;
   collected.submits.resize(run_.tasks.size());
   collected.aicpu_tasks.resize(run_.dispatches.size());
   collected.core_tasks.resize(run_.dispatches.size());

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cmath>
+#include <unordered_map>
 
 #include "sim/aicpu/run.h"
-#include "sim/profiler/device_records.h"
+#include "sim/profiler/collectors.h"
+#include "sim/profiler/simulated_host.h"
 
 namespace ptolab {
 
@@ -17,7 +19,6 @@ PmuRecord pmu_record_of(const GraphRun& run, int dispatch);
 class GraphProfiler {
  public:
   GraphProfiler(const Chip& chip, GraphRun& run, const TaskLinks& links);
-  ~GraphProfiler();
 
   void scope(double& now, const ScopeRecord& record);
   void submitted(double& now, int task);
@@ -29,14 +30,29 @@ class GraphProfiler {
   void finish();
 
  private:
-  struct Collectors;
+  template <class Kind>
+  struct Simulated {
+    Simulated(const ProfilerSetup& setup, const ProfilerParameters& costs)
+        : collector(setup), clock(collector.host, costs) {}
+
+    Kind collector;
+    SimulatedHost clock;
+  };
 
   uint64_t ticks(double us) const { return counter_ticks(us, chip_.aicpu.counter_mhz); }
 
   const Chip& chip_;
   GraphRun& run_;
   const TaskLinks& links_;
-  std::unique_ptr<Collectors> collectors_;
+  std::optional<Simulated<ScopeCollector>> scopes_;
+  std::optional<Simulated<DependenceCollector>> dependences_;
+  std::optional<Simulated<TensorCollector>> tensors_;
+  std::optional<Simulated<PmuCollector>> pmu_;
+  std::optional<Simulated<SwimlaneCollector>> swimlane_;
+
+  // What lets the host tell which task or dispatch a record is of.
+  std::unordered_map<uint64_t, int> task_by_id_;
+  std::vector<std::vector<int>> dispatches_by_core_;
 };
 
 }  // namespace ptolab
