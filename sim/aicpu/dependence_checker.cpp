@@ -10,10 +10,6 @@ constexpr size_t kMostFindings = 100;
 
 uint64_t pair_key(int earlier, int later) { return static_cast<uint64_t>(earlier) << 32 | later; }
 
-std::string_view verb_of(Use use) {
-  return use == Use::Read ? "reads" : use == Use::Write ? "writes" : "adds to";
-}
-
 }  // namespace
 
 DependenceChecker::DependenceChecker(const RuntimeGraph& graph, const TaskLinks& links,
@@ -72,9 +68,9 @@ void DependenceChecker::check(int task, int parameter, const ExecutedOp& op) {
     const std::string message = fmt::format(
         "missing dependence: {} {} byte {} of %{} in GM, and {} {} it with {} on its line {}, but neither "
         "waits for the other; add an edge from task {} to task {}",
-        graph_.describe(task), verb_of(touch.use), address - kernels_[task].places[parameter].offset,
+        graph_.describe(task), kUseVerbs[touch.use], address - kernels_[task].places[parameter].offset,
         kernels_[task].executable->kernel.parameters[parameter].name, graph_.describe(other_task),
-        verb_of(other.use), other.site->name, other.site->line, graph_.tasks[pair.first].id,
+        kUseVerbs[other.use], other.site->name, other.site->line, graph_.tasks[pair.first].id,
         graph_.tasks[pair.second].id);
     findings.push_back({task, {FaultKind::Race, message, op.site->line}});
   };

@@ -6,7 +6,7 @@ namespace {
 std::string_view verb(const Touch& touch) {
   if (touch.marker) return "takes or frees";
   if (touch.library_scratch) return "overwrites, as hidden scratch,";
-  return touch.use == Use::Read ? "reads" : touch.use == Use::Write ? "writes" : "adds to";
+  return kUseVerbs[touch.use];
 }
 
 bool share_bytes(const TileRef& x, const TileRef& y) {

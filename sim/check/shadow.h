@@ -10,6 +10,7 @@
 namespace ptolab {
 
 enum class Use : uint8_t { Read, AtomicAdd, Write };
+inline constexpr EnumNames<Use, 3> kUseVerbs{{{"reads", "adds to", "writes"}}};
 
 /// One access to memory by one instruction.
 struct Touch {
