@@ -166,8 +166,7 @@ GraphAnalysis analyse(const GraphRun& run) {
     kernel.busy_us += dispatch.end - dispatch.start;
   }
   trace_critical_path(run, analysis);
-  for (const CoreKind kind : {CoreKind::Cube, CoreKind::Vector})
-    analysis.cores[kind] = IdleSweep(run, kind).sweep();
+  for (const CoreKind kind : kCoreKinds) analysis.cores[kind] = IdleSweep(run, kind).sweep();
   return analysis;
 }
 

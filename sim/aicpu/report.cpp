@@ -13,8 +13,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::array kCoreKinds{CoreKind::Cube, CoreKind::Vector};
-
 double share_of_time(const GraphRun& run, double us) {
   return run.timing.time_us > 0 ? 100 * us / run.timing.time_us : 0;
 }

@@ -17,8 +17,6 @@
 namespace ptolab {
 namespace {
 
-constexpr std::array kCoreKinds{CoreKind::Cube, CoreKind::Vector};
-
 double percent(double part, double whole) { return whole > 0 ? 100 * part / whole : 0; }
 
 std::string bytes_text(double bytes) {

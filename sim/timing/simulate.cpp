@@ -69,8 +69,7 @@ Timing summarise(const Chip& chip, const Models& models, PlatformResult result, 
 
 Timing summarise_usage(const Chip& chip, const PlatformResult& result, bool scheduled) {
   Timing timing{.clock_mhz = chip.clock_mhz, .scheduled = scheduled, .traffic = result.traffic};
-  for (CoreKind kind : {CoreKind::Cube, CoreKind::Vector})
-    timing.cores[kind] = mean_usage(result, kind, scheduled);
+  for (CoreKind kind : kCoreKinds) timing.cores[kind] = mean_usage(result, kind, scheduled);
   for (const auto& [kind, usage] : result.cores)
     for (const PipeUsage& pipe : usage.pipes)
       timing.compute_bound_us = std::max(timing.compute_bound_us, timing.microseconds(pipe.peak));

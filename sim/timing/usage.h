@@ -45,6 +45,7 @@ struct CoreUsage {
   PerPipe<PipeUsage> pipes{};
 };
 
+inline constexpr std::array kCoreKinds{CoreKind::Cube, CoreKind::Vector};
 template <class T>
 using PerCoreKind = EnumArray<CoreKind, T, 2>;
 
