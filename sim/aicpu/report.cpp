@@ -46,10 +46,6 @@ std::vector<PathPart> parts_of_path(const GraphRun& run, const GraphAnalysis& an
   return parts;
 }
 
-double overhead_us(const GraphAnalysis& analysis) {
-  return std::accumulate(analysis.overhead_us.begin(), analysis.overhead_us.end(), 0.0);
-}
-
 std::vector<double> scheduler_busy_us(const GraphRun& run) {
   std::vector<double> busy(run.threads);
   for (const SchedulerPhase& phase : run.phases) busy[phase.thread] += phase.end - phase.start;
@@ -197,15 +193,14 @@ void add_to_json(const GraphRun& run, const GraphAnalysis& analysis, Json& objec
   object["aicpu"] = aicpu_json(run);
   object["profiler"] = profiler_json(run);
   add_to_json(analysis.figures, object["medians"]);
-  object["scheduling_us"] = overhead_us(analysis);
+  object["scheduling_us"] = std::accumulate(analysis.overhead_us.begin(), analysis.overhead_us.end(), 0.0);
   object["dependence_bound_us"] = analysis.dependence_bound_us;
 
-  Json path = Json::array();
+  Json& path = object["critical_path"] = Json::array();
   for (const PathPart& part : parts_of_path(run, analysis))
     path.push_back(
         {{"line", 0}, {"op", part.name}, {"kind", kPartKindNames[part.kind]}, {"time_us", part.us}});
-  object["critical_path"] = std::move(path);
-  Json steps = Json::array();
+  Json& steps = object["critical_tasks"] = Json::array();
   for (const auto& [number, waited_for_core] : analysis.path) {
     const CoreDispatch& dispatch = run.dispatches[number];
     steps.push_back({{"task", std::to_string(run.graph.tasks[dispatch.task].id)},
@@ -215,7 +210,6 @@ void add_to_json(const GraphRun& run, const GraphAnalysis& analysis, Json& objec
                      {"end_us", dispatch.end},
                      {"waited_for_core", waited_for_core}});
   }
-  object["critical_tasks"] = std::move(steps);
 
   for (const CoreKind kind : kCoreKinds) {
     const GraphAnalysis::Cores& cores = analysis.cores[kind];
@@ -226,7 +220,7 @@ void add_to_json(const GraphRun& run, const GraphAnalysis& analysis, Json& objec
     object["core_time"][std::string(kCoreKindNames[kind])] = {
         {"count", cores.count}, {"busy_us", cores.busy_us}, {"idle_us", idle}};
   }
-  Json kernels = Json::array();
+  Json& kernels = object["kernels"] = Json::array();
   for (size_t i = 0; i < analysis.kernels.size(); ++i) {
     const GraphAnalysis::Kernel& kernel = analysis.kernels[i];
     kernels.push_back({{"name", run.kernels.names[i]},
@@ -235,7 +229,6 @@ void add_to_json(const GraphRun& run, const GraphAnalysis& analysis, Json& objec
                        {"time_us", kernel.mean_us()},
                        {"critical_us", kernel.critical_us}});
   }
-  object["kernels"] = std::move(kernels);
 }
 
 void add_timeline_to_json(const GraphRun& run, Json& object) {

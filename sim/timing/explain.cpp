@@ -133,7 +133,7 @@ void add_to_json(const Timing& timing, nlohmann::ordered_json& object) {
   object["cycles"] = timing.cycles;
   object["launch_us"] = timing.launch_us;
   object["busiest_pipe"] = busiest_pipe(timing);
-  Json cores = Json::object();
+  Json& cores = object["cores"] = Json::object();
   for (CoreKind kind : kCoreKinds) {
     const CoreUsage& core = timing.cores[kind];
     if (core.count == 0) continue;
@@ -151,7 +151,6 @@ void add_to_json(const Timing& timing, nlohmann::ordered_json& object) {
     cores[std::string(kCoreKindNames[kind])] = {
         {"count", core.count}, {"time_us", timing.microseconds(core.cycles)}, {"pipes", pipes}};
   }
-  object["cores"] = cores;
   object["memory"] = {{"bytes_read", timing.traffic.read},
                       {"bytes_written", timing.traffic.written},
                       {"hbm_bytes", timing.traffic.hbm},
@@ -159,10 +158,9 @@ void add_to_json(const Timing& timing, nlohmann::ordered_json& object) {
   object["roofline"] = {{"compute_us", timing.compute_bound_us},
                         {"memory_us", timing.memory_bound_us},
                         {"fraction", percent(roofline_us(timing), timing.time_us) / 100}};
-  Json path = Json::array();
+  Json& path = object["critical_path"] = Json::array();
   for (const CriticalStep& step : timing.critical_path)
     path.push_back({{"line", step.line}, {"op", step.name}, {"time_us", timing.microseconds(step.cycles)}});
-  object["critical_path"] = path;
 }
 
 }  // namespace ptolab
