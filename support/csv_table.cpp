@@ -147,7 +147,7 @@ void CsvTable::read_rows(size_t from, int first_line) try {
     if (std::ranges::equal(fields, headings_)) return;
     for (size_t i = headings_.size(); i < fields.size(); ++i)
       if (!fields[i].empty()) fail_at({line, 1}, "field {} ('{}') is under no heading", i + 1, fields[i]);
-    rows_.push_back({line, cell_starts_.size() - 1});
+    lines_.push_back(line);
     for (size_t i = 0; i < headings_.size(); ++i) {
       if (i < fields.size()) cells_ += fields[i];
       cell_starts_.push_back(cells_.size());
@@ -155,12 +155,12 @@ void CsvTable::read_rows(size_t from, int first_line) try {
     last_width = fields.size();
   };
   for_each_csv_record(std::string_view(text_).substr(from), delimiter_, add, first_line);
-  if (rows_.empty()) return;
+  if (lines_.empty()) return;
 
-  const size_t last = rows_.size() - 1;
+  const size_t last = lines_.size() - 1;
   size_t first_filled = 0;
   while (first_filled + 1 < headings_.size() && text(last, first_filled).empty()) ++first_filled;
-  if (last > 0 && is_total_label(text(last, first_filled))) return rows_.pop_back();
+  if (last > 0 && is_total_label(text(last, first_filled))) return lines_.pop_back();
   const bool ends_in_a_row = text_.back() != '\n' && text_.back() != '\r';
   if (ends_in_a_row && last_width < headings_.size() && !headings_[last_width].empty())
     fail_at({line(last), 1}, "the file is cut short: its last row has {} of {} fields", last_width,
@@ -199,7 +199,7 @@ CsvTable::Column CsvTable::column(std::initializer_list<std::string_view> names)
 
 std::string_view CsvTable::text(size_t row, Column column) const {
   if (!column) return {};
-  const size_t* start = &cell_starts_[rows_[row].first_cell + *column];
+  const size_t* start = &cell_starts_[row * headings_.size() + *column];
   const std::string_view cell = std::string_view(cells_).substr(start[0], start[1] - start[0]);
   const bool marked = cell.size() > 1 && cell[0] == '\'' && kFormulaStarts.find(cell[1]) != std::string::npos;
   return cell.substr(marked ? 1 : 0);

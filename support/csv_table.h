@@ -42,8 +42,8 @@ class CsvTable {
 
   const std::string& path() const { return path_; }
   const std::vector<std::string>& headings() const { return headings_; }
-  size_t size() const { return rows_.size(); }
-  int line(size_t row) const { return rows_[row].line; }
+  size_t size() const { return lines_.size(); }
+  int line(size_t row) const { return lines_[row]; }
 
   /// The first of `names` that the table has, by column_key. Throws InputError if it has that one twice.
   Column column(std::initializer_list<std::string_view> names) const;
@@ -63,10 +63,6 @@ class CsvTable {
   [[noreturn]] void fail_in(size_t row, const std::string& message) const;
 
  private:
-  struct Row {
-    int line;
-    size_t first_cell;
-  };
   /// How many cells can only be read with each decimal mark.
   struct MarkVotes {
     size_t point = 0, comma = 0;
@@ -83,7 +79,7 @@ class CsvTable {
   int header_line_ = 0;
   std::vector<std::string> headings_;
   std::vector<std::string> keys_;
-  std::vector<Row> rows_;
+  std::vector<int> lines_;  ///< By row.
   /// All cells back to back: a profile can have a million rows of fifty.
   std::string cells_;
   std::vector<size_t> cell_starts_{0};
