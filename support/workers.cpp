@@ -117,11 +117,6 @@ WorkerPool::~WorkerPool() {
   for (Worker& worker : workers_) worker.stop();
 }
 
-WorkerPool::Worker* WorkerPool::idle_worker() {
-  const auto found = std::ranges::find_if(workers_, [](const Worker& worker) { return !worker.job; });
-  return found == workers_.end() ? nullptr : &*found;
-}
-
 void WorkerPool::start(Worker& worker) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
@@ -170,8 +165,9 @@ void WorkerPool::run(size_t count, const std::function<std::optional<std::string
                      const std::function<void(size_t, const JobOutcome&)>& on_done) try {
   for (size_t next = 0;;) {
     check_interrupt();
-    Worker* idle = next < count ? idle_worker() : nullptr;
-    if (idle != nullptr) {
+    const auto idle = std::ranges::find_if(workers_, [](const Worker& worker) { return !worker.job; });
+    const bool hands_out = next < count && idle != workers_.end();
+    if (hands_out) {
       if (const std::optional<std::string> job = make_job(next)) {
         // A worker that died while idle is no fault of this job.
         if (idle->pid == 0 || !send_message(idle->socket, *job)) {
@@ -191,7 +187,7 @@ void WorkerPool::run(size_t count, const std::function<std::optional<std::string
 
     // Only time spent waiting counts, and little of one wait, so that a suspended run loses no job.
     const Clock::time_point before = Clock::now();
-    poll(busy.data(), busy.size(), idle != nullptr ? 0 : kPollMs);
+    poll(busy.data(), busy.size(), hands_out ? 0 : kPollMs);
     const double waited = std::min(std::chrono::duration<double>(Clock::now() - before).count(), 1.0);
     for (Worker& worker : workers_) {
       if (!worker.job) continue;

@@ -44,7 +44,6 @@ class WorkerPool {
  private:
   struct Worker;
 
-  Worker* idle_worker();
   void start(Worker& worker);
   std::optional<JobOutcome> collect(Worker& worker);
 
