@@ -14,8 +14,7 @@ int64_t heap_bytes_of(const RuntimeTask& task) {
   int64_t bytes = 0;
   for (const TaskArgument& argument : task.arguments)
     if (argument.tag == ArgumentTag::Output)
-      bytes +=
-          ceil_div(argument.span() * element_bytes_of(argument.type), kOutputAlignment) * kOutputAlignment;
+      bytes += round_up(argument.span() * element_bytes_of(argument.type), kOutputAlignment);
   return bytes;
 }
 

@@ -46,8 +46,7 @@ void Clock::merge_remote(const Remote& other) {
 
 PerPipe<uint32_t> Clock::remote_times(int32_t core) const {
   if (!remote_) return {};
-  const auto found = std::lower_bound(remote_->begin(), remote_->end(), core,
-                                      [](const Entry& entry, int32_t wanted) { return entry.core < wanted; });
+  const auto found = std::ranges::lower_bound(*remote_, core, {}, &Entry::core);
   return found != remote_->end() && found->core == core ? found->times : PerPipe<uint32_t>{};
 }
 

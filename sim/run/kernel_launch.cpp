@@ -122,9 +122,7 @@ class KernelLaunch final : public Launch {
     if (++finished_[core.block] < launch.vector_cores + (launch.cube ? 1 : 0)) return;
     finished_.erase(core.block);
     advance_all();
-    const std::deque<Sequencer>& cores = sequencers_[core.block];
-    if (!std::all_of(cores.begin(), cores.end(), [](const Sequencer& sequencer) { return sequencer.idle(); }))
-      return;
+    if (!std::ranges::all_of(sequencers_[core.block], &Sequencer::idle)) return;
     sequencers_.erase(core.block);
     for (int i = 0; i < kCoresPerBlock; ++i) values_.retire(core.block * kCoresPerBlock + i);
   }
