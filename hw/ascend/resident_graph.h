@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "hw/ascend/bench.h"
 #include "hw/device/device.h"
 
 namespace ptolab {
@@ -20,7 +21,6 @@ class ResidentGraph {
  public:
   /// Throws MissingError if there is no CANN or no such card.
   ResidentGraph(TaskGraph graph, const Chip& chip, int card);
-  ~ResidentGraph();
 
   /// `arguments` gives the scalars and dimensions, and `tensors` the rest; both are
   /// indexed by the graph's parameters and end before its constants and workspace. Waits for the card's
@@ -32,8 +32,14 @@ class ResidentGraph {
   std::string workspace(int parameter);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  /// Memory of ours for a parameter, which grows with the dimensions.
+  void* own_memory(int index, int64_t bytes);
+
+  TaskGraph graph_;
+  Cann cann_;
+  Card card_;
+  std::vector<LoadedKernel> kernels_;
+  std::map<int, std::pair<void*, int64_t>> owned_;
 };
 
 }  // namespace ptolab
