@@ -38,20 +38,10 @@ std::string start_of(const fs::path& path, uintmax_t most_bytes) {
 /// An empty list is of a collector that was off, and so lost nothing.
 bool kept(const std::vector<bool>& collected, size_t index) { return collected.empty() || collected[index]; }
 
-/// Writes one JSON list, an item to a line.
-class ListWriter {
- public:
-  ListWriter(std::string& out, std::string_view before) : out_(out) { out_.append(before); }
-
-  void add(const std::string& item) {
-    out_.append(std::exchange(separator_, ",\n"));
-    out_.append(item);
-  }
-
- private:
-  std::string& out_;
-  const char* separator_ = "\n";
-};
+/// Adds an item, on a line of its own, to the JSON list or object that is open at the end of `out`.
+void add_item(std::string& out, std::string_view item) {
+  out.append(out.ends_with('[') || out.ends_with('{') ? "\n" : ",\n").append(item);
+}
 
 std::string view_fields(const TaskArgument& view, std::string_view prefix) {
   return fmt::format(R"("{0}shape":[{1}],"{0}start_offset":"{2}","{0}strides":[{3}])", prefix,
@@ -101,24 +91,25 @@ std::string edge_json(const RuntimeGraph& graph, const RuntimeEdge& edge) {
 
 void write_deps(const GraphRun& run, std::string& out) {
   const RuntimeGraph& graph = run.graph;
-  ListWriter tasks(out, R"({"tasks":[)");
+  out.append(R"({"tasks":[)");
   for (size_t i = 0; i < graph.tasks.size(); ++i)
-    if (kept(run.collected.dependences, i)) tasks.add(task_json(graph, graph.tasks[i]));
-  ListWriter tensors(out, "],\n\"tensors\":[");
+    if (kept(run.collected.dependences, i)) add_item(out, task_json(graph, graph.tasks[i]));
+  out.append("],\n\"tensors\":[");
   for (const RuntimeTensor& tensor : graph.tensors)
-    tensors.add(
+    add_item(
+        out,
         fmt::format(R"({{"tensor_id":"{}","buffer_addr":"{}","version":{},"dtype":{},"buffer_numel":"{}"}})",
                     tensor.id, tensor.address, tensor.version, json_string(tensor.type), tensor.elements));
-  ListWriter edges(out, "],\n\"edges\":[");
+  out.append("],\n\"edges\":[");
   for (const RuntimeEdge& edge : graph.edges)
-    if (kept(run.collected.dependences, edge.to)) edges.add(edge_json(graph, edge));
+    if (kept(run.collected.dependences, edge.to)) add_item(out, edge_json(graph, edge));
   out.append("]}\n");
 }
 
 void write_names(const RuntimeGraph& graph, std::string& out) {
-  ListWriter names(out, R"({"level":2,"orchestrator_name":null,"callable_id_to_name":{)");
+  out.append(R"({"level":2,"orchestrator_name":null,"callable_id_to_name":{)");
   for (const auto& [id, name] : graph.kernel_names)
-    names.add(fmt::format(R"("{}":{})", id, json_string(name)));
+    add_item(out, fmt::format(R"("{}":{})", id, json_string(name)));
   out.append("}}\n");
 }
 
@@ -132,33 +123,37 @@ void write_swimlane(const GraphRun& run, double counter_mhz, std::string_view vo
                          ticks(1e6), types.size(), fmt::join(types, ","),
                          fmt::join(run.thread_of_core, ",")));
 
-  ListWriter core_rows(out, "\n\"aicore_tasks\":[");
+  out.append("\n\"aicore_tasks\":[");
   for (size_t i = 0; i < run.dispatches.size(); ++i)
     if (const CoreDispatch& row = run.dispatches[i]; kept(collected.core_tasks, i))
-      core_rows.add(fmt::format("[{},{},{},{},{},{}]", row.core, run.graph.tasks[row.task].id, row.number,
+      add_item(out, fmt::format("[{},{},{},{},{},{}]", row.core, run.graph.tasks[row.task].id, row.number,
                                 ticks(row.start), ticks(row.end), ticks(row.start) - ticks(row.received)));
-  ListWriter aicpu_rows(out, "],\n\"aicpu_tasks\":[");
+  out.append("],\n\"aicpu_tasks\":[");
   for (size_t i = 0; i < run.dispatches.size(); ++i)
     if (const CoreDispatch& row = run.dispatches[i]; kept(collected.aicpu_tasks, i))
-      aicpu_rows.add(fmt::format("[{},{},{},{}]", row.core, row.number, ticks(row.sent), ticks(row.seen)));
+      add_item(out, fmt::format("[{},{},{},{}]", row.core, row.number, ticks(row.sent), ticks(row.seen)));
 
   for (int thread = 0; thread < run.threads; ++thread) {
-    ListWriter phases(out, thread == 0 ? "],\n\"aicpu_scheduler_phases\":[[" : "],[");
+    out.append(thread == 0 ? "],\n\"aicpu_scheduler_phases\":[[" : "],[");
     for (size_t i = 0; i < run.phases.size(); ++i) {
       const SchedulerPhase& phase = run.phases[i];
       if (phase.thread != thread || !kept(collected.phases, i)) continue;
-      phases.add(fmt::format(
-          R"({{"kind":"{}","start_cycles":{},"end_cycles":{},"loop_iter":{},"tasks_processed":{}{}}})",
-          kPhaseKindNames[phase.kind], ticks(phase.start), ticks(phase.end), phase.loop, phase.items,
-          phase.kind == PhaseKind::Dispatch ? fmt::format(R"(,"pop_hit":{},"pop_miss":0)", phase.pops) : ""));
+      const std::string pops =
+          phase.kind == PhaseKind::Dispatch ? fmt::format(R"(,"pop_hit":{},"pop_miss":0)", phase.pops) : "";
+      add_item(
+          out,
+          fmt::format(
+              R"({{"kind":"{}","start_cycles":{},"end_cycles":{},"loop_iter":{},"tasks_processed":{}{}}})",
+              kPhaseKindNames[phase.kind], ticks(phase.start), ticks(phase.end), phase.loop, phase.items,
+              pops));
     }
   }
-  ListWriter submits(out, "]],\n\"aicpu_orchestrator_phases\":[[");
+  out.append("]],\n\"aicpu_orchestrator_phases\":[[");
   for (size_t i = 0; i < run.tasks.size(); ++i)
     if (kept(collected.submits, i))
-      submits.add(fmt::format(R"({{"submit_idx":{},"task_id":{},"start_cycles":{},"end_cycles":{}}})", i,
-                              run.graph.tasks[i].id, ticks(run.tasks[i].submit_start),
-                              ticks(run.tasks[i].submit_end)));
+      add_item(out, fmt::format(R"({{"submit_idx":{},"task_id":{},"start_cycles":{},"end_cycles":{}}})", i,
+                                run.graph.tasks[i].id, ticks(run.tasks[i].submit_start),
+                                ticks(run.tasks[i].submit_end)));
   out.append("]]}\n");
 }
 
