@@ -26,19 +26,15 @@ KnobSettings parameters_in(Chip chip) {
   return values;
 }
 
-bool is_shipped(const std::string& name) { return std::ranges::count(shipped_chip_names(), name) > 0; }
-
 /// What sets a chip apart from the shipped one that it has its name from, or extends; without such a one, a
 /// hash of everything. A new fit of the shipped chip changes none of this.
 std::string changes_of(const Chip& chip) {
-  std::vector<std::string> names = chip.ancestors;
-  names.insert(names.begin(), chip.name);
-  const auto base = std::ranges::find_if(names, is_shipped);
+  const std::string base = shipped_name_of(chip);
   KnobSettings values = parameters_in(chip);
-  if (base == names.end()) return "parameters=" + hash_of(to_string(values));
-  for (const auto& [key, value] : parameters_in(load_chip(*base)))
+  if (base.empty()) return "parameters=" + hash_of(to_string(values));
+  for (const auto& [key, value] : parameters_in(load_chip(base)))
     if (values.at(key) == value) values.erase(key);
-  if (*base != chip.name) values["extends"] = *base;
+  if (base != chip.name) values["extends"] = base;
   return to_string(values);
 }
 
@@ -139,7 +135,8 @@ void read_tuning_table(const std::string& path, BuildOptions& options, const Sou
   }
   options.table_hash = hash_of(listing);
   // A row that is keyed by a name alone is for the chip of that name, which may be a file's.
-  if (!is_shipped(chip.name) && changes == changes_of(load_chip(source.chip)))
+  if (std::ranges::count(shipped_chip_names(), chip.name) == 0 &&
+      changes == changes_of(load_chip(source.chip)))
     options.tuned.insert(schedules.begin(), schedules.end());
 }
 

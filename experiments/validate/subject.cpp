@@ -10,27 +10,12 @@
 #include "support/error.h"
 
 namespace ptolab::validation {
-namespace {
-
-bool contains(const std::vector<std::string>& names, const std::string& name) {
-  return std::ranges::find(names, name) != names.end();
-}
-
-/// The chip itself if it is shipped, or else the nearest shipped one that it extends.
-std::string shipped_name_of(const Chip& chip) {
-  const std::vector<std::string> shipped = shipped_chip_names();
-  if (contains(shipped, chip.name)) return chip.name;
-  const auto found = std::ranges::find_first_of(chip.ancestors, shipped);
-  return found == chip.ancestors.end() ? "" : *found;
-}
-
-}  // namespace
 
 std::optional<Chip> chip_under_study(const std::string& measured_on, const Chip& subject) {
   const std::string base_name = shipped_name_of(subject);
   if (measured_on.empty() || measured_on == subject.name || measured_on == base_name) return subject;
   Chip chip = load_chip(measured_on);
-  if (!contains(chip.ancestors, base_name)) return std::nullopt;
+  if (std::ranges::count(chip.ancestors, base_name) == 0) return std::nullopt;
 
   Chip base = load_chip(base_name);
   Chip changed = subject;

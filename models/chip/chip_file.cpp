@@ -265,15 +265,20 @@ Chip chip_from_text(const std::string& text, const std::vector<std::string>& ove
   return reader.finish(kCarriedName, overrides);
 }
 
-std::string chip_text(const Chip& chip) {
+std::string shipped_name_of(const Chip& chip) {
   std::vector<std::string> lineage = chip.ancestors;
   lineage.insert(lineage.begin(), chip.name);
   const auto shipped = std::ranges::find_first_of(lineage, shipped_chip_names());
-  if (shipped == lineage.end()) return to_toml(chip);
-  Chip base = load_chip(*shipped);
+  return shipped == lineage.end() ? "" : *shipped;
+}
+
+std::string chip_text(const Chip& chip) {
+  const std::string shipped = shipped_name_of(chip);
+  if (shipped.empty()) return to_toml(chip);
+  Chip base = load_chip(shipped);
   if (to_toml(base) == to_toml(chip)) return chip.name;
 
-  std::string text = header_of(chip) + fmt::format("extends = {}\n", quoted_text(*shipped));
+  std::string text = header_of(chip) + fmt::format("extends = {}\n", quoted_text(shipped));
   Chip copy = chip;
   const std::vector<Parameter> own = parameters_of(copy), inherited = parameters_of(base);
   for (size_t i = 0; i < own.size(); ++i)
