@@ -39,10 +39,7 @@ Json candidate_json(const Candidate& candidate) {
 Json search_json(const KernelSearch& search) {
   Json tried = Json::array();
   for (const Candidate& candidate : search.tried) {
-    KnobSettings own;
-    for (const Knob& knob : search.kernel.knobs)
-      own[knob.name] = candidate.build.settings.at(search.kernel.prefix + knob.name);
-    tried.push_back({{"settings", own},
+    tried.push_back({{"settings", candidate.schedule_of(search.kernel)},
                      {"estimate_us", candidate.estimate_us ? Json(*candidate.estimate_us) : Json()},
                      {"time_us", candidate.rejected_because.empty() ? Json(candidate.time_us) : Json()}});
   }

@@ -104,9 +104,9 @@ std::string time_field(const CsvTable& csv, double time_us) {
   return text;
 }
 
-KnobSettings entry_settings(const KernelKnobs& kernel, const BuildOptions& build) {
-  KnobSettings settings;
-  for (const Knob& knob : kernel.knobs) settings[knob.name] = build.settings.at(kernel.prefix + knob.name);
+KnobSettings entry_settings(const KernelKnobs& kernel, const Candidate& candidate) {
+  KnobSettings settings = candidate.schedule_of(kernel);
+  const BuildOptions& build = candidate.build;
   const CompileOptions& compile = build.compile;
   if (compile.sync) settings["sync"] = kSyncModeNames[*compile.sync];
   if (compile.memory) settings["memory"] = kMemoryModeNames[*compile.memory];
@@ -157,7 +157,7 @@ void update_tuning_table(const std::string& path, const Tuning& tuning, const Ch
                     {"key", key},
                     {"kernel", csv_quoted(search.kernel.name)},
                     {"chip", csv_quoted(chip.name)},
-                    {"settings", csv_quoted(to_string(entry_settings(search.kernel, best->build)))},
+                    {"settings", csv_quoted(to_string(entry_settings(search.kernel, *best)))},
                     {"graph_time_us", time},
                     {"source", csv_quoted(kTimeSourceNames[best->source])}};
     if (!changes.empty()) entries[key].emplace_back("chip_changes", csv_quoted(changes));

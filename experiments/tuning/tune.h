@@ -24,6 +24,13 @@ struct Candidate {
   std::optional<double> estimate_us;  ///< By the analytic model of schedules.
   bool checked = false;
   bool is_generated = false;
+
+  /// Its settings for one kernel, by the knobs' own names.
+  KnobSettings schedule_of(const KernelKnobs& kernel) const {
+    KnobSettings own;
+    for (const Knob& knob : kernel.knobs) own[knob.name] = build.settings.at(kernel.prefix + knob.name);
+    return own;
+  }
 };
 
 /// All that Device::run_graph needs.

@@ -77,13 +77,6 @@ class GraphTuner {
            (knob == "buffers" && options_.fixed.compile.buffers);
   }
 
-  static KnobSettings own_settings(const KernelKnobs& kernel, const Candidate& candidate) {
-    KnobSettings own;
-    for (const Knob& knob : kernel.knobs)
-      own[knob.name] = candidate.build.settings.at(kernel.prefix + knob.name);
-    return own;
-  }
-
   static Candidate with_schedule(const Candidate& base, const KernelKnobs& kernel, const KnobSettings& own) {
     Candidate candidate{.file = base.file, .choices = base.choices, .build = base.build};
     for (const auto& [knob, value] : own) candidate.build.settings[kernel.prefix + knob] = value;
@@ -111,7 +104,7 @@ class GraphTuner {
     }
 
     std::vector<KnobSettings> starts;
-    for (const Candidate& start : starts_) starts.push_back(own_settings(kernel, start));
+    for (const Candidate& start : starts_) starts.push_back(start.schedule_of(kernel));
     const auto estimate = [&](const KnobSettings& settings) { return graph_.estimate_us(index, settings); };
     KnobSearch search(kernel.knobs, estimate, starts, options_.exhaustive ? SIZE_MAX : options_.budget,
                       options_.seed);
@@ -141,7 +134,7 @@ class GraphTuner {
     leaders_.emplace_back();
     for (const size_t i : fastest_first(attempts))
       if (leaders_.back().size() <= kAlternatives)
-        leaders_.back().push_back(own_settings(kernel, attempts[i].candidate));
+        leaders_.back().push_back(attempts[i].candidate.schedule_of(kernel));
     if (kernels_.size() == 1) result_.attempts = std::move(attempts);
   }
 
@@ -177,7 +170,7 @@ class GraphTuner {
       if (order.empty()) return;
       const Candidate& best = result_.attempts[order[0]].candidate;
       std::vector<Candidate> candidates{
-          with_schedule(best, kernels_[i], own_settings(kernels_[i], starts_[0]))};
+          with_schedule(best, kernels_[i], starts_[0].schedule_of(kernels_[i]))};
       for (const KnobSettings& own : leaders_[i]) candidates.push_back(with_schedule(best, kernels_[i], own));
       run_whole(candidates);
     }
