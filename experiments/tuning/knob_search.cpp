@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "support/arithmetic.h"
 #include "support/interrupt.h"
 
 namespace ptolab {
@@ -59,10 +60,7 @@ KnobSearch::KnobSearch(std::vector<Knob> knobs, Estimate estimate, const std::ve
 
 /// SplitMix64, since the standard distributions differ between libraries.
 uint64_t KnobSearch::random_below(uint64_t bound) {
-  uint64_t bits = random_state_ += 0x9E3779B97F4A7C15;
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  return (bits ^ bits >> 31) % bound;
+  return mix_bits(std::exchange(random_state_, random_state_ + 0x9E3779B97F4A7C15)) % bound;
 }
 
 KnobSettings KnobSearch::settings_of(const GridPoint& point) const {
