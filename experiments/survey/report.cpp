@@ -11,28 +11,25 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Rows = std::vector<const SurveyRow*>;
 
-Json spread_of(std::vector<double> values, bool geometric) {
-  if (values.empty()) return nullptr;
-  std::sort(values.begin(), values.end());
-  if (!geometric) return {{"median", values[values.size() / 2]}, {"largest", values.back()}};
-  double logs = 0;
-  for (const double value : values) logs += std::log(value);
-  return {{"geometric_mean", std::exp(logs / static_cast<double>(values.size()))},
-          {"smallest", values.front()},
-          {"largest", values.back()}};
-}
-
 Json ratio(const Rows& rows, double SurveyRow::* top, double SurveyRow::* bottom) {
   std::vector<double> ratios;
   for (const SurveyRow* row : rows)
     if (row->works) ratios.push_back(row->*top / row->*bottom);
-  return spread_of(std::move(ratios), true);
+  if (ratios.empty()) return nullptr;
+  std::ranges::sort(ratios);
+  double logs = 0;
+  for (const double value : ratios) logs += std::log(value);
+  return {{"geometric_mean", std::exp(logs / static_cast<double>(ratios.size()))},
+          {"smallest", ratios.front()},
+          {"largest", ratios.back()}};
 }
 
 Json times(const Rows& rows, double SurveyRow::* field) {
   std::vector<double> values;
   for (const SurveyRow* row : rows) values.push_back(row->*field);
-  return spread_of(std::move(values), false);
+  if (values.empty()) return nullptr;
+  std::ranges::sort(values);
+  return {{"median", values[values.size() / 2]}, {"largest", values.back()}};
 }
 
 Json summary_of(const std::vector<SurveyRow>& all) {
