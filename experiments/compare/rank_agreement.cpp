@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 namespace ptolab {
@@ -62,13 +63,10 @@ std::optional<double> kendall_tau(const std::vector<double>& a, const std::vecto
 
 std::optional<double> spearman_rho(const std::vector<double>& a, const std::vector<double>& b) {
   const std::vector<double> x = centred_ranks(a), y = centred_ranks(b);
-  double xy = 0, xx = 0, yy = 0;
-  for (size_t i = 0; i < x.size(); ++i) {
-    xy += x[i] * y[i];
-    xx += x[i] * x[i];
-    yy += y[i] * y[i];
-  }
-  return correlation(xy, xx, yy);
+  const auto dot = [](const std::vector<double>& u, const std::vector<double>& v) {
+    return std::inner_product(u.begin(), u.end(), v.begin(), 0.0);
+  };
+  return correlation(dot(x, y), dot(x, x), dot(y, y));
 }
 
 }  // namespace ptolab

@@ -15,15 +15,13 @@ std::string names_in(Taint taint, const Kernel& kernel) {
 }
 
 bool divides_work_by_block(const Kernel& kernel) {
-  bool found = std::ranges::any_of(kernel.parameters, [](const KernelParameter& parameter) {
+  const auto is_by_block = [](const KernelParameter& parameter) {
     const std::optional<LaunchParameter> bound = launch_parameter(parameter.name, parameter.type);
     return bound && bound != LaunchParameter::SubblockIndex;
-  });
-  for (const Program& program : kernel.programs)
-    walk(program.function.body, [&](const Op& op) {
-      found = found || op.code() == OpCode::BlockIndex || op.code() == OpCode::BlockCount;
-    });
-  return found;
+  };
+  return std::ranges::any_of(kernel.parameters, is_by_block) || any_op(kernel, [](const Op& op) {
+           return op.code() == OpCode::BlockIndex || op.code() == OpCode::BlockCount;
+         });
 }
 
 }  // namespace

@@ -9,12 +9,10 @@ namespace {
 
 /// A race, or a set that can overtake a wait.
 bool shows_disorder(const Executable& executable, const Arguments& arguments, const RunRequest& request) {
-  const Execution execution =
-      execute(executable, arguments, {.blocks = request.blocks, .limits = request.limits});
-  const std::vector<Finding>& findings = execution.record.log.findings();
-  return !execution.record.warnings.findings().empty() ||
-         std::any_of(findings.begin(), findings.end(),
-                     [](const Finding& finding) { return finding.kind == FaultKind::Race; });
+  const RunRecord record =
+      execute(executable, arguments, {.blocks = request.blocks, .limits = request.limits}).record;
+  return !record.warnings.findings().empty() ||
+         std::ranges::count(record.log.findings(), FaultKind::Race, &Finding::kind) > 0;
 }
 
 }  // namespace

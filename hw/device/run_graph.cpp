@@ -8,10 +8,6 @@
 namespace ptolab {
 namespace {
 
-bool has(const std::vector<int>& list, int value) {
-  return std::find(list.begin(), list.end(), value) != list.end();
-}
-
 int64_t bytes_of(const GraphParameter& parameter, const DimensionValues& dimensions, const Limits& limits) {
   const int64_t bytes = stated_bytes(parameter, dimensions);
   if (bytes > limits.tensor_bytes)
@@ -51,9 +47,9 @@ RunResult Device::run_graph(const TaskGraph& graph, const Chip& chip, RunRequest
   request.arguments = with_constants(graph, std::move(request.arguments));
   refuse_guessed_dimensions(graph, request.arguments);
   const Task& first = graph.tasks.at(0);
-  const bool one_launch = graph.tasks.size() == 1 && !request.aicpu &&
-                          std::all_of(request.outputs.begin(), request.outputs.end(),
-                                      [&](int i) { return has(first.parameters, i); });
+  const auto is_of_first = [&](int i) { return std::ranges::count(first.parameters, i) > 0; };
+  const bool one_launch =
+      graph.tasks.size() == 1 && !request.aicpu && std::ranges::all_of(request.outputs, is_of_first);
   RunResult result;
   if (one_launch) {
     result = locating_errors(
