@@ -1,6 +1,7 @@
 #include "hw/results/launch_facts.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 
 #include "hw/results/readers.h"
 #include "support/written_number.h"
@@ -23,7 +24,7 @@ std::string plain_element(std::string_view text) {
 }
 
 std::string plain_format(std::string_view text) {
-  return lower_case(text.substr(text.starts_with("FORMAT_") ? 7 : 0));
+  return boost::to_lower_copy(std::string(text.substr(text.starts_with("FORMAT_") ? 7 : 0)));
 }
 
 std::string plain_shape(std::string_view text) {
@@ -73,8 +74,9 @@ LaunchFacts launch_facts(const ResultRecord& record) {
     add(facts, side + "dtypes", each_operand(record.detail(side + "dtypes"), plain_element));
     add(facts, side + "formats", each_operand(record.detail(side + "formats"), plain_format));
   }
-  for (const char* key : {"type", "l2", "timer", "hash"}) add(facts, key, lower_case(record.detail(key)));
-  const std::string chip = lower_case(record.detail("chip"));
+  for (const char* key : {"type", "l2", "timer", "hash"})
+    add(facts, key, boost::to_lower_copy(record.detail(key)));
+  const std::string chip = boost::to_lower_copy(record.detail("chip"));
   add(facts, "chip", chip.substr(chip.starts_with("ascend") ? 6 : 0));
   for (const char* key : {"blocks", "scale"})
     if (const auto found = record.figures.find(key); found != record.figures.end() && found->second > 0)

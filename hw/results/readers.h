@@ -37,8 +37,6 @@ class LaunchColumns {
   std::vector<std::pair<const char*, CsvTable::Column>> details_;
 };
 
-std::string lower_case(std::string_view text);
-
 /// The inverse of to_string(KnobSettings). Throws InputError if the first word has no '='.
 KnobSettings parse_choices(std::string_view words);
 

@@ -56,12 +56,6 @@ std::string_view source_name(const std::optional<TimeSource>& source) {
   return source ? kTimeSourceNames[*source] : "unstated";
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
-}
-
 KnobSettings parse_choices(std::string_view words) {
   KnobSettings choices;
   std::string* value = nullptr;

@@ -1,7 +1,7 @@
 // Tables with a time on each row: ours, tables of measurements, and those that people type.
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <filesystem>
 
 #include "hw/results/readers.h"
@@ -107,7 +107,7 @@ class RowReader {
     if (!sync_) return result;
     for (const char* choice : {"sync", "memory", "buffers"})
       if (const std::string value = table_.plain_text(row, table_.column({choice})); !value.empty())
-        result[choice] = lower_case(value);
+        result[choice] = boost::to_lower_copy(value);
     return result;
   }
 
