@@ -12,6 +12,19 @@ std::vector<T> fixed_or(const std::optional<T>& fixed, std::vector<T> open) {
   return fixed ? std::vector<T>{*fixed} : open;
 }
 
+/// `candidate`, to be compiled with other choices.
+Candidate with_choices(Candidate candidate, const CompileOptions& choices) {
+  candidate.build.compile = choices;
+  candidate.choices = {choices.sync.value_or(candidate.choices.sync),
+                       choices.memory.value_or(candidate.choices.memory),
+                       choices.buffers.value_or(candidate.choices.buffers)};
+  return {.file = candidate.file,
+          .choices = candidate.choices,
+          .build = candidate.build,
+          .estimate_us = candidate.estimate_us,
+          .is_generated = candidate.is_generated};
+}
+
 }  // namespace
 
 std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOptions& fixed) {
@@ -38,18 +51,6 @@ std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOpt
     }
   }
   return space;
-}
-
-Candidate with_choices(Candidate candidate, const CompileOptions& choices) {
-  candidate.build.compile = choices;
-  candidate.choices = {choices.sync.value_or(candidate.choices.sync),
-                       choices.memory.value_or(candidate.choices.memory),
-                       choices.buffers.value_or(candidate.choices.buffers)};
-  return {.file = candidate.file,
-          .choices = candidate.choices,
-          .build = candidate.build,
-          .estimate_us = candidate.estimate_us,
-          .is_generated = candidate.is_generated};
 }
 
 void vary_choices(std::vector<Attempt>& attempts, const ChoiceSpaceOf& space_of, CandidateRunner& runner,

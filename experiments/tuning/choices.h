@@ -8,9 +8,6 @@ namespace ptolab {
 /// `written` is the kernel as its file has it; null for a graph's, whose buffers are a knob.
 std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOptions& fixed);
 
-/// `candidate`, to be compiled with other choices.
-Candidate with_choices(Candidate candidate, const CompileOptions& choices);
-
 using ChoiceSpaceOf = std::function<std::vector<CompileOptions>(const Candidate&)>;
 
 /// Tries all choices on the fastest schedule, and those that gain there on the runners-up; or, if

@@ -13,8 +13,6 @@
 namespace ptolab {
 namespace {
 
-bool is_pointer(const GraphParameter& parameter) { return parameter.type.kind == TypeKind::Pointer; }
-
 bool may_be_output(const GraphParameter& parameter) {
   return parameter.role == ParameterRole::Output || parameter.role == ParameterRole::Pointer;
 }
@@ -108,7 +106,7 @@ std::vector<std::optional<int>> PlanBuilder::place_buffers(const TaskGraph& grap
   size_t workspaces = 0;
   for (int i = 0; i < std::ssize(graph.parameters); ++i) {
     const GraphParameter& parameter = graph.parameters[i];
-    if (!is_pointer(parameter)) continue;
+    if (parameter.type.kind != TypeKind::Pointer) continue;
     const auto next = static_cast<int>(buffers.size());
     SharedBytes constant;
     if (parameter.role == ParameterRole::Constant) {

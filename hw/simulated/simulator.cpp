@@ -58,9 +58,7 @@ class GraphEvaluator final : public Device {
  public:
   explicit GraphEvaluator(SimulatedGraph& simulated) : simulated_(simulated) {}
 
-  RunResult evaluate_all(const TaskGraph& graph, const Chip& chip, const RunRequest& request) {
-    return run_tasks(graph, chip, request);
-  }
+  using Device::run_tasks;
 
  private:
   RunResult run(const Compiled& compiled, const Chip&, const RunRequest& request) override {
@@ -86,7 +84,7 @@ RunResult run_on_model(const TaskGraph& graph, const Chip& chip, const RunReques
   const bool with_values = std::ranges::count(simulated.needs_earlier_values, true) > 0;
   const bool executes_first = request.check || with_values || !request.outputs.empty();
   RunResult result;
-  if (executes_first) result = GraphEvaluator(simulated).evaluate_all(graph, chip, request);
+  if (executes_first) result = GraphEvaluator(simulated).run_tasks(graph, chip, request);
   if (result.is_void()) return result;
   std::vector<RunRecord> records(executes_first ? 0 : graph.tasks.size());
   for (size_t i = 0; i < records.size(); ++i) simulated.kernels[i].record = &records[i];
