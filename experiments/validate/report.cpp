@@ -5,7 +5,6 @@
 //     vector_mte2               184.37           190.50  +3.3%          ...
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 

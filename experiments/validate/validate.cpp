@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "models/registry.h"
-#include "support/error.h"
 
 namespace ptolab::validation {
 
