@@ -67,8 +67,7 @@ ResultRecord typical_of(const Launches& launches, const ResultRecord& other, std
     if (!waves) {
       notes.insert(
           fmt::format("the pipes of '{}' are not compared: their times are of one block, and neither file "
-                      "names a shipped "
-                      "chip to tell how many blocks a core ran",
+                      "names a shipped chip to tell how many blocks a core ran",
                       record->label()));
       continue;
     }

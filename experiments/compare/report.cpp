@@ -85,10 +85,8 @@ std::string measurement_line(const ComparedRow& row, const ResultComparison& com
     if (!kernel.ends_with(".pto") || !row.simulated.details.contains("l2"))
       fail(
           "neither file says which .pto kernel '{}' is and how it was launched, so calibrate could not run "
-          "it; "
-          "compare the JSON of run, the table of tune or the simulated.csv of an exported search, or add the "
-          "columns kernel, "
-          "settings and blocks",
+          "it; compare the JSON of run, the table of tune or the simulated.csv of an exported search, or add "
+          "the columns kernel, settings and blocks",
           row.name);
   }
   if (kernel.ends_with(".pto")) kernel = fs::proximate(kernel, fs::absolute(path).parent_path());

@@ -179,8 +179,7 @@ std::string OutputJudge::hold_rivals_to(const Candidate& reference, std::vector<
     if (attempt.is_timed())
       attempt.candidate.rejected_because = "it may be wrong: a rival writes more than " + name_of(reference);
   return "the files' outputs differ, and it cannot be told which are right, since the first writes less than "
-         "a "
-         "rival (--scratch NAME leaves out a workspace):" +
+         "a rival (--scratch NAME leaves out a workspace):" +
          listed(fuller);
 }
 

@@ -37,8 +37,7 @@ std::string find_root() {
   if (found != roots.end()) return *found;
   throw MissingError(
       fmt::format("--device ascend needs Huawei's CANN toolkit (bisheng and the ACL runtime), which is in "
-                  "none of {}; source its "
-                  "set_env.sh, or set ASCEND_HOME_PATH",
+                  "none of {}; source its set_env.sh, or set ASCEND_HOME_PATH",
                   fmt::join(roots, ", ")));
 }
 

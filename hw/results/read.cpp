@@ -136,8 +136,7 @@ ResultSet parse_results(const std::string& path, std::string text,
   if (auto results = parse_search_file(path, text)) return std::move(*results);
   fail(
       "{} holds no times: it is not JSON, a _search.txt, or a table with a column time_us, 'Task "
-      "Duration(us)' or "
-      "'Duration(us)'",
+      "Duration(us)' or 'Duration(us)'",
       path);
 }
 
