@@ -8,8 +8,7 @@ namespace {
 /// Compares formulas of one execution with those of another.
 class Comparer {
  public:
-  Comparer(const Timeline& timeline, Relation relation)
-      : timeline_(timeline), scalars_(timeline.scalars), relation_(relation) {}
+  Comparer(const Timeline& timeline, Relation relation) : timeline_(timeline), relation_(relation) {}
 
   /// The range of `second` in the later execution minus `first` in the earlier one.
   Range difference(const Linear& first, const Linear& second) const {
@@ -39,16 +38,14 @@ class Comparer {
 
   /// Whether [first, first + first_size) and [second, second + second_size) cannot meet.
   bool apart(const Linear& first, int64_t first_size, const Linear& second, int64_t second_size) const {
-    return apart(difference(first, second), first_size, second_size);
-  }
-  static bool apart(Range distance, int64_t first_size, int64_t second_size) {
+    const Range distance = difference(first, second);
     return (distance.low >= first_size && first_size < Range::kUnbounded) ||
            (distance.high <= -second_size && second_size < Range::kUnbounded);
   }
 
  private:
   Range term(int index, int64_t earlier, int64_t later) const {
-    const Symbol& symbol = scalars_.symbol(index);
+    const Symbol& symbol = timeline_.scalars.symbol(index);
     const Scope& loop = timeline_.scopes[relation_.loop];
     const auto times = [](Range range, int64_t factor) { return range * Range{factor, factor}; };
     if (relation_.carried && index == loop.counter) {
@@ -64,7 +61,6 @@ class Comparer {
   }
 
   const Timeline& timeline_;
-  const Scalars& scalars_;
   Relation relation_;
 };
 
@@ -82,11 +78,8 @@ bool is_injective(const GlobalAccess& view, const Scalars& scalars) {
   std::vector<const GlobalAccess::Dimension*> dimensions;
   for (const GlobalAccess::Dimension& dimension : view.dimensions)
     if (dimension.extent != Linear(1)) dimensions.push_back(&dimension);
-  std::stable_sort(dimensions.begin(), dimensions.end(), [](const auto* x, const auto* y) {
-    const auto key = [](const Linear& stride) {
-      return stride.is_constant() ? stride.constant : Range::kUnbounded;
-    };
-    return key(x->stride) < key(y->stride);
+  std::ranges::stable_sort(dimensions, {}, [](const GlobalAccess::Dimension* dimension) {
+    return dimension->stride.is_constant() ? dimension->stride.constant : Range::kUnbounded;
   });
   if (!dimensions.empty() && scalars.range(dimensions[0]->stride).low < 1) return false;
   for (size_t d = 1; d < dimensions.size(); ++d) {
@@ -132,9 +125,7 @@ bool apart_in_buffer(const Timeline& timeline, const Comparer& comparer, const G
       first.constant += offset.constant * stride.constant;
       for (const auto& [symbol, factor] : offset.terms) {
         if (!small(factor)) return false;
-        const auto at =
-            std::find_if(first.terms.begin(), first.terms.end(),
-                         [wanted = symbol](const Linear::Term& term) { return term.symbol == wanted; });
+        const auto at = std::ranges::find(first.terms, symbol, &Linear::Term::symbol);
         if (at == first.terms.end())
           first.terms.push_back({symbol, factor * stride.constant});
         else

@@ -28,10 +28,9 @@ using Demands = std::vector<Demand>;
 /// Walks the timeline backwards, handing each read's bytes to the writes before it.
 class Liveness {
  public:
-  explicit Liveness(const Timeline& timeline) : timeline_(timeline) {
+  explicit Liveness(const Timeline& timeline) : timeline_(timeline), sets_(timeline.allocations.size()) {
     for (const auto& [root, allocation] : timeline.allocations)
       set_of_.emplace(root, static_cast<int>(set_of_.size()));
-    sets_.emplace(set_of_.size());
     for (int scope = 1; scope < static_cast<int>(timeline.scopes.size()); ++scope)
       ending_at_[timeline.scopes[scope].end] = scope;
   }
@@ -42,7 +41,7 @@ class Liveness {
     std::map<size_t, int> by_set;
     const auto buffer_of = [&](Value root, int node) -> Buffer& {
       const auto [entry, added] =
-          by_set.try_emplace(sets_->find_set(set_of_.at(root)), static_cast<int>(buffers.list.size()));
+          by_set.try_emplace(sets_.find_set(set_of_.at(root)), static_cast<int>(buffers.list.size()));
       if (added) buffers.list.push_back({.first = node, .last = node});
       if (buffers.of_allocation.emplace(root, entry->second).second)
         add_member(buffers.list[entry->second], root);
@@ -82,7 +81,7 @@ class Liveness {
     buffer.members.push_back(root);
   }
 
-  void keep_together(Value a, Value b) { sets_->union_set(set_of_.at(a), set_of_.at(b)); }
+  void keep_together(Value a, Value b) { sets_.union_set(set_of_.at(a), set_of_.at(b)); }
 
   static Demands joined(Demands a, const Demands& b) {
     a.insert(a.end(), b.begin(), b.end());
@@ -256,7 +255,7 @@ class Liveness {
 
   const Timeline& timeline_;
   std::unordered_map<Value, int> set_of_;
-  std::optional<boost::disjoint_sets_with_storage<>> sets_;
+  boost::disjoint_sets_with_storage<> sets_;
   std::unordered_map<int, int> ending_at_;
   std::map<int, Demands> asked_by_iteration_;
   std::set<std::pair<int, Value>> live_at_start_;

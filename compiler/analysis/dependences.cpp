@@ -178,11 +178,9 @@ std::vector<Dependence> find_dependences(const Timeline& timeline, const Chip& c
     const auto first = static_cast<ptrdiff_t>(dependences.size());
     for (const auto edge : boost::make_iterator_range(boost::out_edges(consumer, graph)))
       dependences.push_back(graph[edge]);
-    std::sort(dependences.begin() + first, dependences.end(),
-              [&](const auto& a, const auto& b) { return key(a) < key(b); });
-    dependences.erase(std::unique(dependences.begin() + first, dependences.end(),
-                                  [&](const auto& a, const auto& b) { return key(a) == key(b); }),
-                      dependences.end());
+    const std::ranges::subrange own(dependences.begin() + first, dependences.end());
+    std::ranges::sort(own, {}, key);
+    dependences.erase(std::ranges::unique(own, {}, key).begin(), dependences.end());
   }
   return dependences;
 }

@@ -28,7 +28,6 @@ class Builder {
         core_(program.core),
         chip_(chip),
         merge_twins_(merge_twins),
-        timeline_(timeline),
         scalars_(timeline.scalars),
         nodes_(timeline.nodes),
         scopes_(timeline.scopes),
@@ -183,7 +182,6 @@ class Builder {
   CoreKind core_;
   const Chip& chip_;
   bool merge_twins_;
-  Timeline& timeline_;
   Scalars& scalars_;
   std::vector<Node>& nodes_;
   std::vector<Scope>& scopes_;
