@@ -95,10 +95,7 @@ class Builder {
     const Type& type = function_.type_of(result);
     if (type.kind != TypeKind::Scalar) return handles_.merge(result, choices);
     Range range = choices.empty() ? Range{} : scalars_.range(scalars_.of(choices[0]));
-    for (const Value choice : choices) {
-      const Range other = scalars_.range(scalars_.of(choice));
-      range = {std::min(range.low, other.low), std::max(range.high, other.high)};
-    }
+    for (const Value choice : choices) range = range.hull(scalars_.range(scalars_.of(choice)));
     scalars_.set(result, scalars_.unknown(range, loop));
   }
 

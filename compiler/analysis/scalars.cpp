@@ -186,9 +186,7 @@ void Scalars::evaluate(const Op& op, int loop) {
     } else if ((code == OpCode::Cast || code == OpCode::CastUnsigned) && keeps_value()) {
       set(result, of(op.operands[0]));
     } else if (code == OpCode::Select) {
-      const Range a = range(of(op.operands[1]));
-      const Range b = range(of(op.operands[2]));
-      set(result, unknown({std::min(a.low, b.low), std::max(a.high, b.high)}, loop));
+      set(result, unknown(range(of(op.operands[1])).hull(range(of(op.operands[2]))), loop));
     } else if (code >= OpCode::BlockIndex && code <= OpCode::SubblockCount) {
       const int64_t least = code == OpCode::BlockCount || code == OpCode::SubblockCount ? 1 : 0;
       set(result, opaque(code, {}, {}, {least, code >= OpCode::SubblockIndex ? least + 1 : kUnbounded}));

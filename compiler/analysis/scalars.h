@@ -1,6 +1,7 @@
 // What is known about integers before the kernel runs: each is a linear formula over symbols with ranges.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct Range {
   /// Saturating, so an unbounded end stays unbounded.
   Range operator+(Range other) const;
   Range operator*(Range other) const;
+  /// The smallest range that holds both.
+  Range hull(Range other) const { return {std::min(low, other.low), std::max(high, other.high)}; }
 };
 
 struct Linear {

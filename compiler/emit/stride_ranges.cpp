@@ -26,8 +26,7 @@ Range StrideRanges::of(Value window, size_t dimension) const {
     open.pop_back();
     if (const auto made = made_by_.find(value); made != made_by_.end()) {
       const std::vector<Value>& operands = made->second->operands;
-      const Range range = scalars_.range(scalars_.of(operands[1 + operands.size() / 2 + dimension]));
-      all = {std::min(all.low, range.low), std::max(all.high, range.high)};
+      all = all.hull(scalars_.range(scalars_.of(operands[1 + operands.size() / 2 + dimension])));
     }
     for (auto [from, end] = comes_from_.equal_range(value); from != end; ++from)
       if (seen.insert(from->second).second) open.push_back(from->second);
