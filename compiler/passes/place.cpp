@@ -18,7 +18,6 @@ class Placer {
  public:
   Placer(Program& program, const Chip& chip)
       : program_(program),
-        function_(program.function),
         chip_(chip),
         timeline_(build_timeline(program, chip)),
         buffers_(find_buffers(timeline_)) {}
@@ -45,20 +44,19 @@ class Placer {
     if (chosen.empty()) return;
     Addresses written;
     bool all_written = true;
+    bool any_written = false;
     bool rotates = false;
     for (const int index : chosen) {
       const Buffer& buffer = buffers_.list[index];
       written.push_back(buffer.base);
       all_written = all_written && first_member(buffer).placed;
+      any_written = any_written || first_member(buffer).placed;
       rotates = rotates || first_member(buffer).op->attributes.find(kRotation) != nullptr;
     }
     // An address that nothing bounds may reach any other tile, so the whole memory stays as it is.
     if (all_written && (mode == MemoryMode::Keep || has_unbounded_address(space))) return;
 
-    const bool exclusive =
-        keep_flags || (mode == MemoryMode::Keep && std::any_of(chosen.begin(), chosen.end(), [&](int index) {
-                         return first_member(buffers_.list[index]).placed;
-                       }));
+    const bool exclusive = keep_flags || (mode == MemoryMode::Keep && any_written);
     PackingProblem problem = packing_problem(program_, chip_, timeline_, buffers_, chosen, exclusive);
     for (size_t i = 0; mode == MemoryMode::Keep && i < chosen.size(); ++i)
       if (first_member(buffers_.list[chosen[i]]).placed) problem.items[i].pinned = written[i];
@@ -76,8 +74,8 @@ class Placer {
   }
 
   bool has_unbounded_address(Space space) const {
-    return std::any_of(timeline_.nodes.begin(), timeline_.nodes.end(), [&](const Node& node) {
-      return std::any_of(node.tiles.begin(), node.tiles.end(), [&](const TileAccess& access) {
+    return std::ranges::any_of(timeline_.nodes, [&](const Node& node) {
+      return std::ranges::any_of(node.tiles, [&](const TileAccess& access) {
         if (access.space() != space || access.role == AccessRole::LibraryScratch) return false;
         if (access.root == kNoValue) return true;
         const Range address = timeline_.allocations.at(access.root).address;
@@ -143,7 +141,7 @@ class Placer {
   }
 
   Program& program_;
-  Function& function_;
+  Function& function_ = program_.function;
   const Chip& chip_;
   Timeline timeline_;
   Buffers buffers_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "support/arithmetic.h"
 #include "support/work_bound.h"
@@ -25,11 +24,10 @@ class Packer {
 
   template <class Key>
   std::vector<int> ordered_by(Key&& key) const {
-    std::vector<int> order(items_.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::erase_if(order, [&](int index) { return items_[index].pinned.has_value(); });
-    std::stable_sort(order.begin(), order.end(),
-                     [&](int a, int b) { return key(items_[a]) < key(items_[b]); });
+    std::vector<int> order;
+    for (int index = 0; index < std::ssize(items_); ++index)
+      if (!items_[index].pinned) order.push_back(index);
+    std::ranges::stable_sort(order, {}, [&](int index) { return key(items_[index]); });
     return order;
   }
 
@@ -41,8 +39,7 @@ class Packer {
 
   bool is_free(int index, int64_t address, const Addresses& addresses) const {
     spend_work(1 + std::ssize(items_[index].clashes));
-    return address >= 0 &&
-           std::none_of(items_[index].clashes.begin(), items_[index].clashes.end(), [&](const auto& clash) {
+    return address >= 0 && std::ranges::none_of(items_[index].clashes, [&](const auto& clash) {
              return overlaps(index, address, clash.other, addresses) &&
                     clash.in_place != address - addresses[clash.other];
            });

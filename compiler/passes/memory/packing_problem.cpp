@@ -134,8 +134,7 @@ class Builder {
   void add_lifetime_clashes(bool exclusive) {
     std::vector<int> order(size());
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](int a, int b) { return items_[a].first < items_[b].first; });
+    std::ranges::stable_sort(order, {}, [&](int item) { return items_[item].first; });
 
     std::vector<int> live;
     for (const int item : order) {
@@ -201,8 +200,7 @@ class Builder {
     std::vector<int> order;
     for (int item = 0; item < size(); ++item)
       if (uses_[item].first >= 0) order.push_back(item);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](int a, int b) { return uses_[a].first < uses_[b].first; });
+    std::ranges::stable_sort(order, {}, [&](int item) { return uses_[item].first; });
     const auto avert = [&](int a, int b, double cycles) {
       items_[a].aversions.push_back({b, cycles});
       items_[b].aversions.push_back({a, cycles});
@@ -223,8 +221,7 @@ class Builder {
       const Scope& loop = timeline_.scopes[index];
       if (loop.kind != ScopeKind::Loop || loop.trips.high < 2) continue;
       const auto starts_after = [&](int node) {
-        return std::partition_point(order.begin(), order.end(),
-                                    [&](int item) { return uses_[item].first <= node; });
+        return std::ranges::partition_point(order, [&](int item) { return uses_[item].first <= node; });
       };
       const auto first = starts_after(loop.begin);
       const auto end = starts_after(loop.end);

@@ -173,9 +173,8 @@ class PairAllocator {
     std::erase_if(flags_, [&](const Flag& flag) {
       return !flag.alive || (flag.edge.turn < 0 && !adjacent.insert(flag.edge.set).second);
     });
-    std::stable_sort(flags_.begin(), flags_.end(), [&](const Flag& a, const Flag& b) {
-      return std::pair(first(a.edge), last(a.edge)) < std::pair(first(b.edge), last(b.edge));
-    });
+    std::ranges::stable_sort(flags_, {},
+                             [&](const Flag& flag) { return std::pair(first(flag.edge), last(flag.edge)); });
     std::vector<Position> free_from(ids_, just_before(-2));
     for (Flag& flag : flags_) {
       const auto id = std::min_element(free_from.begin(), free_from.end());

@@ -16,9 +16,7 @@ std::vector<EdgeEnd> ends_of(const std::vector<Edge>& edges, const Timeline& tim
     ends.push_back({just_before(loop.op_begin), Prime, loop.parent, index, true});
     ends.push_back({after(loop.op_end), Drain, loop.parent, index, false});
   }
-  std::stable_sort(ends.begin(), ends.end(), [](const EdgeEnd& a, const EdgeEnd& b) {
-    return std::pair(a.position, a.role) < std::pair(b.position, b.role);
-  });
+  std::ranges::stable_sort(ends, {}, [](const EdgeEnd& end) { return std::pair(end.position, end.role); });
   return ends;
 }
 

@@ -21,8 +21,7 @@ class Planner {
         dependences_(find_dependences(timeline, chip)) {
     for (int index = 0; index < static_cast<int>(nodes_.size()); ++index) {
       if (nodes_[index].kind == NodeKind::Work) on_pipe_[nodes_[index].pipe].push_back(index);
-      if (nodes_[index].kind == NodeKind::GridBarrier)
-        add({Pipe::All, Pipe::All, just_before(index), just_before(index), nodes_[index].scope});
+      if (nodes_[index].kind == NodeKind::GridBarrier) add(adjacent_at(index, Pipe::All, Pipe::All));
     }
     given_ = edges_.size();
   }
@@ -30,8 +29,8 @@ class Planner {
   std::vector<Edge> run() {
     // Flags go first, since a round trip through another pipe can stand in for a barrier; and forward ones
     // before tokens, which are dearer.
-    std::stable_sort(dependences_.begin(), dependences_.end(), [&](const Dependence& a, const Dependence& b) {
-      return std::pair(same_pipe(a), a.carried_by != 0) < std::pair(same_pipe(b), b.carried_by != 0);
+    std::ranges::stable_sort(dependences_, {}, [&](const Dependence& d) {
+      return std::pair(nodes_[d.from].pipe == nodes_[d.to].pipe, d.carried_by != 0);
     });
     for (size_t index = 0; index < dependences_.size(); ++index) {
       if (!is_kept(dependences_[index])) proof_ = {add(edge_for(dependences_[index]))};
@@ -61,7 +60,9 @@ class Planner {
     int previous;
   };
 
-  bool same_pipe(const Dependence& d) const { return nodes_[d.from].pipe == nodes_[d.to].pipe; }
+  Edge adjacent_at(int node, Pipe from, Pipe to) const {
+    return {from, to, just_before(node), just_before(node), nodes_[node].scope};
+  }
 
   int add(const Edge& edge) {
     edges_.push_back({edge});
@@ -169,7 +170,7 @@ class Planner {
       if (dependence.carried_by == 0 && scopes_[loop].contains(dependence.from)) break;
       node = scopes_[loop].begin;
     }
-    return {from, to, just_before(node), just_before(node), nodes_[node].scope};
+    return adjacent_at(node, from, to);
   }
 
   bool always_runs(int node, int scope) const {
@@ -198,16 +199,13 @@ class Planner {
 
     const int scope = timeline_.common_scope(from, to);
     const int wait = anchor(to, scope, false);
-    const auto at = [&](int node) {
-      return Edge{producer, consumer, just_before(node), just_before(node), nodes_[node].scope};
-    };
     // Scalar work sets the pace of its loop, so it must pay for no guard, nor wait for an op that may not
     // run.
     if (consumer == Pipe::S && nodes_[to].scope != scope &&
         (carried_by != 0 || has_work(Pipe::S, timeline_.item_of(to, scope).first, to, false) ||
          !always_runs(to, scope)))
-      return at(to);
-    if (carried_by != 0 && needs_no_token(dependence, wait)) return at(wait);
+      return adjacent_at(to, producer, consumer);
+    if (carried_by != 0 && needs_no_token(dependence, wait)) return adjacent_at(wait, producer, consumer);
     // Opposite sides of one branch meet only in different iterations, so a token goes round the branch.
     if (const auto [first, last] = timeline_.item_of(from, scope); first < to && to < last)
       return {producer, consumer, after(last), waits_before(first), scope};
