@@ -106,11 +106,6 @@ void tile_fields(Scanner& in, Type& type) {
   if (tile.valid_cols == kUnset) tile.valid_cols = tile.cols;
 }
 
-const Type* alias(std::string_view name, const TypeAliases& aliases) {
-  const auto found = aliases.find(name);
-  return found == aliases.end() ? nullptr : &found->second;
-}
-
 void multi_tile_fields(Scanner& in, const TypeAliases& aliases, Type& type) {
   const Location where = in.location();
   if (in.peek() == '!') {
@@ -134,7 +129,7 @@ Type parse_type(Scanner& in, const TypeAliases& aliases) {
   const bool bare_pointer = in.peek() == '<';
   if (!bare_pointer && in.peek() != '!') return Type::scalar(element(in));
   const std::string_view name = bare_pointer ? "pto.ptr" : in.name_after('!');
-  if (const Type* type = alias(name, aliases)) return *type;
+  if (const auto alias = aliases.find(name); alias != aliases.end()) return alias->second;
 
   if (name == "pto.pipe") return {TypeKind::Fifo};
   constexpr EnumNames<TypeKind, 7> kKinds{{{"", "pto.ptr", "pto.tensor_view", "pto.partition_tensor_view",
