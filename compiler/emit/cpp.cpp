@@ -174,17 +174,6 @@ void write_graph_launcher(const TaskGraph& graph, const CppOptions& options, Cod
   code.line("}}");
 }
 
-std::string whole_file(const Chip& chip, const CppOptions& options, const Code& kernels, const Code& host) {
-  // Only the vendor's compiler has it.
-  constexpr std::string_view kTrap = "#if !defined(__CCE__)\n#define trap() __builtin_trap()\n#endif\n\n";
-  return fmt::format(
-      "// Written by ptolab for {} ({}){}.\n#include <pto/pto-inst.hpp>\n\nusing namespace pto;\n\n{}{}{}"
-      "#if !defined(__CPU_SIM)\n{}#endif\n",
-      as_comment(chip.name), kArchNames[chip.arch], options.automatic ? ", to be compiled in auto mode" : "",
-      kernels.text().find(" trap();") == std::string::npos ? "" : kTrap,
-      helpers_for(kernels.text(), "static PTO_INTERNAL"), kernels.text(), host.text());
-}
-
 }  // namespace
 
 std::string cpp_entry_name(const Kernel& kernel, const CppOptions& options) {
@@ -196,11 +185,7 @@ std::string cpp_function_name(const Kernel& kernel, CoreKind core, const CppOpti
 }
 
 std::string emit_cpp(const Compiled& compiled, const Chip& chip, const CppOptions& options) {
-  Code kernels;
-  Code host;
-  write_kernel(compiled, chip, options, kernels);
-  write_kernel_launchers(compiled.kernel, options, host);
-  return whole_file(chip, options, kernels, host);
+  return emit_cpp(single_task_graph(compiled, 1), chip, options);
 }
 
 std::string emit_cpp(const TaskGraph& graph, const Chip& chip, const CppOptions& options) {
@@ -214,7 +199,14 @@ std::string emit_cpp(const TaskGraph& graph, const Chip& chip, const CppOptions&
     write_kernel_launchers(graph.tasks[0].compiled.kernel, options, host);
   else
     write_graph_launcher(graph, options, host);
-  return whole_file(chip, options, kernels, host);
+  // Only the vendor's compiler has it.
+  constexpr std::string_view kTrap = "#if !defined(__CCE__)\n#define trap() __builtin_trap()\n#endif\n\n";
+  return fmt::format(
+      "// Written by ptolab for {} ({}){}.\n#include <pto/pto-inst.hpp>\n\nusing namespace pto;\n\n{}{}{}"
+      "#if !defined(__CPU_SIM)\n{}#endif\n",
+      as_comment(chip.name), kArchNames[chip.arch], options.automatic ? ", to be compiled in auto mode" : "",
+      kernels.text().find(" trap();") == std::string::npos ? "" : kTrap,
+      helpers_for(kernels.text(), "static PTO_INTERNAL"), kernels.text(), host.text());
 }
 
 bool needs_sync_address(const Kernel& kernel) {
