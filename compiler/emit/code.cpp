@@ -73,8 +73,7 @@ std::string Identifiers::numbered(const std::string& name) {
 std::string as_comment(std::string_view text) {
   std::string safe(text);
   // A backslash, or its trigraph, would join the next line to the comment.
-  std::replace_if(
-      safe.begin(), safe.end(), [](char c) { return c < ' ' || c > '~' || c == '\\' || c == '?'; }, '_');
+  std::ranges::replace_if(safe, [](char c) { return c < ' ' || c > '~' || c == '\\' || c == '?'; }, '_');
   return safe;
 }
 

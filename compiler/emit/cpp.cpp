@@ -156,8 +156,8 @@ void write_graph_launcher(const TaskGraph& graph, const CppOptions& options, Cod
   Identifiers names;
   for (const Task& task : graph.tasks) names.numbered(cpp_entry_name(task.compiled.kernel, options));
   std::vector<std::string> parameters{"void* stream"};
-  if (std::any_of(graph.tasks.begin(), graph.tasks.end(),
-                  [](const Task& task) { return needs_sync_address(task.compiled.kernel); }))
+  if (std::ranges::any_of(graph.tasks,
+                          [](const Task& task) { return needs_sync_address(task.compiled.kernel); }))
     parameters.emplace_back("void* sync_address");
   std::vector<std::string> values;
   for (const GraphParameter& parameter : graph.parameters) {

@@ -121,8 +121,7 @@ class HostWriter final : ScalarWriter {
 };
 
 const Function* function_named(const Module& module, std::string_view name) {
-  const auto found = std::find_if(module.functions.begin(), module.functions.end(),
-                                  [&](const Function& function) { return function.name == name; });
+  const auto found = std::ranges::find(module.functions, name, &Function::name);
   return found == module.functions.end() ? nullptr : &*found;
 }
 
@@ -130,15 +129,14 @@ bool is_separable(const Module& module, const Function& function) {
   if (function.is_private) return false;
   const auto is_plain = [&](Value value) { return function.type_of(value).kind <= TypeKind::Pointer; };
   const std::vector<Type>& results = function.result_types;
-  if (!std::all_of(function.body.arguments.begin(), function.body.arguments.end(), is_plain) ||
-      results.size() > 1 || (results.size() == 1 && results[0].kind != TypeKind::Scalar))
+  if (!std::ranges::all_of(function.body.arguments, is_plain) || results.size() > 1 ||
+      (results.size() == 1 && results[0].kind != TypeKind::Scalar))
     return false;
   std::vector<const Function*> reached{&function};
   for (size_t i = 0; i < reached.size(); ++i) {
     const bool talks = any_op(reached[i]->body, [&](const Op& op) {
       const Function* callee = function_named(module, op.attributes.word("callee"));
-      if (callee != nullptr && std::count(reached.begin(), reached.end(), callee) == 0)
-        reached.push_back(callee);
+      if (callee != nullptr && std::ranges::count(reached, callee) == 0) reached.push_back(callee);
       return op.code() >= OpCode::CrossSet && op.code() <= OpCode::Free && op.code() != OpCode::NoEffect;
     });
     if (talks) return false;
@@ -150,8 +148,7 @@ bool is_separable(const Module& module, const Function& function) {
 
 std::string packed_symbol(std::string_view name) {
   std::string symbol(name.substr(std::min(name.find_first_not_of('_'), name.size())));
-  std::replace_if(
-      symbol.begin(), symbol.end(), [](char c) { return c < '0' || c > 'z' || std::isalnum(c) == 0; }, '_');
+  std::ranges::replace_if(symbol, [](char c) { return c < '0' || c > 'z' || std::isalnum(c) == 0; }, '_');
   return "__tvm_ffi_" + symbol;
 }
 
@@ -225,15 +222,14 @@ std::vector<const Function*> separable_functions(const Module& module) {
 
 bool runs_on_host(const Module& module, const Function& function) {
   const auto binds_launch = [](const Function& other) {
-    return std::any_of(other.body.arguments.begin(), other.body.arguments.end(), [&](Value argument) {
+    return std::ranges::any_of(other.body.arguments, [&](Value argument) {
       return launch_parameter(other.values[argument].name, other.type_of(argument)).has_value();
     });
   };
-  const bool has_short_floats =
-      std::any_of(function.values.begin(), function.values.end(), [](const auto& value) {
-        return value.type.kind == TypeKind::Scalar && is_float(value.type.element) &&
-               value.type.element != Element::F32;
-      });
+  const bool has_short_floats = std::ranges::any_of(function.values, [](const auto& value) {
+    return value.type.kind == TypeKind::Scalar && is_float(value.type.element) &&
+           value.type.element != Element::F32;
+  });
   return is_separable(module, function) && function.attributes.find("pto.kernel_kind") == nullptr &&
          !has_short_floats && !binds_launch(function) && !any_op(function.body, [&](const Op& op) {
            if (op.code() == OpCode::Call) {
@@ -242,7 +238,7 @@ bool runs_on_host(const Module& module, const Function& function) {
            }
            const bool is_structure = op.code() >= OpCode::For && op.code() <= OpCode::Return;
            return (op.code() > OpCode::Constant && !is_structure) ||
-                  std::any_of(op.results.begin(), op.results.end(), [&](Value result) {
+                  std::ranges::any_of(op.results, [&](Value result) {
                     return function.type_of(result).kind != TypeKind::Scalar;
                   });
          });

@@ -21,8 +21,8 @@ std::optional<Extent> formula_of(const Op& op, const Function& function,
                                  const std::map<Value, Extent>& known) {
   if (op.results.size() != 1 || !function.type_of(op.results[0]).is_integer()) return std::nullopt;
   if (op.code() == OpCode::Constant) return op.immediates[0];
-  if (op.operands.empty() || !std::all_of(op.operands.begin(), op.operands.end(),
-                                          [&](Value value) { return known.contains(value); }))
+  if (op.operands.empty() ||
+      !std::ranges::all_of(op.operands, [&](Value value) { return known.contains(value); }))
     return std::nullopt;
   const Extent& a = known.at(op.operands[0]);
   const Extent& b = known.at(op.operands.back());
@@ -135,7 +135,7 @@ void bind_symbols(const std::string& graph_name, Signature& signature) {
 Signature signature_of(const TaskGraph& graph) {
   Signature signature;
   for (const GraphParameter& parameter : graph.parameters)
-    if (parameter.role < ParameterRole::Constant)
+    if (is_users(parameter))
       signature.entries.push_back({.parameter = parameter,
                                    .used = false,
                                    .passed = parameter.role != ParameterRole::Dimension &&

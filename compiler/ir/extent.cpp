@@ -74,12 +74,9 @@ std::optional<Extent> Extent::divided_by(const Extent& divisor) const {
   Extent quotient;
   for (auto term = terms_.rbegin(); term != terms_.rend(); ++term) {
     const auto& [symbols, coefficient] = *term;
-    if (scale < 0 || coefficient % scale != 0 ||
-        !std::includes(symbols.begin(), symbols.end(), factors.begin(), factors.end()))
-      continue;
+    if (scale < 0 || coefficient % scale != 0 || !std::ranges::includes(symbols, factors)) continue;
     std::vector<std::string> rest;
-    std::set_difference(symbols.begin(), symbols.end(), factors.begin(), factors.end(),
-                        std::back_inserter(rest));
+    std::ranges::set_difference(symbols, factors, std::back_inserter(rest));
     quotient.add(rest, coefficient / scale);
   }
   return quotient * divisor == *this ? std::optional(quotient) : std::nullopt;
@@ -87,8 +84,7 @@ std::optional<Extent> Extent::divided_by(const Extent& divisor) const {
 
 bool Extent::never_exceeds(const Extent& other) const {
   const Extent slack = other - *this;
-  return std::all_of(slack.terms_.begin(), slack.terms_.end(),
-                     [](const auto& term) { return term.second > 0; });
+  return std::ranges::all_of(slack.terms_, [](const auto& term) { return term.second > 0; });
 }
 
 Extent operator+(const Extent& a, const Extent& b) {
@@ -102,7 +98,7 @@ Extent operator*(const Extent& a, const Extent& b) {
   for (const auto& [left, left_scale] : a.terms_) {
     for (const auto& [right, right_scale] : b.terms_) {
       std::vector<std::string> symbols;
-      std::merge(left.begin(), left.end(), right.begin(), right.end(), std::back_inserter(symbols));
+      std::ranges::merge(left, right, std::back_inserter(symbols));
       product.add(symbols, checked_product(left_scale, right_scale));
     }
   }
