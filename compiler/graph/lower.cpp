@@ -5,22 +5,16 @@
 namespace ptolab::graphs {
 namespace {
 
-const std::map<std::string_view, const Operator*>& operators() {
-  static const auto by_name = [] {
-    std::map<std::string_view, const Operator*> all;
-    for (const std::span<const Operator> list :
-         {elementwise_operators(), reducing_operators(), multiplying_operators(), layout_operators(),
-          indexing_operators()})
-      for (const Operator& row : list) all[row.name] = &row;
-    return all;
-  }();
-  return by_name;
+const Operator& operator_named(std::string_view name) {
+  for (const std::span<const Operator> list :
+       {elementwise_operators(), reducing_operators(), multiplying_operators(), layout_operators(),
+        indexing_operators()})
+    if (const auto row = std::ranges::find(list, name, &Operator::name); row != list.end()) return *row;
+  fail("this operator is not supported; docs/graphs.md lists those that are");
 }
 
 const Operator& operator_of(const OnnxNode& node) {
-  const auto found = operators().find(node.op);
-  if (found == operators().end()) fail("this operator is not supported; docs/graphs.md lists those that are");
-  const Operator& row = *found->second;
+  const Operator& row = operator_named(node.op);
   if (node.opset < row.oldest_opset || node.opset > kNewestOpset)
     fail("it has opset {}, but only {} to {} are supported; onnx.version_converter can change it", node.opset,
          kOldestOpset, kNewestOpset);
