@@ -62,7 +62,7 @@ std::vector<const Access*> tile_accesses(const FusedKernel& kernel) {
     if (value.kind == ValueKind::Load && !kernel.scatter) accesses.push_back(&value.access);
   std::erase_if(accesses, [&](const Access* access) {
     return !reduced.empty() &&
-           std::none_of(reduced.begin(), reduced.end(), [&](size_t d) { return access->moves_along(d); });
+           std::ranges::none_of(reduced, [&](size_t d) { return access->moves_along(d); });
   });
   return accesses;
 }
@@ -78,8 +78,7 @@ size_t choose_columns(FusedKernel& kernel) {
 
 size_t choose_rows(FusedKernel& kernel, size_t col) {
   constexpr int64_t kFewRows = 8;
-  const bool must_reduce =
-      !kernel.reduced[col] && std::count(kernel.reduced.begin(), kernel.reduced.end(), true) > 0;
+  const bool must_reduce = !kernel.reduced[col] && std::ranges::count(kernel.reduced, true) > 0;
   const Dimensions allowed =
       dimensions_where(kernel, [&](size_t d) { return d != col && kernel.reduced[d] == must_reduce; });
   if (allowed.empty()) return add_unit_dimension(kernel);

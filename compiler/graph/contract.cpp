@@ -27,10 +27,10 @@ std::vector<std::string> symbols_of(const OnnxModel& model) {
 bool agrees(const OnnxValue& declared, const TensorType& type) {
   if (declared.element.value_or(type.element) != type.element) return false;
   if (!declared.shape) return true;
-  return std::equal(declared.shape->begin(), declared.shape->end(), type.shape.begin(), type.shape.end(),
-                    [](const std::optional<Extent>& stated, const Extent& length) {
-                      return !stated || !stated->constant() || !length.constant() || *stated == length;
-                    });
+  return std::ranges::equal(
+      *declared.shape, type.shape, [](const std::optional<Extent>& stated, const Extent& length) {
+        return !stated || !stated->constant() || !length.constant() || *stated == length;
+      });
 }
 
 /// For messages. What the declaration leaves out is as in `actual`.

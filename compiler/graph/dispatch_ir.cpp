@@ -61,8 +61,8 @@ std::string text_of(const FusedValue& value, const FusedKernel& kernel, const Na
 }  // namespace
 
 bool Access::is_indexed_along(size_t dimension) const {
-  return std::any_of(terms.begin(), terms.end(),
-                     [&](const IndexTerm& term) { return term.indices.strides[dimension] != 0; });
+  return std::ranges::any_of(terms,
+                             [&](const IndexTerm& term) { return term.indices.strides[dimension] != 0; });
 }
 
 bool FusedKernel::is_indexed() const {
@@ -71,8 +71,7 @@ bool FusedKernel::is_indexed() const {
 }
 
 bool FusedKernel::has(ValueKind kind) const {
-  return std::any_of(values.begin(), values.end(),
-                     [&](const FusedValue& value) { return value.kind == kind; });
+  return std::ranges::find(values, kind, &FusedValue::kind) != values.end();
 }
 
 void for_each_access(FusedKernel& kernel, const std::function<void(StridedAccess&)>& visit) {

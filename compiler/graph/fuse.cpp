@@ -41,10 +41,8 @@ class Fuser {
   void bind_signature() {
     for (TensorId id = 0; id < std::ssize(graph_.primitives); ++id)
       if (at(id).kind == Kind::Input) buffers_[id] = static_cast<int>(at(id).value);
-    const std::vector<GraphParameter>& signature = dispatch_.buffers;
-    auto buffer = static_cast<int>(std::count_if(
-        signature.begin(), signature.end(),
-        [](const GraphParameter& parameter) { return parameter.role == ParameterRole::Input; }));
+    auto buffer =
+        static_cast<int>(std::ranges::count(dispatch_.buffers, ParameterRole::Input, &GraphParameter::role));
     for (TensorId& output : graph_.outputs) {
       output = storage_of(graph_, output);
       if (buffers_.contains(output) || at(output).kind == Kind::Constant) {

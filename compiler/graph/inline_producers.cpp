@@ -215,13 +215,12 @@ class Inliner {
     return add(id, ValueKind::Map, std::move(operands));
   }
 
-  bool reduces() const { return std::count(kernel_.reduced.begin(), kernel_.reduced.end(), true) > 0; }
+  bool reduces() const { return std::ranges::count(kernel_.reduced, true) > 0; }
 
   std::vector<int> dimensions_missing_from(const Places& places) const {
     std::vector<int> missing;
     for (int d = 0; d < std::ssize(kernel_.domain); ++d)
-      if (std::none_of(places.begin(), places.end(),
-                       [&](const Place& place) { return place.steps.contains(d); }))
+      if (std::ranges::none_of(places, [&](const Place& place) { return place.steps.contains(d); }))
         missing.push_back(d);
     return missing;
   }
@@ -248,7 +247,7 @@ class Inliner {
     if (free.empty() && !reduces())
       for (const int axis : primitive.axes) free.push_back(add_dimension(shape[axis]).steps.begin()->first);
     if (free.size() != primitive.axes.size() ||
-        (reduces() && std::count(kernel_.reduced.begin(), kernel_.reduced.end(), true) != std::ssize(free)))
+        (reduces() && std::ranges::count(kernel_.reduced, true) != std::ssize(free)))
       return std::nullopt;
     for (size_t i = 0; i < free.size(); ++i)
       if (kernel_.domain[free[i]] != shape[primitive.axes[i]] || (reduces() && !kernel_.reduced[free[i]]))

@@ -152,8 +152,7 @@ KnownValues known_values_of(const Primitive& primitive, const TensorGraph& graph
     const std::optional<Extent> value = evaluator.element(index);
     // Repeated squaring would otherwise grow a formula without bound.
     if (!value || value->terms().size() > kMostAxes ||
-        std::any_of(value->terms().begin(), value->terms().end(),
-                    [](const auto& term) { return term.first.size() > kMostAxes; }))
+        std::ranges::any_of(value->terms(), [](const auto& term) { return term.first.size() > kMostAxes; }))
       return std::nullopt;
     values.push_back(*value);
   }

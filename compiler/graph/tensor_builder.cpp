@@ -80,8 +80,7 @@ Term TensorBuilder::add(Primitive primitive) {
   KnownValues values = known_values_of(primitive, graph, known);
   const Element element = primitive.type.element;
   if (values && !primitive.operands.empty() && (values->empty() || !is_float(element)) &&
-      std::all_of(values->begin(), values->end(),
-                  [](const Extent& value) { return value.constant().has_value(); })) {
+      std::ranges::all_of(*values, [](const Extent& value) { return value.constant().has_value(); })) {
     std::string bytes;
     for (const Extent& value : *values) {
       const int64_t bits = value.evaluate({});

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
+#include <cmath>
 #include <set>
 
 #include "support/work_bound.h"
@@ -111,8 +111,7 @@ class Orderer {
                             volume(labels_left(tensors[i].group | tensors[j].group));
         const double promise =
             partial.order.multiplies + volume(tensors[i].labels | tensors[j].labels) + left;
-        moves.push_back(
-            {promise == promise ? promise : std::numeric_limits<double>::infinity(), state, i, j});
+        moves.push_back({std::isnan(promise) ? INFINITY : promise, state, i, j});
       }
     }
   }

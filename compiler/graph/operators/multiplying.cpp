@@ -147,8 +147,8 @@ class Einsum {
 
   static std::vector<int> among(const std::vector<int>& labels, LabelSet wanted) {
     std::vector<int> chosen;
-    std::copy_if(labels.begin(), labels.end(), std::back_inserter(chosen),
-                 [&](int label) { return (wanted >> label & 1) != 0; });
+    for (const int label : labels)
+      if ((wanted >> label & 1) != 0) chosen.push_back(label);
     return chosen;
   }
 
@@ -158,7 +158,7 @@ class Einsum {
     for (size_t axis = 0; axis < sources.size(); ++axis)
       if (tensor.term.shape()[axis] != 1)
         sources[axis].axis =
-            static_cast<int>(std::find(labels.begin(), labels.end(), tensor.labels[axis]) - labels.begin());
+            static_cast<int>(std::ranges::find(labels, tensor.labels[axis]) - labels.begin());
     return reindex(tensor.term, shape_of(labels), std::move(sources));
   }
 
