@@ -91,11 +91,10 @@ class Inliner {
   };
 
   const Primitive& at(TensorId id) const { return graph_.primitives[id]; }
-  bool is_root(TensorId id) const { return id == root_.target; }
   bool is_in_memory(TensorId id) const {
     const Kind kind = at(id).kind;
     return kind == Kind::Input || kind == Kind::Constant || kind == Kind::Concat || kind == Kind::Scatter ||
-           (in_memory_[id] && !is_root(id));
+           (in_memory_[id] && id != root_.target);
   }
 
   Place add_dimension(const Extent& length) {
@@ -142,9 +141,7 @@ class Inliner {
   }
 
   Access access_to(const Stored& stored) const {
-    Access access;
-    access.buffer = stored.id;
-    access.offset = stored.place.start;
+    StridedAccess access{stored.id, stored.place.start};
     for (int d = 0; d < std::ssize(kernel_.domain); ++d) access.strides.push_back(stored.place.step_of(d));
     return access;
   }
