@@ -18,6 +18,7 @@ class Placer {
  public:
   Placer(Program& program, const Chip& chip)
       : program_(program),
+        function_(program.function),
         chip_(chip),
         timeline_(build_timeline(program, chip)),
         buffers_(find_buffers(timeline_)) {}
@@ -141,7 +142,7 @@ class Placer {
   }
 
   Program& program_;
-  Function& function_ = program_.function;
+  Function& function_;
   const Chip& chip_;
   Timeline timeline_;
   Buffers buffers_;
