@@ -9,21 +9,6 @@
 namespace ptolab::graphs {
 namespace {
 
-template <class Kernel, class Visit>
-void visit_accesses(Kernel& kernel, const Visit& visit) {
-  const auto whole = [&](auto& access) {
-    for (auto& term : access.terms) visit(term.indices);
-    visit(access);
-  };
-  if (kernel.product) {
-    whole(kernel.product->a);
-    whole(kernel.product->b);
-  }
-  for (auto& value : kernel.values)
-    if (value.kind == ValueKind::Load) whole(value.access);
-  whole(kernel.store);
-}
-
 using Namer = std::function<std::string(int)>;
 
 std::string text_of(const StridedAccess& access, const Namer& name, const Extent& more = {}) {
@@ -72,14 +57,6 @@ bool FusedKernel::is_indexed() const {
 
 bool FusedKernel::has(ValueKind kind) const {
   return std::ranges::find(values, kind, &FusedValue::kind) != values.end();
-}
-
-void for_each_access(FusedKernel& kernel, const std::function<void(StridedAccess&)>& visit) {
-  visit_accesses(kernel, visit);
-}
-
-void for_each_access(const FusedKernel& kernel, const std::function<void(const StridedAccess&)>& visit) {
-  visit_accesses(kernel, visit);
 }
 
 void keep_dimensions(FusedKernel& kernel, const std::vector<size_t>& order) {

@@ -82,9 +82,21 @@ struct Dispatch {
   std::vector<FusedKernel> kernels;     ///< Running them in this order is right.
 };
 
-/// The store comes last.
-void for_each_access(FusedKernel& kernel, const std::function<void(StridedAccess&)>& visit);
-void for_each_access(const FusedKernel& kernel, const std::function<void(const StridedAccess&)>& visit);
+/// Visits each StridedAccess of a FusedKernel. The store comes last.
+template <class Kernel, class Visit>
+void for_each_access(Kernel& kernel, const Visit& visit) {
+  const auto whole = [&](auto& access) {
+    for (auto& term : access.terms) visit(term.indices);
+    visit(access);
+  };
+  if (kernel.product) {
+    whole(kernel.product->a);
+    whole(kernel.product->b);
+  }
+  for (auto& value : kernel.values)
+    if (value.kind == ValueKind::Load) whole(value.access);
+  whole(kernel.store);
+}
 
 /// Makes `order` the kernel's dimensions. Those that it leaves out must have length 1.
 void keep_dimensions(FusedKernel& kernel, const std::vector<size_t>& order);
