@@ -5,7 +5,7 @@ import html
 import io
 import json
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -196,30 +196,26 @@ def _figure(draw: Callable[[], Axes], caption: str) -> str:
     )
 
 
+def _cell(value: Any) -> str:
+    if value != value or value is None:
+        return ""
+    return f"{value:.2f}" if isinstance(value, float) else html.escape(str(value))
+
+
 def _table(title: str, rows: pd.DataFrame) -> str:
     if rows.empty:
         return ""
     kinds = [' class="number"' if pd.api.types.is_numeric_dtype(dtype) else "" for dtype in rows.dtypes]
 
-    def line(tag: str, cells: Sequence[Any]) -> str:
-        texts = (
-            "" if cell != cell or cell is None else f"{cell:.2f}" if isinstance(cell, float) else str(cell)
-            for cell in cells
-        )
-        return (
-            "<tr>"
-            + "".join(
-                f"<{tag}{kind}>{html.escape(text)}</{tag}>" for kind, text in zip(kinds, texts, strict=True)
-            )
-            + "</tr>\n"
-        )
+    def line(tag: str, cells: Iterable[Any]) -> str:
+        tags = (f"<{tag}{kind}>{_cell(cell)}</{tag}>" for kind, cell in zip(kinds, cells, strict=True))
+        return f"<tr>{''.join(tags)}</tr>\n"
 
-    lines = [
-        line("th", list(rows.columns)),
-        *(line("td", row) for row in rows.head(MOST_ROWS).itertuples(index=False)),
-    ]
+    body = "".join(line("td", row) for row in rows.head(MOST_ROWS).itertuples(index=False))
     count = f" ({MOST_ROWS} of {len(rows)})" if len(rows) > MOST_ROWS else ""
-    return f'<h3>{title}{count}</h3><div class="table"><table>\n{"".join(lines)}</table></div>\n'
+    return (
+        f'<h3>{title}{count}</h3><div class="table"><table>\n{line("th", rows.columns)}{body}</table></div>\n'
+    )
 
 
 def _load(kind: str, path: str) -> Result:

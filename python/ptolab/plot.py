@@ -135,13 +135,10 @@ def simulated_against_measured(comparison: Comparison | pd.DataFrame, *, ax: Axe
     Times that span more than 30 to 1 would hide every error, so then the ratio is drawn upwards.
     """
     rows = comparison.rows if isinstance(comparison, Comparison) else comparison
+    about = comparison.report if isinstance(comparison, Comparison) else {}
     _require(rows, "simulated_us", "measured_us")
     # The other side may be a stand-in or a second simulation, which no label may call measured.
-    other = (
-        comparison.report.get("measured_source", "measured")
-        if isinstance(comparison, Comparison)
-        else "measured"
-    )
+    other = about.get("measured_source", "measured")
     other = "reference" if other == "unstated" else other
     measured, simulated = rows["measured_us"], rows["simulated_us"]
     as_ratio = measured.max() > 30 * measured.min()
@@ -156,26 +153,14 @@ def simulated_against_measured(comparison: Comparison | pd.DataFrame, *, ax: Axe
         chosen = (roles == role).to_numpy()
         error = (simulated / measured - 1)[chosen].abs().mean()
         label = f"{chosen.sum()} {role},\nmean error {error:.1%}"
-        colour = PALETTE[at % len(PALETTE)]
-        ax.scatter(
-            measured[chosen],
-            heights[chosen],
-            s=22,
-            color=colour,
-            alpha=0.8,
-            linewidths=0,
-            label=label,
-            zorder=3,
-        )
-    ax.set(
-        xlim=ends,
-        ylim=(min(0.8, heights[heights > 0].min() / 1.1), max(1.25, heights.max() * 1.1))
-        if as_ratio
-        else ends,
-    )
-    ax.set(
-        xlabel=f"{other} time (µs)", ylabel=f"simulated over {other}" if as_ratio else "simulated time (µs)"
-    )
+        x, y, colour = measured[chosen], heights[chosen], PALETTE[at % len(PALETTE)]
+        ax.scatter(x, y, s=22, color=colour, alpha=0.8, linewidths=0, label=label, zorder=3)
+    ax.set(xlim=ends, xlabel=f"{other} time (µs)")
+    if as_ratio:
+        low, high = heights[heights > 0].min() / 1.1, heights.max() * 1.1
+        ax.set(ylim=(min(0.8, low), max(1.25, high)), ylabel=f"simulated over {other}")
+    else:
+        ax.set(ylim=ends, ylabel="simulated time (µs)")
     _log_axes(ax)
     ax.legend(**BESIDE)
     return _titled(ax, f"Simulated against {other}")
@@ -203,15 +188,8 @@ def tiling_heat_map(
     for row, column in np.argwhere(~np.isnan(times)):
         time = times[row, column]
         ink = "black" if norm(time / best) < 0.45 else "white"
-        ax.text(
-            column,
-            row,
-            f"{time:.0f}" if time >= 1000 else f"{time:.4g}",
-            ha="center",
-            va="center",
-            color=ink,
-            fontsize=8,
-        )
+        digits = f"{time:.0f}" if time >= 1000 else f"{time:.4g}"
+        ax.text(column, row, digits, ha="center", va="center", color=ink, fontsize=8)
         if time == best:
             ax.add_patch(
                 Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, linewidth=2, clip_on=False, zorder=3)
@@ -246,15 +224,8 @@ def roofline(runs: Run | Mapping[str, Run], *, ax: Axes | None = None) -> Axes:
     for at, (name, (intensity, share)) in enumerate(points.items()):
         label = f"{_label(name)}: {share / min(intensity, 1):.0%} of the roof"
         marker = "osD^"[at // len(PALETTE) % 4] if intensity < np.inf else ">"
-        ax.scatter(
-            min(intensity, right),
-            share,
-            color=PALETTE[at % len(PALETTE)],
-            marker=marker,
-            label=label,
-            zorder=3,
-            clip_on=False,
-        )
+        x, colour = min(intensity, right), PALETTE[at % len(PALETTE)]
+        ax.scatter(x, share, color=colour, marker=marker, label=label, zorder=3, clip_on=False)
     ax.set(xlim=(left, right), ylim=(min([left, *(share / 2 for _, share in points.values())]), 2))
     ax.set(xlabel="arithmetic intensity over the chip's balance point", ylabel="share of peak arithmetic")
     _log_axes(ax)
@@ -273,12 +244,8 @@ def swimlane(result: Replay | Run, *, window: Window | None = None, ax: Axes | N
     lane = blocks["core"].map({core: at for at, core in enumerate(cores["core"])})
     busiest = (blocks["end_us"] - blocks["start_us"]).groupby(blocks["kernel"]).sum().nlargest(len(PALETTE))
     legend = dict(zip(map(str, busiest.index), PALETTE, strict=False))
-    for kernel, rows in blocks.assign(lane=lane).groupby("kernel"):
-        boxes = [
-            (start, end, at - 0.45, at + 0.45)
-            for start, end, at in rows[["start_us", "end_us", "lane"]].to_numpy()
-        ]
-        _boxes(ax, boxes, legend.get(str(kernel), OTHER))
+    for kernel, rows in blocks.assign(low=lane - 0.45, high=lane + 0.45).groupby("kernel"):
+        _boxes(ax, rows[["start_us", "end_us", "low", "high"]].to_numpy(), legend.get(str(kernel), OTHER))
     if blocks["kernel"].nunique() > len(legend):
         legend["other kernels"] = OTHER
     ticks = {}
@@ -294,11 +261,8 @@ def swimlane(result: Replay | Run, *, window: Window | None = None, ax: Axes | N
         _boxes(ax, _spans(rows, "start_us", "end_us", middle, height * 0.38), "black")
         legend["AICPU busy"] = "black"
     ax.set_yticks(list(ticks), ticks.values())
-    ax.set(
-        xlim=window,
-        ylim=(len(cores) - 0.5, -0.5 - height * (len(threads) + 0.2)),
-        xlabel="simulated time (µs)",
-    )
+    top = -0.5 - height * (len(threads) + 0.2)
+    ax.set(xlim=window, ylim=(len(cores) - 0.5, top), xlabel="simulated time (µs)")
     _legend(ax, legend)
     return _titled(ax, "AICPU threads and cores")
 
@@ -410,9 +374,8 @@ def _titled(ax: Axes, title: str) -> Axes:
 
 def _label(value: Any) -> str:
     """Dollar signs in a user's names would start a formula."""
-    return (
-        f"{value:g}" if isinstance(value, float) and value % 1 else str(value).removesuffix(".0")
-    ).replace("$", r"\$")
+    text = f"{value:g}" if isinstance(value, float) and value % 1 else str(value).removesuffix(".0")
+    return text.replace("$", r"\$")
 
 
 def _in_order(values: Iterable[Any]) -> list[Any]:
