@@ -28,7 +28,6 @@ class Builder {
         core_(program.core),
         chip_(chip),
         merge_twins_(merge_twins),
-        timeline_(timeline),
         scalars_(timeline.scalars),
         nodes_(timeline.nodes),
         scopes_(timeline.scopes),
@@ -96,10 +95,7 @@ class Builder {
     const Type& type = function_.type_of(result);
     if (type.kind != TypeKind::Scalar) return handles_.merge(result, choices);
     Range range = choices.empty() ? Range{} : scalars_.range(scalars_.of(choices[0]));
-    for (const Value choice : choices) {
-      const Range other = scalars_.range(scalars_.of(choice));
-      range = {std::min(range.low, other.low), std::max(range.high, other.high)};
-    }
+    for (const Value choice : choices) range = range.hull(scalars_.range(scalars_.of(choice)));
     scalars_.set(result, scalars_.unknown(range, loop));
   }
 
@@ -183,7 +179,6 @@ class Builder {
   CoreKind core_;
   const Chip& chip_;
   bool merge_twins_;
-  Timeline& timeline_;
   Scalars& scalars_;
   std::vector<Node>& nodes_;
   std::vector<Scope>& scopes_;

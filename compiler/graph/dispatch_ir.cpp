@@ -9,21 +9,6 @@
 namespace ptolab::graphs {
 namespace {
 
-template <class Kernel, class Visit>
-void visit_accesses(Kernel& kernel, const Visit& visit) {
-  const auto whole = [&](auto& access) {
-    for (auto& term : access.terms) visit(term.indices);
-    visit(access);
-  };
-  if (kernel.product) {
-    whole(kernel.product->a);
-    whole(kernel.product->b);
-  }
-  for (auto& value : kernel.values)
-    if (value.kind == ValueKind::Load) whole(value.access);
-  whole(kernel.store);
-}
-
 using Namer = std::function<std::string(int)>;
 
 std::string text_of(const StridedAccess& access, const Namer& name, const Extent& more = {}) {
@@ -61,8 +46,8 @@ std::string text_of(const FusedValue& value, const FusedKernel& kernel, const Na
 }  // namespace
 
 bool Access::is_indexed_along(size_t dimension) const {
-  return std::any_of(terms.begin(), terms.end(),
-                     [&](const IndexTerm& term) { return term.indices.strides[dimension] != 0; });
+  return std::ranges::any_of(terms,
+                             [&](const IndexTerm& term) { return term.indices.strides[dimension] != 0; });
 }
 
 bool FusedKernel::is_indexed() const {
@@ -71,16 +56,7 @@ bool FusedKernel::is_indexed() const {
 }
 
 bool FusedKernel::has(ValueKind kind) const {
-  return std::any_of(values.begin(), values.end(),
-                     [&](const FusedValue& value) { return value.kind == kind; });
-}
-
-void for_each_access(FusedKernel& kernel, const std::function<void(StridedAccess&)>& visit) {
-  visit_accesses(kernel, visit);
-}
-
-void for_each_access(const FusedKernel& kernel, const std::function<void(const StridedAccess&)>& visit) {
-  visit_accesses(kernel, visit);
+  return std::ranges::find(values, kind, &FusedValue::kind) != values.end();
 }
 
 void keep_dimensions(FusedKernel& kernel, const std::vector<size_t>& order) {

@@ -91,11 +91,10 @@ class Inliner {
   };
 
   const Primitive& at(TensorId id) const { return graph_.primitives[id]; }
-  bool is_root(TensorId id) const { return id == root_.target; }
   bool is_in_memory(TensorId id) const {
     const Kind kind = at(id).kind;
     return kind == Kind::Input || kind == Kind::Constant || kind == Kind::Concat || kind == Kind::Scatter ||
-           (in_memory_[id] && !is_root(id));
+           (in_memory_[id] && id != root_.target);
   }
 
   Place add_dimension(const Extent& length) {
@@ -142,9 +141,7 @@ class Inliner {
   }
 
   Access access_to(const Stored& stored) const {
-    Access access;
-    access.buffer = stored.id;
-    access.offset = stored.place.start;
+    StridedAccess access{stored.id, stored.place.start};
     for (int d = 0; d < std::ssize(kernel_.domain); ++d) access.strides.push_back(stored.place.step_of(d));
     return access;
   }
@@ -215,13 +212,12 @@ class Inliner {
     return add(id, ValueKind::Map, std::move(operands));
   }
 
-  bool reduces() const { return std::count(kernel_.reduced.begin(), kernel_.reduced.end(), true) > 0; }
+  bool reduces() const { return std::ranges::count(kernel_.reduced, true) > 0; }
 
   std::vector<int> dimensions_missing_from(const Places& places) const {
     std::vector<int> missing;
     for (int d = 0; d < std::ssize(kernel_.domain); ++d)
-      if (std::none_of(places.begin(), places.end(),
-                       [&](const Place& place) { return place.steps.contains(d); }))
+      if (std::ranges::none_of(places, [&](const Place& place) { return place.steps.contains(d); }))
         missing.push_back(d);
     return missing;
   }
@@ -248,7 +244,7 @@ class Inliner {
     if (free.empty() && !reduces())
       for (const int axis : primitive.axes) free.push_back(add_dimension(shape[axis]).steps.begin()->first);
     if (free.size() != primitive.axes.size() ||
-        (reduces() && std::count(kernel_.reduced.begin(), kernel_.reduced.end(), true) != std::ssize(free)))
+        (reduces() && std::ranges::count(kernel_.reduced, true) != std::ssize(free)))
       return std::nullopt;
     for (size_t i = 0; i < free.size(); ++i)
       if (kernel_.domain[free[i]] != shape[primitive.axes[i]] || (reduces() && !kernel_.reduced[free[i]]))
