@@ -45,11 +45,11 @@ Editor::Editor(Function& function) : function_(function) {
   }
 }
 
-Value Editor::constant(int64_t value, Element element) {
+Value Editor::constant(Word value, Element element) {
   const auto [entry, added] = constants_.try_emplace({value, element}, kNoValue);
   if (added) {
-    entry->second =
-        function_.add_value(fmt::format("c{}_{}", value, kElementNames[element]), Type::scalar(element));
+    const std::string name = is_float(element) ? "k" : fmt::format("c{}_{}", value, kElementNames[element]);
+    entry->second = function_.add_value(name, Type::scalar(element));
     new_constants_.push_back({.info = &op_named("arith.constant"),
                               .results = {entry->second},
                               .immediates = {value},

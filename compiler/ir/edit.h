@@ -14,8 +14,8 @@ class Editor {
  public:
   explicit Editor(Function& function);
 
-  /// An integer constant, defined at the top of the function.
-  Value constant(int64_t value, Element element = Element::Index);
+  /// A constant, defined once at the top of the function.
+  Value constant(Word value, Element element = Element::Index);
   /// Appends an integer binary op to `ops` and returns its result.
   Value binary(std::vector<Op>& ops, std::string_view name, Value left, Value right, Location where);
   Value compare(std::vector<Op>& ops, Predicate predicate, Value left, Value right, Location where);

@@ -153,6 +153,7 @@ class Verifier {
       fail_at(op.location, "{} needs a single pipe, not PIPE_ALL", op.info->name);
   }
 
+ public:
   void verify_op(const Op& op) {
     std::string_view kinds = op.info->operands;
     if (kinds.ends_with('*')) kinds.remove_suffix(1);
@@ -217,6 +218,7 @@ class Verifier {
     }
   }
 
+ private:
   const Function& function_;
   Arch arch_;
 };
@@ -224,5 +226,7 @@ class Verifier {
 }  // namespace
 
 void verify(const Function& function, Arch arch) { Verifier(function, arch).verify_body(); }
+
+void verify_op(const Op& op, const Function& function, Arch arch) { Verifier(function, arch).verify_op(op); }
 
 }  // namespace ptolab

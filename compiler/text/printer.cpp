@@ -55,6 +55,7 @@ class FunctionPrinter {
       : function_(function), out_(out), names_(function.values.size()) {}
 
   void print() {
+    starts_.push_back(out_.size() + indent_);
     const std::string arguments = joined(function_.body.arguments, [&](Value value) {
       return fmt::format("{}: {}", name(value), type(value));
     });
@@ -65,6 +66,21 @@ class FunctionPrinter {
     if (!function_.attributes.entries.empty()) write(" attributes{}", dictionary(function_.attributes));
     block(function_.body);
     out_ += '\n';
+  }
+
+  /// Gives the function that was printed its places and names. It starts on line `line`.
+  void locate(Function& function, int line) const {
+    auto start = starts_.begin();
+    size_t counted = *start;
+    const auto next = [&] {
+      const size_t at = *start++;
+      line += static_cast<int>(std::count(&out_[std::exchange(counted, at)], &out_[at], '\n'));
+      return Location{line, static_cast<int>(at - out_.rfind('\n', at))};
+    };
+    function.location = next();
+    walk(function.body, [&](Op& op) { op.location = next(); });
+    for (size_t value = 0; value < names_.size(); ++value)
+      if (!names_[value].empty()) function.values[value].name = names_[value].substr(1);
   }
 
  private:
@@ -106,7 +122,7 @@ class FunctionPrinter {
     out_ += " {\n";
     indent_ += 2;
     for (const Op& op : body.ops) {
-      out_.append(indent_, ' ');
+      starts_.push_back(out_.append(indent_, ' ').size());
       if (!op.results.empty()) write("{} = ", names(op.results));
       out_ += op.code() == OpCode::Return ? "return" : op.info->name;
       if (op.info->syntax.empty())
@@ -250,16 +266,31 @@ class FunctionPrinter {
   std::vector<std::string> names_;
   /// Every name in use, with how many values have taken it plus a suffix.
   std::unordered_map<std::string, int> copies_;
+  std::vector<size_t> starts_;  ///< Where the function and each of its ops stand in `out_`.
   size_t indent_ = 2;
 };
+
+std::string opening_of(const Module& module) {
+  const std::string attributes = dictionary(module.attributes);
+  return fmt::format("module{}{} {{\n", attributes.empty() ? "" : " attributes", attributes);
+}
 
 }  // namespace
 
 std::string print_module(const Module& module) {
-  std::string out = "module";
-  if (!module.attributes.entries.empty()) out += " attributes" + dictionary(module.attributes);
-  out += " {\n";
+  std::string out = opening_of(module);
   for (const Function& function : module.functions) FunctionPrinter(function, out).print();
+  return out + "}\n";
+}
+
+std::string print_and_locate(Module& module) {
+  std::string out = opening_of(module);
+  for (Function& function : module.functions) {
+    const int line = static_cast<int>(std::ranges::count(out, '\n')) + 1;
+    FunctionPrinter printer(function, out);
+    printer.print();
+    printer.locate(function, line);
+  }
   return out + "}\n";
 }
 

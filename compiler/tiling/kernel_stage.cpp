@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "compiler/text/parser.h"
 #include "support/hash.h"
 
 namespace ptolab::graphs {
@@ -16,7 +15,6 @@ constexpr size_t kKeptChoices = 16;
 struct KernelState {
   const FusedKernel& fused;
   Tiler& tiler;
-  Arch arch;
   std::string name;
   PartialSchedule given;
   bool greedy;
@@ -27,17 +25,8 @@ struct KernelState {
 
   int64_t parts() const { return std::ssize(fused.values); }
 
-  /// Reading the text back runs the tile IR's verifier.
-  void verify() {
-    for (const TaskText& task : result.tiled.tasks) {
-      try {
-        result.kernels.push_back(extract_kernel(parse_module(task.text), arch));
-      } catch (InputError& error) {
-        error.attach(task.name, task.text);
-        throw InternalError("the generated kernel is malformed: " + error.render());
-      }
-    }
-  }
+  /// The builder has verified each op.
+  void verify() const {}
 };
 
 void choose_schedule(KernelState& s) {
@@ -53,7 +42,7 @@ void choose_schedule(KernelState& s) {
 
 constexpr std::array kPasses{
     Pass<KernelState>{{"choose-schedule", 1, 1'000'000, 100'000}, choose_schedule},
-    Pass<KernelState>{{"write-tasks", 1, 1'000'000, 100'000},
+    Pass<KernelState>{{"write-tasks", 2, 1'000'000, 100'000},
                       [](KernelState& s) {
                         if (s.schedule) s.result.tiled = s.tiler.write(*s.schedule, s.name);
                       }},
@@ -171,14 +160,8 @@ std::optional<ScheduledKernel> KernelStage::schedule(int kernel, const KnobSetti
   const PartialSchedule given = partial(kernel, own);
   const std::string name =
       identifier_of(graph_name_) + (kernels_.size() > 1 ? fmt::format("_k{}", kernel) : "");
-  KernelState state{kernels_[kernel],
-                    tiler,
-                    context_.chip.arch,
-                    name,
-                    given,
-                    greedy,
-                    rank,
-                    rankings_[{knobs_[kernel].key, given}]};
+  KernelState state{
+      kernels_[kernel], tiler, name, given, greedy, rank, rankings_[{knobs_[kernel].key, given}]};
   run_passes(kPasses, state, work_factor_);
   if (!state.schedule) return std::nullopt;
   for (size_t k = 0; k < given.size(); ++k)

@@ -10,7 +10,6 @@ namespace ptolab::graphs {
 struct ScheduledKernel {
   KnobSettings settings;  ///< Of each of its knobs, without prefix.
   TiledKernel tiled;
-  std::vector<Kernel> kernels;  ///< The tasks' text, parsed.
 };
 
 class KernelStage {

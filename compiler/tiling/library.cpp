@@ -1,39 +1,25 @@
 #include "compiler/tiling/library.h"
 
-#include <fmt/format.h>
-
+#include "compiler/ir/strings.h"
 #include "compiler/ir/tile_op.h"
+#include "compiler/text/parser.h"
 
 namespace ptolab::graphs {
 namespace {
 
-/// The library's file, with its kernel made private and an entry that calls it.
-TaskText calling(std::string_view library, TaskWriter& out, const std::vector<Typed>& arguments,
-                 const std::string& name) {
-  constexpr std::string_view kFunction = "func.func ";
-  constexpr std::string_view kEntry = "attributes {pto.entry}";
-  constexpr std::string_view kArch = "attributes {pto.target_arch = \"a2a3\"} ";
-  std::string text(library.substr(0, library.rfind('}')));
-  text.erase(text.find(kEntry), kEntry.size()).erase(text.find(kArch), kArch.size());
-  const size_t symbol = text.find(kFunction) + kFunction.size();
-  const std::string callee = fmt::format("@{}_library", name);
-  text.replace(symbol, text.find('(', symbol) - symbol, "private " + callee);
-
-  std::vector<std::string> places;
-  std::vector<std::string_view> types;
-  std::vector<Expression> values;
-  for (const Typed& argument : arguments) {
-    places.push_back(fmt::format("${}", places.size()));
-    types.push_back(argument.type);
-    values.push_back(argument.value);
-  }
-  out.write(
-      fmt::format("func.call {}({}) : ({}) -> ()", callee, fmt::join(places, ", "), fmt::join(types, ", ")),
-      values);
-  return out.finish(name, std::nullopt, text);
+/// A task that calls the kernel in the text `library`.
+TiledTask calling(std::string_view library, TaskBuilder& out, const Operands& arguments,
+                  const std::string& name) {
+  Module module{.functions = parse_module(library).functions};
+  Function& callee = module.functions.at(0);
+  callee.name = name + "_library";
+  callee.is_private = true;
+  callee.attributes.erase("pto.entry");
+  out.op("func.call", arguments, {{"callee", symbol_attribute(callee.name)}});
+  return out.task(name, std::nullopt, std::move(module));
 }
 
-Typed start_of(TaskWriter& out, const StridedAccess& access, bool writes) {
+Operand start_of(TaskBuilder& out, const StridedAccess& access, bool writes) {
   return out.pointer(access.buffer, writes, out.extent(access.offset));
 }
 
@@ -50,15 +36,12 @@ bool suits_library_add(const FusedKernel& kernel) {
          kernel.store.strides == dense && kernel.domain[0] == 1 && !kernel.scatter;
 }
 
-TaskText library_add(const FusedKernel& kernel, const std::vector<GraphParameter>& buffers,
-                     const std::string& name) {
-  TaskWriter out(buffers);
-  return calling(kLibraryAddText, out,
-                 {start_of(out, kernel.values[0].access, false),
-                  start_of(out, kernel.values[1].access, false),
-                  start_of(out, kernel.store, true),
-                  {out.extent(kernel.domain.back())}},
-                 name);
+TiledTask library_add(TaskBuilder& out, const FusedKernel& kernel, const std::string& name) {
+  return calling(
+      kLibraryAddText, out,
+      {start_of(out, kernel.values[0].access, false), start_of(out, kernel.values[1].access, false),
+       start_of(out, kernel.store, true), out.extent(kernel.domain.back())},
+      name);
 }
 
 bool suits_library_gemm(const FusedKernel& kernel, const std::vector<GraphParameter>& buffers, Arch arch) {
@@ -72,18 +55,14 @@ bool suits_library_gemm(const FusedKernel& kernel, const std::vector<GraphParame
          depth.evaluate({}) <= most_l1_stride(arch);
 }
 
-TaskText library_gemm(const FusedKernel& kernel, const StridedAccess& result,
-                      const std::vector<GraphParameter>& buffers, const std::string& name) {
-  TaskWriter out(buffers);
+TiledTask library_gemm(TaskBuilder& out, const FusedKernel& kernel, const StridedAccess& result,
+                       const std::string& name) {
   const MatrixProduct& product = kernel.product.value();
-  return calling(kLibraryGemmText, out,
-                 {start_of(out, product.a, false),
-                  start_of(out, product.b, false),
-                  start_of(out, result, true),
-                  {out.extent(kernel.domain[0])},
-                  {out.extent(kernel.domain[1])},
-                  {out.extent(product.depth)}},
-                 name);
+  return calling(
+      kLibraryGemmText, out,
+      {start_of(out, product.a, false), start_of(out, product.b, false), start_of(out, result, true),
+       out.extent(kernel.domain[0]), out.extent(kernel.domain[1]), out.extent(product.depth)},
+      name);
 }
 
 }  // namespace ptolab::graphs

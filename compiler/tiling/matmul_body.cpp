@@ -1,7 +1,5 @@
 #include "compiler/tiling/matmul_body.h"
 
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "compiler/ir/tile_op.h"
@@ -18,15 +16,15 @@ constexpr int kMostAhead = 4;
 
 /// One tile of one part of the product.
 struct Piece {
-  std::vector<Expression> origin;
-  Expression rows;
-  Expression cols;
-  Expression part;
+  std::vector<Index> origin;
+  Index rows;
+  Index cols;
+  Index part;
 };
 
 /// Where a panel comes from.
 struct PanelSource {
-  Typed start;
+  Operand start;
   WindowSide rows;
   WindowSide cols;
   bool transposed = false;
@@ -36,13 +34,20 @@ struct PanelSource {
   WindowSide& lines() { return transposed ? cols : rows; }
 };
 
-std::string_view panel_layout(bool transposed) {
-  return transposed ? "blayout=row_major, slayout=col_major" : "blayout=col_major, slayout=row_major";
+/// A tile in boxes. `order` is that of the boxes, and `box_order` that within one.
+constexpr TileType boxed(Space space, Order order, Order box_order) {
+  return {
+      .space = space, .order = order, .box_order = box_order, .fractal = space == Space::L0C ? 1024 : 512};
 }
+constexpr TileType kPanel = boxed(Space::L1, Order::ColumnMajor, Order::RowMajor);
+constexpr TileType kTransposedPanel = boxed(Space::L1, Order::RowMajor, Order::ColumnMajor);
+constexpr TileType kLeft = boxed(Space::L0A, Order::RowMajor, Order::RowMajor);
+constexpr TileType kRight = boxed(Space::L0B, Order::RowMajor, Order::ColumnMajor);
+constexpr TileType kSum = boxed(Space::L0C, Order::ColumnMajor, Order::RowMajor);
 
 class MatmulWriter {
  public:
-  MatmulWriter(TaskWriter& out, const FusedKernel& kernel, const MatmulChoices& choices)
+  MatmulWriter(TaskBuilder& out, const FusedKernel& kernel, const MatmulChoices& choices)
       : out_(out),
         kernel_(kernel),
         product_(kernel.product.value()),
@@ -53,111 +58,108 @@ class MatmulWriter {
         depth_{out.extent(product_.depth), choices.panel} {}
 
   void for_each_piece(const std::function<void(const Piece&)>& body) {
-    Expression items = rows_.count() * cols_.count() * choices_.split;
+    Index items = rows_.count() * cols_.count() * choices_.split;
     for (size_t d = 0; d < kernel_.row(); ++d) items = items * out_.extent(kernel_.domain[d]);
-    const Expression block = TaskWriter::core_number("pto.get_block_idx");
-    out_.loop("item", block, items, TaskWriter::core_number("pto.get_block_num"),
-              [&](const Expression& item) { body(piece_numbered(item)); });
+    const Index block = out_.core_number("pto.get_block_idx");
+    out_.loop("item", block, items, out_.core_number("pto.get_block_num"),
+              [&](const Index& item) { body(piece_numbered(item)); });
   }
 
-  Typed multiply(const Piece& piece) {
-    const Typed sum =
-        allocate("sum", "acc", is_float(element_) ? Element::F32 : Element::I32, {choices_.m, choices_.n},
-                 {piece.rows, piece.cols}, "blayout=col_major, slayout=row_major, fractal=1024");
-    const Expression share = ceil_div(depth_.count(), choices_.split) * choices_.panel;
-    const Expression first = piece.part * share;
-    const Expression end = choices_.split == 1 ? depth_.length : smaller(first + share, depth_.length);
+  Operand multiply(const Piece& piece) {
+    const Operand sum = allocate("sum", kSum, is_float(element_) ? Element::F32 : Element::I32,
+                                 {choices_.m, choices_.n}, {piece.rows, piece.cols});
+    const Index share = ceil_div(depth_.count(), choices_.split) * choices_.panel;
+    const Index first = piece.part * share;
+    const Index end = choices_.split == 1 ? depth_.length : smaller(first + share, depth_.length);
     const bool is_never_empty = (share * (choices_.split - 1)).constant() &&
                                 depth_.length.constant() > (share * (choices_.split - 1)).constant();
-    if (!is_never_empty) out_.branch(compare("sge", first, end), [&] { multiply_zeros(piece, sum); });
-    out_.loop("k", first, end, choices_.panel, [&](const Expression& k) {
-      const Expression depth = depth_.size_at(k);
-      const Typed a = load_panel(piece, true, k, depth);
-      const Typed b = load_panel(piece, false, k, depth);
-      out_.loop("inner", 0, depth, choices_.slice, [&](const Expression& inner) {
+    if (!is_never_empty)
+      out_.branch(out_.compare(Predicate::Sge, first, end), [&] { multiply_zeros(piece, sum); });
+    out_.loop("k", first, end, choices_.panel, [&](const Index& k) {
+      const Index depth = depth_.size_at(k);
+      const Operand a = load_panel(piece, true, k, depth);
+      const Operand b = load_panel(piece, false, k, depth);
+      out_.loop("inner", 0, depth, choices_.slice, [&](const Index& inner) {
         const bool whole = depth_.length.constant().value_or(1) % choices_.slice == 0 &&
                            choices_.panel % choices_.slice == 0;
-        const std::vector<Typed> slices = extract(
+        const Operands slices = extract(
             piece, a, b, inner, whole ? choices_.slice : TiledAxis{depth, choices_.slice}.size_at(inner));
-        const auto start = [&] { out_.tile_op("tmatmul", slices, sum); };
+        const auto start = [&] { out_.op("pto.tmatmul", {slices[0], slices[1], sum}); };
         if ((k + inner).is(0)) return start();
-        out_.branch(compare("eq", k + inner, first), start,
-                    [&] { out_.tile_op("tmatmul.acc", {sum, slices[0], slices[1]}, sum); });
+        out_.branch(out_.compare(Predicate::Eq, k + inner, first), start,
+                    [&] { out_.op("pto.tmatmul.acc", {sum, slices[0], slices[1], sum}); });
       });
     });
     return sum;
   }
 
-  void store(const Piece& piece, const Typed& sum, const ProductTarget& target) {
+  void store(const Piece& piece, const Operand& sum, const ProductTarget& target) {
     const StridedAccess& access = target.access;
-    const Typed start = out_.pointer(
+    const Operand start = out_.pointer(
         access.buffer, true, batch_offset(access, piece) + piece.part * out_.extent(target.part_stride));
-    const Expression pitch = rows_.length.is(1) ? cols_.length : out_.extent(access.strides[kernel_.row()]);
-    const Typed window = out_.window(start, out_.element_of(access.buffer),
-                                     {rows_.length, pitch, piece.origin[kernel_.row()], piece.rows},
-                                     {cols_.length, 1, piece.origin[kernel_.col()], piece.cols});
-    out_.tile_op("tstore", {sum}, window,
-                 fmt::format("{}{}", kApartAttribute,
-                             target.relu ? ", reluPreMode = #pto<relu_pre_mode normal_relu>" : ""));
+    const Index pitch = rows_.length.is(1) ? cols_.length : out_.extent(access.strides[kernel_.row()]);
+    const Operand window =
+        out_.matrix_window(start, {rows_.length, pitch, piece.origin[kernel_.row()], piece.rows},
+                           {cols_.length, 1, piece.origin[kernel_.col()], piece.cols});
+    NamedAttributes attributes{{kApartAttribute}};
+    if (target.relu) attributes.push_back({"reluPreMode", "#pto<relu_pre_mode normal_relu>"});
+    out_.op("pto.tstore", {sum, window}, attributes);
   }
 
  private:
-  Piece piece_numbered(const Expression& item) const {
+  Piece piece_numbered(const Index& item) const {
     const TiledAxis& banded = choices_.bands_of_columns ? cols_ : rows_;
-    const Expression along = (choices_.bands_of_columns ? rows_ : cols_).count();
-    const Expression tiles = banded.count() * along;
-    const Expression tile = kernel_.row() == 0 && choices_.split == 1 ? item : item % tiles;
+    const Index along = (choices_.bands_of_columns ? rows_ : cols_).count();
+    const Index tiles = banded.count() * along;
+    const Index tile = kernel_.row() == 0 && choices_.split == 1 ? item : item % tiles;
     const TiledAxis bands{banded.count(), choices_.swizzle};
-    const Expression band = bands.count().is(1) ? 0 : tile / (along * bands.piece) * bands.piece;
-    const Expression within = bands.count().is(1) ? tile : tile % (along * bands.piece);
-    const Expression across = band + within % bands.size_at(band);
-    const Expression onward = along.is(1) ? 0 : within / bands.size_at(band);
+    const Index band = bands.count().is(1) ? 0 : tile / (along * bands.piece) * bands.piece;
+    const Index within = bands.count().is(1) ? tile : tile % (along * bands.piece);
+    const Index across = band + within % bands.size_at(band);
+    const Index onward = along.is(1) ? 0 : within / bands.size_at(band);
 
-    Piece piece{std::vector<Expression>(kernel_.domain.size())};
-    const Expression& row = piece.origin[kernel_.row()] =
+    Piece piece{std::vector<Index>(kernel_.domain.size())};
+    const Index& row = piece.origin[kernel_.row()] =
         (choices_.bands_of_columns ? onward : across) * choices_.m;
-    const Expression& col = piece.origin[kernel_.col()] =
+    const Index& col = piece.origin[kernel_.col()] =
         (choices_.bands_of_columns ? across : onward) * choices_.n;
     piece.rows = rows_.size_at(row);
     piece.cols = cols_.size_at(col);
     piece.part = item / tiles % choices_.split;
-    Expression batch = item / tiles / choices_.split;
+    Index batch = item / tiles / choices_.split;
     for (size_t d = kernel_.row(); d-- > 0;) {
-      const Expression length = out_.extent(kernel_.domain[d]);
+      const Index length = out_.extent(kernel_.domain[d]);
       piece.origin[d] = d == 0 ? batch : batch % length;
       batch = batch / length;
     }
     return piece;
   }
 
-  Expression batch_offset(const StridedAccess& access, const Piece& piece) {
-    Expression offset = out_.extent(access.offset);
+  Index batch_offset(const StridedAccess& access, const Piece& piece) {
+    Index offset = out_.extent(access.offset);
     for (size_t d = 0; d < kernel_.row(); ++d)
       offset = offset + piece.origin[d] * out_.extent(access.strides[d]);
     return offset;
   }
 
   /// In L0 a tile that is not full must be packed to its valid shape, which is how the cube reads it.
-  Typed allocate(std::string_view hint, std::string_view space, Element element, TileSize size,
-                 const Spot& valid, std::string_view layout) {
-    const bool packs = space != "mat" && !(valid.row.is(size.rows) && valid.col.is(size.cols));
-    return out_.allocate(hint,
-                         fmt::format("{}, {}x{}x{}, {}{}", space, size.rows, size.cols,
-                                     kElementNames[element], layout, packs ? ", compact=1" : ""),
-                         size.rows, size.cols, valid.row, valid.col);
+  Operand allocate(std::string hint, TileType layout, Element element, TileSize size, const Spot& valid) {
+    if (layout.space != Space::L1 && !(valid.row.is(size.rows) && valid.col.is(size.cols)))
+      layout.compact = 1;
+    return out_.tile(std::move(hint), element, layout, size.rows, size.cols, valid.row, valid.col);
   }
 
   TileSize panel_size(bool is_a, int64_t depth) const {
     return is_a ? TileSize{choices_.m, depth} : TileSize{depth, choices_.n};
   }
 
-  Typed allocate_panel(const Piece& piece, bool is_a, int64_t capacity, const Expression& depth,
-                       bool transposed) {
-    return allocate(is_a ? "a_panel" : "b_panel", "mat", element_, panel_size(is_a, capacity),
-                    is_a ? Spot{piece.rows, depth} : Spot{depth, piece.cols}, panel_layout(transposed));
+  Operand allocate_panel(const Piece& piece, bool is_a, int64_t capacity, const Index& depth,
+                         bool transposed) {
+    return allocate(is_a ? "a_panel" : "b_panel", transposed ? kTransposedPanel : kPanel, element_,
+                    panel_size(is_a, capacity), is_a ? Spot{piece.rows, depth} : Spot{depth, piece.cols});
   }
 
-  Typed load_panel(const Piece& piece, bool is_a, const Expression& k, const Expression& depth) {
+  Operand load_panel(const Piece& piece, bool is_a, const Index& k, const Index& depth) {
     const Access& access = is_a ? product_.a : product_.b;
     const Extent& step = is_a ? product_.a_step : product_.b_step;
     const size_t d = is_a ? kernel_.row() : kernel_.col();
@@ -169,20 +171,20 @@ class MatmulWriter {
     if (inner.length.is(1) && outer.stride.is(1)) inner.stride = outer.length;
     const bool transposed = !(is_a ? inner : outer).stride.is(1);
     const int64_t capacity = round_up(choices_.panel, choices_.slice);
-    const Typed panel = allocate_panel(piece, is_a, capacity, depth, transposed);
+    const Operand panel = allocate_panel(piece, is_a, capacity, depth, transposed);
     const PanelSource source{out_.pointer(access.buffer, false, batch_offset(access, piece)),
                              is_a ? outer : inner, is_a ? inner : outer, transposed,
                              is_a ? choices_.a_bypasses_l2 : choices_.b_bypasses_l2};
     const auto by_lines = [&] { load_by_lines(source, panel, panel_size(is_a, capacity)); };
-    const int64_t most = most_l1_stride(choices_.arch);
+    const int64_t most = most_l1_stride(out_.arch());
     PanelSource near = source;
-    Expression& stride = near.lines().stride;
+    Index& stride = near.lines().stride;
     if (near.lines().size.is(1) || stride.constant().value_or(INT64_MAX) <= most) {
       load(source, panel);
     } else if (stride.constant()) {
       by_lines();
     } else {
-      const Expression is_near = compare("sle", stride, most);
+      const Index is_near = out_.compare(Predicate::Sle, stride, most);
       // This changes no stride that is used, and shows later passes its range.
       stride = larger(smaller(stride, most), 1);
       out_.branch(is_near, [&] { load(near, panel); }, by_lines);
@@ -190,52 +192,49 @@ class MatmulWriter {
     return panel;
   }
 
-  void load(const PanelSource& source, const Typed& tile, bool is_line = false) {
-    std::vector<std::string_view> attributes;
-    if (is_line) attributes.push_back(kApartAttribute);
-    if (source.bypasses_l2) attributes.emplace_back("ptolab.l2_bypass");
-    out_.tile_op("tload", {out_.window(source.start, element_, source.rows, source.cols, source.transposed)},
-                 tile, fmt::format("{}", fmt::join(attributes, ", ")));
+  void load(const PanelSource& source, const Operand& tile, bool is_line = false) {
+    NamedAttributes attributes;
+    if (is_line) attributes.push_back({kApartAttribute});
+    if (source.bypasses_l2) attributes.push_back({"ptolab.l2_bypass"});
+    out_.op("pto.tload",
+            {out_.matrix_window(source.start, source.rows, source.cols, source.transposed), tile},
+            attributes);
   }
 
   /// For lines that lie further apart than a load's stride can say.
-  void load_by_lines(PanelSource source, const Typed& panel, TileSize size) {
+  void load_by_lines(PanelSource source, const Operand& panel, TileSize size) {
     const bool by_column = source.transposed;
     (by_column ? size.cols : size.rows) = 1;
-    const std::string type = fmt::format("!pto.tile_buf<mat, {}x{}x{}, {}, valid=?x?>", size.rows, size.cols,
-                                         kElementNames[element_], panel_layout(by_column));
     WindowSide& lines = source.lines();
-    out_.loop("line", 0, std::exchange(lines.size, 1), 1, [&](const Expression& line) {
+    out_.loop("line", 0, std::exchange(lines.size, 1), 1, [&](const Index& line) {
       lines.origin = lines.origin + line;
-      const Expression part = out_.define(
-          "line",
-          fmt::format("pto.subview $0[$1, $2] sizes [{}, {}] valid [$3, $4] : {} -> {}", size.rows, size.cols,
-                      panel.type, type),
-          {panel.value, by_column ? 0 : line, by_column ? line : 0, source.rows.size, source.cols.size});
-      load(source, {part, type}, true);
+      const Operand part =
+          out_.subview(panel, size.rows, size.cols, {by_column ? 0 : line, by_column ? line : 0},
+                       {source.rows.size, source.cols.size});
+      load(source, part, true);
     });
   }
 
-  std::vector<Typed> extract(const Piece& piece, const Typed& a, const Typed& b, const Expression& inner,
-                             const Expression& depth) {
-    const Typed left = allocate("left", "left", element_, {choices_.m, choices_.slice}, {piece.rows, depth},
-                                "blayout=row_major, slayout=row_major");
-    const Typed right = allocate("right", "right", element_, {choices_.slice, choices_.n},
-                                 {depth, piece.cols}, "blayout=row_major, slayout=col_major");
-    out_.tile_op("textract", {a, {0}, {inner}}, left);
-    out_.tile_op("textract", {b, {inner}, {0}}, right);
+  Operands extract(const Piece& piece, const Operand& a, const Operand& b, const Index& inner,
+                   const Index& depth) {
+    const Operand left = allocate("left", kLeft, element_, {choices_.m, choices_.slice}, {piece.rows, depth});
+    const Operand right =
+        allocate("right", kRight, element_, {choices_.slice, choices_.n}, {depth, piece.cols});
+    out_.op("pto.textract", {a, 0, inner, left});
+    out_.op("pto.textract", {b, inner, 0, right});
     return {left, right};
   }
 
   /// Nothing else can clear an accumulator.
-  void multiply_zeros(const Piece& piece, const Typed& sum) {
-    const Typed a = allocate_panel(piece, true, choices_.slice, choices_.slice, false);
-    const Typed b = allocate_panel(piece, false, choices_.slice, choices_.slice, false);
-    for (const Typed& panel : {a, b}) out_.tile_op("texpands", {TaskWriter::number(element_, 0)}, panel);
-    out_.tile_op("tmatmul", extract(piece, a, b, 0, choices_.slice), sum);
+  void multiply_zeros(const Piece& piece, const Operand& sum) {
+    const Operand a = allocate_panel(piece, true, choices_.slice, choices_.slice, false);
+    const Operand b = allocate_panel(piece, false, choices_.slice, choices_.slice, false);
+    for (const Operand& panel : {a, b}) out_.op("pto.texpands", {out_.number(element_, 0), panel});
+    const Operands slices = extract(piece, a, b, 0, choices_.slice);
+    out_.op("pto.tmatmul", {slices[0], slices[1], sum});
   }
 
-  TaskWriter& out_;
+  TaskBuilder& out_;
   const FusedKernel& kernel_;
   const MatrixProduct& product_;
   MatmulChoices choices_;
@@ -247,40 +246,37 @@ class MatmulWriter {
 
 }  // namespace
 
-void write_matmul(TaskWriter& out, const FusedKernel& kernel, const MatmulChoices& choices,
+void write_matmul(TaskBuilder& out, const FusedKernel& kernel, const MatmulChoices& choices,
                   const ProductTarget& target) {
   MatmulWriter writer(out, kernel, choices);
   writer.for_each_piece([&](const Piece& piece) { writer.store(piece, writer.multiply(piece), target); });
 }
 
-void write_matmul_and_epilogue(TaskWriter& out, const FusedKernel& kernel, const MatmulChoices& choices,
+void write_matmul_and_epilogue(TaskBuilder& out, const FusedKernel& kernel, const MatmulChoices& choices,
                                const ProductTarget& target, const FusedKernel& epilogue, int64_t rows) {
   MatmulWriter writer(out, kernel, choices);
-  const auto signal = [&](std::string_view verb, std::string_view pipe, int id) {
-    out.write(fmt::format("pto.sync.{} <PIPE_{}>, {}", verb, pipe, id));
-  };
   out.section(CoreKind::Cube, [&] {
     writer.for_each_piece([&](const Piece& piece) {
-      const Typed sum = writer.multiply(piece);
-      signal("wait", "FIX", kTakenSignal);
+      const Operand sum = writer.multiply(piece);
+      out.signal("pto.sync.wait", Pipe::FIX, kTakenSignal);
       writer.store(piece, sum, target);
-      signal("set", "FIX", kStoredSignal);
+      out.signal("pto.sync.set", Pipe::FIX, kStoredSignal);
     });
-    for (int i = 0; i < kMostAhead; ++i) signal("wait", "FIX", kTakenSignal);
+    for (int i = 0; i < kMostAhead; ++i) out.signal("pto.sync.wait", Pipe::FIX, kTakenSignal);
   });
   out.section(CoreKind::Vector, [&] {
-    for (int i = 0; i < kMostAhead; ++i) signal("set", "MTE3", kTakenSignal);
+    for (int i = 0; i < kMostAhead; ++i) out.signal("pto.sync.set", Pipe::MTE3, kTakenSignal);
     writer.for_each_piece([&](const Piece& piece) {
-      signal("wait", "MTE2", kStoredSignal);
-      const Expression first = TaskWriter::core_number("pto.get_subblock_idx") * rows;
-      out.loop("row", first, piece.rows, rows * kVectorCoresPerBlock, [&](const Expression& row) {
+      out.signal("pto.sync.wait", Pipe::MTE2, kStoredSignal);
+      const Index first = out.core_number("pto.get_subblock_idx") * rows;
+      out.loop("row", first, piece.rows, rows * kVectorCoresPerBlock, [&](const Index& row) {
         VectorWriter vector(out, {rows, choices.n});
         vector.valid = {TiledAxis{piece.rows, rows}.size_at(row), piece.cols};
-        std::vector<Expression> origin = piece.origin;
+        std::vector<Index> origin = piece.origin;
         origin[kernel.row()] = origin[kernel.row()] + row;
         VectorBody(vector, epilogue, {}).write_tile(origin);
       });
-      signal("set", "MTE3", kTakenSignal);
+      out.signal("pto.sync.set", Pipe::MTE3, kTakenSignal);
     });
   });
 }

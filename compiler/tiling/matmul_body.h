@@ -2,7 +2,7 @@
 // blocks.
 #pragma once
 
-#include "compiler/tiling/task_writer.h"
+#include "compiler/tiling/task_builder.h"
 
 namespace ptolab::graphs {
 
@@ -17,7 +17,6 @@ struct MatmulChoices {
   bool bands_of_columns = false;
   bool a_bypasses_l2 = false;
   bool b_bypasses_l2 = false;
-  Arch arch = Arch::A2A3;  ///< Its kernels run on A5 too.
 };
 
 /// Where the cube core stores. Part s of a split product lies `s * part_stride` further on.
@@ -27,12 +26,12 @@ struct ProductTarget {
   bool relu = false;
 };
 
-void write_matmul(TaskWriter& out, const FusedKernel& kernel, const MatmulChoices& choices,
+void write_matmul(TaskBuilder& out, const FusedKernel& kernel, const MatmulChoices& choices,
                   const ProductTarget& target);
 
 /// As above, with the vector cores running `epilogue` on each tile, `rows` at a time, as soon as it is
 /// stored.
-void write_matmul_and_epilogue(TaskWriter& out, const FusedKernel& kernel, const MatmulChoices& choices,
+void write_matmul_and_epilogue(TaskBuilder& out, const FusedKernel& kernel, const MatmulChoices& choices,
                                const ProductTarget& target, const FusedKernel& epilogue, int64_t rows);
 
 }  // namespace ptolab::graphs

@@ -216,16 +216,16 @@ class MatmulTiler final : public Tiler {
         epilogue != nullptr ? epilogue->target : ProductTarget{kernel_.store, 0, relu_.value()};
     const bool is_fused = epilogue != nullptr && fuses(schedule);
 
-    TaskWriter out(buffers);
+    TaskBuilder out(buffers, chip_.arch);
     if (is_fused)
       write_matmul_and_epilogue(out, kernel_, choices, target, epilogue->kernel,
                                 fused_epilogue(choices).rows);
     else if (!is_library)
       write_matmul(out, kernel_, choices, target);
-    TiledKernel tiled{
-        {},
-        {is_library ? library_gemm(kernel_, target.access, buffers, name)
-                    : out.finish(name, is_fused ? std::nullopt : std::optional(CoreKind::Cube))}};
+    TiledKernel tiled;
+    tiled.tasks.push_back(is_library
+                              ? library_gemm(out, kernel_, target.access, name)
+                              : out.task(name, is_fused ? std::nullopt : std::optional(CoreKind::Cube)));
     tiled.tasks[0].blocks = static_cast<int>(schedule[kCores]);
     if (!is_library) tiled.tasks[0].buffers = static_cast<int>(schedule[kBuffers]);
     if (epilogue != nullptr) tiled.scratch = {buffers.back()};
@@ -254,9 +254,9 @@ class MatmulTiler final : public Tiler {
   }
 
   MatmulChoices choices_of(const Schedule& s) const {
-    return {s[kM],           s[kN],       s[kPanel],      std::min(s[kSlice], s[kPanel]),
-            s[kSplit],       s[kSwizzle], s[kOrder] != 0, s[kBypass] == 1,
-            s[kBypass] == 2, chip_.arch};
+    return {s[kM],          s[kN],       s[kPanel],      std::min(s[kSlice], s[kPanel]),
+            s[kSplit],      s[kSwizzle], s[kOrder] != 0, s[kBypass] == 1,
+            s[kBypass] == 2};
   }
 
   bool stores_directly(const Schedule& schedule) const {
@@ -306,10 +306,10 @@ class MatmulTiler final : public Tiler {
     if (!added) return fused;
     if (!ledger_) {
       const TiledEpilogue& epilogue = epilogue_for(1);
-      TaskWriter out(epilogue.buffers);
+      TaskBuilder out(epilogue.buffers, chip_.arch);
       VectorWriter writer(out, {tile.m, tile.n});
       writer.repeating(Repeat::EachItem, [&] {
-        VectorBody(writer, epilogue.kernel, {}).write_tile(std::vector<Expression>(kernel_.domain.size()));
+        VectorBody(writer, epilogue.kernel, {}).write_tile(std::vector<Index>(kernel_.domain.size()));
       });
       ledger_ = std::move(writer.ledger);
     }

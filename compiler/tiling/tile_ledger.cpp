@@ -16,7 +16,7 @@ TileRef reference_to(const TileForm& form, TileSize size, int64_t address) {
   const int64_t cols = form.cols(size);
   return {.address = address,
           .leading = static_cast<int32_t>(form.capacity_cols(size)),
-          .rows = static_cast<int32_t>(size.of(form.outline.rows)),
+          .rows = static_cast<int32_t>(size.of(form.shape.rows)),
           .cols = static_cast<int32_t>(form.is_mask ? ceil_div(cols, 8) : cols),
           .element = form.element};
 }
@@ -34,7 +34,7 @@ Work work_for(const TileLedger::Entry& entry, TileSize size, const Chip& chip, c
     const int64_t address =
         is_last ? chip.vector.bank_bytes : static_cast<int64_t>(i) * chip.ub_bank_period / 2;
     tile = reference_to(entry.operands[i], size, address);
-    if (by_rows && entry.operands[i].outline.cols != Side::Cols) tile = transposed(tile);
+    if (by_rows && entry.operands[i].shape.cols != Side::Cols) tile = transposed(tile);
   }
   if (info.form != Form::Load && info.form != Form::Store) return work;
   const TileRef& tile = info.form == Form::Load ? work.destination : work.sources[0];
@@ -54,12 +54,12 @@ Work work_for(const TileLedger::Entry& entry, TileSize size, const Chip& chip, c
 int64_t TileForm::cols(TileSize size) const {
   // A half ends on a whole vector instruction.
   constexpr int64_t kLanes = 64;
-  int64_t count = size.of(outline.cols);
+  int64_t count = size.of(shape.cols);
   for (int fold = 0; fold < folds; ++fold) count = round_up(ceil_div(count, 2), kLanes);
   return count;
 }
 
-int64_t TileForm::capacity_rows(TileSize size) const { return round_up(size.of(outline.rows), row_multiple); }
+int64_t TileForm::capacity_rows(TileSize size) const { return round_up(size.of(shape.rows), row_multiple); }
 
 int64_t TileForm::capacity_cols(TileSize size) const {
   return round_up(is_mask ? ceil_div(cols(size), 8) : cols(size) * size_of(element), alignment) /
@@ -112,7 +112,7 @@ void TileLedger::leave_loop() {
 std::optional<int64_t> TileLedger::peak_bytes(TileSize size, int64_t buffers, const Chip& chip) const {
   std::vector<int64_t> changes(clock_ + 2);
   for (const LiveRange& range : tiles_) {
-    if (size.of(range.form.outline.rows) > kMostMovedRows) return std::nullopt;
+    if (size.of(range.form.shape.rows) > kMostMovedRows) return std::nullopt;
     const int64_t bytes =
         range.form.capacity_rows(size) * range.form.capacity_cols(size) * size_of(range.form.element);
     const bool rotates = range.loop >= 0 && !std::has_single_bit(range.pipes) && buffers > 1;

@@ -31,12 +31,12 @@ inline constexpr SymbolicShape kPerCol{Side::One, Side::Cols};
 inline constexpr SymbolicShape kSingle{};
 
 struct TileForm {
-  SymbolicShape outline;
+  SymbolicShape shape;
   Element element = Element::F32;
   bool is_mask = false;    ///< It has a bit for each column.
   int64_t alignment = 32;  ///< Of its rows, in bytes.
 
-  int folds = 0;             ///< It has the left half of the outline's columns, so many times over.
+  int folds = 0;             ///< It has the left half of the shape's columns, so many times over.
   int64_t row_multiple = 1;  ///< It has room for a multiple of this many rows.
 
   int64_t cols(TileSize size) const;

@@ -7,53 +7,52 @@
 namespace ptolab::graphs {
 namespace {
 
-using enum Element;
+using Element::BF16, Element::F16, Element::F32, Element::I8, Element::I16, Element::I32, Element::I64,
+    Element::U8, Element::U16, Element::U32;
 using enum MapOp;
 
-constexpr std::string_view kSignCast = "builtin.unrealized_conversion_cast";
-
-SymbolicShape outline_of(const std::vector<Tile>& tiles) {
-  SymbolicShape outline;
-  for (const Tile& tile : tiles) outline = join(outline, tile.outline());
-  return outline;
+SymbolicShape shape_of(const std::vector<Tile>& tiles) {
+  SymbolicShape shape;
+  for (const Tile& tile : tiles) shape = join(shape, tile.shape());
+  return shape;
 }
 
 bool is_byte(Element element) { return size_of(element) == 1; }
 
 /// One element's worth of `op` on integers, whose operands are signless already.
-Expression scalar_formula(MapOp op, Element from, Element to, const std::vector<Expression>& x) {
-  const std::string_view type = kElementNames[signless(from)];
-  const char sign = is_unsigned(from) ? 'u' : 's';
-  const auto arith = [&](std::string_view name, const Expression& a, const Expression& b) {
-    return Expression::of("n", fmt::format("arith.{} $0, $1 : {}", name, type), {a, b});
+Operand scalar_formula(TaskBuilder& out, MapOp op, Element from, Element to, const Operands& x) {
+  const bool is_signed = !is_unsigned(from);
+  const auto by_sign = [&](const Operand& a, const Operand& b) {
+    return arithmetic(fmt::format("arith.{}{}i", kMapOpNames[op], is_signed ? 's' : 'u'), a, b);
   };
-  const auto signed_arith = [&](std::string_view name, const Expression& a, const Expression& b) {
-    return arith(fmt::format("{}{}i", name, sign), a, b);
-  };
-  const Expression zero = TaskWriter::number(signless(from), 0).value;
+  const Operand zero = out.constant(signless(from), 0);
   switch (op) {
     case Cast:
       if (size_of(from) == size_of(to)) return x[0];
-      return convert(size_of(to) < size_of(from) ? "arith.trunci" : fmt::format("arith.ext{}i", sign), x[0],
-                     type, kElementNames[signless(to)]);
-    case Neg: return arith("subi", zero, x[0]);
-    case Abs: return sign == 'u' ? x[0] : arith("maxsi", x[0], arith("subi", zero, x[0]));
-    case Add:
-    case Sub:
-    case Mul: return arith(fmt::format("{}i", kMapOpNames[op]), x[0], x[1]);
+      return out.cast(size_of(to) < size_of(from) ? "arith.trunci"
+                      : is_signed                 ? "arith.extsi"
+                                                  : "arith.extui",
+                      x[0], signless(to));
+    case Neg: return zero - x[0];
+    case Abs: return is_signed ? larger(x[0], zero - x[0]) : x[0];
+    case Add: return x[0] + x[1];
+    case Sub: return x[0] - x[1];
+    case Mul: return x[0] * x[1];
     case Max:
-    case Min: return signed_arith(kMapOpNames[op], x[0], x[1]);
+    case Min: return by_sign(x[0], x[1]);
     case Div:
     case Rem: {
       // As in NumPy, a divisor of 0 gives 0.
-      const Expression by_zero = compare("eq", x[1], zero, type);
-      const Expression divisor = select(by_zero, TaskWriter::number(signless(from), 1).value, x[1], type);
-      return select(by_zero, zero, signed_arith(kMapOpNames[op], x[0], divisor), type);
+      const Operand by_zero = out.compare(Predicate::Eq, x[1], zero);
+      const Operand divisor = out.select(by_zero, out.constant(signless(from), 1), x[1]);
+      return out.select(by_zero, zero, by_sign(x[0], divisor));
     }
-    default:
-      return select(compare(op == IfEqual ? "eq" : fmt::format("{}{}", sign, op == IfLess ? "lt" : "le"),
-                            x[0], x[1], type),
-                    x[2], x[3], kElementNames[signless(to)]);
+    default: {
+      const Predicate less = is_signed ? Predicate::Slt : Predicate::Ult;
+      const Predicate at_most = is_signed ? Predicate::Sle : Predicate::Ule;
+      const Predicate test = op == IfEqual ? Predicate::Eq : op == IfLess ? less : at_most;
+      return out.select(out.compare(test, x[0], x[1]), x[2], x[3]);
+    }
   }
 }
 
@@ -79,7 +78,7 @@ class Arithmetician {
   }
 
  private:
-  Tile in_tile(const Tile& x) { return writer_.expanded(x, x.outline()); }
+  Tile in_tile(const Tile& x) { return writer_.expanded(x, x.shape()); }
 
   std::vector<Tile> all_as(std::vector<Tile> tiles, Element element) {
     for (Tile& tile : tiles) tile = cast(tile, element);
@@ -87,7 +86,7 @@ class Arithmetician {
   }
 
   Tile with_number(MapOp op, const Tile& x, double number) {
-    return binary(op, x, VectorWriter::number(x.element(), number));
+    return binary(op, x, writer_.number(x.element(), number));
   }
 
   /// Whole numbers in f32, taken modulo 256 into the range of a byte.
@@ -98,32 +97,28 @@ class Arithmetician {
   }
 
   Tile on_scalar_unit(MapOp op, Element result, const std::vector<Tile>& operands) {
-    return writer_.by_element({outline_of(operands), result}, [&](const Spot& spot) {
-      const auto resigned = [](const Expression& value, Element from, Element to) {
-        return from == to ? value : convert(kSignCast, value, kElementNames[from], kElementNames[to]);
-      };
-      std::vector<Expression> x;
+    return writer_.by_element({shape_of(operands), result}, [&](const Spot& spot) {
+      TaskBuilder& out = writer_.out;
+      Operands x;
       x.reserve(operands.size());
       for (const Tile& tile : operands)
-        x.push_back(resigned(writer_.element_at(tile, spot), tile.element(), signless(tile.element())));
-      return resigned(scalar_formula(op, operands[0].element(), result, x), signless(result), result);
+        x.push_back(out.resigned(writer_.element_at(tile, spot), signless(tile.element())));
+      return out.resigned(scalar_formula(out, op, operands[0].element(), result, x), result);
     });
   }
 
   Tile binary(MapOp op, Tile a, Tile b) {
-    const TileForm form{join(a.outline(), b.outline()), a.element()};
-    const auto fills = [&](const Tile& x) { return !x.is_scalar() && x.outline() == form.outline; };
+    const TileForm form{join(a.shape(), b.shape()), a.element()};
+    const auto fills = [&](const Tile& x) { return !x.is_scalar() && x.shape() == form.shape; };
     if (!fills(a) && fills(b)) {
-      if (op == Div && a.outline() == kSingle) return writer_.make(form, "tdivs", {writer_.as_scalar(a), b});
+      if (op == Div && a.shape() == kSingle) return writer_.make(form, "tdivs", {writer_.as_scalar(a), b});
       if (op == Sub) return binary(Add, run(Neg, form.element, {b}), a);
       if (op != Div) std::swap(a, b);
     }
-    a = writer_.expanded(a, form.outline);
+    a = writer_.expanded(a, form.shape);
     if (fills(b)) return writer_.make(form, vector_op_name(op), {a, b});
-    if (b.outline() == kSingle)
-      return writer_.make(form, vector_op_name(op) + "s", {a, writer_.as_scalar(b)});
-    if (b.outline() == kPerCol)
-      return writer_.make(form, fmt::format("tcolexpand{}", kMapOpNames[op]), {a, b});
+    if (b.shape() == kSingle) return writer_.make(form, vector_op_name(op) + "s", {a, writer_.as_scalar(b)});
+    if (b.shape() == kPerCol) return writer_.make(form, fmt::format("tcolexpand{}", kMapOpNames[op]), {a, b});
     return writer_.make(form, fmt::format("trowexpand{}", kMapOpNames[op]), {a, writer_.as_column(b)});
   }
 
@@ -132,7 +127,7 @@ class Arithmetician {
     const Element result = x[2].element();
     if (size_of(result) == 8 || size_of(compared) == 8 || compared == U16 || compared == U32)
       return on_scalar_unit(op, result, x);
-    const SymbolicShape outline = outline_of(x);
+    const SymbolicShape shape = shape_of(x);
     const Element wide = is_byte(compared) ? F16 : compared == BF16 || compared == I16 ? F32 : compared;
     Tile a = cast(x[0], wide);
     Tile b = cast(x[1], wide);
@@ -144,31 +139,32 @@ class Arithmetician {
       if (op == IfLess) std::swap(x[2], x[3]);
       op = IfEqual;
     }
-    const bool swapped = a.outline() == kSingle && b.outline() != kSingle;
+    const bool swapped = a.shape() == kSingle && b.shape() != kSingle;
     if (swapped) std::swap(a, b);
-    const std::string mode = fmt::format("cmpMode = #pto<cmp {}>", op == IfEqual  ? "eq"
-                                                                   : op == IfLess ? (swapped ? "gt" : "lt")
-                                                                   : swapped      ? "ge"
-                                                                                  : "le");
-    const TileForm bits{outline, U8, true};
-    a = writer_.expanded(a, outline);
-    const Tile mask = b.outline() == kSingle
+    const std::string_view less = swapped ? "gt" : "lt";
+    const std::string_view at_most = swapped ? "ge" : "le";
+    const NamedAttributes mode{{"cmpMode", fmt::format("#pto<cmp {}>", op == IfEqual  ? "eq"
+                                                                       : op == IfLess ? less
+                                                                                      : at_most)}};
+    const TileForm bits{shape, U8, true};
+    a = writer_.expanded(a, shape);
+    const Tile mask = b.shape() == kSingle
                           ? writer_.make(bits, "tcmps", {a, writer_.as_scalar(b)}, mode)
-                          : writer_.make(bits, "tcmp", {a, writer_.expanded(b, outline)}, mode);
+                          : writer_.make(bits, "tcmp", {a, writer_.expanded(b, shape)}, mode);
     const Element selected = is_byte(result) ? F16 : result;
     return cast(
-        writer_.make({outline, selected}, "tsel",
-                     {mask, writer_.expanded(cast(x[2], selected), outline),
-                      writer_.expanded(cast(x[3], selected), outline), writer_.allocate({kSingle, U32})}),
+        writer_.make({shape, selected}, "tsel",
+                     {mask, writer_.expanded(cast(x[2], selected), shape),
+                      writer_.expanded(cast(x[3], selected), shape), writer_.allocate({kSingle, U32})}),
         result);
   }
 
   Tile converted(const Tile& x, Element to, std::string_view rounding) {
     std::vector<Tile> operands{in_tile(x)};
     // On A2/A3 this one goes through i32, for which the library's own scratch may be too small.
-    if (x.element() == F32 && to == I16) operands.push_back(writer_.allocate({x.outline(), I32}));
-    return writer_.make({x.outline(), to}, "tcvt", operands,
-                        fmt::format("rmode = #pto<round_mode {}>", rounding));
+    if (x.element() == F32 && to == I16) operands.push_back(writer_.allocate({x.shape(), I32}));
+    return writer_.make({x.shape(), to}, "tcvt", operands,
+                        {{"rmode", fmt::format("#pto<round_mode {}>", rounding)}});
   }
 
   /// The type through which a conversion goes, if the chip has no direct one. Each step is exact, but for the
@@ -190,11 +186,11 @@ class Arithmetician {
     const Element from = x.element();
     if (from == to) return x;
     if (x.literal && is_float(to))
-      return VectorWriter::number(to, is_float(from) ? as_real(*x.literal) : static_cast<double>(*x.literal));
+      return writer_.number(to, is_float(from) ? as_real(*x.literal) : static_cast<double>(*x.literal));
     if (const std::optional<Element> middle = step_between(from, to)) {
       // f16 would round what is to be cut off.
-      const bool cuts_first = from == F32 && is_byte(to);
-      return cast(cast(cuts_first ? converted(x, F32, "TRUNC") : x, *middle), to);
+      const bool axes_first = from == F32 && is_byte(to);
+      return cast(cast(axes_first ? converted(x, F32, "TRUNC") : x, *middle), to);
     }
     if (!is_float(from) && !is_float(to) && (from != I32 || to != I64)) return on_scalar_unit(Cast, to, {x});
     return converted(x, to, is_float(from) && !is_float(to) ? "TRUNC" : "RINT");
@@ -209,19 +205,19 @@ Tile folded(VectorWriter& writer, MapOp op, const Tile& tile) {
   constexpr int64_t kShortRow = 128;
   TileForm form = tile.form;
   if (form.cols(writer.size) <= 2 * kShortRow) return tile;
-  const auto columns = [&](const Tile& of, int64_t first, int64_t count, const Expression& counting) {
+  const auto columns = [&](const Tile& of, int64_t first, int64_t count, const Index& counting) {
     Tile part = writer.part_of(of, {0, first}, {writer.size.rows, count}, {writer.valid.row, counting});
     part.form = form;
     return part;
   };
   Tile source = tile;
   Tile sums;
-  Expression counting = writer.valid.col;
+  Index counting = writer.valid.col;
   while (form.cols(writer.size) > kShortRow) {
     const int64_t width = form.capacity_cols(writer.size);
     ++form.folds;
     const int64_t half = form.cols(writer.size);
-    const Expression paired = larger(counting - half, 0);
+    const Index paired = larger(counting - half, 0);
     counting = smaller(counting, half);
     if (form.folds == 1) sums = writer.allocate(form);
     const bool copies = form.folds == 1 && !paired.is(half);
@@ -234,7 +230,7 @@ Tile folded(VectorWriter& writer, MapOp op, const Tile& tile) {
     if (paired.constant())
       join_halves();
     else
-      writer.out.branch(compare("sgt", paired, 0), join_halves);
+      writer.out.branch(writer.out.compare(Predicate::Sgt, paired, 0), join_halves);
     source = sums;
   }
   return columns(sums, 0, form.cols(writer.size), counting);

@@ -5,7 +5,7 @@
 
 namespace ptolab::graphs {
 
-/// The operands may have any outlines; the result has their join. bf16 and 8-bit integers are widened, and
+/// The operands may have any shapes; the result has their join. bf16 and 8-bit integers are widened, and
 /// what the vector unit lacks (integer division, 64-bit and unsigned arithmetic) runs on the scalar unit.
 Tile apply(VectorWriter& writer, MapOp op, Element result, const std::vector<Tile>& operands);
 

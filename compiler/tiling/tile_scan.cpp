@@ -8,7 +8,7 @@ namespace {
 Tile serially(VectorWriter& writer, const FusedValue& scan, const Tile& terms, const Tile& carry) {
   const Tile sums = writer.allocate(terms.form);
   writer.for_each_spot(kPerRow, [&](const Spot& spot) {
-    const Expression row = scan.reverse ? writer.valid.row - 1 - spot.row : spot.row;
+    const Index row = scan.reverse ? writer.valid.row - 1 - spot.row : spot.row;
     if (scan.exclusive) writer.op("tmov", {carry}, writer.row_of(sums, row));
     writer.op("tadd", {carry, writer.row_of(terms, row)}, carry);
     if (!scan.exclusive) writer.op("tmov", {carry}, writer.row_of(sums, row));
@@ -19,8 +19,8 @@ Tile serially(VectorWriter& writer, const FusedValue& scan, const Tile& terms, c
 Tile by_doubling(VectorWriter& writer, const FusedValue& scan, const Tile& terms, const Tile& carry) {
   // Padded with zeros, a short tile takes the same steps as a full one.
   const int64_t rows = writer.size.rows;
-  const Expression valid_rows = std::exchange(writer.valid.row, rows);
-  const auto zeros = [&] { return writer.expanded(VectorWriter::number(terms.element(), 0), kWhole); };
+  const Index valid_rows = std::exchange(writer.valid.row, rows);
+  const auto zeros = [&] { return writer.expanded(writer.number(terms.element(), 0), kWhole); };
   const auto early = [&](const Tile& tile, int64_t count) {
     return writer.rows_of(tile, scan.reverse ? rows - count : 0, count, count);
   };

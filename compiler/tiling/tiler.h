@@ -1,7 +1,7 @@
-// The kernel stage: a fused kernel's knobs, the price of each schedule, and its tasks as .pto text.
+// The kernel stage: a fused kernel's knobs, the price of each schedule, and its tasks as tile IR.
 #pragma once
 
-#include "compiler/tiling/task_writer.h"
+#include "compiler/tiling/task_builder.h"
 
 namespace ptolab::graphs {
 
@@ -43,7 +43,7 @@ struct TilingContext {
 struct TiledKernel {
   /// Workspace that only these tasks use. They number it on from the context's buffers.
   std::vector<GraphParameter> scratch;
-  std::vector<TaskText> tasks;
+  std::vector<TiledTask> tasks;
 };
 
 class Tiler {

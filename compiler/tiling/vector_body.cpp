@@ -13,18 +13,18 @@ VectorBody::VectorBody(VectorWriter& writer, const FusedKernel& kernel, VectorCh
       choices_(choices),
       mover_(writer, kernel),
       values_(kernel.values.size()) {
-  for (const Extent& length : kernel.domain) cuts_.push_back({writer.out.extent(length)});
-  cuts_[kernel.row()].piece = writer.size.rows;
-  cuts_[kernel.col()].piece = writer.size.cols;
+  for (const Extent& length : kernel.domain) axes_.push_back({writer.out.extent(length)});
+  axes_[kernel.row()].piece = writer.size.rows;
+  axes_[kernel.col()].piece = writer.size.cols;
   for (const FusedValue& value : kernel.values) traits_.push_back(traits_of(value));
 }
 
 VectorBody::Traits VectorBody::traits_of(const FusedValue& value) const {
   Traits traits;
-  for (size_t d = 0; value.kind == ValueKind::Load && d < cuts_.size(); ++d) {
+  for (size_t d = 0; value.kind == ValueKind::Load && d < axes_.size(); ++d) {
     if (!value.access.moves_along(d)) continue;
     traits.is_swept = traits.is_swept || kernel_.reduced[d];
-    traits.is_invariant = traits.is_invariant && cuts_[d].count().is(1);
+    traits.is_invariant = traits.is_invariant && axes_[d].count().is(1);
   }
   for (const int operand : value.operands) {
     const Traits& used = traits_[operand];
@@ -35,36 +35,36 @@ VectorBody::Traits VectorBody::traits_of(const FusedValue& value) const {
   return value.kind == ValueKind::Scan ? Traits{true, false, traits.level} : traits;
 }
 
-Expression VectorBody::count_of(bool reduced) const {
-  Expression count = 1;
-  for (size_t d = 0; d < cuts_.size(); ++d)
-    if (kernel_.reduced[d] == reduced) count = count * cuts_[d].count();
+Index VectorBody::count_of(bool reduced) const {
+  Index count = 1;
+  for (size_t d = 0; d < axes_.size(); ++d)
+    if (kernel_.reduced[d] == reduced) count = count * axes_[d].count();
   return count;
 }
 
-void VectorBody::move_to(Expression index, bool reduced) {
-  const auto steps = [&](size_t d) { return kernel_.reduced[d] == reduced && !cuts_[d].count().is(1); };
+void VectorBody::move_to(Index index, bool reduced) {
+  const auto steps = [&](size_t d) { return kernel_.reduced[d] == reduced && !axes_[d].count().is(1); };
   size_t outermost = 0;
-  while (outermost < cuts_.size() && !steps(outermost)) ++outermost;
-  for (size_t d = cuts_.size(); d-- > outermost;) {
+  while (outermost < axes_.size() && !steps(outermost)) ++outermost;
+  for (size_t d = axes_.size(); d-- > outermost;) {
     if (!steps(d)) continue;
-    mover_.origin[d] = (d == outermost ? index : index % cuts_[d].count()) * cuts_[d].piece;
-    index = index / cuts_[d].count();
+    mover_.origin[d] = (d == outermost ? index : index % axes_[d].count()) * axes_[d].piece;
+    index = index / axes_[d].count();
     if (d >= kernel_.row())
-      (d == kernel_.row() ? writer_.valid.row : writer_.valid.col) = cuts_[d].size_at(mover_.origin[d]);
+      (d == kernel_.row() ? writer_.valid.row : writer_.valid.col) = axes_[d].size_at(mover_.origin[d]);
   }
 }
 
 void VectorBody::write_kernel() {
-  writer_.valid = {cuts_[kernel_.row()].size_at(0), cuts_[kernel_.col()].size_at(0)};
+  writer_.valid = {axes_[kernel_.row()].size_at(0), axes_[kernel_.col()].size_at(0)};
   for (int index = 0; index < std::ssize(values_); ++index)
     if (traits_[index].is_invariant) value(index);
 
-  const Expression steps = count_of(true);
+  const Index steps = count_of(true);
   if (steps.constant() || !choices_.expects_one_step) return write_items(!steps.is(1));
   const auto outside = std::tuple(values_, mover_.origin, writer_.valid);
   writer_.out.branch(
-      compare("eq", steps, 1), [&] { write_items(false); },
+      writer_.out.compare(Predicate::Eq, steps, 1), [&] { write_items(false); },
       [&] {
         std::tie(values_, mover_.origin, writer_.valid) = outside;
         writer_.ledger.leave_the_rest_unpriced();
@@ -73,12 +73,12 @@ void VectorBody::write_kernel() {
 }
 
 void VectorBody::write_items(bool sweeps) {
-  const Expression block = TaskWriter::core_number("pto.get_block_idx");
-  const Expression blocks = TaskWriter::core_number("pto.get_block_num");
-  const Expression items = count_of(false);
-  const auto for_items = [&](const Expression& from, const Expression& to, const Expression& step) {
+  const Index block = writer_.out.core_number("pto.get_block_idx");
+  const Index blocks = writer_.out.core_number("pto.get_block_num");
+  const Index items = count_of(false);
+  const auto for_items = [&](const Index& from, const Index& to, const Index& step) {
     writer_.repeating(Repeat::EachItem, [&] {
-      writer_.out.loop("item", from, to, step, [&](const Expression& item) {
+      writer_.out.loop("item", from, to, step, [&](const Index& item) {
         move_to(item, false);
         write_item(sweeps);
       });
@@ -86,11 +86,11 @@ void VectorBody::write_items(bool sweeps) {
   };
   if (kernel_.scatter && !choices_.atomic) return for_items(0, items, 1);
   if (!choices_.contiguous) return for_items(block, items, blocks);
-  const Expression share = ceil_div(items, blocks);
+  const Index share = ceil_div(items, blocks);
   for_items(block * share, smaller(block * share + share, items), 1);
 }
 
-void VectorBody::write_tile(std::vector<Expression> origin) {
+void VectorBody::write_tile(std::vector<Index> origin) {
   mover_.origin = std::move(origin);
   write_item(false);
 }
@@ -102,7 +102,7 @@ void VectorBody::write_item(bool sweeps) {
   const auto scan = std::find_if(kernel_.values.begin(), kernel_.values.end(),
                                  [](const FusedValue& value) { return value.kind == ValueKind::Scan; });
   const bool scans = scan != kernel_.values.end();
-  if (scans) carry_ = writer_.expanded(VectorWriter::number(scan->element, 0), kPerCol);
+  if (scans) carry_ = writer_.expanded(writer_.number(scan->element, 0), kPerCol);
   if (!sweeps) return store();
 
   for (int level = 0; level <= traits_[last].level; ++level) {
@@ -111,7 +111,7 @@ void VectorBody::write_item(bool sweeps) {
       if (!traits_[index].is_swept && traits_[index].level == level) value(index);
   }
   bool store_is_swept = false;
-  for (size_t d = 0; d < cuts_.size(); ++d)
+  for (size_t d = 0; d < axes_.size(); ++d)
     store_is_swept = store_is_swept || (kernel_.reduced[d] && kernel_.store.moves_along(d));
   if (store_is_swept)
     sweep(store, scans && scan->reverse);
@@ -121,9 +121,9 @@ void VectorBody::write_item(bool sweeps) {
 
 void VectorBody::sweep(const std::function<void()>& body, bool backwards) {
   const auto outside = std::tuple(values_, mover_.origin, writer_.valid);
-  const Expression steps = count_of(true);
+  const Index steps = count_of(true);
   writer_.repeating(Repeat::EachStep, [&] {
-    writer_.out.loop("step", 0, steps, 1, [&](const Expression& step) {
+    writer_.out.loop("step", 0, steps, 1, [&](const Index& step) {
       move_to(backwards ? steps - 1 - step : step, true);
       body();
     });
@@ -131,8 +131,8 @@ void VectorBody::sweep(const std::function<void()>& body, bool backwards) {
   std::tie(values_, mover_.origin, writer_.valid) = outside;
 }
 
-SymbolicShape VectorBody::reduced_outline() const {
-  return mover_.outline_along(kernel_.reduced[kernel_.col()], !kernel_.reduced[kernel_.col()]);
+SymbolicShape VectorBody::reduced_shape() const {
+  return mover_.shape_along(kernel_.reduced[kernel_.col()], !kernel_.reduced[kernel_.col()]);
 }
 
 void VectorBody::reduce_by_sweeping(int level) {
@@ -144,8 +144,8 @@ void VectorBody::reduce_by_sweeping(int level) {
     const double nothing = reduction.op == MapOp::Add   ? 0
                            : reduction.op == MapOp::Max ? -kInfinity
                                                         : kInfinity;
-    totals.emplace_back(
-        &reduction, writer_.expanded(VectorWriter::number(reduction.element, nothing), reduced_outline()));
+    totals.emplace_back(&reduction,
+                        writer_.expanded(writer_.number(reduction.element, nothing), reduced_shape()));
     values_[index] = totals.back().second;
   }
   sweep([&] {
@@ -157,15 +157,16 @@ void VectorBody::reduce_by_sweeping(int level) {
 void VectorBody::scatter_if_owned() {
   // Through a prime, so that rows whose length is a power of two still go to all cores.
   constexpr int64_t kScrambler = 8191;
-  const Expression owner =
-      mover_.offset_of(kernel_.store) % kScrambler % TaskWriter::core_number("pto.get_block_num");
-  writer_.out.branch(compare("eq", owner, TaskWriter::core_number("pto.get_block_idx")), [&] {
-    Tile update = value(static_cast<int>(values_.size()) - 1);
-    if (kernel_.scatter != MapOp::Copy)
-      update =
-          apply(writer_, kernel_.scatter.value(), update.element(), {mover_.load(kernel_.store), update});
-    mover_.store(update, kernel_.store);
-  });
+  const Index owner =
+      mover_.offset_of(kernel_.store) % kScrambler % writer_.out.core_number("pto.get_block_num");
+  writer_.out.branch(
+      writer_.out.compare(Predicate::Eq, owner, writer_.out.core_number("pto.get_block_idx")), [&] {
+        Tile update = value(static_cast<int>(values_.size()) - 1);
+        if (kernel_.scatter != MapOp::Copy)
+          update =
+              apply(writer_, kernel_.scatter.value(), update.element(), {mover_.load(kernel_.store), update});
+        mover_.store(update, kernel_.store);
+      });
 }
 
 Tile VectorBody::value(int index) {
@@ -181,22 +182,22 @@ Tile VectorBody::compute(const FusedValue& made) {
     case ValueKind::Load: {
       // What other tiles read again is worth its place in L2.
       bool read_once = true;
-      for (size_t d = 0; d < cuts_.size(); ++d)
-        read_once = read_once && (made.access.moves_along(d) || cuts_[d].count().is(1));
+      for (size_t d = 0; d < axes_.size(); ++d)
+        read_once = read_once && (made.access.moves_along(d) || axes_[d].count().is(1));
       return mover_.load(made.access, choices_.bypasses_l2 && read_once);
     }
-    case ValueKind::Splat: return VectorWriter::literal(made.element, made.value);
+    case ValueKind::Splat: return writer_.literal(made.element, made.value);
     case ValueKind::Size: {
-      const std::string type(kElementNames[made.element]);
-      const Expression whole = convert("arith.index_cast", writer_.out.extent(made.size), "index",
-                                       is_float(made.element) ? "i64" : type);
-      return {{is_float(made.element) ? convert("arith.sitofp", whole, "i64", type) : whole, type},
-              {kSingle, made.element}};
+      TaskBuilder& out = writer_.out;
+      const bool is_real = is_float(made.element);
+      const Operand whole =
+          out.cast("arith.index_cast", out.extent(made.size), is_real ? Element::I64 : made.element);
+      return {is_real ? out.cast("arith.sitofp", whole, made.element) : whole, {kSingle, made.element}};
     }
     case ValueKind::Map: return apply(writer_, made.op, made.element, operands);
     case ValueKind::Reduce:
       return reduce_tile(writer_, made.op, operands[0],
-                         kernel_.reduced[kernel_.col()] ? Side::Cols : Side::Rows, reduced_outline());
+                         kernel_.reduced[kernel_.col()] ? Side::Cols : Side::Rows, reduced_shape());
     case ValueKind::Scan: return scan_tile(writer_, made, choices_.scan, operands[0], carry_);
     case ValueKind::Product: break;
   }

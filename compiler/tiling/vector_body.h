@@ -27,7 +27,7 @@ class VectorBody {
   /// The whole kernel, with its tiles dealt to the blocks.
   void write_kernel();
   /// Only the tile at `origin`, of a kernel without reductions. The writer has its valid shape.
-  void write_tile(std::vector<Expression> origin);
+  void write_tile(std::vector<Index> origin);
 
  private:
   struct Traits {
@@ -38,14 +38,14 @@ class VectorBody {
 
   Traits traits_of(const FusedValue& value) const;
   /// Moves to tile number `index` of those along the reduced dimensions, or else along the others.
-  void move_to(Expression index, bool reduced);
-  Expression count_of(bool reduced) const;
+  void move_to(Index index, bool reduced);
+  Index count_of(bool reduced) const;
   void write_items(bool sweeps);
   void write_item(bool sweeps);
   void sweep(const std::function<void()>& body, bool backwards = false);
   void reduce_by_sweeping(int level);
   void scatter_if_owned();
-  SymbolicShape reduced_outline() const;
+  SymbolicShape reduced_shape() const;
   Tile value(int index);
   Tile compute(const FusedValue& made);
 
@@ -53,7 +53,7 @@ class VectorBody {
   const FusedKernel& kernel_;
   VectorChoices choices_;
   TileMover mover_;
-  std::vector<TiledAxis> cuts_;
+  std::vector<TiledAxis> axes_;
   std::vector<Traits> traits_;
   std::vector<std::optional<Tile>> values_;
   Tile carry_;

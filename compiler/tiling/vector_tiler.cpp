@@ -143,19 +143,21 @@ class VectorTiler final : public Tiler {
   }
 
   TiledKernel write(const Schedule& schedule, const std::string& name) override {
-    TaskText task;
+    TaskBuilder out(context_.buffers, chip_.arch);
+    TiledTask task;
     if (schedule[kLibrary] != 0) {
-      task = library_add(kernel_, context_.buffers, name);
+      task = library_add(out, kernel_, name);
     } else {
-      TaskWriter out(context_.buffers);
       if (!write_body(out, schedule, expects_one_step(schedule)).peak_bytes(size_of_tile(schedule), 1, chip_))
         fail("cols={} is too many for this kernel, which transposes: a tile has at most {} rows",
              schedule[kCols], kMostRows);
-      task = out.finish(name, CoreKind::Vector);
+      task = out.task(name, CoreKind::Vector);
       task.buffers = static_cast<int>(schedule[kBuffers]);
     }
     task.blocks = static_cast<int>(schedule[kCores]);
-    return {{}, {std::move(task)}};
+    TiledKernel tiled;
+    tiled.tasks.push_back(std::move(task));
+    return tiled;
   }
 
  private:
@@ -212,7 +214,7 @@ class VectorTiler final : public Tiler {
            buffers_of(schedule) <= priced(schedule, true).most_buffers;
   }
 
-  TileLedger write_body(TaskWriter& out, const Schedule& schedule, bool one_step) const {
+  TileLedger write_body(TaskBuilder& out, const Schedule& schedule, bool one_step) const {
     VectorWriter writer(out, size_of_tile(schedule));
     VectorBody(writer, kernel_,
                {schedule[kOrder] != 0, schedule[kBypass] != 0, static_cast<ScanMethod>(schedule[kScan]),
@@ -236,7 +238,7 @@ class VectorTiler final : public Tiler {
                         covers(size.cols, kernel_.col()) * (kernel_.reduced.back() ? size.cols : 1)};
     auto ledger = ledgers_.find({sort, method});
     if (ledger == ledgers_.end()) {
-      TaskWriter out(context_.buffers);
+      TaskBuilder out(context_.buffers, chip_.arch);
       ledger = ledgers_.emplace(std::pair(sort, method), write_body(out, schedule, one_step)).first;
     }
     Priced& tile = entry->second;

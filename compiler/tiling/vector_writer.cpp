@@ -11,7 +11,7 @@ SymbolicShape join(SymbolicShape a, SymbolicShape b) {
 }
 
 Tile VectorWriter::literal(Element element, Word value) {
-  return {TaskWriter::number(element, value), {kSingle, element}, -1, value};
+  return {out.number(element, value), {kSingle, element}, -1, value};
 }
 
 Tile VectorWriter::number(Element element, double value) {
@@ -19,16 +19,11 @@ Tile VectorWriter::number(Element element, double value) {
                  is_float(element) ? as_word(round_to(element, value)) : saturate_to(element, value));
 }
 
-std::string VectorWriter::type_text(const TileForm& form, int64_t rows) const {
-  return fmt::format("vec, {}x{}x{}", rows, form.capacity_cols(size), kElementNames[form.element]);
-}
-
 Tile VectorWriter::allocate(const TileForm& form) {
-  const int64_t rows = form.capacity_rows(size);
-  const Expression whole = valid_length(form.outline.cols);
-  const Expression cols = form.folds > 0 ? smaller(whole, form.cols(size)) : whole;
-  return {out.allocate("t", type_text(form, rows), rows, form.capacity_cols(size),
-                       valid_length(form.outline.rows), form.is_mask ? ceil_div(cols, 8) : cols),
+  const Index whole = valid_length(form.shape.cols);
+  const Index cols = form.folds > 0 ? smaller(whole, form.cols(size)) : whole;
+  return {out.tile("t", form.element, {Space::UB}, form.capacity_rows(size), form.capacity_cols(size),
+                   valid_length(form.shape.rows), form.is_mask ? ceil_div(cols, 8) : cols),
           form, ledger.note_tile(form)};
 }
 
@@ -49,56 +44,47 @@ void VectorWriter::note(std::string_view name, const std::vector<Tile>& operands
 }
 
 void VectorWriter::op(std::string_view name, const std::vector<Tile>& inputs, const Tile& output,
-                      std::string_view attributes, const Extent& pitch) {
-  out.tile_op(name, {inputs.begin(), inputs.end()}, output, attributes);
+                      const NamedAttributes& attributes, const Extent& pitch) {
   std::vector<Tile> operands = inputs;
   operands.push_back(output);
+  out.op(fmt::format("pto.{}", name), {operands.begin(), operands.end()}, attributes);
   note(name, operands, pitch);
 }
 
 Tile VectorWriter::make(const TileForm& form, std::string_view name, const std::vector<Tile>& inputs,
-                        std::string_view attributes) {
+                        const NamedAttributes& attributes) {
   Tile result = allocate(form);
   op(name, inputs, result, attributes);
   return result;
 }
 
 Tile VectorWriter::as_column(const Tile& line) {
-  Tile column = line;
-  column.type = fmt::format("!pto.tile_buf<vec, {}x1x{}, valid=?x?, blayout=col_major>",
-                            line.form.capacity_cols(size), kElementNames[line.element()]);
-  column.value =
-      out.define("column", fmt::format("pto.treshape $0 : {} -> {}", line.type, column.type), {line.value});
-  out.write("pto.set_validshape $0, $1, $2 : " + column.type,
-            {column.value, valid_length(line.outline().cols), 1});
-  return column;
+  const TileType type{
+      Space::UB, static_cast<int>(line.form.capacity_cols(size)), 1, kDynamic, kDynamic, Order::ColumnMajor};
+  const Operand column = out.define("column", {TypeKind::Tile, line.element(), type}, "pto.treshape", {line});
+  out.op("pto.set_validshape", {column, valid_length(line.shape().cols), 1});
+  return {column, line.form, line.record};
 }
 
 Tile VectorWriter::part_of(const Tile& tile, const Spot& first, TileSize capacity, const Spot& counting) {
-  Tile part = tile;
-  part.type = fmt::format("!pto.tile_buf<vec, {}x{}x{}, valid=?x?>", capacity.rows, capacity.cols,
-                          kElementNames[tile.element()]);
-  part.value = out.define("window",
-                          fmt::format("pto.subview $0[$1, $2] sizes [{}, {}] valid [$3, $4] : {} -> {}",
-                                      capacity.rows, capacity.cols, tile.type, part.type),
-                          {tile.value, first.row, first.col, counting.row, counting.col});
-  return part;
+  return {
+      out.subview(tile, capacity.rows, capacity.cols, {first.row, first.col}, {counting.row, counting.col}),
+      tile.form, tile.record};
 }
 
-Tile VectorWriter::rows_of(const Tile& tile, const Expression& first, int64_t count,
-                           const Expression& valid_rows) {
+Tile VectorWriter::rows_of(const Tile& tile, const Index& first, int64_t count, const Index& valid_rows) {
   return part_of(tile, {first, 0}, {count, tile.form.capacity_cols(size)},
-                 {valid_rows, valid_length(tile.outline().cols)});
+                 {valid_rows, valid_length(tile.shape().cols)});
 }
 
-Tile VectorWriter::row_of(const Tile& tile, const Expression& row) {
+Tile VectorWriter::row_of(const Tile& tile, const Index& row) {
   Tile line = rows_of(tile, row, 1, 1);
-  line.form.outline.rows = Side::One;
+  line.form.shape.rows = Side::One;
   return line;
 }
 
 Tile VectorWriter::transposed(const Tile& tile) {
-  const TileForm form{{tile.outline().cols, tile.outline().rows}, tile.element()};
+  const TileForm form{{tile.shape().cols, tile.shape().rows}, tile.element()};
   // The library turns whole boxes into it: 16 rows of the source, by one block of its columns.
   TileForm scratch = form;
   scratch.row_multiple = form.alignment / size_of(form.element);
@@ -106,19 +92,19 @@ Tile VectorWriter::transposed(const Tile& tile) {
   return make(form, "ttrans", {tile, allocate(scratch)});
 }
 
-Tile VectorWriter::expanded(const Tile& tile, SymbolicShape outline) {
-  if (tile.outline() == outline && !tile.is_scalar()) return tile;
-  const TileForm form{outline, tile.element()};
+Tile VectorWriter::expanded(const Tile& tile, SymbolicShape shape) {
+  if (tile.shape() == shape && !tile.is_scalar()) return tile;
+  const TileForm form{shape, tile.element()};
   if (size_of(form.element) == 8)
     return by_element(form, [&](const Spot& spot) { return element_at(tile, spot); });
-  if (tile.outline() == kSingle) return make(form, "texpands", {as_scalar(tile)});
-  return tile.outline() == kPerCol ? make(form, "tcolexpand", {tile})
-                                   : make(form, "trowexpand", {as_column(tile)});
+  if (tile.shape() == kSingle) return make(form, "texpands", {as_scalar(tile)});
+  return tile.shape() == kPerCol ? make(form, "tcolexpand", {tile})
+                                 : make(form, "trowexpand", {as_column(tile)});
 }
 
 Tile VectorWriter::as_scalar(const Tile& tile) {
   if (tile.is_scalar()) return tile;
-  return {{element_at(tile, {}), std::string(kElementNames[tile.element()])}, tile.form};
+  return {element_at(tile, {}), tile.form};
 }
 
 void VectorWriter::repeating(Repeat repeat, const std::function<void()>& body) {
@@ -129,36 +115,34 @@ void VectorWriter::repeating(Repeat repeat, const std::function<void()>& body) {
   repeat_ = outer;
 }
 
-void VectorWriter::for_each_spot(SymbolicShape outline, const std::function<void(const Spot&)>& body) {
-  const SymbolicShape outer = std::exchange(times_, outline);
-  const auto length = [&](Side side) { return outline.has(side) ? valid.of(side) : 1; };
+void VectorWriter::for_each_spot(SymbolicShape shape, const std::function<void(const Spot&)>& body) {
+  const SymbolicShape outer = std::exchange(times_, shape);
+  const auto length = [&](Side side) { return shape.has(side) ? valid.of(side) : 1; };
   repeating(repeat_, [&] {
-    out.loop("row", 0, length(Side::Rows), 1, [&](const Expression& row) {
-      out.loop("col", 0, length(Side::Cols), 1, [&](const Expression& col) { body({row, col}); });
+    out.loop("row", 0, length(Side::Rows), 1, [&](const Index& row) {
+      out.loop("col", 0, length(Side::Cols), 1, [&](const Index& col) { body({row, col}); });
     });
   });
   times_ = outer;
 }
 
-Expression VectorWriter::element_at(const Tile& tile, const Spot& spot) {
-  if (tile.is_scalar()) return tile.value;
+Index VectorWriter::place_of(const Tile& tile, const Spot& spot) const {
+  return spot.of(tile.shape().rows) * tile.form.capacity_cols(size) + spot.of(tile.shape().cols);
+}
+
+Operand VectorWriter::element_at(const Tile& tile, const Spot& spot) {
+  if (tile.is_scalar()) return tile;
   note("tgetval", {tile});
-  return out.define(
-      "element",
-      fmt::format("pto.tgetval ins($0, $1 : {}, index) outs : {}", tile.type, kElementNames[tile.element()]),
-      {tile.value,
-       spot.of(tile.outline().rows) * tile.form.capacity_cols(size) + spot.of(tile.outline().cols)});
+  return out.define("element", Type::scalar(tile.element()), "pto.tgetval", {tile, place_of(tile, spot)});
 }
 
-void VectorWriter::set_element(const Tile& tile, const Spot& spot, const Expression& value) {
-  const Expression index =
-      spot.of(tile.outline().rows) * tile.form.capacity_cols(size) + spot.of(tile.outline().cols);
-  op("tsetval", {operand({index}), operand({value, std::string(kElementNames[tile.element()])})}, tile);
+void VectorWriter::set_element(const Tile& tile, const Spot& spot, const Operand& value) {
+  op("tsetval", {Tile{place_of(tile, spot)}, Tile{value}}, tile);
 }
 
-Tile VectorWriter::by_element(const TileForm& form, const std::function<Expression(const Spot&)>& value) {
+Tile VectorWriter::by_element(const TileForm& form, const std::function<Operand(const Spot&)>& value) {
   Tile result = allocate(form);
-  for_each_spot(form.outline, [&](const Spot& spot) { set_element(result, spot, value(spot)); });
+  for_each_spot(form.shape, [&](const Spot& spot) { set_element(result, spot, value(spot)); });
   return result;
 }
 

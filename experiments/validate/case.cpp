@@ -1,5 +1,6 @@
 #include "experiments/validate/case.h"
 
+#include "compiler/text/printer.h"
 #include "experiments/validate/kernels/kernels.h"
 #include "hw/results/profiled_pipes.h"
 #include "hw/simulated/simulator.h"
@@ -64,8 +65,9 @@ struct Case::Ready {
   /// A built-in kernel has its sizes in its text. Some have no flags on purpose.
   static Ready of_generator(const Measurement& row, const Settings& settings, const Chip& chip) {
     const int blocks = row.blocks.value_or(1);
-    const KernelSource source =
-        parse_kernel_for(chip, row.kernel, generate_kernel(row.kernel, chip.arch, blocks, settings));
+    Module module = generate_kernel(row.kernel, chip.arch, blocks, settings);
+    std::string text = print_and_locate(module);
+    const KernelSource source = kernel_of({row.kernel, std::move(text), chip, std::move(module)});
     Compiled compiled =
         source.locating_errors([&] { return compile(source.kernel, chip, {.sync = SyncMode::Keep}); });
     return {source.text,

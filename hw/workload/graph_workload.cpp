@@ -6,7 +6,6 @@
 
 #include "compiler/driver/target_cache.h"
 #include "compiler/passes/compile.h"
-#include "compiler/text/parser.h"
 #include "compiler/tiling/kernel_stage.h"
 #include "compiler/tiling/task_assembly.h"
 #include "hw/device/graph_arguments.h"
@@ -89,10 +88,8 @@ class GraphWorkload final : public Workload {
       if (options.only_kernel.value_or(kernel) == kernel)
         build_kernel(kernel, by_kernel[kernel], options, assembly, build, trail);
     if (by_kernel.empty()) {
-      graphs::TaskText nothing =
-          graphs::TaskWriter(lowered_->contract.signature).finish(name_, CoreKind::Vector);
-      Kernel parsed = extract_kernel(parse_module(nothing.text), chip_.arch);
-      add_tasks({{}, {{}, {std::move(nothing)}}, {std::move(parsed)}}, options.compile, assembly, trail);
+      graphs::TaskBuilder nothing(lowered_->contract.signature, chip_.arch);
+      add_tasks({{}, {{}, {nothing.task(name_, CoreKind::Vector)}}}, options.compile, assembly, trail);
     }
     build.graph = assembly.finish(options_.source.limits);
     build.graph.index_uses = std::make_shared<std::vector<graphs::IndexUse>>(lowered_->contract.index_uses);
@@ -223,19 +220,19 @@ class GraphWorkload final : public Workload {
     std::vector<Task> tasks;
     std::string tiled;
     std::string compiled;
-    for (size_t i = 0; i < scheduled.kernels.size(); ++i) {
-      const graphs::TaskText& task = scheduled.tiled.tasks[i];
+    for (graphs::TiledTask& task : scheduled.tiled.tasks) {
       // A library kernel has its own addresses and flags, and states no buffers.
       CompileOptions options = task.buffers ? choices : CompileOptions{};
       options.buffers = task.buffers;
-      const TargetCache::Entry& entry = cache_.compiled(std::move(scheduled.kernels[i]), task.text, options);
+      const std::string path = fmt::format("{} ({})", path_, task.kernel.name);
+      const TargetCache::Entry& entry = cache_.compiled(std::move(task.kernel), task.text, options);
       tasks.push_back({entry.compiled,
                        task.blocks,
                        task.parameters,
                        task.reads,
                        task.writes,
                        {},
-                       fmt::format("{} ({})", path_, task.name),
+                       path,
                        entry.is_from_disk ? entry.printed : task.text});
       tiled += fmt::format("// On {} block(s)\n{}", task.blocks, task.text);
       compiled += entry.printed;

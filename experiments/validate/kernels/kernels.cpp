@@ -16,7 +16,7 @@ constexpr int64_t kLargestSetting = 1 << 20;
 
 struct Generator {
   std::string_view name;
-  void (*write)(KernelText&, int, const Settings&);
+  void (*write)(ManualKernel&, int, const Settings&);
 };
 
 constexpr std::array<Generator, 9> kGenerators{{{"add", add_kernel},
@@ -76,15 +76,15 @@ void Settings::require_all_used() const {
       fail("unknown setting '{}'; this kernel takes: {}", name, fmt::join(asked_, ", "));
 }
 
-std::string generate_kernel(std::string_view name, Arch arch, int blocks, const Settings& settings) {
+Module generate_kernel(std::string_view name, Arch arch, int blocks, const Settings& settings) {
   std::string names;
   for (const Generator& generator : kGenerators) {
     names += fmt::format("{}, ", generator.name);
     if (generator.name != name) continue;
-    KernelText kernel(arch);
+    ManualKernel kernel(arch);
     generator.write(kernel, blocks, settings);
     settings.require_all_used();
-    return kernel.finish();
+    return kernel.module();
   }
   fail("unknown kernel '{}'; valid choices: {}or a .pto file", name, names);
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "experiments/validate/kernels/kernel_text.h"
+#include "experiments/validate/kernels/manual_kernel.h"
 
 namespace ptolab::validation {
 
@@ -31,22 +31,22 @@ class Settings {
   mutable std::set<std::string> asked_;
 };
 
-/// The .pto text of the kernel of that name, for a launch of `blocks`.
-std::string generate_kernel(std::string_view name, Arch arch, int blocks, const Settings& settings);
+/// The kernel of that name, for a launch of `blocks`.
+Module generate_kernel(std::string_view name, Arch arch, int blocks, const Settings& settings);
 
 // streaming.cpp
-void add_kernel(KernelText& kernel, int blocks, const Settings& settings);
-void copy_kernel(KernelText& kernel, int blocks, const Settings& settings);
-void nd_to_nz_kernel(KernelText& kernel, int blocks, const Settings& settings);
+void add_kernel(ManualKernel& kernel, int blocks, const Settings& settings);
+void copy_kernel(ManualKernel& kernel, int blocks, const Settings& settings);
+void nd_to_nz_kernel(ManualKernel& kernel, int blocks, const Settings& settings);
 
 // gemm.cpp
-void gemm_kernel(KernelText& kernel, int blocks, const Settings& settings);
+void gemm_kernel(ManualKernel& kernel, int blocks, const Settings& settings);
 
 // micro.cpp
-void transfer_kernel(KernelText& kernel, int blocks, const Settings& settings);
-void cube_step_kernel(KernelText& kernel, int blocks, const Settings& settings);
-void serial_cube_kernel(KernelText& kernel, int blocks, const Settings& settings);
-void vector_step_kernel(KernelText& kernel, int blocks, const Settings& settings);
-void scalar_chain_kernel(KernelText& kernel, int blocks, const Settings& settings);
+void transfer_kernel(ManualKernel& kernel, int blocks, const Settings& settings);
+void cube_step_kernel(ManualKernel& kernel, int blocks, const Settings& settings);
+void serial_cube_kernel(ManualKernel& kernel, int blocks, const Settings& settings);
+void vector_step_kernel(ManualKernel& kernel, int blocks, const Settings& settings);
+void scalar_chain_kernel(ManualKernel& kernel, int blocks, const Settings& settings);
 
 }  // namespace ptolab::validation

@@ -1,6 +1,4 @@
 // Kernels that repeat one instruction, or one short chain.
-#include <fmt/core.h>
-
 #include "experiments/validate/kernels/kernels.h"
 
 namespace ptolab::validation {
@@ -17,54 +15,54 @@ constexpr TileShape kSum{Space::L0C, Element::F32, kSide, kSide, Boxes::NZ};
 constexpr int64_t kTiles = 32;
 constexpr TileShape kRow{.cols = 256};
 
-void serial_cube_loop(KernelText& kernel, int64_t count, const GlobalMatrix& a, const GlobalMatrix& b,
-                      const GlobalMatrix& c) {
+void serial_cube_loop(ManualKernel& kernel, int64_t count, const Operand& a, const Operand& b,
+                      const Operand& c) {
   const Tile a_panel = kernel.tile(kPanel, 0), b_panel = kernel.tile(kPanel, kSide * kSide * 2);
   const Tile left = kernel.tile(kLeft, 0), right = kernel.tile(kRight, 0), sum = kernel.tile(kSum, 0);
-  const auto for_each_free_buffer = [&](void (KernelText::*flag)(Pipe, Pipe, int64_t)) {
-    for (int64_t id = 0; id < 2; ++id) (kernel.*flag)(MTE1, MTE2, id);
+  const auto for_each_free_buffer = [&](void (ManualKernel::*flag)(Pipe, Pipe, int)) {
+    for (int id = 0; id < 2; ++id) (kernel.*flag)(MTE1, MTE2, id);
     (kernel.*flag)(M, MTE1, 0);
     (kernel.*flag)(FIX, M, 0);
   };
-  for_each_free_buffer(&KernelText::set);
-  kernel.loop(count, [&](const Index& i) {
+  for_each_free_buffer(&ManualKernel::set_flag);
+  kernel.repeat(count, [&](const Index& i) {
     const Index k = i % kTiles * kSide;
-    for (int64_t id = 0; id < 2; ++id) {
-      kernel.wait(MTE1, MTE2, id);
+    for (int id = 0; id < 2; ++id) {
+      kernel.wait_flag(MTE1, MTE2, id);
       id == 0 ? kernel.load(a_panel, a, 0, k) : kernel.load(b_panel, b, k, 0);
-      kernel.set(MTE2, MTE1, id);
+      kernel.set_flag(MTE2, MTE1, id);
     }
-    kernel.wait(M, MTE1);
-    for (int64_t id = 0; id < 2; ++id) {
-      kernel.wait(MTE2, MTE1, id);
-      kernel.op("tmov", {id == 0 ? a_panel : b_panel}, id == 0 ? left : right);
-      kernel.set(MTE1, MTE2, id);
+    kernel.wait_flag(M, MTE1);
+    for (int id = 0; id < 2; ++id) {
+      kernel.wait_flag(MTE2, MTE1, id);
+      kernel.op("pto.tmov", {id == 0 ? a_panel : b_panel, id == 0 ? left : right});
+      kernel.set_flag(MTE1, MTE2, id);
     }
     kernel.hand_over(MTE1, M);
-    kernel.wait(FIX, M);
-    kernel.op("tmatmul", {left, right}, sum);
-    kernel.set(M, MTE1);
+    kernel.wait_flag(FIX, M);
+    kernel.op("pto.tmatmul", {left, right, sum});
+    kernel.set_flag(M, MTE1);
     kernel.hand_over(M, FIX);
     kernel.store(sum, c, 0, 0);
-    kernel.set(FIX, M);
+    kernel.set_flag(FIX, M);
   });
-  for_each_free_buffer(&KernelText::wait);
+  for_each_free_buffer(&ManualKernel::wait_flag);
 }
 
-void small_add(KernelText& kernel, const GlobalMatrix& data) {
-  const Index row = kernel.identity("subblock_idx") * 3;
+void small_add(ManualKernel& kernel, const Operand& data) {
+  const Index row = kernel.core_number("pto.get_subblock_idx") * 3;
   const Tile x = kernel.tile(kRow, 0), y = kernel.tile(kRow, 512), z = kernel.tile(kRow, 1024);
   kernel.load(x, data, row, 0);
   kernel.load(y, data, row + 1, 0);
   kernel.hand_over(MTE2, V);
-  kernel.op("tadd", {x, y}, z);
+  kernel.op("pto.tadd", {x, y, z});
   kernel.hand_over(V, MTE3);
   kernel.store(z, data, row + 2, 0);
 }
 
 }  // namespace
 
-void transfer_kernel(KernelText& kernel, int blocks, const Settings& settings) {
+void transfer_kernel(ManualKernel& kernel, int blocks, const Settings& settings) {
   const std::string route =
       settings.choice("route", {"gm_to_ub", "gm_to_l1", "ub_to_gm", "gm_ub_gm", "l0c_to_gm"});
   const int64_t count = settings.number("count");
@@ -73,12 +71,12 @@ void transfer_kernel(KernelText& kernel, int blocks, const Settings& settings) {
   const TileShape shape = route == "l0c_to_gm" ? kSum
                                                : TileShape{route == "gm_to_l1" ? Space::L1 : Space::UB,
                                                            Element::F16, settings.number("kib"), 512};
-  const GlobalMatrix input = kernel.matrix(shape.element, blocks * places * shape.rows, shape.cols);
-  const GlobalMatrix output = kernel.matrix(shape.element, blocks * places * shape.rows, shape.cols);
+  const Operand input = kernel.matrix(shape.element, blocks * places * shape.rows, shape.cols);
+  const Operand output = kernel.matrix(shape.element, blocks * places * shape.rows, shape.cols);
   const Tile tile = kernel.tile(shape, 0);
-  const Index first = kernel.identity("block_idx") * places;
-  kernel.loop(count, [&](const Index& i) {
-    const Index row = (first + i % places) * shape.rows;
+  const Index first = kernel.core_number("pto.get_block_idx") * places;
+  kernel.repeat(count, [&](const Index& i) {
+    const Index row = (first + modulo(i, places)) * shape.rows;
     if (route.starts_with("gm")) {
       kernel.load(tile, input, row, 0);
       if (barriers) kernel.barrier(MTE2);
@@ -91,7 +89,7 @@ void transfer_kernel(KernelText& kernel, int blocks, const Settings& settings) {
   kernel.barrier(All);
 }
 
-void cube_step_kernel(KernelText& kernel, int, const Settings& settings) {
+void cube_step_kernel(ManualKernel& kernel, int, const Settings& settings) {
   const std::string op = settings.choice("op", {"to_l0a", "to_l0b", "multiply"});
   const int64_t rows = settings.number("rows");
   const int64_t cols = settings.number("cols");
@@ -100,35 +98,36 @@ void cube_step_kernel(KernelText& kernel, int, const Settings& settings) {
     const Tile left = kernel.tile({Space::L0A, Element::F16, rows, depth, Boxes::ZZ}, 0);
     const Tile right = kernel.tile({Space::L0B, Element::F16, depth, cols, Boxes::ZN}, 0);
     const Tile sum = kernel.tile({Space::L0C, Element::F32, rows, cols, Boxes::NZ}, 0);
-    kernel.loop(settings.number("count"), [&](const Index&) { kernel.op("tmatmul", {left, right}, sum); });
+    kernel.repeat(settings.number("count"),
+                  [&](const Index&) { kernel.op("pto.tmatmul", {left, right, sum}); });
   } else {
     const bool to_left = op == "to_l0a";
     const Tile panel = kernel.tile({Space::L1, Element::F16, rows, cols, to_left ? Boxes::NZ : Boxes::ZN}, 0);
     const Tile slice = kernel.tile(
         {to_left ? Space::L0A : Space::L0B, Element::F16, rows, cols, to_left ? Boxes::ZZ : Boxes::ZN}, 0);
-    kernel.loop(settings.number("count"), [&](const Index&) { kernel.op("tmov", {panel}, slice); });
+    kernel.repeat(settings.number("count"), [&](const Index&) { kernel.op("pto.tmov", {panel, slice}); });
   }
   kernel.barrier(All);
 }
 
-void serial_cube_kernel(KernelText& kernel, int, const Settings& settings) {
+void serial_cube_kernel(ManualKernel& kernel, int, const Settings& settings) {
   const int64_t count = settings.number("count");
-  const GlobalMatrix a = kernel.matrix(Element::F16, kSide, kTiles * kSide);
-  const GlobalMatrix b = kernel.matrix(Element::F16, kTiles * kSide, kSide);
-  const GlobalMatrix c = kernel.matrix(Element::F32, kSide, kSide);
+  const Operand a = kernel.matrix(Element::F16, kSide, kTiles * kSide);
+  const Operand b = kernel.matrix(Element::F16, kTiles * kSide, kSide);
+  const Operand c = kernel.matrix(Element::F32, kSide, kSide);
   if (settings.number_or("then_vector", 0) == 0) return serial_cube_loop(kernel, count, a, b, c);
-  const GlobalMatrix data = kernel.matrix(Element::F16, 3 * int64_t{kVectorCoresPerBlock}, kRow.cols);
+  const Operand data = kernel.matrix(Element::F16, 3 * int64_t{kVectorCoresPerBlock}, kRow.cols);
   kernel.section(CoreKind::Cube, [&] {
     serial_cube_loop(kernel, count, a, b, c);
-    kernel.line("pto.sync.set <PIPE_FIX>, 0");
+    kernel.signal("pto.sync.set", FIX, 0);
   });
   kernel.section(CoreKind::Vector, [&] {
-    kernel.line("pto.sync.wait <PIPE_MTE2>, 0");
+    kernel.signal("pto.sync.wait", MTE2, 0);
     small_add(kernel, data);
   });
 }
 
-void vector_step_kernel(KernelText& kernel, int, const Settings& settings) {
+void vector_step_kernel(ManualKernel& kernel, int, const Settings& settings) {
   const std::string op =
       settings.choice("op", {"add", "mul", "max", "min", "div", "exp", "log", "chain", "add_blocks"});
   const Element element = *kElementNames.find(settings.choice("type", {"f16", "f32"}));
@@ -140,33 +139,30 @@ void vector_step_kernel(KernelText& kernel, int, const Settings& settings) {
                                    settings.number("a", 0), shape.rows, shape.cols / 8)
                      : kernel.tile(shape, settings.number("a", 0));
   const Tile b = kernel.tile(shape, settings.number("b", 0)), d = kernel.tile(shape, settings.number("d", 0));
-  const auto step = [&](const std::string& name, std::initializer_list<Operand> inputs, const Tile& output) {
-    kernel.op(name, inputs, output);
-    if (barriers) kernel.barrier(V);
+  const auto step = [&](const std::string& name, const Operands& operands) {
+    kernel.op("pto." + name, operands);
+    if (barriers) kernel.drain(V);
   };
-  kernel.loop(settings.number("count"), [&](const Index&) {
-    if (op == "add_blocks") return step("trowexpandadd", {b, a}, d);
-    if (op == "exp" || op == "log") return step("t" + op, {a}, d);
-    if (op != "chain") return step("t" + op, {a, b}, d);
-    step("texp", {a}, b);
-    step("tlog", {b}, d);
-    step("tsqrt", {d}, b);
-    step("trsqrt", {b}, d);
+  kernel.repeat(settings.number("count"), [&](const Index&) {
+    if (op == "add_blocks") return step("trowexpandadd", {b, a, d});
+    if (op == "exp" || op == "log") return step("t" + op, {a, d});
+    if (op != "chain") return step("t" + op, {a, b, d});
+    step("texp", {a, b});
+    step("tlog", {b, d});
+    step("tsqrt", {d, b});
+    step("trsqrt", {b, d});
   });
   kernel.barrier(All);
 }
 
-void scalar_chain_kernel(KernelText& kernel, int, const Settings& settings) {
+void scalar_chain_kernel(ManualKernel& kernel, int, const Settings& settings) {
   const Tile result = kernel.tile({.element = Element::F32, .cols = 8}, 0);
-  const std::string half = kernel.scalar(Element::F32, "0.5").name;
-  const std::string last = kernel.define(
-      fmt::format("scf.for %i = {} to {} step {} iter_args(%x = {}) -> (f32) {{", kernel.name_of(0),
-                  kernel.name_of(settings.number("count")), kernel.name_of(1), half));
-  kernel.line(fmt::format("  %product = arith.mulf %x, {} : f32", half));
-  kernel.line(fmt::format("  %sum = arith.addf %product, {} : f32", half));
-  kernel.line("  scf.yield %sum : f32");
-  kernel.line("}");
-  kernel.op("tsetval", {kernel.operand(0), {last, "f32"}}, result);
+  const Operand half = kernel.real(0.5);
+  const Operands last =
+      kernel.loop("i", 0, settings.number("count"), 1, {half}, [&](const Index&, const Operands& x) {
+        return Operands{arithmetic("arith.addf", arithmetic("arith.mulf", x[0], half), half)};
+      });
+  kernel.op("pto.tsetval", {0, last[0], result});
 }
 
 }  // namespace ptolab::validation
