@@ -52,7 +52,7 @@ std::string immediate(std::string_view kind, int64_t value) {
 class FunctionPrinter {
  public:
   FunctionPrinter(const Function& function, std::string& out)
-      : function_(function), out_(out), names_(function.values.size()) {}
+      : function_(function), out_(out), names_(function.values.size()), types_(names_.size()) {}
 
   void print() {
     starts_.push_back(out_.size() + indent_);
@@ -107,11 +107,14 @@ class FunctionPrinter {
       chosen = fmt::format("%{}{}_{}", prefix, hint, ++copies_["%" + hint]);
     return chosen;
   }
-  std::string type(Value value) const { return to_string(function_.type_of(value)); }
+  const std::string& type(Value value) {
+    if (types_[value].empty()) types_[value] = to_string(function_.type_of(value));
+    return types_[value];
+  }
   std::string names(Values values) {
     return joined(values, [&](Value value) { return name(value); });
   }
-  std::string types(Values values) const {
+  std::string types(Values values) {
     return joined(values, [&](Value value) { return type(value); });
   }
   std::string typed(Values values, const Attributes& between = {}) {
@@ -264,6 +267,7 @@ class FunctionPrinter {
   const Function& function_;
   std::string& out_;
   std::vector<std::string> names_;
+  std::vector<std::string> types_;
   /// Every name in use, with how many values have taken it plus a suffix.
   std::unordered_map<std::string, int> copies_;
   std::vector<size_t> starts_;  ///< Where the function and each of its ops stand in `out_`.

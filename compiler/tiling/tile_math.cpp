@@ -111,15 +111,17 @@ class Arithmetician {
     const TileForm form{join(a.shape(), b.shape()), a.element()};
     const auto fills = [&](const Tile& x) { return !x.is_scalar() && x.shape() == form.shape; };
     if (!fills(a) && fills(b)) {
-      if (op == Div && a.shape() == kSingle) return writer_.make(form, "tdivs", {writer_.as_scalar(a), b});
+      if (op == Div && a.shape() == kSingle)
+        return writer_.make(form, "pto.tdivs", {writer_.as_scalar(a), b});
       if (op == Sub) return binary(Add, run(Neg, form.element, {b}), a);
       if (op != Div) std::swap(a, b);
     }
     a = writer_.expanded(a, form.shape);
     if (fills(b)) return writer_.make(form, vector_op_name(op), {a, b});
     if (b.shape() == kSingle) return writer_.make(form, vector_op_name(op) + "s", {a, writer_.as_scalar(b)});
-    if (b.shape() == kPerCol) return writer_.make(form, fmt::format("tcolexpand{}", kMapOpNames[op]), {a, b});
-    return writer_.make(form, fmt::format("trowexpand{}", kMapOpNames[op]), {a, writer_.as_column(b)});
+    if (b.shape() == kPerCol)
+      return writer_.make(form, fmt::format("pto.tcolexpand{}", kMapOpNames[op]), {a, b});
+    return writer_.make(form, fmt::format("pto.trowexpand{}", kMapOpNames[op]), {a, writer_.as_column(b)});
   }
 
   Tile choose(MapOp op, std::vector<Tile> x) {
@@ -149,11 +151,11 @@ class Arithmetician {
     const TileForm bits{shape, U8, true};
     a = writer_.expanded(a, shape);
     const Tile mask = b.shape() == kSingle
-                          ? writer_.make(bits, "tcmps", {a, writer_.as_scalar(b)}, mode)
-                          : writer_.make(bits, "tcmp", {a, writer_.expanded(b, shape)}, mode);
+                          ? writer_.make(bits, "pto.tcmps", {a, writer_.as_scalar(b)}, mode)
+                          : writer_.make(bits, "pto.tcmp", {a, writer_.expanded(b, shape)}, mode);
     const Element selected = is_byte(result) ? F16 : result;
     return cast(
-        writer_.make({shape, selected}, "tsel",
+        writer_.make({shape, selected}, "pto.tsel",
                      {mask, writer_.expanded(cast(x[2], selected), shape),
                       writer_.expanded(cast(x[3], selected), shape), writer_.allocate({kSingle, U32})}),
         result);
@@ -163,7 +165,7 @@ class Arithmetician {
     std::vector<Tile> operands{in_tile(x)};
     // On A2/A3 this one goes through i32, for which the library's own scratch may be too small.
     if (x.element() == F32 && to == I16) operands.push_back(writer_.allocate({x.shape(), I32}));
-    return writer_.make({x.shape(), to}, "tcvt", operands,
+    return writer_.make({x.shape(), to}, "pto.tcvt", operands,
                         {{"rmode", fmt::format("#pto<round_mode {}>", rounding)}});
   }
 
@@ -221,7 +223,7 @@ Tile folded(VectorWriter& writer, MapOp op, const Tile& tile) {
     counting = smaller(counting, half);
     if (form.folds == 1) sums = writer.allocate(form);
     const bool copies = form.folds == 1 && !paired.is(half);
-    if (copies) writer.op("tmov", {columns(tile, 0, half, counting)}, sums);
+    if (copies) writer.op("pto.tmov", {columns(tile, 0, half, counting)}, sums);
     const auto join_halves = [&] {
       const Tile result = columns(sums, 0, width - half, paired);
       const Tile left = form.folds == 1 && !copies ? columns(tile, 0, half, paired) : result;
@@ -238,7 +240,7 @@ Tile folded(VectorWriter& writer, MapOp op, const Tile& tile) {
 
 }  // namespace
 
-std::string vector_op_name(MapOp op) { return fmt::format("t{}", kMapOpNames[op]); }
+std::string vector_op_name(MapOp op) { return fmt::format("pto.t{}", kMapOpNames[op]); }
 
 Tile apply(VectorWriter& writer, MapOp op, Element result, const std::vector<Tile>& operands) {
   return Arithmetician(writer).run(op, result, operands);
@@ -250,9 +252,9 @@ Tile reduce_tile(VectorWriter& writer, MapOp op, const Tile& tile, Side along, S
   const std::string_view name = op == Add ? "sum" : kMapOpNames[op];
   Tile line = writer.allocate({result, tile.element()});
   if (along == Side::Rows)
-    writer.op(fmt::format("tcol{}", name), {whole}, line);
+    writer.op(fmt::format("pto.tcol{}", name), {whole}, line);
   else
-    writer.op(fmt::format("trow{}", name), {whole, writer.allocate(whole.form)}, writer.as_column(line));
+    writer.op(fmt::format("pto.trow{}", name), {whole, writer.allocate(whole.form)}, writer.as_column(line));
   return line;
 }
 

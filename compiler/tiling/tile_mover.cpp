@@ -83,8 +83,8 @@ void TileMover::transfer(const Tile& tile, const Access& access, bool stores,
   const Operand pointer = out.pointer(access.buffer, stores, strided_offset(access, point) + indexed);
   const Tile window{out.matrix_window(pointer, rows, cols)};
   const Extent pitch = spans(shape.rows) ? access.strides[dimension_of(shape.rows)] : 0;
-  writer_.op(stores ? "tstore" : "tload", {stores ? tile : window}, stores ? window : tile, attributes,
-             pitch);
+  writer_.op(stores ? "pto.tstore" : "pto.tload", {stores ? tile : window}, stores ? window : tile,
+             attributes, pitch);
 }
 
 Tile TileMover::load(const Access& access, bool bypasses_l2) {

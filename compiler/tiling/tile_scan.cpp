@@ -9,9 +9,9 @@ Tile serially(VectorWriter& writer, const FusedValue& scan, const Tile& terms, c
   const Tile sums = writer.allocate(terms.form);
   writer.for_each_spot(kPerRow, [&](const Spot& spot) {
     const Index row = scan.reverse ? writer.valid.row - 1 - spot.row : spot.row;
-    if (scan.exclusive) writer.op("tmov", {carry}, writer.row_of(sums, row));
-    writer.op("tadd", {carry, writer.row_of(terms, row)}, carry);
-    if (!scan.exclusive) writer.op("tmov", {carry}, writer.row_of(sums, row));
+    if (scan.exclusive) writer.op("pto.tmov", {carry}, writer.row_of(sums, row));
+    writer.op("pto.tadd", {carry, writer.row_of(terms, row)}, carry);
+    if (!scan.exclusive) writer.op("pto.tmov", {carry}, writer.row_of(sums, row));
   });
   return sums;
 }
@@ -28,13 +28,13 @@ Tile by_doubling(VectorWriter& writer, const FusedValue& scan, const Tile& terms
     return writer.rows_of(tile, scan.reverse ? 0 : rows - count, count, count);
   };
   Tile sums = zeros();
-  writer.op("tmov", {terms}, writer.rows_of(sums, 0, rows, valid_rows));
+  writer.op("pto.tmov", {terms}, writer.rows_of(sums, 0, rows, valid_rows));
   for (int64_t reach = 1; reach < rows; reach *= 2) {
     const Tile next = writer.allocate(terms.form);
     const Tile finished = early(next, reach);
-    writer.op("tmov", {early(sums, reach)}, finished);
+    writer.op("pto.tmov", {early(sums, reach)}, finished);
     const Tile growing = late(next, rows - reach);
-    writer.op("tadd", {late(sums, rows - reach), early(sums, rows - reach)}, growing);
+    writer.op("pto.tadd", {late(sums, rows - reach), early(sums, rows - reach)}, growing);
     sums = next;
   }
   const Tile total = writer.row_of(sums, scan.reverse ? 0 : rows - 1);
@@ -42,13 +42,14 @@ Tile by_doubling(VectorWriter& writer, const FusedValue& scan, const Tile& terms
     const Tile shifted = zeros();
     if (rows > 1) {
       const Tile moved = late(shifted, rows - 1);
-      writer.op("tmov", {early(sums, rows - 1)}, moved);
+      writer.op("pto.tmov", {early(sums, rows - 1)}, moved);
     }
     sums = shifted;
   }
   writer.valid.row = valid_rows;
-  Tile result = writer.make(terms.form, "tcolexpandadd", {writer.rows_of(sums, 0, rows, valid_rows), carry});
-  writer.op("tadd", {carry, total}, carry);
+  Tile result =
+      writer.make(terms.form, "pto.tcolexpandadd", {writer.rows_of(sums, 0, rows, valid_rows), carry});
+  writer.op("pto.tadd", {carry, total}, carry);
   return result;
 }
 

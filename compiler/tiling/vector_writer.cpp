@@ -1,7 +1,5 @@
 #include "compiler/tiling/vector_writer.h"
 
-#include <fmt/core.h>
-
 #include <utility>
 
 namespace ptolab::graphs {
@@ -28,9 +26,9 @@ Tile VectorWriter::allocate(const TileForm& form) {
 }
 
 void VectorWriter::note(std::string_view name, const std::vector<Tile>& operands, const Extent& pitch) {
-  TileLedger::Entry entry{&op_named(fmt::format("pto.{}", name)), {}, pitch, repeat_, times_};
-  const Pipe pipe = name == "tload"         ? Pipe::MTE2
-                    : name == "tstore"      ? Pipe::MTE3
+  TileLedger::Entry entry{&op_named(name), {}, pitch, repeat_, times_};
+  const Pipe pipe = name == "pto.tload"     ? Pipe::MTE2
+                    : name == "pto.tstore"  ? Pipe::MTE3
                     : name.ends_with("val") ? Pipe::S
                                             : Pipe::V;
   for (const Tile& tile : operands) {
@@ -47,7 +45,7 @@ void VectorWriter::op(std::string_view name, const std::vector<Tile>& inputs, co
                       const NamedAttributes& attributes, const Extent& pitch) {
   std::vector<Tile> operands = inputs;
   operands.push_back(output);
-  out.op(fmt::format("pto.{}", name), {operands.begin(), operands.end()}, attributes);
+  out.op(name, {operands.begin(), operands.end()}, attributes);
   note(name, operands, pitch);
 }
 
@@ -89,7 +87,7 @@ Tile VectorWriter::transposed(const Tile& tile) {
   TileForm scratch = form;
   scratch.row_multiple = form.alignment / size_of(form.element);
   scratch.alignment = std::max<int64_t>(form.alignment, int64_t{16} * size_of(form.element));
-  return make(form, "ttrans", {tile, allocate(scratch)});
+  return make(form, "pto.ttrans", {tile, allocate(scratch)});
 }
 
 Tile VectorWriter::expanded(const Tile& tile, SymbolicShape shape) {
@@ -97,9 +95,9 @@ Tile VectorWriter::expanded(const Tile& tile, SymbolicShape shape) {
   const TileForm form{shape, tile.element()};
   if (size_of(form.element) == 8)
     return by_element(form, [&](const Spot& spot) { return element_at(tile, spot); });
-  if (tile.shape() == kSingle) return make(form, "texpands", {as_scalar(tile)});
-  return tile.shape() == kPerCol ? make(form, "tcolexpand", {tile})
-                                 : make(form, "trowexpand", {as_column(tile)});
+  if (tile.shape() == kSingle) return make(form, "pto.texpands", {as_scalar(tile)});
+  return tile.shape() == kPerCol ? make(form, "pto.tcolexpand", {tile})
+                                 : make(form, "pto.trowexpand", {as_column(tile)});
 }
 
 Tile VectorWriter::as_scalar(const Tile& tile) {
@@ -132,12 +130,12 @@ Index VectorWriter::place_of(const Tile& tile, const Spot& spot) const {
 
 Operand VectorWriter::element_at(const Tile& tile, const Spot& spot) {
   if (tile.is_scalar()) return tile;
-  note("tgetval", {tile});
+  note("pto.tgetval", {tile});
   return out.define("element", Type::scalar(tile.element()), "pto.tgetval", {tile, place_of(tile, spot)});
 }
 
 void VectorWriter::set_element(const Tile& tile, const Spot& spot, const Operand& value) {
-  op("tsetval", {Tile{place_of(tile, spot)}, Tile{value}}, tile);
+  op("pto.tsetval", {Tile{place_of(tile, spot)}, Tile{value}}, tile);
 }
 
 Tile VectorWriter::by_element(const TileForm& form, const std::function<Operand(const Spot&)>& value) {
