@@ -8,7 +8,8 @@ from conftest import ROOT
 
 GEMM = ["--dim=m=256", "--dim=n=512", "--dim=k=512"]
 GATHER = """<ir_version: 10, opset_import: ["" : 23]>
-g (float[5, 8] x, int32[3] ids) => (float[3, 8] y) <int32 two = {2}> { at = Mul(ids, two)  y = Gather(x, at) }"""
+g (float[5, 8] x, int32[3] ids) => (float[3, 8] y) <int32 two = {2}> {
+    at = Mul(ids, two)  y = Gather(x, at) }"""
 
 
 def last_task(ptolab, *arguments):
