@@ -7,11 +7,10 @@ namespace ptolab {
 /// Throws InputError at the first op that breaks a rule of the IR on `arch`: structure, operand kinds,
 /// tile types, and the memories and element types of tile ops.
 void verify(const Function& function, Arch arch);
-
-/// The part of the above that concerns one op and those nested in it.
+/// As above, for one op of the function and those nested in it.
 void verify_op(const Op& op, const Function& function, Arch arch);
 
-/// The part of that which concerns a tile op.
+/// The part of the above that concerns one tile op.
 void verify_tile_op(const Op& op, const Function& function, Arch arch);
 
 }  // namespace ptolab
