@@ -151,6 +151,7 @@ class Verifier {
       fail_at(op.location, "{} needs a single pipe, not PIPE_ALL", op.info->name);
   }
 
+ public:
   void verify_op(const Op& op) {
     verify_attributes(op);
     std::string_view kinds = op.info->kinds;
@@ -216,6 +217,7 @@ class Verifier {
     }
   }
 
+ private:
   const Function& function_;
   Arch arch_;
 };
@@ -223,5 +225,7 @@ class Verifier {
 }  // namespace
 
 void verify(const Function& function, Arch arch) { Verifier(function, arch).verify_body(); }
+
+void verify_op(const Op& op, const Function& function, Arch arch) { Verifier(function, arch).verify_op(op); }
 
 }  // namespace ptolab
