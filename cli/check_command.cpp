@@ -117,7 +117,7 @@ class CheckCommand final : public KernelCommand {
   void check(CheckedFile& file, const BuildOptions& chosen) {
     const std::unique_ptr<Workload> workload = load(file.path);
     const RunRequest request = request_for(*workload);
-    const Build build = workload->build(chosen);
+    const Build build = workload->compilation(request.arguments)->build(chosen);
     const std::vector<Task>& tasks = build.graph.tasks;
     const bool any_launch =
         !blocks_ && workload->kernel_source() != nullptr && !workload->kernel_source()->blocks;

@@ -3,13 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/kernel_command.h"
+#include "compiler/driver/record_files.h"
 #include "compiler/emit/cpp.h"
 #include "experiments/tuning/shortlist.h"
 #include "hw/open_device.h"
 #include "hw/packed/library.h"
 #include "hw/pgo/search_folder.h"
 #include "hw/workload/carried_graph.h"
-#include "hw/workload/record_files.h"
 #include "sim/interpreter/data_flow.h"
 #include "support/file_claims.h"
 #include "support/files.h"
@@ -71,7 +71,7 @@ class CompileCommand final : public KernelCommand {
     }
     const std::unique_ptr<Workload> workload = made.workload ? std::move(made.workload) : load(file_);
     if (product == Product::Pgo) return write_search(*workload, chosen);
-    const Build build = from_record_.empty() ? workload->build(chosen) : std::move(made.build);
+    const Build build = from_record_.empty() ? workload->compilation()->build(chosen) : std::move(made.build);
     require_valid_addresses(build.graph, workload->chip());
     if (blocks_ == 0) fail("--blocks must be from 1 on, but is 0");
 
@@ -79,7 +79,8 @@ class CompileCommand final : public KernelCommand {
     add_sync_sites(build.graph, report);
     add_parameters(build.graph, report);
     report["tasks_compiled"] = build.tasks_compiled;
-    if (!record_.empty()) write_record_file(record_, *workload, workload_options(), build, emit_);
+    if (!record_.empty())
+      write_record_file(record_, workload->path(), workload->chip(), source_options_, build, emit_);
     if (chosen.dump) {
       write_text(build.dump, "dump", report);
       if (json) print_json(report);

@@ -23,11 +23,13 @@ class KnobsCommand final : public KernelCommand {
     const std::unique_ptr<Workload> workload = load(file_);
     if (workload->kernel_source() != nullptr)
       fail("{} is tiled already, so it has no knobs; they are for ONNX graphs", file_);
-    if (!argument_specs_.assignments.empty() || !argument_specs_.file.empty()) request_for(*workload);
-    const Build build = workload->build(build_options());
+    const bool has_arguments = !argument_specs_.assignments.empty() || !argument_specs_.file.empty();
+    const std::unique_ptr<Compilation> compilation =
+        workload->compilation(has_arguments ? request_for(*workload).arguments : Arguments());
+    const Build build = compilation->build(build_options());
     nlohmann::ordered_json report = heading(*workload, build);
     nlohmann::ordered_json& kernels = report["kernels"] = nlohmann::ordered_json::array();
-    for (const KernelKnobs& kernel : workload->knobs()) {
+    for (const KernelKnobs& kernel : compilation->knobs()) {
       kernels.push_back({{"prefix", kernel.prefix}, {"operators", kernel.name}, {"key", kernel.key}});
       if (!json) fmt::print("{}\n", kernel.name);
       for (const auto& [name, values, range, meaning] : kernel.knobs) {

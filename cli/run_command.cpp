@@ -71,7 +71,7 @@ class RunCommand final : public KernelCommand {
     }
     baseline_.require_usable();
     RunRequest request = request_for(*workload);
-    const Build build = workload->build(build_options());
+    const Build build = workload->compilation(request.arguments)->build(build_options());
     if (!request.check) require_valid_addresses(build.graph, workload->chip());
     if (device_ == "cpu" && !trace_.empty()) fail("--device cpu gives no times, so there is no --trace");
     request.timing.trace_path = trace_;

@@ -19,6 +19,7 @@ target_compile_options(test_kernels PRIVATE -O0)
 
 find_package(rapidcheck REQUIRED)
 ptolab_tests(compiler test_kernels)
+ptolab_tests(driver ptolab_compiler)
 ptolab_tests(fuzz test_kernels rapidcheck)
 ptolab_tests(sim test_kernels)
 ptolab_tests(models ptolab_models)

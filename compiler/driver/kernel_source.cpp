@@ -1,5 +1,7 @@
 #include "compiler/driver/kernel_source.h"
 
+#include <strings.h>
+
 #include <functional>
 
 #include "compiler/emit/pto.h"
@@ -11,6 +13,11 @@
 
 namespace ptolab {
 namespace {
+
+bool has_ending(const std::string& path, std::string_view ending) {
+  return path.size() >= ending.size() &&
+         strcasecmp(path.c_str() + path.size() - ending.size(), std::string(ending).c_str()) == 0;
+}
 
 template <class Action>
 auto blaming_file(const ModuleSource& source, Action&& action) {
@@ -53,9 +60,11 @@ ModuleSource parse_source(std::string path, std::string text, const SourceOption
 
 }  // namespace
 
+bool is_graph_file(const std::string& path) { return has_ending(path, ".onnx") || is_graph_text(path); }
+bool is_graph_text(const std::string& path) { return has_ending(path, ".onnxtxt"); }
+
 ModuleSource load_module(const std::string& path, const SourceOptions& options) {
-  if (path.ends_with(".onnx") || path.ends_with(".onnxtxt"))
-    fail("{} is an ONNX graph, but a .pto kernel is needed here", path);
+  if (is_graph_file(path)) fail("{} is an ONNX graph, but a .pto kernel is needed here", path);
   return parse_source(path, read_text_file(path, options.limits.text_bytes, "--max-text-bytes"), options);
 }
 

@@ -7,6 +7,10 @@ namespace ptolab {
 
 inline std::string default_chip_name(Arch arch) { return arch == Arch::A5 ? "950pr" : "910b2"; }
 
+/// Whether the name ends in .onnx or .onnxtxt, in any letter case; and whether in the latter.
+bool is_graph_file(const std::string& path);
+bool is_graph_text(const std::string& path);
+
 struct SourceOptions {
   std::string chip;  ///< A name or a file. Empty for the one that the file carries, or the default of its
                      ///< architecture.

@@ -157,6 +157,18 @@ std::vector<GraphParameter> declared_parameters(const OnnxModel& model, const Di
   return parameters;
 }
 
+DimensionValues assumed_dimensions(const Contract& contract, int bits) {
+  ptrdiff_t degree = 1;
+  for (const GraphParameter& parameter : contract.signature)
+    if (const std::optional<Extents>& shape = parameter.shape)
+      degree = std::max(degree, std::count_if(shape->begin(), shape->end(),
+                                              [](const Extent& length) { return !length.constant(); }));
+  DimensionValues values;
+  for (const GraphParameter& parameter : contract.signature)
+    if (parameter.role == ParameterRole::Dimension) values[parameter.name] = int64_t{1} << bits / degree;
+  return values;
+}
+
 GraphParameter constant_parameter(std::string name, const OnnxTensor& tensor) {
   GraphParameter parameter = tensor_parameter(std::move(name), tensor.type, ParameterRole::Constant);
   parameter.contents = tensor.contents.bytes;

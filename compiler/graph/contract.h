@@ -31,6 +31,9 @@ void make_signature(Contract& contract);
 /// symbols that `fixed` leaves, and the defaults as constants.
 std::vector<GraphParameter> declared_parameters(const OnnxModel& model, const DimensionValues& fixed);
 
+/// For each symbol a length at which the inputs have about 2^`bits` elements.
+DimensionValues assumed_dimensions(const Contract& contract, int bits);
+
 /// How kernels see a tensor of that type.
 GraphParameter tensor_parameter(std::string name, const TensorType& type, ParameterRole role);
 GraphParameter constant_parameter(std::string name, const OnnxTensor& tensor);

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "compiler/driver/kernel_source.h"
 #include "hw/device/graph_arguments.h"
 #include "hw/simulated/simulator.h"
-#include "hw/workload/graph_workload.h"
 #include "sim/interpreter/data_flow.h"
 
 namespace ptolab {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "hw/workload/graph_workload.h"
+#include "compiler/driver/kernel_source.h"
 #include "models/chip/chip_file.h"
 #include "support/files.h"
 #include "support/toml_text.h"

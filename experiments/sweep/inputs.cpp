@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "hw/workload/graph_workload.h"
+#include "hw/workload/workload.h"
 #include "models/chip/chip_file.h"
 #include "support/files.h"
 #include "support/hash.h"

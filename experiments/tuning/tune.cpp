@@ -40,8 +40,8 @@ Candidate reference_in(const std::vector<Attempt>& attempts) {
 }
 
 /// Unless they are set, fixes the knobs that have values which the PTO library cannot express.
-void keep_to_emittable(Workload& workload, KnobSettings& fixed) {
-  for (const KernelKnobs& kernel : workload.knobs())
+void keep_to_emittable(const Compilation& compilation, KnobSettings& fixed) {
+  for (const KernelKnobs& kernel : compilation.knobs())
     if (std::ranges::count(kernel.knobs, "l2_bypass", &Knob::name) > 0 && fixed["l2_bypass"].empty())
       fixed["l2_bypass"] = "off";
 }
@@ -51,7 +51,8 @@ void keep_to_emittable(Workload& workload, KnobSettings& fixed) {
 Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunRequest& request,
             Device& device, const TuneOptions& given) {
   TuneOptions options = given;
-  keep_to_emittable(workload, options.fixed.settings);
+  std::vector<std::shared_ptr<Compilation>> compilations{workload.compilation(request.arguments)};
+  keep_to_emittable(*compilations[0], options.fixed.settings);
   scratch_parameters(workload, options);
   std::vector<Workload*> all{&workload};
   all.insert(all.end(), rivals.begin(), rivals.end());
@@ -60,9 +61,10 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
   const BuildOptions& fixed = options.fixed;
   const KernelSource* written = workload.kernel_source();
   // For a .pto file this only refuses the knobs.
-  const Build standard = written == nullptr || !fixed.settings.empty()
-                             ? workload.build({fixed.compile, fixed.settings, {}, {}, false, fixed.blocks})
-                             : Build{};
+  const Build standard =
+      written == nullptr || !fixed.settings.empty()
+          ? compilations[0]->build({fixed.compile, fixed.settings, {}, {}, false, fixed.blocks})
+          : Build{};
   const std::string common =
       fmt::format("{} {} {}", fingerprint_of(request), request.check, hash_of(to_toml(workload.chip())));
   std::vector<std::string> fingerprints;
@@ -70,9 +72,9 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
   for (Workload* each : all) {
     const int number = static_cast<int>(fingerprints.size());
     const KernelSource* source = each->kernel_source();
+    if (number > 0) compilations.push_back(each->compilation(each->complete(request, std::nullopt)));
     if (source == nullptr) {
-      if (number > 0) each->complete(request, std::nullopt);
-      const Build own = number > 0 ? each->build({}) : standard;
+      const Build own = number > 0 ? compilations[number]->build({}) : standard;
       fingerprints.push_back(common + fingerprint_of(own));
       if (number > 0)
         candidates.push_back({.file = each->path(), .build = {.settings = own.settings}, .rival = number});
@@ -89,15 +91,16 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
                             .rival = number});
   }
 
-  const auto prepare = [all, request](const Candidate& candidate) {
-    Workload& owner = *all.at(candidate.rival);
-    return Runnable{owner.build(candidate.build), owner.chip(), request};
+  const auto prepare = [all, compilations, request](const Candidate& candidate) {
+    return Runnable{compilations.at(candidate.rival)->build(candidate.build), all[candidate.rival]->chip(),
+                    request};
   };
   CandidateRunner runner(
       {prepare, [&](const Candidate& candidate) { return fingerprints[candidate.rival]; }, fingerprints[0]},
       device, options);
   GraphSearch search;
-  if (written == nullptr) search = search_graph(workload, standard, runner, options, request.check);
+  if (written == nullptr)
+    search = search_graph(*compilations[0], workload.path(), standard, runner, options, request.check);
   std::vector<Attempt>& attempts = search.attempts;
   runner.expect(static_cast<int>(candidates.size()));
   for (Attempt& attempt : runner.run(candidates, true, candidates.size()))

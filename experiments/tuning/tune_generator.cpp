@@ -58,7 +58,8 @@ struct GeneratedKernels {
     if (!std::ranges::equal(first->parameters(), workload->parameters(), {}, &GraphParameter::type,
                             &GraphParameter::type))
       fail("its arguments differ in number or type from those of {}", first->path());
-    return {workload->build({.compile = candidate.build.compile, .blocks = candidate.build.blocks}),
+    return {workload->compilation()->build(
+                {.compile = candidate.build.compile, .blocks = candidate.build.blocks}),
             first->chip(), request};
   }
 };
@@ -79,7 +80,7 @@ Candidate generate(const KernelGenerator& generator, const KnobSettings& setting
       compile.buffers = kAutoBuffers;
     candidate.choices = resolve_choices(source->kernel, compile);
     // Arguments can be made up only for a kernel that fits.
-    if (!kernels.first) make_workload(*source)->build({.compile = compile});
+    if (!kernels.first) make_workload(*source)->compilation()->build({.compile = compile});
   } catch (const InputError& error) {
     candidate.rejected_because = error.location.line > 0
                                      ? fmt::format("line {}: {}", error.location.line, error.what())

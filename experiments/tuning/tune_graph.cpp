@@ -21,8 +21,9 @@ void list_value(Knob& knob, const std::string& value) {
 
 class GraphTuner {
  public:
-  GraphTuner(Workload& graph, const Build& standard, CandidateRunner& runner, const TuneOptions& options)
-      : graph_(graph), runner_(runner), options_(options), kernels_(graph.knobs()) {
+  GraphTuner(Compilation& graph, std::string path, const Build& standard, CandidateRunner& runner,
+             const TuneOptions& options)
+      : graph_(graph), path_(std::move(path)), runner_(runner), options_(options), kernels_(graph.knobs()) {
     BuildOptions plain{options.fixed.compile, options.fixed.settings, {}, {}, false, options.fixed.blocks};
     add_start("default", standard);
     BuildOptions greedy = plain;
@@ -47,7 +48,7 @@ class GraphTuner {
 
  private:
   void add_start(const std::string& label, const Build& build) {
-    starts_.push_back({.file = graph_.path(),
+    starts_.push_back({.file = path_,
                        .choices = build.graph.tasks.at(0).compiled.choices,
                        .build = {.compile = options_.fixed.compile, .settings = build.settings},
                        .label = label});
@@ -199,7 +200,8 @@ class GraphTuner {
     }
   }
 
-  Workload& graph_;
+  Compilation& graph_;
+  std::string path_;
   CandidateRunner& runner_;
   const TuneOptions& options_;
   const std::vector<KernelKnobs> kernels_;
@@ -211,9 +213,9 @@ class GraphTuner {
 
 }  // namespace
 
-GraphSearch search_graph(Workload& graph, const Build& standard, CandidateRunner& runner,
-                         const TuneOptions& options, bool check) {
-  return GraphTuner(graph, standard, runner, options).search(check);
+GraphSearch search_graph(Compilation& graph, const std::string& path, const Build& standard,
+                         CandidateRunner& runner, const TuneOptions& options, bool check) {
+  return GraphTuner(graph, path, standard, runner, options).search(check);
 }
 
 }  // namespace ptolab

@@ -11,7 +11,7 @@ struct GraphSearch {
 
 /// Searches each fused kernel's knobs alone, then times the best together and varies the choices. `standard`
 /// is the build with nothing but `options.fixed`, less its table.
-GraphSearch search_graph(Workload& graph, const Build& standard, CandidateRunner& runner,
-                         const TuneOptions& options, bool check);
+GraphSearch search_graph(Compilation& graph, const std::string& path, const Build& standard,
+                         CandidateRunner& runner, const TuneOptions& options, bool check);
 
 }  // namespace ptolab

@@ -57,7 +57,9 @@ struct Case::Ready {
     ready.request.arguments = bind_arguments(
         workload->parameters(), kernel != nullptr ? "@" + kernel->kernel.name : row.kernel, specs, {});
     ready.request.arguments = workload->complete(ready.request, std::nullopt);
-    ready.graph = workload->build({.compile = options_for(row.choices), .blocks = row.blocks}).graph;
+    ready.graph = workload->compilation(ready.request.arguments)
+                      ->build({.compile = options_for(row.choices), .blocks = row.blocks})
+                      .graph;
     return ready;
   }
 

@@ -60,18 +60,6 @@ void bind_dimensions(const std::vector<GraphParameter>& parameters, Arguments& a
   }
 }
 
-DimensionValues assumed_dimensions(const graphs::Contract& contract, int bits) {
-  ptrdiff_t degree = 1;
-  for (const GraphParameter& parameter : contract.signature)
-    if (const std::optional<Extents>& shape = parameter.shape)
-      degree = std::max(degree, std::count_if(shape->begin(), shape->end(),
-                                              [](const Extent& length) { return !length.constant(); }));
-  DimensionValues values;
-  for (const GraphParameter& parameter : contract.signature)
-    if (parameter.role == ParameterRole::Dimension) values[parameter.name] = int64_t{1} << bits / degree;
-  return values;
-}
-
 Arguments complete_inputs(const graphs::Contract& contract, Arguments arguments,
                           std::optional<uint64_t> seed) {
   const std::vector<GraphParameter>& parameters = contract.signature;
@@ -79,7 +67,7 @@ Arguments complete_inputs(const graphs::Contract& contract, Arguments arguments,
   bind_dimensions(parameters, arguments);
   if (seed)
     for (Argument& argument : arguments) argument.seeded = !argument.given;
-  const DimensionValues assumed = assumed_dimensions(contract, kAssumedBits);
+  const DimensionValues assumed = graphs::assumed_dimensions(contract, kAssumedBits);
   for (size_t i = 0; i < parameters.size(); ++i)
     if (parameters[i].role == ParameterRole::Dimension && !arguments[i].given)
       arguments[i].scalar = assumed.at(parameters[i].name);

@@ -6,9 +6,6 @@
 
 namespace ptolab {
 
-/// For each symbol a length at which the inputs have about 2^`bits` elements.
-DimensionValues assumed_dimensions(const graphs::Contract& contract, int bits);
-
 /// Gives the dimensions the values that the tensors have. Throws InputError if those disagree.
 void bind_dimensions(const std::vector<GraphParameter>& parameters, Arguments& arguments);
 

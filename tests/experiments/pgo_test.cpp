@@ -198,7 +198,8 @@ TEST(StaleOutputs, ShowThroughSumsProductsMaximaAndMinima) {
         const std::unique_ptr<Workload> kernel = make_workload(parse_kernel("k.pto", half_stale(op, type)));
         const RunRequest request{.arguments = {{.fill = fill, .seeded = true}, {.seeded = true}},
                                  .outputs = {1}};
-        EXPECT_EQ(evaluate_with_stale_bytes(kernel->build({}).graph, kernel->chip(), request).stale.at(0),
+        EXPECT_EQ(evaluate_with_stale_bytes(kernel->compilation()->build({}).graph, kernel->chip(), request)
+                      .stale.at(0),
                   std::string(32, 0) + std::string(32, 1))
             << op << ' ' << type;
       }

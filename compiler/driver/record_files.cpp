@@ -1,4 +1,4 @@
-#include "hw/workload/record_files.h"
+#include "compiler/driver/record_files.h"
 
 #include <filesystem>
 
@@ -66,32 +66,23 @@ int64_t number_of(const std::string& name, const std::string& text) {
   return *value;
 }
 
-struct Request {
-  BuildOptions build;
-  DimensionValues dimensions;
-  DimensionValues hints;
-};
+int small_number_of(const std::string& name, const std::string& text) {
+  return static_cast<int>(std::min<int64_t>(number_of(name, text), INT32_MAX));
+}
 
-Request request_in(const RecordFile& file) {
-  Request request;
-  CompileOptions& compile = request.build.compile;
-  const auto small = [](const std::string& name, const std::string& text) {
-    return static_cast<int>(std::min<int64_t>(number_of(name, text), INT32_MAX));
-  };
-  for (const StageRecord& record : file.stages) {
-    for (const auto& [name, value] : record.options) {
-      if (name.starts_with("dim.")) request.dimensions[name.substr(4)] = number_of(name, value);
-      if (name.starts_with("for.")) request.hints[name.substr(4)] = number_of(name, value);
-      if (name.starts_with('k')) request.build.settings[name] = value;
-      if (name == "tuning_table") request.build.table_hash = value;
-      if (name == "sync") compile.sync = kSyncModeNames.find(value);
-      if (name == "memory") compile.memory = kMemoryModeNames.find(value);
-      if (name == "buffers") compile.buffers = value == "auto" ? kAutoBuffers : small(name, value);
-      if (name == "event_ids") compile.event_ids = small(name, value);
-      if (name == "disregards_tassign") compile.automatic = true;
-    }
-  }
-  return request;
+/// Asks again for what an option of a record says.
+void take_option(const std::string& name, const std::string& value, WorkloadOptions& loading,
+                 BuildOptions& building) {
+  CompileOptions& compile = building.compile;
+  if (name.starts_with("dim.")) loading.dimensions.emplace(name.substr(4), number_of(name, value));
+  if (name.starts_with("for.")) loading.expected[name.substr(4)] = number_of(name, value);
+  if (name.starts_with('k')) building.settings[name] = value;
+  if (name == "tuning_table") building.table_hash = value;
+  if (name == "sync") compile.sync = kSyncModeNames.find(value);
+  if (name == "memory") compile.memory = kMemoryModeNames.find(value);
+  if (name == "buffers") compile.buffers = value == "auto" ? kAutoBuffers : small_number_of(name, value);
+  if (name == "event_ids") compile.event_ids = small_number_of(name, value);
+  if (name == "disregards_tassign") compile.automatic = true;
 }
 
 }  // namespace
@@ -102,59 +93,59 @@ RecordedOptions chip_options(const Chip& chip) {
   return {{"chip", chip.name}, {"chip_profile", hash_of(text)}};
 }
 
-void write_record_file(const std::string& path, const Workload& workload, const WorkloadOptions& options,
-                       const Build& build, const std::string& emit) {
+void write_record_file(const std::string& path, const std::string& source, const Chip& chip,
+                       const SourceOptions& options, const Build& build, const std::string& emit) {
   const auto from_record = [&](const std::string& other) {
     std::error_code error;
     const fs::path relative = fs::proximate(other, folder_of(path), error);
     return error ? fs::absolute(other).string()
                  : (relative.has_parent_path() ? relative : "." / relative).string();
   };
-  const std::string& chip = options.source.chip;
-  write_file(path, encode_records({build.records, from_record(workload.path()), options.source.entry,
-                                   is_chip_file(chip) ? from_record(chip) : chip,
-                                   options.source.chip_overrides, parameters_in(workload.chip()), emit}));
+  write_file(path, encode_records({build.records, from_record(source), options.entry,
+                                   is_chip_file(options.chip) ? from_record(options.chip) : options.chip,
+                                   options.chip_overrides, parameters_in(chip), emit}));
 }
 
-Reproduction reproduce(const std::string& path, const std::string& source, WorkloadOptions options,
-                       std::optional<Stage> dump) {
-  const std::string text = read_text_file(path);
-  RecordFile recorded;
+RecordedCompile::RecordedCompile(std::string path, WorkloadOptions options)
+    : path_(std::move(path)), options_(std::move(options)) {
+  const std::string text = read_text_file(path_);
   try {
-    recorded = decode_records(text);
+    file_ = decode_records(text);
   } catch (InputError& error) {
-    error.attach(path, "");
+    error.attach(path_, "");
     throw;
   }
-  const auto located = [&](const std::string& other) { return (folder_of(path) / other).string(); };
-  Request request = request_in(recorded);
-  request.build.dump = dump;
-  options.dimensions.merge(request.dimensions);
-  options.expected = request.hints;
-  SourceOptions& chosen = options.source;
-  if (chosen.entry.empty()) chosen.entry = recorded.entry;
-  if (chosen.chip.empty()) chosen.chip = is_chip_file(recorded.chip) ? located(recorded.chip) : recorded.chip;
-  chosen.chip_overrides.insert(chosen.chip_overrides.begin(), recorded.chip_overrides.begin(),
-                               recorded.chip_overrides.end());
+  for (const StageRecord& record : file_.stages)
+    for (const auto& [name, value] : record.options) take_option(name, value, options_, build_);
+  SourceOptions& chosen = options_.source;
+  if (chosen.entry.empty()) chosen.entry = file_.entry;
+  if (chosen.chip.empty())
+    chosen.chip = is_chip_file(file_.chip) ? (folder_of(path_) / file_.chip).string() : file_.chip;
+  chosen.chip_overrides.insert(chosen.chip_overrides.begin(), file_.chip_overrides.begin(),
+                               file_.chip_overrides.end());
+}
 
-  Reproduction result{
-      load_workload(source.empty() ? located(recorded.source) : source, options), {}, recorded.emit};
-  Workload& workload = *result.workload;
-  const auto require_same = [&](const std::vector<StageRecord>& stages) {
+std::string RecordedCompile::source() const { return folder_of(path_) / file_.source; }
+
+Build RecordedCompile::rebuild(Compilation& compilation, const Chip& chip, std::optional<Stage> dump) const {
+  const auto require_same = [&](const Build& build) {
     const std::string difference =
-        first_difference(recorded, {.stages = stages, .chip_parameters = parameters_in(workload.chip())});
-    if (!difference.empty()) fail("{} cannot be reproduced: {}", path, difference);
+        first_difference(file_, {.stages = build.records, .chip_parameters = parameters_in(chip)});
+    if (!difference.empty()) fail("{} cannot be reproduced: {}", path_, difference);
   };
+  BuildOptions options = build_;
+  options.dump = dump;
+  Build build;
   try {
-    result.build = workload.build(request.build);
+    build = compilation.build(options);
   } catch (const InputError&) {
     // If the recorded knobs do not suit, the cause lies in an earlier stage, which the default ones will
     // show.
-    require_same(workload.build({}).records);
+    require_same(compilation.build({}));
     throw;
   }
-  require_same(result.build.records);
-  return result;
+  require_same(build);
+  return build;
 }
 
 }  // namespace ptolab

@@ -4,9 +4,6 @@
 
 namespace ptolab {
 
-/// Whether the name ends in .onnx or .onnxtxt, in any letter case.
-bool is_graph_file(const std::string& path);
-
 /// Reads the graph at once. Whether it compiles may depend on its arguments, so later calls tell.
 std::unique_ptr<Workload> load_graph_workload(const std::string& path, const WorkloadOptions& options);
 

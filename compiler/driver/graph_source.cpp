@@ -1,0 +1,82 @@
+#include "compiler/driver/graph_source.h"
+
+#include "compiler/driver/record_files.h"
+#include "models/chip/chip_file.h"
+#include "support/files.h"
+
+namespace ptolab {
+namespace {
+
+graphs::OnnxFile read_onnx_file(const std::string& path, const Limits& limits) {
+  const bool is_text = is_graph_text(path);
+  return {is_text ? read_text_file(path, limits.text_bytes, "--max-text-bytes")
+                  : read_file(path, limits.tensor_bytes, "--max-tensor-bytes"),
+          is_text, path};
+}
+
+}  // namespace
+
+std::optional<DimensionValues> LoweredGraph::values_for(const DimensionValues& sizes) const {
+  DimensionValues values;
+  for (const auto& [symbol, size] : sizes) {
+    const Extent& length = lengths.at(symbol);
+    if (const std::optional<std::string> kept = length.as_symbol()) values.emplace(*kept, size);
+    if (length.evaluate(values) != size) return std::nullopt;
+  }
+  return values;
+}
+
+GraphSource::GraphSource(const std::string& path, const WorkloadOptions& options)
+    : path_(path),
+      options_(options),
+      chip_(load_chip(options.source.chip.empty() ? default_chip_name(Arch::A2A3) : options.source.chip,
+                      options.source.chip_overrides)),
+      cache_(chip_, chip_options(chip_).at("chip_profile"), options.cache_folder, options.work_factor,
+             options.warn) {
+  const graphs::OnnxFile file = read_onnx_file(path, options.source.limits);
+  if (file.is_text) text_ = file.bytes;
+  try {
+    semantic_ = graphs::run_semantic_stage(file, options.source.limits, options.work_factor);
+    declared_ = graphs::declared_parameters(semantic_.contract.model, options.dimensions);
+  } catch (InputError& error) {
+    error.attach(path_, text_);
+    throw;
+  }
+  open_ = lower_open({});
+}
+
+std::shared_ptr<const LoweredGraph> GraphSource::lowered(const DimensionValues& sizes,
+                                                         const graphs::Replacements& tensors) const {
+  const std::shared_ptr<const LoweredGraph> open = tensors.empty() ? open_ : lower_open(tensors);
+  return open && open->values_for(sizes) ? open : lower(sizes, tensors);
+}
+
+std::shared_ptr<const LoweredGraph> GraphSource::lower_open(const graphs::Replacements& tensors) const try {
+  return lower({}, tensors);
+} catch (const InputError&) {
+  // Whatever the cause is, sizes may yet lift it.
+  return nullptr;
+}
+
+std::shared_ptr<const LoweredGraph> GraphSource::lower(const DimensionValues& sizes,
+                                                       const graphs::Replacements& tensors) const try {
+  DimensionValues fixed = sizes;
+  fixed.insert(options_.dimensions.begin(), options_.dimensions.end());
+  LoweredGraph graph{graphs::run_front_stages(semantic_, fixed, tensors, options_.work_factor), declared_};
+  for (size_t i = 0; i < declared_.size(); ++i) {
+    const std::string& name = declared_[i].name;
+    const ParameterRole role = declared_[i].role;
+    if (role == ParameterRole::Output) graph.parameters[i] = graph.contract.signature[i];
+    if (role == ParameterRole::Constant && tensors.contains(name))
+      graph.parameters[i] = graphs::constant_parameter(name, tensors.at(name));
+    if (role == ParameterRole::Dimension)
+      graph.lengths[name] =
+          sizes.contains(name) ? sizes.at(name) : graph.contract.tied.resolved(Extent::symbol(name));
+  }
+  return std::make_shared<LoweredGraph>(std::move(graph));
+} catch (InputError& error) {
+  error.attach(path_, text_);
+  throw;
+}
+
+}  // namespace ptolab

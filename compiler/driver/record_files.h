@@ -1,0 +1,37 @@
+// Between a request to compile and its stage records.
+#pragma once
+
+#include "compiler/driver/compilation.h"
+
+namespace ptolab {
+
+/// The chip's name and a hash of its parameters, for the records of the stages that consult it.
+RecordedOptions chip_options(const Chip& chip);
+
+/// What `compile --record` stores at `path`. `emit` is the name of what was emitted.
+void write_record_file(const std::string& path, const std::string& source, const Chip& chip,
+                       const SourceOptions& options, const Build& build, const std::string& emit);
+
+/// The compile that a record file asks for.
+class RecordedCompile {
+ public:
+  /// A chip in `options` takes the place of the recorded one. Of the other options only those count that no
+  /// record holds.
+  RecordedCompile(std::string path, WorkloadOptions options);
+
+  /// What to load, and how.
+  std::string source() const;
+  const WorkloadOptions& options() const { return options_; }
+  const std::string& emit() const { return file_.emit; }
+
+  /// Throws InputError, naming what differs, unless every stage seals the same record again.
+  Build rebuild(Compilation& compilation, const Chip& chip, std::optional<Stage> dump = {}) const;
+
+ private:
+  std::string path_;
+  RecordFile file_;
+  WorkloadOptions options_;
+  BuildOptions build_;
+};
+
+}  // namespace ptolab
