@@ -35,7 +35,8 @@ std::string text_of(const toml::node& node, std::string_view key) {
 class ChipReader {
  public:
   ChipReader() {
-    chip_.effects.fill(true);
+    for (const Parameter& parameter : parameters_)
+      if (parameter.if_absent) parameter.set(*parameter.if_absent);
     chip_.queue_depth[Pipe::S] = 1;
   }
 
@@ -83,13 +84,16 @@ class ChipReader {
     assign(key, value, {Basis::Assumed, "set on the command line"});
   }
 
+  bool lacks(const Parameter& parameter) const {
+    return !parameter.if_absent && !chip_.provenance.contains(parameter.key);
+  }
+
   /// A file need not have the tables of the runtime: they come from the shipped chip of its architecture.
   void default_runtime_tables() {
     std::optional<ChipReader> shipped;
     for (const Parameter& parameter : parameters_) {
       const std::string& key = parameter.key;
-      if (chip_.provenance.contains(key) || !(key.starts_with("aicpu.") || key.starts_with("profiler.")))
-        continue;
+      if (!lacks(parameter) || !(key.starts_with("aicpu.") || key.starts_with("profiler."))) continue;
       if (!shipped) shipped.emplace().read(chip_.arch == Arch::A5 ? "950pr" : "910b1", {}, 0);
       assign(key, find_parameter(shipped->parameters_, key).get(), shipped->chip_.provenance.at(key));
     }
@@ -99,8 +103,7 @@ class ChipReader {
     std::vector<std::string_view> missing;
     if (!has_arch_) missing.emplace_back("arch");
     for (const Parameter& parameter : parameters_)
-      if (!chip_.provenance.contains(parameter.key) && !parameter.key.starts_with("effects."))
-        missing.emplace_back(parameter.key);
+      if (lacks(parameter)) missing.emplace_back(parameter.key);
     if (missing.empty()) return;
     const size_t count = missing.size();
     missing.resize(std::min<size_t>(count, 8));

@@ -22,21 +22,22 @@ class Table {
   std::vector<Parameter> rows;
 
   void section(std::string_view name) { prefix_ = fmt::format("{}.", name); }
-  void add(std::string_view name, auto& field, double least, double most, std::string_view meaning) {
-    rows.push_back({prefix_ + std::string(name), &field, least, most, meaning});
+  Parameter& add(std::string_view name, auto& field, double least, double most, std::string_view meaning) {
+    return rows.emplace_back(Parameter{prefix_ + std::string(name), &field, least, most, meaning});
   }
-  void cycles(std::string_view name, double& field, std::string_view meaning) {
-    add(name, field, 0, kMostCycles, meaning);
+  Parameter& cycles(std::string_view name, double& field, std::string_view meaning) {
+    return add(name, field, 0, kMostCycles, meaning);
   }
-  void time(std::string_view name, double& field, std::string_view meaning) {
-    add(name, field, 0, kMostMicroseconds, meaning);
+  Parameter& time(std::string_view name, double& field, std::string_view meaning) {
+    return add(name, field, 0, kMostMicroseconds, meaning);
   }
-  void rate(std::string_view name, double& field, std::string_view meaning) {
-    add(name, field, kLeastRate, kMostRate, meaning);
+  Parameter& rate(std::string_view name, double& field, std::string_view meaning) {
+    return add(name, field, kLeastRate, kMostRate, meaning);
   }
-  void power_of_two(std::string_view name, int64_t& field, double most, std::string_view meaning) {
-    add(name, field, 1, most, meaning);
-    rows.back().power_of_two = true;
+  Parameter& power_of_two(std::string_view name, int64_t& field, double most, std::string_view meaning) {
+    Parameter& row = add(name, field, 1, most, meaning);
+    row.power_of_two = true;
+    return row;
   }
 
  private:
@@ -183,8 +184,8 @@ void add_aicpu(Table& table, AicpuParameters& aicpu) {
   table.section("aicpu");
   table.add("scheduler_threads", aicpu.scheduler_threads, 1, 64, "Beside the orchestrator's thread.");
   table.add("counter_mhz", aicpu.counter_mhz, 1, 1e5, "The system counter, which stamps records.");
-  table.power_of_two("ring_tasks", aicpu.ring_tasks, kMostBytes, "Slots of a task ring; one stays free.");
-  table.rows.back().least = 2;
+  table.power_of_two("ring_tasks", aicpu.ring_tasks, kMostBytes, "Slots of a task ring; one stays free.")
+      .least = 2;
   table.add("ring_heap_bytes", aicpu.ring_heap_bytes, 1, 0x1p50, "A ring's heap for outputs.");
   table.add("ring_dependences", aicpu.ring_dependences, 1, kMostBytes, "A ring's pool of links.");
   table.time("orchestrate_us", aicpu.orchestrate_us, "The graph-building function, between two submits.");
@@ -261,7 +262,7 @@ std::vector<Parameter> parameters_of(Chip& chip) {
   table.section("effects");
   for (size_t i = 0; i < kEffectNames.size(); ++i) {
     const auto effect = static_cast<Effect>(i);
-    table.add(kEffectNames[effect], chip.effects[effect], 0, 1, "");
+    table.add(kEffectNames[effect], chip.effects[effect], 0, 1, "").if_absent = 1;
   }
   return std::move(table.rows);
 }

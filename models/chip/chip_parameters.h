@@ -1,6 +1,7 @@
 // The table of a chip's parameters, which the reader, the writer, overrides and calibration all go by.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -18,6 +19,9 @@ struct Parameter {
   double most = 0;
   std::string_view meaning;
   bool power_of_two = false;
+  /// What a file without it gets. A parameter that is added states here the value at which it changes no
+  /// time, so that stored chips, libraries and records keep their results.
+  std::optional<double> if_absent;
 
   bool is_switch() const { return std::holds_alternative<bool*>(field); }
   bool is_real() const { return std::holds_alternative<double*>(field); }

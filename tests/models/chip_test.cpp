@@ -83,6 +83,32 @@ TEST_F(ChipFile, WhatIsWrittenReadsBack) {
   for (size_t i = 0; i < written.size(); ++i) EXPECT_EQ(read[i].get(), written[i].get()) << written[i].key;
 }
 
+TEST_F(ChipFile, AParameterThatIsLeftOutGetsTheValueOfItsRow) {
+  const std::string complete = to_toml(load_chip("910b2", {"effects.l2=false"}));
+  EXPECT_FALSE(load_chip(write("all.toml", complete)).effects[Effect::L2]);
+  // The effects are the last table.
+  Chip chip = load_chip(write("older.toml", complete.substr(0, complete.find("[effects]"))));
+  EXPECT_TRUE(chip.effects[Effect::L2]);
+  for (const Parameter& parameter : parameters_of(chip))
+    EXPECT_EQ(parameter.get(), parameter.if_absent.value_or(parameter.get())) << parameter.key;
+
+  std::string lacking = complete;
+  lacking.insert(lacking.find("hbm_latency"), "# ");
+  EXPECT_THAT(error_of(write("lacking.toml", lacking)), HasSubstr("lacks 1 parameters (memory.hbm_latency)"));
+}
+
+TEST_F(ChipFile, EveryParameterSinceTheFirstReleaseStatesWhatAFileWithoutItGets) {
+  // The mark tells the file's own values from those that a shipped chip lends to [aicpu] and [profiler].
+  std::string released = read_text_file(PTOLAB_SOURCE_DIR "/tests/released/v1/chip.toml");
+  constexpr std::string_view kSource = "source = \"", kMark = "released ";
+  for (size_t at = 0; (at = released.find(kSource, at)) != std::string::npos;)
+    released.insert(at += kSource.size(), kMark);
+  Chip chip = load_chip(write("released.toml", released));
+  for (const Parameter& parameter : parameters_of(chip))
+    EXPECT_TRUE(parameter.if_absent || chip.provenance[parameter.key].source.starts_with(kMark))
+        << parameter.key;
+}
+
 TEST_F(ChipFile, ErrorsNameThePlaceAndTheValidChoices) {
   EXPECT_THAT(error_of("910x"), HasSubstr("910b1, 910b2"));
   EXPECT_THAT(error_in("[memory]\nhbm = 1"), AllOf(HasSubstr("bad.toml:4:"), HasSubstr("memory.hbm_gb_s")));
