@@ -10,25 +10,7 @@ set_target_properties(ptolab_commands PROPERTIES POSITION_INDEPENDENT_CODE ON)
 # Options and printing take no time to speak of, and -O1 compiles a quarter faster.
 target_compile_options(ptolab_commands PUBLIC $<$<CONFIG:Release>:-O1>)
 
-# `ptolab --version` names the sources by their hash, which only this small generated file holds.
-set(patterns ${PROJECT_SOURCE_DIR}/chips/*.toml)
-foreach(folder support models compiler sim hw experiments cli)
-  foreach(pattern *.cpp *.h *.in *.pto CMakeLists.txt)
-    list(APPEND patterns ${PROJECT_SOURCE_DIR}/${folder}/${pattern})
-  endforeach()
-endforeach()
-file(GLOB_RECURSE hashed CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
-list(FILTER hashed EXCLUDE REGEX "(^|/)\\.")
-list(APPEND hashed CMakeLists.txt)
-file(CONFIGURE OUTPUT hashed_sources.txt CONTENT "${hashed}")
-list(TRANSFORM hashed PREPEND ${PROJECT_SOURCE_DIR}/)
-add_custom_command(
-  OUTPUT source_hash.cpp
-  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/source_hash.cmake
-  DEPENDS ${hashed} ${CMAKE_CURRENT_BINARY_DIR}/hashed_sources.txt source_hash.cmake
-  VERBATIM)
-
-add_executable(ptolab main.cpp source_hash.cpp)
+add_executable(ptolab main.cpp)
 add_dependencies(ptolab ptolab_runtime)
 target_link_libraries(ptolab PRIVATE ptolab_commands CLI11::CLI11)
 

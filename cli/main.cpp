@@ -3,12 +3,10 @@
 #include <cstring>
 
 #include "cli/command.h"
+#include "support/build_stamp.h"
 #include "support/error.h"
 
 namespace ptolab {
-
-extern const char* const kSourceHash;
-
 namespace {
 
 void add_option(CLI::App& app, const Option& option) {
@@ -32,7 +30,7 @@ void add_option(CLI::App& app, const Option& option) {
 
 int run(int argc, char** argv) {
   CLI::App app("Compile, check and time Ascend NPU tile kernels without an NPU.", "ptolab");
-  app.set_version_flag("--version", fmt::format("ptolab {}\nsources {}", PTOLAB_VERSION, kSourceHash));
+  app.set_version_flag("--version", fmt::format("ptolab {}\nsources {}", PTOLAB_VERSION, kBuildStamp));
   app.footer(
       "Exit status: 0 done; 1 a faulty kernel or a missed threshold; 2 bad input; 3 something is missing.");
   app.require_subcommand(0, 1);

@@ -5,6 +5,7 @@
 #include "compiler/passes/compile.h"
 #include "compiler/text/parser.h"
 #include "compiler/text/printer.h"
+#include "support/build_stamp.h"
 #include "support/files.h"
 #include "support/hash.h"
 
@@ -15,12 +16,8 @@ namespace {
 /// again.
 constexpr size_t kMostBytes = size_t{32} << 20;
 
-/// The version is part of each key too, so entries of another one are never opened. It rises when the passes
-/// come to give another result for the same text.
-constexpr std::string_view kFormat = "ptolab stage cache 2";
-
 std::string heading_of(std::string_view printed) {
-  return fmt::format("// {} {}\n", kFormat, hash_of(printed));
+  return fmt::format("// ptolab stage cache {}\n", hash_of(printed));
 }
 
 }  // namespace
@@ -51,12 +48,9 @@ void TargetCache::store(const std::string& path, const std::string& printed) {
 const TargetCache::Entry& TargetCache::compiled(Kernel kernel, std::string_view text,
                                                 const CompileOptions& options) {
   const Choices choices = resolve_choices(kernel, options);
-  const RecordedOptions effective{
-      {"format", std::string(kFormat)},
-      {"choices", to_string(choices)},
-      {"event_ids", std::to_string(options.event_ids.value_or(chip_.usable_event_ids))},
-      {"chip_profile", chip_profile_}};
-  const std::string key = seal(Stage::Target, target_passes(), effective, hash_of(text), {}).hash;
+  const std::string key =
+      hash_of(fmt::format("{} {} {} {}\n{}", kBuildStamp, chip_profile_, to_string(choices),
+                          options.event_ids.value_or(chip_.usable_event_ids), text));
   if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
 
   const std::string path = fmt::format("{}/{}.pto", folder_, key);

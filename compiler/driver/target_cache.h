@@ -1,10 +1,9 @@
-// Keeps what the target stage made of each task, by a hash of all that went into it.
+// Keeps what the target stage made of each task, by a hash of all that went into it, this build included.
 #pragma once
 
 #include <functional>
 
 #include "compiler/passes/task_graph.h"
-#include "compiler/stages/record.h"
 
 namespace ptolab {
 

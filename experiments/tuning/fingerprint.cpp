@@ -1,32 +1,18 @@
 #include "experiments/tuning/fingerprint.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "hw/toolchain/build_cache.h"
 #include "models/registry.h"
+#include "support/build_stamp.h"
 #include "support/hash.h"
 
 namespace ptolab {
-namespace {
-
-/// The program, or the Python module, that holds this code.
-std::string own_stamp() {
-  Dl_info object{};
-  dladdr(reinterpret_cast<void*>(&own_stamp), &object);
-  const std::string_view name = object.dli_fname != nullptr ? object.dli_fname : "";
-  // A program's name here is only what it was called by.
-  return stamp_of(name.ends_with(".so") ? std::string(name) : "/proc/self/exe");
-}
-
-}  // namespace
 
 std::string model_fingerprint(const std::string& model) {
-  static const std::string kProgram = own_stamp();
   const bool built_in =
       std::ranges::any_of(built_in_models(), [&](const BuiltInModel& known) { return known.name == model; });
-  return hash_of(kProgram + (built_in ? model : stamp_of(model)));
+  return hash_of(kBuildStamp + (built_in ? model : stamp_of(model)));
 }
 
 std::string fingerprint_of(const RunRequest& request) {

@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import subprocess
 
 import graphs
 import numpy as np
 import onnx
 import pytest
+from conftest import PROGRAM
 from graphs import BF16, HEADER, Graph, assert_close, example, results
 
 F32 = np.float32
@@ -306,6 +308,19 @@ def test_the_cache_repeats_only_what_changed(ptolab):
     for entry in (ptolab.folder / "cache").iterdir():
         entry.write_text(entry.read_text().replace("pto.texp ", "pto.tlog "))
     assert compiled() == first | {"tasks_compiled": 1}
+
+
+def test_a_rebuilt_program_misses_the_old_cache(ptolab):
+    def tasks_compiled(program):
+        (ptolab.folder / "copy").write_bytes(program)
+        (ptolab.folder / "copy").chmod(0o755)
+        words = ["./copy", "compile", example("attention"), "--cache=cache", "--json"]
+        return json.loads(subprocess.check_output(words, cwd=ptolab.folder))["tasks_compiled"]
+
+    program, stamp = PROGRAM.read_bytes(), ptolab("--version").stdout.split()[-1].encode()
+    assert program.count(stamp) == 1
+    rebuilt = program.replace(stamp, b"0" * len(stamp))
+    assert [tasks_compiled(each) for each in (program, program, rebuilt, rebuilt)] == [3, 0, 3, 0]
 
 
 def test_a_cache_is_made_with_its_parents_and_may_be_unwritable(ptolab):

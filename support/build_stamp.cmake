@@ -1,4 +1,4 @@
-# Writes source_hash.cpp, from the files under ROOT that hashed_sources.txt lists.
+# Writes build_stamp.cpp, from the files under ROOT that hashed_sources.txt lists.
 file(READ hashed_sources.txt names)
 string(STRIP "${names}" names)
 foreach(name IN LISTS names)
@@ -7,4 +7,4 @@ foreach(name IN LISTS names)
 endforeach()
 string(SHA256 hash "${all}")
 string(SUBSTRING ${hash} 0 16 hash)
-file(WRITE source_hash.cpp "namespace ptolab {\nextern const char* const kSourceHash = \"${hash}\";\n}\n")
+file(WRITE build_stamp.cpp "namespace ptolab {\nextern const char* const kBuildStamp = \"${hash}\";\n}\n")
