@@ -31,7 +31,7 @@ GraphSource::GraphSource(const std::string& path, const WorkloadOptions& options
       options_(options),
       chip_(load_chip(options.source.chip.empty() ? default_chip_name(Arch::A2A3) : options.source.chip,
                       options.source.chip_overrides)),
-      cache_(chip_, chip_options(chip_).at("chip_profile"), options.cache_folder, options.work_factor,
+      cache_(chip_, chip_options(chip_).at(kChipProfile), options.cache_folder, options.work_factor,
              options.warn) {
   const graphs::OnnxFile file = read_onnx_file(path, options.source.limits);
   if (file.is_text) text_ = file.bytes;

@@ -5,7 +5,6 @@
 #include "compiler/text/literal.h"
 #include "models/chip/chip_parameters.h"
 #include "support/files.h"
-#include "support/hash.h"
 
 namespace ptolab {
 namespace {
@@ -88,9 +87,7 @@ void take_option(const std::string& name, const std::string& value, WorkloadOpti
 }  // namespace
 
 RecordedOptions chip_options(const Chip& chip) {
-  std::string text;
-  for (const auto& [key, value] : parameters_in(chip)) text += fmt::format("{}={}\n", key, value);
-  return {{"chip", chip.name}, {"chip_profile", hash_of(text)}};
+  return {{"chip", chip.name}, {kChipProfile, profile_of(parameters_in(chip))}};
 }
 
 void write_record_file(const std::string& path, const std::string& source, const Chip& chip,
@@ -119,6 +116,7 @@ RecordedCompile::RecordedCompile(std::string path, WorkloadOptions options)
     for (const auto& [name, value] : record.options) take_option(name, value, options_, build_);
   SourceOptions& chosen = options_.source;
   if (chosen.entry.empty()) chosen.entry = file_.entry;
+  restores_chip_ = chosen.chip.empty() && !is_chip_file(file_.chip);
   if (chosen.chip.empty())
     chosen.chip = is_chip_file(file_.chip) ? (folder_of(path_) / file_.chip).string() : file_.chip;
   chosen.chip_overrides.insert(chosen.chip_overrides.begin(), file_.chip_overrides.begin(),
@@ -126,6 +124,25 @@ RecordedCompile::RecordedCompile(std::string path, WorkloadOptions options)
 }
 
 std::string RecordedCompile::source() const { return folder_of(path_) / file_.source; }
+
+bool RecordedCompile::restore_values(Chip chip) {
+  if (!restores_chip_) return false;
+  std::vector<std::string> settings;
+  for (const Parameter& parameter : parameters_of(chip)) {
+    const std::string now = fmt::format("{}", parameter.get());
+    const auto listed = file_.chip_parameters.find(parameter.key);
+    std::string wanted = listed != file_.chip_parameters.end()
+                             ? listed->second
+                             : fmt::format("{}", parameter.if_absent.value_or(parameter.get()));
+    if (wanted == now) continue;
+    if (parameter.is_switch()) wanted = wanted == "0" ? "false" : "true";
+    settings.push_back(parameter.key + "=" + wanted);
+  }
+  // What the user sets comes later, and so is found to differ.
+  std::vector<std::string>& overrides = options_.source.chip_overrides;
+  overrides.insert(overrides.begin(), settings.begin(), settings.end());
+  return !settings.empty();
+}
 
 Build RecordedCompile::rebuild(Compilation& compilation, const Chip& chip, std::optional<Stage> dump) const {
   const auto require_same = [&](const Build& build) {

@@ -24,7 +24,10 @@ class RecordedCompile {
   const WorkloadOptions& options() const { return options_; }
   const std::string& emit() const { return file_.emit; }
 
-  /// Throws InputError, naming what differs, unless every stage seals the same record again.
+  /// A shipped chip may have other values by now. Given the chip as loaded, this adds the recorded ones to
+  /// options(), and says whether there are any, so that the source must be loaded again.
+  bool restore_values(Chip chip);
+  /// Throws InputError with first_difference(), if there is one.
   Build rebuild(Compilation& compilation, const Chip& chip, std::optional<Stage> dump = {}) const;
 
  private:
@@ -32,6 +35,7 @@ class RecordedCompile {
   RecordFile file_;
   WorkloadOptions options_;
   BuildOptions build_;
+  bool restores_chip_ = false;
 };
 
 }  // namespace ptolab

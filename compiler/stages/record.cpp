@@ -109,29 +109,40 @@ Json parsed(std::string_view text) {
   }
 }
 
-std::vector<std::string> differences(const RecordedOptions& recorded, const RecordedOptions& now) {
-  RecordedOptions all = recorded;
-  all.insert(now.begin(), now.end());
-  std::vector<std::string> found;
-  for (const auto& [name, value] : all) {
+/// Adds a phrase for each name of `listed` that has two values.
+void add_differences(const RecordedOptions& listed, const RecordedOptions& before, const RecordedOptions& now,
+                     std::string_view prefix, std::vector<std::string>& found) {
+  for (const auto& [name, value] : listed) {
     const auto in = [&, &key = name](const RecordedOptions& options) {
       return options.contains(key) ? "'" + options.at(key) + "'" : "absent";
     };
-    if (in(recorded) != in(now))
-      found.push_back(fmt::format("{} was {} and is {}", name, in(recorded), in(now)));
+    // The profile also covers parameters that a record does not list.
+    if (name != kChipProfile && in(before) != in(now))
+      found.push_back(fmt::format("{}{} was {} and is {}", prefix, name, in(before), in(now)));
   }
-  return found;
 }
 
-RecordedOptions passes_by_place(const StageRecord& record) {
-  RecordedOptions passes;
-  for (const auto& [name, version, fixed_work, work_per_part] : record.passes)
-    passes[fmt::format("pass {}", passes.size() + 1)] =
-        fmt::format("{} version {}, bound {} + {} n", name, version, fixed_work, work_per_part);
-  return passes;
+RecordedOptions versions_in(const StageRecord& record) {
+  RecordedOptions versions;
+  for (const RecordedPass& pass : record.passes) versions[pass.name] = std::to_string(pass.version);
+  return versions;
+}
+
+/// What may be the cause if the stage has another output from the same input.
+void add_changes(const StageRecord& before, const StageRecord& now, std::vector<std::string>& found) {
+  const auto add_all = [&](const RecordedOptions& old, const RecordedOptions& current,
+                           std::string_view prefix) {
+    RecordedOptions all = old;
+    all.insert(current.begin(), current.end());
+    add_differences(all, old, current, prefix, found);
+  };
+  add_all(versions_in(before), versions_in(now), "the version of ");
+  add_all(before.options, now.options, "");
 }
 
 }  // namespace
+
+std::string hash_of(const StageRecord& record) { return hash_of(json_of(record).dump()); }
 
 StageRecord seal(Stage stage, const std::vector<PassInfo>& passes, RecordedOptions options,
                  std::string parent, std::string_view output) {
@@ -143,6 +154,12 @@ StageRecord seal(Stage stage, const std::vector<PassInfo>& passes, RecordedOptio
     throw InternalError("a stage record does not decode to itself: " + encoded);
   record.hash = hash_of(encoded);
   return record;
+}
+
+std::string profile_of(const RecordedOptions& chip_parameters) {
+  std::string text;
+  for (const auto& [key, value] : chip_parameters) text += fmt::format("{}={}\n", key, value);
+  return hash_of(text);
 }
 
 std::string encode_records(const RecordFile& file) {
@@ -181,7 +198,7 @@ RecordFile decode_records(std::string_view text) {
     file.chip_overrides.push_back(text_in({{"chip_overrides", change}}, "chip_overrides"));
   for (const Json& written : member(object, "stages", Json::value_t::array)) {
     StageRecord record = record_in(written);
-    record.hash = hash_of(json_of(record).dump());
+    record.hash = hash_of(record);
     if (record.hash != text_in(written, "hash"))
       fail("the record of the {} stage was changed after it was sealed: it does not have its hash",
            kStageNames[record.stage]);
@@ -192,26 +209,35 @@ RecordFile decode_records(std::string_view text) {
   }
   if (file.stages.empty() || file.stages.back().stage != Stage::Target)
     fail("the records do not end in the target stage");
+  const RecordedOptions& options = file.stages.back().options;
+  if (!options.contains(kChipProfile) || options.at(kChipProfile) != profile_of(file.chip_parameters))
+    fail("the chip's parameters were changed after the record was sealed: they do not have their hash");
   return file;
 }
 
 std::string first_difference(const RecordFile& recorded, const RecordFile& now) {
-  for (size_t i = 0; i < std::min(recorded.stages.size(), now.stages.size()); ++i) {
-    const StageRecord& before = recorded.stages[i];
-    const StageRecord& after = now.stages[i];
-    if (before == after) continue;
-    if (before.stage != after.stage) return "the source is of another kind than the recorded one";
-    std::vector<std::string> found = differences(passes_by_place(before), passes_by_place(after));
-    if (found.empty()) found = differences(before.options, after.options);
-    if (before.options.contains("chip_profile"))
-      for (const std::string& parameter : differences(recorded.chip_parameters, now.chip_parameters))
-        found.push_back("the chip's " + parameter);
-    if (found.empty())
-      found.emplace_back(
-          before.stage == Stage::Semantic || before.parent != after.parent
-              ? "the source is not the one that was recorded"
-              : "the same passes and options give another output, so this ptolab is another version");
-    return fmt::format("the {} stage differs: {}", kStageNames[before.stage], fmt::join(found, "; "));
+  const bool ends_alike = recorded.stages.back().output == now.stages.back().output;
+  for (const StageRecord& before : recorded.stages) {
+    const auto after = std::ranges::find(now.stages, before.stage, &StageRecord::stage);
+    const bool is_first = &before == &recorded.stages[0];
+    if (after == now.stages.end() || is_first != (after == now.stages.begin()))
+      return "the source is of another kind than the recorded one";
+    std::vector<std::string> found;
+    add_differences(before.options, before.options, after->options, "", found);
+    if (before.options.contains(kChipProfile))
+      add_differences(recorded.chip_parameters, recorded.chip_parameters, now.chip_parameters, "the chip's ",
+                      found);
+    if (before.stage == Stage::Semantic ? before.output != after->output
+                                        : is_first && before.parent != after->parent)
+      found.emplace_back("the source is not the one that was recorded");
+    if (found.empty() && !ends_alike && before.output != after->output) {
+      add_changes(before, *after, found);
+      if (found.empty())
+        found.emplace_back(
+            "the same passes and options give another output, so this ptolab is another version");
+    }
+    if (!found.empty())
+      return fmt::format("the {} stage differs: {}", kStageNames[before.stage], fmt::join(found, "; "));
   }
   return {};
 }

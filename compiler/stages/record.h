@@ -30,9 +30,15 @@ struct StageRecord {
   bool operator==(const StageRecord&) const = default;
 };
 
+/// Of all but its hash.
+std::string hash_of(const StageRecord& record);
 /// Encodes the record, checks the encoding by decoding it, and hashes that.
 StageRecord seal(Stage stage, const std::vector<PassInfo>& passes, RecordedOptions options,
                  std::string parent, std::string_view output);
+
+/// The option that stands for all of a chip's parameters, and its value.
+inline constexpr const char* kChipProfile = "chip_profile";
+std::string profile_of(const RecordedOptions& chip_parameters);
 
 /// A chain of records, and where to find again what they only hold hashes of. None of that enters a hash.
 struct RecordFile {
@@ -41,7 +47,7 @@ struct RecordFile {
   std::string entry;
   std::string chip;  ///< A name, or such a path.
   std::vector<std::string> chip_overrides;
-  RecordedOptions chip_parameters;  ///< So that a changed one can be named.
+  RecordedOptions chip_parameters;
   std::string emit;
   bool operator==(const RecordFile&) const = default;
 };
@@ -50,7 +56,8 @@ std::string encode_records(const RecordFile& file);
 /// Throws InputError for what is no record file, has a newer version, or was changed after it was sealed.
 RecordFile decode_records(std::string_view text);
 
-/// In words, what sets the first stage apart that is not as recorded; empty if none is.
+/// Empty if the source, the options and chip parameters that `recorded` lists, and the last stage's output
+/// are the same. Otherwise it says in words what sets the first stage apart; only for that do passes count.
 std::string first_difference(const RecordFile& recorded, const RecordFile& now);
 
 }  // namespace ptolab

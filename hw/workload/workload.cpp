@@ -55,9 +55,12 @@ std::unique_ptr<Workload> load_workload(const std::string& path, const WorkloadO
 
 Reproduction reproduce(const std::string& path, const std::string& source, WorkloadOptions options,
                        std::optional<Stage> dump) {
-  const RecordedCompile recorded(path, std::move(options));
-  std::unique_ptr<Workload> workload =
-      load_workload(source.empty() ? recorded.source() : source, recorded.options());
+  RecordedCompile recorded(path, std::move(options));
+  const auto load = [&] {
+    return load_workload(source.empty() ? recorded.source() : source, recorded.options());
+  };
+  std::unique_ptr<Workload> workload = load();
+  if (recorded.restore_values(workload->chip())) workload = load();
   Build build = recorded.rebuild(*workload->compilation(), workload->chip(), dump);
   return {std::move(workload), std::move(build), recorded.emit()};
 }

@@ -291,6 +291,8 @@ def test_a_record_names_what_differs(ptolab):
     assert "the semantic stage differs: the source is not the one that was recorded" in refusal()
     ptolab.write("r.json", recorded.replace('"minimal"', '"barrier"'))
     assert "the record of the target stage was changed" in refusal()
+    ptolab.write("r.json", recorded.replace('"clock_mhz": "1000"', '"clock_mhz": "1100"'))
+    assert "the chip's parameters were changed" in refusal()
     ptolab.write("r.json", json.dumps(json.loads(recorded) | {"version": 2}))
     assert "has version 2, but this ptolab reads version 1" in refusal()
     ptolab.write("r.json", recorded[:300])

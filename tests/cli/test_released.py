@@ -124,10 +124,11 @@ def test_a_stage_record_is_reproduced_or_names_the_stage_that_has_changed(ptolab
         options += [word for knob in knobs for word in ("--set", knob)]
     compiled = ptolab("compile", record["source"], *options, "--record", "new.json").stdout
     now = json.loads((stored / "new.json").read_text())["stages"]
-    changed = [old["stage"] for old, new in zip(record["stages"], now, strict=True) if old != new]
+    pairs = zip(record["stages"], now, strict=True)
+    changed = [old["stage"] for old, new in pairs if old["output"] != new["output"]]
 
-    done = ptolab("compile", "--from-record", f"{name}.record.json", status=2 if changed else 0)
-    if changed:
+    done = ptolab("compile", "--from-record", f"{name}.record.json", status=2 if "target" in changed else 0)
+    if "target" in changed:
         assert f"cannot be reproduced: the {changed[0]} stage differs: " in done.stderr
     else:
         assert done.stdout == compiled
