@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "compiler/emit/pto.h"
 #include "experiments/tuning/shortlist.h"
 #include "hw/ascend/card_chip.h"
 #include "hw/ascend/plan_builder.h"
@@ -14,6 +15,7 @@
 #include "hw/pgo/runner.h"
 #include "hw/pgo/search_folder.h"
 #include "hw/pgo/tiling_library.h"
+#include "support/files.h"
 #include "support/process.h"
 
 namespace ptolab {
@@ -100,6 +102,23 @@ std::vector<std::string> differences_of(const ResultRecord& record, const Runnab
       search.measured.path, record.label());
 }
 
+/// The hash of a record changes with the passes' versions and the chip's parameters. So a candidate that has
+/// the very launch and code of a stored kernel takes that one's hash. False if there is none.
+bool identify_by_code(const MeasuredSearch& search, const ResultRecord& record, const Tuning& tuning,
+                      std::vector<std::string>& identities) {
+  if (std::error_code ignored; !fs::is_regular_file(record.detail("kernel"), ignored)) return false;
+  const std::string code = read_text_file(record.detail("kernel"));
+  for (size_t i = 0; i < identities.size(); ++i) {
+    const auto is_its = [&](const ResultRecord& each) { return each.detail("hash") == identities[i]; };
+    if (std::ranges::any_of(search.measured.records, is_its)) continue;
+    const Runnable ours = tuning.rebuild(tuning.ranked[i]);
+    if (emit_pto(ours.build.graph) != code || !differences_of(record, ours).empty()) continue;
+    identities[i] = record.detail("hash");
+    return true;
+  }
+  return false;
+}
+
 std::vector<const ResultRecord*> fastest_first(const ResultSet& results) {
   std::vector<const ResultRecord*> records;
   for (const ResultRecord& record : results.records) records.push_back(&record);
@@ -179,10 +198,11 @@ void require_measured_on(const MeasuredSearch& search, const Chip& chip) {
 }
 
 void adopt_measurements(const MeasuredSearch& search, Tuning& tuning) {
-  const std::vector<std::string> identities = identities_of(tuning);
+  std::vector<std::string> identities = identities_of(tuning);
   const std::vector<ResultRecord>& records = search.measured.records;
   for (const ResultRecord& record : records)
-    if (record.details.contains("hash") && std::ranges::count(identities, record.detail("hash")) == 0)
+    if (record.details.contains("hash") && std::ranges::count(identities, record.detail("hash")) == 0 &&
+        !identify_by_code(search, record, tuning, identities))
       refuse_import(search, record, tuning);
 
   std::vector<Candidate> ranked, failed;

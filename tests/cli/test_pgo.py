@@ -4,6 +4,7 @@ import fcntl
 import itertools
 import json
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -236,6 +237,20 @@ def test_an_import_names_what_differs(ptolab, card, tune, search):
         ([*tune[:5], 3, *tune[6:]], "2 block(s) there, but 3 here"),
     ]:
         assert cause in ptolab(*words, "--import", search, status=2).stderr
+
+
+def test_a_search_with_other_record_hashes_is_imported_only_if_it_has_our_code(ptolab, card, tune, search):
+    card.set(kernels=TIMES)
+    ptolab("measure", search)
+    ranked = ptolab.json(*tune, "--import", search)["candidates"]
+    for table in search / "measured.csv", search / "simulated.csv":
+        text, count = re.subn(r"h[0-9a-f]{32}", r"\g<0>0", table.read_text())
+        assert count == len(ranked)
+        table.write_text(text)
+    assert ptolab.json(*tune, "--import", search)["candidates"] == ranked
+    kernel = search / "kernels" / "key0.pto"
+    kernel.write_text(kernel.read_text().replace("pto.tadd ", "pto.tsub "))
+    assert "is of another search" in ptolab(*tune, "--import", search, status=2).stderr
 
 
 def test_times_of_another_card_are_not_imported(ptolab, card, tune, search):

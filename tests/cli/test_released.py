@@ -153,8 +153,9 @@ def test_an_exported_search_is_measured_and_serves_only_the_code_that_it_holds(p
 
     tune = ["tune", "add.pto", "--arg", "n=256", "--seed", 1, *FIXED]
     ptolab(*tune, "--shortlist", 9, "--export", "new")
-    known = {row["hash"] for row in rows_of(stored / "new" / "simulated.csv")}
-    if changed := [row["choices"] for row in exported if row["hash"] not in known]:
+    known = {path.read_text() for path in (stored / "new").rglob("*.pto")}
+    held = {row["choices"]: (stored / "search" / row["kernel"]).read_text() for row in exported}
+    if changed := [choices for choices, code in held.items() if code not in known]:
         assert f"'{changed[0]}'" in ptolab(*tune, "--import", "search", status=2).stderr
     else:
         ranked = ptolab.json(*tune, "--import", "search")["candidates"]
