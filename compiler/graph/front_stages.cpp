@@ -43,7 +43,7 @@ struct FrontState {
 using FrontPass = Pass<FrontState>;
 
 constexpr std::array kSemantic{
-    FrontPass{{"read-onnx", 1, 100, 1},
+    FrontPass{{"read-onnx", 2, 100, 1},
               [](FrontState& s) { s.contract.model = read_onnx(*s.file, s.limits); }},
 };
 
@@ -51,21 +51,21 @@ constexpr std::array kSemantic{
 constexpr int64_t kLoweringWork = 50'000;
 
 constexpr std::array kContract{
-    FrontPass{{"fix-dimensions", 1, 10'000, 1000},
+    FrontPass{{"fix-dimensions", 2, 10'000, 1000},
               [](FrontState& s) { fix_dimensions(s.contract.model, s.dimensions); }},
     FrontPass{{"drop-unused", 1, 100, 1}, [](FrontState& s) { drop_unused(s.contract.model); }},
-    FrontPass{{"infer-types", 1, 0, kLoweringWork}, [](FrontState& s) { infer_types(s.contract); }},
+    FrontPass{{"infer-types", 2, 0, kLoweringWork}, [](FrontState& s) { infer_types(s.contract); }},
     FrontPass{{"make-signature", 1, 100, 1}, [](FrontState& s) { make_signature(s.contract); }},
 };
 
 constexpr std::array kTensor{
-    FrontPass{{"lower", 1, 0, kLoweringWork},
+    FrontPass{{"lower", 2, 0, kLoweringWork},
               [](FrontState& s) { s.tensors = lower(s.contract.model, s.contract.tied).graph; }},
     FrontPass{{"prune", 1, 100, 50}, [](FrontState& s) { prune(s.tensors); }},
 };
 
 constexpr std::array kDispatch{
-    FrontPass{{"fuse", 1, 100'000, 5000},
+    FrontPass{{"fuse", 2, 100'000, 5000},
               [](FrontState& s) { s.dispatch = fuse(std::move(s.tensors), s.contract.signature); }},
     FrontPass{{"arrange-dimensions", 1, 0, 20'000},
               [](FrontState& s) {

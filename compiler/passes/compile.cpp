@@ -47,7 +47,7 @@ constexpr std::array kPasses{
     Pass<State>{
         {"place", 1, kFixedWork, kWorkPerOp},
         [](State& s) { place_tiles(s.program, s.chip, s.choices.memory, s.choices.sync == SyncMode::Keep); }},
-    Pass<State>{{"synchronise", 1, kFixedWork, kWorkPerOp}, synchronise},
+    Pass<State>{{"synchronise", 2, kFixedWork, kWorkPerOp}, synchronise},
 };
 
 }  // namespace

@@ -16,7 +16,8 @@ inline constexpr EnumNames<Stage, 7> kStageNames{
 
 struct PassInfo {
   std::string_view name;
-  int version = 1;  ///< Raise it whenever the same input can give another output.
+  /// Raise it whenever the same input can give another output. A record names it as the cause.
+  int version = 1;
   /// The pass may do `fixed_work` units of work, and `work_per_part` more for each part of its input.
   int64_t fixed_work = 0;
   int64_t work_per_part = 0;
