@@ -49,7 +49,7 @@ void KernelCommand::add_compile_options() {
        {"--auto", "", &automatic_,
         "Disregard the file's addresses and flags: --memory spread --buffers auto --sync minimal"},
        {"--set", "KNOB=VALUE", &settings_, "A schedule choice for an ONNX graph; `ptolab knobs` lists them"},
-       {"--greedy", "", &greedy_, "Choose the open knobs with the fill-UB baseline, not the analytic model"},
+       {"--greedy", "", &greedy_, "Choose the open knobs with the fill-UB baseline, not by estimate"},
        {"--tuning-table", "TABLE.csv", &tuning_table_,
         "Take a graph's open knobs and choices from this table; `tune` enters its best there"},
        {"--event-ids", "N", &event_ids_, "Use at most N flag ids for each pair of pipes"}});

@@ -21,7 +21,7 @@ struct WorkloadOptions {
 
 struct BuildOptions {
   CompileOptions compile;
-  KnobSettings settings;  ///< Knobs left open take the table's value, or else the analytic model's choice.
+  KnobSettings settings;  ///< Knobs left open take the table's value, or else the lowest estimate's.
   /// What a tuning table has, by KernelKnobs::key: knobs without prefix, and `sync`, `memory` and `buffers`.
   std::map<std::string, KnobSettings> tuned;
   std::string table_hash;     ///< Of the table that `tuned` came from.
@@ -49,7 +49,7 @@ class Compilation {
 
   /// One entry for each fused kernel; none for what is tiled already.
   virtual std::vector<KernelKnobs> knobs() const { return {}; }
-  /// The analytic model's time for one kernel, in about a microsecond of ours. `settings` has a value for
+  /// The schedule estimate for one kernel, in about a microsecond of ours. `settings` has a value for
   /// each of its knobs, without prefix. Nothing if that schedule does not fit or repeats another one.
   virtual std::optional<double> estimate_us(int /*kernel*/, const KnobSettings& /*settings*/) { return {}; }
   /// Throws InputError, located, for an unknown knob, an illegal value, or tiles that do not fit.

@@ -179,7 +179,7 @@ class GraphCompilation final : public Compilation {
     const CompileOptions choices = choices_for(kernel, options);
     made.target_options[prefix + "sync"] = kSyncModeNames[choices.sync.value()];
     made.target_options[prefix + "memory"] = kMemoryModeNames[choices.memory.value()];
-    // The model counts bytes, but placement must also find a way to pack them.
+    // The estimate counts bytes, but placement must also find a way to pack them.
     std::string problem;
     for (size_t rank = 0;; ++rank) {
       std::optional<graphs::ScheduledKernel> scheduled = stage_.schedule(kernel, own, options.greedy, rank);

@@ -10,7 +10,7 @@
 namespace ptolab::graphs {
 namespace {
 
-/// How many of the model's choices are kept, in case placement finds no room for the best.
+/// How many of the estimate's choices are kept, in case placement finds no room for the best.
 constexpr size_t kKeptChoices = 16;
 
 struct KernelState {

@@ -28,8 +28,8 @@ class KernelStage {
   /// What each kernel gets of `settings`, without prefixes: those for all kernels, where they are legal, and
   /// then its own. Throws InputError for a knob that does not exist, or a value that is legal for no kernel.
   std::vector<KnobSettings> settings_by_kernel(const KnobSettings& settings) const;
-  /// Fills the knobs that `own` leaves open, with the model's choice number `rank` or greedily, and writes
-  /// the tasks. Nothing if the model has no such choice.
+  /// Fills the knobs that `own` leaves open, with the estimate's choice number `rank` or greedily, and writes
+  /// the tasks. Nothing if it has no such choice.
   std::optional<ScheduledKernel> schedule(int kernel, const KnobSettings& own, bool greedy, size_t rank);
 
  private:

@@ -94,7 +94,7 @@ std::vector<Schedule> Tiler::cheapest(const PartialSchedule& given, size_t count
       return places[k] != 0;
     });
   }
-  // The smallest tiles come first. If the model finds no room even for them, placement has the last word.
+  // The smallest tiles come first. If the estimate finds no room even for them, placement has the last word.
   for (const size_t k : open)
     if (knobs_[k].name == "cores") schedule[k] = knobs_[k].values.back();
   if (best.empty()) return {schedule};

@@ -51,7 +51,7 @@ class Tiler {
   virtual ~Tiler() = default;
 
   const std::vector<KnobRange>& knobs() const { return knobs_; }
-  /// By the analytic model, in cycles with the launch. Nothing if the tiles do not fit.
+  /// The schedule estimate, in cycles with the launch. Nothing if the tiles do not fit.
   virtual std::optional<double> cycles(const Schedule& schedule) = 0;
   /// Whether another schedule of the listed values gives the same tasks.
   virtual bool repeats_another(const Schedule& schedule) const = 0;
@@ -60,7 +60,7 @@ class Tiler {
   /// Throws InputError for values that do not go together. Whether the tiles fit is left to placement.
   virtual TiledKernel write(const Schedule& schedule, const std::string& name) = 0;
 
-  /// The ways to fill the open knobs that the model prices lowest, at most `count` and at least one.
+  /// The ways to fill the open knobs that are estimated lowest, at most `count` and at least one.
   std::vector<Schedule> cheapest(const PartialSchedule& given, size_t count);
 
  protected:

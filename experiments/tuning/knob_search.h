@@ -1,4 +1,4 @@
-// Which schedules to run, within a budget. The first batch is a shortlist by the analytic estimate. Later
+// Which schedules to run, within a budget. The first batch is a shortlist by the schedule estimate. Later
 // ones go where a surrogate, fitted to the times so far, sees the most promise, and to the neighbours of the
 // best.
 #pragma once

@@ -1,4 +1,4 @@
-// A Gaussian process over a grid of knobs. It learns how the analytic estimate errs from the schedules that
+// A Gaussian process over a grid of knobs. It learns how the schedule estimate errs from the schedules that
 // have been run, and says how sure it is of the others.
 #pragma once
 

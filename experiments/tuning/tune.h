@@ -21,7 +21,7 @@ struct Candidate {
   int rival = 0;            ///< 0 for the subject of the search; else which rival, counting from 1.
   std::string label;        ///< "default", "greedy" or "table" for a schedule that the search starts from.
   std::string record_hash;  ///< Build::hash.
-  std::optional<double> estimate_us;  ///< By the analytic model of schedules.
+  std::optional<double> estimate_us;  ///< The schedule estimate.
   bool checked = false;
   bool is_generated = false;
 };
