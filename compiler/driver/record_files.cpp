@@ -55,8 +55,8 @@ RecordedOptions parameters_in(Chip chip) {
 
 fs::path folder_of(const std::string& path) { return fs::absolute(path).parent_path(); }
 
-bool is_chip_file(const std::string& chip) {
-  return chip.ends_with(".toml") || chip.find('/') != std::string::npos;
+bool is_chip_file(const std::string& name) {
+  return name.ends_with(".toml") || name.find('/') != std::string::npos;
 }
 
 int64_t number_of(const std::string& name, const std::string& text) {

@@ -41,7 +41,7 @@ constexpr int64_t kWorkPerOp = 100'000;
 
 constexpr std::array kPasses{
     Pass<State>{{"strip", 1, 0, 1}, strip},
-    Pass<State>{{"multi-buffer", 1, kFixedWork, kWorkPerOp},
+    Pass<State>{{"multi-buffer", 2, kFixedWork, kWorkPerOp},
                 [](State& s) { multi_buffer(s.program, s.chip, s.choices.buffers); }},
     // From here on every tile has an address, so dependences are between real bytes.
     Pass<State>{

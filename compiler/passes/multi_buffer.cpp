@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "compiler/analysis/buffers.h"
-#include "compiler/analysis/estimate.h"
+#include "compiler/analysis/loop_work.h"
 #include "compiler/passes/unroll.h"
 
 namespace ptolab {
@@ -92,7 +92,7 @@ class Rotator {
         if (buffer < 0 || fixed.contains(buffer) || (access.space() == Space::L0C && !with_accumulators))
           continue;
         if (timeline_.allocations.at(access.root).op->code() != OpCode::AllocTile) continue;
-        pipes[buffer] |= 1U << static_cast<int>(timeline_.nodes[node].pipe);
+        pipes[buffer] |= bit_of(timeline_.nodes[node].pipe);
         if (timeline_.scopes[timeline_.nodes[node].scope].loop == index) owned.insert(buffer);
       }
     }
@@ -154,25 +154,22 @@ class Rotator {
         std::clamp<int64_t>((chip_.capacity[space] - peak) / slot, 1, kMostAutomaticBuffers));
   }
 
-  /// An iteration takes at least as long as its busiest pipe, and as long as a slot takes to come round
-  /// divided by the number of slots.
   int choose_depth(int index, const std::map<int, unsigned>& streamed, int inner_copies) const {
     const Scope& loop = timeline_.scopes[index];
     if (streamed.empty()) return 1;
-    const IterationCost cost = estimate_iteration(timeline_, function_, chip_, index);
-    const double busiest = *std::max_element(cost.busy.begin(), cost.busy.end());
-    PerSpace<double> round_trip{};
-    for (const auto& [buffer, pipes] : streamed) {
-      double cycles = 0;
-      for (const Pipe pipe : kPipes)
-        if ((pipes >> static_cast<int>(pipe) & 1) != 0) cycles += cost.busy[pipe] + cost.latency[pipe];
-      double& longest = round_trip[buffers_.list[buffer].space];
-      longest = std::max(longest, cycles);
-    }
+    const LoopBody body(work_of_iteration(timeline_, function_, index), chip_);
+    PerSpace<std::set<unsigned>> rounds;
+    for (const auto& [buffer, pipes] : streamed) rounds[buffers_.list[buffer].space].insert(pipes);
     int depth = 1;
     for (const Space space : kSpaces) {
-      if (round_trip[space] == 0) continue;
-      const auto period = [&](int slots) { return std::max(busiest, round_trip[space] / slots); };
+      if (rounds[space].empty()) continue;
+      const auto period = [&](double slots) {
+        double cycles = 0;
+        for (const unsigned pipes : rounds[space])
+          cycles = std::max(cycles,
+                            estimate({{.body = &body, .computing = pipes, .shared = {slots}}}, chip_).cycles);
+        return cycles;
+      };
       const int most = slots_that_fit(loop, space, streamed);
       int slots = 1;
       while (slots < most && period(slots) > kLeastGain * period(slots + 1)) ++slots;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/text/parser.h"
+#include "models/estimate/launch_cost.h"
 #include "support/hash.h"
 
 namespace ptolab::graphs {
@@ -136,7 +137,7 @@ std::optional<double> KernelStage::estimate_us(int kernel, const KnobSettings& o
   }
   if (tilers_[kernel]->repeats_another(schedule)) return std::nullopt;
   const std::optional<double> cycles = tilers_[kernel]->cycles(schedule);
-  return cycles ? std::optional(*cycles / context_.chip.clock_mhz) : std::nullopt;
+  return cycles ? std::optional(microseconds_of(context_.chip, *cycles)) : std::nullopt;
 }
 
 std::vector<KnobSettings> KernelStage::settings_by_kernel(const KnobSettings& settings) const {

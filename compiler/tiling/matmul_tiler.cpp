@@ -9,7 +9,6 @@
 #include "compiler/tiling/matmul_body.h"
 #include "compiler/tiling/vector_body.h"
 #include "models/estimate/launch_cost.h"
-#include "models/spans.h"
 #include "support/arithmetic.h"
 
 namespace ptolab::graphs {
@@ -17,6 +16,22 @@ namespace {
 
 /// The most that one multiply takes along any side, in whole boxes.
 constexpr int64_t kMostSide = 4064;
+
+double real(int64_t value) { return static_cast<double>(value); }
+
+/// The lengths of the parts that `length` is cut into, each with how many have it.
+std::array<std::pair<int64_t, double>, 2> whole_and_rest(int64_t length, int64_t part) {
+  return {{{part, real(length / part)}, {length % part, length % part > 0 ? 1 : 0}}};
+}
+
+TileRef dense_tile(Space space, Element element, int64_t rows, int64_t cols) {
+  const auto width = static_cast<int32_t>(cols);
+  return {.leading = width,
+          .rows = static_cast<int32_t>(rows),
+          .cols = width,
+          .space = space,
+          .element = element};
+}
 
 /// An epilogue, and how it runs as a task of its own.
 struct TiledEpilogue : Epilogue {
@@ -52,7 +67,8 @@ class MatmulTiler final : public Tiler {
     m_ = length(kernel.domain[kernel.row()]);
     n_ = length(kernel.domain.back());
     k_ = length(product.depth);
-    bytes_ = size_of(context.buffers[product.a.buffer].type.element);
+    element_ = context.buffers[product.a.buffer].type.element;
+    bytes_ = size_of(element_);
     a_rows_ = rows_of(product.a_step, product.a.strides[kernel.row()]);
     b_rows_ = rows_of(product.b_step, product.b.strides.back());
     double a_batch = 1;
@@ -110,73 +126,29 @@ class MatmulTiler final : public Tiler {
     const int64_t sums = slots(Space::L0C, tile.m * tile.n * 4);
     if (std::min(panels, slices) < std::max<int64_t>(stated, 1) || sums < 1) return std::nullopt;
 
-    const auto real = [](int64_t value) { return static_cast<double>(value); };
-    const auto rate = [&](Route route) { return chip_.dma.routes[route].bytes_per_cycle; };
-    const CubeParameters& cube = chip_.cube;
-    const double items = batch_ * real(ceil_div(m_, tile.m)) * real(ceil_div(n_, tile.n)) * real(tile.split);
-    const double cores = real(std::min<int64_t>(given[kCores], chip_.cube_cores));
-    const int64_t share = std::min(ceil_div(ceil_div(k_, tile.panel), tile.split) * tile.panel, k_);
-    const double depth = real(round_up(share, cube.box_depth_bytes / bytes_));
-    const double steps = real(share / tile.panel * ceil_div(tile.panel, tile.slice) +
-                              ceil_div(share % tile.panel, tile.slice));
-    const double loads = real(ceil_div(share, tile.panel));
-    const double a_bytes = real(tile.m * bytes_) * depth;
-    const double b_bytes = real(tile.n * bytes_) * depth;
-    const int64_t boxes = tile.m * tile.n / (cube.box_side * cube.box_side);
-
-    const double multiplying =
-        real(boxes * bytes_) * depth / real(cube.box_depth_bytes) * (bytes_ == 4 ? cube.f32_cycles : 1) +
-        steps * (cube.overhead_cycles + cube.accumulate_cycles +
-                 (boxes < chip_.matmul_in_order_boxes ? cube.latency : 0));
-    const double extracting = a_bytes / rate(Route::L1ToL0a) + b_bytes / rate(Route::L1ToL0b) +
-                              2 * steps * chip_.dma.move_overhead_cycles;
-    const double computing = std::max(
-        {multiplying, extracting,
-         (multiplying + extracting + steps * (cube.latency + chip_.dma.routes[Route::L1ToL0a].latency)) /
-             real(slices)});
-    // Requests are as long as the panels' rows in GM, and only so many are under way.
-    const double bypassing = items * (tile.a_bypasses_l2 ? a_bytes : tile.b_bypasses_l2 ? b_bytes : 0);
-    const double fetched = std::max(read_bytes_, bypassing);
-    const double missing_share = std::min(fetched / (items * (a_bytes + b_bytes)), 1.0);
-    const double latency = chip_.dma.routes[Route::NdToNz].latency + missing_share * chip_.memory.hbm_latency;
-    const auto load_rate = [&](const GmRows& rows, int64_t side) {
-      const int64_t run = (rows.run_along_k ? tile.panel : side) * bytes_;
-      // Over all tiles, runs start at any sum of whole pitches and whole runs.
-      const Region starts{.run = run, .pitch = std::gcd(run, rows.pitch)};
-      const double request = real(run) / spans_per_row(starts, chip_.dma.request_bytes);
-      const double most =
-          std::min(request * chip_.dma.outstanding_requests / latency,
-                   chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores / std::min(cores, items));
-      const bool by_lines = rows.pitch / bytes_ > most_l1_stride(chip_.arch);
-      return by_lines ? std::min(most, real(run) / chip_.dma.min_cycles) : most;
-    };
-    // The port into L1 loses time while slices are read out of it.
-    const double lost = chip_.when(Effect::L1Conflicts, chip_.dma.l1_conflict_share) * extracting;
-    const double port = (a_bytes + b_bytes) / rate(Route::NdToNz);
-    const double port_rate = (a_bytes + b_bytes) / (port + lost * std::min(port / computing, 1.0));
-    const double loading = a_bytes / std::min(port_rate, load_rate(a_rows_, tile.m)) +
-                           b_bytes / std::min(port_rate, load_rate(b_rows_, tile.n));
-    const double streaming =
-        std::max({computing, loading, (computing + loading + loads * latency) / real(panels)});
-
     const bool is_direct = stores_directly(given);
-    const bool is_fused = !is_direct && fuses(given);
-    const double stored_bytes = is_direct ? size_of(kernel_.values.back().element)
-                                          : size_of(epilogue_for(given).buffers.back().type.element);
-    const double storing = real(tile.m * tile.n) * stored_bytes / rate(Route::L0cToGm) +
-                           chip_.dma.routes[Route::L0cToGm].latency;
-    const double following = is_fused ? fused_epilogue(tile).cycles : 0;
-    const bool overlaps = sums > 1 && stated == kAutoBuffers;
-    const double period =
-        std::max({overlaps ? streaming : std::max(streaming, computing + storing), storing, following});
-    const double ends =
-        latency + std::min(loading, computing) / loads + (overlaps ? storing : 0) +
-        (is_fused ? std::min(following, streaming + storing) + chip_.signal_latency + latency : 0);
-    const double written = batch_ * real(m_) * real(n_) * stored_bytes * real(tile.split);
-    return launch_cycles(chip_, cores) + ends +
-           std::max(std::ceil(items / cores) * period, hbm_cycles(chip_, fetched, written) + storing) +
-           (is_direct || is_fused ? 0 : second_task_cycles(epilogue_for(given), std::llround(cores))) +
-           kTieBreak * std::ceil(items / cores) * (computing + loading) / 2;
+    const Element stored =
+        is_direct ? kernel_.values.back().element : epilogue_for(given).buffers.back().type.element;
+    const PricedTile& priced = priced_tile(tile, stored);
+    const double items = batch_ * real(ceil_div(m_, tile.m)) * real(ceil_div(n_, tile.n)) * real(tile.split);
+    const int64_t bypassing = tile.a_bypasses_l2 ? tile.m : tile.b_bypasses_l2 ? tile.n : 0;
+    LoopSummary summary{
+        .items = {&priced.body, items, bit_of(Pipe::MTE1) | bit_of(Pipe::M), {real(slices), priced.slices}},
+        .launch = LoopLaunch{CoreKind::Cube, given[kCores],
+                             std::max(read_bytes_, items * real(bypassing * bytes_) * priced.depth),
+                             batch_ * real(m_) * real(n_) * real(size_of(stored) * tile.split)}};
+    summary.items.streams[Pipe::MTE2] = {real(panels), std::max(priced.depth / real(tile.panel), 1.0)};
+    summary.items.streams[Pipe::FIX] = {real(stated == kAutoBuffers ? sums : 1)};
+    // Of equal schedules, the one that states its slots wins.
+    double added = stated == kAutoBuffers ? 1 : 0;
+    if (!is_direct && fuses(given)) {
+      const FusedEpilogue& fused = fused_epilogue(tile);
+      summary.follower = {&fused.body,
+                          real(ceil_div(std::min(tile.m, m_), fused.rows * kVectorCoresPerBlock))};
+    } else if (!is_direct) {
+      added += second_task_cycles(epilogue_for(given), std::min<int64_t>(given[kCores], chip_.cube_cores));
+    }
+    return estimate(summary, chip_).cycles + added;
   }
 
   bool repeats_another(const Schedule& schedule) const override {
@@ -235,12 +207,16 @@ class MatmulTiler final : public Tiler {
   }
 
  private:
-  /// Among schedules that one pipe bounds alike, the one that asks least of the others is the safest.
-  static constexpr double kTieBreak = 0.1;
-
   struct FusedEpilogue {
     int64_t rows = 1;
-    double cycles = 0;
+    LoopBody body;
+  };
+
+  /// The work on one tile of one part of the product.
+  struct PricedTile {
+    LoopBody body;
+    double depth = 0;
+    double slices = 0;
   };
 
   /// How an operand lies in GM.
@@ -251,6 +227,75 @@ class MatmulTiler final : public Tiler {
 
   GmRows rows_of(const Extent& along_k, const Extent& across) const {
     return {along_k == 1, (along_k == 1 ? across : along_k).evaluate(context_.hints) * bytes_};
+  }
+
+  /// A window that is aligned as those of all tiles are on average.
+  GlobalRef window_of(Element element, int64_t lines, int64_t length, int64_t pitch) const {
+    const int64_t run = length * size_of(element);
+    // Runs start at any sum of whole pitches and whole runs.
+    const int64_t step = std::gcd(run, pitch);
+    return {.element = element,
+            .rows = lines,
+            .cols = length,
+            .col_stride = size_of(element),
+            .row_dimensions = {{{lines, pitch <= run ? run : ((run / step + 1) | 1) * step}}}};
+  }
+
+  CountedWork load_of(const GmRows& rows, int64_t side, int64_t depth, double panels) const {
+    const int64_t lines = rows.run_along_k ? side : depth;
+    const bool by_lines = rows.pitch / bytes_ > most_l1_stride(chip_.arch);
+    return {
+        {.cost_class = CostClass::Move,
+         .global_use = GlobalUse::Read,
+         .destination = {.layout = {.box_rows = static_cast<int16_t>(chip_.cube.box_side)},
+                         .space = Space::L1},
+         .global = window_of(element_, by_lines ? 1 : lines, rows.run_along_k ? depth : side, rows.pitch)},
+        Pipe::MTE2,
+        panels * real(by_lines ? lines : 1)};
+  }
+
+  void add_slices(const MatmulChoices& tile, int64_t depth, double count,
+                  std::vector<CountedWork>& work) const {
+    const int64_t whole = round_up(depth, chip_.cube.box_depth_bytes / bytes_);
+    const TileRef a = dense_tile(Space::L0A, element_, tile.m, whole),
+                  b = dense_tile(Space::L0B, element_, whole, tile.n);
+    for (const TileRef& slice : {a, b})
+      work.push_back({{.cost_class = CostClass::Move,
+                       .source_count = 1,
+                       .destination = slice,
+                       .sources = {{{.space = Space::L1}}}},
+                      Pipe::MTE1,
+                      count});
+    const int64_t boxes = tile.m * tile.n / (chip_.cube.box_side * chip_.cube.box_side);
+    work.push_back({{.cost_class = CostClass::Matmul, .source_count = 3, .sources = {a, b}},
+                    Pipe::M,
+                    count,
+                    boxes < chip_.matmul_in_order_boxes});
+  }
+
+  const PricedTile& priced_tile(const MatmulChoices& tile, Element stored) {
+    const auto [entry, added] =
+        prices_.try_emplace({tile.m, tile.n, tile.panel, tile.slice, tile.split, size_of(stored)});
+    PricedTile& priced = entry->second;
+    if (!added) return priced;
+    const int64_t rows = std::min(tile.m, m_), cols = std::min(tile.n, n_);
+    const int64_t share = std::min(ceil_div(ceil_div(k_, tile.panel), tile.split) * tile.panel, k_);
+    std::vector<CountedWork> work{{{.cost_class = CostClass::Move,
+                                    .global_use = GlobalUse::Write,
+                                    .source_count = 1,
+                                    .sources = {dense_tile(Space::L0C, stored, rows, cols)},
+                                    .global = window_of(stored, rows, cols, n_ * size_of(stored))},
+                                   Pipe::FIX}};
+    for (const auto& [depth, panels] : whole_and_rest(share, tile.panel)) {
+      work.insert(work.end(), {load_of(a_rows_, rows, depth, panels), load_of(b_rows_, cols, depth, panels)});
+      for (const auto& [slice, slices] : whole_and_rest(depth, tile.slice)) {
+        add_slices(tile, slice, panels * slices, work);
+        priced.slices += panels * slices;
+      }
+    }
+    priced.body = {work, chip_};
+    priced.depth = real(share);
+    return priced;
   }
 
   MatmulChoices choices_of(const Schedule& s) const {
@@ -299,7 +344,7 @@ class MatmulTiler final : public Tiler {
            cycles_to_unpack(chip_, kLeastTensors, kLeastTensors) + epilogue.cycles;
   }
 
-  /// The most rows at a time that leave room to double-buffer, and the time that a tile then takes.
+  /// The most rows at a time that leave room to double-buffer, and the work on them.
   const FusedEpilogue& fused_epilogue(const MatmulChoices& tile) {
     const auto [entry, added] = fused_.try_emplace({tile.m, tile.n});
     FusedEpilogue& fused = entry->second;
@@ -318,10 +363,7 @@ class MatmulTiler final : public Tiler {
       fused.rows = ceil_div(tile.m, turns * kVectorCoresPerBlock);
       if (ledger_->peak_bytes({fused.rows, tile.n}, 2, chip_).value_or(room + 1) <= room) break;
     }
-    const PipeLoad load = ledger_->loads({fused.rows, tile.n}, chip_, context_.hints)[Repeat::EachItem];
-    const double busiest = *std::max_element(load.busy.begin(), load.busy.end());
-    fused.cycles =
-        busiest * static_cast<double>(ceil_div(std::min(tile.m, m_), fused.rows * kVectorCoresPerBlock));
+    fused.body = {ledger_->work(Repeat::EachItem, {fused.rows, tile.n}, chip_, context_.hints), chip_};
     return fused;
   }
 
@@ -329,10 +371,12 @@ class MatmulTiler final : public Tiler {
   TilingContext context_;
   const Chip& chip_;
   std::optional<bool> relu_;
+  Element element_ = Element::F16;
   int64_t m_ = 1, n_ = 1, k_ = 1, bytes_ = 1;
   double batch_ = 1;
   double read_bytes_ = 0;
   GmRows a_rows_, b_rows_;
+  std::map<std::array<int64_t, 6>, PricedTile> prices_;
   std::map<int64_t, TiledEpilogue> epilogues_;
   std::optional<TileLedger> ledger_;
   std::map<TileSize, FusedEpilogue> fused_;

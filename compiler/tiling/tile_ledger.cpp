@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/ir/tile_op.h"
-#include "models/estimate/standalone_cost.h"
 #include "support/arithmetic.h"
 
 namespace ptolab::graphs {
@@ -126,40 +125,23 @@ std::optional<int64_t> TileLedger::peak_bytes(TileSize size, int64_t buffers, co
   return peak + (uses_hidden_scratch_ ? chip.library_scratch_bytes : 0);
 }
 
-EnumArray<Repeat, PipeLoad, 3> TileLedger::loads(TileSize size, const Chip& chip,
-                                                 const DimensionValues& hints) const {
-  EnumArray<Repeat, PipeLoad, 3> loads{};
+std::vector<CountedWork> TileLedger::work(Repeat repeat, TileSize size, const Chip& chip,
+                                          const DimensionValues& hints) const {
+  constexpr Work kScatteredRead{
+      .cost_class = CostClass::ScalarAccess, .global_use = GlobalUse::Read, .global = {.rows = 1, .cols = 1}};
+  std::vector<CountedWork> items;
   for (const Entry& entry : entries_) {
-    const auto runs =
-        static_cast<double>(entry.count * size.of(entry.times.rows) * size.of(entry.times.cols));
-    PipeLoad& load = loads[entry.repeat];
-    if (entry.op == nullptr) {
-      load.busy[Pipe::S] += runs * chip.when(Effect::DmaLatency, chip.scalar.miss_cycles);
-      continue;
-    }
-    const Work work = work_for(entry, size, chip, hints);
-    const Pipe pipe = work.global_use == GlobalUse::Read           ? Pipe::MTE2
-                      : work.global_use == GlobalUse::Write        ? Pipe::MTE3
-                      : work.cost_class == CostClass::ScalarAccess ? Pipe::S
-                                                                   : Pipe::V;
-    const auto [busy, latency] = standalone_cost(chip, pipe, work);
-    const TileRef& tile = work.destination.empty() ? work.sources[0] : work.destination;
-    const int64_t row_bytes = int64_t{tile.cols} * size_of(tile.element);
+    if (entry.repeat != repeat) continue;
+    const Work work = entry.op == nullptr ? kScatteredRead : work_for(entry, size, chip, hints);
+    const Pipe pipe = work.cost_class == CostClass::ScalarAccess ? Pipe::S
+                      : work.global_use == GlobalUse::Read       ? Pipe::MTE2
+                      : work.global_use == GlobalUse::Write      ? Pipe::MTE3
+                                                                 : Pipe::V;
+    const int64_t runs = entry.count * size.of(entry.times.rows) * size.of(entry.times.cols);
     // Nearly every vector op waits for the one before it.
-    load.busy[pipe] += runs * (busy + (pipe == Pipe::V ? latency : 0));
-    load.latency[pipe] = std::max(load.latency[pipe], pipe == Pipe::V ? 0 : latency);
-    load.ops[pipe] += runs;
-    load.bytes[pipe] += runs * static_cast<double>(tile.rows * row_bytes);
-    if (work.global_use == GlobalUse::None) continue;
-    const bool is_one_run = work.global.row_dimensions[0].stride == row_bytes;
-    const int64_t run_bytes = is_one_run ? tile.rows * row_bytes : row_bytes;
-    load.moved_bytes +=
-        runs * (is_one_run ? 1 : tile.rows) *
-        (static_cast<double>(round_up(run_bytes, chip.dma.sector_bytes)) + chip.memory.hbm_row_bytes);
-    if (pipe == Pipe::MTE2)
-      load.largest_load = std::max(load.largest_load, static_cast<double>(tile.rows * row_bytes));
+    items.push_back({work, pipe, static_cast<double>(runs), pipe == Pipe::V});
   }
-  return loads;
+  return items;
 }
 
 }  // namespace ptolab::graphs

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/graph/dispatch_ir.h"
+#include "models/estimate/loop_estimate.h"
 
 namespace ptolab::graphs {
 
@@ -48,18 +49,6 @@ struct TileForm {
 /// How often an op runs: once on each core, once for each piece of work, or in each step of a sweep.
 enum class Repeat : uint8_t { Once, EachItem, EachStep };
 
-struct PipeLoad {
-  PerPipe<double> busy{};
-  PerPipe<double> latency{};
-  double moved_bytes = 0;  ///< With what the ends of rows waste.
-  double largest_load = 0;
-  /// The objective of the greedy baseline has simpler costs, linear in these.
-  PerPipe<double> ops{};
-  PerPipe<double> bytes{};
-
-  double asked_bytes() const { return bytes[Pipe::MTE2] + bytes[Pipe::MTE3]; }
-};
-
 class TileLedger {
  public:
   struct Entry {
@@ -85,7 +74,8 @@ class TileLedger {
   /// The most UB that is in use at once, if tiles that two pipes use have `buffers` slots. Nothing if a tile
   /// has more rows than an instruction can move.
   std::optional<int64_t> peak_bytes(TileSize size, int64_t buffers, const Chip& chip) const;
-  EnumArray<Repeat, PipeLoad, 3> loads(TileSize size, const Chip& chip, const DimensionValues& hints) const;
+  std::vector<CountedWork> work(Repeat repeat, TileSize size, const Chip& chip,
+                                const DimensionValues& hints) const;
 
  private:
   struct LiveRange {

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "models/estimate/launch_cost.h"
-#include "support/arithmetic.h"
 #include "support/work_bound.h"
 
 namespace ptolab::graphs {
@@ -101,33 +99,6 @@ std::vector<Schedule> Tiler::cheapest(const PartialSchedule& given, size_t count
   std::vector<Schedule> ranked;
   for (auto& [price, found] : best) ranked.push_back(std::move(found));
   return ranked;
-}
-
-double launch_cycles(const Chip& chip, double clusters) {
-  return chip.clock_mhz * LaunchCost(chip, clusters).total_us;
-}
-
-double handover_cycles(const Chip& chip, int64_t cube_cores, int64_t vector_cores) {
-  const AicpuParameters& costs = chip.aicpu;
-  const int64_t clusters_of_a_thread = ceil_div(chip.cube_cores, costs.scheduler_threads);
-  // A scheduler sees its cores end one after another.
-  const double seeing_us = costs.to_aicpu_us + costs.loop_us + costs.complete_phase_us + costs.resolve_us +
-                           static_cast<double>(std::min(cube_cores, clusters_of_a_thread)) *
-                               (costs.register_read_us + costs.poll_us + costs.complete_us);
-  const int64_t batch = std::min(vector_cores, clusters_of_a_thread * kVectorCoresPerBlock);
-  return chip.clock_mhz * (seeing_us + first_dispatch_us(chip, static_cast<int>(batch)));
-}
-
-double evicted_share(const Chip& chip, double bytes) {
-  const double kept =
-      chip.when(Effect::L2, static_cast<double>(chip.memory.l2_bytes) * chip.memory.l2_usable_share);
-  return std::max(0.0, 1 - kept / std::max(bytes, 1.0));
-}
-
-double hbm_cycles(const Chip& chip, double read, double written) {
-  const MemoryParameters& memory = chip.memory;
-  return (read + written * evicted_share(chip, read + written) * memory.write_back_cost) * chip.clock_mhz /
-         (memory.hbm_gb_s * 1e3);
 }
 
 }  // namespace ptolab::graphs

@@ -76,13 +76,4 @@ class Tiler {
 std::unique_ptr<Tiler> make_vector_tiler(const FusedKernel& kernel, const TilingContext& context);
 std::unique_ptr<Tiler> make_matmul_tiler(const FusedKernel& kernel, const TilingContext& context);
 
-/// What a launch on that many clusters costs before its first instruction.
-double launch_cycles(const Chip& chip, double clusters);
-/// From the end of a task on so many cube cores until the next one starts on so many vector cores.
-double handover_cycles(const Chip& chip, int64_t cube_cores, int64_t vector_cores);
-/// How much of so many bytes L2 cannot keep.
-double evicted_share(const Chip& chip, double bytes);
-/// The time that HBM needs to fill a cold L2 with `read` bytes, and to take back what overflows of `written`.
-double hbm_cycles(const Chip& chip, double read, double written);
-
 }  // namespace ptolab::graphs

@@ -4,6 +4,7 @@
 
 #include "compiler/tiling/library.h"
 #include "compiler/tiling/vector_body.h"
+#include "models/estimate/baselines.h"
 #include "support/arithmetic.h"
 
 namespace ptolab::graphs {
@@ -59,51 +60,28 @@ class VectorTiler final : public Tiler {
     const Priced& tile = priced(schedule);
     const int64_t buffers = buffers_of(schedule);
     if (buffers > tile.most_buffers) return std::nullopt;
-    const auto cores = static_cast<double>(std::min<int64_t>(schedule[kCores], chip_.vector_cores));
-    const double items = std::ceil(tile.items / cores);
     const auto slots = static_cast<double>(buffers);
-
-    // An iteration takes as long as its busiest pipe, or as a slot takes to come round.
-    const auto pass = [](const PipeLoad& load) {
-      double cycles = 0;
-      for (const Pipe pipe : kPipes) cycles += load.busy[pipe] + load.latency[pipe];
-      return cycles;
+    const auto loop = [&](Repeat repeat, double trips) {
+      // S and V take turns. So do all pipes where each core picks out its own updates.
+      Loop described{&tile.bodies[repeat],
+                     trips,
+                     picks_updates(schedule) ? ~0U : bit_of(Pipe::V) | bit_of(Pipe::S),
+                     {1}};
+      described.streams[Pipe::MTE2] = described.streams[Pipe::MTE3] = {slots};
+      return described;
     };
-    const auto period = [&](const PipeLoad& load) {
-      const double computing = load.busy[Pipe::V] + load.busy[Pipe::S];
-      const double in = load.busy[Pipe::MTE2] + load.latency[Pipe::MTE2] + computing;
-      const double out = load.busy[Pipe::MTE3] + load.latency[Pipe::MTE3] + computing;
-      return std::max({load.busy[Pipe::MTE2], load.busy[Pipe::MTE3], computing, std::max(in, out) / slots});
-    };
-    const PipeLoad& item = tile.loads[Repeat::EachItem];
-    const PipeLoad& step = tile.loads[Repeat::EachStep];
-    const double filling = pass(item) - period(item) + pass(step) - period(step);
-    double work = items * (period(item) + tile.steps * period(step));
-    if (kernel_.scatter && schedule[kScatter] == 0)
-      work = items * pass(item) +
-             tile.items * static_cast<double>(kernel_.store.terms.size() + 1) * chip_.scalar.access_cycles;
-    const double moved = tile.items * (item.moved_bytes + tile.steps * step.moved_bytes);
-    const double needed = read_bytes_ + written_bytes_;
-    const double asked = std::max(tile.items * (item.asked_bytes() + tile.steps * step.asked_bytes()), 1.0);
-    // Later sweeps read again: from L2 if it kept what all the cores are working on, and else from HBM.
-    const double again = tile.steps > 1 ? std::max(asked - needed, 0.0) : 0;
-    const double missed =
-        schedule[kBypass] != 0 ? 1 : evicted_share(chip_, needed * std::min(cores / tile.items, 1.0));
-    const double shared =
-        std::max(hbm_cycles(chip_, read_bytes_ + again * missed, written_bytes_) * moved / asked,
-                 moved / (chip_.memory.l2_bytes_per_cycle_per_core * chip_.cube_cores));
-    // Under contention the first tiles arrive later, and the last ones still have to be finished.
-    const double last_tile =
-        std::max(filling, item.busy[Pipe::V] + item.busy[Pipe::MTE3] + step.busy[Pipe::V]) +
-        again / asked * tile.steps * period(step);
-    return launch_cycles(chip_, std::ceil(cores / kVectorCoresPerBlock)) + pass(tile.loads[Repeat::Once]) +
-           overlapped(work + filling, shared * items * cores / std::max(tile.items, cores) + last_tile) +
-           slots;
+    const LoopSummary summary{.items = loop(Repeat::EachItem, tile.items),
+                              .steps = loop(Repeat::EachStep, tile.steps),
+                              .once = &tile.bodies[Repeat::Once],
+                              .launch = LoopLaunch{CoreKind::Vector, schedule[kCores], read_bytes_,
+                                                   written_bytes_, schedule[kBypass] != 0}};
+    // Of equal schedules, the one with the fewest slots wins.
+    return estimate(summary, chip_).cycles + slots;
   }
 
   bool repeats_another(const Schedule& schedule) const override {
     if (schedule[kLibrary] != 0) return !is_plain(schedule, {kCores, kLibrary});
-    if (kernel_.scatter && schedule[kScatter] == 0) return schedule[kRows] > 1 || schedule[kOrder] != 0;
+    if (picks_updates(schedule)) return schedule[kRows] > 1 || schedule[kOrder] != 0;
     return schedule[kOrder] != 0 && (schedule[kCores] == 1 || count(size_of_tile(schedule), false) <=
                                                                   static_cast<double>(schedule[kCores]));
   }
@@ -159,17 +137,12 @@ class VectorTiler final : public Tiler {
   }
 
  private:
-  /// Two limits that are near each other take turns to bind, so the time is above either.
-  static double overlapped(double a, double b) {
-    constexpr double kSharpness = 6;
-    return std::pow(std::pow(a, kSharpness) + std::pow(b, kSharpness), 1 / kSharpness);
-  }
-
   /// The scan or scatter knob, and whether one step is expected.
   using Method = std::pair<int64_t, bool>;
 
   struct Priced {
-    EnumArray<Repeat, PipeLoad, 3> loads;
+    const TileLedger* ledger = nullptr;
+    EnumArray<Repeat, LoopBody, 3> bodies;
     double items = 0;
     double steps = 0;
     int64_t most_buffers = 0;
@@ -183,12 +156,13 @@ class VectorTiler final : public Tiler {
     return schedule;
   }
 
+  bool picks_updates(const Schedule& schedule) const { return kernel_.scatter && schedule[kScatter] == 0; }
+
   TileSize size_of_tile(const Schedule& schedule) const {
     const auto within = [&](int64_t size, size_t d) {
       return std::max<int64_t>(std::min(size, kernel_.domain[d].constant().value_or(size)), 1);
     };
-    const bool one_at_a_time = kernel_.scatter && schedule[kScatter] == 0;
-    return {within(one_at_a_time ? 1 : schedule[kRows], kernel_.row()),
+    return {within(picks_updates(schedule) ? 1 : schedule[kRows], kernel_.row()),
             within(schedule[kCols], kernel_.col())};
   }
 
@@ -240,41 +214,40 @@ class VectorTiler final : public Tiler {
       ledger = ledgers_.emplace(std::pair(sort, method), write_body(out, schedule, one_step)).first;
     }
     Priced& tile = entry->second;
+    tile.ledger = &ledger->second;
     const int64_t room = chip_.capacity[Space::UB];
     while (tile.most_buffers < kMostBuffers &&
            ledger->second.peak_bytes(size, tile.most_buffers + 1, chip_).value_or(room + 1) <= room)
       ++tile.most_buffers;
     if (tile.most_buffers == 0) return tile;
-    tile.loads = ledger->second.loads(
-        {std::min(size.rows, lengths_[kernel_.row()]), std::min(size.cols, lengths_.back())}, chip_,
-        context_.hints);
     tile.items = count(size, false);
     tile.steps = count(size, true);
+    for (const Repeat repeat : {Repeat::Once, Repeat::EachItem, Repeat::EachStep}) {
+      std::vector<CountedWork> work = work_of(tile, repeat, size);
+      // Every core looks at the indices of every update.
+      if (repeat == Repeat::Once && picks_updates(schedule))
+        work.push_back({{.cost_class = CostClass::ScalarAccess, .destination = {.rows = 1, .cols = 1}},
+                        Pipe::S,
+                        tile.items * static_cast<double>(kernel_.store.terms.size() + 1)});
+      tile.bodies[repeat] = {work, chip_};
+    }
     return tile;
   }
 
-  /// The objective of the vendor's solver: the busiest pipe with its start-up, as if all overlapped.
+  std::vector<CountedWork> work_of(const Priced& tile, Repeat repeat, TileSize size) const {
+    return tile.ledger->work(
+        repeat, {std::min(size.rows, lengths_[kernel_.row()]), std::min(size.cols, lengths_.back())}, chip_,
+        context_.hints);
+  }
+
   double baseline_cycles(const Schedule& schedule) {
     const Priced& tile = priced(schedule);
-    const AnalyticParameters& model = chip_.analytic;
-    const auto cores = static_cast<double>(schedule[kCores]);
-    const auto total = [&](PerPipe<double> PipeLoad::* amount, Pipe pipe) {
-      return std::ceil(tile.items / cores) * ((tile.loads[Repeat::EachItem].*amount)[pipe] +
-                                              tile.steps * (tile.loads[Repeat::EachStep].*amount)[pipe]);
-    };
-    const auto copying = [&](const AnalyticParameters::Copy& copy, Pipe pipe) {
-      return total(&PipeLoad::ops, pipe) * copy.cycles +
-             total(&PipeLoad::bytes, pipe) / (copy.bytes_per_cycle + copy.shared_bytes_per_cycle / cores);
-    };
-    const bool small = std::max(tile.loads[Repeat::EachItem].largest_load,
-                                tile.loads[Repeat::EachStep].largest_load) < model.large_load_bytes;
-    const double load_startup = small ? model.small_load_startup + model.small_load_startup_per_core * cores
-                                      : model.large_load_startup + model.large_load_startup_per_core * cores;
-    const auto repeat_bytes = static_cast<double>(chip_.vector.block_bytes * chip_.vector.repeat_blocks);
-    return std::max({load_startup + copying(model.load, Pipe::MTE2),
-                     model.store_startup + copying(model.store, Pipe::MTE3),
-                     model.vector_startup + total(&PipeLoad::ops, Pipe::V) * model.vector_cycles +
-                         total(&PipeLoad::bytes, Pipe::V) / repeat_bytes * model.binary_cycles_per_repeat});
+    const double items = std::ceil(tile.items / static_cast<double>(schedule[kCores]));
+    std::vector<CountedWork> all;
+    for (const Repeat repeat : {Repeat::EachItem, Repeat::EachStep})
+      for (const CountedWork& each : work_of(tile, repeat, size_of_tile(schedule)))
+        all.emplace_back(each).count *= repeat == Repeat::EachStep ? items * tile.steps : items;
+    return analytic_cycles(all, chip_, static_cast<int>(schedule[kCores]));
   }
 
   /// From all cores downwards, for as long as the objective improves; then only the cores with work.

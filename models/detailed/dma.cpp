@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "models/detailed/parts.h"
-#include "models/spans.h"
+#include "models/detailed/spans.h"
 
 namespace ptolab {
 namespace {

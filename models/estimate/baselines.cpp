@@ -84,6 +84,19 @@ Models analytic_models(const Chip& chip, int active_cores) {
   return models;
 }
 
+double analytic_cycles(std::span<const CountedWork> items, const Chip& chip, int active_cores) {
+  const Models models = analytic_models(chip, active_cores);
+  Totals totals;
+  for (const auto& [work, pipe, count, is_awaited] : items) {
+    if (pipe == Pipe::V) totals.busiest[pipe] += count * models.vector->cost(work).busy;
+    if (pipe == Pipe::V || pipe == Pipe::S) continue;
+    const Transfer transfer = models.dma->plan_transfer(work);
+    models.memory->serve(transfer, 0, 0);
+    totals.busiest[pipe] += count * transfer.port_cycles;
+  }
+  return models.formula(totals);
+}
+
 Models roofline_models(const Chip& chip) {
   Models models = detailed_models(chip);
   models.formula = [](const Totals& totals) { return totals.roofline_cycles; };

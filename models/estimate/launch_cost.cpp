@@ -1,5 +1,7 @@
 #include "models/estimate/launch_cost.h"
 
+#include <algorithm>
+
 #include "support/arithmetic.h"
 
 namespace ptolab {
@@ -22,5 +24,22 @@ double cycles_to_unpack(const Chip& chip, int64_t arguments, int64_t tensors) {
   return static_cast<double>(misses) *
          (chip.scalar.access_cycles + chip.when(Effect::DmaLatency, chip.scalar.miss_cycles));
 }
+
+double launch_cycles(const Chip& chip, double clusters) {
+  return chip.clock_mhz * LaunchCost(chip, clusters).total_us;
+}
+
+double handover_cycles(const Chip& chip, int64_t cube_cores, int64_t vector_cores) {
+  const AicpuParameters& costs = chip.aicpu;
+  const int64_t clusters_of_a_thread = ceil_div(chip.cube_cores, costs.scheduler_threads);
+  // A scheduler sees its cores end one after another.
+  const double seeing_us = costs.to_aicpu_us + costs.loop_us + costs.complete_phase_us + costs.resolve_us +
+                           static_cast<double>(std::min(cube_cores, clusters_of_a_thread)) *
+                               (costs.register_read_us + costs.poll_us + costs.complete_us);
+  const int64_t batch = std::min(vector_cores, clusters_of_a_thread * kVectorCoresPerBlock);
+  return chip.clock_mhz * (seeing_us + first_dispatch_us(chip, static_cast<int>(batch)));
+}
+
+double microseconds_of(const Chip& chip, double cycles) { return cycles / chip.clock_mhz; }
 
 }  // namespace ptolab

@@ -4,7 +4,6 @@
 #include "models/chip/chip_file.h"
 #include "models/detailed/parts.h"
 #include "models/detailed/vector_instruction.h"
-#include "models/estimate/standalone_cost.h"
 #include "tests/models/works.h"
 
 namespace ptolab::testing {
@@ -97,9 +96,10 @@ TEST(DmaCost, RowsAreCutIntoRequestsAndRoundedUp) {
 TEST(DmaCost, ShortRowsAreBoundByRequestsInFlight) {
   Work work = load(0, 0, 4);
   work.global = window(0, 0, 100, 32, 4096);
-  const StandaloneCost cost = standalone_cost(paper_chip({"dma.outstanding_requests=50"}), Pipe::MTE2, work);
-  EXPECT_EQ(cost.busy, 100 * 500 / 50);
-  EXPECT_EQ(cost.latency, 500);
+  const Chip chip = paper_chip({"dma.outstanding_requests=50"});
+  const Service service = service_of(chip, transfer_of(chip, work), {.missing_share = 1});
+  EXPECT_EQ(service.cycles, 100 * 500 / 50);
+  EXPECT_EQ(service.latency, 500);
 }
 
 TEST(ScalarCost, OnlyTheFirstLoadOfALineMissesOnEachCore) {

@@ -1,9 +1,8 @@
-#include "compiler/analysis/estimate.h"
+#include "compiler/analysis/loop_work.h"
 
 #include <algorithm>
 
 #include "compiler/ir/tile_op.h"
-#include "models/estimate/standalone_cost.h"
 
 namespace ptolab {
 namespace {
@@ -40,10 +39,9 @@ Work largest_work(const Node& node, const Function& function) {
 
 }  // namespace
 
-IterationCost estimate_iteration(const Timeline& timeline, const Function& function, const Chip& chip,
-                                 int loop) {
+std::vector<CountedWork> work_of_iteration(const Timeline& timeline, const Function& function, int loop) {
   constexpr int64_t kGuessedTrips = 4;
-  IterationCost cost;
+  std::vector<CountedWork> items;
   for (int index = timeline.scopes[loop].begin + 1; index < timeline.scopes[loop].end; ++index) {
     const Node& node = timeline.nodes[index];
     if (node.op->code() != OpCode::Tile) continue;
@@ -55,11 +53,9 @@ IterationCost estimate_iteration(const Timeline& timeline, const Function& funct
       else if (!inner.op->regions[1].ops.empty())
         runs /= 2;
     }
-    const StandaloneCost alone = standalone_cost(chip, node.pipe, largest_work(node, function));
-    cost.busy[node.pipe] += runs * alone.busy;
-    cost.latency[node.pipe] = std::max(cost.latency[node.pipe], alone.latency);
+    items.push_back({largest_work(node, function), node.pipe, runs});
   }
-  return cost;
+  return items;
 }
 
 }  // namespace ptolab

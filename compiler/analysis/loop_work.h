@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/analysis/op_timeline.h"
+#include "models/estimate/loop_estimate.h"
+
+namespace ptolab {
+
+/// The tile ops of one iteration of a loop, each at its largest.
+std::vector<CountedWork> work_of_iteration(const Timeline& timeline, const Function& function, int loop);
+
+}  // namespace ptolab
