@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
+#include "models/estimate/launch_cost.h"
 #include "support/hash.h"
 
 namespace ptolab::graphs {
 namespace {
 
-/// How many of the model's choices are kept, in case placement finds no room for the best.
+/// How many of the estimate's choices are kept, in case placement finds no room for the best.
 constexpr size_t kKeptChoices = 16;
 
 struct KernelState {
@@ -41,7 +42,7 @@ void choose_schedule(KernelState& s) {
 }
 
 constexpr std::array kPasses{
-    Pass<KernelState>{{"choose-schedule", 1, 1'000'000, 100'000}, choose_schedule},
+    Pass<KernelState>{{"choose-schedule", 2, 1'000'000, 100'000}, choose_schedule},
     Pass<KernelState>{{"write-tasks", 2, 1'000'000, 100'000},
                       [](KernelState& s) {
                         if (s.schedule) s.result.tiled = s.tiler.write(*s.schedule, s.name);
@@ -125,7 +126,7 @@ std::optional<double> KernelStage::estimate_us(int kernel, const KnobSettings& o
   }
   if (tilers_[kernel]->repeats_another(schedule)) return std::nullopt;
   const std::optional<double> cycles = tilers_[kernel]->cycles(schedule);
-  return cycles ? std::optional(*cycles / context_.chip.clock_mhz) : std::nullopt;
+  return cycles ? std::optional(microseconds_of(context_.chip, *cycles)) : std::nullopt;
 }
 
 std::vector<KnobSettings> KernelStage::settings_by_kernel(const KnobSettings& settings) const {

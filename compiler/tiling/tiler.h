@@ -51,7 +51,7 @@ class Tiler {
   virtual ~Tiler() = default;
 
   const std::vector<KnobRange>& knobs() const { return knobs_; }
-  /// By the analytic model, in cycles with the launch. Nothing if the tiles do not fit.
+  /// The schedule estimate, in cycles with the launch. Nothing if the tiles do not fit.
   virtual std::optional<double> cycles(const Schedule& schedule) = 0;
   /// Whether another schedule of the listed values gives the same tasks.
   virtual bool repeats_another(const Schedule& schedule) const = 0;
@@ -60,7 +60,7 @@ class Tiler {
   /// Throws InputError for values that do not go together. Whether the tiles fit is left to placement.
   virtual TiledKernel write(const Schedule& schedule, const std::string& name) = 0;
 
-  /// The ways to fill the open knobs that the model prices lowest, at most `count` and at least one.
+  /// The ways to fill the open knobs that are estimated lowest, at most `count` and at least one.
   std::vector<Schedule> cheapest(const PartialSchedule& given, size_t count);
 
  protected:
@@ -75,14 +75,5 @@ class Tiler {
 /// The kernel and the context must outlive it.
 std::unique_ptr<Tiler> make_vector_tiler(const FusedKernel& kernel, const TilingContext& context);
 std::unique_ptr<Tiler> make_matmul_tiler(const FusedKernel& kernel, const TilingContext& context);
-
-/// What a launch on that many clusters costs before its first instruction.
-double launch_cycles(const Chip& chip, double clusters);
-/// From the end of a task on so many cube cores until the next one starts on so many vector cores.
-double handover_cycles(const Chip& chip, int64_t cube_cores, int64_t vector_cores);
-/// How much of so many bytes L2 cannot keep.
-double evicted_share(const Chip& chip, double bytes);
-/// The time that HBM needs to fill a cold L2 with `read` bytes, and to take back what overflows of `written`.
-double hbm_cycles(const Chip& chip, double read, double written);
 
 }  // namespace ptolab::graphs

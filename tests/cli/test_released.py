@@ -124,10 +124,11 @@ def test_a_stage_record_is_reproduced_or_names_the_stage_that_has_changed(ptolab
         options += [word for knob in knobs for word in ("--set", knob)]
     compiled = ptolab("compile", record["source"], *options, "--record", "new.json").stdout
     now = json.loads((stored / "new.json").read_text())["stages"]
-    changed = [old["stage"] for old, new in zip(record["stages"], now, strict=True) if old != new]
+    pairs = zip(record["stages"], now, strict=True)
+    changed = [old["stage"] for old, new in pairs if old["output"] != new["output"]]
 
-    done = ptolab("compile", "--from-record", f"{name}.record.json", status=2 if changed else 0)
-    if changed:
+    done = ptolab("compile", "--from-record", f"{name}.record.json", status=2 if "target" in changed else 0)
+    if "target" in changed:
         assert f"cannot be reproduced: the {changed[0]} stage differs: " in done.stderr
     else:
         assert done.stdout == compiled
@@ -152,8 +153,9 @@ def test_an_exported_search_is_measured_and_serves_only_the_code_that_it_holds(p
 
     tune = ["tune", "add.pto", "--arg", "n=256", "--seed", 1, *FIXED]
     ptolab(*tune, "--shortlist", 9, "--export", "new")
-    known = {row["hash"] for row in rows_of(stored / "new" / "simulated.csv")}
-    if changed := [row["choices"] for row in exported if row["hash"] not in known]:
+    known = {path.read_text() for path in (stored / "new").rglob("*.pto")}
+    held = {row["choices"]: (stored / "search" / row["kernel"]).read_text() for row in exported}
+    if changed := [choices for choices, code in held.items() if code not in known]:
         assert f"'{changed[0]}'" in ptolab(*tune, "--import", "search", status=2).stderr
     else:
         ranked = ptolab.json(*tune, "--import", "search")["candidates"]
