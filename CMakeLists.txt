@@ -48,6 +48,7 @@ add_subdirectory(compiler)
 add_subdirectory(sim)
 add_subdirectory(hw)
 add_subdirectory(experiments)
+add_subdirectory(api)
 add_subdirectory(cli)
 add_subdirectory(python)
 

@@ -14,9 +14,12 @@ ORDER = {
     "sim": "*.h memory interpreter values check run explore timing profiler aicpu",
     "hw": "toolchain device results capture simulated workload cpu ascend packed pgo *.h *.cpp",
     "experiments": "ci validate calibrate compare replay survey sweep tuning",
+    "api": "*.h *.cpp",
     "cli": "*.h *.cpp pgo_runner",
     "python": "*.h *.cpp",
 }
+# Neither may include from the other.
+CLIENTS = {"cli", "python"}
 RANKS = {
     place: rank
     for rank, place in enumerate((folder, part) for folder, parts in ORDER.items() for part in parts.split())
@@ -37,7 +40,7 @@ def faults(path: Path) -> list[str]:
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if (include := INCLUDE.match(line)) and "/" in include[1]:
             other = place_of(Path(include[1]))
-            if RANKS.get(other, len(RANKS)) > RANKS[own]:
+            if RANKS.get(other, len(RANKS)) > RANKS[own] or {own[0], other[0]} == CLIENTS:
                 found.append(f"{path}:{number}: {'/'.join(own)} may not include {include[1]}")
     return found
 

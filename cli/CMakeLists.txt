@@ -1,18 +1,8 @@
 find_package(CLI11 REQUIRED)
 
-# The commands are a library, which the Python module runs too.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
-add_library(ptolab_commands STATIC ${sources})
-target_link_libraries(ptolab_commands PUBLIC ptolab_experiments)
-target_compile_definitions(ptolab_commands PUBLIC PTOLAB_VERSION="${PROJECT_VERSION}")
-set_target_properties(ptolab_commands PROPERTIES POSITION_INDEPENDENT_CODE ON)
-# Options and printing take no time to speak of, and -O1 compiles a quarter faster.
-target_compile_options(ptolab_commands PUBLIC $<$<CONFIG:Release>:-O1>)
-
 # `ptolab --version` names the sources by their hash, which only this small generated file holds.
 set(patterns ${PROJECT_SOURCE_DIR}/chips/*.toml)
-foreach(folder support models compiler sim hw experiments cli)
+foreach(folder support models compiler sim hw experiments api cli)
   foreach(pattern *.cpp *.h *.in *.pto CMakeLists.txt)
     list(APPEND patterns ${PROJECT_SOURCE_DIR}/${folder}/${pattern})
   endforeach()
@@ -30,7 +20,7 @@ add_custom_command(
 
 add_executable(ptolab main.cpp source_hash.cpp)
 add_dependencies(ptolab ptolab_runtime)
-target_link_libraries(ptolab PRIVATE ptolab_commands CLI11::CLI11)
+target_link_libraries(ptolab PRIVATE ptolab_api CLI11::CLI11)
 
 add_executable(ptolab-pgo-runner pgo_runner/main.cpp)
 target_link_libraries(ptolab-pgo-runner PRIVATE ptolab_hw)

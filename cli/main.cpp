@@ -1,9 +1,9 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
-#include "cli/command.h"
-#include "support/error.h"
+#include "api/commands.h"
 
 namespace ptolab {
 
@@ -11,23 +11,32 @@ extern const char* const kSourceHash;
 
 namespace {
 
+using namespace api;
+
 void add_option(CLI::App& app, const Option& option) {
-  const bool positional = !option.name.starts_with('-');
-  CLI::Option* added = std::visit(
-      [&]<class T>(T* target) {
-        if constexpr (std::is_same_v<T, bool>) {
-          return app.add_flag(option.name, *target, option.help);
-        } else if constexpr (std::is_same_v<T, std::string>) {
-          return app.add_option(option.name, *target, option.help);
-        } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-          return app.add_option(option.name, *target, option.help)->allow_extra_args(positional);
-        } else {
-          return app.add_option_function<std::string>(
-              option.name, [&option](const std::string& text) { set_option(option, text); }, option.help);
-        }
-      },
-      option.target);
-  added->required(positional && !option.may_be_absent)->type_name(option.value_name);
+  const auto set = [&](const std::string& text) { option.set(text); };
+  const auto set_each = [set](const std::vector<std::string>& texts) { std::ranges::for_each(texts, set); };
+  CLI::Option* added = nullptr;
+  if (option.is_switch())
+    added = app.add_flag(option.name, *std::get<bool*>(option.target), option.help);
+  else if (option.takes_many())
+    added = app.add_option_function<std::vector<std::string>>(option.name, set_each, option.help)
+                ->allow_extra_args(option.is_positional());
+  else
+    added = app.add_option_function<std::string>(option.name, set, option.help);
+  added->required(option.is_positional() && !(option.traits & kOptional))->type_name(option.value_name);
+}
+
+int run_on_terminal(const Command& command, bool json) {
+  ProgressBar bar;
+  const auto print_to = [&](std::FILE* stream) {
+    return [&bar, stream](std::string_view text) {
+      bar.clear();
+      fmt::print(stream, "{}", text);
+    };
+  };
+  return command.run({json, print_to(stdout), print_to(stderr), [&](const Progress& now) { bar.show(now); }})
+      .status;
 }
 
 int run(int argc, char** argv) {
@@ -36,13 +45,13 @@ int run(int argc, char** argv) {
   app.footer(
       "Exit status: 0 done; 1 a faulty kernel or a missed threshold; 2 bad input; 3 something is missing.");
   app.require_subcommand(0, 1);
-  const std::vector<std::unique_ptr<Command>> commands = all_commands();
-  for (const auto& command : commands) {
-    CLI::App* subcommand = app.add_subcommand(command->name, command->summary);
-    subcommand->footer("Example: ptolab " + command->example);
-    for (const Option& option : command->options) add_option(*subcommand, option);
-    subcommand->add_flag("--json", command->json,
-                         "Print one JSON object, and nothing else, on standard output");
+  const std::vector<Command> commands = all_commands();
+  bool json = false;
+  for (const Command& command : commands) {
+    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    subcommand->footer("Example: ptolab " + command.example);
+    for (const Option& option : command.options) add_option(*subcommand, option);
+    subcommand->add_flag("--json", json, "Print one JSON object, and nothing else, on standard output");
   }
   try {
     app.parse(argc, argv);
@@ -50,8 +59,8 @@ int run(int argc, char** argv) {
     if (error.get_exit_code() == 0) return app.exit(error);
     fail("{}; see --help", error.what());
   }
-  for (const auto& command : commands)
-    if (app.got_subcommand(command->name)) return command->execute();
+  for (const Command& command : commands)
+    if (app.got_subcommand(command.name)) return run_on_terminal(command, json);
   fmt::print(stderr, "{}", app.help());
   return kExitBadInput;
 }
@@ -73,6 +82,8 @@ int main(int argc, char** argv) {
   } catch (const InputError& error) {
     std::fputs(error.render().c_str(), stderr);
     return kExitBadInput;
+  } catch (const FileConflict& conflict) {
+    return report(kExitBadInput, conflict.what());
   } catch (const MissingError& error) {
     return report(kExitMissing, error.what());
   } catch (const std::bad_alloc&) {

@@ -29,7 +29,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE core.cpp)
-target_link_libraries(_core PRIVATE ptolab_commands)
+target_link_libraries(_core PRIVATE ptolab_api)
 target_compile_options(nanobind-static PRIVATE -O1 -w)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 if(SKBUILD)

@@ -1,14 +1,15 @@
-// The module ptolab._core: runs the command line's commands in this process, on files that are in memory.
+// The module ptolab._core: calls api/ with the values that ptolab/_call.py has sorted.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "cli/tune_command.h"
-#include "support/error.h"
+#include "api/commands.h"
+#include "api/kernel_commands.h"
 #include "support/interrupt.h"
-#include "support/memory_files.h"
 
 namespace ptolab {
 namespace {
@@ -17,6 +18,9 @@ namespace nb = nanobind;
 
 using BytesIn = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using BytesOut = nb::ndarray<nb::numpy, uint8_t, nb::ndim<1>>;
+/// Each is an option's place in its table, and its value: as text, or as the name and contents of an Input.
+using Settings = std::vector<std::tuple<size_t, nb::bytes, nb::object>>;
+using Arrays = std::map<std::string, std::tuple<std::string, std::vector<int64_t>, BytesIn>>;
 
 /// Carries a Python exception through C++. It is no std::exception, so nothing takes it for a failed run.
 struct RaisedInPython {
@@ -44,73 +48,88 @@ nb::object text_of(std::string_view bytes) {
   return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace"));
 }
 
-BytesOut array_of(std::string bytes) {
-  auto* kept = new std::string(std::move(bytes));
+std::string string_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+/// Its type, shape and bytes.
+nb::tuple parts_of(Tensor tensor) {
+  auto* kept = new std::string(std::move(tensor.bytes));
   const nb::capsule owner(kept, [](void* text) noexcept { delete static_cast<std::string*>(text); });
-  return BytesOut(kept->data(), {kept->size()}, owner);
+  return nb::make_tuple(tensor.element == Element::BF16 ? "bfloat16" : type_code(tensor.element),
+                        tensor.shape, BytesOut(kept->data(), {kept->size()}, owner));
 }
 
-std::unique_ptr<Command> command_named(const std::string& name) {
+void set_options(const Settings& settings, const api::OptionTable& table) {
+  for (const auto& [place, text, contents] : settings) {
+    if (contents.is_none())
+      table.at(place).set(string_of(text));
+    else
+      table.at(place).set_input({string_of(text), string_of(nb::cast<nb::bytes>(contents))});
+  }
+}
+
+template <class Options>
+Options options_from(const Settings& settings, const Arrays& arrays) {
+  Options options;
+  set_options(settings, options_of(options));
+  for (const auto& [name, parts] : arrays) {
+    const auto& [type, shape, bytes] = parts;
+    options.arguments.arrays[name] = {
+        type, shape, {reinterpret_cast<const char*>(bytes.data()), bytes.size()}};
+  }
+  return options;
+}
+
+/// Calls a function of api/ without the GIL, and so that Ctrl-C stops it.
+auto interruptibly(const auto& function, const auto&... options) try {
+  ProgressBar bar;
+  const InterruptScope interrupts(handle_signals);
+  const nb::gil_scoped_release unlock;
+  return function(options..., api::Audience{.wants_json = true,
+                                            .on_progress = [&](const Progress& now) { bar.show(now); }});
+} catch (const RaisedInPython& raised) {
+  std::rethrow_exception(raised.error);
+}
+
+nb::tuple outcome_of(const api::Report& report, const nb::list& tensors = {}) {
+  return nb::make_tuple(report.status, text_of(report.text), text_of(report.diagnostics), tensors);
+}
+
+api::Command command_named(const std::string& name) {
   std::string names;
-  for (std::unique_ptr<Command>& command : all_commands()) {
-    if (command->name == name) return std::move(command);
-    names += (names.empty() ? "" : ", ") + command->name;
+  for (const api::Command& command : api::all_commands()) {
+    if (command.name == name) return command;
+    names += (names.empty() ? "" : ", ") + command.name;
   }
   fail("there is no command '{}'; there are: {}", name, names);
 }
 
-/// One use of a command: give it options and files, run it, and take what it wrote.
-class Call {
- public:
-  explicit Call(const std::string& name) : command_(command_named(name)) {}
-  /// Of `tune`, on the text that `generate` returns for a dictionary of parameters.
-  explicit Call(const nb::callable& generate)
-      : command_(make_tune_command_with([generate](const KnobSettings& settings) {
-          return in_python([&] { return nb::cast<std::string>(generate(settings)); });
-        })) {}
+nb::tuple call_by_name(const Settings& settings, const std::string& name) {
+  const api::Command chosen = command_named(name);
+  set_options(settings, chosen.options);
+  return outcome_of(interruptibly(chosen.run));
+}
 
-  std::vector<std::string> option_names() const {
-    std::vector<std::string> names;
-    for (const Option& option : command_->options) names.push_back(option.name);
-    return names;
-  }
+nb::tuple call_check(const Settings& settings, const Arrays& arrays) {
+  return outcome_of(interruptibly(api::check, options_from<api::CheckOptions>(settings, arrays)));
+}
 
-  bool takes_many(size_t option) const {
-    return std::holds_alternative<std::vector<std::string>*>(command_->options.at(option).target);
-  }
+nb::tuple call_run(const Settings& settings, const Arrays& arrays, const std::vector<std::string>& outputs) {
+  auto options = options_from<api::RunOptions>(settings, arrays);
+  options.outputs = outputs;
+  api::RunReport report = interruptibly(api::run, options);
+  nb::list tensors;
+  for (Tensor& tensor : report.result.outputs) tensors.append(parts_of(std::move(tensor)));
+  return outcome_of(report, tensors);
+}
 
-  void set(size_t option, const nb::bytes& value) {
-    set_option(command_->options.at(option), std::string(value.c_str(), value.size()));
-  }
-
-  void append_to_file(const std::string& path, const BytesIn& bytes) {
-    files_[path].append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  }
-
-  BytesOut take_file(const std::string& path) { return array_of(std::move(files_.at(path))); }
-
-  /// The exit status, the JSON and the diagnostics.
-  nb::tuple run() {
-    command_->json = true;
-    CapturedConsole console;
-    MemoryFiles files;
-    files.contents = std::move(files_);
-    int status = 0;
-    try {
-      const InterruptScope interrupts(handle_signals);
-      const nb::gil_scoped_release unlock;
-      status = command_->execute();
-    } catch (const RaisedInPython& raised) {
-      std::rethrow_exception(raised.error);
-    }
-    files_ = std::move(files.contents);
-    return nb::make_tuple(status, text_of(console.json), text_of(console.diagnostics));
-  }
-
- private:
-  std::unique_ptr<Command> command_;
-  std::map<std::string, std::string> files_;
-};
+nb::tuple call_tune(const Settings& settings, const Arrays& arrays, const nb::object& generate) {
+  auto options = options_from<api::TuneOptions>(settings, arrays);
+  if (!generate.is_none())
+    options.generate = [&](const KnobSettings& point) {
+      return in_python([&] { return nb::cast<std::string>(generate(point)); });
+    };
+  return outcome_of(interruptibly(api::tune, options));
+}
 
 template <class... Args>
 void raise(const char* name, const Args&... args) {
@@ -118,12 +137,18 @@ void raise(const char* name, const Args&... args) {
   PyErr_SetObject(type.ptr(), type(args...).ptr());
 }
 
+void raise_input_error(const InputError& error) {
+  raise("InputError", text_of(error.render()), text_of(error.what()), text_of(error.file),
+        error.location.line, error.location.column);
+}
+
 void translate(const std::exception_ptr& thrown, void*) {
   try {
     std::rethrow_exception(thrown);
   } catch (const InputError& error) {
-    raise("InputError", text_of(error.render()), text_of(error.what()), text_of(error.file),
-          error.location.line, error.location.column);
+    raise_input_error(error);
+  } catch (const FileConflict& conflict) {
+    raise_input_error(InputError(conflict.what()));
   } catch (const MissingError& error) {
     raise("MissingError", text_of(error.what()));
   } catch (const InternalError& error) {
@@ -135,21 +160,20 @@ void translate(const std::exception_ptr& thrown, void*) {
 }  // namespace ptolab
 
 NB_MODULE(_core, module) {
-  using ptolab::Call;
-  nanobind::register_exception_translator(ptolab::translate);
+  using namespace ptolab;
+  nb::register_exception_translator(translate);
   module.attr("version") = PTOLAB_VERSION;
   module.def("command_names", [] {
     std::vector<std::string> names;
-    for (const auto& command : ptolab::all_commands()) names.push_back(command->name);
+    for (const auto& command : api::all_commands()) names.push_back(command.name);
     return names;
   });
-  nanobind::class_<Call>(module, "Call")
-      .def(nanobind::init<const std::string&>())
-      .def(nanobind::init<const nanobind::callable&>())
-      .def("option_names", &Call::option_names)
-      .def("takes_many", &Call::takes_many)
-      .def("set", &Call::set)
-      .def("append_to_file", &Call::append_to_file)
-      .def("take_file", &Call::take_file)
-      .def("run", &Call::run);
+  module.def("options_of", [](const std::string& name) {
+    std::vector<std::pair<std::string, bool>> options;
+    for (const auto& option : command_named(name).options)
+      options.emplace_back(option.name, option.takes_many());
+    return options;
+  });
+  module.def("command", call_by_name).def("check", call_check).def("run", call_run);
+  module.def("tune", call_tune, nb::arg(), nb::arg(), nb::arg().none());
 }

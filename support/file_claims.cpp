@@ -5,8 +5,6 @@
 
 #include <utility>
 
-#include "support/memory_files.h"
-
 namespace ptolab {
 namespace {
 
@@ -45,7 +43,7 @@ FileClaims::FileClaims() : outer_(std::exchange(current_claims, this)) {}
 FileClaims::~FileClaims() { current_claims = outer_; }
 
 std::pair<const std::string, FileClaims::Claim>* FileClaims::find(const std::string& path) {
-  if (current_claims == nullptr || MemoryFiles::find(path) != nullptr) return nullptr;
+  if (current_claims == nullptr) return nullptr;
   std::string key = resolved_path(path);
   if (struct stat status{}; stat(path.c_str(), &status) == 0 || stat(key.c_str(), &status) == 0) {
     if (!S_ISREG(status.st_mode)) return nullptr;

@@ -55,7 +55,7 @@ class FileClaims {
     bool updating = false;
   };
 
-  /// Null outside a command, and for a device, a pipe, a folder or a file in memory.
+  /// Null outside a command, and for a device, a pipe or a folder.
   static std::pair<const std::string, Claim>* find(const std::string& path);
   static Claim* claim_of(const std::string& key);
   bool owns(const std::string& key) const;

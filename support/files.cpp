@@ -14,7 +14,6 @@
 
 #include "support/error.h"
 #include "support/file_claims.h"
-#include "support/memory_files.h"
 #include "support/read_log.h"
 
 namespace ptolab {
@@ -53,19 +52,6 @@ std::FILE* open_nameless(const fs::path& folder) {
   return file < 0 ? nullptr : fdopen(file, "wb");
 }
 
-std::FILE* open_appender(std::string& contents) {
-  const auto append = [](void* to, const char* bytes, size_t count) -> ssize_t {
-    try {
-      static_cast<std::string*>(to)->append(bytes, count);
-      return static_cast<ssize_t>(count);
-    } catch (const std::bad_alloc&) {
-      errno = ENOMEM;
-      return 0;
-    }
-  };
-  return fopencookie(&contents, "w", {.write = append});
-}
-
 }  // namespace
 
 std::string read_file(const std::string& path, int64_t max_bytes, std::string_view limit_name) {
@@ -73,10 +59,6 @@ std::string read_file(const std::string& path, int64_t max_bytes, std::string_vi
     if (size > static_cast<uintmax_t>(max_bytes))
       fail("{} is larger than {} bytes ({})", path, max_bytes, limit_name);
   };
-  if (const std::string* contents = MemoryFiles::find(path)) {
-    check_size(contents->size());
-    return *contents;
-  }
   const std::unique_ptr<std::FILE, Closer> stream(std::fopen(path.c_str(), "rb"));
   if (!stream) fail("cannot read {}: {}", path, std::strerror(errno));
   ReadLog::note(path);
@@ -113,10 +95,7 @@ bool is_foreign_file(const std::string& path, std::string_view mark) {
 OutputFile::OutputFile(std::string path) : path_(std::move(path)), claim_(FileClaims::begin_write(path_)) {
   std::error_code ignored;
   const fs::file_status status = fs::status(path_, ignored);
-  if (std::string* contents = MemoryFiles::find(path_)) {
-    contents->clear();
-    stream_ = open_appender(*contents);
-  } else if (status.type() != fs::file_type::not_found && !fs::is_regular_file(status)) {
+  if (status.type() != fs::file_type::not_found && !fs::is_regular_file(status)) {
     stream_ = std::fopen(path_.c_str(), "wb");
   } else {
     // Renaming over a link would replace the link, not the file that it names.

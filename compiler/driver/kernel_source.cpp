@@ -7,7 +7,6 @@
 #include "compiler/text/parser.h"
 #include "models/chip/chip_file.h"
 #include "models/chip/chip_text.h"
-#include "support/files.h"
 
 namespace ptolab {
 namespace {
@@ -53,10 +52,11 @@ ModuleSource parse_source(std::string path, std::string text, const SourceOption
 
 }  // namespace
 
-ModuleSource load_module(const std::string& path, const SourceOptions& options) {
+ModuleSource load_module(const Input& file, const SourceOptions& options) {
+  const std::string& path = file.path;
   if (path.ends_with(".onnx") || path.ends_with(".onnxtxt"))
     fail("{} is an ONNX graph, but a .pto kernel is needed here", path);
-  return parse_source(path, read_text_file(path, options.limits.text_bytes, "--max-text-bytes"), options);
+  return parse_source(path, file.text(options.limits.text_bytes, "--max-text-bytes"), options);
 }
 
 KernelSource kernel_of(ModuleSource source, const SourceOptions& options) {

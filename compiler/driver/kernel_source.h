@@ -2,6 +2,7 @@
 
 #include "compiler/ir/kernel.h"
 #include "models/chip.h"
+#include "support/input.h"
 
 namespace ptolab {
 
@@ -49,7 +50,7 @@ struct KernelSource {
   }
 };
 
-ModuleSource load_module(const std::string& path, const SourceOptions& options = {});
+ModuleSource load_module(const Input& file, const SourceOptions& options = {});
 /// Of a file that carries a graph, this is one kernel, without the rest.
 KernelSource kernel_of(ModuleSource source, const SourceOptions& options = {});
 

@@ -55,25 +55,18 @@ std::vector<Exploration> check_graph(const TaskGraph& graph, const Chip& chip, R
   return explorations;
 }
 
-std::vector<std::string> kernel_files_in(const std::vector<std::string>& paths) {
+std::vector<std::string> kernel_files_in(const std::string& path) {
   namespace fs = std::filesystem;
-  std::vector<std::string> files;
-  for (const std::string& path : paths) {
-    if (std::error_code ignored; !fs::is_directory(path, ignored)) {
-      files.push_back(path);
-      continue;
-    }
-    std::vector<std::string> found;
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
-      const bool is_kernel = strcasecmp(entry.path().extension().c_str(), ".pto") == 0;
-      if (!entry.is_directory() && (is_kernel || is_graph_file(entry.path())))
-        found.push_back(entry.path().lexically_normal().string());
-    }
-    if (found.empty()) fail("there is no .pto, .onnx or .onnxtxt file under {}", path);
-    std::ranges::sort(found);
-    files.insert(files.end(), found.begin(), found.end());
+  if (std::error_code ignored; !fs::is_directory(path, ignored)) return {path};
+  std::vector<std::string> found;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
+    const bool is_kernel = strcasecmp(entry.path().extension().c_str(), ".pto") == 0;
+    if (!entry.is_directory() && (is_kernel || is_graph_file(entry.path())))
+      found.push_back(entry.path().lexically_normal().string());
   }
-  return files;
+  if (found.empty()) fail("there is no .pto, .onnx or .onnxtxt file under {}", path);
+  std::ranges::sort(found);
+  return found;
 }
 
 InputError diagnostic_of(const Task& task, const Finding& finding) {

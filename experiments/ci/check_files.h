@@ -20,8 +20,8 @@ struct Coverage {
   void add(const Exploration& exploration);
 };
 
-/// The files themselves, and for a folder the .pto, .onnx and .onnxtxt files under it, in order of name.
-std::vector<std::string> kernel_files_in(const std::vector<std::string>& paths);
+/// The file itself, or for a folder the .pto, .onnx and .onnxtxt files under it, in order of name.
+std::vector<std::string> kernel_files_in(const std::string& path);
 
 /// A finding, or what kept a file from being checked.
 struct CheckProblem {

@@ -99,9 +99,10 @@ class ExperimentReader {
 
   void add_values(const std::string& column, const toml::node& node, std::vector<Factor>& into) const {
     Factor factor{column, location_of(node.source())};
-    const auto form = experiment_.options.find(column);
+    const auto option = experiment_.options.find(column);
     for (const toml::node* item : items_of(node, column)) {
-      if (form != experiment_.options.end() && form->second == OptionForm::Switch && !item->is_boolean())
+      if (option != experiment_.options.end() && option->second.form == OptionForm::Switch &&
+          !item->is_boolean())
         fail_at(location_of(item->source()), "{} must be true or false, but is {}", column, shown(*item));
       add_level(factor, {{column, text_of(*item, column)}}, *item);
     }
@@ -159,7 +160,7 @@ class ExperimentReader {
       const std::string name = option_named(*key);
       if (name == "shape")
         add_shapes(*node, factors);
-      else if (experiment_.options.at(name) != OptionForm::Assignments)
+      else if (experiment_.options.at(name).form != OptionForm::Assignments)
         add_values(name, *node, factors);
       else if (node->is_table())
         add_assignments(name, *node, factors);
@@ -213,15 +214,15 @@ bool names_file(const Experiment& experiment, const std::string& column, const s
   };
   if (column == "chip")
     return value.ends_with(".toml") || (std::ranges::count(shipped_chip_names(), value) == 0 && exists());
-  if (column == "model" || column == "policy")
-    return value.ends_with(".so") || value.find('/') != std::string::npos;
   if (column.starts_with("arg.")) return value.ends_with(".npy") || exists();
-  return column == "file" || (column == "tuning_table" && !value.empty());
+  const auto option = experiment.options.find(column);
+  if (option == experiment.options.end()) return column == "file";
+  return option->second.names_input != nullptr && option->second.names_input(value);
 }
 
-Experiment read_experiment(const std::string& path, SweepOptions options, int64_t most_points) {
+Experiment read_experiment(const std::string& path, SweptOptions options, int64_t most_points) {
   const std::string text = read_text_file(path, kMostFileBytes, "the limit for experiment files");
-  options.insert({{"tune", OptionForm::Switch}, {"budget", OptionForm::Value}});
+  options.insert({{"tune", {OptionForm::Switch}}, {"budget", {OptionForm::Value}}});
   Experiment experiment{fs::weakly_canonical(fs::absolute(path).parent_path()).string(), std::move(options)};
   try {
     ExperimentReader(experiment, most_points).read(parse_toml(text));
@@ -238,7 +239,7 @@ std::vector<std::string> command_of(const Experiment& experiment, const SweepPoi
   if (tunes) words.insert(words.end(), {"--topn=1", "--workers=1"});
   for (const auto& [column, value] : point.values) {
     std::string option = column.substr(0, column.find('.'));
-    const OptionForm form = experiment.options.at(option);
+    const OptionForm form = experiment.options.at(option).form;
     // `tune` would write to the table, which other points read.
     if (value.empty() || option == "tune" || option == (tunes ? "tuning_table" : "budget")) continue;
     std::ranges::replace(option, '_', '-');

@@ -10,8 +10,13 @@ namespace ptolab {
 
 enum class OptionForm : uint8_t { Switch, Value, Assignments };
 
+struct SweptOption {
+  OptionForm form = OptionForm::Value;
+  bool (*names_input)(const std::string& value) = nullptr;  ///< Null if no value is a file's path.
+};
+
 /// The options that an experiment may vary, by key: `chip_set` for --chip-set.
-using SweepOptions = std::map<std::string, OptionForm>;
+using SweptOptions = std::map<std::string, SweptOption>;
 
 struct SweepPoint {
   std::string file;
@@ -26,13 +31,13 @@ struct SweepPoint {
 
 struct Experiment {
   std::string folder;  ///< Absolute.
-  SweepOptions options;
+  SweptOptions options;
   std::vector<std::string> columns;  ///< In the order of the file.
   std::vector<SweepPoint> points;    ///< What the file names last varies fastest.
 };
 
 /// Besides `options`, a file may use `shapes`, `tune` and `budget`. Throws InputError, located.
-Experiment read_experiment(const std::string& path, SweepOptions options, int64_t most_points);
+Experiment read_experiment(const std::string& path, SweptOptions options, int64_t most_points);
 
 /// What follows the program's name in the command that gives the point's result as JSON.
 std::vector<std::string> command_of(const Experiment& experiment, const SweepPoint& point);

@@ -167,7 +167,7 @@ bool lacks_arguments(const Row& row) {
          row.at("message").find("--seed") != std::string::npos;
 }
 
-bool is_sweep_table(const std::string& path, const SweepOptions& options) {
+bool is_sweep_table(const std::string& path, const SweptOptions& options) {
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return false;
   // Not read_file, since it is no input.
   std::string header(size_t{1} << 20, '\0');

@@ -40,7 +40,7 @@ SweepTable run_sweep(const Experiment& experiment, SweepInputs& inputs, const Sw
 bool lacks_arguments(const std::map<std::string, std::string>& row);
 
 /// Whether the file is a table that a sweep wrote, with no column added, and so may be replaced unasked.
-bool is_sweep_table(const std::string& path, const SweepOptions& options);
+bool is_sweep_table(const std::string& path, const SweptOptions& options);
 
 std::string to_csv(const SweepTable& table);
 

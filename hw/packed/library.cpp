@@ -119,12 +119,11 @@ PackedLibrary build_packed_library(const Workload& workload, const TaskGraph& gr
   return builder.finish();
 }
 
-std::string first_of_several_kernels(const std::string& path, const SourceOptions& options) {
-  if (!path.ends_with(".pto")) return {};
+std::string first_of_several_kernels(const Input& file, const SourceOptions& options) {
+  if (!file.path.ends_with(".pto")) return {};
   Module module;
   try {
-    module =
-        parse_module(read_text_file(path, options.limits.text_bytes, "--max-text-bytes"), options.limits);
+    module = parse_module(file.text(options.limits.text_bytes, "--max-text-bytes"), options.limits);
     extract_kernel(module, architecture_of(module).value_or(Arch::A2A3), {}, options.limits);
   } catch (const InputError&) {
     // Any other fault of the file shows again when it is loaded.

@@ -24,6 +24,6 @@ PackedLibrary build_packed_library(const Workload& workload, const TaskGraph& gr
                                    const LibraryOptions& options);
 
 /// For a .pto file with several kernels, the name of the first; else nothing.
-std::string first_of_several_kernels(const std::string& path, const SourceOptions& options);
+std::string first_of_several_kernels(const Input& file, const SourceOptions& options);
 
 }  // namespace ptolab

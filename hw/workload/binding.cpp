@@ -8,7 +8,6 @@
 #include <set>
 
 #include "compiler/text/literal.h"
-#include "hw/workload/npy.h"
 #include "support/files.h"
 
 namespace ptolab {
@@ -44,19 +43,29 @@ Word scalar_value(const GraphParameter& parameter, std::string_view text) {
                            : ": it is out of range");
 }
 
-/// Runs `parse` on the bytes of a .npy file.
-auto from_npy(const GraphParameter& parameter, const std::string& path, const Limits& limits,
-              const auto& parse) {
-  std::string bytes = read_file(path, limits.tensor_bytes, "--max-tensor-bytes");
+/// A number or the path of a .npy file; or an array, with what messages call it.
+struct Given {
+  std::string text;
+  const NumpyArray* array = nullptr;
+};
+
+auto from_array(const GraphParameter& parameter, const Given& given, const Limits& limits,
+                const auto& convert) {
+  std::string file;
+  if (given.array == nullptr)
+    file = read_file(given.text, limits.tensor_bytes, "--max-tensor-bytes");
+  else if (std::ssize(given.array->bytes) > limits.tensor_bytes)
+    fail("{} is larger than {} bytes (--max-tensor-bytes)", given.text, limits.tensor_bytes);
   try {
-    return parse(std::move(bytes));
+    return convert(given.array != nullptr ? NumpyArray(*given.array) : parse_npy(std::move(file)));
   } catch (const InputError& error) {
-    fail("cannot use {} for %{}: {}", path, parameter.name, error.what());
+    fail("cannot use {} for %{}: {}", given.text, parameter.name, error.what());
   }
 }
 
-Tensor tensor_from(const GraphParameter& parameter, const std::string& text, const Limits& limits,
+Tensor tensor_from(const GraphParameter& parameter, const Given& given, const Limits& limits,
                    std::vector<std::string>* warnings) {
+  const std::string& text = given.text;
   const Element element = parameter.type.element;
   const bool has_rank_0 = parameter.shape && parameter.shape->empty();
   const bool is_file = text.ends_with(".npy") || std::filesystem::exists(text);
@@ -68,8 +77,8 @@ Tensor tensor_from(const GraphParameter& parameter, const std::string& text, con
     fail("%{} is a pointer to {}, so it needs a .npy file, but has '{}'", parameter.name,
          kElementNames[element], text);
   int64_t rounded = 0;
-  Tensor tensor = from_npy(parameter, text, limits, [&](std::string bytes) {
-    return parse_npy(std::move(bytes), element_of(parameter), warnings != nullptr ? &rounded : nullptr);
+  Tensor tensor = from_array(parameter, given, limits, [&](NumpyArray array) {
+    return to_tensor(std::move(array), element_of(parameter), warnings != nullptr ? &rounded : nullptr);
   });
   if (warnings != nullptr && rounded > 0)
     warnings->push_back(fmt::format(
@@ -79,14 +88,15 @@ Tensor tensor_from(const GraphParameter& parameter, const std::string& text, con
   return tensor;
 }
 
-Argument argument_from(const GraphParameter& parameter, std::string text, const Limits& limits,
+Argument argument_from(const GraphParameter& parameter, const Given& given, const Limits& limits,
                        std::vector<std::string>* warnings) {
   if (parameter.type.kind != TypeKind::Scalar)
     return {.given = true,
-            .tensor = std::make_shared<Tensor>(tensor_from(parameter, text, limits, warnings))};
+            .tensor = std::make_shared<Tensor>(tensor_from(parameter, given, limits, warnings))};
+  std::string text = given.text;
   if (text.ends_with(".npy"))
-    text = from_npy(parameter, text, limits, [&](std::string bytes) {
-      return npy_scalar_text(std::move(bytes), parameter.type.element);
+    text = from_array(parameter, given, limits, [&](NumpyArray array) {
+      return scalar_text(std::move(array), parameter.type.element);
     });
   return {.given = true, .scalar = scalar_value(parameter, text)};
 }
@@ -110,13 +120,13 @@ nlohmann::json parse_object(const std::string& path) {
   }
 }
 
-std::map<int, std::string> values_in_file(const std::vector<GraphParameter>& parameters,
-                                          std::string_view owner, const std::string& path) {
-  std::map<int, std::string> values;
+std::map<int, Given> values_in_file(const std::vector<GraphParameter>& parameters, std::string_view owner,
+                                    const std::string& path) {
+  std::map<int, Given> values;
   const nlohmann::json object = parse_object(path);
   for (const auto& [name, value] : object.items()) {
     const int parameter = find_parameter(parameters, owner, name);
-    std::string& text = values[parameter] = value.is_string() ? value.get<std::string>() : value.dump();
+    std::string& text = values[parameter].text = value.is_string() ? value.get<std::string>() : value.dump();
     const Type& type = parameters[parameter].type;
     if (value.is_number_float() && !is_float(type.element) && text.ends_with(".0"))
       text.resize(text.size() - 2);
@@ -165,15 +175,21 @@ std::pair<int, std::string> split_argument(const std::vector<GraphParameter>& pa
 Arguments bind_arguments(const std::vector<GraphParameter>& parameters, std::string_view owner,
                          const ArgumentSpecs& specs, const Limits& limits,
                          std::vector<std::string>* warnings) {
-  std::map<int, std::string> values;
+  std::map<int, Given> values;
+  const auto add = [&](int parameter, Given given) {
+    if (!values.emplace(parameter, std::move(given)).second)
+      fail("--arg names '{}' twice", parameters[parameter].name);
+  };
   for (const std::string& assignment : specs.assignments) {
     const auto [parameter, value] = split_argument(parameters, owner, "--arg", assignment);
-    if (!values.emplace(parameter, value).second) fail("--arg names '{}' twice", parameters[parameter].name);
+    add(parameter, {value});
   }
+  for (const auto& [name, array] : specs.arrays)
+    add(find_parameter(parameters, owner, name), {fmt::format("<{}>.npy", name), &array});
   if (!specs.file.empty()) values.merge(values_in_file(parameters, owner, specs.file));
   Arguments arguments(parameters.size());
-  for (const auto& [parameter, text] : values)
-    arguments[parameter] = argument_from(parameters[parameter], text, limits, warnings);
+  for (const auto& [parameter, given] : values)
+    arguments[parameter] = argument_from(parameters[parameter], given, limits, warnings);
   return arguments;
 }
 

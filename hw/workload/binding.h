@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/passes/task_graph.h"
-#include "sim/arguments.h"
+#include "hw/workload/npy.h"
 
 namespace ptolab {
 
@@ -10,6 +10,9 @@ struct ArgumentSpecs {
   std::vector<std::string> assignments;  ///< NAME=VALUE, or NAME=FILE.npy. These win over the file.
   std::string file;              ///< A JSON object of numbers and .npy paths, which are relative to it.
   std::optional<uint64_t> seed;  ///< Make up the others.
+  std::map<std::string, NumpyArray> arrays;  ///< By name. They count as assignments of .npy files.
+
+  bool gives_any() const { return !assignments.empty() || !file.empty() || !arrays.empty(); }
 };
 
 /// What is not named counts as not given. The seed is not applied here.

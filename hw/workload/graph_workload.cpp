@@ -15,7 +15,6 @@
 #include "hw/workload/record_files.h"
 #include "hw/workload/seeded_indices.h"
 #include "models/chip/chip_file.h"
-#include "support/files.h"
 
 namespace ptolab {
 namespace {
@@ -28,11 +27,11 @@ bool has_ending(const std::string& path, std::string_view ending) {
          strcasecmp(path.c_str() + path.size() - ending.size(), std::string(ending).c_str()) == 0;
 }
 
-graphs::OnnxFile read_onnx_file(const std::string& path, const Limits& limits) {
-  const bool is_text = has_ending(path, ".onnxtxt");
-  return {is_text ? read_text_file(path, limits.text_bytes, "--max-text-bytes")
-                  : read_file(path, limits.tensor_bytes, "--max-tensor-bytes"),
-          is_text, path};
+graphs::OnnxFile read_onnx_file(const Input& file, const Limits& limits) {
+  const bool is_text = has_ending(file.path, ".onnxtxt");
+  return {is_text ? file.text(limits.text_bytes, "--max-text-bytes")
+                  : file.bytes(limits.tensor_bytes, "--max-tensor-bytes"),
+          is_text, file.path, file.contents.has_value()};
 }
 
 template <class Enum, size_t N>
@@ -46,15 +45,15 @@ void take_choice(const KnobSettings& settings, const std::string& name, const En
 
 class GraphWorkload final : public Workload {
  public:
-  GraphWorkload(std::string path, const WorkloadOptions& options)
-      : path_(std::move(path)),
+  GraphWorkload(const Input& file, const WorkloadOptions& options)
+      : path_(file.path),
         options_(options),
         chip_(load_chip(options.source.chip.empty() ? default_chip_name(Arch::A2A3) : options.source.chip,
                         options.source.chip_overrides)),
         chip_options_(chip_options(chip_)),
         cache_(chip_, chip_options_.at("chip_profile"), options.cache_folder, options.work_factor,
                options.warn),
-        front_(read_onnx_file(path_, options.source.limits), options) {}
+        front_(read_onnx_file(file, options.source.limits), options) {}
 
   const std::string& path() const override { return path_; }
   const Chip& chip() const override { return chip_; }
@@ -262,9 +261,9 @@ bool is_graph_file(const std::string& path) {
   return has_ending(path, ".onnx") || has_ending(path, ".onnxtxt");
 }
 
-std::unique_ptr<Workload> load_graph_workload(const std::string& path, const WorkloadOptions& options) {
-  if (!options.source.entry.empty()) fail("--entry is for .pto files, but {} is a graph", path);
-  return std::make_unique<GraphWorkload>(path, options);
+std::unique_ptr<Workload> load_graph_workload(const Input& file, const WorkloadOptions& options) {
+  if (!options.source.entry.empty()) fail("--entry is for .pto files, but {} is a graph", file.path);
+  return std::make_unique<GraphWorkload>(file, options);
 }
 
 }  // namespace ptolab

@@ -8,6 +8,6 @@ namespace ptolab {
 bool is_graph_file(const std::string& path);
 
 /// Reads the graph at once. Whether it compiles may depend on its arguments, so later calls tell.
-std::unique_ptr<Workload> load_graph_workload(const std::string& path, const WorkloadOptions& options);
+std::unique_ptr<Workload> load_graph_workload(const Input& file, const WorkloadOptions& options);
 
 }  // namespace ptolab

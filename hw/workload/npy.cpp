@@ -14,13 +14,6 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-/// The type as NumPy writes it, without its byte order.
-std::string type_code(Element element) {
-  if (element == Element::I1) return "b1";
-  const char kind = element == Element::BF16 || is_unsigned(element) ? 'u' : is_float(element) ? 'f' : 'i';
-  return fmt::format("{}{}", kind, size_of(element));
-}
-
 std::string numpy_name(std::string_view code) {
   if (code == "b1") return "bool";
   if (code.size() != 2 || std::string_view("fiu").find(code[0]) == std::string_view::npos)
@@ -76,13 +69,10 @@ std::string take_header(std::string& bytes) {
   return header;
 }
 
-/// A .npy file, and its type as NumPy writes it, without the byte order.
-struct Array {
-  explicit Array(std::string file) : bytes(std::move(file)), header(take_header(bytes)) {
-    const std::string_view text = field(header, "descr");
-    if (text.starts_with('[')) fail("the array holds records, but the kernel needs plain numbers");
-    code = text.substr(1, text.find(text[0], 1) - 1);
-    big_endian = code.starts_with('>');
+/// An array, and its type without the byte order.
+struct Array : NumpyArray {
+  explicit Array(NumpyArray given) : NumpyArray(std::move(given)), code(type) {
+    if (code.starts_with('[')) fail("the array holds records, but the kernel needs plain numbers");
     if (code.find_first_of("<>|=") == 0) code.erase(0, 1);
   }
 
@@ -99,25 +89,20 @@ struct Array {
                           : std::to_string(bits(index));
   }
 
-  /// Once the type is known to be a number: puts the bytes in our order, and returns the shape.
-  std::vector<int64_t> arrange() {
-    std::vector<int64_t> shape = parse_shape(field(header, "shape"));
+  /// Once the type is known to be a number: puts the bytes in our order.
+  void arrange() {
     auto expected = static_cast<double>(size());
     for (const int64_t side : shape) expected *= static_cast<double>(side);
     if (expected != static_cast<double>(bytes.size()))
       fail("the array's shape needs {:.0f} bytes of data, but the file has {}", expected, bytes.size());
-    for (auto at = bytes.begin(); big_endian && at != bytes.end(); at += size())
+    for (auto at = bytes.begin(); type.starts_with('>') && at != bytes.end(); at += size())
       std::reverse(at, at + size());
-    if (field(header, "fortran_order").starts_with("True")) bytes = to_row_major(bytes, shape, size());
+    if (fortran_order) bytes = to_row_major(bytes, shape, size());
     // NumPy takes any byte but zero for true.
     if (code == "b1") std::ranges::replace_if(bytes, [](char byte) { return byte != 0; }, 1);
-    return shape;
   }
 
-  std::string bytes;
-  std::string header;
   std::string code;
-  bool big_endian = false;
 };
 
 /// For integers of the width of `element` and another sign.
@@ -151,8 +136,22 @@ std::string to_bf16(const Array& array, int64_t* rounded) {
 
 }  // namespace
 
-Tensor parse_npy(std::string bytes, Element element, int64_t* rounded) {
-  Array array(std::move(bytes));
+std::string type_code(Element element) {
+  if (element == Element::I1) return "b1";
+  const char kind = element == Element::BF16 || is_unsigned(element) ? 'u' : is_float(element) ? 'f' : 'i';
+  return fmt::format("{}{}", kind, size_of(element));
+}
+
+NumpyArray parse_npy(std::string bytes) {
+  const std::string header = take_header(bytes);
+  const std::string_view type = field(header, "descr");
+  return {std::string(type.starts_with('[') ? type : type.substr(1, type.find(type[0], 1) - 1)),
+          parse_shape(field(header, "shape")), std::move(bytes),
+          field(header, "fortran_order").starts_with("True")};
+}
+
+Tensor to_tensor(NumpyArray given, Element element, int64_t* rounded) {
+  Array array(std::move(given));
   const std::string& code = array.code;
   const std::string wanted = type_code(element);
   const bool is_bf16 = element == Element::BF16;
@@ -163,20 +162,20 @@ Tensor parse_npy(std::string bytes, Element element, int64_t* rounded) {
          kElementNames[element],
          is_bf16 ? "bfloat16 or float32, or as uint16 bit patterns" : numpy_name(wanted));
 
-  Tensor tensor{element, array.arrange()};
+  array.arrange();
   if (other_sign) require_fitting(array, element);
-  tensor.bytes = is_bf16 && code == "f4" ? to_bf16(array, rounded) : std::move(array.bytes);
-  return tensor;
+  return {element, array.shape, is_bf16 && code == "f4" ? to_bf16(array, rounded) : std::move(array.bytes)};
 }
 
-std::string npy_scalar_text(std::string bytes, Element element) {
+std::string scalar_text(NumpyArray given, Element element) {
   constexpr std::array<std::string_view, 13> kNumbers{"b1", "i1", "i2", "i4", "i8", "u1", "u2",
                                                       "u4", "u8", "f2", "f4", "f8", "V2"};
-  Array array(std::move(bytes));
+  Array array(std::move(given));
   const std::string& code = array.code;
   if (std::ranges::count(kNumbers, code) == 0) fail("the array holds {}, not a number", numpy_name(code));
-  if (const size_t rank = array.arrange().size(); rank != 0)
-    fail("a scalar needs an array of rank 0, but this has rank {}", rank);
+  array.arrange();
+  if (!array.shape.empty())
+    fail("a scalar needs an array of rank 0, but this has rank {}", array.shape.size());
   const uint64_t bits = array.bits(0);
   if (code == "f8") return fmt::format("{}", std::bit_cast<double>(bits));
   const bool is_bf16 = code == "V2" || (code == "u2" && element == Element::BF16);

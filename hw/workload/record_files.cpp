@@ -116,7 +116,7 @@ void write_record_file(const std::string& path, const Workload& workload, const 
                                    options.source.chip_overrides, parameters_in(workload.chip()), emit}));
 }
 
-Reproduction reproduce(const std::string& path, const std::string& source, WorkloadOptions options,
+Reproduction reproduce(const std::string& path, const Input& source, WorkloadOptions options,
                        std::optional<Stage> dump) {
   const std::string text = read_text_file(path);
   RecordFile recorded;
@@ -137,8 +137,9 @@ Reproduction reproduce(const std::string& path, const std::string& source, Workl
   chosen.chip_overrides.insert(chosen.chip_overrides.begin(), recorded.chip_overrides.begin(),
                                recorded.chip_overrides.end());
 
-  Reproduction result{
-      load_workload(source.empty() ? located(recorded.source) : source, options), {}, recorded.emit};
+  Reproduction result{load_workload(source.path.empty() ? Input(located(recorded.source)) : source, options),
+                      {},
+                      recorded.emit};
   Workload& workload = *result.workload;
   const auto require_same = [&](const std::vector<StageRecord>& stages) {
     const std::string difference =

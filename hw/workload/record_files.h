@@ -21,7 +21,7 @@ struct Reproduction {
 /// Compiles as the record file at `path` says. A `source` or a chip in `options` takes the place of the
 /// recorded one; of the other options only those count that no record holds. Throws InputError, naming what
 /// differs, unless every stage seals the same record again.
-Reproduction reproduce(const std::string& path, const std::string& source, WorkloadOptions options,
+Reproduction reproduce(const std::string& path, const Input& source, WorkloadOptions options,
                        std::optional<Stage> dump = {});
 
 }  // namespace ptolab

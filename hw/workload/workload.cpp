@@ -75,9 +75,9 @@ std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptio
   return std::make_unique<KernelWorkload>(std::move(source), options.work_factor);
 }
 
-std::unique_ptr<Workload> load_workload(const std::string& path, const WorkloadOptions& options) {
-  if (is_graph_file(path)) return load_graph_workload(path, options);
-  ModuleSource source = load_module(path, options.source);
+std::unique_ptr<Workload> load_workload(const Input& file, const WorkloadOptions& options) {
+  if (is_graph_file(file.path)) return load_graph_workload(file, options);
+  ModuleSource source = load_module(file, options.source);
   if (source.carries_graph() && options.source.entry.empty())
     return make_compiled_workload(std::move(source), options);
   return make_workload(kernel_of(std::move(source), options.source), options);

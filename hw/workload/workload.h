@@ -74,7 +74,7 @@ class Workload {
 };
 
 /// By the file's ending: .onnx, .onnxtxt, or anything else as .pto.
-std::unique_ptr<Workload> load_workload(const std::string& path, const WorkloadOptions& options = {});
+std::unique_ptr<Workload> load_workload(const Input& file, const WorkloadOptions& options = {});
 std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptions& options = {});
 
 }  // namespace ptolab

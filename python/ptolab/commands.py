@@ -3,14 +3,17 @@
 import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol, TypeAlias, Unpack
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from . import _core
 from . import options as opt
-from ._call import Call, text_of
+from ._call import Call, Held, kernel_inputs, text_of
 from .errors import InputError
 from .results import Checked, Comparison, Compiled, Replay, Result, Run, Tuning, table_of
 from .traces import read_trace
@@ -29,9 +32,7 @@ Times: TypeAlias = opt.Path | pd.DataFrame | Result
 
 def command(name: str, *positionals: object, **options: object) -> dict[str, Any]:
     """Runs any command, and returns what it prints with --json."""
-    call = Call(name, options)
-    call.set_positionals(*positionals)
-    return call.run()
+    return Call(name, options, *positionals).run()
 
 
 def example(name: str) -> Path:
@@ -47,18 +48,15 @@ def compile(
     kernel: Kernel, *, emit: str = "pto", output: opt.Path | None = None, **options: Unpack[opt.Compile]
 ) -> Compiled:
     """Places tiles and inserts flags, and tiles a graph first. `emit` "lib" and "pgo" need an `output`."""
-    call = Call("compile", {"emit": emit, "output": output, **options})
-    call.set_positionals(call.kernel(kernel))
-    report = call.run()
+    report = Call("compile", {"emit": emit, "output": output, **options}, *kernel_inputs(kernel)).run()
     return Compiled(report, "".join(report.pop(key, "") for key in ("pto", "cpp", "dump")))
 
 
 def check(kernel: Kernel, args: Arguments = None, **options: Unpack[opt.Check]) -> Checked:
     """Looks for races, deadlocks and other faults. They are returned, not raised."""
-    call = Call("check", options)
-    call.set_positionals(call.kernel(kernel))
+    call = Call("check", options, *kernel_inputs(kernel))
     call.bind(args)
-    return Checked(call.run(faults_are_results=True), call.diagnostics)
+    return Checked(call.run(_core.check, faults_are_results=True), call.diagnostics)
 
 
 def run(
@@ -73,21 +71,16 @@ def run(
 
     `trace=True` keeps every instruction in `Run.trace`; a path gets the file for Perfetto instead.
     """
-    call = Call("run", options)
-    call.set_positionals(call.kernel(kernel))
+    call = Call("run", options, *kernel_inputs(kernel))
     call.bind(args)
-    saved = {name: call.file(name, ".npy") for name in ([outputs] if isinstance(outputs, str) else outputs)}
-    call.set("save", saved)
-    kept_trace = call.file("trace", ".json") if trace is True else None
-    call.set("trace", kept_trace or trace or None)
-    call.set("timeline", trace is True)
-    report = call.run()
-    elements = report.get("saved", {})
-    arrays = {
-        name: call.take_array(path, elements.get(name) or elements[name.removeprefix("%")])
-        for name, path in saved.items()
-    }
-    return Run(report, arrays, read_trace(call.take_bytes(kept_trace)) if kept_trace else None)
+    names = [outputs] if isinstance(outputs, str) else list(dict.fromkeys(outputs))
+    with ExitStack() as scratch:
+        # The simulator streams a trace to a file, since it may be large.
+        kept = Path(scratch.enter_context(TemporaryDirectory()), "trace.json") if trace is True else None
+        call.set("trace", kept or trace or None)
+        call.set("timeline", trace is True)
+        report = call.run(_core.run, names)
+        return Run(report, dict(zip(names, call.outputs, strict=False)), read_trace(kept) if kept else None)
 
 
 def tune(
@@ -105,18 +98,18 @@ def tune(
     """
     if callable(kernel) != bool(parameters) or (callable(kernel) and rivals):
         raise TypeError("tune takes either a function with parameters, or a kernel with any rivals")
+    generate = None
     if callable(kernel):
         values = {name: {text_of(each): each for each in many} for name, many in (parameters or {}).items()}
-        call = Call("tune", options, _generator(kernel, values))
+        generate = _generator(kernel, values)
+        call = Call("tune", options, getattr(kernel, "__name__", "generator"))
         call.set(
             "param", {name: ",".join(text.replace(",", r"\,") for text in values[name]) for name in values}
         )
-        call.set_positionals(getattr(kernel, "__name__", "generator"))
     else:
-        call = Call("tune", options)
-        call.set_positionals(*map(call.kernel, [kernel, *rivals]))
+        call = Call("tune", options, *kernel_inputs(kernel, *rivals))
     call.bind(args)
-    return Tuning(call.run())
+    return Tuning(call.run(_core.tune, generate))
 
 
 def _generator(
@@ -139,19 +132,17 @@ def _generator(
 
 def compare(simulated: Times, measured: Times, **options: Unpack[opt.Compare]) -> Comparison:
     """Error, rank agreement and regret. A side is a file, a result, or a table with `time_us`."""
-    call = Call("compare", options)
 
-    def path_of(side: str, times: Times) -> opt.Path:
+    def input_of(side: str, times: Times) -> opt.Path | Held:
         if isinstance(times, pd.DataFrame):
-            return call.file(side, ".csv", times.to_csv(index=any(times.index.names)).encode())
+            return Held(f"<{side}>.csv", times.to_csv(index=any(times.index.names)).encode())
         return (
-            call.file(side, ".json", json.dumps(times.report).encode())
-            if isinstance(times, Result)
-            else times
+            Held(f"<{side}>.json", json.dumps(times.report).encode()) if isinstance(times, Result) else times
         )
 
-    call.set_positionals(path_of("simulated", simulated), path_of("measured", measured))
-    return Comparison(call.run())
+    return Comparison(
+        Call("compare", options, input_of("simulated", simulated), input_of("measured", measured)).run()
+    )
 
 
 def validate(**options: Unpack[opt.Validate]) -> Comparison:
@@ -161,29 +152,23 @@ def validate(**options: Unpack[opt.Validate]) -> Comparison:
 
 def replay(deps: opt.Path, **options: Unpack[opt.Replay]) -> Replay:
     """Runs a captured task graph on the AICPU model."""
-    call = Call("replay", {"timeline": True, **options})
-    call.set_positionals(deps)
-    return Replay(call.run())
+    return Replay(Call("replay", {"timeline": True, **options}, deps).run())
 
 
 def sweep(experiment: opt.Path, **options: Unpack[opt.Sweep]) -> pd.DataFrame:
     """Runs or resumes an experiment file, and returns its table. The column `status` marks failures."""
-    call = Call("sweep", options)
-    call.set_positionals(experiment)
+    call = Call("sweep", options, experiment)
     return pd.read_csv(call.run(faults_are_results=True)["output"], dtype={"record_hash": str, "chip": str})
 
 
 def profile(path: opt.Path) -> pd.DataFrame:
     """The records of a profiler's file or folder."""
-    call = Call("profile", {})
-    call.set_positionals(path)
-    return table_of(call.run()["records"], ["name", "time_us"])
+    return table_of(Call("profile", {}, path).run()["records"], ["name", "time_us"])
 
 
 def knobs(graph: Kernel, **options: Unpack[opt.Knobs]) -> pd.DataFrame:
     """What `set` can choose for each fused kernel of a graph."""
-    call = Call("knobs", options)
-    call.set_positionals(call.kernel(graph))
+    call = Call("knobs", options, *kernel_inputs(graph))
     return table_of(
         {**knob, "name": kernel["prefix"] + knob["name"], "operators": kernel["operators"]}
         for kernel in call.run()["kernels"]

@@ -4,7 +4,7 @@
 
 #include "experiments/replay/replay.h"
 #include "support/arithmetic.h"
-#include "support/memory_files.h"
+#include "support/process.h"
 
 namespace ptolab {
 namespace {
@@ -29,9 +29,9 @@ std::string synthetic_deps(int64_t count) {
 
 /// Reading, simulating and analysing. The time for a task should not grow with their number.
 void ReplaySynthetic(benchmark::State& state) {
-  MemoryFiles files;
-  files.contents["/synthetic/deps.json"] = synthetic_deps(state.range(0));
-  for (auto _ : state) benchmark::DoNotOptimize(replay({.deps = "/synthetic/deps.json"}).run.last_end);
+  const ScratchFolder folder;
+  folder.write("deps.json", synthetic_deps(state.range(0)));
+  for (auto _ : state) benchmark::DoNotOptimize(replay({.deps = folder.path()}).run.last_end);
   state.counters["s_per_task"] = {
       static_cast<double>(state.range(0)),
       benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
@@ -57,9 +57,9 @@ std::string blocks_of_one_tensor(int64_t count, int64_t across) {
 /// The second argument is the rows of blocks: 1 for strips of columns, 0 for strips of rows.
 void ReplayViews(benchmark::State& state) {
   const int64_t count = state.range(0), rows = state.range(1);
-  MemoryFiles files;
-  files.contents["/views/deps.json"] = blocks_of_one_tensor(count, rows > 0 ? count / 2 / rows : 1);
-  for (auto _ : state) benchmark::DoNotOptimize(replay({.deps = "/views/deps.json"}).run.last_end);
+  const ScratchFolder folder;
+  folder.write("deps.json", blocks_of_one_tensor(count, rows > 0 ? count / 2 / rows : 1));
+  for (auto _ : state) benchmark::DoNotOptimize(replay({.deps = folder.path()}).run.last_end);
 }
 BENCHMARK(ReplayViews)->ArgsProduct({{10'000, 100'000}, {0, 1, 50}})->Unit(benchmark::kMillisecond);
 

@@ -29,5 +29,5 @@ endfunction()
 
 fuzzer(pto compiler/text/*.cpp compiler/ir/*.cpp)
 fuzzer(npy hw/workload/npy.cpp sim/memory/matrix.cpp sim/memory/product.cpp compiler/ir/number.cpp)
-fuzzer(topn hw/pgo/topn_file.cpp support/files.cpp support/file_claims.cpp support/memory_files.cpp)
+fuzzer(topn hw/pgo/topn_file.cpp support/files.cpp support/file_claims.cpp)
 fuzzer(record compiler/stages/record.cpp support/hash.cpp)

@@ -8,14 +8,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (const Element element : {Element::I1, Element::I8, Element::I64, Element::BF16, Element::F32}) {
     Tensor tensor;
     try {
-      tensor = parse_npy(fuzz::text_of(data, size), element);
+      tensor = to_tensor(parse_npy(fuzz::text_of(data, size)), element);
     } catch (const InputError&) {
       continue;
     }
     uint64_t bytes = size_of(element);
     for (const int64_t side : tensor.shape) bytes *= side;
     fuzz::require(bytes == tensor.bytes.size(), "the shape describes the data");
-    const Tensor again = parse_npy(to_npy(tensor), element);
+    const Tensor again = to_tensor(parse_npy(to_npy(tensor)), element);
     fuzz::require(again.shape == tensor.shape && again.bytes == tensor.bytes, "a saved tensor reads back");
   }
   return 0;

@@ -58,7 +58,7 @@ def test_the_python_page(tmp_path):
 def test_the_manual_names_every_command_and_option(command):
     assert re.search(rf"^\| `{command}\b", (ROOT / "docs" / "commands.md").read_text(), re.M)
     manual = "".join(page.read_text() for page in PAGES)
-    options = [name.split(",") for name in _core.Call(command).option_names() if name.startswith("-")]
+    options = [name.split(",") for name, _ in _core.options_of(command) if name.startswith("-")]
     assert not [
         names for names in options if not any(re.search(rf"{name}(?![\w-])", manual) for name in names)
     ]

@@ -238,7 +238,7 @@ def test_tune_ranks_what_run_gives():
 
 @pytest.mark.parametrize("command", "compile check run tune compare validate replay sweep knobs".split())
 def test_every_typed_keyword_is_an_option(command):
-    known = set(map(_call.keyword_of, _core.Call(command).option_names()))
+    known = {_call.keyword_of(name) for name, _ in _core.options_of(command)}
     assert set(typing.get_type_hints(getattr(options, command.title()))) <= known | {"defaults"}
 
 

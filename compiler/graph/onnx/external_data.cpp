@@ -6,7 +6,6 @@
 #include <fstream>
 
 #include "support/error.h"
-#include "support/memory_files.h"
 #include "support/read_log.h"
 
 namespace ptolab::graphs {
@@ -14,11 +13,6 @@ namespace ptolab::graphs {
 std::string read_external_data(const std::string& model_path, const std::string& location, int64_t offset,
                                int64_t size, const std::string& what) {
   namespace fs = std::filesystem;
-  if (MemoryFiles::find(model_path) != nullptr)
-    fail(
-        "{} has external data in '{}', but a model in memory has no folder to read it from; give the "
-        "model's path, or load its data with onnx.load",
-        what, location);
   if (location.empty() || location.starts_with('/') || location.find('\0') != std::string::npos ||
       ("/" + location + "/").find("/../") != std::string::npos)
     fail("the data of {} must lie in or below the model's folder, but is said to be at '{}'", what, location);

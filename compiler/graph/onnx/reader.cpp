@@ -300,6 +300,11 @@ class Importer {
     if (!offset || *offset < 0 || number_in<int64_t>(keys["length"]) != size)
       fail("{} takes {} bytes, but its external data has the offset '{}' and the length '{}'", what, size,
            keys["offset"], keys["length"]);
+    if (file_.in_memory)
+      fail(
+          "{} has external data in '{}', but a model in memory has no folder to read it from; give the "
+          "model's path, or load its data with onnx.load",
+          what, keys["location"]);
     return read_external_data(file_.path, keys["location"], *offset, size, what);
   }
 

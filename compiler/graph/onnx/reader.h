@@ -8,7 +8,8 @@ namespace ptolab::graphs {
 struct OnnxFile {
   std::string bytes;
   bool is_text = false;
-  std::string path;  ///< External data lies beside it.
+  std::string path;        ///< External data lies beside it.
+  bool in_memory = false;  ///< Then `path` is only a name.
 };
 
 /// The model, with its functions inlined and its nodes in order.

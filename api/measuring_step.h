@@ -1,33 +1,38 @@
 #pragma once
 
-#include "cli/command.h"
+#include "api/option.h"
+#include "api/report.h"
 #include "experiments/tuning/measure.h"
 #include "experiments/tuning/shortlist.h"
 #include "support/files.h"
 #include "support/new_folder.h"
 
-namespace ptolab {
+namespace ptolab::api {
+
+struct MeasuringOptions {
+  int shortlist = kUsualShortlist;
+  std::string export_folder, import_folder, topn_path;
+};
+OptionTable options_of(MeasuringOptions& options);
 
 /// What `tune` does with its ranking for a card: export, measure, import, and the top-N file.
 class MeasuringStep {
  public:
-  void add_to(std::vector<Option>& options);
-
   /// Checks the options and the machine before the search. `outputs` are the command's other files, or empty.
-  /// Returns the device to search on.
-  std::string begin(const std::string& device, std::optional<int> top, std::vector<std::string> outputs);
-  /// With a card, only what it has checked and timed stays in the ranking.
-  void finish(Tuning& tuning, const Chip& chip);
+  MeasuringStep(const MeasuringOptions& options, const std::string& device, std::optional<int> top,
+                std::vector<std::string> outputs);
 
-  void add_to_json(nlohmann::ordered_json& report) const;
+  bool uses_card() const { return card_.has_value(); }
+  /// With a card, only what it has checked and timed stays in the ranking.
+  void finish(Tuning& tuning, const Chip& chip, Report& report);
+
+  void add_to_json(nlohmann::ordered_json& object) const;
   std::string text() const;
 
  private:
-  void require_apart(const std::string& output) const;
-  void measure(Tuning& tuning, const Chip& chip);
+  void measure(Tuning& tuning, const Chip& chip, Report& report);
 
-  int shortlist_ = kUsualShortlist;
-  std::string export_folder_, import_folder_, topn_path_;
+  const MeasuringOptions& options_;
   std::optional<int> card_, top_;
 
   ResultSet exported_;
@@ -36,4 +41,4 @@ class MeasuringStep {
   std::optional<OutputFile> topn_file_;
 };
 
-}  // namespace ptolab
+}  // namespace ptolab::api

@@ -1,4 +1,4 @@
-#include "cli/progress_bar.h"
+#include "support/progress_bar.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -8,11 +8,12 @@
 
 namespace ptolab {
 
-ProgressBar::ProgressBar(bool forced) : on_terminal_(isatty(STDERR_FILENO) != 0), forced_(forced) {}
+ProgressBar::ProgressBar() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
-void ProgressBar::show(size_t done, size_t total, const std::string& note) {
+void ProgressBar::show(const Progress& progress) {
+  const auto& [done, total, note, forced] = progress;
   constexpr size_t kWidth = 30;
-  if ((!on_terminal_ && !forced_) || total == 0 || (Clock::now() < next_ && done < total)) return;
+  if ((!on_terminal_ && !forced) || total == 0 || (Clock::now() < next_ && done < total)) return;
   next_ = Clock::now() + std::chrono::milliseconds(on_terminal_ ? 50 : 1000);
   const std::string line = fmt::format("[{:<{}}] {}/{}{}{}", std::string(kWidth * done / total, '#'), kWidth,
                                        done, total, note.empty() ? "" : "  ", note);

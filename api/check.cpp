@@ -2,12 +2,11 @@
 
 #include <chrono>
 
-#include "cli/kernel_command.h"
-#include "experiments/ci/check_files.h"
+#include "api/kernel_commands.h"
 #include "sim/finding_json.h"
 #include "support/files.h"
 
-namespace ptolab {
+namespace ptolab::api {
 namespace {
 
 std::vector<std::string> outcomes_of(const Decision& decision) {
@@ -45,16 +44,16 @@ std::string coverage_text(const Exploration& exploration) {
                      exploration.budget_spent ? "; the search stopped at its bound" : "");
 }
 
-void print_decisions(const Exploration& exploration) {
+void list_decisions(const Exploration& exploration, Report& report) {
   constexpr size_t kMostListed = 12;
   const std::vector<Decision>& decisions = exploration.decisions;
   for (size_t i = 0; i < std::min(decisions.size(), kMostListed); ++i)
-    fmt::print("  line {}: {} {}\n", decisions[i].line, decisions[i].is_loop ? "trips" : "sides",
+    report.say("  line {}: {} {}\n", decisions[i].line, decisions[i].is_loop ? "trips" : "sides",
                fmt::join(outcomes_of(decisions[i]), ", "));
   if (decisions.size() > kMostListed)
-    fmt::print("  and {} more; see --json\n", decisions.size() - kMostListed);
+    report.say("  and {} more; see --json\n", decisions.size() - kMostListed);
   if (!exploration.not_blamed.empty())
-    fmt::print(
+    report.say(
         "{} fault(s) came from made-up values, since other values avoid them; see not_blamed in --json\n",
         exploration.not_blamed.size());
 }
@@ -71,37 +70,33 @@ nlohmann::ordered_json findings_json(const Build& build, const std::vector<Explo
   return all;
 }
 
-class CheckCommand final : public KernelCommand {
+class FileChecker {
  public:
-  CheckCommand()
-      : KernelCommand("check",
-                      "Look for races, deadlocks and other faults, over many values of the missing arguments",
-                      "check kernels/ --blocks 4 --junit check.xml") {
-    options = {{"FILE", "", &paths_, ".pto kernels, ONNX graphs, or folders of them"},
-               {"--junit", "OUT.xml", &junit_, "Write a JUnit report, with a test case for each file"},
-               {"--sarif", "OUT.sarif", &sarif_, "Write the findings as SARIF 2.1.0"}};
-    add_compile_options();
-    add_argument_options();
-    add_source_options();
-  }
+  FileChecker(const CheckOptions& options, CheckReport& report) : options_(options), report_(report) {}
 
-  int run() override {
-    const std::vector<std::string> paths = kernel_files_in(paths_);
-    is_single_ = paths.size() == 1 && paths == paths_;
-    const BuildOptions chosen = build_options();
+  void run() {
+    std::vector<Input> kernels;
+    for (const Input& given : options_.kernels) {
+      if (given.contents)
+        kernels.push_back(given);
+      else
+        for (const std::string& path : kernel_files_in(given.path)) kernels.emplace_back(path);
+    }
+    is_single_ = kernels.size() == 1 && kernels[0].path == options_.kernels[0].path;
+    const BuildOptions chosen = build_options(options_);
     std::optional<OutputFile> junit, sarif;
-    if (!junit_.empty()) junit.emplace(junit_);
-    if (!sarif_.empty()) sarif.emplace(sarif_);
+    if (!options_.junit.empty()) junit.emplace(options_.junit);
+    if (!options_.sarif.empty()) sarif.emplace(options_.sarif);
 
-    std::vector<CheckedFile> files;
-    for (const std::string& path : paths) {
-      CheckedFile& file = files.emplace_back(CheckedFile{path});
+    std::vector<CheckedFile>& files = report_.result;
+    for (const Input& kernel : kernels) {
+      CheckedFile& file = files.emplace_back(CheckedFile{kernel.path});
       const auto start = std::chrono::steady_clock::now();
       try {
-        check(file, chosen);
+        check(kernel, chosen, file);
       } catch (const InputError& error) {
-        refuse(file, error, reports_.emplace_back(nlohmann::ordered_json{{"file", path}}));
-        if (!is_single_ && !json) fmt::print("{}: not checked\n", path);
+        refuse(file, error, objects_.emplace_back(nlohmann::ordered_json{{"file", file.path}}));
+        if (!is_single_) report_.say("{}: not checked\n", file.path);
       }
       file.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
@@ -110,34 +105,34 @@ class CheckCommand final : public KernelCommand {
     if (sarif) sarif->write(to_sarif(files, PTOLAB_VERSION));
     if (sarif) sarif->commit();
     if (refusal_ && is_single_) throw InputError(*refusal_);
-    return conclude(files);
+    conclude(files);
   }
 
  private:
-  void check(CheckedFile& file, const BuildOptions& chosen) {
-    const std::unique_ptr<Workload> workload = load(file.path);
-    const RunRequest request = request_for(*workload);
+  void check(const Input& kernel, const BuildOptions& chosen, CheckedFile& file) {
+    const std::unique_ptr<Workload> workload = load_workload(kernel, workload_options(options_, report_));
+    const RunRequest request = request_for(*workload, options_, report_);
     const Build build = workload->build(chosen);
     const std::vector<Task>& tasks = build.graph.tasks;
     const bool any_launch =
-        !blocks_ && workload->kernel_source() != nullptr && !workload->kernel_source()->blocks;
+        !chosen.blocks && workload->kernel_source() != nullptr && !workload->kernel_source()->blocks;
     const std::vector<Exploration> explorations =
         check_graph(build.graph, workload->chip(), request, any_launch);
     const bool saw_nothing = (explorations[0].could_work || !is_bare_kernel(build.graph)) &&
                              std::ranges::none_of(explorations, &Exploration::worked);
 
-    nlohmann::ordered_json report = heading(*workload, build);
-    report["findings"] = findings_json(build, explorations, &Exploration::findings);
-    report["warnings"] = findings_json(build, explorations, &Exploration::warnings);
-    report["not_blamed"] = findings_json(build, explorations, &Exploration::not_blamed);
-    report["coverage"] = coverage_json(explorations[0]);
+    nlohmann::ordered_json object = heading(*workload, build);
+    object["findings"] = findings_json(build, explorations, &Exploration::findings);
+    object["warnings"] = findings_json(build, explorations, &Exploration::warnings);
+    object["not_blamed"] = findings_json(build, explorations, &Exploration::not_blamed);
+    object["coverage"] = coverage_json(explorations[0]);
     for (size_t i = 0; i < tasks.size(); ++i) {
       const Exploration& exploration = explorations[i];
-      print_findings(tasks[i], exploration.findings, "error");
-      print_findings(tasks[i], exploration.warnings, "warning");
+      add_findings(tasks[i], exploration.findings, "error", report_);
+      add_findings(tasks[i], exploration.warnings, "warning", report_);
       file.add(tasks[i], exploration);
       total_.add(exploration);
-      if (tasks.size() > 1) report["task_coverage"].push_back(coverage_json(exploration));
+      if (tasks.size() > 1) object["task_coverage"].push_back(coverage_json(exploration));
       const std::string verdict =
           fmt::format("{} on {} ({}): {}", tasks[i].compiled.kernel.name, workload->chip().name,
                       to_string(tasks[i].compiled.choices),
@@ -145,12 +140,11 @@ class CheckCommand final : public KernelCommand {
                       : saw_nothing                 ? "no verdict"
                                                     : "no faults found");
       file.summary += fmt::format("{}; {}\n", verdict, coverage_text(exploration));
-      if (json) continue;
       if (is_single_) {
-        fmt::print("{}\n{}\n", verdict, coverage_text(exploration));
-        print_decisions(exploration);
+        report_.say("{}\n{}\n", verdict, coverage_text(exploration));
+        list_decisions(exploration, report_);
       } else {
-        fmt::print("{}: {}; {}\n", file.path, verdict, coverage_text(exploration));
+        report_.say("{}: {}; {}\n", file.path, verdict, coverage_text(exploration));
       }
     }
     if (saw_nothing && file.problems.empty()) {
@@ -159,55 +153,68 @@ class CheckCommand final : public KernelCommand {
                       "work with --arg, "
                       "--dim or --blocks",
                       file.path));
-      refuse(file, error, report);
+      refuse(file, error, object);
     }
-    reports_.push_back(std::move(report));
+    objects_.push_back(std::move(object));
   }
 
-  void refuse(CheckedFile& file, const InputError& error, nlohmann::ordered_json& report) {
+  void refuse(CheckedFile& file, const InputError& error, nlohmann::ordered_json& object) {
     refusal_ = error;
     file.refuse(error);
-    report["error"] = error.what();
-    if (!is_single_) print_diagnostic(file.problems.back().rendered);
+    object["error"] = error.what();
+    if (!is_single_) report_.diagnose(file.problems.back().rendered);
   }
 
-  int conclude(const std::vector<CheckedFile>& files) const {
+  void conclude(const std::vector<CheckedFile>& files) {
     const auto refused = std::ranges::count_if(files, &CheckedFile::refused);
     const auto clean =
         std::ranges::count_if(files, [](const CheckedFile& file) { return file.problems.empty(); });
     const auto faulty = std::ssize(files) - refused - clean;
-    if (json && is_single_) {
-      print_json(reports_[0]);
-    } else if (json) {
+    if (is_single_) {
+      report_.say_json(objects_[0]);
+    } else {
       nlohmann::ordered_json findings = nlohmann::ordered_json::array();
-      for (const nlohmann::ordered_json& report : reports_)
-        if (report.contains("findings"))
-          findings.insert(findings.end(), report["findings"].begin(), report["findings"].end());
-      print_json(
+      for (const nlohmann::ordered_json& object : objects_)
+        if (object.contains("findings"))
+          findings.insert(findings.end(), object["findings"].begin(), object["findings"].end());
+      report_.say_json(
           {{"clean", clean},
            {"faulty", faulty},
            {"refused", refused},
            {"coverage", {{"tile_ops", total_.tile_ops}, {"tile_ops_executed", total_.tile_ops_executed}}},
            {"findings", findings},
-           {"files", reports_}});
-    } else if (!is_single_) {
-      fmt::print("{} file(s): {} clean, {} faulty, {} not checked; covered {} of {} tile ops\n", files.size(),
-                 clean, faulty, refused, total_.tile_ops_executed, total_.tile_ops);
+           {"files", objects_}});
+      report_.say("{} file(s): {} clean, {} faulty, {} not checked; covered {} of {} tile ops\n",
+                  files.size(), clean, faulty, refused, total_.tile_ops_executed, total_.tile_ops);
     }
-    return refused > 0 ? kExitBadInput : faulty > 0 ? kExitFaulty : kExitDone;
+    report_.status = refused > 0 ? kExitBadInput : faulty > 0 ? kExitFaulty : kExitDone;
   }
 
-  std::vector<std::string> paths_;
-  std::string junit_;
-  std::string sarif_;
+  const CheckOptions& options_;
+  CheckReport& report_;
   bool is_single_ = true;
   Coverage total_;
   std::optional<InputError> refusal_;
-  std::vector<nlohmann::ordered_json> reports_;
+  std::vector<nlohmann::ordered_json> objects_;
 };
 
 }  // namespace
 
-std::unique_ptr<Command> make_check_command() { return std::make_unique<CheckCommand>(); }
+OptionTable options_of(CheckOptions& options) {
+  return joined({{{"FILE", "", &options.kernels, ".pto kernels, ONNX graphs, or folders of them", kInput},
+                  {"--junit", "OUT.xml", &options.junit,
+                   "Write a JUnit report, with a test case for each file", kOutput},
+                  {"--sarif", "OUT.sarif", &options.sarif, "Write the findings as SARIF 2.1.0", kOutput}},
+                 compile_options(options),
+                 argument_options(options),
+                 source_options(options)});
+}
 
-}  // namespace ptolab
+CheckReport check(const CheckOptions& options, const Audience& audience) {
+  const CommandFiles claims(options);
+  CheckReport report(audience);
+  FileChecker(options, report).run();
+  return report;
+}
+
+}  // namespace ptolab::api

@@ -1,0 +1,195 @@
+#include "api/kernel_options.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "compiler/text/literal.h"
+#include "experiments/ci/check_files.h"
+#include "experiments/tuning/report.h"
+#include "experiments/tuning/table.h"
+#include "hw/simulated/simulator.h"
+#include "support/files.h"
+
+namespace ptolab::api {
+
+OptionTable source_options(KernelOptions& options) {
+  SourceOptions& source = options.loading.source;
+  Limits& limits = source.limits;
+  const auto add_dimension = [&](const Option&, const std::string& dimension) {
+    // The name may hold '=' too.
+    const size_t equals = dimension.rfind('=');
+    if (equals == std::string::npos) fail("--dim needs NAME=N, but has '{}'", dimension);
+    const std::string symbol = dimension.substr(0, equals), text = dimension.substr(equals + 1);
+    const std::optional<Word> value = parse_literal(text, Element::I64);
+    if (!value || *value < 0) fail("--dim {} must be a whole number from 0 on, but is '{}'", symbol, text);
+    if (!options.loading.dimensions.emplace(symbol, *value).second) fail("--dim names '{}' twice", symbol);
+  };
+  return {{"--chip", "NAME|FILE.toml", &source.chip,
+           "The target; default: the one that a file was compiled for, else 910b2, or 950pr for an A5 file",
+           kSwept},
+          {"--chip-set", "KEY=VALUE", &source.chip_overrides, "Change one parameter of the chip", kSwept},
+          {"--dim", "NAME=N", Option::Parser{add_dimension, true},
+           "Fix a symbolic dimension of an ONNX graph", kSwept},
+          {"--cache", "FOLDER", &options.loading.cache_folder,
+           "Keep the outputs of a graph's stages here, for later commands", kOwnFolder},
+          {"--entry", "NAME", &source.entry, "The function to take from a file with several kernels", kSwept},
+          {"--max-text-bytes", "N", &limits.text_bytes, "Limit on a kernel's text; default 64 MiB", kSwept},
+          {"--max-nesting", "N", &limits.nesting, "Limit on nested blocks and calls; default 256", kSwept},
+          {"--max-steps", "N", &limits.steps, "Limit on executed steps; default 10^9", kSwept},
+          {"--max-tensor-bytes", "N", &limits.tensor_bytes,
+           "Limit on tensor data; default half of the memory", kSwept},
+          {"--work-factor", "X", &options.loading.work_factor,
+           "Multiply each compiler pass's bound on its work", kSwept},
+          {"--max-blocks", "N", &limits.blocks, "Limit on --blocks; default 10^6", kSwept},
+          {"--max-tasks", "N", &limits.tasks, "Limit on the tasks of a graph; default 10^6", kSwept}};
+}
+
+OptionTable compile_options(KernelOptions& options) {
+  ptolab::CompileOptions& compile = options.build.compile;
+  const auto parse_buffers = [&](const Option&, const std::string& text) {
+    if (text.empty()) return;
+    const std::optional<Word> count = parse_literal(text, Element::I32);
+    if (text != "auto" && (!count || *count < 1 || *count > kMostBuffers))
+      fail("--buffers must be auto or from 1 to {}, but is '{}'", kMostBuffers, text);
+    compile.buffers = static_cast<int>(count.value_or(kAutoBuffers));
+  };
+  const auto add_setting = [&](const Option&, const std::string& setting) {
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos) fail("--set needs KNOB=VALUE, but has '{}'", setting);
+    if (!options.build.settings.emplace(setting.substr(0, equals), setting.substr(equals + 1)).second)
+      fail("--set names '{}' twice", setting.substr(0, equals));
+  };
+  return {{"--sync", "keep|barrier|pairwise|minimal|ideal", choice(compile.sync, kSyncModeNames),
+           "Flags as written; a full barrier after each op; a pair before each consumer; optimised; or the "
+           "simulator's bound. Default: keep if the file has flags, else minimal",
+           kSwept},
+          {"--memory", "keep|compact|spread", choice(compile.memory, kMemoryModeNames),
+           "Addresses as written; least space; or fewest false dependences and bank conflicts. Default: keep "
+           "if the file has addresses, else spread",
+           kSwept},
+          {"--buffers", "N|auto", Option::Parser{parse_buffers},
+           "Rotate streamed tiles through N slots; default 1, as written", kSwept},
+          {"--auto", "", &compile.automatic,
+           "Disregard the file's addresses and flags: --memory spread --buffers auto --sync minimal", kSwept},
+          {"--set", "KNOB=VALUE", Option::Parser{add_setting, true},
+           "A schedule choice for an ONNX graph; `ptolab knobs` lists them", kSwept},
+          {"--greedy", "", &options.build.greedy,
+           "Choose the open knobs with the fill-UB baseline, not the analytic model", kSwept},
+          {"--tuning-table", "TABLE.csv", &options.tuning_table,
+           "Take a graph's open knobs and choices from this table; `tune` enters its best there",
+           kSwept | kInput},
+          {"--event-ids", "N", &compile.event_ids, "Use at most N flag ids for each pair of pipes", kSwept}};
+}
+
+OptionTable argument_options(KernelOptions& options) {
+  ArgumentSpecs& specs = options.arguments;
+  return {
+      {"--arg", "NAME=VALUE", &specs.assignments, "A scalar, or a .npy file for a pointer", kSwept},
+      {"--args", "FILE.json", &specs.file, "Arguments from a JSON object of numbers and .npy paths", kInput},
+      {"--seed", "N", &specs.seed, "Make up the missing arguments so that the kernel does work", kSwept},
+      {"--blocks", "N", &options.build.blocks,
+       "The launch size; default: the one that a file was compiled for, else 1, or the compiler's choice "
+       "for a graph",
+       kSwept}};
+}
+
+OptionTable device_options(KernelOptions& options) {
+  ptolab::MeasureOptions& measure = options.measure;
+  return {
+      {"--device", "sim|cpu|ascend[:N]", &options.device,
+       "The simulator (default); PTO's CPU mode, for values alone; or an NPU", kSwept},
+      {"--model", "NAME|FILE.so", &options.timing.model,
+       "The timing model: detailed (default), analytic, roofline, or a plug-in", kSwept | kPlugin},
+      {"--l2", "cold|warm", either(options.timing.warm_l2, "cold", "warm"),
+       "Start with an empty L2 (default), or as an identical launch leaves it", kSwept},
+      {"--no-check", "", &options.no_check,
+       "Skip the checker, and the comparison of outputs in tune and on a card", kSwept},
+      {"--repeats", "N", &measure.repeats, "On a card: how many times to take; default 20", kSwept},
+      {"--warmups", "N", &measure.warmups, "On a card: launches before them; default 3", kSwept},
+      {"--kernel-timeout", "SECONDS", &measure.timeout_s,
+       "On a card: when a kernel counts as hung; default 10", kSwept},
+      {"--tolerance", "SHARE", &measure.tolerance,
+       "How far a card's outputs may be from the simulator's, and tune's kernels' from each other", kSwept},
+      {"--vendor-auto", "", &measure.vendor_auto,
+       "On a card: leave addresses and flags to the vendor's compiler; tune measures that too", kSwept}};
+}
+
+BuildOptions build_options(const KernelOptions& options, bool table_is_output) {
+  BuildOptions result = options.build;
+  const std::string& table = options.tuning_table;
+  if (table.empty()) return result;
+  if (table_is_output && access(table.c_str(), F_OK) != 0) {
+    // Opened and dropped, so that a bad path costs no search.
+    const UpdateLock lock(table);
+    const OutputFile trial(table);
+  } else {
+    read_tuning_table(table, result, options.loading.source);
+  }
+  return result;
+}
+
+WorkloadOptions workload_options(const KernelOptions& options, Report& report) {
+  WorkloadOptions chosen = options.loading;
+  chosen.warn = [&](const std::string& text) { report.warn({text}); };
+  if (!(chosen.work_factor > 0)) fail("--work-factor must be above 0, but is {}", chosen.work_factor);
+  return chosen;
+}
+
+std::string owner_name(const Workload& workload) {
+  return workload.kernel_source() != nullptr ? "@" + workload.kernel_source()->kernel.name : workload.path();
+}
+
+RunRequest request_for(Workload& workload, const KernelOptions& options, Report& report) {
+  require_valid(options.measure);
+  const Limits& limits = options.loading.source.limits;
+  const KernelSource* source = workload.kernel_source();
+  std::vector<std::string> warnings;
+  RunRequest request{
+      .arguments =
+          bind_arguments(workload.parameters(), owner_name(workload), options.arguments, limits, &warnings),
+      .blocks = options.build.blocks.value_or(source != nullptr ? source->blocks.value_or(1) : 1),
+      .check = !options.no_check,
+      .timing = options.timing,
+      .limits = limits,
+      .measure = options.measure};
+  report.warn(warnings);
+  request.arguments = workload.complete(request, options.arguments.seed);
+  return request;
+}
+
+nlohmann::ordered_json heading(const Workload& workload, const Build& build) {
+  nlohmann::ordered_json object{{"file", workload.path()},
+                                {"kernel", build.graph.name},
+                                {"chip", workload.chip().name},
+                                {"choices", choices_json(build.graph.tasks[0].compiled.choices)},
+                                {"record_hash", build.hash}};
+  for (const auto& [knob, value] : build.settings) object["choices"][knob] = value;
+  return object;
+}
+
+void add_findings(const Task& task, const std::vector<Finding>& findings, std::string_view severity,
+                  Report& report) {
+  for (const Finding& finding : findings) report.diagnose(diagnostic_of(task, finding).render(severity));
+}
+
+std::string assumptions(const Workload& workload, const Arguments& arguments, const KernelOptions& options) {
+  Taint steering = 0;
+  std::vector<std::string> made_up;
+  for (size_t i = 0; i < workload.parameters().size(); ++i) {
+    const GraphParameter& parameter = workload.parameters()[i];
+    if (arguments[i].given) continue;
+    if (parameter.type.kind == TypeKind::Scalar || (arguments[i].seeded && !is_float(parameter.type.element)))
+      steering |= taint_of(i);
+    if (parameter.role == ParameterRole::Input) made_up.push_back(parameter.name);
+    if (parameter.role == ParameterRole::Dimension)
+      made_up.push_back(fmt::format("{} = {}", parameter.name, arguments[i].scalar));
+  }
+  const KernelSource* source = workload.kernel_source();
+  const std::string text = source != nullptr ? describe_made_up(source->kernel, arguments, steering)
+                                             : fmt::format("{}", fmt::join(made_up, ", "));
+  return text.empty() ? text : (options.arguments.seed ? "made up: " : "not given, and not needed: ") + text;
+}
+
+}  // namespace ptolab::api

@@ -1,0 +1,140 @@
+// The measuring step of tune, and the command measure.
+#include "api/measuring_step.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "api/study_commands.h"
+#include "hw/ascend/card_chip.h"
+#include "hw/pgo/own_files.h"
+#include "hw/pgo/search_folder.h"
+#include "support/process.h"
+
+namespace ptolab::api {
+namespace {
+
+void require_topn(int count) {
+  if (count < 1 || count > kMostTopn)
+    fail("--topn must be from 1 to {} for a top-N file, but is {}", kMostTopn, count);
+}
+
+}  // namespace
+
+OptionTable options_of(MeasureOptions& options) {
+  return {{"FOLDER", "", &options.folder,
+           "From tune --export or compile --emit pgo; its code is compiled and run", kOwnFolder},
+          {"--device", "ascend[:N]", &options.device, "The card; default 0"},
+          {"--topn", "N", &options.top, "The most records in the folder's topn.bin; default 5"}};
+}
+
+ReportOf<MeasuredSearch> measure(const MeasureOptions& options, const Audience& audience) {
+  const CommandFiles claims(options);
+  ReportOf<MeasuredSearch> report(audience);
+  const std::optional<int> card = ascend_card_of(options.device);
+  if (!card) fail("measure needs --device ascend[:N], but has '{}'", options.device);
+  require_topn(options.top);
+  try {
+    const MeasuredSearch& search = report.result = measure_search(options.folder, *card, options.top);
+    const bool any_timed = std::ranges::any_of(
+        search.measured.records, [](const ResultRecord& record) { return record.time_us.has_value(); });
+    const std::string failure = "no candidate has a time on the card";
+    nlohmann::ordered_json object = to_json(search);
+    if (!any_timed) object["failure"] = failure;
+    report.say_json(object);
+    report.say("{}", to_text(search));
+    report.warn(search.measured.notes);
+    if (!any_timed) report.reject(kExitFaulty, "ptolab", failure);
+  } catch (const MeasuringFailed& failure) {
+    report.say_json({{"records", nlohmann::ordered_json::array()}, {"failure", failure.what()}});
+    report.reject(kExitFaulty, "ptolab", failure.what());
+  } catch (const WrongCard& wrong) {
+    throw InputError(wrong.for_export());
+  }
+  return report;
+}
+
+OptionTable options_of(MeasuringOptions& options) {
+  return {{"--shortlist", "N", &options.shortlist,
+           fmt::format("How many of the simulator's fastest go to a card; default {}", kUsualShortlist)},
+          {"--export", "FOLDER", &options.export_folder,
+           "Write the shortlist here, for `ptolab measure`; with a card, keep its results too", kOwnFolder},
+          {"--import", "FOLDER", &options.import_folder,
+           "Rank by the times that `ptolab measure` left in an export of this search"},
+          {"--topn-file", "OUT", &options.topn_path, "Also write the fastest in Autofuse's top-N format",
+           kOutput}};
+}
+
+MeasuringStep::MeasuringStep(const MeasuringOptions& options, const std::string& device,
+                             std::optional<int> top, std::vector<std::string> outputs)
+    : options_(options), card_(ascend_card_of(device)), top_(top) {
+  const auto& [shortlist, export_folder, import_folder, topn_path] = options;
+  if (shortlist < 1) fail("--shortlist must be at least 1, but is {}", shortlist);
+  if (!import_folder.empty() && (card_ || !export_folder.empty()))
+    fail("--import takes times that exist, so it goes with neither --export nor --device ascend");
+  if (!topn_path.empty()) require_topn(top.value_or(1));
+  // Until a search is measured, its top-N file may be the simulator's.
+  if (card_ || !import_folder.empty() || std::filesystem::path(topn_path).filename() != kTopnName)
+    outputs.push_back(topn_path);
+  const std::string& folder = import_folder.empty() ? export_folder : import_folder;
+  for (const std::string& output : outputs)
+    if (!folder.empty() && !output.empty() && is_search_file(folder, output))
+      fail("the output {} would replace a file of the search in {}; name another output", output, folder);
+  if (card_) find_cann();
+  if (!export_folder.empty()) require_exportable(export_folder);
+  if (!export_folder.empty() && card_) require_own_topn(std::filesystem::path(export_folder) / kTopnName);
+  if (!import_folder.empty()) measured_ = read_measured_search(import_folder);
+  if (!export_folder.empty()) new_folder_.emplace(export_folder);
+  if (!topn_path.empty()) topn_file_.emplace(topn_path);
+}
+
+void MeasuringStep::measure(Tuning& tuning, const Chip& chip, Report& report) {
+  std::optional<ScratchFolder> scratch;
+  const std::string folder =
+      options_.export_folder.empty() ? scratch.emplace().path() : options_.export_folder;
+  if (measured_) {
+    require_measured_on(*measured_, chip);
+  } else {
+    exported_ = export_search(tuning, folder, options_.shortlist);
+    report.warn(exported_.notes);
+    if (!card_) return;
+    measured_ = measure_search(folder, *card_, std::min(top_.value_or(kUsualTopn), kMostTopn));
+    report.warn(measured_->measured.notes);
+    if (scratch && measured_->agreement) {
+      measured_->agreement->simulated_path = "the shortlist";
+      measured_->agreement->measured_path = "the card";
+    }
+  }
+  exported_ = measured_->simulated;
+  adopt_measurements(*measured_, tuning);
+}
+
+void MeasuringStep::finish(Tuning& tuning, const Chip& chip, Report& report) {
+  if (tuning.ranked.empty()) return;
+  try {
+    if (card_ || measured_ || !options_.export_folder.empty()) measure(tuning, chip, report);
+  } catch (const MeasuringFailed& error) {
+    tuning.ranked.clear();
+    tuning.rejected.clear();
+    tuning.failure = fmt::format("measuring failed: {}", error.what());
+  }
+  if (!topn_file_ || tuning.ranked.empty()) return;
+  topn_file_->write(to_topn_bytes(tuning, top_.value_or(kMostTopn), exported_));
+  topn_file_->commit();
+}
+
+void MeasuringStep::add_to_json(nlohmann::ordered_json& object) const {
+  if (!options_.export_folder.empty() && !exported_.records.empty())
+    object["exported"] = {{"folder", options_.export_folder}, {"variants", exported_.records.size()}};
+  if (measured_) object["measuring"] = to_json(*measured_);
+  if (card_ || measured_) object["fell_back"] = false;
+}
+
+std::string MeasuringStep::text() const {
+  std::string text = measured_ ? '\n' + to_text(*measured_) : "";
+  if (!options_.export_folder.empty() && !exported_.records.empty())
+    text += fmt::format("{} variant(s) are in {}\n", exported_.records.size(), options_.export_folder);
+  return text;
+}
+
+}  // namespace ptolab::api

@@ -1,0 +1,57 @@
+#include <nlohmann/json.hpp>
+
+#include "api/kernel_commands.h"
+
+namespace ptolab::api {
+
+OptionTable options_of(ReplayOptions& options) {
+  ptolab::ReplayOptions& capture = options.capture;
+  return joined(
+      {{{"DEPS.json", "", &capture.deps, "The runtime's task graph, or the folder that holds it", kInput},
+        {"--measured", "SWIMLANE.json", &capture.measured,
+         "Swimlane records: the durations, and what to compare with", kInput},
+        {"--kernels", "DIR", &capture.kernels,
+         "Run each task's .pto kernel from this folder on the core model"},
+        {"--args", "FILE.json", &capture.arguments, "The scalars and tensor contents that a capture lacks",
+         kInput},
+        {"--task-us", "US", &capture.task_us, "The duration of each block that gets none from elsewhere"},
+        {"--scopes", "short|long", either(capture.long_scopes, "short", "long"),
+         "Close a scope after each task (default), or as late as the tasks' rings allow"},
+        {"--trace", "OUT.json", &options.timing.trace_path, "Write a timeline for ui.perfetto.dev", kOutput},
+        {"--timeline", "", &options.timeline, "With --json, add a row for every block and scheduler phase"}},
+       options_of(options.runtime),
+       without(compile_options(options), {"--set", "--greedy", "--tuning-table"}),
+       without(device_options(options), {"--device"}),
+       without(source_options(options), {"--dim", "--cache", "--entry"})});
+}
+
+ReportOf<Replay> replay(const ReplayOptions& options, const Audience& audience) {
+  const CommandFiles claims(options);
+  ReportOf<Replay> report(audience);
+  require_valid(options.measure);
+  ptolab::ReplayOptions chosen = options.capture;
+  chosen.check = !options.no_check;
+  chosen.timing = options.timing;
+  chosen.source = options.loading.source;
+  chosen.compile = options.build.compile;
+  chosen.aicpu = aicpu_options(options.runtime).value_or(AicpuOptions{});
+
+  const Replay& result = report.result = ptolab::replay(chosen);
+  for (const auto& [task, finding] : result.run.findings) {
+    const ReplayedKernel& kernel = result.kernels[result.run.kernels.of_task[task]];
+    add_findings(
+        finding.line > 0 ? Task{.path = kernel.path, .text = kernel.text} : Task{.path = chosen.deps},
+        {finding}, "error", report);
+    report.status = kExitFaulty;
+  }
+  if (audience.wants_json) {
+    nlohmann::ordered_json object{{"file", chosen.deps}};
+    add_to_json(result, object, options.timeline);
+    report.say_json(object);
+  } else {
+    report.say("{} {}", chosen.deps, explain(result));
+  }
+  return report;
+}
+
+}  // namespace ptolab::api

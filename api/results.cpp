@@ -1,0 +1,67 @@
+// profile and compare, which work on files of results.
+#include <nlohmann/json.hpp>
+
+#include "api/study_commands.h"
+#include "support/files.h"
+
+namespace ptolab::api {
+
+OptionTable options_of(ProfileOptions& options) {
+  return {{"PATH", "", &options.path,
+           "op_summary or kernel_details CSV, a _search.txt, or a folder of a profiler's output", kInput},
+          {"-o,--output", "RESULTS.csv", &options.output, "Also write every record to a table", kOutput}};
+}
+
+ReportOf<ResultSet> profile(const ProfileOptions& options, const Audience& audience) {
+  const CommandFiles claims(options);
+  ReportOf<ResultSet> report(audience);
+  report.result = read_profile(options.path);
+  if (!options.output.empty()) write_file(options.output, to_csv(report.result));
+  report.describe(report.result);
+  report.warn(report.result.notes);
+  return report;
+}
+
+OptionTable options_of(CompareOptions& options) {
+  return {{"SIMULATED", "", &options.simulated, "A table with time_us, or the JSON of run, tune or validate",
+           kInput},
+          {"MEASURED", "", &options.measured, "The same, or anything that profile reads", kInput},
+          {"--only", "TEXT", &options.only, "Only the rows with this in their name"},
+          {"--key", "COLUMN", &options.keys,
+           "Join two tables on this column, not on name or choices; repeat it for more"},
+          {"--topn", "N", &options.topn, "The N of top-N recall; default 3"},
+          {"--max-mean-error", "PERCENT", &options.max_mean_error,
+           "Exit 1 if the mean absolute error is above this"},
+          {"--max-error", "PERCENT", &options.max_error, "The same for the worst row"},
+          {"--max-regret", "PERCENT", &options.max_regret,
+           "The same for how much slower the simulator's pick is than the best"},
+          {"--max-unmatched", "N", &options.max_unmatched,
+           "The same for the rows that have a time on one side only"},
+          {"--min-kendall", "TAU", &options.min_kendall, "Exit 1 if Kendall's tau is below this"},
+          {"--min-spearman", "RHO", &options.min_spearman, "The same for Spearman's rho"},
+          {"--min-recall", "SHARE", &options.min_recall, "The same for top-N recall, from 0 to 1"},
+          {"-o,--output", "TABLE.csv", &options.output,
+           "Write the matched rows as measurements for calibrate", kOutput}};
+}
+
+ReportOf<ResultComparison> compare(const CompareOptions& options, const Audience& audience) {
+  const CommandFiles claims(options);
+  ReportOf<ResultComparison> report(audience);
+  const auto read = [&](const Input& side) {
+    return side.contents ? parse_results(side.path, *side.contents, options.keys)
+                         : read_results(side.path, options.keys);
+  };
+  const ResultSet simulated = read(options.simulated), measured = read(options.measured);
+  const ResultComparison& comparison = report.result = compare_results(simulated, measured, options);
+  const std::vector<std::string> missed = missed_thresholds(comparison, options);
+  if (!options.output.empty()) write_file(options.output, to_measurement_table(comparison, options.output));
+  nlohmann::ordered_json object = to_json(comparison);
+  object["missed"] = missed;
+  report.say_json(object);
+  report.say("{}", to_text(comparison));
+  report.warn(comparison.notes);
+  report.miss(missed);
+  return report;
+}
+
+}  // namespace ptolab::api

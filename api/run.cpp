@@ -1,0 +1,173 @@
+#include <deque>
+
+#include "api/kernel_commands.h"
+#include "experiments/tuning/shortlist.h"
+#include "hw/device/graph_arguments.h"
+#include "hw/open_device.h"
+#include "hw/results/result_record.h"
+#include "sim/finding_json.h"
+#include "support/files.h"
+
+namespace ptolab::api {
+namespace {
+
+/// A graph's inputs, or all pointers of a .pto kernel, which have a shape only if a file gave them one.
+nlohmann::ordered_json inputs_json(const std::vector<GraphParameter>& parameters,
+                                   const Arguments& arguments) {
+  const DimensionValues dimensions = dimensions_of(parameters, arguments);
+  nlohmann::ordered_json list = nlohmann::ordered_json::array();
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const GraphParameter& parameter = parameters[i];
+    if (parameter.role != ParameterRole::Input && parameter.role != ParameterRole::Pointer) continue;
+    list.push_back({{"name", parameter.name},
+                    {"role", kParameterRoleNames[parameter.role]},
+                    {"dtype", kElementNames[parameter.type.element]}});
+    if (parameter.shape)
+      list.back()["shape"] = shape_of(parameter, dimensions);
+    else if (arguments[i].tensor)
+      list.back()["shape"] = arguments[i].tensor->shape;
+  }
+  return list;
+}
+
+nlohmann::ordered_json json_of(const RunOptions& options, const Workload& workload, const Build& build,
+                               const RunRequest& request, const RunResult& result) {
+  nlohmann::ordered_json object = heading(workload, build);
+  object.update({{"blocks", build.graph.tasks[0].blocks},
+                 {"tasks", build.graph.tasks.size()},
+                 {"arguments", job_arguments({build, workload.chip(), request})},
+                 {"inputs", inputs_json(workload.parameters(), request.arguments)},
+                 {"l2", request.timing.warm_l2 ? "warm" : "cold"},
+                 {"model", options.timing.model},
+                 {"source", kTimeSourceNames[result.source]},
+                 {"checked", result.checked},
+                 {"instructions", result.instructions},
+                 {"tile_ops", result.tile_ops},
+                 {"tile_ops_executed", result.tile_ops_executed},
+                 {"assumed", assumptions(workload, request.arguments, options)},
+                 {"findings", to_json(result.findings)},
+                 {"warnings", to_json(result.warnings)}});
+  for (size_t i = 0; i < result.outputs.size(); ++i)
+    object["saved"][workload.parameters()[request.outputs[i]].name] =
+        kElementNames[result.outputs[i].element];
+  if (options.device == "cpu") object["source"] = "cpu";
+  if (!result.timing) return object;
+  object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
+  result.card ? add_to_json(*result.card, object) : add_to_json(*result.timing, object);
+  if (result.graph_run) add_to_json(*result.graph_run, analyse(*result.graph_run), object);
+  if (result.graph_run && options.timeline) add_timeline_to_json(*result.graph_run, object);
+  return object;
+}
+
+void describe(const RunOptions& options, const Workload& workload, const Build& build,
+              const RunRequest& request, RunReport& report) {
+  const RunResult& result = report.result;
+  for (const Task& task : build.graph.tasks)
+    report.say("{} on {}, {} block(s), {}\n", task.compiled.kernel.name, workload.chip().name, task.blocks,
+               to_string(task.compiled.choices));
+  if (!build.settings.empty()) report.say("schedule: {}\n", to_string(build.settings));
+  if (const std::string assumed = assumptions(workload, request.arguments, options); !assumed.empty())
+    report.say("{}\n", assumed);
+  if (!result.timing && result.findings.empty())
+    return report.say("{}; {} tile instructions, {}\n",
+                      options.device == "cpu" ? "values from PTO's CPU mode, which gives no time"
+                                              : "no tile op did any work, so there is no time",
+                      result.instructions, result.checked ? "checked" : "not checked");
+  if (!result.timing)
+    return report.say("{} fault(s), so no time is given and nothing is saved\n", result.findings.size());
+  if (result.card) return report.say("{}", to_text(*result.card, result.source, result.checked));
+  report.say("{:.3f} us {} ({} model), {} cycles, {} tile instructions, {}\n\n{}", result.timing->time_us,
+             kTimeSourceNames[result.source], options.timing.model, result.timing->cycles,
+             result.instructions, result.checked ? "checked" : "not checked",
+             explain(*result.timing, build.graph.tasks[0].text));
+  if (!result.graph_run) return;
+  const GraphRun& run = *result.graph_run;
+  const GraphAnalysis analysis = analyse(run);
+  report.say("\non the AICPU: {}\n{}\n{}", describe_setup(run), explain(run, analysis),
+             kernel_table(run, analysis));
+}
+
+}  // namespace
+
+OptionTable options_of(RunOptions& options) {
+  return joined(
+      {{{"FILE", "", &options.kernel, "A .pto kernel or an ONNX graph", kInput},
+        {"--save", "NAME=OUT.npy", &options.saves, "Write what a pointer argument holds after the run"},
+        {"--trace", "OUT.json", &options.trace, "Write a timeline for ui.perfetto.dev", kOutput},
+        {"--timeline", "", &options.timeline,
+         "With --json, add a row for every block and scheduler phase of a task graph"}},
+       options_of(options.baseline),
+       compile_options(options),
+       argument_options(options),
+       device_options(options),
+       options_of(options.runtime),
+       source_options(options)});
+}
+
+RunReport run(const RunOptions& options, const Audience& audience) {
+  const CommandFiles claims(options);
+  return run_as_part(options, audience);
+}
+
+RunReport run_as_part(const RunOptions& options, const Audience& audience) {
+  RunReport report(audience);
+  const std::unique_ptr<Workload> workload = load_workload(options.kernel, workload_options(options, report));
+  const std::unique_ptr<Device> device = open_device(options.device);
+  const std::vector<GraphParameter>& parameters = workload->parameters();
+  std::vector<int> outputs;
+  const auto add_output = [&](int place) {
+    if (parameters[place].type.kind != TypeKind::Pointer)
+      fail("--save needs a pointer, but %{} is a scalar", parameters[place].name);
+    outputs.push_back(place);
+  };
+  for (const std::string& name : options.outputs)
+    add_output(find_parameter(parameters, owner_name(*workload), name));
+  // Opened first, so that a bad path costs no run.
+  std::deque<OutputFile> files;
+  for (const std::string& save : options.saves) {
+    const auto [place, path] = split_argument(parameters, owner_name(*workload), "--save", save);
+    add_output(place);
+    FileClaims::name_output("--save " + parameters[place].name, path);
+    files.emplace_back(path);
+  }
+  require_usable(options.baseline);
+  if (options.measure.vendor_auto && options.device == "sim")
+    fail("the simulator cannot run --vendor-auto; it needs --device ascend or cpu");
+  RunRequest request = request_for(*workload, options, report);
+  const Build build = workload->build(build_options(options));
+  if (!request.check) require_valid_addresses(build.graph, workload->chip());
+  if (options.device == "cpu" && !options.trace.empty())
+    fail("--device cpu gives no times, so there is no --trace");
+  request.timing.trace_path = options.trace;
+  request.timing.explain = true;
+  if (const std::optional<AicpuOptions> aicpu = aicpu_options(options.runtime)) {
+    if (options.device != "sim")
+      fail("the AICPU runtime is only simulated, so its options need --device sim");
+    request.aicpu = std::make_shared<AicpuOptions>(*aicpu);
+  }
+  request.outputs = std::move(outputs);
+
+  const RunResult& result = report.result = device->run_graph(build.graph, workload->chip(), request);
+  std::optional<BaselineVerdict> verdict;
+  if (!result.findings.empty())
+    report.status = kExitFaulty;
+  else if (!options.baseline.path.empty())
+    verdict.emplace(options.baseline, *workload, request, result);
+  for (size_t i = options.outputs.size(); i < result.outputs.size(); ++i, files.pop_front()) {
+    files.front().write(to_npy(result.outputs[i]));
+    files.front().commit();
+  }
+  add_findings(build.graph.tasks[result.faulty_task], result.findings, "error", report);
+  add_findings(build.graph.tasks[result.faulty_task], result.warnings, "warning", report);
+  if (audience.wants_json) {
+    nlohmann::ordered_json object = json_of(options, *workload, build, request, result);
+    if (verdict) object["baseline"] = verdict->json();
+    report.say_json(object);
+  } else {
+    describe(options, *workload, build, request, report);
+  }
+  if (verdict) verdict->add_to(report);
+  return report;
+}
+
+}  // namespace ptolab::api

@@ -1,0 +1,32 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "api/kernel_commands.h"
+#include "models/chip/chip_file.h"
+
+namespace ptolab::api {
+
+OptionTable options_of(SurveyOptions& options) {
+  return joined({{{"FOLDER", "", &options.folder, "Searched for .pto files, with its subfolders", kInput},
+                  {"--seed", "N", &options.arguments.seed, "For the made-up arguments; default 1"},
+                  {"--mutate", "", &options.mutate,
+                   "Also delete each inserted flag pair or barrier, and see whether the checker notices"}},
+                 source_options(options)});
+}
+
+ReportOf<std::vector<SurveyRow>> survey(const SurveyOptions& options, const Audience& audience) {
+  const CommandFiles claims(options);
+  ReportOf<std::vector<SurveyRow>> report(audience);
+  const SourceOptions& source = options.loading.source;
+  if (!source.chip.empty()) load_chip(source.chip, source.chip_overrides);
+  std::vector<SurveyRow>& rows = report.result;
+  for (const std::string& path : kernels_under(options.folder))
+    rows.push_back(survey_kernel(path, {source, options.arguments.seed.value_or(1), options.mutate}));
+  audience.wants_json ? report.say_json(survey_json(rows)) : report.say("{}", survey_text(rows));
+  if (std::ranges::all_of(rows, [](const SurveyRow& row) { return !row.refused_because.empty(); }))
+    fail("every kernel under {} was refused", options.folder);
+  if (std::ranges::any_of(rows, &SurveyRow::failed)) report.status = kExitFaulty;
+  return report;
+}
+
+}  // namespace ptolab::api
