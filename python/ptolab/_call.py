@@ -151,7 +151,7 @@ class Call:
         faults_are_results: bool = False,
     ) -> dict[str, Any]:
         """`function` is one of `_core` that takes the arrays, and `more`."""
-        arguments = (self._arrays, *more) if function else (self._command,)
+        arguments: Any = (self._arrays, *more) if function else (self._command,)
         with _one_at_a_time:
             status, text, self.diagnostics, outputs = (function or _core.command)(self._settings, *arguments)
         self.outputs = [data.view(dtype).reshape(shape) for dtype, shape, data in outputs]

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import typing
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -61,6 +62,41 @@ def test_bfloat16_keeps_its_type():
     ]
     assert z.dtype == ml_dtypes.bfloat16
     np.testing.assert_array_equal(z, x + y)
+
+
+def outcome_of(element, x):
+    """The bits that the kernel sees, or its refusal; and any warnings. Both without the array's name."""
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        try:
+            kernel = add_text(element).replace("a2a3", "a5")
+            seen = ptolab.run(kernel, {"x": x, "n": 0}, outputs="x").outputs["x"]
+            result = seen.dtype, seen.shape, seen.tobytes()
+        except ptolab.InputError as error:
+            result = str(error).replace("<x>.npy", "x.npy")
+    return result, [str(each.message).replace("<x>.npy", "x.npy") for each in warned]
+
+
+@pytest.mark.parametrize("element", ["f32", "bf16", "i16"])
+def test_an_array_is_taken_or_refused_as_its_file_is(element, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    types = [*"? i1 i2 >i2 u2 i8 f2 f4 >f4 f8 c8 S2 M8[s]".split(), ml_dtypes.bfloat16, [("a", "i2")]]
+    arrays = [np.int16([[1, 0, 3]]).astype(dtype) for dtype in types]
+    arrays += [np.uint16([40000]), np.float32([0.1]), np.float32([3.4e38]), np.float32([])]
+    refused = []
+    for array in arrays:
+        np.save("x.npy", array)
+        outcome = outcome_of(element, array)
+        assert outcome == outcome_of(element, "x.npy"), array.dtype
+        refused.append(isinstance(outcome[0], str))
+    assert any(refused) and not all(refused)
+
+
+def test_outputs_come_back_beside_saved_ones(tmp_path):
+    x, y = np.float16([1, 2]), np.float16([4, 8])
+    run = ptolab.run(ADD, {"x": x, "y": y, "n": 2}, outputs=["%z", "x"], save={"y": tmp_path / "y.npy"})
+    assert {name: array.tolist() for name, array in run.outputs.items()} == {"%z": [5, 10], "x": [1, 2]}
+    assert np.load(tmp_path / "y.npy").tolist() == [4, 8]
 
 
 def test_a_run_equals_the_command_lines():
@@ -124,7 +160,11 @@ def test_a_scalar_is_an_input_of_rank_0(half):
 def test_an_output_does_not_replace_an_input(tmp_path):
     kernel = tmp_path / "k.pto"
     kernel.write_text(ADD.read_text())
+    np.save(x := tmp_path / "x.npy", np.float16([1]))
     for call in (
+        lambda: ptolab.run(ADD.read_text(), {"x": x, "n": 1}, trace=x),
+        lambda: ptolab.check(kernel, junit=kernel),
+        lambda: ptolab.tune(ADD.read_text(), {"n": 1}, rivals=[kernel], output=kernel),
         lambda: ptolab.compile(kernel, output=kernel),
         lambda: ptolab.run(kernel, {"n": 1}, trace=kernel),
     ):
@@ -179,6 +219,9 @@ def test_a_fault_is_returned_by_check_and_raised_by_run():
     [
         (lambda: ptolab.run(ADD, {"x": np.zeros(4)}), ptolab.InputError, "float64"),
         (lambda: ptolab.run(ADD, {"x": np.array([None])}), ptolab.InputError, "objects"),
+        (lambda: ptolab.run(ADD, {"x": np.ones(99, "f2")}, max_tensor_bytes=99), ptolab.InputError, "larger"),
+        (lambda: ptolab.run(ADD.read_text(), max_text_bytes=99), ptolab.InputError, "max-text-bytes"),
+        (lambda: ptolab.run(ADD, {"n": 1}, outputs="n"), ptolab.InputError, "is a scalar"),
         (lambda: ptolab.run(ADD, {"w": 1}), ptolab.InputError, "x, y, z, n"),
         (lambda: ptolab.run(ADD, {"n": 1.5}), ptolab.InputError, "1.5"),
         (lambda: ptolab.run(ADD, {"n": np.array(1.5)}), ptolab.InputError, "1.5"),
