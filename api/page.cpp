@@ -1,9 +1,8 @@
-#include <nlohmann/json.hpp>
-
 #include "api/kernel_commands.h"
 #include "hw/results/result_record.h"
 #include "support/files.h"
 #include "support/installation.h"
+#include "support/json_input.h"
 #include "support/process.h"
 
 namespace ptolab::api {
@@ -20,7 +19,7 @@ constexpr std::string_view kPageStart =
 
 /// Which section of the page shows a command's JSON.
 std::string kind_of_result(const std::string& path, const std::string& text) {
-  const auto result = nlohmann::ordered_json::parse(text, nullptr, false);
+  const auto result = parse_json(text, path);
   if (!result.is_object()) fail("{} is not a JSON object", path);
   if (const auto version = result.find("version"); version != result.end() && *version != kResultsVersion)
     fail("{} has version {:.20}, but this ptolab reads version {}", path,
@@ -35,8 +34,7 @@ std::string kind_of_result(const std::string& path, const std::string& text) {
 std::string result_of(const Input& file, RunOptions options, const std::string& trace, Report& report) {
   if (file.path.ends_with(".json")) return file.text(kMostBytes, "the limit for results");
   if (file.path.ends_with(".csv"))
-    return to_json(parse_results(file.path, file.text(kMostBytes, "the limit for results")))
-        .dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+    return json_text_of(to_json(parse_results(file.path, file.text(kMostBytes, "the limit for results"))));
   options.kernel = file;
   options.timeline = true;
   if (options.device == "sim") options.trace = trace;

@@ -1,6 +1,6 @@
 #include "api/report.h"
 
-#include <nlohmann/json.hpp>
+#include "support/json_input.h"
 
 namespace ptolab::api {
 
@@ -10,8 +10,7 @@ void Report::add_text(std::string_view more) {
 }
 
 void Report::say_json(const nlohmann::ordered_json& object) {
-  if (audience.wants_json)
-    add_text(object.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n');
+  if (audience.wants_json) add_text(json_text_of(object, 2) + '\n');
 }
 
 void Report::diagnose(std::string_view lines) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <boost/algorithm/hex.hpp>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "compiler/emit/pto.h"
@@ -12,6 +11,7 @@
 #include "hw/device/graph_arguments.h"
 #include "hw/workload/graph_json.h"
 #include "models/chip/chip_text.h"
+#include "support/json_input.h"
 
 namespace ptolab {
 namespace {
@@ -56,7 +56,7 @@ class GraphReader {
   GraphReader(ModuleSource source, const Limits& limits) : source_(std::move(source)), limits_(limits) {}
 
   TaskGraph read() try {
-    const Json object = Json::parse(take(kGraphAttribute));
+    const Json object = parsed(take(kGraphAttribute));
     if (const int version = object.at("version"); version != kVersion)
       fail("its graph has version {}, but this ptolab reads version {}", version, kVersion);
     graph_.name = object.at("name");
@@ -78,6 +78,12 @@ class GraphReader {
   [[noreturn]] void damaged(std::string_view how) const {
     fail("{} in {} is damaged: {}; compile the graph again, or run one kernel with --entry", kGraphAttribute,
          source_.path, how);
+  }
+
+  Json parsed(std::string_view text) const try {
+    return parse_json(text, "it");
+  } catch (const InputError& error) {
+    damaged(error.what());
   }
 
   std::string take(std::string_view attribute) {
@@ -214,8 +220,7 @@ std::string emit_runnable_pto(const TaskGraph& graph, const Chip& chip, const Li
   if (const std::string text = chip_text(chip); text != default_chip_name(chip.arch))
     carried.set(kChipAttribute, string_literal(text));
   if (is_bare_kernel(graph)) return emit_pto(graph, carried);
-  carried.set(kGraphAttribute,
-              string_literal(json_of(graph).dump(-1, ' ', false, Json::error_handler_t::replace)));
+  carried.set(kGraphAttribute, string_literal(json_text_of(json_of(graph))));
 
   carried.set(kConstantsAttribute, "\"\"");
   std::string text = emit_pto(graph, carried);
