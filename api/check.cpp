@@ -112,7 +112,7 @@ class FileChecker {
   void check(const Input& kernel, const BuildOptions& chosen, CheckedFile& file) {
     const std::unique_ptr<Workload> workload = load_workload(kernel, workload_options(options_, report_));
     const RunRequest request = request_for(*workload, options_, report_);
-    const Build build = workload->build(chosen);
+    const Build build = workload->compilation(request.arguments)->build(chosen);
     const std::vector<Task>& tasks = build.graph.tasks;
     const bool any_launch =
         !chosen.blocks && workload->kernel_source() != nullptr && !workload->kernel_source()->blocks;

@@ -4,13 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include "api/kernel_commands.h"
+#include "compiler/driver/record_files.h"
 #include "compiler/emit/cpp.h"
 #include "experiments/tuning/shortlist.h"
 #include "hw/open_device.h"
 #include "hw/packed/library.h"
 #include "hw/pgo/search_folder.h"
 #include "hw/workload/carried_graph.h"
-#include "hw/workload/record_files.h"
 #include "sim/interpreter/data_flow.h"
 #include "support/files.h"
 
@@ -121,7 +121,8 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
     write_search(options, *workload, chosen, report);
     return report;
   }
-  const Build& build = report.result = is_recorded ? std::move(made.build) : workload->build(chosen);
+  const Build& build = report.result =
+      is_recorded ? std::move(made.build) : workload->compilation()->build(chosen);
   require_valid_addresses(build.graph, workload->chip());
   if (chosen.blocks == 0) fail("--blocks must be from 1 on, but is 0");
 
@@ -130,7 +131,8 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
   add_parameters(build.graph, object);
   object["tasks_compiled"] = build.tasks_compiled;
   if (!options.record.empty())
-    write_record_file(options.record, *workload, loading, build, std::string(kProductNames[product]));
+    write_record_file(options.record, workload->path(), workload->chip(), loading.source, build,
+                      std::string(kProductNames[product]));
   const auto write_text = [&](const char* key, const std::string& text) {
     if (!options.output.empty()) return write_file(options.output, text);
     object[key] = text;
@@ -168,9 +170,10 @@ ReportOf<std::vector<KernelKnobs>> knobs(const KnobsOptions& options, const Audi
   const std::unique_ptr<Workload> workload = load_workload(options.graph, workload_options(options, report));
   if (workload->kernel_source() != nullptr)
     fail("{} is tiled already, so it has no knobs; they are for ONNX graphs", options.graph.path);
-  if (options.arguments.gives_any()) request_for(*workload, options, report);
-  const Build build = workload->build(build_options(options));
-  report.result = workload->knobs();
+  const std::unique_ptr<Compilation> compilation = workload->compilation(
+      options.arguments.gives_any() ? request_for(*workload, options, report).arguments : Arguments());
+  const Build build = compilation->build(build_options(options));
+  report.result = compilation->knobs();
   nlohmann::ordered_json object = heading(*workload, build);
   nlohmann::ordered_json& kernels = object["kernels"] = nlohmann::ordered_json::array();
   for (const KernelKnobs& kernel : report.result) {

@@ -76,7 +76,7 @@ OptionTable compile_options(KernelOptions& options) {
           {"--set", "KNOB=VALUE", Option::Parser{add_setting, true},
            "A schedule choice for an ONNX graph; `ptolab knobs` lists them", kSwept},
           {"--greedy", "", &options.build.greedy,
-           "Choose the open knobs with the fill-UB baseline, not the analytic model", kSwept},
+           "Choose the open knobs with the fill-UB baseline, not by estimate", kSwept},
           {"--tuning-table", "TABLE.csv", &options.tuning_table,
            "Take a graph's open knobs and choices from this table; `tune` enters its best there",
            kSwept | kInput},

@@ -134,7 +134,7 @@ RunReport run_as_part(const RunOptions& options, const Audience& audience) {
   if (options.measure.vendor_auto && options.device == "sim")
     fail("the simulator cannot run --vendor-auto; it needs --device ascend or cpu");
   RunRequest request = request_for(*workload, options, report);
-  const Build build = workload->build(build_options(options));
+  const Build build = workload->compilation(request.arguments)->build(build_options(options));
   if (!request.check) require_valid_addresses(build.graph, workload->chip());
   if (options.device == "cpu" && !options.trace.empty())
     fail("--device cpu gives no times, so there is no --trace");

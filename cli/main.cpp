@@ -4,11 +4,9 @@
 #include <cstring>
 
 #include "api/commands.h"
+#include "support/build_stamp.h"
 
 namespace ptolab {
-
-extern const char* const kSourceHash;
-
 namespace {
 
 using namespace api;
@@ -41,7 +39,7 @@ int run_on_terminal(const Command& command, bool json) {
 
 int run(int argc, char** argv) {
   CLI::App app("Compile, check and time Ascend NPU tile kernels without an NPU.", "ptolab");
-  app.set_version_flag("--version", fmt::format("ptolab {}\nsources {}", PTOLAB_VERSION, kSourceHash));
+  app.set_version_flag("--version", fmt::format("ptolab {}\nsources {}", PTOLAB_VERSION, kBuildStamp));
   app.footer(
       "Exit status: 0 done; 1 a faulty kernel or a missed threshold; 2 bad input; 3 something is missing.");
   app.require_subcommand(0, 1);

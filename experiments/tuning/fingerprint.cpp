@@ -4,16 +4,15 @@
 
 #include "hw/toolchain/build_cache.h"
 #include "models/registry.h"
+#include "support/build_stamp.h"
 #include "support/hash.h"
-#include "support/installation.h"
 
 namespace ptolab {
 
 std::string model_fingerprint(const std::string& model) {
-  static const std::string kProgram = stamp_of(own_binary());
   const bool built_in =
       std::ranges::any_of(built_in_models(), [&](const BuiltInModel& known) { return known.name == model; });
-  return hash_of(kProgram + (built_in ? model : stamp_of(model)));
+  return hash_of(kBuildStamp + (built_in ? model : stamp_of(model)));
 }
 
 std::string fingerprint_of(const RunRequest& request) {

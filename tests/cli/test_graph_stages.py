@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import subprocess
 
 import graphs
 import numpy as np
 import onnx
 import pytest
+from conftest import PROGRAM
 from graphs import BF16, HEADER, Graph, assert_close, example, results
 
 F32 = np.float32
@@ -290,6 +292,8 @@ def test_a_record_names_what_differs(ptolab):
     assert "the semantic stage differs: the source is not the one that was recorded" in refusal()
     ptolab.write("r.json", recorded.replace('"minimal"', '"barrier"'))
     assert "the record of the target stage was changed" in refusal()
+    ptolab.write("r.json", recorded.replace('"clock_mhz": "1000"', '"clock_mhz": "1100"'))
+    assert "the chip's parameters were changed" in refusal()
     ptolab.write("r.json", json.dumps(json.loads(recorded) | {"version": 2}))
     assert "has version 2, but this ptolab reads version 1" in refusal()
     ptolab.write("r.json", recorded[:300])
@@ -307,6 +311,19 @@ def test_the_cache_repeats_only_what_changed(ptolab):
     for entry in (ptolab.folder / "cache").iterdir():
         entry.write_text(entry.read_text().replace("pto.texp ", "pto.tlog "))
     assert compiled() == first | {"tasks_compiled": 1}
+
+
+def test_a_rebuilt_program_misses_the_old_cache(ptolab):
+    def tasks_compiled(program):
+        (ptolab.folder / "copy").write_bytes(program)
+        (ptolab.folder / "copy").chmod(0o755)
+        words = ["./copy", "compile", example("attention"), "--cache=cache", "--json"]
+        return json.loads(subprocess.check_output(words, cwd=ptolab.folder))["tasks_compiled"]
+
+    program, stamp = PROGRAM.read_bytes(), ptolab("--version").stdout.split()[-1].encode()
+    assert program.count(stamp) == 1
+    rebuilt = program.replace(stamp, b"0" * len(stamp))
+    assert [tasks_compiled(each) for each in (program, program, rebuilt, rebuilt)] == [3, 0, 3, 0]
 
 
 def test_a_cache_is_made_with_its_parents_and_may_be_unwritable(ptolab):
