@@ -2,16 +2,15 @@
 
 #include "compiler/driver/record_files.h"
 #include "models/chip/chip_file.h"
-#include "support/files.h"
 
 namespace ptolab {
 namespace {
 
-graphs::OnnxFile read_onnx_file(const std::string& path, const Limits& limits) {
-  const bool is_text = is_graph_text(path);
-  return {is_text ? read_text_file(path, limits.text_bytes, "--max-text-bytes")
-                  : read_file(path, limits.tensor_bytes, "--max-tensor-bytes"),
-          is_text, path};
+graphs::OnnxFile read_onnx_file(const Input& file, const Limits& limits) {
+  const bool is_text = is_graph_text(file.path);
+  return {is_text ? file.text(limits.text_bytes, "--max-text-bytes")
+                  : file.bytes(limits.tensor_bytes, "--max-tensor-bytes"),
+          is_text, file.path, file.contents.has_value()};
 }
 
 }  // namespace
@@ -26,14 +25,14 @@ std::optional<DimensionValues> LoweredGraph::values_for(const DimensionValues& s
   return values;
 }
 
-GraphSource::GraphSource(const std::string& path, const WorkloadOptions& options)
-    : path_(path),
+GraphSource::GraphSource(const Input& input, const WorkloadOptions& options)
+    : path_(input.path),
       options_(options),
       chip_(load_chip(options.source.chip.empty() ? default_chip_name(Arch::A2A3) : options.source.chip,
                       options.source.chip_overrides)),
       cache_(chip_, chip_options(chip_).at(kChipProfile), options.cache_folder, options.work_factor,
              options.warn) {
-  const graphs::OnnxFile file = read_onnx_file(path, options.source.limits);
+  const graphs::OnnxFile file = read_onnx_file(input, options.source.limits);
   if (file.is_text) text_ = file.bytes;
   try {
     semantic_ = graphs::run_semantic_stage(file, options.source.limits, options.work_factor);

@@ -21,7 +21,7 @@ struct LoweredGraph : graphs::FrontOutput {
 class GraphSource {
  public:
   /// Reads the graph at once. Whether it compiles may depend on its arguments, so lowered() tells.
-  GraphSource(const std::string& path, const WorkloadOptions& options);
+  GraphSource(const Input& input, const WorkloadOptions& options);
   GraphSource(const GraphSource&) = delete;
 
   const std::string& path() const { return path_; }

@@ -9,7 +9,6 @@
 #include "compiler/text/parser.h"
 #include "models/chip/chip_file.h"
 #include "models/chip/chip_text.h"
-#include "support/files.h"
 
 namespace ptolab {
 namespace {
@@ -63,9 +62,10 @@ ModuleSource parse_source(std::string path, std::string text, const SourceOption
 bool is_graph_file(const std::string& path) { return has_ending(path, ".onnx") || is_graph_text(path); }
 bool is_graph_text(const std::string& path) { return has_ending(path, ".onnxtxt"); }
 
-ModuleSource load_module(const std::string& path, const SourceOptions& options) {
+ModuleSource load_module(const Input& file, const SourceOptions& options) {
+  const std::string& path = file.path;
   if (is_graph_file(path)) fail("{} is an ONNX graph, but a .pto kernel is needed here", path);
-  return parse_source(path, read_text_file(path, options.limits.text_bytes, "--max-text-bytes"), options);
+  return parse_source(path, file.text(options.limits.text_bytes, "--max-text-bytes"), options);
 }
 
 KernelSource kernel_of(ModuleSource source, const SourceOptions& options) {

@@ -16,7 +16,7 @@ bool is_tensor_of_graph(const GraphParameter& parameter) {
 
 class GraphWorkload final : public Workload {
  public:
-  GraphWorkload(const std::string& path, const WorkloadOptions& options) : source_(path, options) {}
+  GraphWorkload(const Input& file, const WorkloadOptions& options) : source_(file, options) {}
 
   const std::string& path() const override { return source_.path(); }
   const Chip& chip() const override { return source_.chip(); }
@@ -97,9 +97,9 @@ class GraphWorkload final : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> load_graph_workload(const std::string& path, const WorkloadOptions& options) {
-  if (!options.source.entry.empty()) fail("--entry is for .pto files, but {} is a graph", path);
-  return std::make_unique<GraphWorkload>(path, options);
+std::unique_ptr<Workload> load_graph_workload(const Input& file, const WorkloadOptions& options) {
+  if (!options.source.entry.empty()) fail("--entry is for .pto files, but {} is a graph", file.path);
+  return std::make_unique<GraphWorkload>(file, options);
 }
 
 }  // namespace ptolab

@@ -45,19 +45,19 @@ std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptio
   return std::make_unique<KernelWorkload>(std::move(source), options.work_factor);
 }
 
-std::unique_ptr<Workload> load_workload(const std::string& path, const WorkloadOptions& options) {
-  if (is_graph_file(path)) return load_graph_workload(path, options);
-  ModuleSource source = load_module(path, options.source);
+std::unique_ptr<Workload> load_workload(const Input& file, const WorkloadOptions& options) {
+  if (is_graph_file(file.path)) return load_graph_workload(file, options);
+  ModuleSource source = load_module(file, options.source);
   if (source.carries_graph() && options.source.entry.empty())
     return make_compiled_workload(std::move(source), options);
   return make_workload(kernel_of(std::move(source), options.source), options);
 }
 
-Reproduction reproduce(const std::string& path, const std::string& source, WorkloadOptions options,
+Reproduction reproduce(const std::string& path, const Input& source, WorkloadOptions options,
                        std::optional<Stage> dump) {
   RecordedCompile recorded(path, std::move(options));
   const auto load = [&] {
-    return load_workload(source.empty() ? recorded.source() : source, recorded.options());
+    return load_workload(source.path.empty() ? Input(recorded.source()) : source, recorded.options());
   };
   std::unique_ptr<Workload> workload = load();
   if (recorded.restore_values(workload->chip())) workload = load();

@@ -30,7 +30,7 @@ class Workload {
 };
 
 /// By the file's ending: .onnx, .onnxtxt, or anything else as .pto.
-std::unique_ptr<Workload> load_workload(const std::string& path, const WorkloadOptions& options = {});
+std::unique_ptr<Workload> load_workload(const Input& file, const WorkloadOptions& options = {});
 std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptions& options = {});
 
 struct Reproduction {
@@ -41,7 +41,7 @@ struct Reproduction {
 
 /// Compiles as the record file at `path` says (see RecordedCompile). A `source` takes the place of the
 /// recorded one.
-Reproduction reproduce(const std::string& path, const std::string& source, WorkloadOptions options,
+Reproduction reproduce(const std::string& path, const Input& source, WorkloadOptions options,
                        std::optional<Stage> dump = {});
 
 }  // namespace ptolab

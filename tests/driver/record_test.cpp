@@ -19,7 +19,7 @@ class EarlierRecord : public ::testing::Test {
 
   /// Of a build for a shipped chip that then had these values.
   void record(const std::vector<std::string>& values = {}) {
-    const GraphSource source(PTOLAB_SOURCE_DIR "/experiments/graphs/softmax.onnxtxt",
+    const GraphSource source({PTOLAB_SOURCE_DIR "/experiments/graphs/softmax.onnxtxt"},
                              {.source = {.chip_overrides = values}});
     const Build build = compilation_of(source)->build({.dump = Stage::Target});
     write_record_file(path_, source.path(), source.chip(), {}, build, "pto");

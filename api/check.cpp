@@ -1,0 +1,220 @@
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "api/kernel_commands.h"
+#include "sim/finding_json.h"
+#include "support/files.h"
+
+namespace ptolab::api {
+namespace {
+
+std::vector<std::string> outcomes_of(const Decision& decision) {
+  std::vector<std::string> names;
+  for (int outcome = 0; outcome <= kManyTrips; ++outcome) {
+    if ((decision.outcomes >> outcome & 1) == 0) continue;
+    if (decision.is_loop)
+      names.push_back(fmt::format("{}{}", outcome, outcome == kManyTrips ? "+" : ""));
+    else
+      names.emplace_back(outcome == 0 ? "else" : "then");
+  }
+  return names;
+}
+
+nlohmann::ordered_json coverage_json(const Exploration& exploration) {
+  nlohmann::ordered_json decisions = nlohmann::ordered_json::array();
+  for (const Decision& decision : exploration.decisions)
+    decisions.push_back({{"line", decision.line},
+                         {"kind", decision.is_loop ? "loop" : "branch"},
+                         {"outcomes", outcomes_of(decision)}});
+  return {{"blocks", exploration.block_counts.back()},
+          {"launch_sizes", exploration.block_counts},
+          {"paths", exploration.paths.size()},
+          {"most_paths", exploration.most_paths},
+          {"budget_spent", exploration.budget_spent},
+          {"tile_ops", exploration.tile_ops},
+          {"tile_ops_executed", exploration.tile_ops_executed},
+          {"decisions", decisions}};
+}
+
+std::string coverage_text(const Exploration& exploration) {
+  return fmt::format("covered {} of {} tile ops on {} path(s) of at most {}, with {} block(s){}",
+                     exploration.tile_ops_executed, exploration.tile_ops, exploration.paths.size(),
+                     exploration.most_paths, fmt::join(exploration.block_counts, ", "),
+                     exploration.budget_spent ? "; the search stopped at its bound" : "");
+}
+
+void list_decisions(const Exploration& exploration, Report& report) {
+  constexpr size_t kMostListed = 12;
+  const std::vector<Decision>& decisions = exploration.decisions;
+  for (size_t i = 0; i < std::min(decisions.size(), kMostListed); ++i)
+    report.say("  line {}: {} {}\n", decisions[i].line, decisions[i].is_loop ? "trips" : "sides",
+               fmt::join(outcomes_of(decisions[i]), ", "));
+  if (decisions.size() > kMostListed)
+    report.say("  and {} more; see --json\n", decisions.size() - kMostListed);
+  if (!exploration.not_blamed.empty())
+    report.say(
+        "{} fault(s) came from made-up values, since other values avoid them; see not_blamed in --json\n",
+        exploration.not_blamed.size());
+}
+
+nlohmann::ordered_json findings_json(const Build& build, const std::vector<Exploration>& explorations,
+                                     std::vector<Finding> Exploration::* which) {
+  nlohmann::ordered_json all = nlohmann::ordered_json::array();
+  for (size_t i = 0; i < explorations.size(); ++i) {
+    for (nlohmann::ordered_json finding : to_json(explorations[i].*which)) {
+      finding["file"] = build.graph.tasks[i].path;
+      all.push_back(std::move(finding));
+    }
+  }
+  return all;
+}
+
+class FileChecker {
+ public:
+  FileChecker(const CheckOptions& options, CheckReport& report) : options_(options), report_(report) {}
+
+  void run() {
+    std::vector<Input> kernels;
+    for (const Input& given : options_.kernels) {
+      if (given.contents)
+        kernels.push_back(given);
+      else
+        for (const std::string& path : kernel_files_in(given.path)) kernels.emplace_back(path);
+    }
+    is_single_ = kernels.size() == 1 && kernels[0].path == options_.kernels[0].path;
+    const BuildOptions chosen = build_options(options_);
+    std::optional<OutputFile> junit, sarif;
+    if (!options_.junit.empty()) junit.emplace(options_.junit);
+    if (!options_.sarif.empty()) sarif.emplace(options_.sarif);
+
+    std::vector<CheckedFile>& files = report_.result;
+    for (const Input& kernel : kernels) {
+      CheckedFile& file = files.emplace_back(CheckedFile{kernel.path});
+      const auto start = std::chrono::steady_clock::now();
+      try {
+        check(kernel, chosen, file);
+      } catch (const InputError& error) {
+        refuse(file, error, objects_.emplace_back(nlohmann::ordered_json{{"file", file.path}}));
+        if (!is_single_) report_.say("{}: not checked\n", file.path);
+      }
+      file.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+    if (junit) junit->write(to_junit(files));
+    if (junit) junit->commit();
+    if (sarif) sarif->write(to_sarif(files, PTOLAB_VERSION));
+    if (sarif) sarif->commit();
+    if (refusal_ && is_single_) throw InputError(*refusal_);
+    conclude(files);
+  }
+
+ private:
+  void check(const Input& kernel, const BuildOptions& chosen, CheckedFile& file) {
+    const std::unique_ptr<Workload> workload = load_workload(kernel, workload_options(options_, report_));
+    const RunRequest request = request_for(*workload, options_, report_);
+    const Build build = workload->compilation(request.arguments)->build(chosen);
+    const std::vector<Task>& tasks = build.graph.tasks;
+    const bool any_launch =
+        !chosen.blocks && workload->kernel_source() != nullptr && !workload->kernel_source()->blocks;
+    const std::vector<Exploration> explorations =
+        check_graph(build.graph, workload->chip(), request, any_launch);
+    const bool saw_nothing = (explorations[0].could_work || !is_bare_kernel(build.graph)) &&
+                             std::ranges::none_of(explorations, &Exploration::worked);
+
+    nlohmann::ordered_json object = heading(*workload, build);
+    object["findings"] = findings_json(build, explorations, &Exploration::findings);
+    object["warnings"] = findings_json(build, explorations, &Exploration::warnings);
+    object["not_blamed"] = findings_json(build, explorations, &Exploration::not_blamed);
+    object["coverage"] = coverage_json(explorations[0]);
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      const Exploration& exploration = explorations[i];
+      add_findings(tasks[i], exploration.findings, "error", report_);
+      add_findings(tasks[i], exploration.warnings, "warning", report_);
+      file.add(tasks[i], exploration);
+      total_.add(exploration);
+      if (tasks.size() > 1) object["task_coverage"].push_back(coverage_json(exploration));
+      const std::string verdict =
+          fmt::format("{} on {} ({}): {}", tasks[i].compiled.kernel.name, workload->chip().name,
+                      to_string(tasks[i].compiled.choices),
+                      !exploration.findings.empty() ? fmt::format("{} fault(s)", exploration.findings.size())
+                      : saw_nothing                 ? "no verdict"
+                                                    : "no faults found");
+      file.summary += fmt::format("{}; {}\n", verdict, coverage_text(exploration));
+      if (is_single_) {
+        report_.say("{}\n{}\n", verdict, coverage_text(exploration));
+        list_decisions(exploration, report_);
+      } else {
+        report_.say("{}: {}; {}\n", file.path, verdict, coverage_text(exploration));
+      }
+    }
+    if (saw_nothing && file.problems.empty()) {
+      const InputError error(
+          fmt::format("the check reached no tile op of {}, so it proves nothing; give arguments that make it "
+                      "work with --arg, "
+                      "--dim or --blocks",
+                      file.path));
+      refuse(file, error, object);
+    }
+    objects_.push_back(std::move(object));
+  }
+
+  void refuse(CheckedFile& file, const InputError& error, nlohmann::ordered_json& object) {
+    refusal_ = error;
+    file.refuse(error);
+    object["error"] = error.what();
+    if (!is_single_) report_.diagnose(file.problems.back().rendered);
+  }
+
+  void conclude(const std::vector<CheckedFile>& files) {
+    const auto refused = std::ranges::count_if(files, &CheckedFile::refused);
+    const auto clean =
+        std::ranges::count_if(files, [](const CheckedFile& file) { return file.problems.empty(); });
+    const auto faulty = std::ssize(files) - refused - clean;
+    if (is_single_) {
+      report_.say_json(objects_[0]);
+    } else {
+      nlohmann::ordered_json findings = nlohmann::ordered_json::array();
+      for (const nlohmann::ordered_json& object : objects_)
+        if (object.contains("findings"))
+          findings.insert(findings.end(), object["findings"].begin(), object["findings"].end());
+      report_.say_json(
+          {{"clean", clean},
+           {"faulty", faulty},
+           {"refused", refused},
+           {"coverage", {{"tile_ops", total_.tile_ops}, {"tile_ops_executed", total_.tile_ops_executed}}},
+           {"findings", findings},
+           {"files", objects_}});
+      report_.say("{} file(s): {} clean, {} faulty, {} not checked; covered {} of {} tile ops\n",
+                  files.size(), clean, faulty, refused, total_.tile_ops_executed, total_.tile_ops);
+    }
+    report_.status = refused > 0 ? kExitBadInput : faulty > 0 ? kExitFaulty : kExitDone;
+  }
+
+  const CheckOptions& options_;
+  CheckReport& report_;
+  bool is_single_ = true;
+  Coverage total_;
+  std::optional<InputError> refusal_;
+  std::vector<nlohmann::ordered_json> objects_;
+};
+
+}  // namespace
+
+OptionTable options_of(CheckOptions& options) {
+  return joined({{{"FILE", "", &options.kernels, ".pto kernels, ONNX graphs, or folders of them", kInput},
+                  {"--junit", "OUT.xml", &options.junit,
+                   "Write a JUnit report, with a test case for each file", kOutput},
+                  {"--sarif", "OUT.sarif", &options.sarif, "Write the findings as SARIF 2.1.0", kOutput}},
+                 compile_options(options),
+                 argument_options(options),
+                 source_options(options)});
+}
+
+CheckReport check(const CheckOptions& options, const Audience& audience) {
+  const CommandFiles claims(options);
+  CheckReport report(audience);
+  FileChecker(options, report).run();
+  return report;
+}
+
+}  // namespace ptolab::api
