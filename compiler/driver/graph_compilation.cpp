@@ -213,15 +213,14 @@ class GraphCompilation final : public Compilation {
       CompileOptions options = task.buffers ? choices : CompileOptions{};
       options.buffers = task.buffers;
       const std::string path = fmt::format("{} ({})", source_.path(), task.kernel.name);
-      const TargetCache::Entry& entry =
-          source_.cache().compiled(std::move(task.kernel), task.text, options);
+      const TargetCache::Entry& entry = source_.cache().compiled(std::move(task.kernel), task.text, options);
       tasks.push_back({entry.compiled,
                        task.blocks,
                        task.parameters,
                        task.reads,
                        task.writes,
                        {},
-path,
+                       path,
                        entry.is_from_disk ? entry.printed : task.text});
       tiled += fmt::format("// On {} block(s)\n{}", task.blocks, task.text);
       compiled += entry.printed;
