@@ -8,6 +8,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
+from declared import errors_in_kernels
 
 BF16 = ml_dtypes.bfloat16
 NAMES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16", "uint8": "ui8", "uint32": "ui32"}
@@ -87,9 +88,16 @@ class Kernel:
         path = self.write(tile, shape, dtype, outer)
         self.arrays["out_gm"] = np.zeros(shape, dtype) if initial is None else initial
         values = self.ptolab.values(path, "out_gm", "--blocks", blocks, **self.arrays).view(dtype)
-        with (self.ptolab.folder / "executed.txt").open("a") as log:
-            print(*re.findall(r"pto\.([\w.]+) ins\(", "\n".join(self.lines)), file=log)
+        self.log_ops("executed.txt")
+        # The emitter refuses some types and modes that the simulator runs.
+        if code := self.ptolab("compile", path, "--emit", "cpp", status=(0, 2)).stdout:
+            assert errors_in_kernels(code) == ""
+            self.log_ops("emitted.txt")
         return values
+
+    def log_ops(self, name):
+        with (self.ptolab.folder / name).open("a") as log:
+            print(*re.findall(r"pto\.([\w.]+) ins\(", "\n".join(self.lines)), file=log)
 
 
 def apply(ptolab, op, want, *operands, scratch=None, inner="", outer="", extra="", arch="a2a3"):
@@ -246,6 +254,7 @@ ROUNDINGS = {
     "ROUND": lambda x: np.copysign(np.floor(np.abs(x) + 0.5), x),
     "FLOOR": np.floor,
     "CEIL": np.ceil,
+    "CAST_CEIL": np.ceil,
     "TRUNC": np.trunc,
     "ODD": lambda x: np.where((x == np.floor(x)) | (np.floor(x) % 2 == 1), np.floor(x), np.ceil(x)),
 }
@@ -365,7 +374,7 @@ def test_printing_leaves_the_tile_as_it_was(ptolab, rng):
     np.testing.assert_array_equal(k.result(tile, a.shape, a.dtype), a)
 
 
-def test_the_tests_above_execute_every_tile_op(request, tmp_path):
+def test_the_tests_above_execute_and_emit_every_tile_op(request, tmp_path):
     # A C++ test holds this table to the program's definitions.
     page = (Path(__file__).parents[2] / "docs" / "kernels.md").read_text()
     table = page.split("| Tile ops | Operands |")[1].split("\n\n")[0]
@@ -373,4 +382,5 @@ def test_the_tests_above_execute_every_tile_op(request, tmp_path):
     # They run again here, so that the answer does not depend on which tests were selected.
     others = ["-k", f"not {request.node.name}", "--basetemp", tmp_path / "runs"]
     subprocess.run([sys.executable, "-m", "pytest", "-q", __file__, *others], check=True)
-    assert {op for log in tmp_path.glob("runs/*/executed.txt") for op in log.read_text().split()} == defined
+    for name in ("executed.txt", "emitted.txt"):
+        assert {op for log in tmp_path.glob(f"runs/*/{name}") for op in log.read_text().split()} == defined

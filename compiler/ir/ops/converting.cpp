@@ -109,8 +109,9 @@ Family converting_ops() {
       {.name = "pto.tcvt",
        .cpp = "TCVT",
        .operands = {reads("a", InPlace::Allowed), kScratch, writes("d")},
-       .attributes = {inside_ins(choice(
-                          "rmode", {"NONE", "RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", "ODD", "CAST_RINT"})),
+       .attributes = {inside_ins(choice("rmode", {"NONE", "RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", "ODD",
+                                                  "CAST_NONE", "CAST_RINT", "CAST_ROUND", "CAST_FLOOR",
+                                                  "CAST_CEIL", "CAST_TRUNC", "CAST_ODD"})),
                       inside_ins(choice("satmode", {"ON", "OFF"})),
                       inside_ins(choice("sat_mode", {"ON", "OFF"}))},
        .touch = like_destination,
@@ -154,7 +155,8 @@ Family converting_ops() {
 namespace ptolab {
 
 Rounding rounding_of(const TileOp& conversion) {
-  const std::string_view mode = conversion.op->attributes.word("rmode");
+  std::string_view mode = conversion.op->attributes.word("rmode");
+  if (mode.starts_with("CAST_")) mode.remove_prefix(5);  // As C++ spells it.
   // The library's own choice (TCvt.hpp), which cuts a float off on its way to an integer.
   if (mode == "NONE" && is_float(conversion["a"].element()) && !is_float(conversion["d"].element()))
     return Rounding::Truncate;
