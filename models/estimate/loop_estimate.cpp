@@ -9,8 +9,8 @@
 namespace ptolab {
 namespace {
 
-/// Cores that share a tile ask for it at about one time, so many of their hits in L2 wait for HBM too.
-constexpr double kLeastMissingShare = 0.5;
+/// In their first items, cores that share a tile ask for it at about one time, so many hits wait for HBM too.
+constexpr double kFirstMissingShare = 0.5;
 /// Among schedules that one pipe bounds alike, the one that asks least of the others is the safest.
 constexpr double kCrowding = 0.05;
 
@@ -176,7 +176,7 @@ Estimate estimate(const LoopSummary& summary, const Chip& chip) {
       launch.steps_bypass_l2 ? 1 : evicted_share(chip, needed * std::min(cores / items, 1.0));
   const double fetched = launch.read_bytes + again * missed;
 
-  const double missing_share = std::clamp(fetched / traffic.loaded, kLeastMissingShare, 1.0);
+  const double missing_share = std::clamp(fetched / traffic.loaded, kFirstMissingShare / rounds, 1.0);
   auto [own, step, result] = item_of(summary, chip, missing_share);
   const double filling = own.filling + step.filling;
   const double working = rounds * result.cycles + filling;
