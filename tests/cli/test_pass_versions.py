@@ -1,6 +1,6 @@
 """A stage's dump may change only with the version of one of its passes.
 
-PTOLAB_RENEW=1 stores today's hashes and versions, but refuses a dump that has changed under the same versions.
+PTOLAB_RENEW=1 stores today's hashes and versions, unless a dump has changed under the same versions.
 """
 
 import copy
