@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 
 #include "support/error.h"
+#include "support/number_in.h"
 
 namespace ptolab::api {
 namespace {
@@ -14,9 +14,9 @@ namespace {
 /// Stricter than CLI11's own reading, which takes 010 for 8 and wraps a negative seed.
 template <class Number>
 void read_value(const Option& option, const std::string& text, Number* into) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), *into);
-  if (error == std::errc() && end == text.data() + text.size() && static_cast<double>(*into) >= 0) return;
-  if constexpr (std::is_integral_v<Number>)
+  if (const std::optional<Number> value = number_in<Number>(text); value && static_cast<double>(*value) >= 0)
+    *into = *value;
+  else if constexpr (std::is_integral_v<Number>)
     fail("{} needs a whole number from 0 to {}, but has '{}'", option.name,
          std::numeric_limits<Number>::max(), text);
   else

@@ -1,10 +1,10 @@
 #include "support/json_input.h"
 
-#include <charconv>
 #include <cmath>
 
 #include "support/files.h"
 #include "support/interrupt.h"
+#include "support/number_in.h"
 
 namespace ptolab {
 namespace {
@@ -21,10 +21,10 @@ std::string shown(const Json& value) {
   return value.dump(-1, ' ', true).substr(0, 40);
 }
 
-template <class Number, class... Base>
-bool parse_all(std::string_view text, Number& into, Base... base) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), into, base...);
-  return error == std::errc() && end == text.data() + text.size();
+/// NaN for what is neither a number nor a number in quotes.
+double number_of(const Json& value) {
+  if (value.is_string()) return number_in<double>(value.get_ref<const std::string&>()).value_or(NAN);
+  return value.is_number() ? value.get<double>() : NAN;
 }
 
 }  // namespace
@@ -124,8 +124,8 @@ uint64_t json_unsigned(const Json& value, std::string_view what) {
   if (value.is_string()) {
     const std::string_view text = value.get_ref<const std::string&>();
     const bool hexadecimal = text.starts_with("0x") || text.starts_with("0X");
-    if (uint64_t number = 0; parse_all(text.substr(hexadecimal ? 2 : 0), number, hexadecimal ? 16 : 10))
-      return number;
+    if (const auto number = number_in<uint64_t>(text.substr(hexadecimal ? 2 : 0), hexadecimal ? 16 : 10))
+      return *number;
   } else if (value.is_number_float()) {
     // Beyond 2^53 a fraction's digits no longer say which integer it is.
     const double number = value.get<double>();
@@ -135,8 +135,7 @@ uint64_t json_unsigned(const Json& value, std::string_view what) {
 }
 
 int64_t json_integer(const Json& value, std::string_view what, int64_t least, int64_t most) {
-  double number = value.is_number() ? value.get<double>() : NAN;
-  if (value.is_string() && !parse_all(value.get_ref<const std::string&>(), number)) number = NAN;
+  const double number = number_of(value);
   if (number >= static_cast<double>(least) && number <= static_cast<double>(most) &&
       number == std::floor(number))
     return static_cast<int64_t>(number);
@@ -144,8 +143,7 @@ int64_t json_integer(const Json& value, std::string_view what, int64_t least, in
 }
 
 double json_real(const Json& value, std::string_view what, double least, double most) {
-  double number = value.is_number() ? value.get<double>() : NAN;
-  if (value.is_string() && !parse_all(value.get_ref<const std::string&>(), number)) number = NAN;
+  const double number = number_of(value);
   if (number >= least && number <= most) return number;
   fail("{} must be a number from {} to {}, but is {}", what, least, most, shown(value));
 }

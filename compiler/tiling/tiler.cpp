@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "support/number_in.h"
 #include "support/work_bound.h"
 
 namespace ptolab::graphs {
@@ -16,11 +16,8 @@ std::string KnobRange::text_of(int64_t value) const {
 std::optional<int64_t> KnobRange::value_of(std::string_view text) const {
   if (const auto word = std::find(words.begin(), words.end(), text); word != words.end())
     return word - words.begin();
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool is_number = error == std::errc() && end == text.data() + text.size();
-  return is_number && value >= least && value <= most && value % multiple == 0 ? std::optional(value)
-                                                                               : std::nullopt;
+  const std::optional<int64_t> value = number_in<int64_t>(text);
+  return value && *value >= least && *value <= most && *value % multiple == 0 ? value : std::nullopt;
 }
 
 std::string KnobRange::legal_values() const {

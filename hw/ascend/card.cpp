@@ -1,12 +1,12 @@
 #include "hw/ascend/card.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <mutex>
 #include <utility>
 
 #include "hw/ascend/torch_queue.h"
+#include "support/number_in.h"
 
 namespace ptolab {
 namespace {
@@ -248,11 +248,8 @@ std::optional<int> ascend_card_of(std::string_view device) {
   constexpr std::string_view kPrefix = "ascend:";
   if (device == "ascend") return 0;
   if (!device.starts_with(kPrefix)) return std::nullopt;
-  int id = 0;
-  const auto [end, error] =
-      std::from_chars(device.data() + kPrefix.size(), device.data() + device.size(), id);
-  if (error != std::errc() || end != device.data() + device.size() || id < 0)
-    fail("--device ascend:N needs a card's number from 0 on, but is '{}'", device);
+  const int id = number_in<int>(device.substr(kPrefix.size())).value_or(-1);
+  if (id < 0) fail("--device ascend:N needs a card's number from 0 on, but is '{}'", device);
   return id;
 }
 

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <filesystem>
 
@@ -14,6 +13,7 @@
 #include "hw/pgo/search_folder.h"
 #include "hw/pgo/tiling_library.h"
 #include "support/files.h"
+#include "support/number_in.h"
 
 namespace ptolab {
 namespace {
@@ -27,12 +27,11 @@ struct RunnerArguments {
   int topn;
 };
 
-uint32_t number_in(const std::string& text, std::string_view name, uint32_t least, uint32_t most) {
-  uint32_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value < least || value > most)
+uint32_t bounded_number(const std::string& text, std::string_view name, uint32_t least, uint32_t most) {
+  const std::optional<uint32_t> value = number_in<uint32_t>(text);
+  if (!value || *value < least || *value > most)
     fail("{} must be from {} to {}, but is '{}'", name, least, most, text);
-  return value;
+  return *value;
 }
 
 const std::string& readable(const std::string& path, std::string_view name) {
@@ -50,14 +49,14 @@ RunnerArguments parse_arguments(const std::vector<std::string>& words) {
   if (words[3].empty() || !std::ranges::all_of(words[3], is_plain))
     fail("kernel_name must be letters, digits and underscores, but is '{}'", words[3]);
   if (words[6].empty()) fail("result must be a path, but is empty");
-  return {static_cast<int>(number_in(words[0], "device_id", 0, INT32_MAX)),
-          number_in(words[1], "aiv_num", 1, UINT32_MAX),
-          number_in(words[2], "ub_size", autofuse::kReservedUbBytes + 1, UINT32_MAX),
+  return {static_cast<int>(bounded_number(words[0], "device_id", 0, INT32_MAX)),
+          bounded_number(words[1], "aiv_num", 1, UINT32_MAX),
+          bounded_number(words[2], "ub_size", autofuse::kReservedUbBytes + 1, UINT32_MAX),
           words[3],
           readable(words[4], "tiling_so"),
           readable(words[5], "dynamic_kernel"),
           words[6],
-          static_cast<int>(number_in(words[7], "topn", 1, kMostTopn))};
+          static_cast<int>(bounded_number(words[7], "topn", 1, kMostTopn))};
 }
 
 /// Autofuse prescribes the temporary's name. It gets that name only when it is whole.

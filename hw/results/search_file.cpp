@@ -1,8 +1,8 @@
 // Autofuse's <graph>_search.txt: on each line a tiling as 32-bit words, '#', and nanoseconds.
 #include <algorithm>
-#include <charconv>
 
 #include "hw/results/readers.h"
+#include "support/number_in.h"
 #include "support/written_number.h"
 
 namespace ptolab {
@@ -31,10 +31,9 @@ std::optional<SearchLine> parse_line(std::string_view line) {
   SearchLine parsed;
   for (std::string_view rest = trimmed(line.substr(0, mark)); !rest.empty(); ++parsed.word_count) {
     const std::string_view word = rest.substr(0, rest.find_first_of(kFiller));
-    int32_t value = 0;
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-    if (error != std::errc() || end != word.data() + word.size()) return std::nullopt;
-    parsed.words += fmt::format("{}{}", parsed.word_count > 0 ? " " : "", value);
+    const std::optional<int32_t> value = number_in<int32_t>(word);
+    if (!value) return std::nullopt;
+    parsed.words += fmt::format("{}{}", parsed.word_count > 0 ? " " : "", *value);
     rest = trimmed(rest.substr(word.size()));
   }
   std::string_view time = trimmed(line.substr(mark + 1));

@@ -1,12 +1,12 @@
 #include "hw/toolchain/build_cache.h"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
 #include "support/error.h"
 #include "support/file_claims.h"
 #include "support/hash.h"
+#include "support/number_in.h"
 
 namespace ptolab {
 namespace {
@@ -20,11 +20,9 @@ constexpr std::chrono::minutes kInUse{30};
 uintmax_t most_bytes() {
   const std::optional<std::string> text = environment_variable("PTOLAB_BUILD_CACHE_MIB");
   if (!text) return kDefaultMebibytes << 20;
-  uint32_t mebibytes = 0;
-  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), mebibytes);
-  if (error != std::errc() || *end != '\0')
-    fail("PTOLAB_BUILD_CACHE_MIB must be a number, but is '{}'", *text);
-  return uintmax_t{mebibytes} << 20;
+  const std::optional<uint32_t> mebibytes = number_in<uint32_t>(*text);
+  if (!mebibytes) fail("PTOLAB_BUILD_CACHE_MIB must be a number, but is '{}'", *text);
+  return uintmax_t{*mebibytes} << 20;
 }
 
 std::string hash_of_all(const std::vector<std::string>& inputs) {

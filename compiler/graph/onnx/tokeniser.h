@@ -1,11 +1,11 @@
 // The words of ONNX text.
 #pragma once
 
-#include <charconv>
 #include <cstdint>
 #include <optional>
 
 #include "support/error.h"
+#include "support/number_in.h"
 
 namespace ptolab::graphs {
 
@@ -39,13 +39,5 @@ class OnnxTokeniser {
   Location here_{1, 1};
   Location token_start_{1, 1};
 };
-
-/// Nothing unless all of `text` is a number that the type can hold.
-template <class Number>
-std::optional<Number> number_in(std::string_view text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
 
 }  // namespace ptolab::graphs

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <sstream>
 
 #include "support/error.h"
+#include "support/number_in.h"
 
 namespace ptolab::validation {
 namespace {
@@ -50,9 +50,8 @@ const std::string& Settings::text(const std::string& name) const {
 
 int64_t Settings::number(const std::string& name, int64_t least) const {
   const std::string_view digits = text(name);
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-  if (error != std::errc() || end != digits.end() || value < least || value > kLargestSetting)
+  const int64_t value = number_in<int64_t>(digits).value_or(least - 1);
+  if (value < least || value > kLargestSetting)
     fail("the setting '{}' must be a whole number from {} to {}, not '{}'", name, least, kLargestSetting,
          digits);
   return value;
