@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "compiler/emit/pto.h"
+#include "compiler/ir/own_attributes.h"
 #include "compiler/ir/strings.h"
 #include "compiler/text/parser.h"
 #include "models/chip/chip_file.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/ir/kernel.h"
+#include "compiler/ir/own_attributes.h"
 #include "models/chip.h"
 #include "support/input.h"
 
@@ -19,10 +20,6 @@ struct SourceOptions {
   std::string entry;
   Limits limits;
 };
-
-inline constexpr std::string_view kChipAttribute = "ptolab.chip";
-inline constexpr std::string_view kGraphAttribute = "ptolab.graph";
-inline constexpr std::string_view kConstantsAttribute = "ptolab.constants";
 
 /// A .pto file as parsed, with the chip that it is meant for.
 struct ModuleSource {

@@ -1,12 +1,11 @@
 #include "compiler/emit/pto.h"
 
 #include "compiler/emit/code.h"
+#include "compiler/ir/own_attributes.h"
 #include "compiler/text/printer.h"
 
 namespace ptolab {
 namespace {
-
-constexpr std::string_view kBlocksAttribute = "ptolab.blocks";
 
 std::string describe_launch(const TaskGraph& graph, const Task& task) {
   std::vector<std::string> arguments;

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "compiler/ir/own_attributes.h"
 #include "compiler/ir/strings.h"
 #include "compiler/ir/verifier.h"
 
@@ -66,7 +67,23 @@ bool is_annotation(std::string_view name) {
          name == "operandSegmentSizes";
 }
 
+void verify_own_names(const Attributes& attributes, const Words& known, std::string_view owner,
+                      Location where) {
+  for (const auto& [name, text] : attributes.entries)
+    if (name.starts_with("ptolab.") && std::ranges::count(known, name) == 0)
+      fail_at(where, "a {} has no attribute '{}'; the nearest is '{}'", owner, name, nearest(name, known));
+}
+
 }  // namespace
+
+void verify_module_attributes(const Attributes& attributes, Location where) {
+  verify_own_names(attributes, {kCompiledAttribute, kChipAttribute, kGraphAttribute, kConstantsAttribute},
+                   "module", where);
+}
+
+void verify_function_attributes(const Function& function) {
+  verify_own_names(function.attributes, {kBlocksAttribute}, "function", function.location);
+}
 
 void verify_attributes(const Op& op) {
   const std::vector<AttributeDef>& known = op.info->attributes;

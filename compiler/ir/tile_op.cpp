@@ -34,10 +34,12 @@ Value value_for(const Op& op, const Function& function, size_t outs, size_t inde
   };
   const auto tiles = given(TypeKind::Tile);
   const auto scalars = given(TypeKind::Scalar);
-  op.refuse("takes {} tile(s){} and {} scalar(s) in ins(...), but has {}, {} and {} other",
-            def.source_count(), def.count(OperandRole::Scratch) > 0 ? " plus an optional scratch tile" : "",
-            def.count(OperandRole::Scalar) + def.count(OperandRole::Offset), tiles, scalars,
-            std::ssize(ins) - tiles - scalars - (def.global_use == GlobalUse::Read ? 1 : 0));
+  op.refuse(
+      "takes {} tile(s){} and {} scalar(s) in ins(...), but has {} tile(s), {} scalar(s) and {} other "
+      "value(s)",
+      def.source_count(), def.count(OperandRole::Scratch) > 0 ? " plus an optional scratch tile" : "",
+      def.count(OperandRole::Scalar) + def.count(OperandRole::Offset), tiles, scalars,
+      std::ssize(ins) - tiles - scalars - (def.global_use == GlobalUse::Read ? 1 : 0));
 }
 
 }  // namespace

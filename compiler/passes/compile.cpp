@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "compiler/ir/own_attributes.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/synchronise.h"
 
 namespace ptolab {
 namespace {
-
-constexpr std::string_view kStamp = "ptolab.compiled";
 
 struct State {
   Program& program;
@@ -60,7 +59,7 @@ std::string to_string(const Choices& choices) {
 }
 
 bool is_synchronised(const Kernel& kernel) {
-  return kernel.attributes.find(kStamp) != nullptr || any_op(kernel, [](const Op& op) {
+  return kernel.attributes.find(kCompiledAttribute) != nullptr || any_op(kernel, [](const Op& op) {
            return op.code() == OpCode::SetFlag || op.code() == OpCode::WaitFlag;
          });
 }
@@ -107,7 +106,7 @@ Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options,
     State state{program, chip, choices, event_ids};
     run_passes(kPasses, state, work_factor);
   }
-  kernel.attributes.set(kStamp);
+  kernel.attributes.set(kCompiledAttribute);
   return {std::move(kernel), choices};
 }
 

@@ -217,9 +217,9 @@ std::string first_difference(const RecordFile& recorded, const RecordFile& now) 
       found.emplace_back("the source is not the one that was recorded");
     if (found.empty() && !ends_alike && before.output != after->output) {
       add_changes(before, *after, found);
-      if (found.empty())
-        found.emplace_back(
-            "the same passes and options give another output, so this ptolab is another version");
+      found.emplace_back(
+          found.empty() ? "the same passes and options give another output, so this ptolab is another version"
+                        : "its output is not the recorded one, so record it again");
     }
     if (!found.empty())
       return fmt::format("the {} stage differs: {}", kStageNames[before.stage], fmt::join(found, "; "));

@@ -1,5 +1,6 @@
 #include "compiler/text/parser.h"
 
+#include "compiler/ir/own_attributes.h"
 #include "compiler/text/body_parser.h"
 
 namespace ptolab {
@@ -26,6 +27,7 @@ Function parse_function(Scanner& in, const Aliases& aliases, const Limits& limit
   in.list(")", [&] { body.parse_argument(); });
   if (in.accept("->")) function.result_types = body.type_list();
   if (in.accept("attributes")) aliases.read_attributes(in, function.attributes);
+  verify_function_attributes(function);
   body.parse_body();
   in.skip_location();
   return function;
@@ -41,7 +43,11 @@ Module parse_module(std::string_view text, const Limits& limits) {
   while (open_modules > 0 || !in.at_end()) {
     if (in.accept("module") || in.accept("builtin.module")) {
       if (in.peek() == '@') in.symbol();
-      if (in.accept("attributes")) aliases.read_attributes(in, module.attributes);
+      const Location where = in.location();
+      Attributes own;
+      if (in.accept("attributes")) aliases.read_attributes(in, own);
+      verify_module_attributes(own, where);
+      for (Attributes::Entry& entry : own.entries) module.attributes.set(entry.name, std::move(entry.text));
       in.expect("{");
       ++open_modules;
     } else if (open_modules > 0 && in.accept("}")) {

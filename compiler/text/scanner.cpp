@@ -183,6 +183,7 @@ std::string_view Scanner::attribute_value() {
 void Scanner::attributes(Attributes& into) {
   if (!accept("{")) return;
   list("}", [&] {
+    const Location where = location();
     const std::string_view name =
         peek() == '"' ? payload_of(attribute_value()) : identifier("an attribute's name");
     std::string text;
@@ -191,6 +192,8 @@ void Scanner::attributes(Attributes& into) {
           name == "peer_func" && peek() == '@' ? symbol_attribute(symbol()) : std::string(attribute_value());
       if (accept(":")) text += fmt::format(" : {}", attribute_value());
     }
+    if (const std::string* earlier = into.find(name); earlier != nullptr && *earlier != text)
+      fail_at(where, "the attribute '{}' is given twice, with different values", name);
     into.set(name, std::move(text));
   });
 }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "compiler/emit/pto.h"
+#include "compiler/ir/own_attributes.h"
 #include "compiler/ir/strings.h"
 #include "hw/device/graph_arguments.h"
 #include "hw/workload/graph_json.h"

@@ -21,7 +21,8 @@ from . import _core
 from .errors import FaultError, InputError, MissingError, PtolabWarning
 
 EXIT_FAULTY, EXIT_BAD_INPUT = 1, 2
-NO_PATH = re.compile(r"\n|\{.*\}$")
+NO_PATH = re.compile(r"\n|\{.*\}(\s+#.*|\s*)$")
+PTO_TEXT = re.compile(r"^[^#\n]*func\.func|#pto[.<]", re.MULTILINE)
 ONNX_TEXT = re.compile(r"\b(ir_version|opset_import)\s*:")
 # A command may fork workers, which must not inherit another thread's half-done simulation.
 _one_at_a_time = threading.RLock()
@@ -82,7 +83,7 @@ def kernel_inputs(*kernels: Any) -> Iterator[str | Held]:
         elif isinstance(kernel, os.PathLike) or (isinstance(kernel, str) and not NO_PATH.search(kernel)):
             yield text_of(kernel)
         elif isinstance(text := getattr(kernel, "text", kernel), str):
-            is_graph = ONNX_TEXT.search(text) and "func.func" not in text
+            is_graph = ONNX_TEXT.search(text) and not PTO_TEXT.search(text)
             stem, ending = ("graph", ".onnxtxt") if is_graph else ("kernel", ".pto")
             yield held(stem, ending, text.removeprefix("\ufeff").encode())
         else:
@@ -107,11 +108,12 @@ class Call:
         for keyword, value in {**usable, **given}.items():
             self.set(keyword, value)
         names = [name for name in self._options if name[0].isupper()]
-        if len(positionals) < len(names) or (positionals and not names):
+        # A record names its own source.
+        if len(positionals) < len(names) - ("from_record" in given) or (positionals and not names):
             raise TypeError(f"{command} takes {' '.join(names) or 'only keyword arguments'}")
         for at, name in enumerate(names):
             rest = positionals[at:] if name == names[-1] else positionals[at : at + 1]
-            self.set(name, rest[0] if len(rest) == 1 else rest)
+            self.set(name, rest[0] if len(rest) == 1 else rest or None)
 
     def set(self, keyword: str, value: Any) -> None:
         if value is None:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from . import options as opt
-from ._call import Call, Held, kernel_inputs, text_of
+from ._call import Call, Held, is_many, kernel_inputs, text_of
 from .errors import InputError
 from .results import Checked, Comparison, Compiled, Replay, Result, Run, Tuning, table_of
 from .traces import read_trace
@@ -107,7 +107,7 @@ def tune(
             "param", {name: ",".join(text.replace(",", r"\,") for text in values[name]) for name in values}
         )
     else:
-        call = Call("tune", options, *kernel_inputs(kernel, *rivals))
+        call = Call("tune", options, *kernel_inputs(kernel, *(rivals if is_many(rivals) else [rivals])))
     call.bind(args)
     return Tuning(call.run(_core.tune, generate))
 

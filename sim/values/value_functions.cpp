@@ -23,7 +23,9 @@ constexpr auto kArithmetic = []<class T>(T x, T y) -> T {
 constexpr auto kAdd = kArithmetic<OpCode::AddI, std::plus<>>;
 constexpr auto kSubtract = kArithmetic<OpCode::SubI, std::minus<>>;
 constexpr auto kMultiply = kArithmetic<OpCode::MulI, std::multiplies<>>;
-constexpr auto kDivide = kArithmetic<OpCode::DivSI, std::divides<>>;
+constexpr auto kDivide = []<class T>(T x, T y) -> T {
+  return kArithmetic<std::is_unsigned_v<T> ? OpCode::DivUI : OpCode::DivSI, std::divides<>>(x, y);
+};
 constexpr auto kMax = [](auto x, auto y) { return std::isnan(y) ? y : std::max(x, y); };
 constexpr auto kMin = [](auto x, auto y) { return std::isnan(y) ? y : std::min(x, y); };
 constexpr auto kNegate = []<class T>(T x, T) -> T { return std::integral<T> ? kSubtract(T(0), x) : -x; };
@@ -40,15 +42,22 @@ constexpr auto kRsqrt = []<std::floating_point T>(T x, T) {
 };
 constexpr auto kAnd = [](std::integral auto x, auto y) { return x & y; };
 constexpr auto kOr = [](std::integral auto x, auto y) { return x | y; };
-constexpr auto kShiftRight = [](std::integral auto x, auto n) { return n < 0 || n > 63 ? -(x < 0) : x >> n; };
+constexpr auto kShiftRight = []<std::integral T>(T x, T n) {
+  return std::cmp_less(n, 0) || n > 63 ? x >> 63 >> 1 : x >> n;
+};
 constexpr auto kNot = [](std::integral auto x, auto) { return ~x; };
 
+/// Every integer type but ui64 has its true value in an int64_t.
 template <class Formula, class T>
-T evaluate(T x, T y) {
-  if constexpr (std::invocable<Formula, T, T>)
-    return Formula()(x, y);
-  else
+T evaluate(Element element, T x, T y) {
+  if constexpr (!std::invocable<Formula, T, T>) {
     throw InternalError("an op's definition allows a type for which it has no formula");
+  } else {
+    if constexpr (std::integral<T>)
+      if (element == Element::U64)
+        return static_cast<T>(Formula()(static_cast<uint64_t>(x), static_cast<uint64_t>(y)));
+    return Formula()(x, y);
+  }
 }
 
 template <class Formula>
@@ -57,7 +66,8 @@ constexpr ValueFunction elementwise(Formula) {
     auto a = c.source(0);
     auto b = c.second_operand(a);
     if (c.tile.scalar_first) std::swap(a, b);
-    for (size_t k = 0; k < a.values.size(); ++k) a.values[k] = evaluate<Formula>(a.values[k], b.values[k]);
+    for (size_t k = 0; k < a.values.size(); ++k)
+      a.values[k] = evaluate<Formula>(c.element, a.values[k], b.values[k]);
     c.memory.write(c.d, a);
   });
 }
@@ -69,9 +79,10 @@ constexpr ValueFunction broadcast(Formula) {
     const auto a = c.source(0);
     const auto v = c.source(1);
     c.generate([&](int64_t i, int64_t j) {
-      return evaluate<Formula>(a(i, j), v(v.rows == 1 ? 0 : i, j < v.cols    ? j
-                                                               : v.cols == 1 ? 0
-                                                                             : j % v.cols));
+      return evaluate<Formula>(c.element, a(i, j),
+                               v(v.rows == 1 ? 0 : i, j < v.cols    ? j
+                                                      : v.cols == 1 ? 0
+                                                                    : j % v.cols));
     });
   });
 }
@@ -86,7 +97,7 @@ constexpr ValueFunction reduce(Formula) {
     c.generate([&](int64_t i, int64_t j) {
       const int64_t line = i + j;
       Wide total = a(line, 0);
-      for (int64_t k = 1; k < a.cols; ++k) total = evaluate<Formula, Wide>(total, a(line, k));
+      for (int64_t k = 1; k < a.cols; ++k) total = evaluate<Formula, Wide>(c.element, total, a(line, k));
       return static_cast<T>(total);
     });
   });
@@ -107,19 +118,23 @@ constexpr ValueFunction kConvert = in_source_type([]<class T>(Computation<T> c) 
   const Element to = c.d.element;
   const Rounding rounding = rounding_of(c.tile);
   const bool saturate = saturates(*c.tile.op);
+  const auto real = [&](int64_t i, int64_t j) {
+    return c.element == Element::U64 ? static_cast<double>(static_cast<uint64_t>(a(i, j)))
+                                     : static_cast<double>(a(i, j));
+  };
   if (!is_float(to)) {
     // Without saturation, a float reaches a narrow integer through i32 and then wraps.
     const Element through = !saturate && size_of(to) < 4 ? Element::I32 : to;
     return c.template generate<int64_t>([&](int64_t i, int64_t j) {
       if (std::integral<T> && !saturate) return static_cast<int64_t>(a(i, j));
-      return saturate_to(through, round_to_integer(static_cast<double>(a(i, j)), rounding));
+      return saturate_to(through, round_to_integer(real(i, j), rounding));
     });
   }
   const double limit = saturate && to != Element::F32
                            ? round_to(to, std::numeric_limits<float>::max(), Rounding::Truncate)
                            : std::numeric_limits<double>::infinity();
   c.template generate<float>([&](int64_t i, int64_t j) {
-    const double value = std::clamp(static_cast<double>(a(i, j)), -limit, limit);
+    const double value = std::clamp(real(i, j), -limit, limit);
     if (to == Element::F32 && c.element == Element::F32)
       return static_cast<float>(round_to_integer(value, rounding));
     const bool exact_or_as_stored =
@@ -219,8 +234,12 @@ constexpr ValueFunction kCompare = in_source_type([](auto c) {
   const int64_t bits = int64_t{8} * size_of(c.d.element);
   c.template generate<int64_t>([&](int64_t i, int64_t j) {
     uint64_t mask = 0;
-    for (int64_t k = j * bits; k < std::min((j + 1) * bits, a.cols); ++k)
-      mask |= uint64_t{holds(comparison, a(i, k), b(i, k))} << k % bits;
+    for (int64_t k = j * bits; k < std::min((j + 1) * bits, a.cols); ++k) {
+      const bool is_true = c.element == Element::U64 ? holds(comparison, static_cast<uint64_t>(a(i, k)),
+                                                             static_cast<uint64_t>(b(i, k)))
+                                                     : holds(comparison, a(i, k), b(i, k));
+      mask |= uint64_t{is_true} << k % bits;
+    }
     return static_cast<int64_t>(mask);
   });
 });

@@ -310,3 +310,16 @@ def test_a_failed_write_leaves_the_old_file_whole(ptolab):
     )
     assert (ptolab.folder / "out.pto").read_text() == "old"
     assert sorted(path.name for path in ptolab.folder.iterdir()) == ["copy.pto", "out.pto"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("{pto.entry}", "{pto.entry, ptolab.block = 4}", "the nearest is 'ptolab.blocks'"),
+        ('"a2a3"}', '"a2a3", ptolab.chp = "950pr"}', "the nearest is 'ptolab.chip'"),
+        ("{pto.entry}", "{pto.entry, ptolab.blocks = 4, ptolab.blocks = 2}", "given twice"),
+    ],
+)
+def test_a_kernel_s_own_attributes_are_never_misread(ptolab, old, new, message):
+    path = ptolab.write("k.pto", ptolab.example("add").read_text().replace(old, new))
+    assert message in ptolab("run", path, "--arg", "n=64", status=2).stderr

@@ -99,7 +99,7 @@ def test_external_data(ptolab):
         ("{ y = Neg(^$) }", "the byte 0x24 has no meaning"),
         ('{ y = Neg(^"x) }', "no closing quote"),
         ('{ y = Op<a = [1, ^"b"]>(x) }', "must be of one kind"),
-        ("{ y = Op<a = ^1e39>(x) }", "out of range for a float of 32 bits"),
+        ("{ y = Op<a = ^1e39>(x) }", "out of range for a float"),
         ("{ y = Op<a = ^0x10>(x) }", "malformed"),
         ("<int32 w = {^4294967297}> {}", "out of range for an integer of 32 bits"),
         ("<uint32 w = {^-1}> {}", "out of range"),
@@ -143,3 +143,13 @@ def test_nesting(ptolab, text):
 def test_long_text_is_read_to_its_end_within_the_caps(ptolab, start, piece):
     ptolab.write("g.onnxtxt", "g () => () {" + start + piece * 1_000_000)
     assert "but the file ends" in ptolab("compile", "g.onnxtxt", status=2, preexec_fn=capped).stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"), [("int8", "200"), ("uint8", "-1"), ("float16", "70000"), ("float", "1e39")]
+)
+def test_a_constant_that_its_type_cannot_hold_is_refused_with_its_line(ptolab, kind, value):
+    graph = f"g ({kind}[4] x) => ({kind}[4] y) <{kind} c = {{{value}}}> {{ y = Add(x, c) }}"
+    path = ptolab.write("g.onnxtxt", f'<ir_version: 10, opset_import: ["" : 23]>\n{graph}')
+    errors = ptolab("compile", path, status=2).stderr
+    assert errors.startswith("g.onnxtxt:2:") and "out of range" in errors

@@ -11,7 +11,14 @@ import pytest
 from declared import errors_in_kernels
 
 BF16 = ml_dtypes.bfloat16
-NAMES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16", "uint8": "ui8", "uint32": "ui32"}
+NAMES = {
+    "float32": "f32",
+    "float16": "f16",
+    "bfloat16": "bf16",
+    "uint8": "ui8",
+    "uint32": "ui32",
+    "uint64": "ui64",
+}
 NAMES |= {f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)}
 BOXES = {
     "mat": "mat, {}, blayout=col_major, slayout=row_major",
@@ -174,6 +181,20 @@ def test_bitwise_and_leaky_relu(ptolab, rng):
 def test_shift_right(ptolab, rng, dtype, bits):
     a = data(rng, dtype)
     check(ptolab, "tshrs", a >> dtype(bits), a, (bits, "i32"))
+
+
+def test_the_top_bit_of_ui64_is_no_sign(ptolab, rng):
+    a, b = rng.integers(1, 2**64, (2, 4, 64), np.uint64)
+    for op, want in {"tmax": np.maximum(a, b), "tmin": np.minimum(a, b), "tdiv": a // b}.items():
+        check(ptolab, op, want, a, b)
+    check(ptolab, "tabs", a, a)
+    check(ptolab, "tshrs", a >> np.uint64(3), a, (3, "i32"))
+    check(ptolab, "tshrs", a * np.uint64(0), a, (64, "i32"))
+    check(ptolab, "tcolmax", a.max(axis=0, keepdims=True), a)
+    check(ptolab, "tcolexpandmin", np.minimum(a, b[:1]), a, b[:1])
+    check(ptolab, "tcvt", a.astype(np.float32), a)
+    mask = np.pad(np.packbits(a < b, axis=1, bitorder="little"), [(0, 0), (0, 24)])
+    check(ptolab, "tcmp", mask, a, b, inner="{cmpMode = #pto<cmp lt>}")
 
 
 @pytest.mark.parametrize("name", BROADCAST)

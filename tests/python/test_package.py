@@ -348,3 +348,20 @@ def test_a_graphs_best_schedule_can_be_built_again():
     tuning = ptolab.tune(graph, dim=dim, budget=4)
     assert ptolab.run(graph, dim=dim, **tuning.options).time_us == tuning.candidates["time_us"][0]
     assert set(ptolab.knobs(graph, dim=dim)["name"]) == set(tuning.options["set"])
+
+
+@pytest.mark.parametrize("comment", ["", " ", " # no func.func here"])
+def test_a_graph_on_one_line_is_text(comment):
+    graph = '<ir_version: 10, opset_import: ["" : 23]> g (float[4] x) => (float[4] y) { y = Neg(x) }'
+    x = np.arange(4, dtype=np.float32)
+    np.testing.assert_array_equal(ptolab.run(graph + comment, {"x": x}, outputs="y").outputs["y"], -x)
+
+
+def test_a_record_needs_no_file_and_one_rival_no_list(tmp_path):
+    add, record = ptolab.example("add.pto"), tmp_path / "r.json"
+    compiled = ptolab.command("compile", add, auto=True, record=record)
+    assert ptolab.command("compile", from_record=record)["pto"] == compiled["pto"]
+    rival = str(ptolab.example("add_manual.pto"))
+    assert (
+        ptolab.tune(add, {"n": 65536}, rivals=rival, sync="minimal", memory="compact", buffers=1).rival == 1
+    )

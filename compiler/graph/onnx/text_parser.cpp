@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "compiler/graph/onnx/data_types.h"
 #include "compiler/graph/onnx/tokeniser.h"
@@ -82,8 +83,9 @@ class OnnxTextParser {
   Number number() {
     const std::optional<Number> value = number_in<Number>(next_.text);
     if (!value && next_.kind == OnnxToken::Number)
-      fail_at(next_.location, "'{:.40}' is malformed or out of range for {} of {} bits", next_.text,
-              std::is_integral_v<Number> ? "an integer" : "a float", 8 * sizeof(Number));
+      fail_at(
+          next_.location, "'{:.40}' is malformed or out of range for {}", next_.text,
+          std::is_integral_v<Number> ? fmt::format("an integer of {} bits", 8 * sizeof(Number)) : "a float");
     if (!value || next_.kind == OnnxToken::Quoted) expected("a number");
     take();
     return *value;
@@ -183,7 +185,15 @@ class OnnxTextParser {
 
   /// As in ONNX's own parser, a whole number among 16-bit floats is a bit pattern.
   void tensor_element(Tensor& into) {
-    const auto rounded = [&](Element element) { return round_to(element, number<double>()); };
+    const auto rounded = [&](Element element) {
+      const Location where = next_.location;
+      const auto written = number<double>();
+      const double value = round_to(element, written);
+      if (std::isinf(value) && !std::isinf(written))
+        fail_at(where, "{} is out of range for {}; write inf if that is meant", written,
+                kElementNames[element]);
+      return value;
+    };
     const auto bits = [&](Element element) {
       return number_in<uint16_t>(next_.text)
                  ? number<uint16_t>()
@@ -196,6 +206,10 @@ class OnnxTextParser {
       case Tensor::COMPLEX128: return into.add_double_data(number<double>());
       case Tensor::FLOAT16: return into.add_int32_data(bits(Element::F16));
       case Tensor::BFLOAT16: return into.add_int32_data(bits(Element::BF16));
+      case Tensor::INT8: return into.add_int32_data(number<int8_t>());
+      case Tensor::UINT8: return into.add_int32_data(number<uint8_t>());
+      case Tensor::INT16: return into.add_int32_data(number<int16_t>());
+      case Tensor::UINT16: return into.add_int32_data(number<uint16_t>());
       case Tensor::INT64: return into.add_int64_data(number<int64_t>());
       case Tensor::UINT32: return into.add_uint64_data(number<uint32_t>());
       case Tensor::UINT64: return into.add_uint64_data(number<uint64_t>());

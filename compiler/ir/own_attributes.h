@@ -1,0 +1,19 @@
+// The attributes that ptolab writes on a module or a function, and reads back.
+#pragma once
+
+#include "compiler/ir/ir.h"
+
+namespace ptolab {
+
+inline constexpr std::string_view kCompiledAttribute = "ptolab.compiled";
+inline constexpr std::string_view kChipAttribute = "ptolab.chip";
+inline constexpr std::string_view kGraphAttribute = "ptolab.graph";
+inline constexpr std::string_view kConstantsAttribute = "ptolab.constants";
+/// The only one that stands on a function.
+inline constexpr std::string_view kBlocksAttribute = "ptolab.blocks";
+
+/// Each throws InputError for any other name with our prefix. Names without it are other tools' business.
+void verify_module_attributes(const Attributes& attributes, Location where);
+void verify_function_attributes(const Function& function);
+
+}  // namespace ptolab
