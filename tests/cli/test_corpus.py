@@ -30,7 +30,7 @@ def test_check_run_and_tune(ptolab, number):
 @pytest.mark.parametrize("options", [[], ["--auto"]])
 def test_rmsnorm(ptolab, rng, options):
     x, weight = rng.normal(size=(16, 8192)).astype(BF16), rng.normal(size=8192).astype(np.float32)
-    got = ptolab.values(qwen(0), "arg2", *options, arg0=x, arg1=weight).view(BF16).astype(float)
+    got = ptolab.values(qwen(0), "arg2", *options, arg0=x, arg1=weight, arg3=0).view(BF16).astype(float)
     x = x.astype(float)
     np.testing.assert_allclose(
         got, x / np.sqrt((x * x).mean(axis=1, keepdims=True) + 1e-6) * weight, rtol=2**-8
@@ -42,7 +42,7 @@ def test_query_projection(ptolab, rng, options):
     x = rng.normal(size=(16, 8192)).astype(BF16)
     weights = np.zeros((8192, 8192), BF16)
     weights[:, 512:768] = rng.normal(size=(8192, 256))
-    got = ptolab.values(qwen(1), "arg1", *options, arg0=x, arg2=weights, arg4=2)
+    got = ptolab.values(qwen(1), "arg1", *options, arg0=x, arg2=weights, arg3=0, arg4=2)
     np.testing.assert_allclose(
         got[:, 512:768], x.astype(float) @ weights[:, 512:768].astype(float), atol=2e-3
     )

@@ -12,6 +12,7 @@ from conftest import ROOT
 from cpu_agreement import error_of, verdict
 from declared import errors_in_kernels
 from device_headers import DeviceHeaders
+from test_op_values import Kernel
 from test_random_graphs import RandomGraph, random_schedule
 
 KERNELS = Path(__file__).parent / "kernels"
@@ -252,6 +253,11 @@ class TestWithHeaders:
             "--seed=1",
         ]
         assert ptolab.json(*words, status=1)["findings"][0]["kind"] == "bounds"
+        assert ptolab.json(*words, "--no-check", status=1)["findings"][0]["kind"] == "bounds"
+        # In auto mode the library gives a tile no memory until an op of its own touches it.
+        k = Kernel(ptolab)
+        tile = k.op("tsetval", k.tile("t", (1, 8), np.float32), k.constant(0), k.constant(1.0, "f32"))
+        words = ["run", k.write(tile, (1, 8), np.float32), "--device=cpu", "--vendor-auto", "--seed=1"]
         assert ptolab.json(*words, "--no-check", status=1)["findings"][0]["kind"] == "crashed"
 
     def test_the_a2_back_end_takes_the_types_of_every_call(self, ptolab):
@@ -263,6 +269,13 @@ class TestWithHeaders:
         for seed in range(int(os.environ.get("PTOLAB_GRAPHS", "40"))):
             made = RandomGraph(seed)
             path = made.graph.save(ptolab.folder, made.name)
-            schedule = random_schedule(made.rng, ptolab.json("knobs", path)["kernels"])
+            # Symbols stay open, but for those that the graph cannot be compiled without.
+            fixed = []
+            while refusal := ptolab("knobs", path, *fixed, status=(0, 2)).stderr:
+                symbol = re.search(r"--dim (\w+)=", refusal)[1]
+                name, _, axis = symbol.partition("_")
+                length = made.graph.arrays[name].shape[int(axis)] if axis else symbol[1:]
+                fixed.append(f"--dim={symbol}={length}")
+            schedule = random_schedule(made.rng, ptolab.json("knobs", path, *fixed)["kernels"])
             options = [word for word in schedule if word.startswith("--set") and "l2_bypass" not in word]
-            assert headers.errors(cpp(ptolab, path, *options)) == [], seed
+            assert headers.errors(cpp(ptolab, path, *fixed, *options)) == [], seed
