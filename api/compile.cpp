@@ -142,7 +142,8 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
     write_text("dump", build.dump);
   } else if (product == Product::Pto) {
     std::vector<std::string> warnings;
-    const std::string text = emit_runnable_pto(build.graph, workload->chip(), limits, warnings);
+    const Chip& carried = is_recorded ? made.named_chip : workload->chip();
+    const std::string text = emit_runnable_pto(build.graph, carried, limits, warnings);
     report.warn(warnings);
     write_text("pto", text);
   } else if (product == Product::Lib) {

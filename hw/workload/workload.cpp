@@ -60,9 +60,10 @@ Reproduction reproduce(const std::string& path, const Input& source, WorkloadOpt
     return load_workload(source.path.empty() ? Input(recorded.source()) : source, recorded.options());
   };
   std::unique_ptr<Workload> workload = load();
-  if (recorded.restore_values(workload->chip())) workload = load();
+  Chip named = workload->chip();
+  if (recorded.restore_values(named)) workload = load();
   Build build = recorded.rebuild(*workload->compilation(), workload->chip(), dump);
-  return {std::move(workload), std::move(build), recorded.emit()};
+  return {std::move(workload), std::move(build), recorded.emit(), std::move(named)};
 }
 
 }  // namespace ptolab

@@ -37,6 +37,8 @@ struct Reproduction {
   std::unique_ptr<Workload> workload;
   Build build;
   std::string emit;
+  /// Without the values that were restored for the build. The output carries this one, as it did then.
+  Chip named_chip;
 };
 
 /// Compiles as the record file at `path` says (see RecordedCompile). A `source` takes the place of the
