@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "models/registry.h"
 #include "support/error.h"
 #include "support/number_in.h"
 
@@ -101,16 +102,12 @@ Option::Parser either(bool& into, const char* first, const char* second) {
   }};
 }
 
-bool is_plugin_path(const std::string& value) {
-  return value.ends_with(".so") || value.find('/') != std::string::npos;
-}
-
 void CommandFiles::claim(const Option& option) {
   for (const std::string& path : paths_in(option)) {
     // An operand that is not there is reported as missing, or is a word of a generator's command.
     std::error_code ignored;
     if (path.empty() || (option.is_positional() && !std::filesystem::exists(path, ignored))) continue;
-    if (option.traits & kInput || (option.traits & kPlugin && is_plugin_path(path))) name_input(path);
+    if (option.traits & kInput || (option.traits & kPlugin && names_plugin(path))) name_input(path);
     if (option.traits & kOutput) name_output(option.name.substr(0, option.name.find(',')), path);
     if (option.traits & kOwnFolder) own_folder(path);
   }

@@ -68,8 +68,6 @@ Option::Parser choice(std::optional<Enum>& into, const EnumNames<Enum, N>& names
 /// Sets `into` for the second word.
 Option::Parser either(bool& into, const char* first, const char* second);
 
-bool is_plugin_path(const std::string& value);
-
 /// Claims at once the files that the options name, since some are read or written late, or by a worker, a
 /// compiler or the loader. Throws FileConflict if an output is also an input or another output.
 class CommandFiles : FileClaims {

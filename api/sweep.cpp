@@ -4,6 +4,7 @@
 
 #include "api/kernel_commands.h"
 #include "api/study_commands.h"
+#include "models/registry.h"
 #include "support/files.h"
 #include "support/installation.h"
 
@@ -20,7 +21,7 @@ SweptOptions swept_options() {
     SweptOption& entry = swept[key];
     if (option.is_switch()) entry.form = OptionForm::Switch;
     if (option.takes_many()) entry.form = OptionForm::Assignments;
-    if (option.traits & kPlugin) entry.names_input = is_plugin_path;
+    if (option.traits & kPlugin) entry.names_input = names_plugin;
     if (option.traits & kInput) entry.names_input = [](const std::string& value) { return !value.empty(); };
   }
   return swept;

@@ -22,10 +22,6 @@ constexpr std::array<BuiltInModel, 3> kModels{{
      [](const Chip& chip, int) { return roofline_models(chip); }},
 }};
 
-bool names_plugin(const std::string& name) {
-  return name.ends_with(".so") || name.find('/') != std::string::npos;
-}
-
 /// Calls the function that `macro` defines, whose symbols start with `prefix`.
 template <class... Parameters>
 void call_plugin(const std::string& path, const std::string& prefix, std::string_view macro,
@@ -56,6 +52,10 @@ void install_plugin(const std::string& path, const Chip& chip, Models& models) {
 }
 
 }  // namespace
+
+bool names_plugin(const std::string& name) {
+  return name.ends_with(".so") || name.find('/') != std::string::npos;
+}
 
 std::span<const BuiltInModel> built_in_models() { return kModels; }
 

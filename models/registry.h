@@ -10,6 +10,9 @@
 
 namespace ptolab {
 
+/// Whether the name of a model or a policy is the path of a library.
+bool names_plugin(const std::string& name);
+
 struct BuiltInModel {
   std::string_view name;
   std::string_view description;

@@ -13,7 +13,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path own_folder() { return fs::path(own_binary()).parent_path(); }
+/// Of the program or shared library that this code was linked into.
+fs::path own_folder() {
+  static const int anchor = 0;
+  Dl_info info{};
+  link_map* object = nullptr;
+  dladdr1(&anchor, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  const bool in_library = object != nullptr && object->l_name[0] != '\0';
+  std::error_code ignored;
+  return fs::canonical(in_library ? object->l_name : "/proc/self/exe", ignored).parent_path();
+}
 
 std::optional<std::string> first_holder(std::initializer_list<const char*> folders, std::string_view name) {
   std::error_code ignored;
@@ -24,16 +33,6 @@ std::optional<std::string> first_holder(std::initializer_list<const char*> folde
 }
 
 }  // namespace
-
-std::string own_binary() {
-  static const int anchor = 0;
-  Dl_info info{};
-  link_map* object = nullptr;
-  dladdr1(&anchor, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
-  const bool in_library = object != nullptr && object->l_name[0] != '\0';
-  std::error_code ignored;
-  return fs::canonical(in_library ? object->l_name : "/proc/self/exe", ignored);
-}
 
 std::string installed_file(std::string_view name) {
   // Seen from a build folder, from a prefix's bin/ or lib/, from the package, and from the package as built.

@@ -7,9 +7,6 @@
 
 namespace ptolab {
 
-/// The absolute path of the program or shared library that this code was linked into.
-std::string own_binary();
-
 /// The absolute path of a program or library that was built with this code, such as "ptolab-pgo-runner".
 /// Build it into the top of the build folder, and install it to bin/ or lib/. Throws MissingError.
 std::string installed_file(std::string_view name);

@@ -55,7 +55,7 @@ std::string text_in(const Json& object, const char* key) {
   return unescaped(member(object, key, Json::value_t::string).get<std::string>());
 }
 
-int64_t number_in(const Json& object, const char* key) {
+int64_t count_in(const Json& object, const char* key) {
   return static_cast<int64_t>(
       std::min<uint64_t>(member(object, key, Json::value_t::number_unsigned).get<uint64_t>(), INT64_MAX));
 }
@@ -89,8 +89,8 @@ StageRecord record_in(const Json& object) {
   StageRecord record{
       *stage, {}, options_in(object, "options"), text_in(object, "parent"), text_in(object, "output")};
   for (const Json& pass : member(object, "passes", Json::value_t::array))
-    record.passes.push_back({text_in(pass, "name"), number_in(pass, "version"), number_in(pass, "fixed_work"),
-                             number_in(pass, "work_per_part")});
+    record.passes.push_back({text_in(pass, "name"), count_in(pass, "version"), count_in(pass, "fixed_work"),
+                             count_in(pass, "work_per_part")});
   return record;
 }
 
@@ -135,7 +135,7 @@ StageRecord seal(Stage stage, const std::vector<PassInfo>& passes, RecordedOptio
   for (const auto& [name, version, fixed_work, work_per_part] : passes)
     record.passes.push_back({std::string(name), version, fixed_work, work_per_part});
   const std::string encoded = json_of(record).dump();
-  if (record_in(parse_json(encoded, "a stage record")) != record)
+  if (record_in(Json::parse(encoded)) != record)
     throw InternalError("a stage record does not decode to itself: " + encoded);
   record.hash = hash_of(encoded);
   return record;
@@ -170,7 +170,7 @@ std::string encode_records(const RecordFile& file) {
 RecordFile decode_records(std::string_view text) {
   const Json object = parse_json(text, "the record file");
   if (text_in(object, "format") != kFormat) fail("this is no record file: its format is not '{}'", kFormat);
-  if (const int64_t version = number_in(object, "version"); version != kRecordVersion)
+  if (const int64_t version = count_in(object, "version"); version != kRecordVersion)
     fail("the record file has version {}, but this ptolab reads version {}", version, kRecordVersion);
   RecordFile file{{},
                   text_in(object, "source"),

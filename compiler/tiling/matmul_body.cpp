@@ -195,7 +195,7 @@ class MatmulWriter {
   void load(const PanelSource& source, const Operand& tile, bool is_line = false) {
     NamedAttributes attributes;
     if (is_line) attributes.push_back({kApartAttribute});
-    if (source.bypasses_l2) attributes.push_back({"ptolab.l2_bypass"});
+    if (source.bypasses_l2) attributes.push_back({kBypassAttribute});
     out_.op("pto.tload",
             {out_.matrix_window(source.start, source.rows, source.cols, source.transposed), tile},
             attributes);

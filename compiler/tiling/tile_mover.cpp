@@ -97,7 +97,7 @@ Tile TileMover::load(const Access& access, bool bypasses_l2) {
       return writer_.out.load_scalar(access.buffer, offset_of(access, spot));
     });
   NamedAttributes attributes;
-  if (bypasses_l2) attributes.push_back({"ptolab.l2_bypass"});
+  if (bypasses_l2) attributes.push_back({kBypassAttribute});
   const Tile tile = writer_.allocate(
       route == Route::Transposed ? TileForm{{form.shape.cols, form.shape.rows}, form.element} : form);
   if (route == Route::RowByRow)

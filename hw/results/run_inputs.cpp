@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 
 #include "hw/results/launch_facts.h"
 #include "models/hardware.h"
+#include "support/number_in.h"
 
 namespace ptolab {
 namespace {
@@ -36,8 +36,8 @@ std::vector<Lengths> listed_shapes(LaunchFacts& facts) {
   for (const std::string& operand : pieces_of(facts["shapes"], ';')) {
     Lengths& shape = shapes.emplace_back();
     for (const std::string& text : pieces_of(operand, ',')) {
-      const char* end = text.data() + text.size();
-      if (std::from_chars(text.data(), end, shape.emplace_back()).ptr != end || shape.back() <= 0) return {};
+      shape.push_back(number_in<int64_t>(text).value_or(0));
+      if (shape.back() <= 0) return {};
     }
   }
   return shapes;

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <optional>
@@ -14,6 +13,7 @@
 #include "models/chip/chip_text.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/number_in.h"
 #include "support/toml_text.h"
 
 namespace ptolab {
@@ -78,12 +78,9 @@ class ChipReader {
     const std::string key(setting.substr(0, equals));
     const std::string_view text = setting.substr(equals + 1);
     const Parameter* parameter = key.starts_with(kPluginPrefix) ? nullptr : &find_parameter(parameters_, key);
-    double value = text == "true" ? 1 : 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-    const bool readable = parameter && parameter->is_switch()
-                              ? text == "true" || text == "false"
-                              : error == std::errc() && end == text.end() && std::isfinite(value);
-    if (!readable)
+    const bool is_switch = parameter && parameter->is_switch();
+    const double value = is_switch ? (text == "true" ? 1 : 0) : number_in<double>(text).value_or(NAN);
+    if (is_switch ? text != "true" && text != "false" : !std::isfinite(value))
       fail("{} must be {}, not '{}'", key, parameter ? parameter->possible_values() : "a number", text);
     assign(key, value, {Basis::Assumed, "set on the command line"});
   }

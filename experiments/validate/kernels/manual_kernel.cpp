@@ -27,7 +27,7 @@ Tile ManualKernel::tile(const TileShape& shape, int64_t address, const Index& va
 void ManualKernel::load(const Tile& to, const Operand& from, const Index& row, const Index& col,
                         bool l2_bypass) {
   op("pto.tload", {window(from, {row, col}, {to.rows, to.cols}), to},
-     l2_bypass ? NamedAttributes{{"ptolab.l2_bypass"}} : NamedAttributes{});
+     l2_bypass ? NamedAttributes{{kBypassAttribute}} : NamedAttributes{});
 }
 
 void ManualKernel::store(const Tile& from, const Operand& to, const Index& row, const Index& col,
