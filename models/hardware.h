@@ -55,14 +55,25 @@ using PerSpace = EnumArray<Space, T, kSpaceCount>;
 
 constexpr CoreKind owner_of(Space space) { return space == Space::UB ? CoreKind::Vector : CoreKind::Cube; }
 
-enum class Element : uint8_t { I1, I8, I16, I32, I64, U8, U16, U32, U64, Index, F16, BF16, F32 };
-inline constexpr EnumNames<Element, 13> kElementNames{
-    {{"i1", "i8", "i16", "i32", "i64", "ui8", "ui16", "ui32", "ui64", "index", "f16", "bf16", "f32"}}};
+// clang-format off
+enum class Element : uint8_t {
+  I1, I8, I16, I32, I64, U8, U16, U32, U64, Index, F16, BF16, F32,
+  // A5's floats of one byte. The last two are pairs of 4-bit numbers.
+  F8E4M3, F8E5M2, HiF8, F8E8M0, F4E2M1x2, F4E1M2x2,
+};
+// clang-format on
+inline constexpr int kElementCount = 19;
+inline constexpr EnumNames<Element, kElementCount> kElementNames{
+    {{"i1", "i8", "i16", "i32", "i64", "ui8", "ui16", "ui32", "ui64", "index", "f16", "bf16", "f32",
+      "f8E4M3FN", "f8E5M2", "!pto.hif8", "!pto.f8E8M0", "!pto.f4E2M1x2", "!pto.f4E1M2x2"}}};
 
 constexpr int size_of(Element element) {
-  constexpr EnumArray<Element, int, 13> kSizes{{1, 1, 2, 4, 8, 1, 2, 4, 8, 8, 2, 2, 4}};
+  constexpr EnumArray<Element, int, kElementCount> kSizes{
+      {1, 1, 2, 4, 8, 1, 2, 4, 8, 8, 2, 2, 4, 1, 1, 1, 1, 1, 1}};
   return kSizes[element];
 }
+constexpr bool is_small_float(Element element) { return element >= Element::F8E4M3; }
+constexpr bool is_pair(Element element) { return element >= Element::F4E2M1x2; }
 constexpr bool is_float(Element element) { return element >= Element::F16; }
 constexpr bool is_unsigned(Element element) { return element >= Element::U8 && element <= Element::U64; }
 

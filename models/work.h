@@ -30,6 +30,10 @@ enum class CostClass : uint8_t {
   Iota,          ///< d[j] = s + j, on S or on V
   Select,        ///< d = mask ? a : b. The sources are mask, a, b.
   ScalarAccess,  ///< S reads or writes one element, in UB or GM.
+  ElementLoop,   ///< S goes through the elements of d one by one.
+  Sort,          ///< Each run of 32 elements of a is sorted.
+  Merge,         ///< Sorted runs are merged into d.
+  Scatter,       ///< d[b] = a, element by element
 };
 
 /// The f above, as far as its cost goes. `Add` stands for every other one-step operation too.
@@ -48,6 +52,7 @@ struct Work {
   UnitFlag unit_flag = UnitFlag::Off;
   bool l2_bypass = false;
   uint8_t source_count = 0;
+  uint8_t steps = 1;  ///< How many times the sequence runs, each time on the result of the last.
   TileRef destination;
   std::array<TileRef, 3> sources;
   TileRef scratch;

@@ -18,13 +18,14 @@ enum class FaultKind : uint8_t {
   Uninitialised,
   Overlap,
   Arithmetic,
+  Illegal,
   Crashed,
   Hung,
   Wrong
 };
-inline constexpr EnumNames<FaultKind, 10> kFaultKindNames{
-    {{"race", "deadlock", "flag", "bounds", "uninitialised", "overlap", "arithmetic", "crashed", "hung",
-      "wrong"}}};
+inline constexpr EnumNames<FaultKind, 11> kFaultKindNames{
+    {{"race", "deadlock", "flag", "bounds", "uninitialised", "overlap", "arithmetic", "illegal", "crashed",
+      "hung", "wrong"}}};
 
 struct Finding {
   FaultKind kind = FaultKind::Race;

@@ -98,9 +98,10 @@ std::string as_string_literal(std::string_view bytes) {
 }
 
 std::string_view cpp_type(Element element) {
-  constexpr EnumNames<Element, 13> kTypes{
+  constexpr EnumNames<Element, kElementCount> kTypes{
       {{"bool", "int8_t", "int16_t", "int32_t", "int64_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t",
-        "int64_t", "half", "bfloat16_t", "float"}}};
+        "int64_t", "half", "bfloat16_t", "float", "float8_e4m3_t", "float8_e5m2_t", "hifloat8_t",
+        "float8_e8m0_t", "float4_e2m1x2_t", "float4_e1m2x2_t"}}};
   return kTypes[element];
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/emit/program_writer.h"
+#include "compiler/ir/ops/rules.h"
 
 namespace ptolab {
 namespace {
@@ -38,6 +39,9 @@ void ProgramWriter::write_tile_op(const Op& op) {
   if (tile_op.main().touched.rows.valid_sides + tile_op.main().touched.cols.valid_sides != 0 &&
       (main.valid.rows.is(0) || main.valid.cols.is(0)))
     return code_.line("// {} of an empty tile", def.cpp);
+  Call call(tile_op);
+  judge_types(call);
+  if (call.breach) fail_at(op.location, "{}", *call.breach);
   if (const auto check = tile_op.back_end().check_call) check(tile_op);
   switch (def.call) {
     case CallStyle::Plain: return write_call(tile_op, def.cpp);

@@ -128,7 +128,8 @@ Work work_of(const OpDef& def) {
   return {.cost_class = def.cost,
           .arithmetic = def.arithmetic,
           .global_use = def.global_use,
-          .source_count = static_cast<uint8_t>(std::min<size_t>(def.source_count(), Work().sources.size()))};
+          .source_count = static_cast<uint8_t>(std::min<size_t>(def.source_count(), Work().sources.size())),
+          .steps = def.steps};
 }
 
 Work work_of(const Op& op) {

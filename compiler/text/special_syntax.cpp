@@ -1,6 +1,5 @@
 // The ops whose syntax a definition cannot express.
 #include "compiler/ir/strings.h"
-#include "compiler/ir/verifier.h"
 #include "compiler/text/body_parser.h"
 #include "compiler/text/literal.h"
 #include "compiler/text/syntax.h"
@@ -142,31 +141,6 @@ void BodyParser::parse_subview(Op& op, std::vector<Type>& results) {
   if (tile.rows != sizes[0] || tile.cols != sizes[1])
     fail_at(op.location, "the subview's sizes are {} x {}, but its type says {} x {}", sizes[0], sizes[1],
             tile.rows, tile.cols);
-}
-
-void BodyParser::parse_tile_op(Op& op, std::vector<Type>& results) {
-  const auto group = [&](std::string_view keyword) {
-    in_.expect(keyword);
-    in_.expect("(");
-    typed_operands(op);
-    attributes(op);
-    // An unsupported attribute may stand for another form of the op, with other operands.
-    verify_attributes(op);
-    in_.expect(")");
-  };
-  group("ins");
-  if (const size_t inputs = op.operands.size(), outs = op.info->outs(); outs > 0) {
-    group("outs");
-    if (op.operands.size() != inputs + outs)
-      fail_at(op.location, "{} takes {} value(s) in outs(...), but has {}", op.info->name, outs,
-              op.operands.size() - inputs);
-  }
-  if (op.info->has_result) {
-    in_.expect("outs");
-    in_.expect(":");
-    results.push_back(type());
-  }
-  attributes(op);
 }
 
 void BodyParser::parse_fifo_setup(Op& op) {

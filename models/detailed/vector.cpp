@@ -32,6 +32,16 @@ class Expansion {
   }
 
   Cost cost() {
+    sequence_.loop(work_.steps - 1, [&] {
+      expand();
+      sequence_.barrier();
+    });
+    expand();
+    return sequence_.finish();
+  }
+
+ private:
+  void expand() {
     switch (work_.cost_class) {
       case CostClass::Unary:
       case CostClass::WithScalar: one_source(); break;
@@ -54,14 +64,16 @@ class Expansion {
       case CostClass::Select: select(); break;
       case CostClass::Move:
       case CostClass::Convert: copy(); break;
+      case CostClass::ElementLoop: element_loop(); break;
+      case CostClass::Sort:
+      case CostClass::Merge:
+      case CostClass::Scatter:
       case CostClass::None:
       case CostClass::Matmul:
       case CostClass::ScalarAccess: break;  // No work of the vector unit.
     }
-    return sequence_.finish();
   }
 
- private:
   bool in_registers() const { return chip_.vector_in_order; }
   int64_t block_bytes() const { return chip_.vector.block_bytes; }
   int64_t repeat_blocks() const { return chip_.vector.repeat_blocks; }
@@ -92,13 +104,14 @@ class Expansion {
     sequence_.loop(rows_, [&] { sequence_.elementwise(VectorOp::Copy, 1, cols, d_, from); });
   }
 
+  void element_loop() {
+    const double per_element = 2 * chip_.scalar.access_cycles + chip_.scalar.operation_cycles;
+    sequence_.scalar_work(chip_.vector.scalar_round_trip + static_cast<double>(rows_ * cols_) * per_element);
+  }
+
   void one_source() {
     if (op_ != VectorOp::Div || in_registers()) return sequence_.elementwise(op_, rows_, cols_, d_, a_);
-    if (!is_float(work_.destination.element)) {
-      const double per_element = 2 * chip_.scalar.access_cycles + chip_.scalar.operation_cycles;
-      return sequence_.scalar_work(chip_.vector.scalar_round_trip +
-                                   static_cast<double>(rows_ * cols_) * per_element);
-    }
+    if (!is_float(work_.destination.element)) return element_loop();
     // Division takes no scalar operand, so the destination is filled with it first.
     sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_);
     sequence_.barrier();

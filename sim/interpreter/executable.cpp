@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/ops/rules.h"
 #include "compiler/ir/scalar_op.h"
 #include "sim/interpreter/data_flow.h"
 #include "sim/interpreter/signal_scope.h"
@@ -163,6 +164,13 @@ class Decoder {
     }
   }
 
+  void note_breaches(const DecodedOp& decoded) {
+    Call call(decoded.traits.tile);
+    judge_types(call);
+    if (call.breach) executable_.breaches.push_back({&decoded.site, *call.breach});
+    if (call.warning) executable_.breaches.push_back({&decoded.site, *call.warning, true});
+  }
+
   void decode_with_details(const Op& op, DecodedOp& decoded) {
     const OpCode code = op.code();
     const Arch arch = kernel_.arch;
@@ -187,6 +195,7 @@ class Decoder {
       traits.library_flags = traits.tile.library_flags();
       decoded.work = work_of(op);
       decoded.window_flipped = traits.tile.window_flipped();
+      note_breaches(decoded);
       emit(StepCode::Tile, op, 0, &decoded);
     } else if (code == OpCode::Partition) {
       emit(StepCode::Partition, op, static_cast<uint32_t>(op.operands.size() / 2), &decoded);

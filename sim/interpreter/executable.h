@@ -67,10 +67,18 @@ class Executable {
   }
   LaunchShape shape(int blocks) const;
 
+  /// A rule that an op breaks whatever the arguments are.
+  struct Breach {
+    const Site* site;
+    std::string message;
+    bool is_warning = false;
+  };
+
   const Kernel& kernel;
   const Chip& chip;
   std::vector<Bytecode> code;
   std::deque<DecodedOp> ops;
+  std::vector<Breach> breaches;
   int vector_cores = 0;
   /// For each parameter, whether any op may write through it.
   std::vector<bool> written;

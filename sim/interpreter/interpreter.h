@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "compiler/ir/ops/rules.h"
 #include "sim/interpreter/run_state.h"
 #include "support/arithmetic.h"
 
@@ -11,7 +12,8 @@ namespace ptolab {
 /// reports what is out of bounds to the run's log. An op that would leave a memory is yielded empty.
 ///
 /// interpreter.cpp has scalars and control flow, global_steps.cpp views and scalar accesses to GM,
-/// tile_steps.cpp tile handles and ops, and signal_steps.cpp flags, signals and FIFOs.
+/// tile_steps.cpp tile handles and ops, legality_steps.cpp their rules, and signal_steps.cpp flags, signals
+/// and FIFOs.
 class Interpreter final : public InstructionStream {
  public:
   Interpreter(RunState& run, CoreId core);
@@ -31,10 +33,8 @@ class Interpreter final : public InstructionStream {
     GlobalRef global;
     Shape<int64_t> room;  ///< How much of it lies inside its view.
   };
-  struct Handle {
-    TileRef valid;
-    Shape<int32_t> storage;  ///< The capacity of the tile that it is a subview of, or its own.
-    int64_t end = 0;         ///< Of that tile's bytes.
+  struct Handle : HeldTile {
+    int64_t end = 0;  ///< Of its storage's bytes.
   };
   struct FifoPosition {
     int64_t moved = 0;
@@ -90,6 +90,7 @@ class Interpreter final : public InstructionStream {
   [[gnu::noinline]] bool place_scratch(const DecodedOp& decoded, Work& work);
   [[gnu::noinline]] void report_misplaced(const DecodedOp& decoded, Value tile, const TileRef& ref,
                                           Taint taint);
+  [[gnu::noinline]] void judge(const DecodedOp& decoded);
   void note_work(const DecodedOp& decoded, const Work& work);
 
   void run_flag(const DecodedOp& decoded, ExecutedOp& out);

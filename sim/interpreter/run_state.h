@@ -85,6 +85,9 @@ struct RunState {
   bool values;
   Taint guessed_data = 0;
   std::set<std::pair<int32_t, int64_t>> guessed_addresses;  ///< As buffer and offset.
+  static constexpr int kLegalCallBits = 12;
+  /// The fingerprints of some calls that broke no rule. Empty if the run is not held to the rules.
+  std::vector<uint64_t> legal_calls;
   GlobalMemory memory;
   Lineage lineage;
   RunRecord record;

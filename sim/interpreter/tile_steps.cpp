@@ -211,6 +211,7 @@ bool Interpreter::place_tiles(const DecodedOp& decoded, Taint offset_taint, Exec
     work = {};
     return;
   }
+  if (!run_.legal_calls.empty()) judge(decoded);
   if (work.source_count == 0 || !work.sources[0].empty()) note_work(decoded, work);
   if (op.def->skips_self_copy && work.sources[0] == work.destination) work = {};
 }

@@ -120,12 +120,20 @@ class Driver {
   };
 };
 
+void start_judging(RunState& run) {
+  run.legal_calls.resize(size_t{1} << RunState::kLegalCallBits);
+  for (const Executable::Breach& breach : run.executable.breaches)
+    (breach.is_warning ? run.record.warnings : run.record.log)
+        .add(FaultKind::Illegal, breach.site, nullptr, false, [&] { return breach.message; });
+}
+
 }  // namespace
 
 Execution execute(const Executable& executable, const Arguments& arguments, const ExecuteOptions& options) {
   RunState run(executable, arguments, options.blocks, options.limits,
                !options.outputs.empty() && !options.starting_contents);
   for (const int parameter : options.outputs) run.memory.mark_wanted(parameter);
+  if (options.check) start_judging(run);
   Execution execution;
   execution.deadlocked = !Driver(run, options).run();
   for (size_t i = 0; i < options.outputs.size() && !execution.deadlocked; ++i) {

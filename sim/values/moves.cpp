@@ -1,4 +1,4 @@
-#include "sim/values/tile_values.h"
+#include "sim/values/value_rows.h"
 
 namespace ptolab {
 namespace {
@@ -102,6 +102,15 @@ void move_values(Evaluation& evaluation) {
     to = transposed(to);
   }
   scatter_tile(target.space(to.space), to, dense_copy(op, evaluation.memory, from, to.element).data());
+}
+
+ValueRows copying_rows() {
+  return {
+      {{"tload", "tstore", "tmov", "textract", "tinsert"}, move_values},
+      {{"tpush_to_aiv", "tpush_to_aic", "tpop_from_aic", "tpop_from_aiv"}, move_values},
+      // The interpreter itself reads and writes single elements of GM.
+      {{"load_scalar", "store_scalar", "tfree_from_aic", "tfree_from_aiv", "tprint"}, nullptr},
+  };
 }
 
 }  // namespace ptolab

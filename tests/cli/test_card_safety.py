@@ -10,8 +10,8 @@ from conftest import ROOT
 from cpu_agreement import verdict
 from graphs import Graph, results
 from numpy.lib.stride_tricks import as_strided
+from op_kernel import BF16, Kernel, apply
 from test_emit import cpp, edited, needs_headers
-from test_op_values import BF16, Kernel, apply
 
 KINDS = pytest.mark.parametrize("kind", ["cpp", "cpp-auto"])
 

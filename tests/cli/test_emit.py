@@ -12,7 +12,7 @@ from conftest import ROOT
 from cpu_agreement import error_of, verdict
 from declared import errors_in_kernels
 from device_headers import DeviceHeaders
-from test_op_values import Kernel
+from op_kernel import Kernel
 from test_random_graphs import RandomGraph, random_schedule
 
 KERNELS = Path(__file__).parent / "kernels"

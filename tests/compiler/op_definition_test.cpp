@@ -79,7 +79,9 @@ TEST(OpDefinitions, TheDocsListEveryOpAsItIsDefined) {
 }
 
 TEST(OpDefinitions, NoTwoShareAName) {
-  for (const OpDef& def : op_table()) EXPECT_EQ(find_op(def.name), &def) << def.name;
+  for (const OpDef& def : op_table())
+    EXPECT_EQ(find_op(fmt::format("{}{}{}", def.name, def.form.empty() ? "" : "/", def.form)), &def)
+        << def.name;
 }
 
 TEST(OpDefinitions, AWrongAttributeIsRefusedAtItsLine) {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "compiler/ir/tile_op.h"
+#include "compiler/ir/ops/rules.h"
 #include "support/arithmetic.h"
 
 namespace ptolab::ops {
@@ -33,6 +33,13 @@ inline OperandDef writes(std::string_view name) { return {name, OperandRole::Des
 inline OperandDef scalar(std::string_view name) { return {name, OperandRole::Scalar}; }
 inline OperandDef offset(std::string_view name) { return {name, OperandRole::Offset}; }
 inline constexpr OperandDef kScratch{"tmp", OperandRole::Scratch};
+
+/// Its cost follows from the library's source, and has not been held against a measurement.
+inline OpDef assumed(OpDef def, int steps = 1) {
+  def.steps = static_cast<uint8_t>(steps);
+  def.cost_is_assumed = true;
+  return def;
+}
 
 inline AttributeDef choice(std::string_view name, std::vector<std::string_view> values,
                            std::vector<std::string_view> unsupported = {}) {

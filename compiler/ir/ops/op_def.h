@@ -14,7 +14,11 @@
 
 namespace ptolab {
 
+class Call;
+class RunningCall;
 class TileOp;
+struct Function;
+struct Op;
 
 // clang-format off
 enum class OpCode : uint8_t {
@@ -94,7 +98,11 @@ enum class LibraryFlags : uint8_t { None, WithV, WithVAndMte2 };
 
 /// What the PTO library takes and does on one architecture, from include/pto/npu of pto-isa at 3186c381.
 struct BackEnd {
-  ElementSet elements;  ///< Of the first destination.
+  /// The rules on what the operands' types and the attributes say, which hold whether or not the op runs.
+  void (*type_rules)(Call&) = nullptr;
+  /// Those on valid shapes, addresses, strides and scalars, for each execution.
+  void (*value_rules)(RunningCall&) = nullptr;
+  ElementSet elements;  ///< Of the first destination: those for which the op has a meaning at all.
   /// `source` and `destination` are what the op touches of the first of each.
   ScratchUse (*scratch)(const TileOp&, const TileRef& source, const TileRef& destination) = nullptr;
   /// Whether a call without a scratch operand overwrites the library's own bytes at the top of UB.
@@ -155,6 +163,15 @@ struct OpDef {
   /// The scratch tile that the emitter adds where the op has none. `result` is as C++ declares it.
   std::optional<Type> (*default_scratch)(const TileOp&, const TileType& result, ScratchUse) = nullptr;
 
+  /// An op with several lists of operands has a definition for each. All but the first name their form, and
+  /// the last whose test holds is chosen. The test sees operands and attributes that are not yet verified.
+  std::string_view form;
+  bool (*is_form)(const Op&, const Function&) = nullptr;
+  /// How many times the library runs the sequence of `cost`, each time on the result of the last.
+  uint8_t steps = 1;
+  /// No measurement stands behind its cost.
+  bool cost_is_assumed = false;
+
   int index = 0;  ///< In op_table().
 
   const BackEnd& on(Arch arch) const { return arch == Arch::A5 ? a5 : a2a3; }
@@ -166,9 +183,11 @@ struct OpDef {
 };
 
 std::span<const OpDef> op_table();
-/// Null if the op is unsupported.
+/// Null if the op is unsupported. "pto.name/form" gives a further form.
 const OpDef* find_op(std::string_view name);
 /// The definition of an op that is known to exist.
 const OpDef& op_named(std::string_view name);
+/// The form that suits the op, whose `info` is its first.
+const OpDef& form_of(const Op& op, const Function& function);
 
 }  // namespace ptolab

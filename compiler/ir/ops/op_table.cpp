@@ -26,7 +26,8 @@ std::span<const OpDef> op_table() {
 const OpDef* find_op(std::string_view name) {
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const OpDef*> rows;
-    for (const OpDef& row : op_table()) rows[row.name] = &row;
+    for (const OpDef& row : op_table())
+      rows[row.form.empty() ? row.name : lasting_name(fmt::format("{}/{}", row.name, row.form))] = &row;
     rows["return"] = rows["func.return"];
     rows["call"] = rows["func.call"];
     rows["pto.subset"] = rows["pto.subview"];
@@ -40,6 +41,15 @@ const OpDef& op_named(std::string_view name) {
   const OpDef* info = find_op(name);
   if (info == nullptr) throw InternalError(fmt::format("{} is not in the op table", name));
   return *info;
+}
+
+const OpDef& form_of(const Op& op, const Function& function) {
+  const OpDef* chosen = op.info;
+  for (const OpDef& next : op_table().subspan(op.info->index + 1)) {
+    if (next.name != op.info->name) break;
+    if (next.is_form(op, function)) chosen = &next;
+  }
+  return *chosen;
 }
 
 }  // namespace ptolab

@@ -1,11 +1,11 @@
-// What each op computes. The table at the end must name every op that runs on a pipe.
+// What the elementwise ops, broadcasts, reductions, comparisons and choices compute.
 #include <cmath>
 #include <concepts>
 #include <functional>
-#include <limits>
 #include <utility>
 
 #include "sim/values/computation.h"
+#include "sim/values/value_rows.h"
 
 namespace ptolab {
 namespace {
@@ -110,109 +110,6 @@ constexpr ValueFunction kAxpy = in_result_type([]<class T>(Computation<T> c) {
   c.generate([&](int64_t i, int64_t j) { return kAdd(old(i, j), kMultiply(a(i, j), factor)); });
 });
 
-constexpr ValueFunction kFill =
-    in_result_type([](auto c) { c.generate([value = c.scalar(0)](int64_t, int64_t) { return value; }); });
-
-constexpr ValueFunction kConvert = in_source_type([]<class T>(Computation<T> c) {
-  const Matrix<T> a = c.source(0);
-  const Element to = c.d.element;
-  const Rounding rounding = rounding_of(c.tile);
-  const bool saturate = saturates(*c.tile.op);
-  const auto real = [&](int64_t i, int64_t j) {
-    return c.element == Element::U64 ? static_cast<double>(static_cast<uint64_t>(a(i, j)))
-                                     : static_cast<double>(a(i, j));
-  };
-  if (!is_float(to)) {
-    // Without saturation, a float reaches a narrow integer through i32 and then wraps.
-    const Element through = !saturate && size_of(to) < 4 ? Element::I32 : to;
-    return c.template generate<int64_t>([&](int64_t i, int64_t j) {
-      if (std::integral<T> && !saturate) return static_cast<int64_t>(a(i, j));
-      return saturate_to(through, round_to_integer(real(i, j), rounding));
-    });
-  }
-  const double limit = saturate && to != Element::F32
-                           ? round_to(to, std::numeric_limits<float>::max(), Rounding::Truncate)
-                           : std::numeric_limits<double>::infinity();
-  c.template generate<float>([&](int64_t i, int64_t j) {
-    const double value = std::clamp(real(i, j), -limit, limit);
-    if (to == Element::F32 && c.element == Element::F32)
-      return static_cast<float>(round_to_integer(value, rounding));
-    const bool exact_or_as_stored =
-        !std::integral<T> && (to == Element::F32 || rounding == Rounding::NearestEven);
-    return static_cast<float>(exact_or_as_stored ? value : round_to(to, value, rounding));
-  });
-});
-
-constexpr ValueFunction kExpand = in_result_type([](auto c) {
-  const auto v = c.source(0);
-  c.generate([&](int64_t i, int64_t j) { return v(v.rows == 1 ? 0 : i, v.cols == 1 ? 0 : j); });
-});
-
-/// A third source is added: an accumulator, or one row of biases.
-constexpr ValueFunction kMatmul = in_result_type([]<class T>(Computation<T> c) {
-  const bool has_addend = c.op.source_count() > 2;
-  Matrix<T> product = has_addend ? c.source(2) : Matrix<T>(c.d.rows, c.d.cols);
-  if (product.rows < c.d.rows) {
-    const Matrix<T> bias = std::exchange(product, Matrix<T>(c.d.rows, c.d.cols));
-    for (int64_t i = 0; i < product.rows; ++i)
-      std::copy(bias.values.begin(), bias.values.end(), &product(i, 0));
-  }
-  multiply_accumulate(c.source(0), c.memory.template read<T>(transposed(c.op.source(1))), product);
-  c.memory.write(c.d, product);
-});
-
-void gather(Evaluation& evaluation) {
-  CoreMemory& memory = evaluation.memory;
-  const TileRef& table = evaluation.op.source(0);
-  const TileRef& d = evaluation.op.destination(0);
-  const Matrix<int64_t> indices = memory.read<int64_t>(evaluation.op.source(1));
-  const int64_t size = size_of(table.element);
-  const Region region = table.region();
-  const char* storage = memory.space(table.space) + region.begin;
-  const int64_t count = (region.end() - region.begin) / size;
-  char* dense = memory.staging(d);
-  for (const int64_t index : indices.values) {
-    if (index >= 0 && index < count) {
-      std::copy_n(storage + index * size, size, dense);
-    } else {
-      std::fill_n(dense, size, 0);
-      evaluation.stray_index = true;
-    }
-    dense += size;
-  }
-  scatter_tile(memory.space(d.space), d, memory.staging(d));
-}
-
-constexpr ValueFunction kTranspose = in_result_type([]<class T>(Computation<T> c) {
-  c.memory.write(c.d, c.memory.template read<T>(transposed(c.op.source(0))));
-});
-
-constexpr ValueFunction kFillPad = in_result_type([]<class T>(Computation<T> c) {
-  TileRef from = c.op.source(0);
-  from.element = c.element;
-  const Matrix<T> a = c.memory.template read<T>(from);
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Pad kind = c.tile.main().tile().pad;
-  const double extreme = kind == Pad::Zero ? 0 : kind == Pad::Max ? kInfinity : -kInfinity;
-  const T pad = std::integral<T> ? static_cast<T>(saturate_to(c.element, extreme)) : static_cast<T>(extreme);
-  c.generate([&](int64_t i, int64_t j) { return i < a.rows && j < a.cols ? a(i, j) : pad; });
-});
-
-constexpr ValueFunction kConcat = in_result_type([]<class T>(Computation<T> c) {
-  const Matrix<T> a = c.source(0);
-  const Matrix<T> b = c.source(1);
-  const Matrix<T> old = c.memory.template read<T>(c.d);
-  c.generate([&](int64_t i, int64_t j) {
-    return j < a.cols ? a(i, j) : j < a.cols + b.cols ? b(i, j - a.cols) : old(i, j);
-  });
-});
-
-constexpr ValueFunction kIota = in_result_type([]<class T>(Computation<T> c) {
-  const T start = c.scalar(0);
-  const int64_t step = c.tile.op->attributes.flag("descending") ? -1 : 1;
-  c.generate([&](int64_t, int64_t j) { return kAdd(start, static_cast<T>(j * step)); });
-});
-
 template <class T>
 bool holds(Comparison comparison, T x, T y) {
   switch (comparison) {
@@ -254,26 +151,10 @@ constexpr ValueFunction kSelect = in_result_type([](auto c) {
   });
 });
 
-constexpr ValueFunction kGetElement = in_source_type([]<class T>(Computation<T> c) {
-  if constexpr (std::integral<T>)
-    *c.op.result = c.source(0)(0, 0);
-  else
-    *c.op.result = as_word(c.source(0)(0, 0));
-});
+}  // namespace
 
-struct Row {
-  std::vector<std::string_view> ops;
-  ValueFunction function;
-};
-
-std::vector<Row> rows() {
+ValueRows elementwise_rows() {
   return {
-      {{"tload", "tstore", "tmov", "textract", "tinsert"}, move_values},
-      {{"tpush_to_aiv", "tpush_to_aic", "tpop_from_aic", "tpop_from_aiv"}, move_values},
-      // The interpreter itself reads and writes single elements of GM.
-      {{"load_scalar", "store_scalar", "tfree_from_aic", "tfree_from_aiv", "tprint"}, nullptr},
-      {{"tmatmul", "tmatmul.acc", "tmatmul.bias", "tgemv", "tgemv.acc", "tgemv.bias"}, kMatmul},
-
       {{"tabs"}, elementwise(kAbs)},
       {{"tneg"}, elementwise(kNegate)},
       {{"trelu"}, elementwise(kRelu)},
@@ -307,35 +188,10 @@ std::vector<Row> rows() {
       {{"trowmin", "tcolmin"}, reduce(kMin)},
       {{"trowprod", "tcolprod"}, reduce(kMultiply)},
 
-      {{"tcvt"}, kConvert},
       {{"tcmp", "tcmps"}, kCompare},
       {{"tsel"}, kSelect},
 
-      {{"texpands", "tsetval"}, kFill},
-      {{"tci"}, kIota},
-      {{"trowexpand", "tcolexpand"}, kExpand},
-      {{"tgather"}, gather},
-      {{"ttrans"}, kTranspose},
-      {{"tconcat"}, kConcat},
-      {{"tfillpad", "tfillpad_inplace", "tfillpad_expand"}, kFillPad},
-      {{"tgetval"}, kGetElement},
   };
-}
-
-}  // namespace
-
-ValueFunction value_function_of(const OpDef& def) {
-  static const auto by_index = [] {
-    std::vector<std::optional<ValueFunction>> functions(op_table().size());
-    for (const Row& row : rows())
-      for (const std::string_view name : row.ops)
-        functions[op_named(fmt::format("pto.{}", name)).index] = row.function;
-    for (const OpDef& other : op_table())
-      if (other.code >= OpCode::Push && !functions[other.index])
-        throw InternalError(fmt::format("{} has no value function", other.name));
-    return functions;
-  }();
-  return by_index[def.index].value();
 }
 
 }  // namespace ptolab

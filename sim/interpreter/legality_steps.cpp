@@ -1,0 +1,64 @@
+// Holds each executed call to the rules of its op.
+#include "sim/interpreter/interpreter.h"
+
+namespace ptolab {
+namespace {
+
+/// Of all that a rule may read.
+class Fingerprint {
+ public:
+  void add(int64_t number) {
+    bits_ = (std::rotl(bits_, 29) ^ static_cast<uint64_t>(number)) * 0x9E3779B97F4A7C15;
+  }
+  void add(int32_t high, int32_t low) { add(int64_t{high} << 32 | static_cast<uint32_t>(low)); }
+  void add(const HeldTile& tile) {
+    add(tile.valid.address);
+    add(tile.valid.row, tile.valid.col);
+    add(tile.valid.rows, tile.valid.cols);
+    add(tile.storage.rows, tile.storage.cols);
+  }
+  void add(const GlobalRef& window) {
+    add(window.offset % RunningCall::kGlobalPeriod);
+    add(window.rows);
+    add(window.cols);
+    add(window.col_stride);
+    for (const auto& [size, stride] : std::span(window.row_dimensions).first(window.row_rank)) {
+      add(size);
+      add(stride);
+    }
+  }
+  uint64_t bits() const { return bits_; }
+
+ private:
+  uint64_t bits_ = 1;
+};
+
+}  // namespace
+
+void Interpreter::judge(const DecodedOp& decoded) {
+  const TileOp& op = decoded.traits.tile;
+  RunningCall call(op);
+  Fingerprint fingerprint;
+  fingerprint.add(decoded.index);
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    const TileOperand& operand = op.operands[i];
+    if (operand.type->kind == TypeKind::Tile)
+      fingerprint.add(*(call.tiles[i] = &handle(operand.value)));
+    else if (operand.type->kind == TypeKind::Window)
+      fingerprint.add(*(call.window = &window(operand.value).global));
+    else if (operand.type->is_integer())
+      fingerprint.add(call.integers[i] = registers_[operand.value]);
+  }
+  // Loops repeat a few calls many times.
+  uint64_t& known = run_.legal_calls[fingerprint.bits() >> (64 - RunState::kLegalCallBits)];
+  if (known == fingerprint.bits()) return;
+  judge_values(call);
+  if (call.breach)
+    return fault(FaultKind::Illegal, decoded, taint_of_operands(decoded.op()), [&] { return *call.breach; });
+  if (call.warning)
+    run_.record.warnings.add(FaultKind::Illegal, &decoded.site, nullptr, false,
+                             [&] { return *call.warning; });
+  known = fingerprint.bits();
+}
+
+}  // namespace ptolab

@@ -1,0 +1,31 @@
+#include "sim/values/value_rows.h"
+
+namespace ptolab {
+namespace {
+
+constexpr std::array kFamilies{
+    copying_rows,      //
+    matmul_rows,       //
+    elementwise_rows,  //
+    converting_rows,   //
+    rearranging_rows,  //
+};
+
+}  // namespace
+
+ValueFunction value_function_of(const OpDef& def) {
+  static const auto by_index = [] {
+    std::vector<std::optional<ValueFunction>> functions(op_table().size());
+    for (const auto family : kFamilies)
+      for (const ValueRow& row : family())
+        for (const std::string_view name : row.ops)
+          functions[op_named(fmt::format("pto.{}", name)).index] = row.function;
+    for (const OpDef& other : op_table())
+      if (other.code >= OpCode::Push && !functions[other.index])
+        throw InternalError(fmt::format("{} has no value function", other.name));
+    return functions;
+  }();
+  return by_index[def.index].value();
+}
+
+}  // namespace ptolab
