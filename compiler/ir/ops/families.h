@@ -13,6 +13,7 @@ using Family = std::vector<OpDef>;
 Family scalar_ops();
 Family handle_ops();
 Family synchronising_ops();
+Family transferring_ops();
 Family copying_ops();
 Family matmul_ops();
 Family elementwise_ops();
