@@ -17,6 +17,7 @@ Family transferring_ops();
 Family copying_ops();
 Family matmul_ops();
 Family elementwise_ops();
+Family comparing_ops();
 Family reducing_ops();
 Family converting_ops();
 Family rearranging_ops();

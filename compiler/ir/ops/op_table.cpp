@@ -12,8 +12,9 @@ std::span<const OpDef> op_table() {
   static const std::vector<OpDef> table = [] {
     using namespace ops;
     std::vector<OpDef> all;
-    for (const auto family : {scalar_ops, handle_ops, synchronising_ops, transferring_ops, copying_ops,
-                              matmul_ops, elementwise_ops, reducing_ops, converting_ops, rearranging_ops})
+    for (const auto family :
+         {scalar_ops, handle_ops, synchronising_ops, transferring_ops, copying_ops, matmul_ops,
+          elementwise_ops, comparing_ops, reducing_ops, converting_ops, rearranging_ops})
       for (OpDef& def : family()) {
         def.index = static_cast<int>(all.size());
         all.push_back(std::move(def));
