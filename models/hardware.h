@@ -43,15 +43,21 @@ constexpr bool has_flags(CoreKind core, Pipe from, Pipe to) {
   return !involves(Pipe::S) && !(involves(Pipe::M) && involves(Pipe::MTE3));
 }
 
-/// The on-chip memories.
-enum class Space : uint8_t { UB, L1, L0A, L0B, L0C, Bias, Scaling };
-inline constexpr int kSpaceCount = 7;
-inline constexpr std::array<Space, kSpaceCount> kSpaces{Space::UB,  Space::L1,   Space::L0A,    Space::L0B,
-                                                        Space::L0C, Space::Bias, Space::Scaling};
+/// The on-chip memories. A5 has the last two, for the scales of MX products.
+enum class Space : uint8_t { UB, L1, L0A, L0B, L0C, Bias, Scaling, LeftScale, RightScale };
+inline constexpr int kSpaceCount = 9;
+inline constexpr std::array<Space, kSpaceCount> kSpaces{Space::UB,      Space::L1,        Space::L0A,
+                                                        Space::L0B,     Space::L0C,       Space::Bias,
+                                                        Space::Scaling, Space::LeftScale, Space::RightScale};
 inline constexpr EnumNames<Space, kSpaceCount> kSpaceNames{
-    {{"UB", "L1", "L0A", "L0B", "L0C", "the bias table", "the fixpipe buffer"}}};
+    {{"UB", "L1", "L0A", "L0B", "L0C", "the bias table", "the fixpipe buffer", "L0A's scales",
+      "L0B's scales"}}};
 template <class T>
 using PerSpace = EnumArray<Space, T, kSpaceCount>;
+
+constexpr bool holds_scales(Space space) { return space >= Space::LeftScale; }
+/// The scales of a tile in L0A or L0B lie at its address divided by this.
+inline constexpr int kScaleAddressRatio = 16;
 
 constexpr CoreKind owner_of(Space space) { return space == Space::UB ? CoreKind::Vector : CoreKind::Cube; }
 

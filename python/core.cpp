@@ -50,12 +50,23 @@ nb::object text_of(std::string_view bytes) {
 
 std::string string_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
+/// With the names that ml_dtypes adds to NumPy.
+std::string dtype_of(Element element) {
+  switch (element) {
+    case Element::BF16: return "bfloat16";
+    case Element::F8E4M3: return "float8_e4m3fn";
+    case Element::F8E5M2: return "float8_e5m2";
+    case Element::F8E8M0: return "float8_e8m0fnu";
+    default: return type_code(element);
+  }
+}
+
 /// Its type, shape and bytes.
 nb::tuple parts_of(Tensor tensor) {
   auto* kept = new std::string(std::move(tensor.bytes));
   const nb::capsule owner(kept, [](void* text) noexcept { delete static_cast<std::string*>(text); });
-  return nb::make_tuple(tensor.element == Element::BF16 ? "bfloat16" : type_code(tensor.element),
-                        tensor.shape, BytesOut(kept->data(), {kept->size()}, owner));
+  return nb::make_tuple(dtype_of(tensor.element), tensor.shape,
+                        BytesOut(kept->data(), {kept->size()}, owner));
 }
 
 void set_options(const Settings& settings, const api::OptionTable& table) {

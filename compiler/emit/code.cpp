@@ -97,11 +97,12 @@ std::string as_string_literal(std::string_view bytes) {
   return text + "\"";
 }
 
+// The library counts the numbers in a tile of pairs, and we its bytes. So those move as bytes.
 std::string_view cpp_type(Element element) {
   constexpr EnumNames<Element, kElementCount> kTypes{
       {{"bool", "int8_t", "int16_t", "int32_t", "int64_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t",
         "int64_t", "half", "bfloat16_t", "float", "float8_e4m3_t", "float8_e5m2_t", "hifloat8_t",
-        "float8_e8m0_t", "float4_e2m1x2_t", "float4_e1m2x2_t"}}};
+        "float8_e8m0_t", "int8_t", "int8_t"}}};
   return kTypes[element];
 }
 

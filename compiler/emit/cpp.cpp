@@ -22,14 +22,14 @@ std::string stem_of(const Kernel& kernel, const CppOptions& options) {
   return Identifiers().fresh(kernel.name + options.suffix);
 }
 
-/// The host pass has no arithmetic on 16-bit floats, so a launch passes those as their bits.
+/// The host pass has no arithmetic on short floats, so a launch passes those as their bits.
 bool passes_as_bits(const Type& type) {
-  return type.kind == TypeKind::Scalar && is_float(type.element) && size_of(type.element) == 2;
+  return type.kind == TypeKind::Scalar && is_float(type.element) && size_of(type.element) <= 2;
 }
 
 std::string launch_type(const Type& type, std::string_view pointer) {
   if (type.kind == TypeKind::Pointer) return std::string(pointer);
-  return passes_as_bits(type) ? "uint16_t" : cpp_type(type);
+  return passes_as_bits(type) ? fmt::format("uint{}_t", 8 * size_of(type.element)) : cpp_type(type);
 }
 
 void write_entry(const Kernel& kernel, const CppOptions& options, Code& code) {

@@ -16,8 +16,13 @@ std::string_view type_index_of(Element element) {
 
 std::string data_type_of(const GraphParameter& parameter) {
   const Element element = parameter.type.element;
+  // DLPack has no hif8, and counts 4-bit numbers singly, so those come as unsigned bytes.
   const int code = parameter.is_boolean || element == Element::I1 ? 6
                    : element == Element::BF16                     ? 4
+                   : element == Element::F8E4M3                   ? 10
+                   : element == Element::F8E5M2                   ? 12
+                   : element == Element::F8E8M0                   ? 14
+                   : is_small_float(element)                      ? 1
                    : is_float(element)                            ? 2
                                                                   : static_cast<int>(is_unsigned(element));
   return fmt::format("{{{}, {}}}", code, 8 * size_of(element));

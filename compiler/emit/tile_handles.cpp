@@ -7,7 +7,7 @@ namespace ptolab {
 namespace {
 
 constexpr EnumNames<Space, kSpaceCount> kTileTypes{
-    {{"Vec", "Mat", "Left", "Right", "Acc", "Bias", "Scaling"}}};
+    {{"Vec", "Mat", "Left", "Right", "Acc", "Bias", "Scaling", "ScaleLeft", "ScaleRight"}}};
 constexpr int kBlockBytes = 32;
 
 bool is_boxed(const Type& type) { return type.tile.box_order != Order::Unboxed; }
@@ -77,6 +77,8 @@ Shape<Term> ProgramWriter::valid_shape(const Type& type, Value rows, Value cols)
 
 ProgramWriter::Tile& ProgramWriter::declare_result(const Op& op, Value rows, Value cols) {
   const auto& [name, type] = function_.values[op.results[0]];
+  if (is_pair(type.element) && type.storage(kernel_.arch).leading % kBlockBytes != 0 && !is_boxed(type))
+    fail_at(op.location, "C++ needs the rows of %{} to be whole blocks of {} pairs", name, kBlockBytes);
   return tiles_[op.results[0]] = declare(name, type, valid_shape(type, rows, cols));
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/ir/small_floats.h"
+
 namespace ptolab {
 namespace {
 
@@ -41,6 +43,7 @@ double round_to_integer(double value, Rounding rounding) {
 }
 
 double round_to(Element element, double value, Rounding rounding) {
+  if (is_small_float(element)) return small_float_value(element, small_float_code(element, value, rounding));
   if (value == 0 || !std::isfinite(value)) return value;
   const FloatFormat format = format_of(element);
   const int last_place = format.exponent_of(value) - format.fraction_bits;
@@ -63,6 +66,8 @@ int64_t saturate_to(Element element, double value) {
 
 Word decode(Element element, uint64_t bits) {
   if (!is_float(element)) return wrap_to(element, static_cast<int64_t>(bits));
+  if (is_pair(element)) return as_word(static_cast<uint8_t>(bits));
+  if (is_small_float(element)) return as_word(small_float_value(element, static_cast<uint8_t>(bits)));
   const FloatFormat format = format_of(element);
   const uint64_t unit = uint64_t{1} << format.fraction_bits;
   const uint64_t fraction = bits & (unit - 1);
@@ -76,6 +81,8 @@ Word decode(Element element, uint64_t bits) {
 
 uint64_t encode(Element element, Word word) {
   if (!is_float(element)) return static_cast<uint64_t>(word);
+  if (is_pair(element)) return saturate_to(Element::U8, as_real(word));
+  if (is_small_float(element)) return small_float_code(element, as_real(word));
   const FloatFormat format = format_of(element);
   const double value = round_to(element, as_real(word));
   const uint64_t sign = uint64_t{std::signbit(value)} << (format.fraction_bits + format.exponent_bits);

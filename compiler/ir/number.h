@@ -31,7 +31,8 @@ inline int64_t wrap_to(Element element, int64_t value) {
 /// The nearest value of an integer type to a whole `value`; 0 for NaN.
 int64_t saturate_to(Element element, double value);
 
-/// Between a Word and the bits that memory holds for it.
+/// Between a Word and the bits that memory holds for it. A pair is no number, so its Word is its byte as a
+/// double.
 Word decode(Element element, uint64_t bits);
 uint64_t encode(Element element, Word word);
 

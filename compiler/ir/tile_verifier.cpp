@@ -57,6 +57,19 @@ void verify_element(const TileOp& op) {
             kElementNames[given]);
 }
 
+/// The two numbers of a pair are neighbours along a row or along a column, as the layout says.
+void verify_pairs(const TileOp& op) {
+  const auto runs_down = [](const TileType& tile) {
+    return (tile.box_order == Order::Unboxed ? tile.order : tile.box_order) == Order::ColumnMajor;
+  };
+  for (const TileOperand& source : op.sources())
+    if (is_pair(source.element()) && is_pair(op.main().element()) &&
+        runs_down(source.tile()) != runs_down(op.main().tile()))
+      op.refuse(
+          "cannot turn pairs of 4-bit numbers: those of %{} and %{} must both lie along rows or columns",
+          op.name_of(source), op.name_of(op.main()));
+}
+
 }  // namespace
 
 const OpVariant* TileOp::variant() const {
@@ -89,6 +102,7 @@ void verify_tile_op(const Op& op, const Function& function, Arch arch) {
     refuse_space(tile_op, *scratch, {kSpaceSpellings[Space::UB]});
   for (const TileOperand& offset : tile_op.offsets()) tile_op.require_integers(offset);
   verify_element(tile_op);
+  verify_pairs(tile_op);
 }
 
 }  // namespace ptolab

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "support/arithmetic.h"
+
 namespace ptolab {
 namespace {
 
@@ -24,15 +26,22 @@ std::string tile_text(const Type& type) {
       tile.compact == 0 ? "" : fmt::format(", compact={}", tile.compact));
 }
 
+/// A tile of scales may end inside a box.
+int stored_rows(const TileType& tile) {
+  if (tile.fractal != kScaleFractal || tile.box_order == Order::Unboxed || tile.rows == 1) return tile.rows;
+  return static_cast<int>(round_up(tile.rows, tile.box_order == Order::RowMajor ? 16 : 2));
+}
+
 int leading_of(const TileType& tile, bool column_major) {
-  return (column_major ? tile.rows : tile.cols) + (tile.compact == 2 ? 1 : 0);
+  return (column_major ? stored_rows(tile) : tile.cols) + (tile.compact == 2 ? 1 : 0);
 }
 
 }  // namespace
 
 int64_t Type::tile_bytes() const {
   const bool column_major = tile.order == Order::ColumnMajor;
-  return int64_t{leading_of(tile, column_major)} * (column_major ? tile.cols : tile.rows) * size_of(element);
+  return int64_t{leading_of(tile, column_major)} * (column_major ? tile.cols : stored_rows(tile)) *
+         size_of(element);
 }
 
 TileRef Type::storage(Arch arch) const {
@@ -41,7 +50,9 @@ TileRef Type::storage(Arch arch) const {
   if (tile.box_order != Order::Unboxed) {
     if (tile.space == Space::L0A && tile.compact != 2) ref.layout.column_major = arch == Arch::A5;
     constexpr int kBoxSide = 16;
-    const int other_side = tile.fractal == 1024 ? kBoxSide : tile.fractal / kBoxSide / size_of(element);
+    const int other_side = tile.fractal == 1024            ? kBoxSide
+                           : tile.fractal == kScaleFractal ? 2
+                                                           : tile.fractal / kBoxSide / size_of(element);
     const bool by_column = tile.box_order == Order::ColumnMajor;
     ref.layout.box_column_major = by_column;
     ref.layout.box_rows = static_cast<int16_t>(by_column ? other_side : kBoxSide);

@@ -13,10 +13,13 @@ inline constexpr int kDynamic = -1;
 inline constexpr int kMaxViewRank = 5;
 
 inline constexpr EnumNames<Space, kSpaceCount> kSpaceSpellings{
-    {{"vec", "mat", "left", "right", "acc", "bias", "scaling"}}};
+    {{"vec", "mat", "left", "right", "acc", "bias", "scaling", "scaling", "scaling"}}};
 
 enum class Order : uint8_t { RowMajor, ColumnMajor, Unboxed };
 inline constexpr EnumNames<Order, 3> kOrderSpellings{{{"row_major", "col_major", "none_box"}}};
+
+/// That of MX scales, whose boxes are 16 x 2.
+inline constexpr int kScaleFractal = 32;
 
 enum class Pad : uint8_t { None, Zero, Max, Min };
 

@@ -27,17 +27,18 @@ void verify_tile_type(const Type& type, Arch arch, Location where) {
     fail_at(where, "the valid shape {} x {} exceeds the capacity {} x {}", tile.valid_rows, tile.valid_cols,
             tile.rows, tile.cols);
   if (tile.order == Order::Unboxed) fail_at(where, "blayout must be row_major or col_major, not none_box");
+  if (tile.fractal != kScaleFractal && tile.fractal != 512 && tile.fractal != 1024)
+    fail_at(where, "a tile's fractal must be 32, 512 or 1024, but is {}", tile.fractal);
   if (tile.box_order == Order::Unboxed) {
     const int64_t bytes =
         int64_t{tile.order == Order::RowMajor ? tile.cols : tile.rows} * size_of(type.element);
-    if (bytes % 32 != 0)
-      fail_at(where, "a tile's contiguous dimension must be a multiple of 32 bytes, but is {}", bytes);
+    if (const int block = is_pair(type.element) ? 16 : 32; bytes % block != 0)
+      fail_at(where, "a tile's contiguous dimension must be a multiple of {} bytes, but is {}", block, bytes);
     return;
   }
-  if (tile.fractal != 512 && tile.fractal != 1024)
-    fail_at(where, "a boxed tile's fractal must be 512 or 1024, but is {}", tile.fractal);
   const TileLayout layout = type.storage(arch).layout;
-  const bool rows_excused = tile.space == Space::UB && layout.column_major && !layout.box_column_major;
+  const bool rows_excused = tile.fractal == kScaleFractal ||
+                            (tile.space == Space::UB && layout.column_major && !layout.box_column_major);
   if ((!rows_excused && tile.rows % layout.box_rows != 0) || tile.cols % layout.box_cols != 0)
     fail_at(where, "a tile of {} x {} is not a whole number of {} x {} boxes", tile.rows, tile.cols,
             layout.box_rows, layout.box_cols);

@@ -20,6 +20,7 @@ Element element(Scanner& in) {
   const Location where = in.location();
   std::string_view word = in.peek() == '!' ? in.attribute_value() : in.identifier("a type");
   if (word.starts_with("si")) word.remove_prefix(1);
+  if (word == "f8E4M3") return Element::F8E4M3;  // ptoas gives both spellings one type in C++.
   if (const auto found = kElementNames.find(word)) return *found;
   fail_at(where, "unsupported type '{}'; the element types are {}", word,
           fmt::join(kElementNames.begin(), kElementNames.end(), ", "));
@@ -104,6 +105,9 @@ void tile_fields(Scanner& in, Type& type) {
     fail_at(where, "a tile type needs rows, cols and a dtype other than index");
   if (tile.valid_rows == kUnset) tile.valid_rows = tile.rows;
   if (tile.valid_cols == kUnset) tile.valid_cols = tile.cols;
+  // As in ptoas, `scaling` stands for three memories, which the rest of the type tells apart.
+  if (tile.space == Space::Scaling && type.element == Element::F8E8M0 && tile.order == tile.box_order)
+    tile.space = tile.order == Order::RowMajor ? Space::LeftScale : Space::RightScale;
 }
 
 void multi_tile_fields(Scanner& in, const TypeAliases& aliases, Type& type) {
@@ -131,6 +135,10 @@ Type parse_type(Scanner& in, const TypeAliases& aliases) {
   const std::string_view name = bare_pointer ? "pto.ptr" : in.name_after('!');
   if (const auto alias = aliases.find(name); alias != aliases.end()) return alias->second;
 
+  if (const auto small = kElementNames.find(fmt::format("!{}", name))) {
+    if (is_pair(*small)) fail_at(where, "!{} is supported only in tiles and in GM, not as a scalar", name);
+    return Type::scalar(*small);
+  }
   if (name == "pto.pipe") return {TypeKind::Fifo};
   constexpr EnumNames<TypeKind, 7> kKinds{{{"", "pto.ptr", "pto.tensor_view", "pto.partition_tensor_view",
                                             "pto.tile_buf", "pto.multi_tile_buf", "pto.local_array"}}};

@@ -17,10 +17,11 @@ constexpr size_t kMostCounted = 100'000;
 /// A card sums in another order and approximates exp and the like. For the 16-bit types this is some eight
 /// units in the last place; an f32 result has often passed through f16.
 double usual_tolerance(Element element) {
-  return element == Element::BF16  ? 0x1p-5
-         : element == Element::F16 ? 0x1p-8
-         : element == Element::F32 ? 0x1p-10
-                                   : 0;
+  return is_small_float(element)    ? (is_pair(element) ? 0 : 0x1p-2)
+         : element == Element::BF16 ? 0x1p-5
+         : element == Element::F16  ? 0x1p-8
+         : element == Element::F32  ? 0x1p-10
+                                    : 0;
 }
 
 /// Below this, a type's numbers are evenly spaced, so their error does not shrink with them.

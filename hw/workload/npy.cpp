@@ -134,10 +134,33 @@ std::string to_bf16(const Array& array, int64_t* rounded) {
   return bytes;
 }
 
+/// A float of one byte comes as its bits, in a type of ml_dtypes or in bytes, or as exact float32.
+Tensor to_small_floats(Array array, Element element) {
+  const std::string_view own = is_pair(element) ? "u1" : element == Element::F8E5M2 ? "f1" : "V1";
+  const bool converts = array.code == "f4" && !is_pair(element);
+  if (array.code != "u1" && array.code != own && !converts)
+    fail("the array holds {}, but the kernel needs {}: save it as {}", numpy_name(array.code),
+         kElementNames[element],
+         is_pair(element) ? "uint8, with two numbers in each byte and the first in its low bits"
+                          : "that type or float32, or as uint8 bit patterns");
+  array.arrange();
+  if (!converts) return {element, array.shape, std::move(array.bytes)};
+  std::string bytes(array.count(), '\0');
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    const double value = as_real(decode(Element::F32, array.bits(i)));
+    if (!std::isnan(value) && round_to(element, value) != value)
+      fail("element {} of the array is {}, but the nearest {} is {}; round the array first", i, value,
+           kElementNames[element], round_to(element, value));
+    bytes[i] = static_cast<char>(encode(element, as_word(value)));
+  }
+  return {element, array.shape, std::move(bytes)};
+}
+
 }  // namespace
 
 std::string type_code(Element element) {
   if (element == Element::I1) return "b1";
+  if (is_small_float(element)) return "u1";
   const char kind = element == Element::BF16 || is_unsigned(element) ? 'u' : is_float(element) ? 'f' : 'i';
   return fmt::format("{}{}", kind, size_of(element));
 }
@@ -152,6 +175,7 @@ NumpyArray parse_npy(std::string bytes) {
 
 Tensor to_tensor(NumpyArray given, Element element, int64_t* rounded) {
   Array array(std::move(given));
+  if (is_small_float(element)) return to_small_floats(std::move(array), element);
   const std::string& code = array.code;
   const std::string wanted = type_code(element);
   const bool is_bf16 = element == Element::BF16;

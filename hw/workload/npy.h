@@ -1,4 +1,5 @@
-// NumPy's arrays and .npy files. NumPy has no bf16, so that is stored as its bit patterns, in uint16.
+// NumPy's arrays and .npy files. NumPy has no bf16 and no floats of one byte, so those are stored as their
+// bit patterns, in uint16 and uint8.
 #pragma once
 
 #include "sim/arguments.h"

@@ -68,7 +68,14 @@ class ChipReader {
     require_complete(name);
     for (const std::string& setting : overrides) override_with(setting);
     check_consistent(chip_);
+    derive_scale_memory(Space::LeftScale, Space::L0A);
+    derive_scale_memory(Space::RightScale, Space::L0B);
     return chip_;
+  }
+
+  void derive_scale_memory(Space scales, Space data) {
+    chip_.capacity[scales] = chip_.capacity[data] / kScaleAddressRatio;
+    chip_.alignment[scales] = std::max<int64_t>(chip_.alignment[data] / kScaleAddressRatio, 1);
   }
 
  private:

@@ -49,13 +49,15 @@ void add_structure(Table& table, Chip& chip) {
   table.add("cube_cores", chip.cube_cores, 1, 1024, "Cube cores.");
   table.add("vector_cores", chip.vector_cores, 1, 2048, "Vector cores.");
 
-  constexpr PerSpace<std::string_view> kSpaceKeys{{"ub", "l1", "l0a", "l0b", "l0c", "bias", "scaling"}};
+  constexpr EnumNames<Space, 7> kSpaceKeys{{{"ub", "l1", "l0a", "l0b", "l0c", "bias", "scaling"}}};
   table.section("capacity");
-  for (Space space : kSpaces) table.add(kSpaceKeys[space], chip.capacity[space], 1, kMostBytes, "Bytes.");
+  for (Space space : kSpaces)
+    if (!holds_scales(space)) table.add(kSpaceKeys[space], chip.capacity[space], 1, kMostBytes, "Bytes.");
   table.add("library_scratch", chip.library_scratch_bytes, 0, kMostBytes,
             "Bytes at the top of UB that some library calls overwrite.");
   table.section("alignment");
-  for (Space space : kSpaces) table.power_of_two(kSpaceKeys[space], chip.alignment[space], 65536, "Bytes.");
+  for (Space space : kSpaces)
+    if (!holds_scales(space)) table.power_of_two(kSpaceKeys[space], chip.alignment[space], 65536, "Bytes.");
 
   constexpr PerPipe<std::string_view> kPipeKeys{{"s", "v", "m", "mte1", "mte2", "mte3", "fix"}};
   table.section("queue_depth");

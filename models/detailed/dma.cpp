@@ -9,7 +9,9 @@ namespace {
 Route route_on_chip(Space from, Space to) {
   if (from == Space::L0C) return to == Space::UB ? Route::L0cToUb : Route::L0cToL1;
   switch (to) {
+    case Space::LeftScale:
     case Space::L0A: return Route::L1ToL0a;
+    case Space::RightScale:
     case Space::L0B: return Route::L1ToL0b;
     case Space::Bias:
     case Space::Scaling: return Route::L1ToTable;

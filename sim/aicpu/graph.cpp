@@ -8,9 +8,10 @@
 namespace ptolab {
 namespace {
 
+// Only the size matters to a task, so the floats of one byte count as bytes.
 constexpr EnumNames<Element, kElementCount> kRuntimeTypes{
     {{"BOOL", "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64", "INT64", "FLOAT16",
-      "BFLOAT16", "FLOAT32", "FP8E4M3FN", "FP8E5M2", "HIF8", "FP8E8M0", "FP4E2M1", "FP4E1M2"}}};
+      "BFLOAT16", "FLOAT32", "UINT8", "UINT8", "UINT8", "UINT8", "UINT8", "UINT8"}}};
 
 }  // namespace
 

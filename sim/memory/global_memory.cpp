@@ -1,9 +1,11 @@
 #include "sim/memory/global_memory.h"
 
+#include <cmath>
 #include <cstring>
 #include <numeric>
 #include <utility>
 
+#include "compiler/ir/small_floats.h"
 #include "sim/memory/matrix.h"
 #include "support/arithmetic.h"
 
@@ -19,7 +21,15 @@ void generate(const Fill& fill, Element element, int64_t first, int64_t count, c
     const auto span = static_cast<float>(fill.high - fill.low);
     for (int64_t i = 0; i < count; ++i)
       values[i] = static_cast<float>(fill.low) + span * static_cast<float>(bits(i) >> 40) * 0x1p-24F;
-    return encode_all(element, values, into);
+    if (element == Element::F8E8M0)
+      for (float& value : values) value = std::exp2(value);  // A scale has no sign and no zero.
+    if (!is_pair(element)) return encode_all(element, values, into);
+    for (int64_t i = 0; i < count; ++i) {
+      const float second = static_cast<float>(fill.low) + span * static_cast<float>(bits(i) & 0xFF) * 0x1p-8F;
+      into[i] =
+          static_cast<char>(small_float_code(element, values[i]) | small_float_code(element, second) << 4);
+    }
+    return;
   }
   std::vector<int64_t> values(count);
   const uint64_t choices = static_cast<uint64_t>(fill.high) - static_cast<uint64_t>(fill.low) + 1;

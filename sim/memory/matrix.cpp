@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <cstring>
 
+#include "compiler/ir/number.h"
 #include "sim/memory/product.h"
 
 namespace ptolab {
@@ -74,6 +75,9 @@ void decode_all(Element element, const char* from, std::span<float> into) {
     decode_as<Eigen::half>(from, into);
   else if (element == Element::BF16)
     decode_as<Eigen::bfloat16>(from, into);
+  else if (is_small_float(element))
+    for (float& value : into)
+      value = static_cast<float>(as_real(decode(element, static_cast<uint8_t>(*from++))));
   else
     std::memcpy(into.data(), from, into.size_bytes());
 }
@@ -84,6 +88,8 @@ void encode_all(Element element, std::span<const float> from, char* into) {
     encode_as<Eigen::half>(from, into);
   else if (element == Element::BF16)
     encode_as<Eigen::bfloat16>(from, into);
+  else if (is_small_float(element))
+    for (const float value : from) *into++ = static_cast<char>(encode(element, as_word(value)));
   else
     std::memcpy(into, from.data(), from.size_bytes());
 }

@@ -16,6 +16,7 @@ NAMES = {
     "uint32": "ui32",
     "uint64": "ui64",
 }
+NAMES |= {"float8_e4m3fn": "f8E4M3FN", "float8_e5m2": "f8E5M2", "float8_e8m0fnu": "!pto.f8E8M0"}
 NAMES |= {f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)}
 BOXES = {
     "mat": "mat, {}, blayout=col_major, slayout=row_major",

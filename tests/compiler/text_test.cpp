@@ -102,7 +102,7 @@ TEST(Text, ErrorsNameTheLineAndTheCause) {
       {"%a = arith.constant 1.5 : index", "1.5 is not a value of type index"},
       {"%a, %b = arith.constant 1 : index", "has 1 result(s), but 2 are named"},
       {"%a = arith.constant 1 : index %b = arith.addi %a, %a : i32", "%a has type index, but is used as i32"},
-      {"%t = pto.alloc_tile : !pto.tile_buf<vec, 8x64xf8E5M2>", "unsupported type 'f8E5M2'"},
+      {"%t = pto.alloc_tile : !pto.tile_buf<vec, 8x64xf64>", "unsupported type 'f64'"},
       {"%t = pto.alloc_tile : !pto.tile_buf<hbm, 8x64xf32>", "but found 'hbm'"},
       {"%t = pto.alloc_tile : !tile", "undefined type '!tile'"},
       {"pto.set_flag[<PIPE_V>, <PIPE_S>, <EVENT_ID8>]", "EVENT_ID0 to EVENT_ID7"},

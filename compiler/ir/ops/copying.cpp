@@ -24,8 +24,9 @@ void refuse_phase(const TileOp& op) {
 
 OpDef copy(OpDef def) {
   def.attributes.insert(def.attributes.end(), {store_phase(), relu_mode(), unsupported("accToVecMode")});
-  def.legal = {{{UB, UB}, Pipe::V},      {{L1, L0A}, Pipe::MTE1},    {{L1, L0B}, Pipe::MTE1},
-               {{L1, Bias}, Pipe::MTE1}, {{L1, Scaling}, Pipe::FIX}, {{L0C, L1}, Pipe::FIX}};
+  def.legal = {{{UB, UB}, Pipe::V},           {{L1, L0A}, Pipe::MTE1},       {{L1, L0B}, Pipe::MTE1},
+               {{L1, Bias}, Pipe::MTE1},      {{L1, Scaling}, Pipe::FIX},    {{L0C, L1}, Pipe::FIX},
+               {{L1, LeftScale}, Pipe::MTE1}, {{L1, RightScale}, Pipe::MTE1}};
   def.verify = verify_copy;
   def.cost = CostClass::Move;
   def.call = CallStyle::Copy;

@@ -85,6 +85,11 @@ bool RunningCall::require_same_valid_cols(std::string_view operand, std::string_
 }
 
 void judge_types(Call& call) {
+  for (const TileOperand& operand : call.op.operands)
+    if (is_small_float(operand.element()))
+      call.require(call.on_a5(), {"common/arch_capability.hpp:73", "use f16 or i8, or an A5 chip"},
+                   "needs a type that this chip has, but {} is of {}", call.name(operand.def->name),
+                   kElementNames[operand.element()]);
   if (const auto rules = call.op.back_end().type_rules) rules(call);
 }
 

@@ -18,6 +18,19 @@ struct ShortFloat {
 };
 using half = ShortFloat<10>;
 using bfloat16_t = ShortFloat<7>;
+template <int kFormat>
+struct ByteFloat {
+  ByteFloat() = default;
+  ByteFloat(float);
+  operator float() const;
+  uint8_t bits;
+};
+using float8_e4m3_t = ByteFloat<0>;
+using float8_e5m2_t = ByteFloat<1>;
+using hifloat8_t = ByteFloat<2>;
+using float8_e8m0_t = ByteFloat<3>;
+using float4_e2m1x2_t = ByteFloat<4>;
+using float4_e1m2x2_t = ByteFloat<5>;
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
@@ -34,7 +47,7 @@ void set_intra_block(pipe_t, int64_t), wait_intra_block(pipe_t, int64_t);
 
 namespace pto {
 
-enum class TileType { Vec, Mat, Left, Right, Acc, Bias, Scaling };
+enum class TileType { Vec, Mat, Left, Right, Acc, Bias, Scaling, ScaleLeft, ScaleRight };
 enum class BLayout { RowMajor, ColMajor };
 enum class SLayout { NoneBox, RowMajor, ColMajor };
 enum class PadValue { Null, Zero, Max, Min };
@@ -66,6 +79,8 @@ struct Scalar {
   Scalar(double);
   template <int kMantissaBits>
   Scalar(ShortFloat<kMantissaBits>);
+  template <int kFormat>
+  Scalar(ByteFloat<kFormat>);
 };
 
 template <TileType kType, class T, int kRows, int kCols, BLayout = BLayout::RowMajor, int kValidRows = kRows,
