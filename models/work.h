@@ -37,7 +37,26 @@ enum class CostClass : uint8_t {
 };
 
 /// The f above, as far as its cost goes. `Add` stands for every other one-step operation too.
-enum class Arithmetic : uint8_t { Add, Mul, Max, Div, Exp, Log, Sqrt, Rsqrt, ExpOfDifference };
+enum class Arithmetic : uint8_t {
+  Add,
+  Mul,
+  Max,
+  Div,
+  Exp,
+  Log,
+  Sqrt,
+  Rsqrt,
+  ExpOfDifference,
+  // The library builds the rest from several instructions, at least on A2/A3.
+  Bitwise,  ///< `and` or `or` with a scalar.
+  Xor,
+  Shift,  ///< By a tile of counts.
+  Prelu,
+  Fmod,
+  Remainder,
+  Power,
+  Place,  ///< Of the largest or the smallest element.
+};
 
 enum class GlobalUse : uint8_t { None, Read, Write, AtomicAdd };
 

@@ -51,6 +51,10 @@ void ProgramWriter::write_tile_op(const Op& op) {
     case CallStyle::Element: return write_element_access(tile_op);
     case CallStyle::Iota: return write_iota(tile_op);
     case CallStyle::FillPad: return write_fill_pad(tile_op);
+    case CallStyle::Rectified:
+      write_call(tile_op, def.cpp);
+      if (!automatic_) code_.line("pipe_barrier(PIPE_V);");
+      return code_.line("TMAXS({0}, {0}, {1}(0));", main.name, cpp_type(main.type.element));
     case CallStyle::Debug:
       code_.line("#if defined(_DEBUG)");
       write_call(tile_op, def.cpp);
@@ -194,6 +198,10 @@ void ProgramWriter::write_call(const TileOp& op, std::string_view function,
                      scalar_for(scalar, op.operands[0]));
   const std::optional<Tile> scratch = scratch_for(op);
   if (scratch) arguments.push_back(scratch->name);
+  for (size_t i = 0; const std::string_view name : op.def->call_order)
+    arguments.at(i++) = name == "tmp"                               ? scratch.value().name
+                        : op[name].def->role == OperandRole::Scalar ? scalar_for(op[name], op.main())
+                                                                    : tile_of(op[name]).name;
   if (op.def->modes != nullptr)
     for (std::string& mode : op.def->modes(op)) arguments.push_back(std::move(mode));
   if (kernel_.arch == Arch::A5 && op.op->attributes.word("precisionType") == "high_precision")

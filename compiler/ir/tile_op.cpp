@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/ops/rules.h"
+
 namespace ptolab {
 namespace {
 
@@ -108,10 +110,10 @@ std::optional<std::string> TileOp::scratch_shortage(ScratchUse use, const TileRe
   const int64_t row_bytes = int64_t{room.cols} * size_of(room.element);
   if (use.rows == 0 ? use.bytes <= room.region().run : use.rows <= room.rows && use.bytes <= row_bytes)
     return std::nullopt;
-  return fmt::format("on {} {} overwrites {}{} bytes of scratch, but %{} has {} row(s) of {} bytes",
-                     arch == Arch::A5 ? "A5" : "A2/A3", def->name,
-                     use.rows > 0 ? fmt::format("{} row(s) of ", use.rows) : "", use.bytes,
-                     name_of(*scratch()), room.rows, row_bytes);
+  return breach_message(def->name, arch, {use.source, "give it a scratch tile of that size"},
+                        fmt::format("overwrites {}{} bytes of scratch, but %{} has {} row(s) of {} bytes",
+                                    use.rows > 0 ? fmt::format("{} row(s) of ", use.rows) : "", use.bytes,
+                                    name_of(*scratch()), room.rows, row_bytes));
 }
 
 Pipe pipe_of(const Op& op, const Function& function, Arch arch) {

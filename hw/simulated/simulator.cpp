@@ -168,7 +168,9 @@ RunResult check_dependences(const TaskGraph& graph, const Chip& chip, const RunR
   RunRequest any{.arguments = request.arguments, .limits = request.limits};
   for (Argument& argument : any.arguments) argument.seeded = !argument.given;
   RunResult result = run_on_model(graph, chip, any, simulated);
-  std::erase_if(result.findings, [](const Finding& finding) { return finding.kind == FaultKind::Bounds; });
+  std::erase_if(result.findings, [](const Finding& finding) {
+    return finding.kind == FaultKind::Bounds || finding.kind == FaultKind::Illegal;
+  });
   return result;
 }
 

@@ -18,10 +18,8 @@ VectorOp op_of(Arithmetic arithmetic) {
     case Arithmetic::Exp: return VectorOp::Exp;
     case Arithmetic::Log: return VectorOp::Log;
     case Arithmetic::Sqrt: return VectorOp::Sqrt;
-    case Arithmetic::Add:
-    case Arithmetic::ExpOfDifference: break;
+    default: return VectorOp::Add;
   }
-  return VectorOp::Add;
 }
 
 class Expansion {

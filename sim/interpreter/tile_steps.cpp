@@ -129,7 +129,7 @@ bool Interpreter::place_scratch(const DecodedOp& decoded, Work& work) {
     return false;
   if (const auto shortage =
           op.scratch_shortage(op.scratch_use(work.sources[0], work.destination), work.scratch))
-    fault(FaultKind::Bounds, decoded, taint_of_operands(decoded.op()), [&] { return *shortage; });
+    fault(FaultKind::Illegal, decoded, taint_of_operands(decoded.op()), [&] { return *shortage; });
   return true;
 }
 

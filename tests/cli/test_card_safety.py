@@ -287,7 +287,7 @@ def test_a_scratch_tile_must_hold_what_the_library_writes(ptolab, op, operands, 
         ptolab(*command, one_op(ptolab, op, operands, result, short, "a5"))
     path = one_op(ptolab, op, operands, result, short)
     [finding] = ptolab.json("check", path, status=1)["findings"]
-    assert finding["kind"] == "bounds" and "bytes of scratch" in finding["message"]
+    assert finding["kind"] == "illegal" and "bytes of scratch" in finding["message"]
     assert finding["message"] in ptolab("compile", path, "--emit=cpp", status=2).stderr
 
 

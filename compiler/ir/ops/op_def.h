@@ -91,6 +91,8 @@ struct ScratchUse {
   int64_t bytes = 0;
   /// If not 0, it takes `bytes` of each of so many rows. Otherwise they are one run from the tile's start.
   int64_t rows = 0;
+  /// Where the library writes them, spelt as a Rule's source.
+  std::string_view source = "npu/a2a3";
 };
 
 /// The flags that a call itself sets and awaits: those between S and V, and perhaps that from MTE2 to S.
@@ -119,7 +121,7 @@ struct BackEnd {
 };
 
 /// How the emitter writes the call. A `Plain` one has destinations, sources, scalars, scratch and then modes.
-enum class CallStyle : uint8_t { Plain, Transfer, Copy, Matmul, Element, Iota, FillPad, Debug };
+enum class CallStyle : uint8_t { Plain, Transfer, Copy, Matmul, Element, Iota, FillPad, Rectified, Debug };
 
 struct OpDef {
   std::string_view name;
@@ -158,6 +160,8 @@ struct OpDef {
   BackEnd a5;
   CallStyle call = CallStyle::Plain;
   std::vector<std::string> (*modes)(const TileOp&) = nullptr;
+  /// The names of the operands in the order of the call, if that is not the plain one.
+  std::vector<std::string_view> call_order;
   /// The library's enumeration for `precisionType`.
   std::string_view algorithm;
   /// The scratch tile that the emitter adds where the op has none. `result` is as C++ declares it.
