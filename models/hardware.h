@@ -29,6 +29,8 @@ using PerPipe = EnumArray<Pipe, T, kPipeCount>;
 
 /// Flag ids that the instruction set can name for one pair of pipes.
 inline constexpr int kEventIds = 8;
+/// The buffer tokens of one core of A5.
+inline constexpr int kBufferTokens = 32;
 
 constexpr bool has_pipe(CoreKind core, Pipe pipe) {
   if (pipe == Pipe::V) return core == CoreKind::Vector;

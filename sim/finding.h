@@ -9,7 +9,7 @@
 
 namespace ptolab {
 
-/// Only a card shows the last three.
+/// Only a card shows the last two.
 enum class FaultKind : uint8_t {
   Race,
   Deadlock,

@@ -19,6 +19,20 @@ enum class InstructionKind : uint8_t {
   Barrier,    ///< Holds `pipe` until its earlier work is done. On All, holds S until every pipe is.
   CrossSet,   ///< Queued on `pipe`; signals `id` to `scope` once that pipe's earlier work is done.
   CrossWait,  ///< Holds `pipe` until signal `id` of `scope` has arrived, and consumes it.
+  /// Holds `pipe` until every earlier get of its token has been released. `id` is a BufferTicket.
+  GetBuffer,
+  ReleaseBuffer,  ///< Queued on `pipe`; releases token `id` once that pipe's earlier work is done.
+};
+
+/// A buffer token, and a place in the line for it. Places wrap round, far beyond what the queues hold.
+struct BufferTicket {
+  uint16_t token = 0;
+  uint16_t place = 0;  ///< How many gets of the token come earlier in the program.
+
+  static BufferTicket of(int32_t id) {
+    return {static_cast<uint16_t>(id % kBufferTokens), static_cast<uint16_t>(id / kBufferTokens)};
+  }
+  int32_t id() const { return place * kBufferTokens + token; }
 };
 
 /// Who hears a cross-core signal. A wait passes once every sender of its scope has set the id as often

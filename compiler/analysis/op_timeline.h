@@ -23,6 +23,8 @@ struct TileAccess {
   Shape<Linear> origin;
   Shape<Linear> shape;
   int index = 0;  ///< Among the op's sources, or among its destinations.
+  /// It is one of several, of which a branch or a loop decides one to happen.
+  bool chosen = false;
 
   Space space() const { return largest.space; }
 };
@@ -93,6 +95,8 @@ struct Allocation {
   bool placed = false;
   Range address;
   int64_t bytes = 0;
+  bool yielded = false;  ///< A branch or a loop passes on a handle to it.
+  bool carried = false;  ///< A loop passes such a handle to an iteration.
 };
 
 struct Timeline {

@@ -99,9 +99,25 @@ bool Sequencer::try_run(const ExecutedOp& op, const Clock& issued_with) {
       if (in_order_) gather_everything(known);
       signals_.set(number_, op, drained(op.pipe));
       return true;
+    case InstructionKind::GetBuffer:
+    case InstructionKind::ReleaseBuffer: return try_token(op);
     case InstructionKind::CrossWait: break;
   }
   return signals_.try_wait(number_, op, in_order_ ? known_[Pipe::S] : known);
+}
+
+bool Sequencer::try_token(const ExecutedOp& op) {
+  tokens_.resize(kBufferTokens);
+  const BufferTicket ticket = BufferTicket::of(op.id);
+  Token& token = tokens_[ticket.token];
+  if (op.kind == InstructionKind::ReleaseBuffer) {
+    ++token.releases;
+    token.known = drained(op.pipe);
+    return true;
+  }
+  if (token.releases != ticket.place) return false;
+  known_[op.pipe].merge(token.known);
+  return true;
 }
 
 void Sequencer::gather_everything(Clock& known) const {
@@ -227,6 +243,8 @@ std::vector<std::pair<const Site*, std::string>> Sequencer::waits() const {
     std::string awaited =
         op.pipe == Pipe::M ? "L0C to be drained (unit flag)" : "L0C to be filled (unit flag)";
     if (op.kind == InstructionKind::WaitFlag) awaited = flag_name(op.peer, op.pipe, op.id);
+    if (op.kind == InstructionKind::GetBuffer)
+      awaited = fmt::format("buffer token {}", BufferTicket::of(op.id).token);
     if (op.kind == InstructionKind::CrossWait)
       awaited = op.id < kFirstFifoSignal ? fmt::format("cross-core signal {}", op.id)
                 : op.id % 2 == 0         ? "a tile in its FIFO"

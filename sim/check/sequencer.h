@@ -47,6 +47,10 @@ class Sequencer {
     const Site* cleared_at = nullptr;
     uint32_t cleared_time = 0;  ///< Of the latest wait, on the clock of its pipe.
   };
+  struct Token {
+    uint16_t releases = 0;
+    Clock known;
+  };
   /// L0C bytes under the control of unit flags.
   struct Unit {
     Region region;
@@ -64,6 +68,7 @@ class Sequencer {
   bool try_run(const ExecutedOp& op, const Clock& issued_with);
   bool try_work(const ExecutedOp& op);
   void set_flag(const ExecutedOp& op);
+  bool try_token(const ExecutedOp& op);
   bool pass_unit_flags(const ExecutedOp& op);
   void mark_unit_flags(const ExecutedOp& op);
   void check_library_flags(const ExecutedOp& op);
@@ -82,6 +87,7 @@ class Sequencer {
   size_t waiting_ = 0;
   bool behind_signal_ = false;  ///< Whether what is queued may be there because of another core.
   std::vector<Unit> units_;
+  std::vector<Token> tokens_;  ///< Empty until one is used.
 };
 
 }  // namespace ptolab

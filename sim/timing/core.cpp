@@ -47,6 +47,7 @@ void Core::start_block(CoreId share, std::unique_ptr<InstructionStream> stream, 
   }
   flags_.fill({});
   surplus_sets_.clear();
+  tokens_.clear();
   if (listener_) listener_->block_started(number_, share, start.time);
 }
 
@@ -56,9 +57,12 @@ std::vector<Core::Wait> Core::waits() const {
     const PipeState& state = pipes_[pipe];
     if (state.idle()) continue;
     const Entry& entry = state.entries[state.entries_left];
-    if (entry.kind != InstructionKind::WaitFlag && entry.kind != InstructionKind::CrossWait) continue;
+    const bool for_token = entry.kind == InstructionKind::GetBuffer;
+    if (entry.kind != InstructionKind::WaitFlag && entry.kind != InstructionKind::CrossWait && !for_token)
+      continue;
     const std::string what =
-        entry.kind == InstructionKind::WaitFlag
+        for_token ? fmt::format("buffer token {}", BufferTicket::of(entry.id).token)
+        : entry.kind == InstructionKind::WaitFlag
             ? fmt::format("flag {} -> {}, id {}", kPipeNames[entry.peer], kPipeNames[pipe], entry.id)
             : fmt::format("signal {} from {}", entry.id, senders_of(entry.scope, share_.kind));
     const int line = entry.site ? entry.site->line : 0;
@@ -97,6 +101,7 @@ void Core::for_each_stamp(const StampVisitor& visit) {
   }
   for (Flag& flag : flags_)
     if (flag.count > 0) visit(flag.oldest);
+  for (Token& token : tokens_) visit(token.free);
   for (auto& [flag, sets] : surplus_sets_)
     for (TimeAndCause& stamp : sets) visit(stamp);
 }

@@ -114,6 +114,12 @@ class Core {
     TimeAndCause oldest;
   };
 
+  struct Token {
+    uint16_t releases = 0;
+    Pipe released_by = Pipe::S;
+    TimeAndCause free;
+  };
+
   struct UnitFlagUse {
     Region region;
     uint64_t task = 0;
@@ -127,6 +133,7 @@ class Core {
   void set_flag(Pipe pipe, const Entry& entry);
   bool take_flag(Pipe pipe, const Entry& entry);
   bool barrier_or_signal(Pipe pipe, const Entry& entry);
+  bool pass_token(Pipe pipe, const Entry& entry);
   void keep_surplus_set(const Flag& flag, TimeAndCause raised, const Site* site);
   void promote_surplus_set(Flag& flag);
 
@@ -178,6 +185,7 @@ class Core {
   PerPipe<uint64_t> tasks_before_block_{};
   std::array<Flag, size_t{kPipeCount} * kPipeCount * kEventIds> flags_;
   std::map<const Flag*, std::deque<TimeAndCause>> surplus_sets_;
+  std::vector<Token> tokens_;  ///< Empty until one is used.
   std::vector<UnitFlagUse> l0c_writers_, l0c_readers_;
 };
 

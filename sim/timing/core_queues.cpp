@@ -145,7 +145,27 @@ bool Core::wait_for_all_pipes(const Site* site) {
   return true;
 }
 
+// A token is taken to pass between pipes as fast as a flag does.
+bool Core::pass_token(Pipe pipe, const Entry& entry) {
+  tokens_.resize(kBufferTokens);
+  const BufferTicket ticket = BufferTicket::of(entry.id);
+  Token& token = tokens_[ticket.token];
+  if (entry.kind == InstructionKind::GetBuffer) {
+    if (token.releases != ticket.place) return false;
+    stall(pipe, entry.site, flag_stall(token.released_by), token.free);
+    return true;
+  }
+  const TimeAndCause& complete = completion(pipe);
+  ++token.releases;
+  token.released_by = pipe;
+  token.free = {complete.time + flag_latency_, complete.step};
+  for (const Pipe other : kPipes)
+    if (other != pipe) mark_runnable(other);
+  return true;
+}
+
 bool Core::barrier_or_signal(Pipe pipe, const Entry& entry) {
+  if (entry.kind >= InstructionKind::GetBuffer) return pass_token(pipe, entry);
   PipeState& state = pipes_[pipe];
   if (entry.kind == InstructionKind::Barrier) {
     state.usage.stalled[Stall::Barrier] += std::max(0.0, state.done.time - state.free.time);

@@ -27,13 +27,14 @@ enum class OpCode : uint8_t {
   AndI, OrI, XorI, ShlI, ShrSI, ShrUI,
   AddF, SubF, MulF, DivF, MinF, MaxF, NegF, CmpI, Cast, CastUnsigned, Select, Constant,
   BlockIndex, BlockCount, SubblockIndex, SubblockCount, DeclareArray, ArrayGet, ArraySet,
-  // Structure
-  For, If, Yield, Return, Call, CubeSection, VectorSection,
+  // Structure. The parser rewrites each Dissolved op in terms of the others.
+  For, If, Yield, Return, Call, CubeSection, VectorSection, While, Dissolved,
   // Views and handles
   AddPointer, MakeView, ViewDimension, Partition, AllocTile, DeclareTile, Assign, AllocMultiTile, Slot,
   Subview, Reinterpret, SetValidShape, GetValidShape,
-  // Synchronisation
-  SetFlag, WaitFlag, Barrier, CrossSet, CrossWait, GridBarrier, NoEffect,
+  // Synchronisation. ptoas accepts an Unrunnable op, but no core that we know can run it.
+  SetFlag, WaitFlag, GetBuffer, ReleaseBuffer, Unrunnable, Barrier, CrossSet, CrossWait, GridBarrier,
+  NoEffect, Trap,
   // FIFO set-up
   ReserveBuffer, ImportBuffer, InitializeFifo, LoweredFifo,
   // Everything from here on runs on a pipe.
