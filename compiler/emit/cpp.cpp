@@ -32,6 +32,12 @@ std::string launch_type(const Type& type, std::string_view pointer) {
   return passes_as_bits(type) ? fmt::format("uint{}_t", 8 * size_of(type.element)) : cpp_type(type);
 }
 
+/// On A2/A3 a launch of one kind of core cannot signal unless it is set up like a mixed one
+/// (pto-isa docs/isa/SYNCALL.md).
+bool signals_among(CoreKind core, const Kernel& kernel) {
+  return kernel.programs.size() == 1 && kernel.programs[0].core == core && needs_sync_address(kernel);
+}
+
 void write_entry(const Kernel& kernel, const CppOptions& options, Code& code) {
   Identifiers names;
   for (const Program& program : kernel.programs)
@@ -51,6 +57,11 @@ void write_entry(const Kernel& kernel, const CppOptions& options, Code& code) {
                             ? fmt::format("__builtin_bit_cast({}, {})", cpp_type(type), name)
                             : name);
   }
+  if (signals_among(CoreKind::Vector, kernel))
+    code.line("#if defined(__CCE__)\nPTO_SYNCALL_AIV_KERNEL_META({});\n#endif",
+              cpp_entry_name(kernel, options));
+  if (signals_among(CoreKind::Cube, kernel))
+    code.line("// Compile this for dav-c220, as a mixed kernel. For dav-c220-cube its signals would hang.");
   code.line("extern \"C\" __global__ AICORE void {}({}) {{", cpp_entry_name(kernel, options),
             comma_list(parameters));
   for (const Program& program : kernel.programs) {
@@ -177,7 +188,7 @@ void write_graph_launcher(const TaskGraph& graph, const CppOptions& options, Cod
 }  // namespace
 
 std::string cpp_entry_name(const Kernel& kernel, const CppOptions& options) {
-  return stem_of(kernel, options) + "_kernel";
+  return stem_of(kernel, options) + (signals_among(CoreKind::Vector, kernel) ? "_kernel_mix_aiv" : "_kernel");
 }
 
 std::string cpp_function_name(const Kernel& kernel, CoreKind core, const CppOptions& options) {
@@ -207,6 +218,10 @@ std::string emit_cpp(const TaskGraph& graph, const Chip& chip, const CppOptions&
       as_comment(chip.name), kArchNames[chip.arch], options.automatic ? ", to be compiled in auto mode" : "",
       kernels.text().find(" trap();") == std::string::npos ? "" : kTrap,
       helpers_for(kernels.text(), "static PTO_INTERNAL"), kernels.text(), host.text());
+}
+
+bool is_built_as_mixed(const Kernel& kernel) {
+  return kernel.programs.size() > 1 || signals_among(CoreKind::Cube, kernel);
 }
 
 bool needs_sync_address(const Kernel& kernel) {

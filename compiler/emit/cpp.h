@@ -40,6 +40,8 @@ std::string cpp_entry_name(const Kernel& kernel, const CppOptions& options = {})
 
 /// Whether the launch needs the address that aclrtGetHardwareSyncAddr gives: on A2/A3, if cores signal.
 bool needs_sync_address(const Kernel& kernel);
+/// Whether the vendor's compiler must build it for both kinds of core.
+bool is_built_as_mixed(const Kernel& kernel);
 
 /// The bytes that each block needs behind a pointer parameter for the slots of FIFOs; 0 if it holds none.
 /// The simulator keeps slots elsewhere, so a driver must allocate at least `blocks` times this.

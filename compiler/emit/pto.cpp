@@ -1,6 +1,7 @@
 #include "compiler/emit/pto.h"
 
 #include "compiler/emit/code.h"
+#include "compiler/emit/ptoas_form.h"
 #include "compiler/ir/own_attributes.h"
 #include "compiler/text/printer.h"
 
@@ -28,6 +29,7 @@ std::string emit_pto(const TaskGraph& graph, const Attributes& carried) {
     if (!printed.insert(task.compiled.kernel.name).second) continue;
     for (Function& function : to_module(task.compiled.kernel).functions) {
       if (task.blocks != 1) function.attributes.set(kBlocksAttribute, std::to_string(task.blocks));
+      put_in_ptoas_form(function, task.compiled.kernel.arch);
       module.functions.push_back(std::move(function));
     }
   }

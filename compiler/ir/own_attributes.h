@@ -11,6 +11,8 @@ inline constexpr std::string_view kGraphAttribute = "ptolab.graph";
 inline constexpr std::string_view kConstantsAttribute = "ptolab.constants";
 /// The only one that stands on a function.
 inline constexpr std::string_view kBlocksAttribute = "ptolab.blocks";
+/// The first parameter of a function to which we have added a `pto.set_ffts`. No user gives it a value.
+inline constexpr std::string_view kSyncAddressName = "__ptolab_sync_address";
 
 /// Each throws InputError for any other name with our prefix. Names without it are other tools' business.
 void verify_module_attributes(const Attributes& attributes, Location where);

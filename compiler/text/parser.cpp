@@ -1,5 +1,7 @@
 #include "compiler/text/parser.h"
 
+#include <algorithm>
+
 #include "compiler/ir/own_attributes.h"
 #include "compiler/text/body_parser.h"
 
@@ -16,6 +18,18 @@ void parse_alias(Scanner& in, Aliases& aliases) {
     aliases.attributes.insert_or_assign(name, std::string(aliases.resolve(in.attribute_value())));
 }
 
+/// Undoes what `compile` adds for ptoas.
+void drop_sync_address(Function& function) {
+  std::vector<Value>& arguments = function.body.arguments;
+  std::vector<Op>& ops = function.body.ops;
+  if (arguments.empty() || function.values[arguments[0]].name != kSyncAddressName) return;
+  const auto uses_it = [&](const Op& op) { return std::ranges::count(op.operands, arguments[0]) > 0; };
+  std::erase_if(ops, [&](const Op& op) { return op.code() == OpCode::NoEffect && uses_it(op); });
+  if (any_op(function.body, uses_it))
+    fail_at(function.location, "%{} is only for pto.set_ffts", kSyncAddressName);
+  arguments.erase(arguments.begin());
+}
+
 Function parse_function(Scanner& in, const Aliases& aliases, const Limits& limits) {
   Function function{.location = in.location()};
   in.expect("func.func");
@@ -29,6 +43,7 @@ Function parse_function(Scanner& in, const Aliases& aliases, const Limits& limit
   if (in.accept("attributes")) aliases.read_attributes(in, function.attributes);
   verify_function_attributes(function);
   body.parse_body();
+  drop_sync_address(function);
   in.skip_location();
   return function;
 }

@@ -59,7 +59,8 @@ int64_t TileForm::cols(TileSize size) const {
 int64_t TileForm::capacity_rows(TileSize size) const { return round_up(size.of(shape.rows), row_multiple); }
 
 int64_t TileForm::capacity_cols(TileSize size) const {
-  return round_up(is_mask ? ceil_div(cols(size), 8) : cols(size) * size_of(element), alignment) /
+  return round_up(is_mask && !has_room_for_bytes ? ceil_div(cols(size), 8) : cols(size) * size_of(element),
+                  alignment) /
          size_of(element);
 }
 

@@ -37,8 +37,9 @@ struct TileForm {
   bool is_mask = false;    ///< It has a bit for each column.
   int64_t alignment = 32;  ///< Of its rows, in bytes.
 
-  int folds = 0;             ///< It has the left half of the shape's columns, so many times over.
-  int64_t row_multiple = 1;  ///< It has room for a multiple of this many rows.
+  int folds = 0;                    ///< It has the left half of the shape's columns, so many times over.
+  int64_t row_multiple = 1;         ///< It has room for a multiple of this many rows.
+  bool has_room_for_bytes = false;  ///< A mask as wide as if it had a byte for each column.
 
   int64_t cols(TileSize size) const;
   int64_t capacity_rows(TileSize size) const;

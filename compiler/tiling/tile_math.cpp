@@ -124,6 +124,17 @@ class Arithmetician {
     return writer_.make(form, fmt::format("pto.trowexpand{}", kMapOpNames[op]), {a, writer_.as_column(b)});
   }
 
+  Tile compare(const Tile& a, const Tile& b, const NamedAttributes& mode) {
+    TileForm bits{a.shape(), U8, true};
+    if (writer_.out.arch() == Arch::A2A3) return writer_.make(bits, "pto.tcmp", {a, b}, mode);
+    // On A5 ptoas wants one capacity for all three, and a row of the mask is a multiple of 32 bytes.
+    bits.has_room_for_bytes = true;
+    const TileForm wide{a.shape(), a.element(), false, bits.alignment * size_of(a.element())};
+    return writer_.make(bits, "pto.tcmp",
+                        {writer_.make(wide, "pto.tmax", {a, a}), writer_.make(wide, "pto.tmax", {b, b})},
+                        mode);
+  }
+
   Tile choose(MapOp op, std::vector<Tile> x) {
     const Element compared = x[0].element();
     const Element result = x[2].element();
@@ -148,11 +159,10 @@ class Arithmetician {
     const NamedAttributes mode{{"cmpMode", fmt::format("#pto<cmp {}>", op == IfEqual  ? "eq"
                                                                        : op == IfLess ? less
                                                                                       : at_most)}};
-    const TileForm bits{shape, U8, true};
     a = writer_.expanded(a, shape);
     const Tile mask = b.shape() == kSingle
-                          ? writer_.make(bits, "pto.tcmps", {a, writer_.as_scalar(b)}, mode)
-                          : writer_.make(bits, "pto.tcmp", {a, writer_.expanded(b, shape)}, mode);
+                          ? writer_.make({shape, U8, true}, "pto.tcmps", {a, writer_.as_scalar(b)}, mode)
+                          : compare(a, writer_.expanded(b, shape), mode);
     const Element selected = is_byte(result) ? F16 : result;
     return cast(
         writer_.make({shape, selected}, "pto.tsel",
@@ -163,8 +173,11 @@ class Arithmetician {
 
   Tile converted(const Tile& x, Element to, std::string_view rounding) {
     std::vector<Tile> operands{in_tile(x)};
-    // On A2/A3 this one goes through i32, for which the library's own scratch may be too small.
+    // On A2/A3 these go through i32: all of an f32 tile, or one repeat of an f16 one at a time.
+    constexpr int64_t kRepeatBytes = 256;
     if (x.element() == F32 && to == I16) operands.push_back(writer_.allocate({x.shape(), I32}));
+    if (x.element() == F16 && !is_float(to) && size_of(to) <= 2 && writer_.out.arch() == Arch::A2A3)
+      operands.push_back(writer_.allocate({kSingle, I32, false, kRepeatBytes}));
     return writer_.make({x.shape(), to}, "pto.tcvt", operands,
                         {{"rmode", fmt::format("#pto<round_mode {}>", rounding)}});
   }

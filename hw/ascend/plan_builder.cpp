@@ -61,7 +61,7 @@ PlanLaunch plan_launch(const Task& task, const Chip& chip, bool vendor_auto, std
         "_" + hash_of(emit_cpp(task.compiled, chip, {vendor_auto}).append(variant)).substr(0, 8);
     launch.symbol = cpp_entry_name(kernel, {vendor_auto, suffix});
     launch.code = {emit_cpp(task.compiled, chip, {vendor_auto, suffix}),
-                   kernel.programs.size() > 1                  ? CoreMix::Mixed
+                   is_built_as_mixed(kernel)                   ? CoreMix::Mixed
                    : kernel.programs[0].core == CoreKind::Cube ? CoreMix::Cube
                                                                : CoreMix::Vector,
                    vendor_auto};
