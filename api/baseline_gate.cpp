@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "experiments/ci/baseline.h"
-
 namespace ptolab::api {
 
 constexpr double kDefaultSlowdownPercent = 2;
@@ -16,42 +14,47 @@ OptionTable options_of(BaselineOptions& options) {
           {"--update-baseline", "", &options.update, "Store this run's time in the baseline"}};
 }
 
-void require_usable(const BaselineOptions& options) {
-  if (options.path.empty() && (options.update || options.max_slowdown))
+BaselineGate::BaselineGate(const BaselineOptions& options) : options_(options) {
+  if (!is_on() && (options.update || options.max_slowdown))
     fail("{} needs --baseline FILE.json", options.update ? "--update-baseline" : "--max-slowdown");
-  if (options.update) require_updatable_baseline(options.path);
+  if (options.update)
+    require_updatable_baseline(options.path);
+  else if (is_on())
+    stored_.emplace(options.path);
 }
 
-BaselineVerdict::BaselineVerdict(const BaselineOptions& options, const Workload& workload,
-                                 const RunRequest& request, const RunResult& result)
-    : options_(options), allowed_percent_(options.max_slowdown.value_or(kDefaultSlowdownPercent)) {
-  if (!result.timing)
-    fail("--baseline needs a time, but {}",
-         result.worked ? "this device gives none" : "no tile op did any work");
-  const BaselineEntry entry = baseline_entry(workload, request, result);
-  time_us_ = entry.time_us;
-  if (options.update) store_baseline(options.path, entry);
-  stored_us_ = baseline_time_us(options.path, entry);
+BaselineVerdict BaselineGate::judge(const BaselineEntry& entry) {
+  if (stored_) return {options_, entry, stored_->time_us(entry)};
+  new_entries_.push_back(entry);
+  return {options_, entry, entry.time_us};
+}
+
+void BaselineGate::store() const {
+  if (!new_entries_.empty()) store_baseline(options_.path, new_entries_);
+}
+
+double BaselineVerdict::allowed_percent() const {
+  return options.max_slowdown.value_or(kDefaultSlowdownPercent);
 }
 
 nlohmann::ordered_json BaselineVerdict::json() const {
-  return {{"time_us", stored_us_},
+  return {{"time_us", stored_us},
           {"change_percent", change_percent()},
-          {"max_slowdown_percent", allowed_percent_},
+          {"max_slowdown_percent", allowed_percent()},
           {"passed", passed()},
-          {"updated", options_.update}};
+          {"updated", options.update}};
 }
 
 void BaselineVerdict::add_to(Report& report) const {
-  if (options_.update)
-    report.say("\nbaseline: stored in {}\n", options_.path);
+  if (options.update)
+    report.say("\nbaseline: stored in {}\n", options.path);
   else
-    report.say("\nbaseline: {:+.2f}% against {:.3f} us\n", change_percent(), stored_us_);
+    report.say("\nbaseline: {:+.2f}% against {:.3f} us\n", change_percent(), stored_us);
   if (!passed())
     report.reject(
-        kExitFaulty, options_.path,
-        fmt::format("{:.3f} us is {:.2f}% slower than the baseline of {:.3f} us; --max-slowdown is {}",
-                    time_us_, change_percent(), stored_us_, allowed_percent_));
+        kExitFaulty, options.path,
+        fmt::format("{:.3f} us is {:.2f}% slower than the baseline of {:.3f} us for {}; --max-slowdown is {}",
+                    entry.time_us, change_percent(), stored_us, entry.file, allowed_percent()));
 }
 
 }  // namespace ptolab::api

@@ -1,9 +1,9 @@
-// The part of `run` that holds a time against a stored one.
+// The part of `run` and `replay` that holds times against stored ones.
 #pragma once
 
 #include "api/option.h"
 #include "api/report.h"
-#include "hw/workload/workload.h"
+#include "experiments/ci/baseline.h"
 
 namespace ptolab::api {
 
@@ -14,24 +14,33 @@ struct BaselineOptions {
 };
 OptionTable options_of(BaselineOptions& options);
 
-/// Before the run: throws InputError for options or a file that would be refused after it.
-void require_usable(const BaselineOptions& options);
-
-/// Compares a run that is not faulty, after storing it if that was asked for.
-class BaselineVerdict {
- public:
-  BaselineVerdict(const BaselineOptions& options, const Workload& workload, const RunRequest& request,
-                  const RunResult& result);
-
+struct BaselineVerdict {
   nlohmann::ordered_json json() const;
   void add_to(Report& report) const;
+  double change_percent() const { return 100 * (entry.time_us / stored_us - 1); }
+  double allowed_percent() const;
+  bool passed() const { return change_percent() <= allowed_percent(); }
+
+  const BaselineOptions& options;
+  BaselineEntry entry;
+  double stored_us;
+};
+
+class BaselineGate {
+ public:
+  /// Before any run: throws InputError for options or a file that would be refused after it.
+  explicit BaselineGate(const BaselineOptions& options);
+
+  bool is_on() const { return !options_.path.empty(); }
+  /// For a run that is not faulty.
+  BaselineVerdict judge(const BaselineEntry& entry);
+  /// Writes the times that were judged, if that was asked for.
+  void store() const;
 
  private:
-  double change_percent() const { return 100 * (time_us_ / stored_us_ - 1); }
-  bool passed() const { return change_percent() <= allowed_percent_; }
-
   const BaselineOptions& options_;
-  double allowed_percent_, time_us_, stored_us_;
+  std::optional<Baseline> stored_;
+  std::vector<BaselineEntry> new_entries_;
 };
 
 }  // namespace ptolab::api

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "api/kernel_commands.h"
+#include "api/kernel_settings.h"
 #include "sim/finding_json.h"
 #include "support/files.h"
 
@@ -58,21 +59,15 @@ void list_decisions(const Exploration& exploration, Report& report) {
         exploration.not_blamed.size());
 }
 
-nlohmann::ordered_json findings_json(const Build& build, const std::vector<Exploration>& explorations,
-                                     std::vector<Finding> Exploration::* which) {
-  nlohmann::ordered_json all = nlohmann::ordered_json::array();
-  for (size_t i = 0; i < explorations.size(); ++i) {
-    for (nlohmann::ordered_json finding : to_json(explorations[i].*which)) {
-      finding["file"] = build.graph.tasks[i].path;
-      all.push_back(std::move(finding));
-    }
-  }
-  return all;
+void append(const nlohmann::ordered_json& more, nlohmann::ordered_json& list) {
+  if (list.is_null()) list = nlohmann::ordered_json::array();
+  list.insert(list.end(), more.begin(), more.end());
 }
 
 class FileChecker {
  public:
-  FileChecker(const CheckOptions& options, CheckReport& report) : options_(options), report_(report) {}
+  FileChecker(const CheckOptions& options, CheckReport& report)
+      : options_(options), report_(report), settings_(options.settings) {}
 
   void run() {
     std::vector<Input> kernels;
@@ -83,7 +78,10 @@ class FileChecker {
         for (const std::string& path : kernel_files_in(given.path)) kernels.emplace_back(path);
     }
     is_single_ = kernels.size() == 1 && kernels[0].path == options_.kernels[0].path;
-    const BuildOptions chosen = build_options(options_);
+    // What is wrong for every file is said once.
+    KernelOptions shared = options_;
+    shared.build = build_options(options_);
+    for (const Input& kernel : kernels) settings_of(kernel, settings_);
     std::optional<OutputFile> junit, sarif;
     if (!options_.junit.empty()) junit.emplace(options_.junit);
     if (!options_.sarif.empty()) sarif.emplace(options_.sarif);
@@ -93,52 +91,64 @@ class FileChecker {
       CheckedFile& file = files.emplace_back(CheckedFile{kernel.path});
       const auto start = std::chrono::steady_clock::now();
       try {
-        check(kernel, chosen, file);
+        check(kernel, shared, file);
       } catch (const InputError& error) {
         refuse(file, error, objects_.emplace_back(nlohmann::ordered_json{{"file", file.path}}));
         if (!is_single_) report_.say("{}: not checked\n", file.path);
       }
       file.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
-    if (junit) junit->write(to_junit(files));
+    const std::vector<InputError> unused = settings_.unused_waivers();
+    if (junit) junit->write(to_junit(files, unused));
     if (junit) junit->commit();
-    if (sarif) sarif->write(to_sarif(files, PTOLAB_VERSION));
+    if (sarif) sarif->write(to_sarif(files, unused, PTOLAB_VERSION));
     if (sarif) sarif->commit();
     if (refusal_ && is_single_) throw InputError(*refusal_);
-    conclude(files);
+    conclude(files, unused);
   }
 
  private:
-  void check(const Input& kernel, const BuildOptions& chosen, CheckedFile& file) {
-    const std::unique_ptr<Workload> workload = load_workload(kernel, workload_options(options_, report_));
-    const RunRequest request = request_for(*workload, options_, report_);
+  void check(const Input& kernel, KernelOptions options, CheckedFile& file) {
+    const KernelSettings settings = settings_of(kernel, settings_);
+    apply_settings(settings, options);
+    const BuildOptions& chosen = options.build;
+    const std::unique_ptr<Workload> workload = load_workload(kernel, workload_options(options, report_));
+    const RunRequest request = request_for(*workload, options, report_);
     const Build build = workload->compilation(request.arguments)->build(chosen);
     const std::vector<Task>& tasks = build.graph.tasks;
     const bool any_launch =
         !chosen.blocks && workload->kernel_source() != nullptr && !workload->kernel_source()->blocks;
-    const std::vector<Exploration> explorations =
-        check_graph(build.graph, workload->chip(), request, any_launch);
+    const std::vector<TaskVerdict> explorations =
+        check_graph(build.graph, workload->chip(), request, any_launch, settings);
     const bool saw_nothing = (explorations[0].could_work || !is_bare_kernel(build.graph)) &&
                              std::ranges::none_of(explorations, &Exploration::worked);
 
     nlohmann::ordered_json object = heading(*workload, build);
-    object["findings"] = findings_json(build, explorations, &Exploration::findings);
-    object["warnings"] = findings_json(build, explorations, &Exploration::warnings);
-    object["not_blamed"] = findings_json(build, explorations, &Exploration::not_blamed);
+    if (!settings.file.empty()) object["settings"] = settings.file;
+    if (!settings.file.empty() && is_single_) report_.say("settings from {}\n", settings.file);
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      append(to_json(explorations[i].findings, tasks[i].path), object["findings"]);
+      append(to_json(explorations[i].warnings, tasks[i].path), object["warnings"]);
+      append(to_json(explorations[i].not_blamed, tasks[i].path), object["not_blamed"]);
+      append(waived_json(tasks[i], explorations[i].waived), object["waived"]);
+    }
     object["coverage"] = coverage_json(explorations[0]);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      const Exploration& exploration = explorations[i];
+      const TaskVerdict& exploration = explorations[i];
+      if (!saw_nothing && !kernel.contents) settings_.note_verdict(kernel.path, exploration.waived);
+      say_waived(tasks[i], exploration.waived, report_);
       add_findings(tasks[i], exploration.findings, "error", report_);
       add_findings(tasks[i], exploration.warnings, "warning", report_);
       file.add(tasks[i], exploration);
       total_.add(exploration);
       if (tasks.size() > 1) object["task_coverage"].push_back(coverage_json(exploration));
-      const std::string verdict =
-          fmt::format("{} on {} ({}): {}", tasks[i].compiled.kernel.name, workload->chip().name,
-                      to_string(tasks[i].compiled.choices),
-                      !exploration.findings.empty() ? fmt::format("{} fault(s)", exploration.findings.size())
-                      : saw_nothing                 ? "no verdict"
-                                                    : "no faults found");
+      const std::string verdict = fmt::format(
+          "{} on {} ({}): {}", tasks[i].compiled.kernel.name, workload->chip().name,
+          to_string(tasks[i].compiled.choices),
+          !exploration.findings.empty() ? fmt::format("{} fault(s)", exploration.findings.size())
+          : saw_nothing                 ? "no verdict"
+          : !exploration.waived.empty() ? fmt::format("no faults but {} waived", exploration.waived.size())
+                                        : "no faults found");
       file.summary += fmt::format("{}; {}\n", verdict, coverage_text(exploration));
       if (is_single_) {
         report_.say("{}\n{}\n", verdict, coverage_text(exploration));
@@ -165,24 +175,30 @@ class FileChecker {
     if (!is_single_) report_.diagnose(file.problems.back().rendered);
   }
 
-  void conclude(const std::vector<CheckedFile>& files) {
+  void conclude(const std::vector<CheckedFile>& files, const std::vector<InputError>& unused_waivers) {
+    nlohmann::ordered_json unused = nlohmann::ordered_json::array();
+    for (const InputError& waiver : unused_waivers) {
+      report_.diagnose(waiver.render("warning"));
+      unused.push_back({{"file", waiver.file}, {"line", waiver.location.line}, {"message", waiver.what()}});
+    }
     const auto refused = std::ranges::count_if(files, &CheckedFile::refused);
     const auto clean =
         std::ranges::count_if(files, [](const CheckedFile& file) { return file.problems.empty(); });
     const auto faulty = std::ssize(files) - refused - clean;
     if (is_single_) {
+      objects_[0]["unused_waivers"] = unused;
       report_.say_json(objects_[0]);
     } else {
       nlohmann::ordered_json findings = nlohmann::ordered_json::array();
       for (const nlohmann::ordered_json& object : objects_)
-        if (object.contains("findings"))
-          findings.insert(findings.end(), object["findings"].begin(), object["findings"].end());
+        if (object.contains("findings")) append(object["findings"], findings);
       report_.say_json(
           {{"clean", clean},
            {"faulty", faulty},
            {"refused", refused},
            {"coverage", {{"tile_ops", total_.tile_ops}, {"tile_ops_executed", total_.tile_ops_executed}}},
            {"findings", findings},
+           {"unused_waivers", unused},
            {"files", objects_}});
       report_.say("{} file(s): {} clean, {} faulty, {} not checked; covered {} of {} tile ops\n",
                   files.size(), clean, faulty, refused, total_.tile_ops_executed, total_.tile_ops);
@@ -192,6 +208,7 @@ class FileChecker {
 
   const CheckOptions& options_;
   CheckReport& report_;
+  Settings settings_;
   bool is_single_ = true;
   Coverage total_;
   std::optional<InputError> refusal_;
@@ -204,7 +221,8 @@ OptionTable options_of(CheckOptions& options) {
   return joined({{{"FILE", "", &options.kernels, ".pto kernels, ONNX graphs, or folders of them", kInput},
                   {"--junit", "OUT.xml", &options.junit,
                    "Write a JUnit report, with a test case for each file", kOutput},
-                  {"--sarif", "OUT.sarif", &options.sarif, "Write the findings as SARIF 2.1.0", kOutput}},
+                  {"--sarif", "OUT.sarif", &options.sarif, "Write the findings as SARIF 2.1.0", kOutput},
+                  settings_option(options.settings)},
                  compile_options(options),
                  argument_options(options),
                  source_options(options)});

@@ -29,7 +29,7 @@ ReportOf<std::vector<KernelKnobs>> knobs(const KnobsOptions& options, const Audi
 
 struct CheckOptions : KernelOptions {
   std::vector<Input> kernels;
-  std::string junit, sarif;
+  std::string junit, sarif, settings;
 };
 using CheckReport = ReportOf<std::vector<CheckedFile>>;
 OptionTable options_of(CheckOptions& options);
@@ -39,7 +39,7 @@ struct RunOptions : KernelOptions {
   Input kernel;
   std::vector<std::string> outputs;  ///< The pointers whose tensors the result's `outputs` begin with.
   std::vector<std::string> saves;
-  std::string trace;
+  std::string trace, settings;
   bool timeline = false;
   BaselineOptions baseline;
   RuntimeOptions runtime;
@@ -49,8 +49,13 @@ OptionTable options_of(RunOptions& options);
 RunReport run(const RunOptions& options, const Audience& audience = {});
 /// As a part of another command, whose claims on files then cover it.
 RunReport run_as_part(const RunOptions& options, const Audience& audience);
+/// The parts of `run`. The caller stores the `gate`.
+RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineGate& gate,
+                   const Audience& audience);
+RunReport run_folder(const RunOptions& options, const Audience& audience);
 
 struct ReplayOptions : KernelOptions {
+  BaselineOptions baseline;
   ptolab::ReplayOptions capture;  ///< What the other members say as well is taken from them.
   bool timeline = false;
   RuntimeOptions runtime;

@@ -32,8 +32,8 @@ bool report_faults(const std::vector<Case>& cases, Report& report) {
     const CaseFaults faults = each.faults();
     for (const Finding& finding : faults.findings)
       report.diagnose(in_case(each.row(), diagnostic_of(faults.task, finding)).render("error"));
-    for (nlohmann::ordered_json& entry : to_json(faults.findings)) {
-      entry.update({{"case", each.row().name}, {"file", each.row().kernel}});
+    for (nlohmann::ordered_json& entry : to_json(faults.findings, each.row().kernel)) {
+      entry["case"] = each.row().name;
       all.push_back(std::move(entry));
     }
   }

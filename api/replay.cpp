@@ -3,6 +3,22 @@
 #include "api/kernel_commands.h"
 
 namespace ptolab::api {
+namespace {
+
+/// A kernel that can no longer be simulated changes the conditions, so its measured time hides no slowdown.
+BaselineEntry baseline_entry(const ptolab::ReplayOptions& options, const Replay& replay) {
+  std::string conditions = fmt::format("replay scopes={} l2={}", options.long_scopes ? "long" : "short",
+                                       options.timing.warm_l2 ? "warm" : "cold");
+  for (const DurationSource source :
+       {DurationSource::Simulated, DurationSource::Measured, DurationSource::Given})
+    conditions +=
+        fmt::format(" {}={}", kDurationSourceNames[source], std::ranges::count(replay.sources, source));
+  return {options.deps,         replay.chip,
+          options.timing.model, std::string(kTimeSourceNames[TimeSource::Simulated]),
+          conditions,           replay.run.timing.time_us};
+}
+
+}  // namespace
 
 OptionTable options_of(ReplayOptions& options) {
   ptolab::ReplayOptions& capture = options.capture;
@@ -19,6 +35,7 @@ OptionTable options_of(ReplayOptions& options) {
          "Close a scope after each task (default), or as late as the tasks' rings allow"},
         {"--trace", "OUT.json", &options.timing.trace_path, "Write a timeline for ui.perfetto.dev", kOutput},
         {"--timeline", "", &options.timeline, "With --json, add a row for every block and scheduler phase"}},
+       options_of(options.baseline),
        options_of(options.runtime),
        without(compile_options(options), {"--set", "--greedy", "--tuning-table"}),
        without(device_options(options), {"--device"}),
@@ -29,6 +46,7 @@ ReportOf<Replay> replay(const ReplayOptions& options, const Audience& audience) 
   const CommandFiles claims(options);
   ReportOf<Replay> report(audience);
   require_valid(options.measure);
+  BaselineGate gate(options.baseline);
   ptolab::ReplayOptions chosen = options.capture;
   chosen.check = !options.no_check;
   chosen.timing = options.timing;
@@ -44,13 +62,19 @@ ReportOf<Replay> replay(const ReplayOptions& options, const Audience& audience) 
         {finding}, "error", report);
     report.status = kExitFaulty;
   }
+  std::optional<BaselineVerdict> verdict;
+  if (gate.is_on() && result.run.findings.empty())
+    verdict.emplace(gate.judge(baseline_entry(chosen, result)));
+  gate.store();
   if (audience.wants_json) {
     nlohmann::ordered_json object{{"file", chosen.deps}};
     add_to_json(result, object, options.timeline);
+    if (verdict) object["baseline"] = verdict->json();
     report.say_json(object);
   } else {
     report.say("{} {}", chosen.deps, explain(result));
   }
+  if (verdict) verdict->add_to(report);
   return report;
 }
 

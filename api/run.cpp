@@ -1,6 +1,8 @@
 #include <deque>
+#include <filesystem>
 
 #include "api/kernel_commands.h"
+#include "api/kernel_settings.h"
 #include "experiments/tuning/shortlist.h"
 #include "hw/device/graph_arguments.h"
 #include "hw/open_device.h"
@@ -30,8 +32,19 @@ nlohmann::ordered_json inputs_json(const std::vector<GraphParameter>& parameters
   return list;
 }
 
+std::set<std::string_view> ops_of_assumed_cost(const TaskGraph& graph) {
+  std::set<std::string_view> names;
+  for (const Task& task : graph.tasks)
+    for (const Program& program : task.compiled.kernel.programs)
+      walk(program.function.body, [&](const Op& op) {
+        if (op.info->cost_is_assumed) names.insert(op.info->name);
+      });
+  return names;
+}
+
 nlohmann::ordered_json json_of(const RunOptions& options, const Workload& workload, const Build& build,
                                const RunRequest& request, const RunResult& result) {
+  const std::string& path = build.graph.tasks[result.faulty_task].path;
   nlohmann::ordered_json object = heading(workload, build);
   object.update({{"blocks", build.graph.tasks[0].blocks},
                  {"tasks", build.graph.tasks.size()},
@@ -45,8 +58,9 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
                  {"tile_ops", result.tile_ops},
                  {"tile_ops_executed", result.tile_ops_executed},
                  {"assumed", assumptions(workload, request.arguments, options)},
-                 {"findings", to_json(result.findings)},
-                 {"warnings", to_json(result.warnings)}});
+                 {"findings", to_json(result.findings, path)},
+                 {"warnings", to_json(result.warnings, path)},
+                 {"assumed_costs", ops_of_assumed_cost(build.graph)}});
   for (size_t i = 0; i < result.outputs.size(); ++i)
     object["saved"][workload.parameters()[request.outputs[i]].name] =
         kElementNames[result.outputs[i].element];
@@ -80,6 +94,8 @@ void describe(const RunOptions& options, const Workload& workload, const Build& 
              kTimeSourceNames[result.source], options.timing.model, result.timing->cycles,
              result.instructions, result.checked ? "checked" : "not checked",
              explain(*result.timing, build.graph.tasks[0].text));
+  if (const auto names = ops_of_assumed_cost(build.graph); !names.empty())
+    report.say("\nassumed, with no measurement behind it: the cost of {}\n", fmt::join(names, ", "));
   if (!result.graph_run) return;
   const GraphRun& run = *result.graph_run;
   const GraphAnalysis analysis = analyse(run);
@@ -91,7 +107,8 @@ void describe(const RunOptions& options, const Workload& workload, const Build& 
 
 OptionTable options_of(RunOptions& options) {
   return joined(
-      {{{"FILE", "", &options.kernel, "A .pto kernel or an ONNX graph", kInput},
+      {{{"FILE", "", &options.kernel, "A .pto kernel, an ONNX graph, or a folder of them", kInput},
+        settings_option(options.settings),
         {"--save", "NAME=OUT.npy", &options.saves, "Write what a pointer argument holds after the run"},
         {"--trace", "OUT.json", &options.trace, "Write a timeline for ui.perfetto.dev", kOutput},
         {"--timeline", "", &options.timeline,
@@ -106,10 +123,23 @@ OptionTable options_of(RunOptions& options) {
 
 RunReport run(const RunOptions& options, const Audience& audience) {
   const CommandFiles claims(options);
+  if (std::error_code ignored;
+      !options.kernel.contents && std::filesystem::is_directory(options.kernel.path, ignored))
+    return run_folder(options, audience);
   return run_as_part(options, audience);
 }
 
 RunReport run_as_part(const RunOptions& options, const Audience& audience) {
+  Settings settings(options.settings);
+  BaselineGate gate(options.baseline);
+  RunReport report = run_with(options, settings_of(options.kernel, settings), gate, audience);
+  gate.store();
+  return report;
+}
+
+RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineGate& gate,
+                   const Audience& audience) {
+  apply_settings(settings, options);
   RunReport report(audience);
   const std::unique_ptr<Workload> workload = load_workload(options.kernel, workload_options(options, report));
   const std::unique_ptr<Device> device = open_device(options.device);
@@ -130,7 +160,6 @@ RunReport run_as_part(const RunOptions& options, const Audience& audience) {
     FileClaims::name_output("--save " + parameters[place].name, path);
     files.emplace_back(path);
   }
-  require_usable(options.baseline);
   if (options.measure.vendor_auto && options.device == "sim")
     fail("the simulator cannot run --vendor-auto; it needs --device ascend or cpu");
   RunRequest request = request_for(*workload, options, report);
@@ -147,12 +176,21 @@ RunReport run_as_part(const RunOptions& options, const Audience& audience) {
   }
   request.outputs = std::move(outputs);
 
-  const RunResult& result = report.result = device->run_graph(build.graph, workload->chip(), request);
+  RunResult& result = report.result = device->run_graph(build.graph, workload->chip(), request);
+  const Task& waived_in = build.graph.tasks[result.faulty_task];
+  const std::vector<WaivedFinding> waived = settings.waive(result.findings);
+  if (!waived.empty() && result.findings.empty()) {
+    // The checked run stopped before it had a time.
+    request.check = false;
+    result = device->run_graph(build.graph, workload->chip(), request);
+    // The check of a graph stops at its first faulty task.
+    result.checked = build.graph.tasks.size() == 1;
+  }
   std::optional<BaselineVerdict> verdict;
   if (!result.findings.empty())
     report.status = kExitFaulty;
-  else if (!options.baseline.path.empty())
-    verdict.emplace(options.baseline, *workload, request, result);
+  else if (gate.is_on())
+    verdict.emplace(gate.judge(baseline_entry(*workload, request, result)));
   for (size_t i = options.outputs.size(); i < result.outputs.size(); ++i, files.pop_front()) {
     files.front().write(to_npy(result.outputs[i]));
     files.front().commit();
@@ -161,9 +199,13 @@ RunReport run_as_part(const RunOptions& options, const Audience& audience) {
   add_findings(build.graph.tasks[result.faulty_task], result.warnings, "warning", report);
   if (audience.wants_json) {
     nlohmann::ordered_json object = json_of(options, *workload, build, request, result);
+    if (!settings.file.empty())
+      object.update({{"settings", settings.file}, {"waived", waived_json(waived_in, waived)}});
     if (verdict) object["baseline"] = verdict->json();
     report.say_json(object);
   } else {
+    if (!settings.file.empty()) report.say("settings from {}\n", settings.file);
+    say_waived(waived_in, waived, report);
     describe(options, *workload, build, request, report);
   }
   if (verdict) verdict->add_to(report);

@@ -20,7 +20,10 @@ ReportOf<std::vector<SurveyRow>> survey(const SurveyOptions& options, const Audi
   const SourceOptions& source = options.loading.source;
   if (!source.chip.empty()) load_chip(source.chip, source.chip_overrides);
   std::vector<SurveyRow>& rows = report.result;
-  for (const std::string& path : kernels_under(options.folder))
+  std::vector<std::string> paths = kernels_under(options.folder);
+  std::erase_if(paths, [](const std::string& path) { return is_graph_file(path); });
+  if (paths.empty()) fail("there is no .pto file under {}", options.folder);
+  for (const std::string& path : paths)
     rows.push_back(survey_kernel(path, {source, options.arguments.seed.value_or(1), options.mutate}));
   audience.wants_json ? report.say_json(survey_json(rows)) : report.say("{}", survey_text(rows));
   if (std::ranges::all_of(rows, [](const SurveyRow& row) { return !row.refused_because.empty(); }))

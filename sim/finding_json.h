@@ -6,13 +6,19 @@
 
 namespace ptolab {
 
-inline nlohmann::ordered_json to_json(const std::vector<Finding>& findings) {
+/// `file` is the one that its lines count in.
+inline nlohmann::ordered_json to_json(const Finding& finding, std::string_view file) {
+  nlohmann::ordered_json object{{"kind", kFaultKindNames[finding.kind]},
+                                {"message", finding.message},
+                                {"line", finding.line},
+                                {"file", file}};
+  if (finding.other_line > 0) object["other_line"] = finding.other_line;
+  return object;
+}
+
+inline nlohmann::ordered_json to_json(const std::vector<Finding>& findings, std::string_view file) {
   nlohmann::ordered_json list = nlohmann::ordered_json::array();
-  for (const Finding& finding : findings) {
-    list.push_back(
-        {{"kind", kFaultKindNames[finding.kind]}, {"message", finding.message}, {"line", finding.line}});
-    if (finding.other_line > 0) list.back()["other_line"] = finding.other_line;
-  }
+  for (const Finding& finding : findings) list.push_back(to_json(finding, file));
   return list;
 }
 

@@ -3,7 +3,9 @@
 
 #include <toml++/toml.h>
 
+#include <algorithm>
 #include <sstream>
+#include <vector>
 
 #include "support/error.h"
 
@@ -17,6 +19,14 @@ inline std::string shown(const toml::node& node) {
   std::ostringstream text;
   node.visit([&](const auto& value) { text << value; });
   return text.str();
+}
+
+inline std::vector<std::pair<const toml::key*, const toml::node*>> in_file_order(const toml::table& table) {
+  std::vector<std::pair<const toml::key*, const toml::node*>> entries;
+  for (const auto& [key, node] : table) entries.emplace_back(&key, &node);
+  std::ranges::sort(entries,
+                    [](auto& a, auto& b) { return a.first->source().begin < b.first->source().begin; });
+  return entries;
 }
 
 inline toml::table parse_toml(std::string_view text) {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <filesystem>
 
 #include "hw/device/graph_arguments.h"
@@ -23,7 +22,7 @@ struct Baselines {
   bool is_one_run = false;  ///< The output of `run --json`, which states no conditions.
 };
 
-using Key = std::array<std::string, 5>;
+using Key = Baseline::Key;
 
 Key key_of(const BaselineEntry& entry) {
   return {entry.file, entry.chip, entry.model, entry.source, entry.conditions};
@@ -73,6 +72,9 @@ Baselines baselines_to_update(const std::string& path) {
 }  // namespace
 
 BaselineEntry baseline_entry(const Workload& workload, const RunRequest& request, const RunResult& result) {
+  if (!result.timing)
+    fail("--baseline needs a time, but {}",
+         result.worked ? "this device gives none" : "no tile op did any work");
   std::string conditions = request.timing.warm_l2 ? "l2=warm" : "l2=cold";
   if (const KernelSource* source = workload.kernel_source())
     conditions = fmt::format("@{} blocks={} {}", source->kernel.name, request.blocks, conditions);
@@ -86,40 +88,47 @@ BaselineEntry baseline_entry(const Workload& workload, const RunRequest& request
   }
   return {workload.path(),      workload.chip().name,
           request.timing.model, std::string(kTimeSourceNames[result.source]),
-          conditions,           result.timing.value().time_us};
+          conditions,           result.timing->time_us};
 }
 
-double baseline_time_us(const std::string& path, const BaselineEntry& entry) {
-  const Baselines baselines = read_baselines(path);
-  BaselineEntry wanted = seen_from(path, entry);
-  if (baselines.is_one_run) {
-    wanted.file = baselines.entries[0].file;
+Baseline::Baseline(std::string path) : path_(std::move(path)) {
+  const Baselines baselines = read_baselines(path_);
+  is_one_run_ = baselines.is_one_run;
+  for (const BaselineEntry& entry : baselines.entries) entries_.emplace(key_of(entry), entry);
+}
+
+double Baseline::time_us(const BaselineEntry& entry) const {
+  BaselineEntry wanted = seen_from(path_, entry);
+  if (is_one_run_) {
+    wanted.file = entries_.begin()->second.file;
     wanted.conditions.clear();
   }
+  if (const auto found = entries_.find(key_of(wanted)); found != entries_.end()) return found->second.time_us;
   std::string others;
-  for (const BaselineEntry& stored : baselines.entries) {
-    if (key_of(stored) == key_of(wanted)) return stored.time_us;
-    if (stored.file == wanted.file) others += "; it has " + describe(stored);
-  }
-  fail("{} has no time for {}{}; add one with --update-baseline", path, describe(wanted), others);
+  for (auto at = entries_.lower_bound({wanted.file}); at != entries_.end() && at->second.file == wanted.file;
+       ++at)
+    others += "; it has " + describe(at->second);
+  fail("{} has no time for {}{}; add one with --update-baseline", path_, describe(wanted), others);
 }
 
 void require_updatable_baseline(const std::string& path) { baselines_to_update(path); }
 
-void store_baseline(const std::string& path, const BaselineEntry& entry) {
+void store_baseline(const std::string& path, const std::vector<BaselineEntry>& entries) {
   const UpdateLock lock(path);
   Baselines baselines = baselines_to_update(path);
   // The stored objects are kept, since users may have added keys to them.
   std::map<Key, Json> objects;
   auto stored = baselines.stored["baselines"].begin();
   for (const BaselineEntry& old : baselines.entries) objects.emplace(key_of(old), *stored++);
-  const BaselineEntry added = seen_from(path, entry);
-  objects[key_of(added)].update({{"file", added.file},
-                                 {"chip", added.chip},
-                                 {"model", added.model},
-                                 {"source", added.source},
-                                 {"conditions", added.conditions},
-                                 {"time_us", added.time_us}});
+  for (const BaselineEntry& entry : entries) {
+    const BaselineEntry added = seen_from(path, entry);
+    objects[key_of(added)].update({{"file", added.file},
+                                   {"chip", added.chip},
+                                   {"model", added.model},
+                                   {"source", added.source},
+                                   {"conditions", added.conditions},
+                                   {"time_us", added.time_us}});
+  }
   Json& list = baselines.stored["baselines"] = Json::array();
   for (auto& [key, object] : objects) list.push_back(std::move(object));
   write_file(path, json_text_of(baselines.stored, 2) + "\n");

@@ -1,6 +1,8 @@
 // Stored times to hold later runs against. One JSON file has an entry for each kernel and set of conditions.
 #pragma once
 
+#include <array>
+
 #include "hw/workload/workload.h"
 
 namespace ptolab {
@@ -15,12 +17,23 @@ struct BaselineEntry {
 
 BaselineEntry baseline_entry(const Workload& workload, const RunRequest& request, const RunResult& result);
 
-/// The stored time for the same file and conditions. `path` may also hold the output of `run --json`. Throws
-/// InputError, listing what there is, if there is none.
-double baseline_time_us(const std::string& path, const BaselineEntry& entry);
+/// The times of a baseline, or that of the output of `run --json`.
+class Baseline {
+ public:
+  using Key = std::array<std::string, 5>;
 
-/// Adds or replaces the entry, and makes the file if there is none.
-void store_baseline(const std::string& path, const BaselineEntry& entry);
+  explicit Baseline(std::string path);
+  /// For the same file and conditions. Throws InputError, listing what there is, if there is none.
+  double time_us(const BaselineEntry& entry) const;
+
+ private:
+  std::string path_;
+  std::map<Key, BaselineEntry> entries_;
+  bool is_one_run_ = false;
+};
+
+/// Adds or replaces the entries, and makes the file if there is none.
+void store_baseline(const std::string& path, const std::vector<BaselineEntry>& entries);
 
 /// Throws InputError if store_baseline would leave the file alone, since it is no baseline.
 void require_updatable_baseline(const std::string& path);

@@ -13,6 +13,8 @@
 namespace ptolab {
 namespace {
 
+namespace fs = std::filesystem;
+
 /// What shows only when the tasks run together: missing dependences, and indices that one computes for
 /// another.
 RunResult check_across_tasks(const TaskGraph& graph, const Chip& chip, const RunRequest& request) {
@@ -39,33 +41,44 @@ CheckProblem problem_of(const std::string& path, const Task& task, const Finding
 
 }  // namespace
 
-std::vector<Exploration> check_graph(const TaskGraph& graph, const Chip& chip, RunRequest request,
-                                     bool any_launch) {
+std::vector<TaskVerdict> check_graph(const TaskGraph& graph, const Chip& chip, RunRequest request,
+                                     bool any_launch, const KernelSettings& settings) {
   request.arguments = with_constants(graph, std::move(request.arguments));
-  std::vector<Exploration> explorations;
-  explorations.reserve(graph.tasks.size());
-  for (const Task& task : graph.tasks)
-    explorations.push_back(locating_errors(task, [&] {
+  std::vector<TaskVerdict> verdicts;
+  verdicts.reserve(graph.tasks.size());
+  for (const Task& task : graph.tasks) {
+    verdicts.push_back({locating_errors(task, [&] {
       return check_kernel(task.compiled, chip, task_request(task, request, {}), any_launch);
-    }));
-  if (std::ranges::all_of(explorations, [](const Exploration& task) { return task.findings.empty(); })) {
-    RunResult across = check_across_tasks(graph, chip, request);
-    explorations[across.faulty_task].findings = std::move(across.findings);
+    })});
+    verdicts.back().waived = settings.waive(verdicts.back().findings);
   }
-  return explorations;
+  if (std::ranges::all_of(verdicts, [](const TaskVerdict& task) { return task.findings.empty(); })) {
+    RunResult across = check_across_tasks(graph, chip, request);
+    TaskVerdict& blamed = verdicts[across.faulty_task];
+    std::ranges::move(settings.waive(across.findings), std::back_inserter(blamed.waived));
+    blamed.findings = std::move(across.findings);
+  }
+  return verdicts;
 }
 
-std::vector<std::string> kernel_files_in(const std::string& path) {
-  namespace fs = std::filesystem;
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) return {path};
+std::vector<std::string> kernels_under(const std::string& folder) {
   std::vector<std::string> found;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
+  std::error_code error;
+  for (fs::recursive_directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
+    const fs::directory_entry& entry = *at;
     const bool is_kernel = strcasecmp(entry.path().extension().c_str(), ".pto") == 0;
     if (!entry.is_directory() && (is_kernel || is_graph_file(entry.path())))
       found.push_back(entry.path().lexically_normal().string());
   }
-  if (found.empty()) fail("there is no .pto, .onnx or .onnxtxt file under {}", path);
+  if (error) fail("cannot read the folder {}: {}", folder, error.message());
   std::ranges::sort(found);
+  return found;
+}
+
+std::vector<std::string> kernel_files_in(const std::string& path) {
+  if (std::error_code ignored; !fs::is_directory(path, ignored)) return {path};
+  std::vector<std::string> found = kernels_under(path);
+  if (found.empty()) fail("there is no .pto, .onnx or .onnxtxt file under {}", path);
   return found;
 }
 
@@ -84,20 +97,26 @@ void Coverage::add(const Exploration& exploration) {
   budget_spent = budget_spent || exploration.budget_spent;
 }
 
-void CheckedFile::add(const Task& task, const Exploration& exploration) {
-  coverage.add(exploration);
-  for (const Finding& finding : exploration.findings)
+void CheckedFile::add(const Task& task, const TaskVerdict& verdict) {
+  coverage.add(verdict);
+  for (const Finding& finding : verdict.findings)
     problems.push_back(problem_of(path, task, finding, "error"));
-  for (const Finding& finding : exploration.warnings)
+  for (const Finding& finding : verdict.warnings)
     warnings.push_back(problem_of(path, task, finding, "warning"));
+  for (const auto& [finding, waiver] : verdict.waived)
+    waived.emplace_back(problem_of(path, task, finding, "waived")).waived_because = waiver->reason;
 }
 
 void CheckedFile::refuse(const InputError& error) {
   refused = true;
-  const bool is_here = error.file == path;
-  std::string rendered = error.render();
-  if (rendered.find(path) == std::string::npos) rendered = fmt::format("{}: error: {}\n", path, error.what());
-  problems.push_back({"input", error.what(), is_here ? error.location : Location{}, 0, std::move(rendered)});
+  problems.push_back(
+      {"input", error.what(), error.file == path ? error.location : Location{}, 0, refusal_of(path, error)});
+}
+
+std::string refusal_of(const std::string& path, const InputError& error) {
+  const std::string rendered = error.render();
+  return rendered.find(path) != std::string::npos ? rendered
+                                                  : fmt::format("{}: error: {}\n", path, error.what());
 }
 
 }  // namespace ptolab

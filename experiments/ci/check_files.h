@@ -1,14 +1,19 @@
 // Checking many kernels and graphs, and the reports that CI services read.
 #pragma once
 
+#include "experiments/ci/settings.h"
 #include "hw/device/device.h"
 #include "sim/explore/explore.h"
 
 namespace ptolab {
 
-/// One exploration for each task. `request` has the graph's arguments. For `any_launch`, see explore().
-std::vector<Exploration> check_graph(const TaskGraph& graph, const Chip& chip, RunRequest request,
-                                     bool any_launch = false);
+struct TaskVerdict : Exploration {
+  std::vector<WaivedFinding> waived;
+};
+
+/// One for each task. `request` has the graph's arguments. For `any_launch`, see explore().
+std::vector<TaskVerdict> check_graph(const TaskGraph& graph, const Chip& chip, RunRequest request,
+                                     bool any_launch = false, const KernelSettings& settings = {});
 
 /// How much of a file, or of several, the checker saw.
 struct Coverage {
@@ -20,7 +25,9 @@ struct Coverage {
   void add(const Exploration& exploration);
 };
 
-/// The file itself, or for a folder the .pto, .onnx and .onnxtxt files under it, in order of name.
+/// The .pto, .onnx and .onnxtxt files under a folder, in order of name.
+std::vector<std::string> kernels_under(const std::string& folder);
+/// The file itself, or those of a folder. Throws InputError if it has none.
 std::vector<std::string> kernel_files_in(const std::string& path);
 
 /// A finding, or what kept a file from being checked.
@@ -30,6 +37,7 @@ struct CheckProblem {
   Location where;      ///< In the checked file. Line 0 if it has no such place, as a graph has not.
   int other_line = 0;  ///< Of the earlier op, where two are involved.
   std::string rendered;
+  std::string waived_because;
 };
 
 struct CheckedFile {
@@ -40,15 +48,20 @@ struct CheckedFile {
   bool refused = false;
   std::vector<CheckProblem> problems;
   std::vector<CheckProblem> warnings;
+  std::vector<CheckProblem> waived;
 
-  void add(const Task& task, const Exploration& exploration);
+  void add(const Task& task, const TaskVerdict& verdict);
   void refuse(const InputError& error);
 };
 
+/// The error as it is printed, with the file's name.
+std::string refusal_of(const std::string& path, const InputError& error);
+
 /// A test case for each file: a failure if it is faulty, an error if it was refused.
-std::string to_junit(const std::vector<CheckedFile>& files);
+std::string to_junit(const std::vector<CheckedFile>& files, const std::vector<InputError>& unused_waivers);
 /// SARIF 2.1.0.
-std::string to_sarif(const std::vector<CheckedFile>& files, std::string_view tool_version);
+std::string to_sarif(const std::vector<CheckedFile>& files, const std::vector<InputError>& unused_waivers,
+                     std::string_view tool_version);
 
 /// The finding as a diagnostic that quotes its line of the task's text.
 InputError diagnostic_of(const Task& task, const Finding& finding);

@@ -103,7 +103,10 @@ Json coverage_properties(const Coverage& coverage) {
 
 std::string all_rendered(const std::vector<CheckProblem>& problems) {
   std::string all;
-  for (const CheckProblem& problem : problems) all += problem.rendered;
+  for (const CheckProblem& problem : problems) {
+    all += problem.rendered;
+    if (!problem.waived_because.empty()) all += fmt::format("because: {}\n", problem.waived_because);
+  }
   return all;
 }
 
@@ -113,9 +116,11 @@ std::string_view description_of(std::string_view rule) {
       {"deadlock", "A wait can never be satisfied"},
       {"flag", "A flag is misused"},
       {"bounds", "An access lies outside its tensor, tile or memory"},
-      {"uninitialised", "On-chip memory is read before it is written"},
+      {"uninitialised", "On-chip bytes that nothing wrote reach a result"},
       {"overlap", "Operands overlap in a way that the op does not allow"},
       {"arithmetic", "A scalar operation has no defined result"},
+      {"illegal", "The chip or its library cannot run this as written"},
+      {"waiver", "A waiver matches no finding"},
       {"input", "The file could not be read, compiled or run"}};
   const auto found = kDescriptions.find(rule);
   return found == kDescriptions.end() ? rule : found->second;
@@ -137,14 +142,14 @@ void write_test_case(XmlWriter& xml, const CheckedFile& file) {
     xml.leaf(file.refused ? "error" : "failure",
              {{"type", file.problems[0].rule}, {"message", file.problems[0].message}},
              all_rendered(file.problems));
-  if (!file.summary.empty()) xml.leaf("system-out", {}, file.summary);
+  if (!file.summary.empty()) xml.leaf("system-out", {}, file.summary + all_rendered(file.waived));
   if (!file.warnings.empty()) xml.leaf("system-err", {}, all_rendered(file.warnings));
   xml.close();
 }
 
 }  // namespace
 
-std::string to_junit(const std::vector<CheckedFile>& files) {
+std::string to_junit(const std::vector<CheckedFile>& files, const std::vector<InputError>& unused_waivers) {
   int failures = 0, errors = 0;
   double seconds = 0;
   for (const CheckedFile& file : files) {
@@ -159,10 +164,14 @@ std::string to_junit(const std::vector<CheckedFile>& files) {
                        {"errors", std::to_string(errors)},
                        {"time", fmt::format("{:.3f}", seconds)}});
   for (const CheckedFile& file : files) write_test_case(xml, file);
+  std::string unused;
+  for (const InputError& waiver : unused_waivers) unused += waiver.render("warning");
+  if (!unused.empty()) xml.leaf("system-err", {}, unused);
   return xml.finish();
 }
 
-std::string to_sarif(const std::vector<CheckedFile>& files, std::string_view tool_version) {
+std::string to_sarif(const std::vector<CheckedFile>& files, const std::vector<InputError>& unused_waivers,
+                     std::string_view tool_version) {
   Json artifacts = Json::array(), results = artifacts, rules = artifacts;
   std::map<std::string, size_t> rule_places;
   std::set<std::string> uris;
@@ -180,6 +189,9 @@ std::string to_sarif(const std::vector<CheckedFile>& files, std::string_view too
       other["message"] = sarif_message("the earlier op");
       result["relatedLocations"] = Json::array({other});
     }
+    if (!problem.waived_because.empty())
+      result["suppressions"] =
+          Json::array({{{"kind", "external"}, {"justification", problem.waived_because}}});
     results.push_back(std::move(result));
   };
   for (const CheckedFile& file : files) {
@@ -190,7 +202,10 @@ std::string to_sarif(const std::vector<CheckedFile>& files, std::string_view too
     if (uris.insert(uri_of(file.path)).second) artifacts.push_back(std::move(artifact));
     for (const CheckProblem& problem : file.problems) add_result(file.path, problem, "error");
     for (const CheckProblem& problem : file.warnings) add_result(file.path, problem, "warning");
+    for (const CheckProblem& problem : file.waived) add_result(file.path, problem, "note");
   }
+  for (const InputError& waiver : unused_waivers)
+    add_result(waiver.file, {"waiver", waiver.what(), waiver.location}, "warning");
   const Json run{{"tool", {{"driver", {{"name", "ptolab"}, {"version", tool_version}, {"rules", rules}}}}},
                  {"artifacts", artifacts},
                  {"results", results}};

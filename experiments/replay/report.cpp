@@ -108,14 +108,14 @@ std::string explain(const Replay& replay) {
 
 void add_to_json(const Replay& replay, Json& object, bool timeline) {
   const GraphRun& run = replay.run;
-  std::vector<Finding> findings;
-  for (const TaskFinding& found : run.findings) findings.push_back(found.finding);
   object["chip"] = replay.chip;
   object["source"] = "simulated";
   object["notes"] = replay.notes;
-  object["findings"] = to_json(findings);
-  for (size_t i = 0; i < findings.size(); ++i)
-    object["findings"][i]["task"] = std::to_string(run.graph.tasks[run.findings[i].task].id);
+  Json& findings = object["findings"] = Json::array();
+  for (const auto& [task, finding] : run.findings) {
+    findings.push_back(to_json(finding, replay.kernels[run.kernels.of_task[task]].path));
+    findings.back()["task"] = std::to_string(run.graph.tasks[task].id);
+  }
   if (!replay.analysis) return;
 
   if (run.timing.traffic.read + run.timing.traffic.written > 0) add_to_json(run.timing, object);

@@ -69,8 +69,8 @@ Json json_of(const SurveyRow& row) {
   for (const Survivor& survivor : row.mutations.survivors)
     survivors.push_back({{"line", survivor.line}, {"what", survivor.what}});
   return {{"path", row.path},
-          {"findings", to_json(row.findings)},
-          {"auto_findings", to_json(row.auto_findings)},
+          {"findings", to_json(row.findings, row.path)},
+          {"auto_findings", to_json(row.auto_findings, row.path)},
           {"works", row.works},
           {"same_values", row.same_values},
           {"tile_ops", row.tile_ops},

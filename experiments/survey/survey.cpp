@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ctime>
-#include <filesystem>
 
 #include "compiler/text/parser.h"
 #include "compiler/text/printer.h"
@@ -83,18 +82,6 @@ SurveyRow survey_kernel(const std::string& path, const SurveyOptions& options) {
     row = {path, fmt::format("line {}: {}", error.location.line, error.what())};
   }
   return row;
-}
-
-std::vector<std::string> kernels_under(const std::string& folder) {
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (std::filesystem::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error))
-    if (entry->path().extension() == ".pto") paths.push_back(entry->path().string());
-  if (error) fail("cannot read the folder {}: {}", folder, error.message());
-  if (paths.empty()) fail("there is no .pto file under {}", folder);
-  std::sort(paths.begin(), paths.end());
-  return paths;
 }
 
 }  // namespace ptolab

@@ -41,9 +41,6 @@ struct SurveyRow {
 
 SurveyRow survey_kernel(const std::string& path, const SurveyOptions& options);
 
-/// Every .pto file under the folder, sorted.
-std::vector<std::string> kernels_under(const std::string& folder);
-
 /// Totals, geometric means over the kernels that work, and a row for each kernel.
 nlohmann::ordered_json survey_json(const std::vector<SurveyRow>& rows);
 std::string survey_text(const std::vector<SurveyRow>& rows);

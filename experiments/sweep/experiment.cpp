@@ -29,14 +29,6 @@ struct Factor {
   std::vector<Values> levels;
 };
 
-std::vector<std::pair<const toml::key*, const toml::node*>> in_file_order(const toml::table& table) {
-  std::vector<std::pair<const toml::key*, const toml::node*>> entries;
-  for (const auto& [key, node] : table) entries.emplace_back(&key, &node);
-  std::ranges::sort(entries,
-                    [](auto& a, auto& b) { return a.first->source().begin < b.first->source().begin; });
-  return entries;
-}
-
 /// A list's items; anything else stands for a list of one.
 std::vector<const toml::node*> items_of(const toml::node& node, std::string_view key) {
   if (!node.is_array()) return {&node};

@@ -182,6 +182,8 @@ Arguments bind_arguments(const std::vector<GraphParameter>& parameters, std::str
   for (const auto& [name, array] : specs.arrays)
     add(find_parameter(parameters, owner, name), {fmt::format("<{}>.npy", name), &array});
   if (!specs.file.empty()) values.merge(values_in_file(parameters, owner, specs.file));
+  for (const auto& [name, text] : specs.defaults)
+    values.try_emplace(find_parameter(parameters, owner, name), Given{text});
   Arguments arguments(parameters.size());
   for (const auto& [parameter, given] : values)
     arguments[parameter] = argument_from(parameters[parameter], given, limits, warnings);

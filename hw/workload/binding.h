@@ -11,8 +11,12 @@ struct ArgumentSpecs {
   std::string file;              ///< A JSON object of numbers and .npy paths, which are relative to it.
   std::optional<uint64_t> seed;  ///< Make up the others.
   std::map<std::string, NumpyArray> arrays;  ///< By name. They count as assignments of .npy files.
+  std::map<std::string, std::string>
+      defaults;  ///< By name, as in an assignment. All the others win over these.
 
-  bool gives_any() const { return !assignments.empty() || !file.empty() || !arrays.empty(); }
+  bool gives_any() const {
+    return !assignments.empty() || !file.empty() || !arrays.empty() || !defaults.empty();
+  }
 };
 
 /// What is not named counts as not given. The seed is not applied here.

@@ -76,14 +76,19 @@ class Compile(Knobs, total=False):
 
 
 class Check(Knobs, total=False):
+    settings: Path
     junit: Path
     sarif: Path
 
 
-class Run(Knobs, Timing, Card, Aicpu, total=False):
+class Baseline(TypedDict, total=False):
     baseline: Path
     max_slowdown: float
     update_baseline: bool
+
+
+class Run(Knobs, Timing, Card, Aicpu, Baseline, total=False):
+    settings: Path
 
 
 class Tune(Knobs, Timing, Card, total=False):
@@ -125,7 +130,7 @@ class Validate(Chip, total=False):
     no_check: bool
 
 
-class Replay(Chip, Limits, Passes, Timing, Aicpu, total=False):
+class Replay(Chip, Limits, Passes, Timing, Aicpu, Baseline, total=False):
     measured: Path
     kernels: Path
     args: Path
