@@ -199,8 +199,10 @@ std::optional<InputError> find_misplaced_tile(const Program& program, const Chip
   for (const Node& node : timeline.nodes) {
     for (const TileAccess& access : node.tiles) {
       if (access.root == kNoValue) continue;
-      const auto& [op, space, placed, address, bytes] = timeline.allocations.at(access.root);
-      if (!placed || address.low != address.high) continue;
+      const Allocation& allocation = timeline.allocations.at(access.root);
+      const auto [op, space, address, bytes] =
+          std::tuple(allocation.op, allocation.space, allocation.address, allocation.bytes);
+      if (!allocation.placed || address.low != address.high) continue;
       const std::string& name = program.function.values[access.root].name;
       if (address.low < 0 || address.low + bytes > chip.capacity[space])
         return InputError(
