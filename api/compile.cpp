@@ -115,8 +115,13 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
     if (!first.empty() && !load_module(options.kernel, loading.source).carries_graph())
       loading.source.entry = first;
   }
-  const std::unique_ptr<Workload> workload =
-      is_recorded ? std::move(made.workload) : load_workload(options.kernel, loading);
+  std::vector<std::unique_ptr<Workload>> workloads;
+  // Only text can hold all kernels of a file.
+  if (whole_file && product == Product::Pto && !chosen.dump && options.record.empty())
+    workloads = load_workloads(options.kernel, loading);
+  else
+    workloads.push_back(is_recorded ? std::move(made.workload) : load_workload(options.kernel, loading));
+  const std::unique_ptr<Workload>& workload = workloads[0];
   if (product == Product::Pgo) {
     write_search(options, *workload, chosen, report);
     return report;
@@ -140,6 +145,14 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
   };
   if (chosen.dump) {
     write_text("dump", build.dump);
+  } else if (workloads.size() > 1) {
+    std::vector<TaskGraph> kernels{build.graph};
+    for (const std::unique_ptr<Workload>& further : std::span(workloads).subspan(1)) {
+      kernels.push_back(further->compilation()->build(chosen).graph);
+      require_valid_addresses(kernels.back(), workload->chip());
+    }
+    for (const TaskGraph& kernel : kernels) object["kernels"].push_back(kernel.name);
+    write_text("pto", emit_runnable_pto(kernels, workload->chip()));
   } else if (product == Product::Pto) {
     std::vector<std::string> warnings;
     const Chip& carried = is_recorded ? made.named_chip : workload->chip();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
 
+#include "compiler/ir/entry_arguments.h"
 #include "support/work_bound.h"
 
 namespace ptolab {
@@ -47,10 +48,11 @@ class Liveness {
         add_member(buffers.list[entry->second], root);
       return buffers.list[entry->second];
     };
-    // The other core writes to a FIFO's ring at any time.
+    // The other core writes to a FIFO's ring at any time, and an argument's tile is the caller's.
     const int end = timeline_.scopes[0].end;
     for (const auto& [root, allocation] : timeline_.allocations)
-      if (allocation.op->code() == OpCode::ReserveBuffer) buffer_of(root, 0).last = end;
+      if (allocation.op->code() == OpCode::ReserveBuffer || allocates_argument(*allocation.op))
+        buffer_of(root, 0).last = end;
     for (int node = 0; node < end; ++node) {
       for (const TileAccess& access : timeline_.nodes[node].tiles) {
         if (access.root == kNoValue) continue;

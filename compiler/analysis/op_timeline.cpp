@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/handles.h"
 #include "compiler/ir/across_cores.h"
+#include "compiler/ir/entry_arguments.h"
 #include "support/arithmetic.h"
 
 namespace ptolab {
@@ -73,6 +74,7 @@ class Builder {
   }
 
   void add_plain(const Op& op, int scope) {
+    if (hands_over_tile(op)) return;
     if (op.runs_on_pipe()) {
       Node node{NodeKind::Work, scope, &op};
       handles_.describe(op, node);

@@ -69,6 +69,11 @@ ModuleSource load_module(const Input& file, const SourceOptions& options) {
   return parse_source(path, file.text(options.limits.text_bytes, "--max-text-bytes"), options);
 }
 
+std::vector<std::string> kernel_names(const ModuleSource& source) {
+  if (source.carries_graph()) return {""};
+  return blaming_file(source, [&] { return kernel_names(source.module); });
+}
+
 KernelSource kernel_of(ModuleSource source, const SourceOptions& options) {
   for (const std::string_view name : {kGraphAttribute, kConstantsAttribute})
     source.module.attributes.erase(name);

@@ -52,6 +52,8 @@ struct KernelSource {
 };
 
 ModuleSource load_module(const Input& file, const SourceOptions& options = {});
+/// The entries that take the file's kernels. A graph that it carries counts as one.
+std::vector<std::string> kernel_names(const ModuleSource& source);
 /// Of a file that carries a graph, this is one kernel, without the rest.
 KernelSource kernel_of(ModuleSource source, const SourceOptions& options = {});
 

@@ -5,6 +5,7 @@
 #include "compiler/emit/program_writer.h"
 #include "compiler/ir/across_cores.h"
 #include "compiler/ir/edit.h"
+#include "compiler/ir/entry_arguments.h"
 #include "compiler/passes/synchronise.h"
 
 namespace ptolab {
@@ -78,10 +79,27 @@ void write_entry(const Kernel& kernel, const CppOptions& options, Code& code) {
   code.line("}}");
 }
 
+void require_launchable(const Kernel& kernel) {
+  require_whole(kernel, "written as C++");
+  if (!kernel.breaches.empty()) fail_at(kernel.breaches[0].location, "{}", kernel.breaches[0].message);
+  for (const Program& program : kernel.programs) {
+    const Function& function = program.function;
+    for (const Function::ValueInfo& value : function.values)
+      if (value.type.points_into)
+        fail_at(function.location, "a launch cannot pass %{}, which points into a core's own memory",
+                value.name);
+    for (const Op& op : function.body.ops)
+      if (allocates_argument(op))
+        fail_at(op.location, "a launch cannot pass the tile %{}; call @{} from a kernel that allocates it",
+                function.values[op.results[0]].name, kernel.name);
+  }
+}
+
 void write_kernel(const Compiled& compiled, const Chip& chip, const CppOptions& options, Code& code) {
   const Kernel& kernel = compiled.kernel;
   if (compiled.choices.sync == SyncMode::Ideal && !options.automatic)
     fail("--sync ideal exists only in the simulator, so there is no C++ for it");
+  require_launchable(kernel);
   code.line(
       "// {}: {}", as_comment(kernel.name),
       options.automatic ? "the vendor's compiler places and synchronises" : to_string(compiled.choices));

@@ -2,6 +2,7 @@
 
 #include "compiler/emit/k_alignment.h"
 #include "compiler/ir/across_cores.h"
+#include "compiler/ir/strings.h"
 
 namespace ptolab {
 namespace {
@@ -70,6 +71,10 @@ void ProgramWriter::write_other(const Op& op) {
     case OpCode::SubblockCount: return define(op.results[0], "get_subblockdim()");
     case OpCode::Return: return;
     case OpCode::AddPointer: return define(op.results[0], (term(op.operands[0]) + wide(op.operands[1])).text);
+    case OpCode::CastPointer:
+      return define(op.results[0],
+                    fmt::format("({})({})", cpp_type(type_of(op.results[0])), term(op.operands[0]).text));
+    case OpCode::Trap: return code_.line("trap();");
     case OpCode::MakeView:
     case OpCode::ViewDimension:
     case OpCode::Partition: return write_view(op);
@@ -177,6 +182,11 @@ void ProgramWriter::write_cache_op(const Op& op) {
   if (op.info->name == "pto.fence.barrier_all") {
     if (!automatic_) code_.line("pipe_barrier(PIPE_ALL);");
     code_.line("dsb(DSB_DDR);");
+  } else if (op.info->name == "pto.print") {
+    code_.line("#if defined(_DEBUG)");
+    code_.line("cce::printf({}, {});", as_string_literal(bytes_of_literal(*op.attributes.find("format"))),
+               term(op.operands[0]).text);
+    code_.line("#endif");
   } else if (op.info->name == "pto.cmo.cacheinvalid") {
     code_.line("dcci((__gm__ void*)({}), cache_line_t::{});",
                op.operands.empty() ? "0" : term(op.operands[0]).text,

@@ -17,20 +17,25 @@ std::string describe_launch(const TaskGraph& graph, const Task& task) {
 
 }  // namespace
 
-std::string emit_pto(const TaskGraph& graph, const Attributes& carried) {
-  const Compiled& first = graph.tasks[0].compiled;
-  const bool is_graph = !is_bare_kernel(graph);
+std::string emit_pto(std::span<const TaskGraph> graphs, const Attributes& carried) {
+  const Compiled& first = graphs[0].tasks[0].compiled;
   std::string text = fmt::format("// Compiled by ptolab: {}\n", to_string(first.choices));
   Module module{first.kernel.attributes};
   for (const auto& [name, value] : carried.entries) module.attributes.set(name, value);
   std::set<std::string> printed;
-  for (const Task& task : graph.tasks) {
-    if (is_graph) text += fmt::format("// {}\n", describe_launch(graph, task));
-    if (!printed.insert(task.compiled.kernel.name).second) continue;
-    for (Function& function : to_module(task.compiled.kernel).functions) {
-      if (task.blocks != 1) function.attributes.set(kBlocksAttribute, std::to_string(task.blocks));
-      put_in_ptoas_form(function, task.compiled.kernel.arch);
-      module.functions.push_back(std::move(function));
+  std::set<std::string> declared;
+  for (const TaskGraph& graph : graphs) {
+    const bool is_graph = !is_bare_kernel(graph);
+    for (const Task& task : graph.tasks) {
+      if (is_graph) text += fmt::format("// {}\n", describe_launch(graph, task));
+      if (!printed.insert(task.compiled.kernel.name).second) continue;
+      for (Function& function : to_module(task.compiled.kernel).functions) {
+        if (function.is_declaration && !declared.insert(function.name).second) continue;
+        if (task.blocks != 1 && !function.is_declaration)
+          function.attributes.set(kBlocksAttribute, std::to_string(task.blocks));
+        if (!function.is_declaration) put_in_ptoas_form(function, task.compiled.kernel.arch);
+        module.functions.push_back(std::move(function));
+      }
     }
   }
   return text + print_module(module);

@@ -1,5 +1,7 @@
 #include "compiler/emit/scalar_writer.h"
 
+#include <fmt/format.h>
+
 #include "compiler/ir/scalar_op.h"
 
 namespace ptolab {
@@ -87,6 +89,17 @@ void ScalarWriter::write_comparison(const Op& op) {
   define(op.results[0], fmt::format("{} {} {}", side(0), kSigns[predicate], side(1)));
 }
 
+void ScalarWriter::write_float_comparison(const Op& op) {
+  constexpr std::array<std::string_view, 4> kOutcomes{"{a} == {b}", "{a} > {b}", "{a} < {b}",
+                                                      "{a} != {a} || {b} != {b}"};
+  std::string pattern;
+  for (size_t bit = 0; bit < kOutcomes.size(); ++bit)
+    if ((op.immediates[0] >> bit & 1) != 0)
+      pattern.append(pattern.empty() ? "" : " || ").append(kOutcomes[bit]);
+  const auto side = [&](int i) { return "float(" + term(op.operands[i]).text + ")"; };
+  define(op.results[0], pattern.empty() ? "false" : substituted(pattern, {{"a", side(0)}, {"b", side(1)}}));
+}
+
 void ScalarWriter::write_cast(const Op& op) {
   const Value source = op.operands[0];
   const Element from = type_of(source).element;
@@ -100,7 +113,11 @@ void ScalarWriter::write_cast(const Op& op) {
     return;
   }
   std::string value = term(source).text;
+  if (op.code() == OpCode::CastBits)
+    return define(op.results[0],
+                  fmt::format("__builtin_bit_cast({}, {}({}))", cpp_type(to), cpp_type(from), value));
   if (is_float(from) && from != Element::F32) value = "float(" + value + ")";
+  if (is_float(from) && op.code() == OpCode::CastUnsigned) value = "uint64_t(" + value + ")";
   if (!is_float(from) && op.code() == OpCode::CastUnsigned)
     value = as_unsigned(source);
   else if (from == Element::I1)
@@ -168,7 +185,10 @@ void ScalarWriter::write_branch(const Op& op) {
 void ScalarWriter::write_block(const Block& block, const Op* parent) {
   for (const Op& op : block.ops) {
     const auto entry = [&] {
-      return fmt::format("{}[{}]", term(op.operands[0]).text, term(op.operands[1]).text);
+      std::string text = term(op.operands[0]).text;
+      for (size_t d = 1; d <= type_of(op.operands[0]).shape.size(); ++d)
+        text += "[" + term(op.operands[d]).text + "]";
+      return text;
     };
     guard(op);
     switch (op.code()) {
@@ -176,14 +196,16 @@ void ScalarWriter::write_block(const Block& block, const Op* parent) {
         fields_[op.results[0]] = {Term::constant(type_of(op.results[0]).element, op.immediates[0])};
         break;
       case OpCode::CmpI: write_comparison(op); break;
+      case OpCode::CmpF: write_float_comparison(op); break;
       case OpCode::Cast:
+      case OpCode::CastBits:
       case OpCode::CastUnsigned: write_cast(op); break;
       case OpCode::DeclareArray:
         code_.line("{} {}[{}] = {{}};", cpp_type(type_of(op.results[0]).element), name_value(op.results[0]),
-                   type_of(op.results[0]).shape[0]);
+                   fmt::join(type_of(op.results[0]).shape, "]["));
         break;
       case OpCode::ArrayGet: define(op.results[0], entry()); break;
-      case OpCode::ArraySet: code_.line("{} = {};", entry(), term(op.operands[2]).text); break;
+      case OpCode::ArraySet: code_.line("{} = {};", entry(), term(op.operands.back()).text); break;
       case OpCode::For: write_loop(op); break;
       case OpCode::If: write_branch(op); break;
       case OpCode::Yield:

@@ -42,6 +42,7 @@ class ScalarWriter {
   std::string as_unsigned(Value value) const;
   void write_arithmetic(const Op& op);
   void write_comparison(const Op& op);
+  void write_float_comparison(const Op& op);
   void write_cast(const Op& op);
   void write_loop(const Op& op);
   void write_branch(const Op& op);

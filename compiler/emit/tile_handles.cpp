@@ -141,15 +141,14 @@ void ProgramWriter::write_handle(const Op& op) {
     case OpCode::Subview: write_subview(op); break;
     case OpCode::Reinterpret: bind_to_start_of(declare_result(op, kNoValue, kNoValue), operand(0)); break;
     case OpCode::SetValidShape:
-      if (operand(0).type.tile.valid_rows != kDynamic || operand(0).type.tile.valid_cols != kDynamic)
-        fail_at(op.location, "the library changes only a valid shape of ? x ?, but this tile's is fixed");
       operand(0).valid = {wide(op.operands[1]), wide(op.operands[2])};
       code_.line("{}.SetValidShape({}, {});", operand(0).name, term(op.operands[1]).text,
                  term(op.operands[2]).text);
       break;
     case OpCode::GetValidShape:
-      define(op.results[0], operand(0).valid.rows.text);
-      return define(op.results[1], operand(0).valid.cols.text);
+      if (op.info->name != "pto.tile_valid_cols") define(op.results[0], operand(0).valid.rows.text);
+      if (op.info->name != "pto.tile_valid_rows") define(op.results.back(), operand(0).valid.cols.text);
+      return;
     default: throw InternalError(fmt::format("{} reached the C++ emitter", op.info->name));
   }
   if (op.results.empty() || !tiles_.contains(op.results[0])) return;

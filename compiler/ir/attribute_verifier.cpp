@@ -79,10 +79,14 @@ void verify_own_names(const Attributes& attributes, const Words& known, std::str
 void verify_module_attributes(const Attributes& attributes, Location where) {
   verify_own_names(attributes, {kCompiledAttribute, kChipAttribute, kGraphAttribute, kConstantsAttribute},
                    "module", where);
+  if (const std::string_view backend = attributes.word("pto.backend");
+      !backend.empty() && backend != "emitc" && backend != "vpto")
+    fail_at(where, "pto.backend must be emitc or vpto, but is '{}'", backend);
 }
 
 void verify_function_attributes(const Function& function) {
-  verify_own_names(function.attributes, {kBlocksAttribute}, "function", function.location);
+  verify_own_names(function.attributes, {kBlocksAttribute, kTileAddressesAttribute}, "function",
+                   function.location);
 }
 
 void verify_attributes(const Op& op) {

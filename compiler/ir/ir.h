@@ -48,6 +48,11 @@ enum class Predicate : uint8_t { Eq, Ne, Slt, Sle, Sgt, Sge, Ult, Ule, Ugt, Uge 
 inline constexpr EnumNames<Predicate, 10> kPredicateNames{
     {{"eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"}}};
 
+/// A float predicate's number has a bit for each outcome that makes it true: equal, greater, less, unordered.
+inline constexpr EnumNames<int, 16> kFloatPredicateNames{
+    {{"false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule",
+      "une", "true"}}};
+
 struct Op;
 
 struct Block {
@@ -93,6 +98,7 @@ struct Function {
   std::vector<ValueInfo> values;
   Block body;
   Location location;
+  bool is_declaration = false;  ///< Its code is in another file.
 
   const Type& type_of(Value value) const { return values[value].type; }
   Value add_value(std::string value_name, Type type) {

@@ -1,8 +1,10 @@
 #include "compiler/ir/kernel.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
+#include "compiler/ir/entry_arguments.h"
 #include "compiler/ir/fifo.h"
 #include "compiler/ir/lowered_fifo.h"
 #include "compiler/ir/specialise.h"
@@ -18,6 +20,24 @@ std::string names_of(const std::vector<const Function*>& functions) {
   return names;
 }
 
+/// Appends the functions that those in `roots` share a FIFO's ring with, since they cannot run without them.
+void add_peers(const Module& module, std::vector<const Function*>& roots) {
+  for (size_t i = 0; i < roots.size(); ++i) {
+    walk(roots[i]->body, [&](const Op& op) {
+      for (const Function& other : module.functions) {
+        const bool is_peer =
+            op.code() == OpCode::ImportBuffer && op.attributes.word("peer_func") == other.name;
+        const bool imports_ours =
+            op.code() == OpCode::ReserveBuffer && any_op(other.body, [&](const Op& theirs) {
+              return theirs.attributes.word("peer_func") == roots[i]->name;
+            });
+        if ((is_peer || imports_ours) && !other.is_declaration && std::ranges::count(roots, &other) == 0)
+          roots.push_back(&other);
+      }
+    });
+  }
+}
+
 std::vector<const Function*> entry_functions(const Module& module, std::string_view entry) {
   std::set<std::string_view> called;
   std::set<std::string_view> defined;
@@ -31,6 +51,7 @@ std::vector<const Function*> entry_functions(const Module& module, std::string_v
   std::vector<const Function*> all;
   std::vector<const Function*> roots;
   for (const Function& function : module.functions) {
+    if (function.is_declaration) continue;
     all.push_back(&function);
     const bool is_named = function.name == entry || function.name == symbol_name(entry);
     if (entry.empty() ? !called.contains(function.name) : is_named) roots.push_back(&function);
@@ -47,22 +68,28 @@ std::vector<const Function*> entry_functions(const Module& module, std::string_v
   prefer([](const Function* function) {
     return function->attributes.flag("pto.entry") || function->attributes.flag("pto.kernel");
   });
-  // A function that imports a FIFO's ring cannot run without its peer.
-  for (size_t i = 0; i < roots.size(); ++i) {
-    walk(roots[i]->body, [&](const Op& op) {
-      for (const Function* other : all) {
-        const bool is_peer =
-            op.code() == OpCode::ImportBuffer && op.attributes.word("peer_func") == other->name;
-        const bool imports_ours =
-            op.code() == OpCode::ReserveBuffer && any_op(other->body, [&](const Op& theirs) {
-              return theirs.attributes.word("peer_func") == roots[i]->name;
-            });
-        if ((is_peer || imports_ours) && std::count(roots.begin(), roots.end(), other) == 0)
-          roots.push_back(other);
-      }
-    });
-  }
+  add_peers(module, roots);
   return roots;
+}
+
+/// A cube and a vector function are, unless they disagree on an argument or either works on a caller's tile.
+bool are_one_kernel(const Module& module, const std::vector<const Function*>& entries) {
+  if (entries.size() != 2) return entries.size() == 1;
+  const std::vector<CoreKind> first = cores_of(module, *entries[0]);
+  if (first.size() > 1 || cores_of(module, *entries[1]) != std::vector{other_than(first[0])}) return false;
+  std::map<std::string, Type> types;
+  bool agree = true;
+  for (const Function* function : entries) {
+    if (any_op(function->body, [](const Op& op) {
+          return op.code() == OpCode::InitializeFifo || op.code() == OpCode::LoweredFifo;
+        }))
+      return true;
+    for (const Value argument : function->body.arguments) {
+      const auto& [name, type] = function->values[argument];
+      agree = agree && type.kind != TypeKind::Tile && types.try_emplace(name, type).first->second == type;
+    }
+  }
+  return agree;
 }
 
 void bind_parameters(Kernel& kernel, Program& program) {
@@ -70,8 +97,8 @@ void bind_parameters(Kernel& kernel, Program& program) {
   for (const Value argument : function.body.arguments) {
     const auto& [name, type] = function.values[argument];
     if (type.kind != TypeKind::Scalar && type.kind != TypeKind::Pointer)
-      fail_at(function.location, "a kernel's arguments are pointers and scalars, but %{} is {}", name,
-              to_string(type));
+      fail_at(function.location, "a kernel's arguments are scalars, pointers, views and tiles, but %{} is {}",
+              name, to_string(type));
     size_t place = 0;
     while (place < kernel.parameters.size() && kernel.parameters[place].name != name) ++place;
     if (place == kernel.parameters.size()) kernel.parameters.push_back({name, type});
@@ -96,14 +123,15 @@ void name_halves(Kernel& kernel) {
   }
 }
 
-Function common_entry(const Kernel& kernel) {
-  Function entry{.name = kernel.name};
+Function common_entry(const std::string& name, const std::vector<Function>& halves) {
+  Function entry{.name = name};
   entry.attributes.set("pto.entry");
-  for (const KernelParameter& parameter : kernel.parameters)
-    entry.body.arguments.push_back(entry.add_value(parameter.name, parameter.type));
-  for (const Program& program : kernel.programs) {
+  for (const Value argument : halves[0].body.arguments)
+    entry.body.arguments.push_back(
+        entry.add_value(halves[0].values[argument].name, halves[0].type_of(argument)));
+  for (const Function& half : halves) {
     entry.body.ops.push_back({.info = &op_named("func.call"), .operands = entry.body.arguments});
-    entry.body.ops.back().attributes.set("callee", symbol_attribute(program.function.name));
+    entry.body.ops.back().attributes.set("callee", symbol_attribute(half.name));
   }
   entry.body.ops.push_back({.info = &op_named("func.return")});
   return entry;
@@ -135,8 +163,13 @@ std::optional<Arch> architecture_of(const Module& module) {
 }
 
 Kernel extract_kernel(const Module& module, Arch arch, std::string_view entry, const Limits& limits) {
-  for (const Function& function : module.functions) verify(function, arch);
+  for (const Function& function : module.functions)
+    if (!function.is_declaration) verify(function, arch);
   const std::vector<const Function*> entries = entry_functions(module, entry);
+
+  if (entries.size() == 2 && entry.empty() && kernel_names(module).size() > 1)
+    fail_at(entries[1]->location, "the file holds several kernels; choose one with --entry: {}",
+            names_of(entries));
 
   Kernel kernel{.name = entries[0]->name, .arch = arch, .attributes = module.attributes};
   kernel.attributes.set("pto.target_arch", fmt::format("\"{}\"", kArchNames[arch]));
@@ -151,19 +184,52 @@ Kernel extract_kernel(const Module& module, Arch arch, std::string_view entry, c
   if (kernel.programs[0].core == CoreKind::Vector) std::swap(kernel.programs.front(), kernel.programs.back());
   for (Program& program : kernel.programs) {
     raise_lowered_fifos(program.function, program.core);
+    lower_arguments(program);
     verify(program.function, arch);
     bind_parameters(kernel, program);
   }
   kernel.has_common_entry = entries.size() < kernel.programs.size();
   if (kernel.has_common_entry) name_halves(kernel);
+  for (const Function& function : module.functions)
+    if (function.is_declaration &&
+        any_op(kernel, [&](const Op& op) { return op.attributes.word("callee") == function.name; }))
+      kernel.declarations.push_back(function);
   verify_fifos(kernel);
   return kernel;
 }
 
+std::vector<std::string> kernel_names(const Module& module) {
+  const std::vector<const Function*> entries = entry_functions(module, {});
+  if (are_one_kernel(module, entries)) return {""};
+  std::vector<std::string> names;
+  std::set<const Function*> taken;
+  for (const Function* entry : entries) {
+    if (taken.contains(entry)) continue;
+    std::vector<const Function*> group{entry};
+    add_peers(module, group);
+    taken.insert(group.begin(), group.end());
+    names.push_back(entry->name);
+  }
+  return names;
+}
+
+void require_whole(const Kernel& kernel, std::string_view action) {
+  if (kernel.declarations.empty()) return;
+  for (const Program& program : kernel.programs)
+    walk(program.function.body, [&](const Op& op) {
+      if (op.code() == OpCode::Call)
+        fail_at(op.location,
+                "@{} is declared without a body, so a call of it cannot be {}; define it in this file",
+                op.attributes.word("callee"), action);
+    });
+}
+
 Module to_module(Kernel kernel) {
   Module module{kernel.attributes};
-  if (kernel.has_common_entry) module.functions.push_back(common_entry(kernel));
-  for (Program& program : kernel.programs) module.functions.push_back(std::move(program.function));
+  std::vector<Function>& functions = module.functions;
+  for (Program& program : kernel.programs) functions.push_back(raise_arguments(std::move(program)));
+  if (kernel.has_common_entry) functions.insert(functions.begin(), common_entry(kernel.name, functions));
+  functions.insert(functions.end(), kernel.declarations.begin(), kernel.declarations.end());
   return module;
 }
 

@@ -9,8 +9,10 @@ inline constexpr std::string_view kCompiledAttribute = "ptolab.compiled";
 inline constexpr std::string_view kChipAttribute = "ptolab.chip";
 inline constexpr std::string_view kGraphAttribute = "ptolab.graph";
 inline constexpr std::string_view kConstantsAttribute = "ptolab.constants";
-/// The only one that stands on a function.
+// These stand on a function.
 inline constexpr std::string_view kBlocksAttribute = "ptolab.blocks";
+inline constexpr std::string_view kTileAddressesAttribute = "ptolab.tile_addresses";
+
 /// The first parameter of a function to which we have added a `pto.set_ffts`. No user gives it a value.
 inline constexpr std::string_view kSyncAddressName = "__ptolab_sync_address";
 

@@ -54,6 +54,8 @@ inline double evaluate_real(OpCode code, Element element, double a, double b) {
     case OpCode::DivF: return round_to(element, a / b);
     case OpCode::MinF: return std::isnan(b) ? b : std::min(a, b);
     case OpCode::MaxF: return std::isnan(b) ? b : std::max(a, b);
+    case OpCode::MinNumF: return std::fmin(a, b);
+    case OpCode::MaxNumF: return std::fmax(a, b);
     default: return -a;
   }
 }
@@ -77,7 +79,16 @@ inline bool evaluate_predicate(Predicate predicate, int64_t a, int64_t b) {
   return ua >= ub;
 }
 
+inline bool evaluate_float_predicate(int64_t predicate, double a, double b) {
+  return (predicate & (a == b ? 1 : a > b ? 2 : a < b ? 4 : 8)) != 0;
+}
+
 inline Word evaluate_cast(OpCode code, Element from, Element to, Word word) {
+  if (code == OpCode::CastBits) return decode(to, encode(from, word));
+  if (code == OpCode::CastUnsigned && is_float(to) && !is_float(from))
+    return as_word(round_to(to, static_cast<double>(unsigned_bits(from, word))));
+  if (code == OpCode::CastUnsigned && is_float(from) && !is_float(to))
+    return wrap_to(to, saturate_to(Element::U64, std::trunc(as_real(word))));
   if (is_float(from))
     return is_float(to) ? as_word(round_to(to, as_real(word))) : saturate_to(to, std::trunc(as_real(word)));
   if (code == OpCode::CastUnsigned)

@@ -97,6 +97,17 @@ class Specialiser {
     --depth_;
   }
 
+  void keep_call(Op call, const Function& caller, ValueMap& map, std::vector<Op>& to) {
+    for (const std::vector<Value>* values : {&call.operands, &call.results})
+      for (const Value value : *values)
+        if (caller.type_of(value).kind >= TypeKind::Tile)
+          fail_at(call.location, "unsupported: @{} has no body, so what it does with %{} is unknown",
+                  call.attributes.word("callee"), caller.values[value].name);
+    for (Value& operand : call.operands) operand = mapped(map, operand);
+    for (Value& result : call.results) result = define(result, caller, map);
+    to.push_back(std::move(call));
+  }
+
   void inline_call(const Op& call, const Function& caller, ValueMap& map, std::vector<Op>& to) {
     const Function& callee = callee_of(module_, call);
     const auto types = [](const Function& function, const std::vector<Value>& values) {
@@ -109,6 +120,7 @@ class Specialiser {
       fail_at(call.location, "the types of this call are not those of @{} on line {}", callee.name,
               callee.location.line);
     if (stated_core(callee).value_or(core_) != core_ && call.results.empty()) return;
+    if (callee.is_declaration) return keep_call(call, caller, map, to);
     if (!active_.insert(&callee).second) fail_at(call.location, "@{} calls itself", callee.name);
 
     ValueMap inner;

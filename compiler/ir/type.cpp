@@ -68,7 +68,9 @@ std::string to_string(const Type& type) {
   switch (type.kind) {
     case TypeKind::Scalar: break;
     case TypeKind::Fifo: return "!pto.pipe";
-    case TypeKind::Pointer: return shaped("ptr", type);
+    case TypeKind::Pointer:
+      if (!type.points_into) return shaped("ptr", type);
+      return fmt::format("!pto.ptr<{}, {}>", kElementNames[type.element], kSpaceSpellings[*type.points_into]);
     case TypeKind::View: return shaped("tensor_view", type);
     case TypeKind::Window: return shaped("partition_tensor_view", type);
     case TypeKind::Array: return shaped("local_array", type);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -45,8 +46,9 @@ struct Type {
   TypeKind kind = TypeKind::Scalar;
   Element element = Element::Index;
   TileType tile;
-  /// A view's or window's dimensions, or one entry: an array's length or a multi-tile's slots.
+  /// A view's or window's dimensions, or an array's; or one entry, a multi-tile's slots.
   std::vector<int64_t> shape;
+  std::optional<Space> points_into;  ///< Of a pointer that is not to GM.
 
   static Type scalar(Element element) { return {TypeKind::Scalar, element}; }
   bool is_integer() const { return kind == TypeKind::Scalar && !is_float(element); }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/entry_arguments.h"
+
 namespace ptolab {
 namespace {
 
@@ -21,7 +23,7 @@ constexpr std::array<Kind, 10> kKinds{{{'i', TypeKind::Scalar, "an integer"},
                                        {'q', TypeKind::Fifo, "a pipe"},
                                        {'a', TypeKind::Array, "a local array"}}};
 
-void verify_tile_type(const Type& type, Arch arch, Location where) {
+void verify_tile_type(const Type& type, Arch arch, Location where, bool is_argument = false) {
   const TileType& tile = type.tile;
   if (tile.valid_rows > tile.rows || tile.valid_cols > tile.cols)
     fail_at(where, "the valid shape {} x {} exceeds the capacity {} x {}", tile.valid_rows, tile.valid_cols,
@@ -30,10 +32,10 @@ void verify_tile_type(const Type& type, Arch arch, Location where) {
   if (tile.fractal != kScaleFractal && tile.fractal != 512 && tile.fractal != 1024)
     fail_at(where, "a tile's fractal must be 32, 512 or 1024, but is {}", tile.fractal);
   if (tile.box_order == Order::Unboxed) {
-    const int64_t bytes =
-        int64_t{tile.order == Order::RowMajor ? tile.cols : tile.rows} * size_of(type.element);
-    if (const int block = is_pair(type.element) ? 16 : 32; bytes % block != 0)
-      fail_at(where, "a tile's contiguous dimension must be a multiple of {} bytes, but is {}", block, bytes);
+    // ptoas takes an argument with lines of any length, so that is left to the rules.
+    if (!is_argument && !has_whole_blocks(type))
+      fail_at(where, "a tile's contiguous dimension must be a multiple of {} bytes, but is {}",
+              is_pair(type.element) ? 16 : 32, line_bytes(type));
     return;
   }
   const TileLayout layout = type.storage(arch).layout;
@@ -53,6 +55,13 @@ class Verifier {
     if (ops.empty() || ops.back().code() != OpCode::Return)
       fail_at(function_.location, "@{} must end in return", function_.name);
     verify_block(function_.body, OpCode::Return, function_.result_types, function_.location);
+    verify_pointers(function_);
+    if (function_.attributes.flag("pto.tileop.helper"))
+      walk(function_.body, [](const Op& op) {
+        if (op.synchronises())
+          fail_at(op.location, "{} cannot stand in a pto.tileop.helper, which its caller synchronises",
+                  op.info->name);
+      });
   }
 
  private:
@@ -116,7 +125,7 @@ class Verifier {
 
   void verify_allocation(const Op& op, size_t first_valid) const {
     const Type& result = type(op.results[0]);
-    verify_tile_type(result, arch_, op.location);
+    verify_tile_type(result, arch_, op.location, allocates_argument(op));
     for (size_t side = 0; side < 2; ++side) {
       const int stated = side == 0 ? result.tile.valid_rows : result.tile.valid_cols;
       if (op.allocates() && stated != kDynamic && op.operands[first_valid + side] != kNoValue)
@@ -147,6 +156,15 @@ class Verifier {
       fail_at(op.location, "{} turns {} bytes into {}", op.info->name, from.tile_bytes(), to.tile_bytes());
   }
 
+  void verify_array(const Op& op) const {
+    require_result(op, 'a');
+    double length = 1;
+    for (const int64_t side : type(op.results[0]).shape)
+      length *= static_cast<double>(std::max<int64_t>(side, 0));
+    if (length < 1 || length > 1 << 16)
+      fail_at(op.location, "a local array must have 1 to 65536 entries, but has {:.0f}", length);
+  }
+
   void verify_flag(const Op& op) const {
     if (op.pipe_immediate(0) == Pipe::All || (op.synchronises() && op.pipe_immediate(1) == Pipe::All))
       fail_at(op.location, "{} needs a single pipe, not PIPE_ALL", op.info->name);
@@ -168,10 +186,16 @@ class Verifier {
       case OpCode::ViewDimension:
       case OpCode::ReserveBuffer:
       case OpCode::ImportBuffer: return require_result(op, 'i');
-      case OpCode::DeclareArray:
-        require_result(op, 'a');
-        if (const int64_t length = type(op.results[0]).shape[0]; length < 1 || length > 1 << 16)
-          fail_at(op.location, "a local array must have 1 to 65536 entries, but has {}", length);
+      case OpCode::GetValidShape: return require_result(op, 'i');
+      case OpCode::CastBits:
+        require_result(op, 's');
+        if (size_of(type(op.operands[0]).element) != size_of(type(op.results[0]).element))
+          fail_at(op.location, "{} needs two types of one size, but has {} and {}", op.info->name,
+                  to_string(type(op.operands[0])), to_string(type(op.results[0])));
+        return;
+      case OpCode::DeclareArray: return verify_array(op);
+      case OpCode::ArraySet:
+        for (size_t i = 1; i + 1 < op.operands.size(); ++i) require(op, op.operands[i], 'i');
         return;
       case OpCode::ArrayGet:
       case OpCode::LoadScalar: return require_result(op, 's', op.operands[0]);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/edit.h"
+#include "compiler/ir/handle_rules.h"
 #include "compiler/ir/own_attributes.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/synchronise.h"
@@ -28,10 +30,24 @@ void strip(State& s) {
   if (s.choices.memory != MemoryMode::Keep) remove_assignments(s.program.function);
 }
 
+/// A function whose code is unknown may touch any byte of GM on any pipe.
+void fence_calls(Function& function) {
+  const auto is_call = [](const Op& op) { return op.code() == OpCode::Call; };
+  if (!any_op(function.body, is_call)) return;
+  Editor editor(function);
+  walk(function.body, [&](const Op& op) {
+    if (!is_call(op)) return;
+    editor.before(op).push_back(make_barrier(Pipe::All, op.location));
+    editor.after(op).push_back(make_barrier(Pipe::All, op.location));
+  });
+  editor.apply();
+}
+
 void synchronise(State& s) {
   if (s.choices.sync == SyncMode::Barrier) synchronise_with_barriers(s.program.function);
   if (s.choices.sync == SyncMode::Pairwise) synchronise_pairwise(s.program, s.chip, s.event_ids);
   if (s.choices.sync == SyncMode::Minimal) synchronise_minimally(s.program, s.chip, s.event_ids);
+  if (s.choices.sync != SyncMode::Keep) fence_calls(s.program.function);
 }
 
 // A unit of work is a few nanoseconds, so the fixed part is some seconds.
@@ -102,6 +118,7 @@ Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options,
   const int event_ids = options.event_ids.value_or(chip.usable_event_ids);
   if (event_ids < 0 || event_ids > chip.usable_event_ids)
     fail("--event-ids must be from 0 to {}, but is {}", chip.usable_event_ids, event_ids);
+  kernel.breaches = judge_handles(kernel, chip, choices.memory == MemoryMode::Keep);
   for (Program& program : kernel.programs) {
     State state{program, chip, choices, event_ids};
     run_passes(kPasses, state, work_factor);

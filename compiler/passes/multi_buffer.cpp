@@ -5,6 +5,7 @@
 
 #include "compiler/analysis/buffers.h"
 #include "compiler/analysis/loop_work.h"
+#include "compiler/ir/entry_arguments.h"
 #include "compiler/passes/unroll.h"
 
 namespace ptolab {
@@ -127,7 +128,8 @@ class Rotator {
       const bool shape_is_local =
           !reshaped_.contains(handle) || (reshaped_first.contains(handle) && count == uses_.at(handle));
       if (root_of(handle) != handle || !shape_is_local ||
-          timeline_.allocations.at(handle).op->code() != OpCode::AllocTile)
+          timeline_.allocations.at(handle).op->code() != OpCode::AllocTile ||
+          allocates_argument(*timeline_.allocations.at(handle).op))
         fixed.insert(buffer->second);
     }
     return handles;

@@ -5,6 +5,7 @@
 
 #include "compiler/analysis/dependences.h"
 #include "compiler/ir/edit.h"
+#include "compiler/ir/entry_arguments.h"
 #include "compiler/ir/tile_op.h"
 #include "compiler/passes/sync/edge.h"
 #include "compiler/passes/unroll.h"
@@ -68,7 +69,7 @@ void remove_synchronisation(Function& function) {
 void synchronise_with_barriers(Function& function) {
   Editor editor(function);
   walk(function.body, [&](const Op& op) {
-    if (op.runs_on_pipe() || op.code() == OpCode::CrossWait)
+    if ((op.runs_on_pipe() && !hands_over_tile(op)) || op.code() == OpCode::CrossWait)
       editor.after(op).push_back(make_barrier(Pipe::All, op.location));
   });
   editor.apply();

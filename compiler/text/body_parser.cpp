@@ -33,10 +33,21 @@ Value BodyParser::operand() {
   const std::string_view name = in_.name_after('%');
   const auto found = visible_.find(name);
   if (found == visible_.end()) fail_at(where, "%{} is not defined here", name);
+  if (structs_.contains(found->second.first))
+    fail_at(where,
+            "%{} is a struct, which cannot leave its scope: only pto.struct_get and pto.struct_set take it",
+            name);
   const int64_t index = in_.accept_adjacent('#') ? in_.decimal() : 0;
   if (index < 0 || index >= found->second.count)
     fail_at(where, "%{} has {} result(s), so there is no #{}", name, found->second.count, index);
   return found->second.first + static_cast<Value>(index);
+}
+
+Type BodyParser::type() {
+  if (aliases_.struct_follows(in_))
+    fail_at(in_.location(),
+            "a struct cannot be passed, returned or yielded; only pto.declare_struct makes one");
+  return parse_type(in_, aliases_.types);
 }
 
 void BodyParser::operand_list(Op& op) {
@@ -79,11 +90,18 @@ std::vector<Type> BodyParser::type_list() {
 void BodyParser::parse_argument() {
   const NewName name = new_name();
   in_.expect(":");
+  const bool is_memref = Scanner(in_).accept("memref");
   const Type argument_type = type();
   define(name, {&argument_type, 1}, function_.body.arguments);
+  if (is_memref) memref_arguments_.push_back(function_.body.arguments.back());
   Attributes ignored;
   in_.attributes(ignored);
   in_.skip_location();
+}
+
+void BodyParser::parse_body() {
+  parse_block(function_.body, {});
+  if (!memref_arguments_.empty()) retype_slot_buffers();
 }
 
 void BodyParser::parse_block(Block& block, const std::vector<NewName>& arguments,
@@ -93,7 +111,8 @@ void BodyParser::parse_block(Block& block, const std::vector<NewName>& arguments
   const size_t outer_names = defined_.size();
   for (size_t i = 0; i < arguments.size(); ++i) define(arguments[i], {&types[i], 1}, block.arguments);
   in_.expect("{");
-  while (!in_.accept("}")) block.ops.push_back(parse_op());
+  while (!in_.accept("}"))
+    if (!parse_struct_op(block) && !skip_deallocation()) block.ops.push_back(parse_op());
   if (!block.ops.empty() && block.ops.back().code() == OpCode::Yield && block.ops.back().operands.empty())
     block.ops.pop_back();
   for (; defined_.size() > outer_names; defined_.pop_back()) visible_.erase(defined_.back());
@@ -102,10 +121,13 @@ void BodyParser::parse_block(Block& block, const std::vector<NewName>& arguments
 
 const OpDef& BodyParser::parse_op_name() {
   const Location where = in_.location();
-  if (in_.peek() == '"')
-    fail_at(where, "unsupported op {}: the generic form is not read", in_.attribute_value());
   const std::string_view name = in_.identifier("an op or '}'");
-  if (const OpDef* info = find_op(name)) return *info;
+  if (name == "memref.alloc") {
+    in_.expect("(");
+    in_.expect(")");
+    return op_named("pto.alloc_tile");
+  }
+  if (const OpDef* info = find_op(name); info != nullptr && !name.starts_with("ptolab.")) return *info;
   if (name.starts_with("pto.comm."))
     fail_at(where, "unsupported op '{}': multi-device kernels are not simulated", name);
   fail_at(where, "unsupported op '{}'", name);
@@ -123,10 +145,12 @@ Op BodyParser::parse_op() {
     } while (in_.accept(","));
     in_.expect("=");
   }
-  op.info = &parse_op_name();
+  if (in_.peek() != '"') op.info = &parse_op_name();
 
   std::vector<Type> results;
-  if (op.info->syntax.empty())
+  if (op.info == nullptr)
+    parse_generic(op, results);
+  else if (op.info->syntax.empty())
     parse_special(op, results);
   else
     parse_by_table(op, results);
@@ -147,6 +171,10 @@ int64_t BodyParser::immediate(std::string_view kind) {
   if (kind == "predicate") {
     if (const auto predicate = kPredicateNames.find(word)) return static_cast<int64_t>(*predicate);
     fail_at(where, "expected a predicate such as eq or slt, but found '{}'", word);
+  }
+  if (kind == "order") {
+    if (const auto predicate = kFloatPredicateNames.find(word)) return *predicate;
+    fail_at(where, "expected a predicate such as oeq or olt, but found '{}'", word);
   }
   if (kind == "event") {
     if (word.size() == 9 && word.starts_with("EVENT_ID") && word[8] >= '0' && word[8] < '0' + kEventIds)
@@ -176,6 +204,19 @@ void BodyParser::parse_by_table(Op& op, std::vector<Type>& results) {
       if (list_length.value_or(length) != length)
         fail_at(op.location, "the lists of {} have {} and {} entries", op.info->name, *list_length, length);
       list_length = length;
+    } else if (word == "indices") {
+      operand_list(op);
+      const Type& array = function_.type_of(op.operands[0]);
+      if (array.kind == TypeKind::Array && op.operands.size() != 1 + array.shape.size())
+        fail_at(op.location, "{} has {} index(es) for {}", op.info->name, op.operands.size() - 1,
+                to_string(array));
+    } else if (word == "tlast") {
+      annotation(op.operands.back());
+    } else if (word == "order") {
+      op.immediates[immediates++] = immediate(word);
+    } else if (word == "format") {
+      if (in_.peek() != '"') in_.expected("a string");
+      op.attributes.set(word, std::string(in_.attribute_value()));
     } else if (word == "typed*") {
       do {
         op.operands.push_back(operand());

@@ -6,13 +6,19 @@
 
 namespace ptolab {
 
+/// Each scalar field, with the indices that lead to it.
+using StructType = std::vector<std::pair<std::vector<int64_t>, Element>>;
+
 struct Aliases {
   TypeAliases types;
+  std::map<std::string, StructType, std::less<>> structs;
   std::map<std::string, std::string, std::less<>> attributes;
 
   /// Reads `{...}` if it is next, with aliases replaced by what they stand for.
   void read_attributes(Scanner& in, Attributes& into) const;
   std::string_view resolve(std::string_view text) const;
+  bool struct_follows(Scanner in) const;
+  StructType read_struct(Scanner& in) const;
 };
 
 /// Reads the arguments and ops of one function. body_parser.cpp has names, blocks and the syntax of the
@@ -23,7 +29,9 @@ class BodyParser {
       : in_(in), aliases_(aliases), function_(function), max_nesting_(max_nesting) {}
 
   void parse_argument();
-  void parse_body() { parse_block(function_.body, {}); }
+  /// An argument of a declaration, which needs no name.
+  void parse_unnamed_argument() { function_.body.arguments.push_back(function_.add_value("arg", type())); }
+  void parse_body();
   /// `type` or `(type, ...)`.
   std::vector<Type> type_list();
 
@@ -46,7 +54,7 @@ class BodyParser {
   void define(const NewName& name, std::span<const Type> types, std::vector<Value>& into);
   Value operand();
   void operand_list(Op& op);
-  Type type() { return parse_type(in_, aliases_.types); }
+  Type type();
   void attributes(Op& op) { aliases_.read_attributes(in_, op.attributes); }
   /// Reads a type, which must be the value's.
   void annotation(Value value);
@@ -65,6 +73,16 @@ class BodyParser {
   void parse_grid_barrier(Op& op);
   void parse_cache_op(Op& op);
   Type window_type(const Op& op);
+  void parse_generic(Op& op, std::vector<Type>& results);
+
+  /// Each of these two does nothing and returns false unless such an op is next.
+  bool parse_struct_op(Block& block);
+  bool skip_deallocation();
+  void parse_struct_declaration(Block& block, const NewName& name);
+  /// Without a result, it sets the field.
+  void parse_struct_access(Block& block, const std::optional<NewName>& result, Location where);
+  /// A memref argument that holds a FIFO's slots is a pointer.
+  void retype_slot_buffers();
 
   Scanner& in_;
   const Aliases& aliases_;
@@ -74,6 +92,8 @@ class BodyParser {
   std::unordered_map<std::string_view, Binding> visible_;
   std::vector<std::string_view> defined_;
   std::unordered_map<Value, int64_t> constants_;
+  std::map<Value, StructType> structs_;  ///< By the array of the first field.
+  std::vector<Value> memref_arguments_;
 };
 
 }  // namespace ptolab

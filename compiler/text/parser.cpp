@@ -1,6 +1,7 @@
 #include "compiler/text/parser.h"
 
 #include <algorithm>
+#include <set>
 
 #include "compiler/ir/own_attributes.h"
 #include "compiler/text/body_parser.h"
@@ -12,7 +13,9 @@ void parse_alias(Scanner& in, Aliases& aliases) {
   const char sigil = in.peek();
   const std::string name(in.name_after(sigil));
   in.expect("=");
-  if (sigil == '!')
+  if (sigil == '!' && aliases.struct_follows(in))
+    aliases.structs.insert_or_assign(name, aliases.read_struct(in));
+  else if (sigil == '!')
     aliases.types.insert_or_assign(name, parse_type(in, aliases.types));
   else
     aliases.attributes.insert_or_assign(name, std::string(aliases.resolve(in.attribute_value())));
@@ -38,43 +41,98 @@ Function parse_function(Scanner& in, const Aliases& aliases, const Limits& limit
   function.name = in.symbol();
   BodyParser body(in, aliases, function, limits.nesting);
   in.expect("(");
-  in.list(")", [&] { body.parse_argument(); });
+  const bool has_names = in.peek() == '%' || in.peek() == ')';
+  in.list(")", [&] { has_names ? body.parse_argument() : body.parse_unnamed_argument(); });
   if (in.accept("->")) function.result_types = body.type_list();
   if (in.accept("attributes")) aliases.read_attributes(in, function.attributes);
   verify_function_attributes(function);
-  body.parse_body();
+  function.is_declaration = !has_names || in.peek() != '{';
+  if (function.is_declaration && !function.is_private)
+    fail_at(function.location, "@{} needs a body, or else it must be private", function.name);
+  if (!function.is_declaration) body.parse_body();
   drop_sync_address(function);
   in.skip_location();
   return function;
 }
 
+/// Modules that stand in another are merged into it.
+class ModuleParser {
+ public:
+  ModuleParser(std::string_view text, const Limits& limits) : in_(text), limits_(limits) {}
+
+  Module run() {
+    while (!kinds_.empty() || !in_.at_end()) {
+      if (in_.accept("module") || in_.accept("builtin.module")) {
+        open_module();
+      } else if (!kinds_.empty() && in_.accept("}")) {
+        in_.skip_location();
+        kinds_.pop_back();
+      } else if (in_.peek() == '!' || in_.peek() == '#') {
+        parse_alias(in_, aliases_);
+      } else {
+        add_function();
+      }
+    }
+    if (backends_.size() > 1 && outer_function_)
+      fail_at(*outer_function_,
+              "beside modules for different back ends, a function must stand in one of them");
+    drop_needless_declarations();
+    return std::move(module_);
+  }
+
+ private:
+  void open_module() {
+    if (in_.peek() == '@') in_.symbol();
+    const Location where = in_.location();
+    Attributes own;
+    if (in_.accept("attributes")) aliases_.read_attributes(in_, own);
+    verify_module_attributes(own, where);
+    std::string kind;
+    // What an inner module says of its own functions does not hold for the others.
+    if (!kinds_.empty()) {
+      const std::string* stated = own.find(kKind);
+      kind = stated != nullptr ? *stated : kinds_.back();
+      if (own.find(kBackend) != nullptr) backends_.emplace(own.word(kBackend));
+      own.erase(kKind);
+      own.erase(kBackend);
+    }
+    kinds_.push_back(std::move(kind));
+    for (Attributes::Entry& entry : own.entries) module_.attributes.set(entry.name, std::move(entry.text));
+    in_.expect("{");
+  }
+
+  void add_function() {
+    Function& function = module_.functions.emplace_back(parse_function(in_, aliases_, limits_));
+    if (kinds_.size() < 2)
+      outer_function_ = function.location;
+    else if (!kinds_.back().empty() && function.attributes.find(kKind) == nullptr)
+      function.attributes.set(kKind, kinds_.back());
+  }
+
+  /// A module declares what it calls in another.
+  void drop_needless_declarations() {
+    std::set<std::string> known;
+    for (const Function& function : module_.functions)
+      if (!function.is_declaration) known.insert(function.name);
+    std::erase_if(module_.functions, [&](const Function& function) {
+      return function.is_declaration && !known.insert(function.name).second;
+    });
+  }
+
+  static constexpr std::string_view kKind = "pto.kernel_kind";
+  static constexpr std::string_view kBackend = "pto.backend";
+
+  Scanner in_;
+  const Limits& limits_;
+  Aliases aliases_;
+  Module module_;
+  std::vector<std::string> kinds_;  ///< For each open module, the core type of its functions, if it has one.
+  std::set<std::string> backends_;
+  std::optional<Location> outer_function_;
+};
+
 }  // namespace
 
-Module parse_module(std::string_view text, const Limits& limits) {
-  Scanner in(text);
-  Aliases aliases;
-  Module module;
-  int open_modules = 0;
-  while (open_modules > 0 || !in.at_end()) {
-    if (in.accept("module") || in.accept("builtin.module")) {
-      if (in.peek() == '@') in.symbol();
-      const Location where = in.location();
-      Attributes own;
-      if (in.accept("attributes")) aliases.read_attributes(in, own);
-      verify_module_attributes(own, where);
-      for (Attributes::Entry& entry : own.entries) module.attributes.set(entry.name, std::move(entry.text));
-      in.expect("{");
-      ++open_modules;
-    } else if (open_modules > 0 && in.accept("}")) {
-      in.skip_location();
-      --open_modules;
-    } else if (in.peek() == '!' || in.peek() == '#') {
-      parse_alias(in, aliases);
-    } else {
-      module.functions.push_back(parse_function(in, aliases, limits));
-    }
-  }
-  return module;
-}
+Module parse_module(std::string_view text, const Limits& limits) { return ModuleParser(text, limits).run(); }
 
 }  // namespace ptolab

@@ -40,6 +40,7 @@ std::string literal(Element element, Word word) {
 
 std::string immediate(std::string_view kind, int64_t value) {
   if (kind == "predicate") return std::string(kPredicateNames[static_cast<Predicate>(value)]);
+  if (kind == "order") return std::string(kFloatPredicateNames[static_cast<int>(value)]);
   if (kind == "event") return fmt::format("<EVENT_ID{}>", value);
   const auto pipe = static_cast<Pipe>(value);
   if (kind == "pipe") return fmt::format("<PIPE_{}>", kPipeNames[pipe]);
@@ -63,7 +64,7 @@ class FunctionPrinter {
     if (!function_.result_types.empty())
       write(" -> ({})", joined(function_.result_types, [](const Type& type) { return to_string(type); }));
     if (!function_.attributes.entries.empty()) write(" attributes{}", dictionary(function_.attributes));
-    block(function_.body);
+    if (!function_.is_declaration) block(function_.body);
     out_ += '\n';
   }
 
@@ -153,6 +154,18 @@ class FunctionPrinter {
         const size_t count = word == "%" ? 1 : op.operands.size() / 2;
         put(word, names(Values(op.operands).subspan(operands, count)));
         operands += count;
+      } else if (word == "indices") {
+        const size_t rank = function_.type_of(op.operands[0]).shape.size();
+        put(word, names(Values(op.operands).subspan(std::exchange(operands, operands + rank), rank)));
+      } else if (word == "tlast") {
+        put(word, type(op.operands.back()));
+      } else if (word == "order") {
+        put(word, immediate(word, op.immediates[immediates++]));
+      } else if (word == "format") {
+        Attributes others = op.attributes;
+        others.erase(word);
+        attributes = dictionary(others);
+        put(word, *op.attributes.find(word));
       } else if (word == "typed*") {
         put(word, joined(op.operands, [&](const Value& value) { return typed({&value, 1}); }));
       } else if (word == "shape?") {

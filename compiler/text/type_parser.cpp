@@ -125,10 +125,38 @@ void multi_tile_fields(Scanner& in, const TypeAliases& aliases, Type& type) {
   if (type.shape.empty()) fail_at(where, "a multi-tile type needs a count");
 }
 
+/// Nothing for GM.
+std::optional<Space> memory(Scanner& in) {
+  constexpr EnumNames<Space, 7> kHardwareNames{{{"ub", "l1", "l0a", "l0b", "l0c", "bt", "fb"}}};
+  const Location where = in.location();
+  const std::string_view word = payload_of(in.attribute_value());
+  if (word == "gm") return std::nullopt;
+  if (const auto space = kHardwareNames.find(word)) return space;
+  if (const auto space = kSpaceSpellings.find(word)) return space;
+  fail_at(where, "expected a memory such as gm or vec, but found '{}'", word);
+}
+
+Type memref(Scanner& in, Location where) {
+  Type type{TypeKind::Window};
+  in.expect("<");
+  shape_and_element(in, type);
+  if (type.shape.empty() || type.shape.size() > kMaxViewRank)
+    fail_at(where, "a memref must have 1 to {} dimensions, but has {}", kMaxViewRank, type.shape.size());
+  std::optional<Space> space;
+  if (in.accept(",")) {
+    if (in.peek() != '#')
+      fail_at(where, "unsupported: a memref with strides; take a pointer, and use pto.make_tensor_view");
+    space = memory(in);
+  }
+  in.expect(">");
+  return space ? tile_for_memref(type, *space, where) : type;
+}
+
 }  // namespace
 
 Type parse_type(Scanner& in, const TypeAliases& aliases) {
   const Location where = in.location();
+  if (in.accept("memref")) return memref(in, where);
   // After a pointer operand's colon, the printer of ptoas leaves out the prefix.
   const bool bare_pointer = in.peek() == '<';
   if (!bare_pointer && in.peek() != '!') return Type::scalar(element(in));
@@ -152,13 +180,11 @@ Type parse_type(Scanner& in, const TypeAliases& aliases) {
     multi_tile_fields(in, aliases, type);
   } else if (type.kind == TypeKind::Pointer) {
     type.element = element(in);
-    if (in.accept(",") && payload_of(in.attribute_value()) != "gm")
-      fail_at(where, "only pointers to gm are supported");
+    if (in.accept(",")) type.points_into = memory(in);
   } else {
     shape_and_element(in, type);
-    const size_t max_rank = type.kind == TypeKind::Array ? 1 : kMaxViewRank;
-    if (type.shape.empty() || type.shape.size() > max_rank)
-      fail_at(where, "!{} must have 1 to {} dimensions, but has {}", name, max_rank, type.shape.size());
+    if (type.shape.empty() || type.shape.size() > kMaxViewRank)
+      fail_at(where, "!{} must have 1 to {} dimensions, but has {}", name, kMaxViewRank, type.shape.size());
   }
   in.expect(">");
   return type;

@@ -213,13 +213,22 @@ class GraphReader {
   std::vector<size_t> line_starts_;
 };
 
-}  // namespace
-
-std::string emit_runnable_pto(const TaskGraph& graph, const Chip& chip, const Limits& limits,
-                              std::vector<std::string>& warnings) {
+Attributes carrying(const Chip& chip) {
   Attributes carried;
   if (const std::string text = chip_text(chip); text != default_chip_name(chip.arch))
     carried.set(kChipAttribute, string_literal(text));
+  return carried;
+}
+
+}  // namespace
+
+std::string emit_runnable_pto(std::span<const TaskGraph> kernels, const Chip& chip) {
+  return emit_pto(kernels, carrying(chip));
+}
+
+std::string emit_runnable_pto(const TaskGraph& graph, const Chip& chip, const Limits& limits,
+                              std::vector<std::string>& warnings) {
+  Attributes carried = carrying(chip);
   if (is_bare_kernel(graph)) return emit_pto(graph, carried);
   carried.set(kGraphAttribute, string_literal(json_text_of(json_of(graph))));
 

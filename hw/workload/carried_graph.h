@@ -11,6 +11,8 @@ namespace ptolab {
 /// beyond its limit are left out, with a warning.
 std::string emit_runnable_pto(const TaskGraph& graph, const Chip& chip, const Limits& limits,
                               std::vector<std::string>& warnings);
+/// The same for the several kernels of one .pto file.
+std::string emit_runnable_pto(std::span<const TaskGraph> kernels, const Chip& chip);
 
 /// The graph that `source` carries, whose tasks have their kernels as written. Throws InputError if it is of
 /// a newer version, does not suit the kernels, or lacks its constants.

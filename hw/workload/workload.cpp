@@ -2,12 +2,36 @@
 
 #include "compiler/driver/record_files.h"
 #include "compiler/driver/tiled_compilation.h"
+#include "compiler/ir/entry_arguments.h"
 #include "hw/simulated/simulator.h"
 #include "hw/workload/compiled_workload.h"
 #include "hw/workload/onnx_workload.h"
 
 namespace ptolab {
 namespace {
+
+/// Gives each `?` of a view argument the size that its array has.
+void take_view_sizes(const Kernel& kernel, Arguments& arguments) {
+  for (const Program& program : kernel.programs) {
+    for (const DeclaredArgument& declared : program.declared) {
+      const auto& [name, type] = program.function.values[declared.value];
+      const std::shared_ptr<const Tensor> tensor = arguments[find_parameter(kernel, name)].tensor;
+      if (!tensor || type.kind == TypeKind::Tile || tensor->shape.size() != type.shape.size()) continue;
+      for (size_t d = 0; d < type.shape.size(); ++d) {
+        Argument size{.given = true, .scalar = type.shape[d]};
+        if (type.shape[d] == kDynamic) {
+          Argument& open = arguments[find_parameter(kernel, size_argument_name(name, d))];
+          if (!open.given) open = {.given = true, .scalar = tensor->shape[d]};
+          size = open;
+        }
+        // Other rows than the array's would be a misreading of it.
+        if (d > 0 && size.scalar != tensor->shape[d])
+          fail("dimension {} of %{} is {}, but that of its array is {}", d, name, size.scalar,
+               tensor->shape[d]);
+      }
+    }
+  }
+}
 
 class KernelWorkload final : public Workload {
  public:
@@ -22,9 +46,11 @@ class KernelWorkload final : public Workload {
   const std::vector<GraphParameter>& parameters() const override { return parameters_; }
 
   Arguments complete(const RunRequest& given, std::optional<uint64_t> seed) const override {
-    if (!seed) return given.arguments;
+    RunRequest sized = given;
+    take_view_sizes(source_.kernel, sized.arguments);
+    if (!seed) return sized.arguments;
     return source_.locating_errors(
-        [&] { return seeded_arguments(source_.kernel, source_.chip, given, *seed); });
+        [&] { return seeded_arguments(source_.kernel, source_.chip, sized, *seed); });
   }
 
   std::unique_ptr<Compilation> compilation(const Arguments&) const override {
@@ -37,6 +63,12 @@ class KernelWorkload final : public Workload {
   double work_factor_;
 };
 
+std::unique_ptr<Workload> workload_of(ModuleSource source, const WorkloadOptions& options) {
+  if (source.carries_graph() && options.source.entry.empty())
+    return make_compiled_workload(std::move(source), options);
+  return make_workload(kernel_of(std::move(source), options.source), options);
+}
+
 }  // namespace
 
 std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptions& options) {
@@ -47,10 +79,22 @@ std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptio
 
 std::unique_ptr<Workload> load_workload(const Input& file, const WorkloadOptions& options) {
   if (is_graph_file(file.path)) return load_graph_workload(file, options);
+  return workload_of(load_module(file, options.source), options);
+}
+
+std::vector<std::unique_ptr<Workload>> load_workloads(const Input& file, WorkloadOptions options) {
+  std::vector<std::unique_ptr<Workload>> workloads;
+  if (is_graph_file(file.path) || !options.source.entry.empty()) {
+    workloads.push_back(load_workload(file, options));
+    return workloads;
+  }
   ModuleSource source = load_module(file, options.source);
-  if (source.carries_graph() && options.source.entry.empty())
-    return make_compiled_workload(std::move(source), options);
-  return make_workload(kernel_of(std::move(source), options.source), options);
+  const std::vector<std::string> names = kernel_names(source);
+  for (const std::string& name : names) {
+    if (names.size() > 1) options.source.entry = name;
+    workloads.push_back(workload_of(names.size() > 1 ? source : std::exchange(source, {}), options));
+  }
+  return workloads;
 }
 
 Reproduction reproduce(const std::string& path, const Input& source, WorkloadOptions options,

@@ -31,6 +31,8 @@ class Workload {
 
 /// By the file's ending: .onnx, .onnxtxt, or anything else as .pto.
 std::unique_ptr<Workload> load_workload(const Input& file, const WorkloadOptions& options = {});
+/// One for each kernel of the file, unless the options name an entry.
+std::vector<std::unique_ptr<Workload>> load_workloads(const Input& file, WorkloadOptions options);
 std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptions& options = {});
 
 struct Reproduction {

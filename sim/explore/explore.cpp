@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "compiler/ir/entry_arguments.h"
 #include "sim/explore/blame.h"
 #include "sim/explore/launch_sizes.h"
 
@@ -157,6 +158,7 @@ std::pair<int, int> tile_op_coverage(const Executable& executable, const std::ve
   for (const DecodedOp& decoded : executable.ops) {
     const OpCode code = decoded.op().code();
     if (code != OpCode::Tile && code != OpCode::Push && code != OpCode::Pop) continue;
+    if (hands_over_tile(decoded.op())) continue;
     ++ops;
     executed += outcomes[decoded.index];
   }

@@ -12,7 +12,7 @@ class ValueGraph {
   explicit ValueGraph(const Function& function)
       : sources_(function.values.size()), users_(function.values.size()) {
     walk(function.body, [&](const Op& op) {
-      if (op.code() == OpCode::ArraySet) link(op.operands[2], op.operands[0]);
+      if (op.code() == OpCode::ArraySet) link(op.operands.back(), op.operands[0]);
       for (size_t i = 0; i < op.results.size(); ++i) {
         for (const Block& region : op.regions) link(region.ops.back().operands[i], op.results[i]);
         if (op.code() == OpCode::For) {
@@ -74,9 +74,14 @@ std::vector<bool> parameters_behind(const Kernel& kernel, Value (*operand_of)(co
     });
     if (targets.empty()) continue;
     const std::vector<bool> reaches = ValueGraph(program.function).made_into(std::move(targets));
+    // An integer may be the address of any of them.
+    const bool reaches_all = any_op(program.function.body, [&](const Op& op) {
+      return op.code() == OpCode::CastPointer && reaches[op.results[0]] &&
+             program.function.type_of(op.operands[0]).is_integer();
+    });
     for (size_t i = 0; i < program.parameters.size(); ++i) {
       const int parameter = program.parameters[i];
-      if (reaches[program.function.body.arguments[i]] &&
+      if ((reaches_all || reaches[program.function.body.arguments[i]]) &&
           kernel.parameters[parameter].type.kind == TypeKind::Pointer)
         found[parameter] = true;
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/entry_arguments.h"
 #include "compiler/ir/ops/rules.h"
 #include "compiler/ir/scalar_op.h"
 #include "sim/interpreter/data_flow.h"
@@ -150,7 +151,7 @@ class Decoder {
       emit(StepCode::Real, op, 1);
     } else if (code == OpCode::CmpI) {
       emit(StepCode::Compare, op, 1).variant = static_cast<uint8_t>(op.immediates[0]);
-    } else if (code == OpCode::Cast || code == OpCode::CastUnsigned) {
+    } else if (code >= OpCode::Cast && code <= OpCode::CastBits) {
       emit(StepCode::Cast, op, 0).variant = static_cast<uint8_t>(function_.type_of(op.operands[0]).element);
     } else if (code == OpCode::Select) {
       emit(StepCode::Select, op, 1, &describe(op, parent));
@@ -196,7 +197,8 @@ class Decoder {
       decoded.work = work_of(op);
       decoded.window_flipped = traits.tile.window_flipped();
       note_breaches(decoded);
-      emit(StepCode::Tile, op, 0, &decoded);
+      executable_.takes_tiles |= hands_over_tile(op);
+      emit(hands_over_tile(op) ? StepCode::Other : StepCode::Tile, op, 0, &decoded);
     } else if (code == OpCode::Partition) {
       emit(StepCode::Partition, op, static_cast<uint32_t>(op.operands.size() / 2), &decoded);
     } else if (op.synchronises()) {
@@ -209,7 +211,7 @@ class Decoder {
             decoded.scope == SignalScope::Grid || decoded.scope == SignalScope::SameKind;
       }
       const bool computes = code == OpCode::Subview || code == OpCode::Slot || code == OpCode::AddPointer ||
-                            code == OpCode::ArrayGet || code == OpCode::ArraySet;
+                            code == OpCode::ArrayGet || code == OpCode::ArraySet || code == OpCode::CmpF;
       emit(StepCode::Other, op, computes ? 1 : 0, &decoded);
     }
   }
@@ -235,7 +237,11 @@ Executable::Executable(const Kernel& compiled, const Chip& target)
       vector_cores(vector_cores_per_block(compiled)),
       written(written_parameters(compiled)),
       needs_values(depends_on_computed_data(compiled, written)) {
+  require_whole(kernel, "checked or run");
   for (const Program& program : kernel.programs) code.push_back(Decoder(*this, program).run());
+  const Op& last = kernel.programs[0].function.body.ops.back();
+  for (const auto& [location, message] : kernel.breaches)
+    breaches.push_back({&sites_as_written.emplace_back(Site{kernel.name, location.line, &last}), message});
 }
 
 LaunchShape Executable::shape(int blocks) const {

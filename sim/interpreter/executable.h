@@ -79,6 +79,8 @@ class Executable {
   std::vector<Bytecode> code;
   std::deque<DecodedOp> ops;
   std::vector<Breach> breaches;
+  std::deque<Site> sites_as_written;  ///< Of the kernel's own breaches, whose ops may be gone.
+  bool takes_tiles = false;
   int vector_cores = 0;
   /// For each parameter, whether any op may write through it.
   std::vector<bool> written;

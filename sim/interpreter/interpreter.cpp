@@ -1,5 +1,7 @@
 #include "sim/interpreter/interpreter.h"
 
+#include <numeric>
+
 #include "compiler/ir/across_cores.h"
 #include "compiler/ir/scalar_op.h"
 #include "sim/cores.h"
@@ -238,14 +240,20 @@ const ExecutedOp* Interpreter::next() {
 void Interpreter::access_array(const DecodedOp& decoded) {
   const Op& op = decoded.op();
   std::vector<Word>& array = arrays_[code_.slots[op.operands[0]]];
-  const Word index = registers_[op.operands[1]];
-  const bool inside = index >= 0 && static_cast<size_t>(index) < array.size();
-  if (!inside)
-    fault(FaultKind::Bounds, decoded, taints_[op.operands[1]],
-          [&] { return fmt::format("index {} is outside an array of {}", index, array.size()); });
+  Word index = 0;
+  bool inside = true;
+  for (size_t d = 1; const int64_t side : type_of(op.operands[0]).shape) {
+    const Value along = op.operands[d++];
+    if (registers_[along] < 0 || registers_[along] >= side) {
+      inside = false;
+      fault(FaultKind::Bounds, decoded, taints_[along],
+            [&] { return fmt::format("index {} is outside an array of {}", registers_[along], side); });
+    }
+    index = multiply_add(index, side, registers_[along]);
+  }
   if (op.code() == OpCode::ArrayGet)
     return assign(op.results[0], inside ? array[index] : 0, taint_of_operands(op));
-  if (inside) array[index] = registers_[op.operands[2]];
+  if (inside) array[index] = registers_[op.operands.back()];
   taints_[op.operands[0]] = taint_of_operands(op);
 }
 
@@ -260,7 +268,26 @@ void Interpreter::run_other(const DecodedOp& decoded) {
     case OpCode::BlockCount: return assign(result, run_.blocks, 0);
     case OpCode::SubblockIndex: return assign(result, core_.subblock, 0);
     case OpCode::SubblockCount: return assign(result, mixed_vector ? kVectorCoresPerBlock : 1, 0);
-    case OpCode::DeclareArray: return arrays_[code_.slots[result]].assign(type_of(result).shape[0], 0);
+    case OpCode::CmpF: {
+      const bool holds = evaluate_float_predicate(op.immediates[0], as_real(registers_[operand(0)]),
+                                                  as_real(registers_[operand(1)]));
+      return assign(result, holds ? 1 : 0, taint_of_operands(op));
+    }
+    case OpCode::Trap: {
+      Taint reached_by = 0;
+      for (const DecodedOp* outer = decoded.parent; outer != nullptr; outer = outer->parent)
+        reached_by |= taint_of_operands(outer->op());
+      // A trap that made-up values lead to is the kernel's own guard against such arguments.
+      return (reached_by != 0 ? run_.record.warnings : run_.record.log)
+          .add(FaultKind::Crashed, &decoded.site, nullptr, false, [] { return "pto.trap stops the kernel"; });
+    }
+    case OpCode::CastPointer: return cast_pointer(op);
+    case OpCode::Tile: return hand_over_tile(decoded);
+    case OpCode::DeclareArray: {
+      const std::vector<int64_t>& shape = type_of(result).shape;
+      return arrays_[code_.slots[result]].assign(
+          std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies()), 0);
+    }
     case OpCode::ArrayGet:
     case OpCode::ArraySet: return access_array(decoded);
     case OpCode::AddPointer:
@@ -295,7 +322,8 @@ void Interpreter::run_other(const DecodedOp& decoded) {
     case OpCode::SetValidShape: return set_valid(decoded, operand(0), operand(1), operand(2));
     case OpCode::GetValidShape:
       assign(result, handle(operand(0)).valid.rows, taints_[operand(0)]);
-      return assign(op.results[1], handle(operand(0)).valid.cols, taints_[operand(0)]);
+      if (op.info->name == "pto.tile_valid_rows") return;
+      return assign(op.results.back(), handle(operand(0)).valid.cols, taints_[operand(0)]);
     case OpCode::CrossSet:
     case OpCode::CrossWait:
     case OpCode::GridBarrier: return run_signal(decoded);

@@ -70,6 +70,9 @@ class Interpreter final : public InstructionStream {
     run_.record.log.add(kind, &decoded.site, nullptr, taint != 0 || reached_by_assumption(decoded), message);
   }
 
+  void hand_over_tile(const DecodedOp& decoded);
+  void cast_pointer(const Op& op);
+
   void make_view(const DecodedOp& decoded);
   void partition(const Op& op);
   void access_scalar(const DecodedOp& decoded);

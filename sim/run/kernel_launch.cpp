@@ -1,5 +1,6 @@
 #include "sim/run/kernel_launch.h"
 
+#include "compiler/ir/entry_arguments.h"
 #include "sim/check/accesses.h"
 #include "sim/check/sequencer.h"
 #include "sim/interpreter/interpreter.h"
@@ -70,7 +71,8 @@ class KernelLaunch final : public Launch {
   LaunchShape shape() const override { return run_.executable.shape(run_.blocks); }
 
   std::unique_ptr<InstructionStream> start(CoreId core) override {
-    if (!run_.values && !ideal_) return std::make_unique<Interpreter>(run_, core);
+    if (!run_.values && !ideal_ && !run_.executable.takes_tiles)
+      return std::make_unique<Interpreter>(run_, core);
     return std::make_unique<Stream>(*this, core);
   }
 
@@ -90,6 +92,16 @@ class KernelLaunch final : public Launch {
       // The timing model has let the scalar unit go on, so what held it here can run as well.
       if (sequencer_ != nullptr && !sequencer_->idle()) launch_.advance_all();
       const ExecutedOp* op = interpreter_.next();
+      // The caller's copies take no time, but the kernel's last scalar work does.
+      for (; op != nullptr && launch_.run_.executable.takes_tiles && hands_over_tile(*op->site->op);
+           op = interpreter_.next()) {
+        if (sequencer_ != nullptr) sequencer_->issue(*op);
+        if (op->scalar_operations == 0 || op->site->name == kTakeTileOp) continue;
+        annotated_ = {{.scalar_operations = op->scalar_operations,
+                       .float_operations = op->float_operations,
+                       .site = op->site}};
+        return &annotated_;
+      }
       if (op == nullptr) {
         if (std::exchange(sequencer_, nullptr) != nullptr) launch_.finish(core_);
         return nullptr;

@@ -1,5 +1,7 @@
 #include "sim/values/value_rows.h"
 
+#include "compiler/ir/entry_arguments.h"
+
 namespace ptolab {
 namespace {
 
@@ -20,6 +22,8 @@ ValueFunction value_function_of(const OpDef& def) {
       for (const ValueRow& row : family())
         for (const std::string_view name : row.ops)
           functions[op_named(fmt::format("pto.{}", name)).index] = row.function;
+    for (const std::string_view name : {kTakeTileOp, kGiveTileOp})
+      functions[op_named(name).index] = move_values;
     for (const OpDef& other : op_table())
       if (other.code >= OpCode::Push && !functions[other.index])
         throw InternalError(fmt::format("{} has no value function", other.name));

@@ -54,7 +54,7 @@ std::string attributes_cell(const OpDef& def) {
 std::string rows_of(bool tile_ops) {
   std::vector<std::pair<std::string, std::string>> rows;
   for (const OpDef& def : op_table()) {
-    if ((def.code == OpCode::Tile) != tile_ops) continue;
+    if ((def.code == OpCode::Tile) != tile_ops || def.name.starts_with("ptolab.")) continue;
     const std::string cells =
         tile_ops ? fmt::format("{} | {} | {} | {}", operands_cell(def), pipes_cell(def),
                                def.a5.elements.bits == ElementSet().bits ? "" : def.a5.elements.description,

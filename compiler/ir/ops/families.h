@@ -12,6 +12,7 @@ using Family = std::vector<OpDef>;
 
 Family scalar_ops();
 Family handle_ops();
+Family argument_ops();
 Family synchronising_ops();
 Family transferring_ops();
 Family copying_ops();

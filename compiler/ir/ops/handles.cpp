@@ -7,6 +7,9 @@ Family handle_ops() {
   using enum OpCode;
   return {
       op("pto.addptr", AddPointer, "% , % {} : t0 -> r", "pi"),
+      op("pto.ptrtoint", CastPointer, "% {} : t0 -> r"),
+      op("pto.inttoptr", CastPointer, "% {} : t0 -> r"),
+      op("pto.castptr", CastPointer, "% {} : t0 -> r"),
       op("pto.make_tensor_view", MakeView, "% , shape = [ %* ] ,? strides = [ %* ] {} : r", "pi*",
          {global_layout()}),
       op("pto.get_tensor_view_dim", ViewDimension, "% , % : t0 -> r", "vi"),
@@ -22,6 +25,8 @@ Family handle_ops() {
       op("pto.bitcast", Reinterpret, "% {} : t0 -> r", "t"),
       op("pto.set_validshape", SetValidShape, "% , % , % {} : t0", "tii"),
       op("pto.get_validshape", GetValidShape, "% {} : t0 =index =index", "t"),
+      op("pto.tile_valid_rows", GetValidShape, "% {} : t0 -> r", "t"),
+      op("pto.tile_valid_cols", GetValidShape, "% {} : t0 -> r", "t"),
   };
 }
 

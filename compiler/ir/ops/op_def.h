@@ -25,12 +25,14 @@ enum class OpCode : uint8_t {
   // Scalars. The integer binary ops come first, up to ShrUI.
   AddI, SubI, MulI, DivSI, DivUI, CeilDivSI, FloorDivSI, RemSI, RemUI, MinSI, MaxSI, MinUI, MaxUI,
   AndI, OrI, XorI, ShlI, ShrSI, ShrUI,
-  AddF, SubF, MulF, DivF, MinF, MaxF, NegF, CmpI, Cast, CastUnsigned, Select, Constant,
+  AddF, SubF, MulF, DivF, MinF, MaxF, MinNumF, MaxNumF, NegF, CmpI, CmpF, Cast, CastUnsigned, CastBits,
+  Select, Constant,
   BlockIndex, BlockCount, SubblockIndex, SubblockCount, DeclareArray, ArrayGet, ArraySet,
   // Structure. The parser rewrites each Dissolved op in terms of the others.
   For, If, Yield, Return, Call, CubeSection, VectorSection, While, Dissolved,
   // Views and handles
-  AddPointer, MakeView, ViewDimension, Partition, AllocTile, DeclareTile, Assign, AllocMultiTile, Slot,
+  AddPointer, CastPointer,
+  MakeView, ViewDimension, Partition, AllocTile, DeclareTile, Assign, AllocMultiTile, Slot,
   Subview, Reinterpret, SetValidShape, GetValidShape,
   // Synchronisation. ptoas accepts an Unrunnable op, but no core that we know can run it.
   SetFlag, WaitFlag, GetBuffer, ReleaseBuffer, Unrunnable, Barrier, CrossSet, CrossWait, GridBarrier,
@@ -135,6 +137,8 @@ struct OpDef {
   ///   =N a result of operand N's type            =TYPE  a result of a fixed type
   ///   pipe, event, predicate, class  an immediate            {}  the attributes
   ///   typed*  a list of `% : type`     shape?  an optional `(%, %)`     window  `-> r`, or an inferred type
+  ///   indices  an operand for each dimension of the first     tlast  the type of the last operand
+  ///   order  a float predicate     format  a string, which becomes the attribute of that name
   /// Anything else stands for itself, and a trailing ? makes it optional. Empty if the op has its own code.
   std::string_view syntax;
   /// The operands' kinds, for the verifier: integer, float, scalar, pointer, view, window, tile,

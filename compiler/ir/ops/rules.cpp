@@ -13,7 +13,7 @@ void require_aligned(RunningCall& call, const TileOperand& operand) {
   const std::string_view name = operand.def->name;
   const TileRef& valid = call.valid(name);
   if (valid.address % kAlignment != 0)
-    call.require(false, {"common/tassign_check.hpp:172", "move it, or leave its address to --memory"},
+    call.require(false, {"common/tassign_check.hpp:175", "move it, or leave its address to --auto"},
                  "needs {} at a multiple of {} bytes, but its address is {}", call.name(name), kAlignment,
                  valid.address);
   // The scalar unit reaches any element.

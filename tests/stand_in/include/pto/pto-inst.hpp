@@ -44,6 +44,9 @@ void dcci(void*, cache_line_t), dsb(mem_dsb_t);
 void set_ffts_base_addr(uint64_t), ffts_cross_core_sync(pipe_t, uint64_t);
 void wait_flag_dev(int64_t), wait_flag_dev(pipe_t, int64_t);
 void set_intra_block(pipe_t, int64_t), wait_intra_block(pipe_t, int64_t);
+namespace cce {
+void printf(const char*, ...);
+}
 
 namespace pto {
 
