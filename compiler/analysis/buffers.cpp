@@ -34,6 +34,10 @@ class Liveness {
       set_of_.emplace(root, static_cast<int>(set_of_.size()));
     for (int scope = 1; scope < static_cast<int>(timeline.scopes.size()); ++scope)
       ending_at_[timeline.scopes[scope].end] = scope;
+    for (int index = 0; index < std::ssize(timeline.nodes); ++index)
+      if (const Node& node = timeline.nodes[index];
+          node.kind == NodeKind::Allocation && timeline.allocations.at(node.op->results[0]).yielded)
+        yielded_from_[node.op->results[0]] = index;
   }
 
   Buffers run() {
@@ -115,13 +119,23 @@ class Liveness {
                       ? through_loop(inner, demands)
                       : joined(through(inner, demands), through(ending_at_.at(last.begin), demands));
         index = last.op_begin;
+        if (!yielded_from_.empty())
+          std::erase_if(demands, [&](const Demand& d) { return is_born_in(last, d.root); });
       } else if (node.kind == NodeKind::Allocation) {
+        if (timeline_.allocations.at(node.op->results[0]).carried) continue;
         std::erase_if(demands, [&](const Demand& demand) { return demand.root == node.op->results[0]; });
       } else {
         step_over(node, demands);
       }
     }
     return demands;
+  }
+
+  /// Whether a tile that the scope's op passes on has no contents before that op.
+  bool is_born_in(const Scope& scope, Value root) const {
+    const auto node = yielded_from_.find(root);
+    return node != yielded_from_.end() && scope.op_begin < node->second && node->second < scope.op_end &&
+           (!timeline_.allocations.at(root).carried || timeline_.scopes[scope.parent].loop == 0);
   }
 
   Demands through_loop(int loop, const Demands& after) {
@@ -239,7 +253,9 @@ class Liveness {
       const OpDef& def = *node.op->info;
       for (const TileAccess& read : node.tiles)
         if ((def.skips_self_copy || def.count(OperandRole::Accumulator) > 0) && read.root != kNoValue &&
-            read.space() == write.space() && read.address == write.address)
+            read.space() == write.space() &&
+            (read.address == write.address ||
+             ((read.chosen || write.chosen) && read.largest.address == write.largest.address)))
           keep_together(read.root, write.root);
     }
     for (const TileAccess& read : node.tiles) {
@@ -259,6 +275,7 @@ class Liveness {
   std::unordered_map<Value, int> set_of_;
   boost::disjoint_sets_with_storage<> sets_;
   std::unordered_map<int, int> ending_at_;
+  std::unordered_map<Value, int> yielded_from_;  ///< The nodes that allocate tiles which are passed on.
   std::map<int, Demands> asked_by_iteration_;
   std::set<std::pair<int, Value>> live_at_start_;
   std::set<std::pair<int, Value>> live_across_;

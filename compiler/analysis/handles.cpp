@@ -23,11 +23,12 @@ bool same_place(const GlobalAccess& a, const GlobalAccess& b) {
 
 }  // namespace
 
-Handles::Handles(const Program& program, const Chip& chip, Timeline& timeline)
+Handles::Handles(const Program& program, const Chip& chip, Timeline& timeline, CarriedTiles& carried)
     : function_(program.function),
       chip_(chip),
       timeline_(timeline),
       scalars_(timeline.scalars),
+      carried_(carried),
       fifos_(program, chip.arch),
       next_free_address_(kUnplaced) {
   for (size_t i = 0; i < program.parameters.size(); ++i) {
@@ -74,6 +75,9 @@ void Handles::follow(const Op& op, int loop) {
   loop_ = loop;
   const std::vector<Value>& operands = op.operands;
   const Value result = op.results.empty() ? kNoValue : op.results[0];
+  if ((op.code() == OpCode::Subview || op.code() == OpCode::Reinterpret) &&
+      !tiles_[operands[0]].others.empty())
+    return follow_each_place(op, loop);
   switch (op.code()) {
     case OpCode::AllocTile:
     case OpCode::AllocMultiTile: {
@@ -172,6 +176,7 @@ void Handles::merge(Value result, std::span<const Value> choices) {
 
 void Handles::add_access(Node& node, AccessRole role, const Tile& tile, const Shape<Linear>& shape,
                          int index) {
+  for (const Tile& other : tile.others) add_access(node, role, other, shape, index);
   const TileRef& storage = tile.storage;
   const Range rows = clamped(scalars_.range(shape.rows), 0, storage.rows);
   const Range cols = clamped(scalars_.range(shape.cols), 0, storage.cols);
@@ -198,6 +203,11 @@ void Handles::add_access(Node& node, AccessRole role, const Tile& tile, const Sh
   largest.cols = static_cast<int32_t>(cols.high);
   access.exact = address.low == address.high && row.low == row.high && col.low == col.high &&
                  rows.low == rows.high && cols.low == cols.high;
+  if (!tile.choice.is_constant()) {
+    access.chosen = true;
+    access.exact = false;
+    access.address = scalars_.add(tile.address, tile.choice);
+  }
   node.tiles.push_back(std::move(access));
 }
 
@@ -234,9 +244,7 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
   const Shape<Range> size{scalars_.range(main.rows), scalars_.range(main.cols)};
   if (size.rows.high <= 0 || size.cols.high <= 0) return;
 
-  const auto at_offset = [&](const TileOperand& operand) {
-    Tile tile = tiles_[operand.value];
-    if (!operand.def->at_offset) return tile;
+  const auto move_by_offset = [&](Tile& tile) {
     const std::span<const TileOperand> offsets = tile_op.offsets();
     Shape<Linear> offset;
     if (offsets.size() == 2) {
@@ -253,6 +261,12 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
       if (tile.storage.layout.column_major) std::swap(offset.rows, offset.cols);
     }
     tile.origin = {scalars_.add(tile.origin.rows, offset.rows), scalars_.add(tile.origin.cols, offset.cols)};
+  };
+  const auto at_offset = [&](const TileOperand& operand) {
+    Tile tile = tiles_[operand.value];
+    if (!operand.def->at_offset) return tile;
+    move_by_offset(tile);
+    for (Tile& other : tile.others) move_by_offset(other);
     return tile;
   };
   int sources = 0;

@@ -24,7 +24,8 @@ bool are_twins(const Node& a, const Node& b) {
 
 class Builder {
  public:
-  Builder(const Program& program, const Chip& chip, bool merge_twins, Timeline& timeline)
+  Builder(const Program& program, const Chip& chip, bool merge_twins, Timeline& timeline,
+          CarriedTiles& carried)
       : function_(program.function),
         core_(program.core),
         chip_(chip),
@@ -32,7 +33,7 @@ class Builder {
         scalars_(timeline.scalars),
         nodes_(timeline.nodes),
         scopes_(timeline.scopes),
-        handles_(program, chip, timeline) {}
+        handles_(program, chip, timeline, carried) {}
 
   void build() {
     scopes_.emplace_back();
@@ -61,7 +62,7 @@ class Builder {
   void add_block(const Block& block, int scope) {
     const int loop = scopes_[scope].loop;
     for (const Op& op : block.ops) {
-      if (op.code() == OpCode::For) {
+      if (is_loop(op)) {
         add_loop(op, scope);
       } else if (op.code() == OpCode::If) {
         add_branch(op, scope);
@@ -95,15 +96,24 @@ class Builder {
   /// `result` is one of `choices`; if there are none, it may be anything.
   void merge(Value result, std::span<const Value> choices, int loop) {
     const Type& type = function_.type_of(result);
+    if (type.kind == TypeKind::Tile) return handles_.choose(result, loop);
     if (type.kind != TypeKind::Scalar) return handles_.merge(result, choices);
     Range range = choices.empty() ? Range{} : scalars_.range(scalars_.of(choices[0]));
     for (const Value choice : choices) range = range.hull(scalars_.range(scalars_.of(choice)));
     scalars_.set(result, scalars_.unknown(range, loop));
   }
 
-  void add_loop(const Op& op, int parent) {
-    const Block& body = op.regions[0];
-    const int index = open_scope(ScopeKind::Loop, op, parent, add_node(NodeKind::Marker, op, parent));
+  bool is_tile(Value value) const { return function_.type_of(value).kind == TypeKind::Tile; }
+
+  void count_while(int index) {
+    Scope& scope = scopes_[index];
+    scope.trips = {1, Range::kUnbounded};
+    scope.runs_with = scopes_[scope.parent].runs_with;
+    scope.increment = Linear(1);
+    scope.counter = scalars_.unknown({0, Range::kUnbounded}, index).terms[0].symbol;
+  }
+
+  void count_for(const Op& op, int index) {
     const Linear& lower = scalars_.of(op.operands[0]);
     const Range distance = scalars_.range(scalars_.add(scalars_.of(op.operands[1]), lower, -1));
     const Range step = scalars_.range(scalars_.of(op.operands[2]));
@@ -114,39 +124,57 @@ class Builder {
     };
     // A step that is not positive is a fault, which the interpreter treats as no trips.
     scope.trips = {step.low > 0 ? trips(distance.low, step.high) : 0, trips(distance.high, least_step)};
-    if (scope.trips.low > 0) scope.runs_with = scopes_[parent].runs_with;
+    if (scope.trips.low > 0) scope.runs_with = scopes_[scope.parent].runs_with;
     scope.constant_step = step.low == step.high;
     scope.increment = scope.constant_step ? Linear(1) : scalars_.of(op.operands[2]);
     const int64_t end = scope.constant_step ? scope.trips.high : distance.high;
     const Linear counter =
         scalars_.unknown({0, end == Range::kUnbounded ? end : std::max<int64_t>(end - 1, 0)}, index);
     scope.counter = counter.terms[0].symbol;
-    scalars_.set(body.arguments[0], scalars_.add(lower, counter, scope.constant_step ? least_step : 1));
+    scalars_.set(op.regions[0].arguments[0],
+                 scalars_.add(lower, counter, scope.constant_step ? least_step : 1));
+  }
 
-    for (size_t i = 1; i < body.arguments.size(); ++i) {
-      const bool unchanged = body.ops.back().operands[i - 1] == body.arguments[i];
-      merge(body.arguments[i], std::span(op.operands).subspan(i + 2, unchanged ? 1 : 0), index);
-    }
+  void add_loop(const Op& op, int parent) {
+    const int index = open_scope(ScopeKind::Loop, op, parent, add_node(NodeKind::Marker, op, parent));
+    op.code() == OpCode::For ? count_for(op, index) : count_while(index);
+    const std::vector<Carried> carried = carried_by(op);
+    const auto if_unchanged = [](const Carried& value) {
+      return std::span(&value.initial, value.yielded == value.argument ? 1 : 0);
+    };
+    for (const Carried& value : carried)
+      is_tile(value.argument) ? handles_.enter_loop(value, index)
+                              : merge(value.argument, if_unchanged(value), index);
     handles_.forget_changed(op, index);
-    add_block(body, index);
+    add_block(op.regions[0], index);
     scopes_[index].end = scopes_[index].op_end = add_node(NodeKind::Marker, op, parent);
-    handles_.forget_changed(op, scopes_[parent].loop);
+    const int outer = scopes_[parent].loop;
+    const size_t first_carried = op.results.size() - carried.size();
     for (size_t i = 0; i < op.results.size(); ++i) {
-      const bool unchanged = body.ops.back().operands[i] == body.arguments[i + 1];
-      merge(op.results[i], std::span(op.operands).subspan(i + 3, unchanged ? 1 : 0), scopes_[parent].loop);
+      const Carried* value = i < first_carried ? nullptr : &carried[i - first_carried];
+      if (is_tile(op.results[i]))
+        handles_.leave_loop(op, i, value != nullptr ? value->argument : kNoValue, outer);
+      else
+        merge(op.results[i], value != nullptr ? if_unchanged(*value) : std::span<const Value>(), outer);
     }
+    handles_.forget_changed(op, outer);
+  }
+
+  void add_side(const Op& op, size_t side, int scope) {
+    add_block(op.regions[side], scope);
+    for (size_t i = 0; i < op.results.size(); ++i)
+      if (is_tile(op.results[i])) handles_.note_yield(op.results[i], op.regions[side].ops.back().operands[i]);
+    handles_.forget_changed(op, scopes_[scope].loop);
   }
 
   void add_branch(const Op& op, int parent) {
     const int loop = scopes_[parent].loop;
     const int first = add_node(NodeKind::Marker, op, parent);
     const int then_scope = open_scope(ScopeKind::Then, op, parent, first);
-    add_block(op.regions[0], then_scope);
-    handles_.forget_changed(op, loop);
+    add_side(op, 0, then_scope);
     const int middle = scopes_[then_scope].end = add_node(NodeKind::Marker, op, parent);
     const int else_scope = open_scope(ScopeKind::Else, op, parent, middle);
-    add_block(op.regions[1], else_scope);
-    handles_.forget_changed(op, loop);
+    add_side(op, 1, else_scope);
     for (size_t i = 0; i < op.results.size(); ++i)
       merge(op.results[i],
             std::array{op.regions[0].ops.back().operands[i], op.regions[1].ops.back().operands[i]}, loop);
@@ -190,9 +218,26 @@ class Builder {
 }  // namespace
 
 Timeline build_timeline(const Program& program, const Chip& chip, bool merge_twins) {
-  Timeline timeline(program.function);
-  Builder(program, chip, merge_twins, timeline).build();
-  return timeline;
+  constexpr int kMostRounds = 64;
+  CarriedTiles carried;
+  for (int round = 1;; ++round) {
+    Timeline timeline(program.function);
+    Builder(program, chip, merge_twins, timeline, carried).build();
+    if (const Op* loop = std::exchange(carried.grew_at, nullptr)) {
+      if (round == kMostRounds)
+        fail_at(
+            loop->location,
+            "unsupported: this loop's tiles lie somewhere new in each of {} iterations; carry an offset, and "
+            "take the subview inside the loop",
+            kMostRounds);
+      continue;
+    }
+    for (auto& [root, allocation] : timeline.allocations) {
+      allocation.yielded = carried.yielded.contains(root);
+      allocation.carried = carried.born_in_loop.contains(root);
+    }
+    return timeline;
+  }
 }
 
 }  // namespace ptolab

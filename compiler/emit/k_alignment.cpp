@@ -51,6 +51,10 @@ std::map<const Op*, bool> plan_k_alignment(const Timeline& timeline, const Funct
   for (int index = 0; index < std::ssize(timeline.nodes); ++index) {
     const Op* op = timeline.nodes[index].op;
     const TileAccess* left = f32_left_tile(timeline.nodes[index]);
+    if (left != nullptr && left->chosen)
+      fail_at(op->location,
+              "the library must know whether an f32 left tile was transposed, so a loop or a branch cannot "
+              "choose it; use the slots of a multi-tile");
     if (left == nullptr || left->writes) continue;
     const Linear& k = left->shape.cols;
     if (k.is_constant() && (k.constant - 1) % 16 >= 8) continue;  // Both paddings agree.

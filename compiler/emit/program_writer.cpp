@@ -2,6 +2,7 @@
 
 #include "compiler/emit/k_alignment.h"
 #include "compiler/ir/across_cores.h"
+#include "compiler/ir/ops/token_rules.h"
 #include "compiler/ir/strings.h"
 
 namespace ptolab {
@@ -81,6 +82,9 @@ void ProgramWriter::write_other(const Op& op) {
     case OpCode::SetFlag:
     case OpCode::WaitFlag:
     case OpCode::Barrier: return write_flag(op);
+    case OpCode::GetBuffer:
+    case OpCode::ReleaseBuffer:
+    case OpCode::Unrunnable: return write_token(op);
     case OpCode::CrossSet:
     case OpCode::CrossWait: return write_signal(op);
     case OpCode::GridBarrier: return write_grid_barrier(op);
@@ -142,6 +146,14 @@ void ProgramWriter::write_flag(const Op& op) {
              pipe_name(op.pipe_immediate(1)),
              op.operands.empty() ? fmt::format("EVENT_ID{}", op.immediates[2])
                                  : fmt::format("event_t({})", term(op.operands[0]).text));
+}
+
+void ProgramWriter::write_token(const Op& op) {
+  if (automatic_) return;
+  if (const auto breach = token_breach(op, program_.core, kernel_.arch)) fail_at(op.location, "{}", *breach);
+  code_.line("{}_buf({}, {}, 0);", op.code() == OpCode::GetBuffer ? "get" : "rls",
+             pipe_name(op.pipe_immediate(0)),
+             op.operands.empty() ? std::to_string(op.immediates[2]) : term(op.operands[0]).text);
 }
 
 void ProgramWriter::write_signal(const Op& op) {

@@ -36,9 +36,12 @@ class ProgramWriter final : ScalarWriter {
 
   void write_other(const Op& op) override;
   void forget_changes_in(const Op& op) override;
+  std::vector<Term> fields_to_pass(Value value, Value result, Location where) override;
+  void receive(Value value, Value result) override;
 
   void write_view(const Op& op);
   void write_flag(const Op& op);
+  void write_token(const Op& op);
   void write_signal(const Op& op);
   void write_grid_barrier(const Op& op);
   void write_cache_op(const Op& op);
@@ -103,7 +106,8 @@ class ProgramWriter final : ScalarWriter {
   Code aliases_{1};
   std::map<std::string, std::string> alias_of_;
   std::map<Value, Tile> tiles_;
-  std::set<Value> rebound_;      ///< Tiles whose address tassign changes.
+  std::map<Value, Type> passed_types_;  ///< As declared, for each tile that a loop or branch gives.
+  std::set<Value> rebound_;             ///< Tiles whose address tassign changes.
   std::map<int, Tile> storage_;  ///< In auto mode, by buffer: the tile that its members are aliases of.
   std::map<int, std::pair<std::string, std::string>> pipes_;  ///< By FIFO id: its type and its variable.
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "compiler/ir/loops.h"
 #include "compiler/ir/scalar_op.h"
 
 namespace ptolab {
@@ -127,25 +128,39 @@ void ScalarWriter::write_cast(const Op& op) {
                                           : fmt::format("{}({})", cpp_type(to), value));
 }
 
-void ScalarWriter::declare_variables(Value result, Value initial) {
+void ScalarWriter::declare_variables(Value result, const std::vector<Term>& initial) {
   const Type& type = type_of(result);
+  const auto declare = [&](std::string_view cpp, size_t i) {
+    code_.line("{} {}{};", cpp, fields_[result][i].text, initial.empty() ? "" : " = " + initial[i].text);
+  };
+  if (type.kind == TypeKind::Tile) {
+    for (const auto& [side, field] :
+         {std::pair(kDynamic, "_address"), std::pair(type.tile.valid_rows, "_rows"),
+          std::pair(type.tile.valid_cols, "_cols")}) {
+      if (side != kDynamic) continue;
+      fields_[result].emplace_back(names_.fresh(function_.values[result].name + field));
+      declare("int64_t", fields_[result].size() - 1);
+    }
+    return;
+  }
   const std::string name = name_value(result);
   const size_t rank = type.shape.size();
   for (size_t i = 0; i <= 2 * rank; ++i) {
     if (i > 0)
       fields_[result].emplace_back(
           names_.fresh(fmt::format("{}_{}{}", name, i <= rank ? "size" : "stride", (i - 1) % rank)));
-    code_.line("{} {}{};", i == 0 ? cpp_type(type) : "int64_t", fields_[result][i].text,
-               initial == kNoValue ? "" : " = " + fields_[initial][i].text);
+    declare(i == 0 ? cpp_type(type) : "int64_t", i);
   }
 }
 
 void ScalarWriter::write_yield(const Op& op, const Op& parent) {
   std::vector<std::pair<std::string, std::string>> assignments;
-  for (size_t i = 0; i < op.operands.size(); ++i) {
-    for (size_t field = 0; field < fields_[op.operands[i]].size(); ++field) {
+  if (parent.code() == OpCode::While) code_.line("{} = {};", repeats_.back(), term(op.operands.back()).text);
+  for (size_t i = 0; i < parent.results.size(); ++i) {
+    const std::vector<Term> passed = fields_to_pass(op.operands[i], parent.results[i], op.location);
+    for (size_t field = 0; field < passed.size(); ++field) {
       const std::string& variable = fields_[parent.results[i]][field].text;
-      std::string value = fields_[op.operands[i]][field].text;
+      std::string value = passed[field].text;
       if (value == variable) continue;
       // Every variable takes its new value at once, so one that is read after its turn needs a copy.
       if (std::any_of(assignments.begin(), assignments.end(),
@@ -161,25 +176,34 @@ void ScalarWriter::write_yield(const Op& op, const Op& parent) {
 
 void ScalarWriter::write_loop(const Op& op) {
   const Block& body = op.regions[0];
-  for (size_t i = 0; i < op.results.size(); ++i) {
-    declare_variables(op.results[i], op.operands[3 + i]);
-    fields_[body.arguments[1 + i]] = fields_[op.results[i]];
+  const std::vector<Carried> carried = carried_by(op);
+  for (size_t i = 0; i + carried.size() < op.results.size(); ++i) declare_variables(op.results[i]);
+  for (const Carried& value : carried) {
+    declare_variables(value.result, fields_to_pass(value.initial, value.result, op.location));
+    fields_[value.argument] = fields_[value.result];
   }
   forget_changes_in(op);
-  code_.line("for ({0} {1} = {2}; {1} < {3}; {1} += {4}) {{", cpp_type(type_of(op.operands[0])),
-             name_value(body.arguments[0]), term(op.operands[0]).text, term(op.operands[1]).text,
-             term(op.operands[2]).text);
+  if (op.code() == OpCode::While)
+    code_.line("for (bool {0} = true; {0};) {{", repeats_.emplace_back(names_.fresh("again")));
+  else
+    code_.line("for ({0} {1} = {2}; {1} < {3}; {1} += {4}) {{", cpp_type(type_of(op.operands[0])),
+               name_value(body.arguments[0]), term(op.operands[0]).text, term(op.operands[1]).text,
+               term(op.operands[2]).text);
+  for (const Carried& value : carried) receive(value.argument, value.result);
   write_block(body, &op);
   code_.line("}}");
+  if (op.code() == OpCode::While) repeats_.pop_back();
+  for (const Value result : op.results) receive(result, result);
 }
 
 void ScalarWriter::write_branch(const Op& op) {
-  for (const Value result : op.results) declare_variables(result, kNoValue);
+  for (const Value result : op.results) declare_variables(result);
   code_.line("if ({}) {{", term(op.operands[0]).text);
   write_block(op.regions[0], &op);
   if (!op.regions[1].ops.empty()) code_.line("}} else {{");
   write_block(op.regions[1], &op);
   code_.line("}}");
+  for (const Value result : op.results) receive(result, result);
 }
 
 void ScalarWriter::write_block(const Block& block, const Op* parent) {
@@ -206,7 +230,8 @@ void ScalarWriter::write_block(const Block& block, const Op* parent) {
         break;
       case OpCode::ArrayGet: define(op.results[0], entry()); break;
       case OpCode::ArraySet: code_.line("{} = {};", entry(), term(op.operands.back()).text); break;
-      case OpCode::For: write_loop(op); break;
+      case OpCode::For:
+      case OpCode::While: write_loop(op); break;
       case OpCode::If: write_branch(op); break;
       case OpCode::Yield:
         if (parent != nullptr) write_yield(op, *parent);

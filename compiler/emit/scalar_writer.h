@@ -20,6 +20,11 @@ class ScalarWriter {
   /// Called before a loop or branch, and after each of its regions.
   virtual void forget_changes_in(const Op&) {}
 
+  /// What a loop or branch assigns to the variables of its `result` to pass `value` on.
+  virtual std::vector<Term> fields_to_pass(Value value, Value /*result*/, Location) { return fields_[value]; }
+  /// Called where `value` starts to stand for the variables of `result`.
+  virtual void receive(Value /*value*/, Value /*result*/) {}
+
   void write_block(const Block& block, const Op* parent = nullptr);
 
   const Type& type_of(Value value) const { return function_.type_of(value); }
@@ -46,8 +51,10 @@ class ScalarWriter {
   void write_cast(const Op& op);
   void write_loop(const Op& op);
   void write_branch(const Op& op);
-  void declare_variables(Value result, Value initial);
+  void declare_variables(Value result, const std::vector<Term>& initial = {});
   void write_yield(const Op& op, const Op& parent);
+
+  std::vector<std::string> repeats_;  ///< For each scf.while around this point, the variable that it tests.
 };
 
 /// Defines, with `qualifiers`, those of our small helper functions that `code` calls.

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "compiler/ir/loops.h"
+
 namespace ptolab {
 
 StrideRanges::StrideRanges(const Function& function, const Scalars& scalars) : scalars_(scalars) {
@@ -11,9 +13,10 @@ StrideRanges::StrideRanges(const Function& function, const Scalars& scalars) : s
     for (size_t i = 0; i < op.results.size(); ++i) {
       for (const Block& region : op.regions)
         comes_from_.emplace(op.results[i], region.ops.back().operands[i]);
-      if (op.code() != OpCode::For) continue;
-      comes_from_.emplace(op.results[i], op.operands[3 + i]);
-      comes_from_.emplace(op.regions[0].arguments[1 + i], op.results[i]);
+    }
+    for (const Carried& value : carried_by(op)) {
+      comes_from_.emplace(value.result, value.initial);
+      comes_from_.emplace(value.argument, value.result);
     }
   });
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/emit/program_writer.h"
+#include "compiler/ir/loops.h"
 
 namespace ptolab {
 namespace {
@@ -238,7 +239,7 @@ ProgramWriter::Tile ProgramWriter::supply_scratch(const TileOp& op, const Type& 
 void ProgramWriter::declare_shared_storage() {
   std::set<Value> in_loops;
   walk(function_.body, [&](const Op& op) {
-    if (op.code() == OpCode::For)
+    if (is_loop(op))
       walk(op.regions[0], [&](const Op& inner) {
         if (inner.allocates()) in_loops.insert(inner.results[0]);
       });

@@ -41,6 +41,36 @@ const Function& callee_of(const Module& module, const Op& call) {
   fail_at(call.location, "@{} is not defined in this file", name);
 }
 
+/// Whether an op of one core type stands outside every section and every function of a stated type.
+bool has_uncovered_op(const Module& module, const Function& function) {
+  std::set<const Function*> seen{&function};
+  std::vector<std::pair<const Function*, const Block*>> open{{&function, &function.body}};
+  while (!open.empty()) {
+    const auto [owner, block] = open.back();
+    open.pop_back();
+    if (stated_core(*owner)) continue;
+    for (const Op& op : block->ops) {
+      if (op.code() == OpCode::CubeSection || op.code() == OpCode::VectorSection) continue;
+      if (core_of(op, *owner)) return true;
+      for (const Block& region : op.regions) open.emplace_back(owner, &region);
+      if (op.code() != OpCode::Call) continue;
+      if (const Function& callee = callee_of(module, op); seen.insert(&callee).second)
+        open.emplace_back(&callee, &callee.body);
+    }
+  }
+  return false;
+}
+
+/// Whether a flag, barrier, token or signal names a pipe that only the other core type has.
+bool names_pipe_of_other(const Op& op, CoreKind core) {
+  const auto is_foreign = [&](int index) {
+    return op.pipe_immediate(index) < Pipe::All && !has_pipe(core, op.pipe_immediate(index));
+  };
+  const auto suits_other = [&](int index) { return has_pipe(other_than(core), op.pipe_immediate(index)); };
+  return op.code() >= OpCode::SetFlag && op.code() <= OpCode::CrossWait && (is_foreign(0) || is_foreign(1)) &&
+         suits_other(0) && suits_other(1);
+}
+
 class Specialiser {
  public:
   Specialiser(const Module& module, CoreKind core, const Limits& limits)
@@ -52,11 +82,16 @@ class Specialiser {
     result_.attributes.set("pto.kernel_kind", fmt::format("#pto.kernel_kind<{}>", kCoreKindNames[core_]));
     ValueMap map;
     active_ = {&function};
+    deals_ops_ = has_uncovered_op(module_, function) && cores_of(module_, function).size() > 1;
+    const bool mixes = deals_ops_;
     copy_region(function.body, function, map, result_.body);
+    if (mixes) remove_unused_ops(result_);
     return std::move(result_);
   }
 
  private:
+  static constexpr Value kOnOtherCore = kNoValue - 1;
+
   void copy_region(const Block& from, const Function& owner, ValueMap& map, Block& to) {
     for (const Value argument : from.arguments) to.arguments.push_back(define(argument, owner, map));
     copy_ops(from, owner, map, to.ops);
@@ -64,6 +99,17 @@ class Specialiser {
 
   Value define(Value value, const Function& owner, ValueMap& map) {
     return map[value] = result_.add_value(owner.values[value].name, owner.type_of(value));
+  }
+
+  void map_operands(Op& op, const Function& owner, const ValueMap& map) const {
+    for (Value& operand : op.operands) {
+      if (mapped(map, operand) == kOnOtherCore)
+        fail_at(op.location,
+                "cube and vector ops in one body: %{} exists only on the {} core, but this {} also runs on "
+                "the other; put it in a pto.section",
+                owner.values[operand].name, kCoreKindNames[other_than(core_)], op.info->name);
+      operand = mapped(map, operand);
+    }
   }
 
   void copy_ops(const Block& from, const Function& owner, ValueMap& map, std::vector<Op>& to) {
@@ -78,9 +124,13 @@ class Specialiser {
                 limits_.text_bytes);
       const std::optional<CoreKind> core = core_of(op, owner);
       if (op.code() == OpCode::CubeSection || op.code() == OpCode::VectorSection) {
+        const bool outer = std::exchange(deals_ops_, false);
         if (core == core_) copy_ops(op.regions[0], owner, map, to);
+        deals_ops_ = outer;
       } else if (op.code() == OpCode::Call) {
         inline_call(op, owner, map, to);
+      } else if (deals_ops_ && (core.value_or(core_) != core_ || names_pipe_of_other(op, core_))) {
+        for (const Value result : op.results) map[result] = kOnOtherCore;
       } else if (core.value_or(core_) != core_) {
         fail_at(op.location,
                 "cube and vector ops in one body: this {} needs a {} core, but @{} also runs on a {} core; "
@@ -88,7 +138,7 @@ class Specialiser {
                 op.info->name, kCoreKindNames[*core], owner.name, kCoreKindNames[core_]);
       } else {
         Op copy{op.info, op.operands, {}, op.immediates, op.attributes, {}, op.location};
-        for (Value& operand : copy.operands) operand = mapped(map, operand);
+        map_operands(copy, owner, map);
         for (const Block& region : op.regions) copy_region(region, owner, map, copy.regions.emplace_back());
         for (const Value result : op.results) copy.results.push_back(define(result, owner, map));
         to.push_back(std::move(copy));
@@ -103,7 +153,7 @@ class Specialiser {
         if (caller.type_of(value).kind >= TypeKind::Tile)
           fail_at(call.location, "unsupported: @{} has no body, so what it does with %{} is unknown",
                   call.attributes.word("callee"), caller.values[value].name);
-    for (Value& operand : call.operands) operand = mapped(map, operand);
+    map_operands(call, caller, map);
     for (Value& result : call.results) result = define(result, caller, map);
     to.push_back(std::move(call));
   }
@@ -126,7 +176,9 @@ class Specialiser {
     ValueMap inner;
     for (size_t i = 0; i < call.operands.size(); ++i)
       inner[callee.body.arguments[i]] = mapped(map, call.operands[i]);
+    const bool outer = std::exchange(deals_ops_, deals_ops_ && !stated_core(callee));
     copy_ops(callee.body, callee, inner, to);
+    deals_ops_ = outer;
     for (size_t i = 0; i < call.results.size(); ++i) map[call.results[i]] = to.back().operands[i];
     to.pop_back();
     active_.erase(&callee);
@@ -137,6 +189,8 @@ class Specialiser {
   const Limits& limits_;
   Function result_;
   std::set<const Function*> active_;
+  /// Whether the ops at this point go each to its own core, as if each stood in a section.
+  bool deals_ops_ = false;
   int depth_ = 0;
   int64_t copied_ = 0;
 };

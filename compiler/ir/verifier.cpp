@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "compiler/ir/entry_arguments.h"
+#include "compiler/ir/loops.h"
+#include "compiler/ir/ops/token_rules.h"
 
 namespace ptolab {
 namespace {
@@ -116,10 +118,11 @@ class Verifier {
   void verify_regions(const Op& op) {
     std::vector<Type> yielded;
     for (const Value result : op.results) {
-      if (yielded.emplace_back(type(result)).kind >= TypeKind::Tile)
-        fail_at(op.location, "unsupported: {} yields a tile or array; allocate it outside and write to it",
-                op.info->name);
+      if (yielded.emplace_back(type(result)).kind > TypeKind::Tile)
+        fail_at(op.location, "unsupported: {} yields {}; declare it outside and write to it", op.info->name,
+                to_string(type(result)));
     }
+    if (op.code() == OpCode::While) yielded.push_back(Type::scalar(Element::I1));
     for (const Block& region : op.regions) verify_block(region, OpCode::Yield, yielded, op.location);
   }
 
@@ -166,6 +169,8 @@ class Verifier {
   }
 
   void verify_flag(const Op& op) const {
+    if (op.pipe_immediate(0) > Pipe::All)
+      fail_at(op.location, "unsupported pipe {} of {}", pipe_spelling(op.immediates[0]), op.info->name);
     if (op.pipe_immediate(0) == Pipe::All || (op.synchronises() && op.pipe_immediate(1) == Pipe::All))
       fail_at(op.location, "{} needs a single pipe, not PIPE_ALL", op.info->name);
   }
@@ -206,6 +211,17 @@ class Verifier {
         for (size_t i = 1; i < op.operands.size(); ++i)
           require_equal(op, type(i < 3 ? op.operands[0] : op.results[i - 3]), type(op.operands[i]));
         return verify_regions(op);
+      case OpCode::While:
+        for (const Carried& value : carried_by(op))
+          require_equal(op, type(value.argument), type(value.initial));
+        return verify_regions(op);
+      case OpCode::Dissolved: fail_at(op.location, "{} cannot stand here", op.info->name);
+      case OpCode::GetBuffer:
+      case OpCode::ReleaseBuffer:
+        if (op.immediates[2] < 0 || op.immediates[2] >= kBufferTokens)
+          fail_at(op.location, "a buffer token must be from 0 to {}, but is {}", kBufferTokens - 1,
+                  op.immediates[2]);
+        return verify_flag(op);
       case OpCode::If:
         require_equal(op, Type::scalar(Element::I1), type(op.operands[0]));
         return verify_regions(op);

@@ -75,9 +75,8 @@ std::string to_string(const Choices& choices) {
 }
 
 bool is_synchronised(const Kernel& kernel) {
-  return kernel.attributes.find(kCompiledAttribute) != nullptr || any_op(kernel, [](const Op& op) {
-           return op.code() == OpCode::SetFlag || op.code() == OpCode::WaitFlag;
-         });
+  return kernel.attributes.find(kCompiledAttribute) != nullptr ||
+         any_op(kernel, [](const Op& op) { return op.synchronises() && op.code() != OpCode::Barrier; });
 }
 
 bool has_addresses(const Kernel& kernel) {

@@ -40,7 +40,7 @@ class Rotator {
     for (int index = static_cast<int>(timeline_.scopes.size()) - 1; index > 0; --index) {
       const Scope& loop = timeline_.scopes[index];
       int copies = 1;
-      if (loop.kind == ScopeKind::Loop && loop.trips.high > 1) {
+      if (loop.op->code() == OpCode::For && loop.trips.high > 1 && !allocates_carried_tile(*loop.op)) {
         Unrolling unrolling{.trips = loop.trips};
         const std::map<int, unsigned> streamed =
             streamed_in(index, buffers == kAutoBuffers, unrolling.renewed);
@@ -74,6 +74,13 @@ class Rotator {
            (loop.end - loop.begin) * loop.trips.high <= kMostAutomaticNodes / 4;
   }
 
+  /// Its copies would have bytes of their own, which a later iteration can tell.
+  bool allocates_carried_tile(const Op& loop) const {
+    return any_op(loop.regions[0], [&](const Op& op) {
+      return op.allocates() && timeline_.allocations.at(op.results[0]).carried;
+    });
+  }
+
   Value root_of(Value handle) const { return roots_.contains(handle) ? roots_.at(handle) : handle; }
 
   /// The buffers that each iteration fills and empties on different pipes, with a bit for each of those.
@@ -81,6 +88,8 @@ class Rotator {
   std::map<int, unsigned> streamed_in(int index, bool with_accumulators, std::vector<Value>& renewed) {
     const Scope& loop = timeline_.scopes[index];
     std::set<int> fixed = buffers_.live_across[index];
+    for (const auto& [root, buffer] : buffers_.of_allocation)
+      if (timeline_.allocations.at(root).yielded) fixed.insert(buffer);
     const std::map<Value, int> outer = outer_handles(*loop.op, fixed);
     for (const auto& [handle, buffer] : outer)
       if (!fixed.contains(buffer)) renewed.push_back(handle);

@@ -31,10 +31,20 @@ void insert_with_ids(const std::vector<Edge>& planned, const Timeline& timeline,
   insert_edges(edges, timeline, function);
 }
 
-/// How often to unroll each loop for the slots that its index selects to become constants.
-UnrollPlan plan_slot_unrolling(const Timeline& timeline) {
+/// How often to unroll each loop for the slots that its index selects, and the tiles that it hands round, to
+/// become constants.
+UnrollPlan plan_slot_unrolling(const Timeline& timeline, const Function& function) {
   constexpr int64_t kMostSlots = 8;
   UnrollPlan plan;
+  const auto come_round = [&](const Scope& loop, int64_t period) {
+    const int64_t copies =
+        std::lcm(plan.contains(loop.op) ? plan[loop.op].copies : 1, std::min(period, kMostSlots + 1));
+    if (copies <= kMostSlots) plan[loop.op] = {static_cast<int>(copies), loop.trips};
+  };
+  for (const Scope& loop : timeline.scopes)
+    if (loop.constant_step && loop.trips.high > 1)
+      for (const int period : periods_of_tiles(*loop.op, function))
+        if (period > 1) come_round(loop, period);
   for (const Node& node : timeline.nodes) {
     for (const TileAccess& access : node.tiles) {
       for (const Linear* form : {&access.address, &access.origin.rows, &access.origin.cols}) {
@@ -43,10 +53,7 @@ UnrollPlan plan_slot_unrolling(const Timeline& timeline) {
           const Scope& loop = timeline.scopes[slot.loop];
           if (slot.modulus == 0 || !loop.constant_step || slot.dividend.factor_of(loop.counter) == 0)
             continue;
-          const int64_t period = slot.modulus / std::gcd(slot.modulus, slot.dividend.factor_of(loop.counter));
-          const int64_t copies =
-              std::lcm(plan.contains(loop.op) ? plan[loop.op].copies : 1, std::min(period, kMostSlots + 1));
-          if (copies <= kMostSlots) plan[loop.op] = {static_cast<int>(copies), loop.trips};
+          come_round(loop, slot.modulus / std::gcd(slot.modulus, slot.dividend.factor_of(loop.counter)));
         }
       }
     }
@@ -92,7 +99,7 @@ void synchronise_pairwise(Program& program, const Chip& chip, int id_limit) {
 
 void synchronise_minimally(Program& program, const Chip& chip, int id_limit) {
   std::optional<Timeline> timeline(build_timeline(program, chip, true));
-  if (const UnrollPlan plan = plan_slot_unrolling(*timeline); !plan.empty()) {
+  if (const UnrollPlan plan = plan_slot_unrolling(*timeline, program.function); !plan.empty()) {
     unroll_loops(program.function, plan);
     timeline.emplace(build_timeline(program, chip, true));
   }

@@ -1,6 +1,9 @@
 #include "compiler/passes/unroll.h"
 
+#include <algorithm>
+
 #include "compiler/ir/edit.h"
+#include "compiler/ir/loops.h"
 #include "support/work_bound.h"
 
 namespace ptolab {
@@ -46,6 +49,7 @@ class Unroller {
   /// `ahead` receives what must run before the loop.
   void unroll(Op& loop, const Unrolling& unrolling, std::vector<Op>& ahead) {
     Block& body = loop.regions[0];
+    const std::vector<int> periods = periods_of_tiles(loop, function_);
     const std::vector<Op> original = std::exchange(body.ops, {});
     const Value index = body.arguments[0];
     const Element element = function_.type_of(index).element;
@@ -54,6 +58,8 @@ class Unroller {
     const bool divides = trips.low == trips.high && trips.low % unrolling.copies == 0;
 
     std::vector<Value> carried(body.arguments.begin() + 1, body.arguments.end());
+    for (size_t i = 0; i < carried.size(); ++i)
+      if (periods[i] > 0 && unrolling.copies % periods[i] == 0) carried[i] = loop.operands[3 + i];
     Value current = index;
     for (int slot = 0; slot < unrolling.copies; ++slot) {
       if (slot > 0) current = editor_.binary(body.ops, "arith.addi", current, step, loop.location);
@@ -111,6 +117,25 @@ class Unroller {
 };
 
 }  // namespace
+
+std::vector<int> periods_of_tiles(const Op& loop, const Function& function) {
+  const std::vector<Carried> carried = carried_by(loop);
+  std::vector<int> periods(carried.size());
+  const auto changes_handle = [](const Op& op) {
+    return op.code() == OpCode::SetValidShape || op.code() == OpCode::Assign;
+  };
+  if (carried.empty() || any_op(loop.regions[0], changes_handle)) return periods;
+  for (size_t i = 0; i < carried.size(); ++i) {
+    if (function.type_of(carried[i].argument).kind != TypeKind::Tile) continue;
+    auto from = carried.begin() + static_cast<ptrdiff_t>(i);
+    for (int turns = 1; turns <= kMostCopies && periods[i] == 0; ++turns) {
+      from = std::ranges::find(carried, from->yielded, &Carried::argument);
+      if (from == carried.end()) break;
+      if (&*from == &carried[i]) periods[i] = turns;
+    }
+  }
+  return periods;
+}
 
 void unroll_loops(Function& function, const UnrollPlan& plan) { Unroller(function, plan).run(); }
 

@@ -17,6 +17,10 @@ struct Unrolling {
 };
 using UnrollPlan = std::unordered_map<const Op*, Unrolling>;
 
+/// For each value that the loop carries: after how many iterations it is its first tile again, because the
+/// loop only hands its tiles round. 0 for any other.
+std::vector<int> periods_of_tiles(const Op& loop, const Function& function);
+
 /// Repeats the bodies of loops:
 ///
 ///   for i = 0 to n { B(i) }    becomes    for i = 0 to n step 2 { B(i); if (i + 1 < n) { B(i + 1) } }

@@ -1,5 +1,6 @@
 #include "compiler/text/body_parser.h"
 
+#include "compiler/ir/ops/token_rules.h"
 #include "compiler/text/syntax.h"
 
 namespace ptolab {
@@ -40,7 +41,7 @@ Value BodyParser::operand() {
   const int64_t index = in_.accept_adjacent('#') ? in_.decimal() : 0;
   if (index < 0 || index >= found->second.count)
     fail_at(where, "%{} has {} result(s), so there is no #{}", name, found->second.count, index);
-  return found->second.first + static_cast<Value>(index);
+  return mapped(same_, found->second.first + static_cast<Value>(index));
 }
 
 Type BodyParser::type() {
@@ -105,18 +106,26 @@ void BodyParser::parse_body() {
 }
 
 void BodyParser::parse_block(Block& block, const std::vector<NewName>& arguments,
-                             const std::vector<Type>& types) {
+                             const std::vector<Type>& types, bool label_has_arguments) {
   if (nesting_++ > max_nesting_)
     fail_at(in_.location(), "blocks are nested more than {} deep (--max-nesting)", max_nesting_);
   const size_t outer_names = defined_.size();
   for (size_t i = 0; i < arguments.size(); ++i) define(arguments[i], {&types[i], 1}, block.arguments);
   in_.expect("{");
-  while (!in_.accept("}"))
-    if (!parse_struct_op(block) && !skip_deallocation()) block.ops.push_back(parse_op());
+  if (in_.peek() == '^') parse_label(block, label_has_arguments);
+  parse_ops(block);
+  if (!jumps_.empty() || in_.peek() == '^') parse_further_blocks(block);
+  in_.expect("}");
   if (!block.ops.empty() && block.ops.back().code() == OpCode::Yield && block.ops.back().operands.empty())
     block.ops.pop_back();
   for (; defined_.size() > outer_names; defined_.pop_back()) visible_.erase(defined_.back());
   --nesting_;
+}
+
+void BodyParser::parse_ops(Block& block) {
+  while (jumps_.empty() && in_.peek() != '}' && in_.peek() != '^')
+    if (!parse_struct_op(block) && !skip_deallocation())
+      append_dissolved(parse_op(), function_, block.ops, same_);
 }
 
 const OpDef& BodyParser::parse_op_name() {
@@ -154,6 +163,7 @@ Op BodyParser::parse_op() {
     parse_special(op, results);
   else
     parse_by_table(op, results);
+  if (op.synchronises()) op.info = &form_of(op, function_);
   in_.skip_location();
 
   if (names.empty())
@@ -186,6 +196,8 @@ int64_t BodyParser::immediate(std::string_view kind) {
       if (op_class.name == word) return static_cast<int64_t>(op_class.pipe);
     fail_at(where, "expected an op class such as TLOAD or TVEC, but found '{}'", word);
   }
+  if (const auto* further = std::ranges::find(kFurtherPipes, word); further != kFurtherPipes.end())
+    return kFirstFurtherPipe + (further - kFurtherPipes.begin());
   if (word.starts_with("PIPE_"))
     if (const auto pipe = kPipeNames.find(word.substr(5))) return static_cast<int64_t>(*pipe);
   fail_at(where, "expected PIPE_ and one of S, V, M, MTE1, MTE2, MTE3, FIX, ALL, but found '{}'", word);

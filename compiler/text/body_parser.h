@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "compiler/ir/structuring.h"
 #include "compiler/text/type_parser.h"
 
 namespace ptolab {
@@ -22,7 +23,7 @@ struct Aliases {
 };
 
 /// Reads the arguments and ops of one function. body_parser.cpp has names, blocks and the syntax of the
-/// op table; special_syntax.cpp has the ops with a syntax of their own.
+/// op table; special_syntax.cpp and control_syntax.cpp have the ops with a syntax of their own.
 class BodyParser {
  public:
   BodyParser(Scanner& in, const Aliases& aliases, Function& function, int max_nesting)
@@ -46,7 +47,10 @@ class BodyParser {
     Location where;
   };
 
-  void parse_block(Block& block, const std::vector<NewName>& arguments, const std::vector<Type>& types = {});
+  void parse_block(Block& block, const std::vector<NewName>& arguments, const std::vector<Type>& types = {},
+                   bool label_has_arguments = false);
+  /// Up to a label, a jump or the closing brace.
+  void parse_ops(Block& block);
   Op parse_op();
   const OpDef& parse_op_name();
   void parse_by_table(Op& op, std::vector<Type>& results);
@@ -84,6 +88,13 @@ class BodyParser {
   /// A memref argument that holds a FIFO's slots is a pointer.
   void retype_slot_buffers();
 
+  void parse_while(Op& op, std::vector<Type>& results);
+  void parse_dissolved(Op& op, std::vector<Type>& results);
+  void parse_jump();
+  std::string_view parse_label(Block& block, bool takes_arguments);
+  void parse_further_blocks(Block& entry);
+  void parse_token(Op& op);
+
   Scanner& in_;
   const Aliases& aliases_;
   Function& function_;
@@ -94,6 +105,9 @@ class BodyParser {
   std::unordered_map<Value, int64_t> constants_;
   std::map<Value, StructType> structs_;  ///< By the array of the first field.
   std::vector<Value> memref_arguments_;
+  ValueMap same_;  ///< For the results of a region that has been dissolved, what it yielded.
+  /// Of the last op, with their labels.
+  std::vector<std::pair<std::string_view, LabelledBlock::Jump>> jumps_;
 };
 
 }  // namespace ptolab

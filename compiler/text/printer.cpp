@@ -5,6 +5,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "compiler/ir/ops/token_rules.h"
 #include "compiler/ir/strings.h"
 #include "compiler/text/syntax.h"
 
@@ -42,8 +43,8 @@ std::string immediate(std::string_view kind, int64_t value) {
   if (kind == "predicate") return std::string(kPredicateNames[static_cast<Predicate>(value)]);
   if (kind == "order") return std::string(kFloatPredicateNames[static_cast<int>(value)]);
   if (kind == "event") return fmt::format("<EVENT_ID{}>", value);
+  if (kind == "pipe") return fmt::format("<{}>", pipe_spelling(value));
   const auto pipe = static_cast<Pipe>(value);
-  if (kind == "pipe") return fmt::format("<PIPE_{}>", kPipeNames[pipe]);
   const auto* found = std::find_if(kOpClasses.begin(), kOpClasses.end(),
                                    [&](const OpClass& op_class) { return op_class.pipe == pipe; });
   return fmt::format("#pto.sync_op_type<{}>", found->name);
@@ -121,11 +122,16 @@ class FunctionPrinter {
     return values.empty() ? "" : fmt::format("{}{} : {}", names(values), dictionary(between), types(values));
   }
 
-  void block(const Block& body) {
+  void block(const Block& body, bool of_while = false) {
     out_ += " {\n";
     indent_ += 2;
     for (const Op& op : body.ops) {
       starts_.push_back(out_.append(indent_, ' ').size());
+      if (of_while && &op == &body.ops.back()) {
+        const std::string passed = typed(Values(op.operands).first(op.operands.size() - 1));
+        write("scf.condition({}){}{}\n", name(op.operands.back()), passed.empty() ? "" : " ", passed);
+        continue;
+      }
       if (!op.results.empty()) write("{} = ", names(op.results));
       out_ += op.code() == OpCode::Return ? "return" : op.info->name;
       if (op.info->syntax.empty())
@@ -192,6 +198,10 @@ class FunctionPrinter {
         return write("{} {}", dictionary(attributes),
                      literal(function_.type_of(op.results[0]).element, op.immediates[0]));
       case OpCode::For: loop(op); break;
+      case OpCode::While: return while_loop(op);
+      case OpCode::GetBuffer:
+      case OpCode::ReleaseBuffer: token(op); break;
+      case OpCode::Unrunnable: write(" ins({})", typed(operands)); break;
       case OpCode::If:
         write(" {}", name(operands[0]));
         if (!op.results.empty()) write(" -> ({})", types(op.results));
@@ -242,6 +252,30 @@ class FunctionPrinter {
     if (!op.results.empty()) write(") -> ({})", types(op.results));
     if (function_.type_of(arguments[0]).element != Element::Index) write(" : {}", type(arguments[0]));
     block(op.regions[0]);
+  }
+
+  // The second region's arguments can have the names of the results, which are not defined until it ends.
+  void while_loop(const Op& op) {
+    const std::vector<Value>& arguments = op.regions[0].arguments;
+    for (size_t i = 0; i < arguments.size(); ++i)
+      write("{}{} = {}", i == 0 ? " (" : ", ", name(arguments[i]), name(op.operands[i]));
+    write("{} : ({}) -> ({})", arguments.empty() ? "" : ")", types(arguments), types(op.results));
+    block(op.regions[0], true);
+    const std::string margin(indent_, ' ');
+    const std::string next = typed(Values(op.results).last(arguments.size()));
+    write(" do {{\n{0}^bb0({1}):\n{0}  scf.yield{2}{3}\n{0}}}", margin,
+          joined(op.results, [&](Value value) { return fmt::format("{}: {}", name(value), type(value)); }),
+          next.empty() ? "" : " ", next);
+    if (!op.attributes.entries.empty()) write(" attributes{}", dictionary(op.attributes));
+  }
+
+  // ptoas writes C++ only for a token that names an op class, and S has none.
+  void token(const Op& op) {
+    const std::string id = op.operands.empty() ? std::to_string(op.immediates[2]) : name(op.operands[0]);
+    if (op.pipe_immediate(0) == Pipe::S)
+      write(" \"PIPE_S\", {}, 0", id);
+    else
+      write(" [{}, {}, 0]", immediate("class", op.immediates[0]), id);
   }
 
   void subview(const Op& op) {

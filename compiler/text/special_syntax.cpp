@@ -11,6 +11,16 @@ void BodyParser::parse_special(Op& op, std::vector<Type>& results) {
     case OpCode::Constant: return parse_constant(op, results);
     case OpCode::For: return parse_for(op, results);
     case OpCode::If: return parse_if(op, results);
+    case OpCode::While: return parse_while(op, results);
+    case OpCode::Dissolved: return parse_dissolved(op, results);
+    case OpCode::GetBuffer:
+    case OpCode::ReleaseBuffer: return parse_token(op);
+    case OpCode::Unrunnable:
+      in_.expect("ins");
+      in_.expect("(");
+      typed_operands(op);
+      in_.expect(")");
+      return attributes(op);
     case OpCode::Call: return parse_call(op, results);
     case OpCode::Subview: return parse_subview(op, results);
     case OpCode::Tile: return parse_tile_op(op, results);

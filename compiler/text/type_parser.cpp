@@ -168,6 +168,13 @@ Type parse_type(Scanner& in, const TypeAliases& aliases) {
     return Type::scalar(*small);
   }
   if (name == "pto.pipe") return {TypeKind::Fifo};
+  if (name == "pto.eventid_array") {
+    in.expect("<");
+    Type ids{TypeKind::Array, Element::I64};
+    ids.shape = {in.decimal()};
+    in.expect(">");
+    return ids;
+  }
   constexpr EnumNames<TypeKind, 7> kKinds{{{"", "pto.ptr", "pto.tensor_view", "pto.partition_tensor_view",
                                             "pto.tile_buf", "pto.multi_tile_buf", "pto.local_array"}}};
   const auto kind = kKinds.find(name);

@@ -35,7 +35,7 @@ Score score_of(const Executable& executable, const RunRecord& record) {
               })};
   for (const DecodedOp& decoded : executable.ops) {
     const uint8_t outcomes = record.outcomes[decoded.index];
-    if (decoded.op().code() == OpCode::For)
+    if (is_loop(decoded.op()))
       score.trips += std::bit_width(static_cast<uint8_t>(outcomes & ~kOpenOutcome));
     else if (decoded.op().runs_on_pipe())
       score.working_ops += outcomes;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/ir/loops.h"
+
 namespace ptolab {
 namespace {
 
@@ -13,12 +15,12 @@ class ValueGraph {
       : sources_(function.values.size()), users_(function.values.size()) {
     walk(function.body, [&](const Op& op) {
       if (op.code() == OpCode::ArraySet) link(op.operands.back(), op.operands[0]);
+      for (const Carried& value : carried_by(op)) {
+        link(value.initial, value.result);
+        link(value.result, value.argument);
+      }
       for (size_t i = 0; i < op.results.size(); ++i) {
         for (const Block& region : op.regions) link(region.ops.back().operands[i], op.results[i]);
-        if (op.code() == OpCode::For) {
-          link(op.operands[i + 3], op.results[i]);
-          link(op.results[i], op.regions[0].arguments[i + 1]);
-        }
         if (!op.regions.empty() || op.runs_on_pipe()) continue;
         for (const Value operand : op.operands)
           if (operand != kNoValue) link(operand, op.results[i]);
@@ -56,6 +58,7 @@ class ValueGraph {
 bool is_plain_data(const Op& op, size_t index) {
   switch (op.code()) {
     case OpCode::For: return index >= 3;
+    case OpCode::While:
     case OpCode::Yield:
     case OpCode::Return: return true;
     case OpCode::StoreScalar: return index == 0;
@@ -146,7 +149,7 @@ bool depends_on_computed_data(const Kernel& kernel, const std::vector<bool>& wri
     return any_op(body, [&](const Op& op) {
       for (size_t i = 0; i < op.operands.size(); ++i)
         if (op.operands[i] != kNoValue && computed[op.operands[i]] && !is_plain_data(op, i)) return true;
-      return false;
+      return op.code() == OpCode::While && computed[condition_of_while(op)];
     });
   });
 }

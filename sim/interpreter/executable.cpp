@@ -4,6 +4,7 @@
 
 #include "compiler/ir/entry_arguments.h"
 #include "compiler/ir/ops/rules.h"
+#include "compiler/ir/ops/token_rules.h"
 #include "compiler/ir/scalar_op.h"
 #include "sim/interpreter/data_flow.h"
 #include "sim/interpreter/signal_scope.h"
@@ -60,6 +61,7 @@ class Decoder {
     for (size_t i = 0; i < to.size(); ++i) {
       const TypeKind kind = function_.type_of(to[i]).kind;
       const StepCode code = kind == TypeKind::Scalar   ? StepCode::CopyScalar
+                            : kind == TypeKind::Tile   ? StepCode::CopyTile
                             : kind == TypeKind::Window ? StepCode::CopyWindow
                                                        : StepCode::CopyView;
       code_.steps.push_back({.code = code, .result = to[i], .operands = {from[i]}});
@@ -79,6 +81,8 @@ class Decoder {
       const int32_t first = here();
       if (op.code() == OpCode::For)
         steps += decode_loop(op, describe(op, parent));
+      else if (op.code() == OpCode::While)
+        decode_while(op, describe(op, parent));
       else if (op.code() == OpCode::If)
         decode_branch(op, describe(op, parent));
       else if (op.code() == OpCode::Yield)
@@ -117,6 +121,28 @@ class Decoder {
       return 0;
     const double steps = (value(1) - value(0)) / value(2) * static_cast<double>(decoded.least_steps);
     return static_cast<int64_t>(std::clamp(steps, 0.0, static_cast<double>(kManySteps)));
+  }
+
+  void decode_while(const Op& op, DecodedOp& decoded) {
+    const Block& body = op.regions[0];
+    const std::span<const Value> carried = std::span(op.results).last(op.operands.size());
+    decoded.endless = EndlessLoopTest(op, function_);
+    // The register after it stays 0.
+    decoded.trip_register = static_cast<Value>(code_.registers.size());
+    code_.registers.resize(code_.registers.size() + 2);
+    code_.steps.push_back({.code = StepCode::CopyScalar,
+                           .result = decoded.trip_register,
+                           .operands = {decoded.trip_register + 1}});
+    copy(op.operands, carried);
+    const int32_t entry = here();
+    copy(carried, body.arguments);
+    ++depth_;
+    for (const Value argument : body.arguments) varies_at_[argument] = depth_;
+    decoded.least_steps = decode_block(body, &decoded) + 1;
+    --depth_;
+    Step& repeat = emit(StepCode::RepeatWhile, op, 1, &decoded);
+    repeat.operands = {condition_of_while(op)};
+    repeat.target = entry;
   }
 
   void decode_branch(const Op& op, const DecodedOp& decoded) {
@@ -201,6 +227,10 @@ class Decoder {
       emit(hands_over_tile(op) ? StepCode::Other : StepCode::Tile, op, 0, &decoded);
     } else if (code == OpCode::Partition) {
       emit(StepCode::Partition, op, static_cast<uint32_t>(op.operands.size() / 2), &decoded);
+    } else if (code >= OpCode::GetBuffer && code <= OpCode::Unrunnable) {
+      if (const auto breach = token_breach(op, program_.core, arch))
+        executable_.breaches.push_back({&decoded.site, *breach});
+      if (code != OpCode::Unrunnable) emit(StepCode::Other, op, 0, &decoded);
     } else if (op.synchronises()) {
       emit(StepCode::Flag, op, 0, &decoded);
     } else {

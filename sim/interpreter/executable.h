@@ -6,6 +6,7 @@
 #include "compiler/ir/fifo.h"
 #include "models/chip.h"
 #include "sim/executed_op.h"
+#include "sim/interpreter/endless_loop.h"
 
 namespace ptolab {
 
@@ -21,8 +22,10 @@ struct DecodedOp {
   bool window_flipped = false;
   TileRef storage;  ///< Of a tile that the op defines, with the valid shape of its type.
   Fifo fifo;
-  int64_t least_steps = 0;  ///< A lower bound for one iteration of a loop.
-  int steady_within = 0;    ///< For how many of the loops around it a loop's bounds stay the same.
+  int64_t least_steps = 0;         ///< A lower bound for one iteration of a loop.
+  int steady_within = 0;           ///< For how many of the loops around it a loop's bounds stay the same.
+  Value trip_register = kNoValue;  ///< It counts how often an scf.while has repeated.
+  EndlessLoopTest endless;
 
   const Op& op() const { return *site.op; }
 };
@@ -30,7 +33,7 @@ struct DecodedOp {
 // clang-format off
 enum class StepCode : uint8_t {
   AddIndex, MultiplyIndex, Integer, LimitIndex, Real, Compare, Cast, Select, CopyScalar, CopyView, CopyWindow,
-  EnterLoop, RepeatLoop, Branch, Jump, Flag, Partition, Tile, Other, End,
+  CopyTile, EnterLoop, RepeatLoop, RepeatWhile, Branch, Jump, Flag, Partition, Tile, Other, End,
 };
 // clang-format on
 

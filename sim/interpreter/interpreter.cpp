@@ -132,10 +132,14 @@ bool Interpreter::reached_by_assumption(const DecodedOp& decoded) const {
   bool repeated = core_.block > 0;
   for (const DecodedOp* outer = decoded.parent; outer != nullptr; outer = outer->parent) {
     const Op& op = outer->op();
-    if (op.code() == OpCode::If)
+    if (op.code() == OpCode::If) {
       assumed = assumed || taints_[op.operands[0]] != 0;
-    else
+    } else if (op.code() == OpCode::While) {
+      assumed = assumed || taints_[outer->trip_register] != 0;
+      repeated = repeated || registers_[outer->trip_register] > 0;
+    } else {
       repeated = repeated || registers_[op.regions[0].arguments[0]] != registers_[op.operands[0]];
+    }
   }
   return assumed && repeated;
 }
@@ -198,6 +202,14 @@ const ExecutedOp* Interpreter::next() {
         window(step.result) = window(a);
         result(0, t[a]);
         break;
+      case StepCode::CopyTile:
+        handle(step.result) = handle(a);
+        result(0, t[a]);
+        break;
+      case StepCode::RepeatWhile:
+        count_steps(std::exchange(steps, 0), step);
+        if (repeat_while(step)) next = &code_.steps[step.target];
+        break;
       case StepCode::EnterLoop:
         if (!enter_loop(step)) next = &code_.steps[step.target];
         break;
@@ -226,6 +238,7 @@ const ExecutedOp* Interpreter::next() {
       case StepCode::End:
         count_steps(steps, step);
         step_ = &step;
+        report_held_tokens();
         // Trailing scalar work takes time too, so something must carry it.
         if (cost == 0) return nullptr;
         queued_.clear();
@@ -276,7 +289,8 @@ void Interpreter::run_other(const DecodedOp& decoded) {
     case OpCode::Trap: {
       Taint reached_by = 0;
       for (const DecodedOp* outer = decoded.parent; outer != nullptr; outer = outer->parent)
-        reached_by |= taint_of_operands(outer->op());
+        reached_by |= outer->op().code() == OpCode::While ? taints_[outer->trip_register]
+                                                          : taint_of_operands(outer->op());
       // A trap that made-up values lead to is the kernel's own guard against such arguments.
       return (reached_by != 0 ? run_.record.warnings : run_.record.log)
           .add(FaultKind::Crashed, &decoded.site, nullptr, false, [] { return "pto.trap stops the kernel"; });
@@ -324,6 +338,8 @@ void Interpreter::run_other(const DecodedOp& decoded) {
       assign(result, handle(operand(0)).valid.rows, taints_[operand(0)]);
       if (op.info->name == "pto.tile_valid_rows") return;
       return assign(op.results.back(), handle(operand(0)).valid.cols, taints_[operand(0)]);
+    case OpCode::GetBuffer:
+    case OpCode::ReleaseBuffer: return run_token(decoded);
     case OpCode::CrossSet:
     case OpCode::CrossWait:
     case OpCode::GridBarrier: return run_signal(decoded);

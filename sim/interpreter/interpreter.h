@@ -41,6 +41,12 @@ class Interpreter final : public InstructionStream {
     int64_t freed = 0;
   };
 
+  struct Token {
+    uint16_t gets = 0;
+    PerPipe<int64_t> held{};
+    PerPipe<const DecodedOp*> got_at{};
+  };
+
   View& view(Value value) { return views_[code_.slots[value]]; }
   Window& window(Value value) { return windows_[code_.slots[value]]; }
   Handle& handle(Value value) { return handles_[code_.slots[value]]; }
@@ -56,6 +62,9 @@ class Interpreter final : public InstructionStream {
   void count_steps(int64_t steps, const Step& at);
   double entries_left(const DecodedOp& loop) const;
   bool enter_loop(const Step& step);
+  bool repeat_while(const Step& step);
+  void run_token(const DecodedOp& decoded);
+  void report_held_tokens();
   void decide(const DecodedOp& decoded, Taint taint, int outcome);
   void note_reached(const DecodedOp& decoded) { run_.record.reach[decoded.index].add(own_reach_); }
   void note_compared(Word number);
@@ -118,6 +127,7 @@ class Interpreter final : public InstructionStream {
   std::vector<Handle> handles_;
   std::vector<std::vector<Word>> arrays_;
   std::map<int, FifoPosition> fifos_;
+  std::vector<Token> tokens_;  ///< Empty until one is used.
   ExecutedOp current_;
   /// The instructions of an op that makes several, and how many of them have been yielded.
   std::vector<ExecutedOp> queued_;

@@ -50,7 +50,7 @@ TEST(Text, EveryKindOfOpReadsBackAsTheSameIr) {
     walk(first.functions[i].body, [&](const Op& op) { seen.insert(op.code()); });
   }
   for (const OpDef& row : op_table())
-    EXPECT_TRUE(row.code <= OpCode::MaxF || seen.contains(row.code))
+    EXPECT_TRUE(row.code <= OpCode::MaxF || row.code == OpCode::Dissolved || seen.contains(row.code))
         << row.name << " is missing from the file";
 }
 

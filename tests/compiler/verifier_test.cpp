@@ -36,7 +36,7 @@ TEST(Verifier, RejectsEachBrokenRuleAtItsLine) {
       {"set ALL V 0", "needs a single pipe"},
       {"%v = pto.make_tensor_view %in, shape = [%n], strides = [%n] : !view", "lists 1 dimension(s)"},
       {"func.call @missing() : () -> ()", "@missing is not defined"},
-      {"tile a mat\nload a in 0\ntile b\nload b in 0", "cube and vector ops in one body"},
+      {"tile a\npto.section.cube { pto.tabs ins(%a : !t) outs(%a : !t) }", "cube and vector ops in one body"},
   };
   for (const auto& [body, cause] : cases) {
     const auto line = kFirstLine + std::count(body.begin(), body.end(), '\n');

@@ -1,5 +1,6 @@
 // Flags, barriers, signals between cores, and FIFOs.
 #include "compiler/ir/ops/families.h"
+#include "compiler/ir/ops/token_rules.h"
 
 namespace ptolab::ops {
 namespace {
@@ -15,18 +16,48 @@ std::vector<AttributeDef> fifo_settings(std::string_view id) {
           inert(choice("acc_push_epilogue", {"layout=nz2nd,quant=no_convert,relu=no_relu"}))};
 }
 
+/// The form of a flag or barrier that names a pipe from `kFirst` on.
+template <int64_t kFirst = kFirstFurtherPipe>
+OpDef on_other_pipes(OpDef def) {
+  def.code = OpCode::Unrunnable;
+  def.form = "other pipes";
+  def.is_form = [](const Op& op, const Function&) {
+    return std::max(op.immediates[0], op.immediates[1]) >= kFirst;
+  };
+  return def;
+}
+
 }  // namespace
 
 Family synchronising_ops() {
   using enum OpCode;
+  const OpDef set = op("pto.set_flag", SetFlag, "[ pipe , pipe , event ] {}");
+  const OpDef wait = op("pto.wait_flag", WaitFlag, "[ pipe , pipe , event ] {}");
+  const OpDef set_dynamic = op("pto.set_flag_dyn", SetFlag, "[ pipe , pipe , % ] {}", "i");
+  const OpDef wait_dynamic = op("pto.wait_flag_dyn", WaitFlag, "[ pipe , pipe , % ] {}", "i");
+  const OpDef barrier = op("pto.barrier", Barrier, "pipe {}");
+  constexpr auto kAll = static_cast<int64_t>(Pipe::All);
   return {
-      op("pto.set_flag", SetFlag, "[ pipe , pipe , event ] {}"),
-      op("pto.wait_flag", WaitFlag, "[ pipe , pipe , event ] {}"),
-      op("pto.set_flag_dyn", SetFlag, "[ pipe , pipe , % ] {}", "i"),
-      op("pto.wait_flag_dyn", WaitFlag, "[ pipe , pipe , % ] {}", "i"),
+      set,
+      on_other_pipes(set),
+      wait,
+      on_other_pipes(wait),
+      set_dynamic,
+      on_other_pipes<kAll>(set_dynamic),
+      wait_dynamic,
+      on_other_pipes<kAll>(wait_dynamic),
+      op("pto.declare_eventid_array", Dissolved, "{} -> r"),
+      op("pto.eventid_array_get", Dissolved, "% [ % ] {} : t0 =index"),
+      op("pto.eventid_array_set", Dissolved, "% [ % ] , % {} : t0"),
+      op("pto.get_buf", GetBuffer),
+      op("pto.rls_buf", ReleaseBuffer),
+      op("pto.get_buf_dyn", GetBuffer, "", "i"),
+      op("pto.rls_buf_dyn", ReleaseBuffer, "", "i"),
+      op("pto.tsync", Unrunnable),
       op("pto.record_event", SetFlag, "[ class , class , event ] {}"),
       op("pto.wait_event", WaitFlag, "[ class , class , event ] {}"),
-      op("pto.barrier", Barrier, "pipe {}"),
+      barrier,
+      on_other_pipes(barrier),
       op("pto.barrier_sync", Barrier, "[ class ] {}"),
       op("pto.sync.set", CrossSet, "", "", {integer("ffts_mode")}),
       op("pto.sync.wait", CrossWait, "", "", {integer("ffts_mode")}),

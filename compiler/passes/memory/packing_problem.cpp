@@ -131,23 +131,44 @@ class Builder {
     items_[a].clashes.push_back({b, b_above_a ? std::optional(-*b_above_a) : std::nullopt});
   }
 
+  /// Whether the items live on opposite sides of a branch that runs once at most.
+  bool never_both_run(int earlier, int later) const {
+    const PackingItem& a = items_[earlier];
+    const PackingItem& b = items_[later];
+    if (uses_[earlier].first < 0 || uses_[later].first < 0) return false;
+    int side = timeline_.nodes[uses_[earlier].first].scope;
+    while (side != 0 && timeline_.scopes[side].op_end < b.first) side = timeline_.scopes[side].parent;
+    const Scope& then = timeline_.scopes[side];
+    if (then.kind != ScopeKind::Then || !then.contains(a.first) || !then.contains(a.last) ||
+        b.first <= then.end || b.last >= then.op_end)
+      return false;
+    for (int loop = then.loop; loop != 0; loop = timeline_.outer_loop(loop))
+      if (timeline_.scopes[loop].trips.high > 1) return false;
+    return true;
+  }
+
   void add_lifetime_clashes(bool exclusive) {
     std::vector<int> order(size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](int item) { return items_[item].first; });
 
     std::vector<int> live;
+    bool any_spared = false;
     for (const int item : order) {
       if (!exclusive) std::erase_if(live, [&](int other) { return items_[other].last < items_[item].first; });
       int64_t bytes = 0;
       for (const int other : live) {
         spend_work();
+        if (exclusive && never_both_run(other, item)) {
+          any_spared = true;
+          continue;
+        }
         clash(other, item, exclusive ? std::nullopt : in_place(other, item));
         bytes += items_[other].bytes;
       }
       // Far past any fit, listing further clashes would only take quadratic time.
       constexpr size_t kManyLive = 64;
-      if (live.size() < kManyLive || bytes <= 2 * problem_.capacity) live.push_back(item);
+      if (live.size() < kManyLive || bytes <= 2 * problem_.capacity || any_spared) live.push_back(item);
     }
   }
 

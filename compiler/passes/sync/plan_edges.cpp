@@ -142,6 +142,8 @@ class Planner {
   }
 
   bool can_guard(const Scope& scope) const {
+    // No iteration of an scf.while knows that it is the last.
+    if (scope.op->code() == OpCode::While) return false;
     return scope.kind != ScopeKind::Loop || scope.trips.high == 1 ||
            (scope.trips.low <= kMostGuardedTrips && !has_work(Pipe::S, scope.begin, scope.end, false));
   }

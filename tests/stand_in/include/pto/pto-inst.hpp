@@ -39,6 +39,7 @@ enum mem_dsb_t { DSB_DDR };
 
 int64_t get_block_idx(), get_block_num(), get_subblockid(), get_subblockdim();
 void set_flag(pipe_t, pipe_t, event_t), wait_flag(pipe_t, pipe_t, event_t), pipe_barrier(pipe_t);
+void get_buf(pipe_t, uint64_t, bool), rls_buf(pipe_t, uint64_t, bool);
 void set_mask_norm(), set_vector_mask(uint64_t, uint64_t);
 void dcci(void*, cache_line_t), dsb(mem_dsb_t);
 void set_ffts_base_addr(uint64_t), ffts_cross_core_sync(pipe_t, uint64_t);
