@@ -72,10 +72,30 @@ class Liveness {
     }
     for (const auto& [loop, root] : live_across_)
       buffers.live_across[loop].insert(buffers.of_allocation.at(root));
+    tie_scales(buffers);
     return buffers;
   }
 
  private:
+  void tie_scales(Buffers& buffers) const {
+    for (const Node& node : timeline_.nodes) {
+      for (size_t i = 1; i < node.tiles.size(); ++i) {
+        const TileAccess& data = node.tiles[i - 1];
+        const TileAccess& scales = node.tiles[i];
+        if (!holds_scales(scales.space()) || scales.writes || buffers.of(data) < 0 || buffers.of(scales) < 0)
+          continue;
+        buffers.scaled.emplace(scales.root, data.root);
+        Buffer& x = buffers.list[buffers.of(data)];
+        Buffer& y = buffers.list[buffers.of(scales)];
+        x.first = y.first = std::min(x.first, y.first);
+        x.last = y.last = std::max(x.last, y.last);
+        for (auto& [loop, live] : buffers.live_across)
+          if (live.contains(buffers.of(data)) || live.contains(buffers.of(scales)))
+            live.insert({buffers.of(data), buffers.of(scales)});
+      }
+    }
+  }
+
   void add_member(Buffer& buffer, Value root) const {
     const Allocation& allocation = timeline_.allocations.at(root);
     const bool is_first = buffer.members.empty();

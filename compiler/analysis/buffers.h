@@ -23,6 +23,9 @@ struct Buffers {
   std::unordered_map<Value, int> of_allocation;
   /// For each loop, the buffers whose contents enter an iteration or leave the loop.
   std::map<int, std::set<int>> live_across;
+  /// For the allocation of an MX product's scales, that of their operand. The two buffers have one live
+  /// range.
+  std::map<Value, Value> scaled;
 
   /// -1 for an access to no allocation.
   int of(const TileAccess& access) const {

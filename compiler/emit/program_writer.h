@@ -53,9 +53,10 @@ class ProgramWriter final : ScalarWriter {
   const std::string& type_alias(const std::string& hint, const std::string& definition);
 
   void write_handle(const Op& op);
-  const std::string& tile_type(const Type& type);
+  /// `element` stands in for the C++ type of its elements.
+  const std::string& tile_type(const Type& type, std::string_view element = {});
   /// Declares a tile without storage. Where its type has a `?`, `valid` gives the size.
-  Tile declare(std::string_view hint, Type type, const Shape<Term>& valid);
+  Tile declare(std::string_view hint, Type type, const Shape<Term>& valid, std::string_view element = {});
   Tile& declare_result(const Op& op, Value rows, Value cols);
   Shape<Term> valid_shape(const Type& type, Value rows, Value cols) const;
   void assign(Tile& tile, const Term& address);
@@ -82,6 +83,9 @@ class ProgramWriter final : ScalarWriter {
   void write_k_alignment(const Op& op, const Tile& left);
   void write_copy(const TileOp& op);
   void write_matmul(const TileOp& op);
+  void write_quantising(const TileOp& op);
+  /// The name of the tile, or for one of pairs that of an alias whose shape counts their halves.
+  std::string numbers_of(const TileOp& op, const TileOperand& operand);
   void write_element_access(const TileOp& op);
   void write_iota(const TileOp& op);
   void write_fill_pad(const TileOp& op);

@@ -48,6 +48,7 @@ void ProgramWriter::write_tile_op(const Op& op) {
     case CallStyle::Transfer: return write_transfer(tile_op);
     case CallStyle::Copy: return write_copy(tile_op);
     case CallStyle::Matmul: return write_matmul(tile_op);
+    case CallStyle::Quantise: return write_quantising(tile_op);
     case CallStyle::Element: return write_element_access(tile_op);
     case CallStyle::Iota: return write_iota(tile_op);
     case CallStyle::FillPad: return write_fill_pad(tile_op);
@@ -114,7 +115,7 @@ void ProgramWriter::write_matmul(const TileOp& op) {
   const int64_t longest = op.back_end().most_side;
   Conditions sides;
   sides.require_at_most("m", tile_of(a).valid.rows, a.tile().rows, longest);
-  sides.require_at_most("k", tile_of(a).valid.cols, a.tile().cols, longest);
+  sides.require_at_most("k", tile_of(a).valid.cols, a.tile().cols, longest / (is_pair(a.element()) ? 2 : 1));
   sides.require_at_most("n", tile_of(b).valid.cols, b.tile().cols, longest);
   write_guard(*op.op, "multiply these tiles", sides);
   write_k_alignment(*op.op, tile_of(a));
@@ -126,7 +127,10 @@ void ProgramWriter::write_matmul(const TileOp& op) {
     if (source.def->role == OperandRole::Accumulator)
       arguments.insert(arguments.begin() + 1, tile.type == result.type ? tile.name : result.name);
     else
-      arguments.push_back(tile.name);
+      arguments.push_back(numbers_of(op, source));
+    // In auto mode this places the scales, wherever it stands.
+    if (automatic_ && holds_scales(source.tile().space))
+      code_.line("TGET_SCALE_ADDR({}, {});", tile.name, arguments.end()[-2]);
   }
   code_.line("{}", call_of(op.def->cpp, phase_of(work_of(*op.op), "AccPhase"), arguments));
 }
@@ -190,9 +194,12 @@ std::optional<ProgramWriter::Tile> ProgramWriter::scratch_for(const TileOp& op) 
 
 void ProgramWriter::write_call(const TileOp& op, std::string_view function,
                                std::vector<std::string> parameters) {
+  const auto argument = [&](const TileOperand& tile) {
+    return op.def->cost == CostClass::Convert ? numbers_of(op, tile) : tile_of(tile).name;
+  };
   std::vector<std::string> arguments;
-  for (const TileOperand& destination : op.destinations()) arguments.push_back(tile_of(destination).name);
-  for (const TileOperand& source : op.sources()) arguments.push_back(tile_of(source).name);
+  for (const TileOperand& destination : op.destinations()) arguments.push_back(argument(destination));
+  for (const TileOperand& source : op.sources()) arguments.push_back(argument(source));
   for (const TileOperand& scalar : op.scalars())
     arguments.insert(op.scalar_first ? arguments.begin() + 1 : arguments.end(),
                      scalar_for(scalar, op.operands[0]));

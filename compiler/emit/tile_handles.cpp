@@ -27,7 +27,7 @@ Shape<Term> capacity_of(const Type& type) { return {type.tile.rows, type.tile.co
 
 }  // namespace
 
-const std::string& ProgramWriter::tile_type(const Type& type) {
+const std::string& ProgramWriter::tile_type(const Type& type, std::string_view element) {
   constexpr EnumNames<Order, 3> kOrders{{{"RowMajor", "ColMajor", "NoneBox"}}};
   constexpr EnumNames<Pad, 4> kPads{{{"Null", "Zero", "Max", "Min"}}};
   constexpr std::array<std::string_view, 3> kCompactModes{"Null", "Normal", "RowPlusOne"};
@@ -47,11 +47,13 @@ const std::string& ProgramWriter::tile_type(const Type& type) {
   while (!rest.empty() && is_default.at(rest.size() - 1)) rest.pop_back();
   return type_alias(
       fmt::format("{}_{}x{}_{}", kTileTypes[tile.space], tile.rows, tile.cols, kElementNames[type.element]),
-      fmt::format("Tile<TileType::{}, {}, {}, {}{}{}>", kTileTypes[tile.space], cpp_type(type.element),
-                  tile.rows, tile.cols, rest.empty() ? "" : ", ", comma_list(rest)));
+      fmt::format("Tile<TileType::{}, {}, {}, {}{}{}>", kTileTypes[tile.space],
+                  element.empty() ? cpp_type(type.element) : element, tile.rows, tile.cols,
+                  rest.empty() ? "" : ", ", comma_list(rest)));
 }
 
-ProgramWriter::Tile ProgramWriter::declare(std::string_view hint, Type type, const Shape<Term>& valid) {
+ProgramWriter::Tile ProgramWriter::declare(std::string_view hint, Type type, const Shape<Term>& valid,
+                                           std::string_view element) {
   TileType& tile = type.tile;
   // The library has no static size of 0.
   if (tile.valid_rows == 0 || tile.valid_cols == 0) tile.valid_rows = tile.valid_cols = kDynamic;
@@ -60,7 +62,7 @@ ProgramWriter::Tile ProgramWriter::declare(std::string_view hint, Type type, con
   if (tile.valid_cols == kDynamic) sizes.push_back(valid.cols.text);
   Tile made{names_.fresh(hint), std::move(type), valid};
   // With `=`, a size such as int64_t(n) cannot be read as the parameter of a function.
-  const std::string& type_name = tile_type(made.type);
+  const std::string& type_name = tile_type(made.type, element);
   const std::string list = comma_list(sizes);
   if (list.starts_with("int64_t("))
     code_.line("auto {} = {}({});", made.name, type_name, list);

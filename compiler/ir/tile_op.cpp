@@ -17,7 +17,8 @@ TypeKind kind_of(OperandRole role) {
 Value value_for(const Op& op, const Function& function, size_t outs, size_t index) {
   const std::vector<OperandDef>& wanted = op.info->operands;
   const TypeKind kind = kind_of(wanted[index].role);
-  if (const size_t from_end = wanted.size() - index; from_end <= outs) {
+  if (wanted[index].repeats_first) return value_for(op, function, outs, 0);
+  if (const size_t from_end = wanted.size() - op.info->unwritten() - index; from_end <= outs) {
     const Value value = op.operands[op.operands.size() - from_end];
     return function.type_of(value).kind == kind ? value : kNoValue;
   }
@@ -69,7 +70,7 @@ TileOp::TileOp(const Op& tile_op, const Function& owner, Arch target)
     }
     starts_[role + 1] = static_cast<uint8_t>(operands.size());
   }
-  if (operands.size() != op->operands.size()) refuse_inputs(*this);
+  if (operands.size() != op->operands.size() + def->unwritten()) refuse_inputs(*this);
   scalar_first = !sources().empty() && owner.type_of(op->operands[0]).kind == TypeKind::Scalar;
   if (scalar_first && !def->scalar_may_lead) refuse("takes its tile before its scalar");
   if (def->touch != nullptr) def->touch(*this);

@@ -6,6 +6,7 @@
 #include "compiler/ir/handle_rules.h"
 #include "compiler/ir/own_attributes.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/passes/scale_bindings.h"
 #include "compiler/passes/synchronise.h"
 
 namespace ptolab {
@@ -28,6 +29,7 @@ struct State {
 void strip(State& s) {
   if (s.choices.sync != SyncMode::Keep) remove_synchronisation(s.program.function);
   if (s.choices.memory != MemoryMode::Keep) remove_assignments(s.program.function);
+  if (s.chip.arch == Arch::A5) bind_scales(s.program.function);
 }
 
 /// A function whose code is unknown may touch any byte of GM on any pipe.

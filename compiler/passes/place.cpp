@@ -61,9 +61,11 @@ class Placer {
     PackingProblem problem = packing_problem(program_, chip_, timeline_, buffers_, chosen, exclusive);
     for (size_t i = 0; mode == MemoryMode::Keep && i < chosen.size(); ++i)
       if (first_member(buffers_.list[chosen[i]]).placed) problem.items[i].pinned = written[i];
+    for (size_t i = 0; holds_scales(space) && i < chosen.size(); ++i)
+      if (!problem.items[i].pinned) problem.items[i].pinned = beside_operand(buffers_.list[chosen[i]]);
 
     Addresses addresses = pack_tightly(problem);
-    if (const int64_t peak = peak_of(problem, addresses); all_written && !rotates) {
+    if (const int64_t peak = peak_of(problem, addresses); all_written && !rotates && !holds_scales(space)) {
       // The addresses as written are right too, although live ranges, being cautious, may not show it.
       const int64_t written_peak = peak_of(problem, written);
       const bool better = mode == MemoryMode::Compact ? written_peak < peak : peak > problem.capacity;
@@ -72,6 +74,18 @@ class Placer {
     if (peak_of(problem, addresses) > problem.capacity) refuse(space, chosen, problem, addresses, exclusive);
     if (mode != MemoryMode::Compact) addresses = pack_loosely(problem, addresses);
     for (size_t i = 0; i < chosen.size(); ++i) shifts_[chosen[i]] = addresses[i] - written[i];
+  }
+
+  /// Where a buffer of scales must start, given the place of the operand that it scales.
+  std::optional<int64_t> beside_operand(const Buffer& buffer) {
+    for (const Value member : buffer.members) {
+      const auto operand = buffers_.scaled.find(member);
+      if (operand == buffers_.scaled.end()) continue;
+      const int64_t address = timeline_.allocations.at(operand->second).address.low +
+                              shifts_[buffers_.of_allocation.at(operand->second)];
+      return address / kScaleAddressRatio - (timeline_.allocations.at(member).address.low - buffer.base);
+    }
+    return std::nullopt;
   }
 
   bool has_unbounded_address(Space space) const {

@@ -15,7 +15,8 @@ int64_t units(int64_t value, int64_t unit) {
 Cost cube_cost(const Chip& chip, const Work& work) {
   const CubeParameters& cube = chip.cube;
   const TileRef& left = work.sources[0];
-  const TileRef& right = work.sources[1];
+  // An MX product has the left tile's scales in between.
+  const TileRef& right = work.sources[work.sources[1].space >= Space::Scaling ? 2 : 1];
   if (left.empty() || right.empty()) return {};
   const int64_t steps = units(left.rows, cube.box_side) * units(right.cols, cube.box_side) *
                         units(int64_t{left.cols} * size_of(left.element), cube.box_depth_bytes);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "compiler/ir/ops/rules.h"
+#include "sim/interpreter/pitches.h"
 #include "sim/interpreter/run_state.h"
 #include "support/arithmetic.h"
 
@@ -103,6 +104,7 @@ class Interpreter final : public InstructionStream {
   [[gnu::noinline]] void report_misplaced(const DecodedOp& decoded, Value tile, const TileRef& ref,
                                           Taint taint);
   [[gnu::noinline]] void judge(const DecodedOp& decoded);
+  [[gnu::noinline]] void follow_pitches(const DecodedOp& decoded, const ExecutedOp& executed);
   void note_work(const DecodedOp& decoded, const Work& work);
 
   void run_flag(const DecodedOp& decoded, ExecutedOp& out);
@@ -128,6 +130,7 @@ class Interpreter final : public InstructionStream {
   std::vector<std::vector<Word>> arrays_;
   std::map<int, FifoPosition> fifos_;
   std::vector<Token> tokens_;  ///< Empty until one is used.
+  Pitches pitches_;
   ExecutedOp current_;
   /// The instructions of an op that makes several, and how many of them have been yielded.
   std::vector<ExecutedOp> queued_;

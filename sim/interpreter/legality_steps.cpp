@@ -35,6 +35,12 @@ class Fingerprint {
 
 }  // namespace
 
+void Interpreter::follow_pitches(const DecodedOp& decoded, const ExecutedOp& executed) {
+  const TileOp& op = decoded.traits.tile;
+  if (const auto breach = pitches_.follow(op, executed, handle(op.operands[0].value).valid.rows))
+    fault(FaultKind::Illegal, decoded, taint_of_operands(decoded.op()), [&] { return *breach; });
+}
+
 void Interpreter::judge(const DecodedOp& decoded) {
   const TileOp& op = decoded.traits.tile;
   RunningCall call(op);

@@ -124,6 +124,10 @@ void Interpreter::push(const DecodedOp& decoded) {
   };
   TileRef tile = handle(value).valid;
   const bool active = !tile.empty() && place_tile(decoded, value, {tile.rows, tile.cols}, {}, 0, tile);
+  if (const auto breach =
+          active ? pitches_.push(decoded.site, run_.executable.kernel.arch, type_of(value).tile, tile)
+                 : std::nullopt)
+    fault(FaultKind::Illegal, decoded, taints_[value], [&] { return *breach; });
   if (active && run_.executable.kernel.arch == Arch::A2A3) {
     Work& work = copy(tile).work;
     work.global_use = GlobalUse::Write;

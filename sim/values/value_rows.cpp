@@ -10,6 +10,7 @@ constexpr std::array kFamilies{
     matmul_rows,       //
     elementwise_rows,  //
     converting_rows,   //
+    quantising_rows,   //
     rearranging_rows,  //
 };
 

@@ -15,6 +15,7 @@ ValueRows copying_rows();
 ValueRows matmul_rows();
 ValueRows elementwise_rows();
 ValueRows converting_rows();
+ValueRows quantising_rows();
 ValueRows rearranging_rows();
 
 }  // namespace ptolab

@@ -1,12 +1,10 @@
 // Conversions to another element type.
-#include "compiler/ir/ops/families.h"
+#include "compiler/ir/ops/converting.h"
 
 namespace ptolab::ops {
 namespace {
 
 using enum Element;
-
-constexpr EnumNames<Rounding, 6> kRoundings{{{"RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", "ODD"}}};
 
 // TCvt.hpp: these wrap by way of i32. Whole repeats go row by row, and the ends of the rows together.
 ScratchUse conversion_scratch(const TileOp& op, const TileRef& source, const TileRef& destination) {
@@ -26,32 +24,6 @@ ScratchUse conversion_scratch(const TileOp& op, const TileRef& source, const Til
 
 bool narrows_to_integers(const TileOp& op) {
   return is_float(op["a"].element()) && !is_float(op["d"].element()) && size_of(op["d"].element()) <= 2;
-}
-
-/// For any other pair the A2/A3 library compiles, and does nothing (TCvt.hpp, GenCastCall).
-bool a2_converts(Element from, Element to) {
-  switch (from) {
-    case F32: return is_float(to) || to == I16 || to == I32 || to == I64;
-    case F16: return to == F32 || to == I32 || to == I16 || to == I8 || to == U8;
-    case BF16:
-    case I64: return to == F32 || to == I32;
-    case I32: return to == F32 || to == F16 || to == I16 || to == I64;
-    case I16: return to == F32 || to == F16;
-    default: return size_of(from) == 1 && to == F16;
-  }
-}
-
-void check_conversion(const TileOp& op) {
-  const Element from = op["a"].element();
-  const Element to = op["d"].element();
-  const Rounding rounding = rounding_of(op);
-  if (op.arch == Arch::A2A3 && !a2_converts(from, to))
-    fail_at(op.op->location, "A2/A3 has no conversion from {} to {}; go through f16 or f32",
-            kElementNames[from], kElementNames[to]);
-  if ((rounding == Rounding::Odd && (from != F32 || to != F16)) ||
-      (rounding != Rounding::NearestEven && op.arch == Arch::A2A3 && from == I32 && to == F16))
-    fail_at(op.op->location, "the library ignores the rmode {} from {} to {}", kRoundings[rounding],
-            kElementNames[from], kElementNames[to]);
 }
 
 /// The modes are spelled out wherever they matter, since the library's defaults differ from ours, and between
@@ -81,12 +53,18 @@ Family converting_ops() {
                                                   "CAST_CEIL", "CAST_TRUNC", "CAST_ODD"})),
                       inside_ins(choice("satmode", {"ON", "OFF"})),
                       inside_ins(choice("sat_mode", {"ON", "OFF"}))},
-       .touch = like_destination,
+       .touch =
+           [](TileOp& op) {
+             const TouchedSide own = op["a"].touched.cols;
+             like_destination(op);
+             // A pair holds two of the other tile's columns.
+             if (is_pair(op["a"].element()) != is_pair(op["d"].element())) op["a"].touched.cols = own;
+           },
        .cost = CostClass::Convert,
-       .a2a3 = {.scratch = conversion_scratch,
-                .hidden_scratch = narrows_to_integers,
-                .check_call = check_conversion},
-       .a5 = {.check_call = check_conversion},
+       .a2a3 = {.type_rules = conversion_rules,
+                .scratch = conversion_scratch,
+                .hidden_scratch = narrows_to_integers},
+       .a5 = {.type_rules = conversion_rules},
        .modes = conversion_modes,
        // Without scratch, the library would not wrap by way of i32.
        .default_scratch =
@@ -100,13 +78,24 @@ Family converting_ops() {
 
 namespace ptolab {
 
-Rounding rounding_of(const TileOp& conversion) {
+Rounding ops::stated_rounding(const TileOp& conversion) {
   std::string_view mode = conversion.op->attributes.word("rmode");
   if (mode.starts_with("CAST_")) mode.remove_prefix(5);  // As C++ spells it.
   // The library's own choice (TCvt.hpp), which cuts a float off on its way to an integer.
   if (mode == "NONE" && is_float(conversion["a"].element()) && !is_float(conversion["d"].element()))
     return Rounding::Truncate;
   return ops::kRoundings.find(mode).value_or(Rounding::NearestEven);
+}
+
+Rounding rounding_of(const TileOp& conversion) {
+  using enum Element;
+  const Element to = conversion["d"].element();
+  // These have one instruction each.
+  if (to == HiF8) return Rounding::NearestAway;
+  if (to == F8E4M3 || to == F8E5M2 ||
+      (conversion.arch == Arch::A2A3 && conversion["a"].element() == I32 && to == F16))
+    return Rounding::NearestEven;
+  return ops::stated_rounding(conversion);
 }
 
 bool saturates(const Op& conversion) {

@@ -21,6 +21,7 @@ Family elementwise_ops();
 Family comparing_ops();
 Family reducing_ops();
 Family converting_ops();
+Family quantising_ops();
 Family rearranging_ops();
 
 /// Any op but a tile op.

@@ -71,6 +71,8 @@ struct OperandDef {
   bool may_be_empty = false;  ///< The op runs even if this source has no valid element.
   bool is_table = false;      ///< The op may read any of this source, but need not read all of it.
   bool is_updated = false;    ///< The op reads this destination too.
+  /// This destination, the last operand, is not written out: it is the first source, which the op spoils.
+  bool repeats_first = false;
 };
 
 struct ElementSet {
@@ -124,7 +126,18 @@ struct BackEnd {
 };
 
 /// How the emitter writes the call. A `Plain` one has destinations, sources, scalars, scratch and then modes.
-enum class CallStyle : uint8_t { Plain, Transfer, Copy, Matmul, Element, Iota, FillPad, Rectified, Debug };
+enum class CallStyle : uint8_t {
+  Plain,
+  Transfer,
+  Copy,
+  Matmul,
+  Element,
+  Iota,
+  FillPad,
+  Quantise,
+  Rectified,
+  Debug
+};
 
 struct OpDef {
   std::string_view name;
@@ -188,7 +201,11 @@ struct OpDef {
   int count(OperandRole role) const;
   int source_count() const { return count(OperandRole::Source) + count(OperandRole::Accumulator); }
   /// How many operands, the last ones, stand in `outs(...)`.
-  int outs() const { return count(OperandRole::Destination) + (global_use == GlobalUse::Write ? 1 : 0); }
+  int outs() const {
+    return count(OperandRole::Destination) + (global_use == GlobalUse::Write ? 1 : 0) - unwritten();
+  }
+  /// How many operands the syntax leaves out.
+  int unwritten() const { return !operands.empty() && operands.back().repeats_first ? 1 : 0; }
 };
 
 std::span<const OpDef> op_table();

@@ -145,6 +145,26 @@ template <class To, class From, ReluPreMode> void TINSERT(To&, From&, uint16_t, 
   template <AccPhase = AccPhase::Unspecified> void name##_BIAS(Sum&, Left&, Right&, TileIn<TileType::Bias>&);
 PRODUCTS(TMATMUL)
 PRODUCTS(TGEMV)
+using LeftScale = TileIn<TileType::ScaleLeft>;
+using RightScale = TileIn<TileType::ScaleRight>;
+#define MX_PRODUCTS(name)                                                                                     \
+  template <AccPhase = AccPhase::Unspecified> void name(Sum&, Left&, LeftScale&, Right&, RightScale&);       \
+  template <AccPhase = AccPhase::Unspecified> void name(Sum&, Sum&, Left&, LeftScale&, Right&, RightScale&); \
+  template <AccPhase = AccPhase::Unspecified>                                                                \
+  void name(Sum&, Left&, LeftScale&, Right&, RightScale&, TileIn<TileType::Bias>&);
+MX_PRODUCTS(TMATMUL_MX)
+MX_PRODUCTS(TGEMV_MX)
+#undef MX_PRODUCTS
+void TGET_SCALE_ADDR(LeftScale&, Left&), TGET_SCALE_ADDR(RightScale&, Right&);
+
+enum class QuantType { INT8_SYM, INT8_ASYM };
+enum class MxQuantAlg { OcpMxFp8E4M3, NvMxFp8E4M3, OcpMxFp4E2M1, NvMxFp4E2M1 };
+template <QuantType, class Column> void TQUANT(Vector&, Vector&, Column& scale, Column* offset = nullptr);
+template <QuantType, class Column>
+void TQUANT(Vector&, Vector&, Column& scale, Vector& scratch, Column* offset = nullptr);
+template <int kAxis, MxQuantAlg, bool kInterleave = false>
+void TQUANT(Vector&, Vector&, Vector* exponents, Vector* maxima, Vector* scaling);
+template <class Column> void TDEQUANT(Vector&, Vector&, Column& scale, Column& offset);
 
 using OfOne = void(Vector&, Vector&);
 using OfTwo = void(Vector&, Vector&, Vector&);
