@@ -51,7 +51,8 @@ std::string ProgramWriter::write(const std::string& name) {
 
 const std::string& ProgramWriter::type_alias(const std::string& hint, const std::string& definition) {
   const auto [place, is_new] = alias_of_.try_emplace(definition);
-  if (is_new) aliases_.line("using {} = {};", place->second = names_.numbered(hint), definition);
+  if (is_new)
+    aliases_.line("using {} = {};", place->second = names_.numbered(as_identifier(hint)), definition);
   return place->second;
 }
 

@@ -4,8 +4,22 @@
 #include "compiler/ir/ops/op_def.h"
 
 namespace ptolab {
+namespace {
+
+/// Scales of another type than f8E8M0 are illegal, but they still take no room in the fixpipe buffer.
+void house_scales_by_use(Function& function) {
+  walk(function.body, [&](const Op& op) {
+    for (size_t i = 1; op.info->cost == CostClass::Matmul && i < op.operands.size(); ++i)
+      if (Space& space = function.values[op.operands[i]].type.tile.space; space == Space::Scaling)
+        space = function.type_of(op.operands[i - 1]).tile.space == Space::L0A ? Space::LeftScale
+                                                                              : Space::RightScale;
+  });
+}
+
+}  // namespace
 
 void bind_scales(Function& function) {
+  house_scales_by_use(function);
   const OpDef* binding = &op_named("pto.tget_scale_addr");
   const auto binds = [&](const Op& op) { return op.info == binding; };
   if (!any_op(function.body, binds)) return;

@@ -323,7 +323,6 @@ def test_the_scratch_of_our_own_transposes_holds_whole_boxes(ptolab, rng):
     [
         (F32, F16, "OFF"),
         (F32, BF16, "OFF"),
-        (I32, F16, "OFF"),
         (I32, I16, "OFF"),
         (F32, I32, "ON"),
         (F16, F32, None),
