@@ -25,10 +25,10 @@ def one_op(ptolab, arch, op, ins, outs, attributes="", addresses=()):
             types.append(
                 f"!pto.tile_buf<{space}, {rest}{'' if 'layout' in rest else LAYOUTS.get(space, '')}>"
             )
-            address = f"%c{len(lines)} = arith.constant {addresses[len(lines)]} : i64\n" if addresses else ""
-            lines.append(
-                f"{address}{names[-1]} = pto.alloc_tile {f'addr = %c{len(lines)}' * bool(address)} : {types[-1]}"
-            )
+            place, line = len(lines), f"{names[-1]} = pto.alloc_tile"
+            if addresses:
+                line = f"%c{place} = arith.constant {addresses[place]} : i64\n{line} addr = %c{place}"
+            lines.append(f"{line} : {types[-1]}")
         lists.append(f"{', '.join(names)} : {', '.join(types)}")
     lines.append(f"pto.{op} ins({lists[0]}) outs({lists[1]}) {attributes}")
     text = f'module attributes {{pto.target_arch = "{arch}"}} {{ func.func @k() {{\n' + "\n".join(lines)
