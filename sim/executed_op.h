@@ -31,8 +31,8 @@ struct ExecutedOp : Instruction {
   /// The tiles for which Work, which holds what is priced, has no room.
   std::vector<TileRef> further_sources;
   std::vector<TileRef> further_destinations;
-  std::array<Word, 4> scalars{};
-  Word* result = nullptr;         ///< Where tgetval leaves its element,
+  std::array<Word, 6> scalars{};
+  Word* result = nullptr;         ///< Where tgetval leaves its element, or a gather its indices,
   Taint* result_taint = nullptr;  ///< and what that came from.
   /// For an A5 push: the sub-block of the core of the other kind whose memory holds the destination.
   int8_t remote_subblock = -1;

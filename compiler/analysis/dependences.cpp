@@ -79,6 +79,7 @@ class Finder {
     if (earlier.pipe == later.pipe &&
         (earlier.only_orders || (earlier.large_multiply && later.large_multiply)))
       return false;
+    if (earlier.prepares && earlier.op == later.op) return false;
     if (earlier.op->info == later.op->info && earlier.op->attributes.flag(kApartAttribute) &&
         later.op->attributes.flag(kApartAttribute))
       return false;

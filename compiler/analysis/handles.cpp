@@ -283,7 +283,10 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
   if (const int64_t bytes = chip_.library_scratch_bytes; bytes > 0 && tile_op.uses_library_scratch())
     node.tiles.push_back(
         {AccessRole::LibraryScratch, true, kNoValue, {chip_.capacity[Space::UB] - bytes, bytes}});
-  if (window != nullptr) node.globals.emplace_back(views_[window->value]).use = work.global_use;
+  if (work.global_use != GlobalUse::None)
+    for (const TileOperand& each : tile_op.windows())
+      node.globals.emplace_back(views_[each.value]).use =
+          each.def->is_updated ? GlobalUse::Write : work.global_use;
 
   node.unit_flags = work.unit_flag != UnitFlag::Off;
   node.large_multiply =

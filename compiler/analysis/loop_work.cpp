@@ -45,7 +45,7 @@ std::vector<CountedWork> work_of_iteration(const Timeline& timeline, int loop) {
   std::vector<CountedWork> items;
   for (int index = timeline.scopes[loop].begin + 1; index < timeline.scopes[loop].end; ++index) {
     const Node& node = timeline.nodes[index];
-    if (node.op->code() != OpCode::Tile) continue;
+    if (node.op->code() != OpCode::Tile || node.prepares) continue;
     double runs = 1;
     for (int scope = node.scope; scope != loop; scope = timeline.scopes[scope].parent) {
       const Scope& inner = timeline.scopes[scope];

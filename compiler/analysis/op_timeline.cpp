@@ -5,6 +5,7 @@
 #include "compiler/analysis/handles.h"
 #include "compiler/ir/across_cores.h"
 #include "compiler/ir/entry_arguments.h"
+#include "compiler/ir/ops/arranging.h"
 #include "support/arithmetic.h"
 
 namespace ptolab {
@@ -20,6 +21,21 @@ bool are_twins(const Node& a, const Node& b) {
   return a.kind == NodeKind::Work && b.kind == NodeKind::Work && a.twin == nullptr && b.twin == nullptr &&
          a.pipe == b.pipe && a.only_orders == b.only_orders && a.unit_flags == b.unit_flags &&
          writes_of(a) == writes_of(b);
+}
+
+/// What S does in a gather from GM, or a scatter to it, whose rows a DMA pipe moves: it reads the indices,
+/// writes zeros for rows outside the table, and lays out the elements that are bound for L1.
+Node scalar_part_of(const Node& moves) {
+  const Op& op = *moves.op;
+  Node part = moves;
+  part.pipe = Pipe::S;
+  part.prepares = true;
+  std::erase_if(part.tiles, [&](const TileAccess& access) {
+    return access.writes ? access.space() != Space::UB || out_of_range_of(op) != OutOfRange::Skip
+                         : access.index + 1 != op.info->source_count();
+  });
+  if (!indexes_elements(op)) part.globals.erase(part.globals.begin());
+  return part;
 }
 
 class Builder {
@@ -79,6 +95,8 @@ class Builder {
     if (op.runs_on_pipe()) {
       Node node{NodeKind::Work, scope, &op};
       handles_.describe(op, node);
+      if (op.info->indexes_global() && !node.tiles.empty() && node.pipe != Pipe::S && node.pipe != Pipe::V)
+        nodes_.push_back(scalar_part_of(node));
       if (!node.tiles.empty() || !node.globals.empty()) nodes_.push_back(std::move(node));
     } else if (op.allocates() && op.operands[0] == kNoValue) {
       add_node(NodeKind::Allocation, op, scope);

@@ -57,6 +57,7 @@ struct Node {
   const Op* twin_branch = nullptr;
   Pipe pipe = Pipe::S;
   bool only_orders = false;  ///< It moves no data, so its own pipe needs no barrier around it.
+  bool prepares = false;     ///< It is the part on S of the next node's op, whose call orders the two.
   bool large_multiply = false;
   bool unit_flags = false;
   std::vector<TileAccess> tiles;

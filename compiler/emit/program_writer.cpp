@@ -40,7 +40,9 @@ std::string ProgramWriter::write(const std::string& name) {
   declare_shared_storage();
   write_block(function_.body);
   if (!automatic_) code_.line("pipe_barrier(PIPE_ALL);");
-  if (any_op(function_.body, [](const Op& op) { return op.code() == OpCode::StoreScalar; })) {
+  if (any_op(function_.body, [&](const Op& op) {
+        return op.info->global_use == GlobalUse::Write && pipe_of(op, function_, kernel_.arch) == Pipe::S;
+      })) {
     code_.line("// Scalar stores stay in the data cache until it is cleaned.");
     code_.line("dcci((__gm__ void*)0, cache_line_t::ENTIRE_DATA_CACHE);");
     code_.line("dsb(DSB_DDR);");

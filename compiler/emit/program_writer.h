@@ -1,6 +1,6 @@
 // Writes one core's program as a C++ function. Its parts: program_writer.cpp has views and synchronisation,
-// tile_handles.cpp says where tiles lie, transfers.cpp has loads and stores, and tile_calls.cpp the library's
-// other calls.
+// tile_handles.cpp says where tiles lie, transfers.cpp has loads and stores, and tile_calls.cpp and
+// arranging_calls.cpp the library's other calls.
 #pragma once
 
 #include "compiler/analysis/buffers.h"
@@ -95,6 +95,18 @@ class ProgramWriter final : ScalarWriter {
   std::optional<Tile> scratch_for(const TileOp& op);
   std::string scalar_for(const TileOperand& scalar, const TileOperand& tile) const;
   const Tile& tile_of(const TileOperand& operand) const { return tiles_.at(operand.value); }
+
+  /// All of a window, as the library's calls that index it take it.
+  std::string declare_table(Value value, std::optional<int> stated_cols = std::nullopt);
+  void write_indexed(const TileOp& op);
+  void write_pattern(const TileOp& op);
+  void write_matches(const TileOp& op);
+  void write_sort(const TileOp& op);
+  void write_merge(const TileOp& op);
+  void write_histogram(const TileOp& op);
+  void write_random(const TileOp& op);
+  void write_triangle(const TileOp& op);
+  void write_print(const TileOp& op);
 
   const Kernel& kernel_;
   const Program& program_;

@@ -34,6 +34,7 @@ std::vector<std::string> ProgramWriter::phase_of(const Work& work, std::string_v
 void ProgramWriter::write_tile_op(const Op& op) {
   const TileOp tile_op(op, function_, kernel_.arch);
   const OpDef& def = *op.info;
+  if (tile_op.tiles().empty() && def.call == CallStyle::Debug) return write_print(tile_op);
   const Tile& main = tile_of(tile_op.main());
   // An op whose shape is fixed by its definition runs whatever the valid shape is.
   if (tile_op.main().touched.rows.valid_sides + tile_op.main().touched.cols.valid_sides != 0 &&
@@ -56,10 +57,15 @@ void ProgramWriter::write_tile_op(const Op& op) {
       write_call(tile_op, def.cpp);
       if (!automatic_) code_.line("pipe_barrier(PIPE_V);");
       return code_.line("TMAXS({0}, {0}, {1}(0));", main.name, cpp_type(main.type.element));
-    case CallStyle::Debug:
-      code_.line("#if defined(_DEBUG)");
-      write_call(tile_op, def.cpp);
-      return code_.line("#endif");
+    case CallStyle::Debug: return write_print(tile_op);
+    case CallStyle::Indexed: return write_indexed(tile_op);
+    case CallStyle::Pattern: return write_pattern(tile_op);
+    case CallStyle::Matches: return write_matches(tile_op);
+    case CallStyle::Sort: return write_sort(tile_op);
+    case CallStyle::Merge: return write_merge(tile_op);
+    case CallStyle::Histogram: return write_histogram(tile_op);
+    case CallStyle::Random: return write_random(tile_op);
+    case CallStyle::Triangle: return write_triangle(tile_op);
   }
 }
 
@@ -149,8 +155,6 @@ void ProgramWriter::write_fill_pad(const TileOp& op) {
   const Tile& source = tile_of(op["a"]);
   const Tile& result = tile_of(op["d"]);
   if (result.type.tile.space == Space::L1) {
-    if (source.type != result.type)
-      fail_at(op.op->location, "the library pads a mat tile only from one of the same type");
     const std::string& type = tile_type(result.type);
     return write_call(op, op_named("pto.tfillpad").cpp, {type, type + "::PadVal"});
   }

@@ -61,6 +61,7 @@ class TileOp {
   }
   std::span<const TileOperand> scalars() const { return with(OperandRole::Scalar); }
   std::span<const TileOperand> offsets() const { return with(OperandRole::Offset); }
+  std::span<const TileOperand> windows() const { return with(OperandRole::Window); }
   /// Null if there is none.
   const TileOperand* window() const { return first_with(OperandRole::Window); }
   const TileOperand* scratch() const { return first_with(OperandRole::Scratch); }

@@ -78,7 +78,7 @@ std::string to_string(const Type& type) {
     case TypeKind::MultiTile:
       return fmt::format("!pto.multi_tile_buf<{}, count={}>", tile_text(type), type.shape[0]);
   }
-  return std::string(kElementNames[type.element]);
+  return std::string(type.is_list_counts() ? "vector<4xi16>" : kElementNames[type.element]);
 }
 
 }  // namespace ptolab

@@ -51,6 +51,9 @@ struct Type {
   std::optional<Space> points_into;  ///< Of a pointer that is not to GM.
 
   static Type scalar(Element element) { return {TypeKind::Scalar, element}; }
+  /// The `vector<4xi16>` of a merge, which is one word that nothing else reads.
+  static Type list_counts() { return {TypeKind::Scalar, Element::U64, {}, {4}}; }
+  bool is_list_counts() const { return kind == TypeKind::Scalar && !shape.empty(); }
   bool is_integer() const { return kind == TypeKind::Scalar && !is_float(element); }
   bool operator==(const Type&) const = default;
 

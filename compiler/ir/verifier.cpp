@@ -168,6 +168,17 @@ class Verifier {
       fail_at(op.location, "a local array must have 1 to 65536 entries, but has {:.0f}", length);
   }
 
+  void verify_list_counts(const Op& op) const {
+    const bool passes_on = op.code() == OpCode::Constant || op.code() == OpCode::Call;
+    const bool merges = !op.info->operands.empty() && op.info->operands.back().in_outs;
+    for (const std::vector<Value>* values : {&op.operands, &op.results})
+      for (const Value& value : *values)
+        if (value != kNoValue && type(value).is_list_counts() && !passes_on &&
+            !(merges && &value == &op.operands.back()))
+          fail_at(op.location, "unsupported: {} on a vector<4xi16>, which only pto.tmrgsort takes",
+                  op.info->name);
+  }
+
   void verify_flag(const Op& op) const {
     if (op.pipe_immediate(0) > Pipe::All)
       fail_at(op.location, "unsupported pipe {} of {}", pipe_spelling(op.immediates[0]), op.info->name);
@@ -178,6 +189,7 @@ class Verifier {
  public:
   void verify_op(const Op& op) {
     verify_attributes(op);
+    verify_list_counts(op);
     std::string_view kinds = op.info->kinds;
     if (kinds.ends_with('*')) kinds.remove_suffix(1);
     for (size_t i = 0; i < op.operands.size() && !kinds.empty(); ++i)

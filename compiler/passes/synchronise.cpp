@@ -16,10 +16,11 @@ namespace {
 void insert_with_ids(const std::vector<Edge>& planned, const Timeline& timeline, Program& program,
                      const Chip& chip, int id_limit) {
   Function& function = program.function;
-  UsableIds ids{id_limit, any_op(function.body, [&](const Op& op) {
-                  return op.code() == OpCode::Tile &&
-                         TileOp(op, function, chip.arch).library_flags() != LibraryFlags::None;
-                })};
+  UsableIds ids{id_limit};
+  walk(function.body, [&](const Op& op) {
+    if (op.code() == OpCode::Tile)
+      ids.avoided = std::max(ids.avoided, TileOp(op, function, chip.arch).library_flags());
+  });
   std::vector<Edge> edges;
   // One id less for a pair of pipes costs less than full barriers in place of its replies.
   for (bool again = true; std::exchange(again, false);) {

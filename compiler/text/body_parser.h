@@ -68,6 +68,7 @@ class BodyParser {
 
   void parse_special(Op& op, std::vector<Type>& results);
   void parse_constant(Op& op, std::vector<Type>& results);
+  void parse_list_counts(Op& op, std::vector<Type>& results);
   void parse_for(Op& op, std::vector<Type>& results);
   void parse_if(Op& op, std::vector<Type>& results);
   void parse_call(Op& op, std::vector<Type>& results);

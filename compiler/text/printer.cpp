@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 #include <unordered_map>
 
@@ -118,8 +119,8 @@ class FunctionPrinter {
   std::string types(Values values) {
     return joined(values, [&](Value value) { return type(value); });
   }
-  std::string typed(Values values, const Attributes& between = {}) {
-    return values.empty() ? "" : fmt::format("{}{} : {}", names(values), dictionary(between), types(values));
+  std::string typed(Values values) {
+    return values.empty() ? "" : fmt::format("{} : {}", names(values), types(values));
   }
 
   void block(const Block& body, bool of_while = false) {
@@ -195,6 +196,10 @@ class FunctionPrinter {
     Attributes attributes = op.attributes;
     switch (op.code()) {
       case OpCode::Constant:
+        if (const auto lanes = std::bit_cast<std::array<int16_t, 4>>(op.immediates[0]);
+            function_.type_of(op.results[0]).is_list_counts())
+          return write("{} dense<[{}]> : {}", dictionary(attributes), fmt::join(lanes, ", "),
+                       type(op.results[0]));
         return write("{} {}", dictionary(attributes),
                      literal(function_.type_of(op.results[0]).element, op.immediates[0]));
       case OpCode::For: loop(op); break;
@@ -290,14 +295,25 @@ class FunctionPrinter {
   void tile_op(const Op& op) {
     Attributes inner;
     Attributes trailing = op.attributes;
+    std::string before_inner;
+    std::string after_types;
     for (const AttributeDef& attribute : op.info->attributes) {
       if (!attribute.inside_ins) continue;
-      if (const std::string* text = trailing.find(attribute.name)) inner.set(attribute.name, *text);
+      const std::string* text = trailing.find(attribute.name);
+      if (text != nullptr && !attribute.stands_alone) {
+        inner.set(attribute.name, *text);
+      } else if (text != nullptr && attribute.kind == AttributeKind::Choice) {
+        before_inner = ",";
+        after_types = fmt::format(", \"{}\"", payload_of(*text));
+      } else if (trailing.flag(attribute.name)) {
+        before_inner = fmt::format(" {}", attribute.name);
+      }
       trailing.erase(attribute.name);
     }
     const Values operands = op.operands;
     const size_t outs = op.info->outs();
-    write(" ins({})", typed(operands.first(operands.size() - outs), inner));
+    const Values ins = operands.first(operands.size() - outs);
+    write(" ins({}{}{} : {}{})", names(ins), before_inner, dictionary(inner), types(ins), after_types);
     if (outs > 0) write(" outs({})", typed(operands.last(outs)));
     if (!op.results.empty()) write(" outs : {}", types(op.results));
     out_ += dictionary(trailing);

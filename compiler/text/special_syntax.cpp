@@ -59,11 +59,14 @@ void BodyParser::parse_constant(Op& op, std::vector<Type>& results) {
     if (in_.accept(":")) in_.expect("i1");
     return results.push_back(Type::scalar(Element::I1));
   }
+  if (in_.accept("dense")) return parse_list_counts(op, results);
   const Location where = in_.location();
   const std::string_view text = in_.number();
   in_.expect(":");
   const Type& result = results.emplace_back(type());
-  const auto value = result.kind == TypeKind::Scalar ? parse_literal(text, result.element) : std::nullopt;
+  const auto value = result.kind == TypeKind::Scalar && !result.is_list_counts()
+                         ? parse_literal(text, result.element)
+                         : std::nullopt;
   if (!value) fail_at(where, "{} is not a value of type {}", text, to_string(result));
   op.immediates[0] = *value;
 }

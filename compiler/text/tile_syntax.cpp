@@ -8,6 +8,8 @@ void BodyParser::parse_tile_op(Op& op, std::vector<Type>& results) {
     in_.expect(keyword);
     in_.expect("(");
     typed_operands(op);
+    if (op.attributes.find("maskPattern") != nullptr && keyword == "ins")
+      op.attributes.set("axis", std::string(in_.accept(",") ? in_.attribute_value() : "\"row\""));
     attributes(op);
     in_.expect(")");
   };
@@ -24,6 +26,23 @@ void BodyParser::parse_tile_op(Op& op, std::vector<Type>& results) {
   if (const size_t outs = op.info->outs(); op.operands.size() != inputs + outs)
     fail_at(op.location, "{} takes {} value(s) in outs(...), but has {}", op.info->name, outs,
             op.operands.size() - inputs);
+}
+
+void BodyParser::parse_list_counts(Op& op, std::vector<Type>& results) {
+  std::vector<int64_t> lanes;
+  in_.expect("<");
+  if (in_.accept("["))
+    in_.list("]", [&] { lanes.push_back(in_.decimal()); });
+  else
+    lanes.assign(4, in_.decimal());
+  in_.expect(">");
+  in_.expect(":");
+  if (!results.emplace_back(type()).is_list_counts() || lanes.size() != 4 ||
+      std::ranges::any_of(lanes, [](int64_t lane) { return lane < INT16_MIN || lane > UINT16_MAX; }))
+    fail_at(op.location, "a dense constant must be a vector<4xi16> of one or four 16-bit numbers");
+  uint64_t word = 0;
+  for (size_t i = 0; i < lanes.size(); ++i) word |= uint64_t{static_cast<uint16_t>(lanes[i])} << 16 * i;
+  op.immediates[0] = static_cast<int64_t>(word);
 }
 
 }  // namespace ptolab

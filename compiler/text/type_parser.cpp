@@ -157,6 +157,15 @@ Type memref(Scanner& in, Location where) {
 Type parse_type(Scanner& in, const TypeAliases& aliases) {
   const Location where = in.location();
   if (in.accept("memref")) return memref(in, where);
+  if (in.accept("vector")) {
+    Type lanes;
+    in.expect("<");
+    shape_and_element(in, lanes);
+    in.expect(">");
+    if (lanes.element != Element::I16 || lanes.shape != Type::list_counts().shape)
+      fail_at(where, "unsupported type 'vector': only the vector<4xi16> of pto.tmrgsort is read");
+    return Type::list_counts();
+  }
   // After a pointer operand's colon, the printer of ptoas leaves out the prefix.
   const bool bare_pointer = in.peek() == '<';
   if (!bare_pointer && in.peek() != '!') return Type::scalar(element(in));

@@ -82,11 +82,13 @@ Tile VectorWriter::row_of(const Tile& tile, const Index& row) {
 }
 
 Tile VectorWriter::transposed(const Tile& tile) {
-  const TileForm form{{tile.shape().cols, tile.shape().rows}, tile.element()};
+  TileForm form{{tile.shape().cols, tile.shape().rows}, tile.element()};
+  const int64_t block_elements = form.alignment / size_of(form.element);
+  // Unless the result's rows are a multiple of 16 elements apart, the library copies one element at a time.
+  form.alignment = std::max<int64_t>(form.alignment, int64_t{16} * size_of(form.element));
   // The library turns whole boxes into it: 16 rows of the source, by one block of its columns.
   TileForm scratch = form;
-  scratch.row_multiple = form.alignment / size_of(form.element);
-  scratch.alignment = std::max<int64_t>(form.alignment, int64_t{16} * size_of(form.element));
+  scratch.row_multiple = block_elements;
   return make(form, "pto.ttrans", {tile, allocate(scratch)});
 }
 

@@ -54,18 +54,15 @@ class Expansion {
       case CostClass::Gather: gather(); break;
       case CostClass::Transpose: transpose(); break;
       case CostClass::FillPad: fill_pad(); break;
-      case CostClass::Concat:
-        copy_each_row(work_.sources[0].cols, a_);
-        copy_each_row(work_.sources[1].cols, b_);
-        break;
+      case CostClass::Concat: concatenate(); break;
       case CostClass::Iota: iota(); break;
       case CostClass::Select: select(); break;
       case CostClass::Move:
       case CostClass::Convert: copy(); break;
-      case CostClass::ElementLoop: element_loop(); break;
-      case CostClass::Sort:
-      case CostClass::Merge:
-      case CostClass::Scatter:
+      case CostClass::ElementLoop: element_loop(rows_ * cols_); break;
+      case CostClass::Sort: sort(); break;
+      case CostClass::Merge: merge(); break;
+      case CostClass::Scatter: scatter(); break;
       case CostClass::None:
       case CostClass::Matmul:
       case CostClass::ScalarAccess: break;  // No work of the vector unit.
@@ -102,14 +99,14 @@ class Expansion {
     sequence_.loop(rows_, [&] { sequence_.elementwise(VectorOp::Copy, 1, cols, d_, from); });
   }
 
-  void element_loop() {
+  void element_loop(int64_t elements) {
     const double per_element = 2 * chip_.scalar.access_cycles + chip_.scalar.operation_cycles;
-    sequence_.scalar_work(chip_.vector.scalar_round_trip + static_cast<double>(rows_ * cols_) * per_element);
+    sequence_.scalar_work(chip_.vector.scalar_round_trip + static_cast<double>(elements) * per_element);
   }
 
   void one_source() {
     if (op_ != VectorOp::Div || in_registers()) return sequence_.elementwise(op_, rows_, cols_, d_, a_);
-    if (!is_float(work_.destination.element)) return element_loop();
+    if (!is_float(work_.destination.element)) return element_loop(rows_ * cols_);
     // Division takes no scalar operand, so the destination is filled with it first.
     sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_);
     sequence_.barrier();
@@ -242,7 +239,65 @@ class Expansion {
     });
   }
 
+  void concatenate() {
+    copy_each_row(work_.sources[0].cols, a_);
+    // A copy starts on a block, so after a ragged first part the scalar unit takes over.
+    if (in_registers() || int64_t{work_.sources[0].cols} * d_.element_bytes % block_bytes() == 0)
+      copy_each_row(work_.sources[1].cols, b_);
+    else
+      element_loop(rows_ * work_.sources[1].cols);
+  }
+
+  /// No rate is known for sorting. A repeat of 32 pairs is taken to cost what one of a gather does.
+  void move_pairs(int64_t bytes) {
+    sequence_.elementwise(VectorOp::Gather, 1, ceil_div(bytes, d_.element_bytes), d_);
+  }
+
+  void sort() {
+    constexpr int64_t kPairBytes = 8;
+    constexpr int64_t kRun = 32;
+    const int64_t cols = work_.sources[0].cols;
+    sequence_.loop(rows_, [&] {
+      // A ragged row is copied and padded first.
+      sequence_.loop(cols % kRun == 0 ? 0 : 1, [&] {
+        for (const int64_t length : {cols, kRun}) {
+          sequence_.elementwise(VectorOp::Copy, 1, length, scratch(0, d_.element_bytes));
+          sequence_.barrier();
+        }
+      });
+      move_pairs(round_up(cols, kRun) * kPairBytes);
+      sequence_.barrier();
+    });
+  }
+
+  void merge() {
+    int64_t cols = 0;
+    for (int i = 0; i < work_.source_count; ++i) cols += work_.sources[i].cols;
+    // Work has no room for a fourth list, but the result is usually as long as all.
+    move_pairs(std::max(cols, cols_) * d_.element_bytes);
+    if (work_.source_count == 1) return;
+    sequence_.barrier();
+    sequence_.elementwise(VectorOp::Copy, 1, cols_, d_, scratch(0, d_.element_bytes));
+  }
+
+  void scatter() {
+    const TileRef& source = work_.sources[0];
+    const bool by_indices = work_.source_count > 1;
+    sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_);
+    sequence_.barrier();
+    if (!in_registers() && (by_indices || cols_ >= int64_t{2} * source.cols))
+      return element_loop(int64_t{source.rows} * source.cols);
+    sequence_.loop(source.rows, [&] {
+      sequence_.elementwise(by_indices ? VectorOp::Gather : VectorOp::Copy, 1,
+                            by_indices ? source.cols : cols_, d_, a_);
+    });
+  }
+
   void transpose() {
+    // A2/A3 turns boxes of 16 rows, or 32 of bytes, and copies single elements unless they fit the result's
+    // rows.
+    if (!in_registers() && work_.destination.leading % (d_.element_bytes == 1 ? 32 : 16) != 0)
+      return element_loop(rows_ * cols_);
     // A repeat gathers one block from each of several rows, and scatters as many; a copy follows.
     const TileRef& source = work_.sources[0];
     const Rows turned = scratch(d_.pitch, d_.element_bytes);

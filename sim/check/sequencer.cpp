@@ -129,7 +129,9 @@ void Sequencer::set_flag(const ExecutedOp& op) {
   const bool exists = run_.executable.kernel.arch == Arch::A2A3
                           ? has_flags(core_.kind, op.pipe, op.peer)
                           : has_pipe(core_.kind, op.pipe) && has_pipe(core_.kind, op.peer);
-  if (!exists)
+  // A kernel can do nothing about the flags within one of the library's calls.
+  const bool in_library = op.site->op->code() == OpCode::Tile;
+  if (!exists && !in_library)
     run_.record.log.add(FaultKind::Flag, op.site, nullptr, false, [&] {
       return fmt::format("a {} core has no {}; use a barrier", kCoreKindNames[core_.kind],
                          flag_name(op.pipe, op.peer, op.id));
@@ -141,7 +143,7 @@ void Sequencer::set_flag(const ExecutedOp& op) {
       return fmt::format("{} is set twice: on line {}, and again here before a wait_flag has cleared it",
                          flag_name(op.pipe, op.peer, op.id), raised.set_at->line);
     });
-  else if (raised.pending > 0 || known_[op.pipe].local[op.peer] < raised.cleared_time)
+  else if ((raised.pending > 0 || known_[op.pipe].local[op.peer] < raised.cleared_time) && !in_library)
     run_.record.warnings.add(
         FaultKind::Flag, op.site, raised.pending > 0 ? nullptr : raised.cleared_at, false, [&] {
           return fmt::format(

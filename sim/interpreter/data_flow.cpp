@@ -96,6 +96,11 @@ std::vector<bool> parameters_behind(const Kernel& kernel, Value (*operand_of)(co
 
 std::vector<bool> written_parameters(const Kernel& kernel) {
   return parameters_behind(kernel, [](const Op& op) {
+    if (op.info->indexes_global())
+      for (size_t i = 0; i < op.operands.size(); ++i)
+        if (const OperandDef& operand = op.info->operands[i];
+            operand.is_updated || (operand.is_table && op.info->global_use == GlobalUse::Write))
+          return op.operands[i];
     return op.info->global_use == GlobalUse::Write ? op.operands[1] : kNoValue;
   });
 }
@@ -147,6 +152,7 @@ bool depends_on_computed_data(const Kernel& kernel, const std::vector<bool>& wri
     });
     const std::vector<bool> computed = graph.made_from(std::move(seeds));
     return any_op(body, [&](const Op& op) {
+      if (op.info->indexes_global()) return true;
       for (size_t i = 0; i < op.operands.size(); ++i)
         if (op.operands[i] != kNoValue && computed[op.operands[i]] && !is_plain_data(op, i)) return true;
       return op.code() == OpCode::While && computed[condition_of_while(op)];

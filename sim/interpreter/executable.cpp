@@ -224,7 +224,13 @@ class Decoder {
       decoded.window_flipped = traits.tile.window_flipped();
       note_breaches(decoded);
       executable_.takes_tiles |= hands_over_tile(op);
-      emit(hands_over_tile(op) ? StepCode::Other : StepCode::Tile, op, 0, &decoded);
+      if (op.info->indexes_global()) {
+        // Its own flags are executed, and checked like any others.
+        traits.library_flags = LibraryFlags::None;
+        for (int step = 0; step < kIndexedSteps; ++step) emit(StepCode::Other, op, 0, &decoded);
+      } else {
+        emit(hands_over_tile(op) ? StepCode::Other : StepCode::Tile, op, 0, &decoded);
+      }
     } else if (code == OpCode::Partition) {
       emit(StepCode::Partition, op, static_cast<uint32_t>(op.operands.size() / 2), &decoded);
     } else if (code >= OpCode::GetBuffer && code <= OpCode::Unrunnable) {

@@ -49,6 +49,9 @@ struct Step {
   const DecodedOp* decoded = nullptr;
 };
 
+/// A gather from GM, or a scatter to it, takes so many steps.
+inline constexpr int kIndexedSteps = 3;
+
 struct Bytecode {
   const Program* program = nullptr;
   std::vector<Step> steps;

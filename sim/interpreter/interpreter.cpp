@@ -296,7 +296,7 @@ void Interpreter::run_other(const DecodedOp& decoded) {
           .add(FaultKind::Crashed, &decoded.site, nullptr, false, [] { return "pto.trap stops the kernel"; });
     }
     case OpCode::CastPointer: return cast_pointer(op);
-    case OpCode::Tile: return hand_over_tile(decoded);
+    case OpCode::Tile: return op.info->indexes_global() ? run_indexed(decoded) : hand_over_tile(decoded);
     case OpCode::DeclareArray: {
       const std::vector<int64_t>& shape = type_of(result).shape;
       return arrays_[code_.slots[result]].assign(

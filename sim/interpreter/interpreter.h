@@ -13,8 +13,8 @@ namespace ptolab {
 /// reports what is out of bounds to the run's log. An op that would leave a memory is yielded empty.
 ///
 /// interpreter.cpp has scalars and control flow, global_steps.cpp views and scalar accesses to GM,
-/// tile_steps.cpp tile handles and ops, legality_steps.cpp their rules, and signal_steps.cpp flags, signals
-/// and FIFOs.
+/// tile_steps.cpp tile handles and ops, legality_steps.cpp their rules, indexed_steps.cpp gathers from GM,
+/// and signal_steps.cpp flags, signals and FIFOs.
 class Interpreter final : public InstructionStream {
  public:
   Interpreter(RunState& run, CoreId core);
@@ -36,6 +36,14 @@ class Interpreter final : public InstructionStream {
   };
   struct Handle : HeldTile {
     int64_t end = 0;  ///< Of its storage's bytes.
+  };
+  /// The gather from GM, or the scatter to it, that is under way.
+  struct IndexedCall {
+    int step = 0;
+    bool runs = false;
+    TileRef data;
+    std::vector<Word> indices;
+    Taint taint = 0;
   };
   struct FifoPosition {
     int64_t moved = 0;
@@ -107,6 +115,21 @@ class Interpreter final : public InstructionStream {
   [[gnu::noinline]] void follow_pitches(const DecodedOp& decoded, const ExecutedOp& executed);
   void note_work(const DecodedOp& decoded, const Work& work);
 
+  void run_indexed(const DecodedOp& decoded);
+  bool read_indices(const DecodedOp& decoded);
+  bool read_global_indices(const DecodedOp& decoded);
+  void resolve_indices(const DecodedOp& decoded);
+  void move_indexed(const DecodedOp& decoded);
+  void stage_elements(const DecodedOp& decoded);
+  void scatter_piece(const DecodedOp& decoded, const TileRef& tile, const GlobalRef& global, bool combines);
+  std::optional<GlobalRef> indexed_piece(const DecodedOp& decoded, Word index, int64_t count,
+                                         bool by_elements);
+  int64_t neighbours_from(const DecodedOp& decoded, int64_t at);
+  bool lies_in_window(const DecodedOp& decoded, Value value, Shape<int64_t> end);
+  bool is_contiguous(const DecodedOp& decoded, Value value, int64_t count);
+  ExecutedOp& enqueue_piece(const DecodedOp& decoded, Pipe pipe, const Work& work);
+  void enqueue_handshake(const DecodedOp& decoded, Pipe from, Pipe to);
+
   void run_flag(const DecodedOp& decoded, ExecutedOp& out);
   void run_signal(const DecodedOp& decoded);
   void push(const DecodedOp& decoded);
@@ -131,6 +154,7 @@ class Interpreter final : public InstructionStream {
   std::map<int, FifoPosition> fifos_;
   std::vector<Token> tokens_;  ///< Empty until one is used.
   Pitches pitches_;
+  IndexedCall indexed_;
   ExecutedOp current_;
   /// The instructions of an op that makes several, and how many of them have been yielded.
   std::vector<ExecutedOp> queued_;

@@ -50,7 +50,7 @@ void Interpreter::judge(const DecodedOp& decoded) {
     const TileOperand& operand = op.operands[i];
     if (operand.type->kind == TypeKind::Tile)
       fingerprint.add(*(call.tiles[i] = &handle(operand.value)));
-    else if (operand.type->kind == TypeKind::Window)
+    else if (&operand == op.window())
       fingerprint.add(*(call.window = &window(operand.value).global));
     else if (operand.type->is_integer())
       fingerprint.add(call.integers[i] = registers_[operand.value]);

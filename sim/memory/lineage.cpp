@@ -29,7 +29,8 @@ Taint Lineage::follow(const ExecutedOp& op, int32_t core) {
     write(to, target, taint);
   }
   if (work.global_use > GlobalUse::Read) write(work.global, taint);
-  if (op.site->op->info->has_result) *op.result_taint |= taint;
+  if (const OpDef& def = *op.site->op->info; def.has_result || (def.indexes_global() && op.result != nullptr))
+    *op.result_taint |= taint;
   return taint;
 }
 

@@ -16,28 +16,6 @@ constexpr ValueFunction kExpand = in_result_type([](auto c) {
   c.generate([&](int64_t i, int64_t j) { return v(v.rows == 1 ? 0 : i, v.cols == 1 ? 0 : j); });
 });
 
-void gather(Evaluation& evaluation) {
-  CoreMemory& memory = evaluation.memory;
-  const TileRef& table = evaluation.op.source(0);
-  const TileRef& d = evaluation.op.destination(0);
-  const Matrix<int64_t> indices = memory.read<int64_t>(evaluation.op.source(1));
-  const int64_t size = size_of(table.element);
-  const Region region = table.region();
-  const char* storage = memory.space(table.space) + region.begin;
-  const int64_t count = (region.end() - region.begin) / size;
-  char* dense = memory.staging(d);
-  for (const int64_t index : indices.values) {
-    if (index >= 0 && index < count) {
-      std::copy_n(storage + index * size, size, dense);
-    } else {
-      std::fill_n(dense, size, 0);
-      evaluation.stray_index = true;
-    }
-    dense += size;
-  }
-  scatter_tile(memory.space(d.space), d, memory.staging(d));
-}
-
 constexpr ValueFunction kTranspose = in_result_type([]<class T>(Computation<T> c) {
   c.memory.write(c.d, c.memory.template read<T>(transposed(c.op.source(0))));
 });
@@ -62,6 +40,67 @@ constexpr ValueFunction kConcat = in_result_type([]<class T>(Computation<T> c) {
   });
 });
 
+/// The library divides each count by the size of its own type, as if it were in bytes.
+constexpr ValueFunction kCountedConcat = in_result_type([]<class T>(Computation<T> c) {
+  Matrix<T> result = c.memory.template read<T>(c.d);
+  std::vector<int64_t> filled(result.rows);
+  for (int part = 0; part < 2; ++part) {
+    const Matrix<T> from = c.source(part);
+    const TileRef& counts = c.op.source(2 + part);
+    const Matrix<int64_t> bytes = c.memory.template read<int64_t>(counts);
+    for (int64_t i = 0; i < result.rows; ++i) {
+      const int64_t room = result.cols - filled[i];
+      const int64_t count = bytes(i, 0) < 0 ? room : std::min(bytes(i, 0) / size_of(counts.element), room);
+      c.evaluation.stray_index |= count > from.cols;
+      for (int64_t j = 0; j < std::min(count, from.cols); ++j) result(i, filled[i] + j) = from(i, j);
+      filled[i] += count;
+    }
+  }
+  c.memory.write(c.d, result);
+});
+
+constexpr ValueFunction kTriangle = in_result_type([]<class T>(Computation<T> c) {
+  const int64_t diagonal = static_cast<int32_t>(c.op.scalars[0]);
+  const bool upper = c.tile.op->attributes.integer("upperOrLower", c.tile.op->location) == 1;
+  c.generate(
+      [&](int64_t i, int64_t j) { return T((upper ? j >= i + diagonal : j <= i + diagonal) ? 1 : 0); });
+});
+
+using Words = std::array<uint32_t, 4>;
+
+Words philox(Words block, std::array<uint32_t, 2> key, int64_t rounds) {
+  for (int64_t round = 0; round < rounds; ++round) {
+    const uint64_t first = uint64_t{block[0]} * 0xD2511F53;
+    const uint64_t second = uint64_t{block[2]} * 0xCD9E8D57;
+    block = {static_cast<uint32_t>(second >> 32) ^ block[1] ^ key[0], static_cast<uint32_t>(second),
+             static_cast<uint32_t>(first >> 32) ^ block[3] ^ key[1], static_cast<uint32_t>(first)};
+    key = {key[0] + 0x9E3779B9, key[1] + 0xBB67AE85};
+  }
+  return block;
+}
+
+/// TRandom.hpp: each counter gives four neighbours, 64 counters at a time.
+void random_bits(Evaluation& evaluation) {
+  constexpr int64_t kLanes = 64;
+  const ExecutedOp& op = evaluation.op;
+  const TileRef& d = op.destination(0);
+  const int64_t rounds = op.site->op->attributes.integer("rounds", op.site->op->location).value_or(10);
+  const auto word = [&](size_t i) { return static_cast<uint32_t>(op.scalars.at(i)); };
+  const int64_t counters_per_row = (d.cols - 1) / (4 * kLanes) * kLanes + (d.cols - 1) % kLanes + 1;
+  Matrix<int64_t> bits(d.rows, d.cols);
+  for (int64_t i = 0; i < d.rows; ++i) {
+    for (int64_t j = 0; j < d.cols; j += 4) {
+      Words block{};
+      auto carry = static_cast<uint64_t>(i * counters_per_row + j / 4);
+      for (size_t place = 0; place < block.size(); ++place, carry >>= 32)
+        block[place] = static_cast<uint32_t>(carry += word(2 + place));
+      std::copy_n(philox(block, {word(0), word(1)}, rounds).begin(), std::min<int64_t>(4, d.cols - j),
+                  &bits(i, j));
+    }
+  }
+  evaluation.memory.write(d, bits);
+}
+
 constexpr ValueFunction kIota = in_result_type([]<class T>(Computation<T> c) {
   const T start = c.scalar(0);
   const int64_t step = c.tile.op->attributes.flag("descending") ? -1 : 1;
@@ -82,12 +121,14 @@ ValueRows rearranging_rows() {
       {{"texpands", "tsetval"}, kFill},
       {{"tci"}, kIota},
       {{"trowexpand", "tcolexpand"}, kExpand},
-      {{"tgather"}, gather},
       {{"ttrans"}, kTranspose},
       {{"tconcat"}, kConcat},
       {{"tfillpad", "tfillpad_inplace", "tfillpad_expand"}, kFillPad},
       {{"tgetval"}, kGetElement},
-
+      {{"tconcatidx"}, kCountedConcat},
+      {{"ttri"}, kTriangle},
+      {{"trandom"}, random_bits},
+      {{"tprint/staged", "tprint/window"}, nullptr},
   };
 }
 

@@ -12,6 +12,8 @@ constexpr std::array kFamilies{
     converting_rows,   //
     quantising_rows,   //
     rearranging_rows,  //
+    gathering_rows,    //
+    sorting_rows,      //
 };
 
 }  // namespace

@@ -17,5 +17,7 @@ ValueRows elementwise_rows();
 ValueRows converting_rows();
 ValueRows quantising_rows();
 ValueRows rearranging_rows();
+ValueRows gathering_rows();
+ValueRows sorting_rows();
 
 }  // namespace ptolab

@@ -28,6 +28,8 @@ struct AttributeDef {
   std::vector<std::string_view> unsupported;
   bool changes_nothing = false;
   bool inside_ins = false;  ///< ptoas wants it within `ins(...)`, after the operands.
+  /// And there outside the braces: a flag as a keyword before them, and a choice as a string after the types.
+  bool stands_alone = false;
 };
 
 }  // namespace ptolab

@@ -23,6 +23,9 @@ Family reducing_ops();
 Family converting_ops();
 Family quantising_ops();
 Family rearranging_ops();
+Family gathering_ops();
+Family sorting_ops();
+Family indexing_ops();
 
 /// Any op but a tile op.
 inline OpDef op(std::string_view name, OpCode code, std::string_view syntax = {}, std::string_view kinds = {},

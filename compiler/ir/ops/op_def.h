@@ -70,7 +70,8 @@ struct OperandDef {
   bool at_offset = false;     ///< The op's offsets lead into this tile.
   bool may_be_empty = false;  ///< The op runs even if this source has no valid element.
   bool is_table = false;      ///< The op may read any of this source, but need not read all of it.
-  bool is_updated = false;    ///< The op reads this destination too.
+  bool is_updated = false;    ///< The op reads this destination too, or writes this further window.
+  bool in_outs = false;       ///< This scalar stands in `outs(...)`.
   /// This destination, the last operand, is not written out: it is the first source, which the op spoils.
   bool repeats_first = false;
 };
@@ -100,8 +101,8 @@ struct ScratchUse {
   std::string_view source = "npu/a2a3";
 };
 
-/// The flags that a call itself sets and awaits: those between S and V, and perhaps that from MTE2 to S.
-enum class LibraryFlags : uint8_t { None, WithV, WithVAndMte2 };
+/// The flags that a call itself sets and awaits: those between S and V, perhaps that from MTE2 to S, or any.
+enum class LibraryFlags : uint8_t { None, WithV, WithVAndMte2, WithAll };
 
 /// What the PTO library takes and does on one architecture, from include/pto/npu of pto-isa at 3186c381.
 struct BackEnd {
@@ -136,7 +137,15 @@ enum class CallStyle : uint8_t {
   FillPad,
   Quantise,
   Rectified,
-  Debug
+  Debug,
+  Indexed,
+  Pattern,
+  Matches,
+  Sort,
+  Merge,
+  Histogram,
+  Random,
+  Triangle
 };
 
 struct OpDef {
@@ -201,9 +210,9 @@ struct OpDef {
   int count(OperandRole role) const;
   int source_count() const { return count(OperandRole::Source) + count(OperandRole::Accumulator); }
   /// How many operands, the last ones, stand in `outs(...)`.
-  int outs() const {
-    return count(OperandRole::Destination) + (global_use == GlobalUse::Write ? 1 : 0) - unwritten();
-  }
+  int outs() const;
+  /// Whether data decides which bytes of its window it touches.
+  bool indexes_global() const { return call == CallStyle::Indexed; }
   /// How many operands the syntax leaves out.
   int unwritten() const { return !operands.empty() && operands.back().repeats_first ? 1 : 0; }
 };

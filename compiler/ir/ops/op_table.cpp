@@ -8,13 +8,19 @@ int OpDef::count(OperandRole role) const {
   return static_cast<int>(std::ranges::count(operands, role, &OperandDef::role));
 }
 
+int OpDef::outs() const {
+  return count(OperandRole::Destination) + (global_use == GlobalUse::Write ? 1 : 0) - unwritten() +
+         static_cast<int>(std::ranges::count_if(operands, &OperandDef::in_outs));
+}
+
 std::span<const OpDef> op_table() {
   static const std::vector<OpDef> table = [] {
     using namespace ops;
     std::vector<OpDef> all;
     for (const auto family :
          {scalar_ops, handle_ops, argument_ops, synchronising_ops, transferring_ops, copying_ops, matmul_ops,
-          elementwise_ops, comparing_ops, reducing_ops, converting_ops, quantising_ops, rearranging_ops})
+          elementwise_ops, comparing_ops, reducing_ops, converting_ops, quantising_ops, rearranging_ops,
+          gathering_ops, sorting_ops, indexing_ops})
       for (OpDef& def : family()) {
         def.index = static_cast<int>(all.size());
         all.push_back(std::move(def));

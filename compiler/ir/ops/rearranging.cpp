@@ -1,26 +1,19 @@
 // Ops that fill a tile, or move its elements to other places, without arithmetic on them.
-#include "compiler/ir/ops/families.h"
+#include "compiler/ir/ops/arranging_rules.h"
 
 namespace ptolab::ops {
 namespace {
 
+using namespace arranging;
 using enum Space;
-
-Shape<TouchedSide> capacity_of(const TileOperand& operand) {
-  return {{operand.tile().rows}, {operand.tile().cols}};
-}
 
 // TTrans.hpp: whole boxes are turned into the scratch. Other results are copied one element at a time.
 ScratchUse transpose_scratch(const TileOp&, const TileRef& source, const TileRef& destination) {
   const int64_t size = size_of(source.element);
   const int64_t box_rows = size == 1 ? 32 : 16;
   if (destination.leading % box_rows != 0) return {};
-  return {round_up(source.cols * size, kBlockBytes) * round_up(source.rows, box_rows)};
-}
-
-/// The offsets of 32-bit elements are computed in the result itself.
-ScratchUse gather_scratch(const TileOp&, const TileRef&, const TileRef& d) {
-  return {size_of(d.element) == 4 ? 0 : 4 * (int64_t{d.rows - 1} * d.leading + d.cols)};
+  return {round_up(source.cols * size, kBlockBytes) * round_up(source.rows, box_rows), 0,
+          "npu/a2a3/TTrans.hpp:245"};
 }
 
 void verify_padding(const TileOp& op) {
@@ -34,16 +27,17 @@ void verify_padding(const TileOp& op) {
 }
 
 OpDef fill_pad(std::string_view name, std::string_view cpp, InPlace in_place) {
-  return {.name = name,
-          .cpp = cpp,
-          .operands = {{.name = "a", .in_place = in_place, .may_be_empty = true}, writes("d")},
-          .attributes = {choice("padValue", {"zero", "max", "min"})},
-          .legal = {{{UB}, Pipe::V}, {{L1}, Pipe::MTE2}},
-          .verify = verify_padding,
-          .touch = [](TileOp& op) { op["d"].touched = capacity_of(op["d"]); },
-          .cost = CostClass::FillPad,
-          .a2a3 = {.flags = [](const TileOp& op) { return flags_if(op["d"].tile().space == UB); }},
-          .call = CallStyle::FillPad};
+  return judged({.name = name,
+                 .cpp = cpp,
+                 .operands = {{.name = "a", .in_place = in_place, .may_be_empty = true}, writes("d")},
+                 .attributes = {choice("padValue", {"zero", "max", "min"})},
+                 .legal = {{{UB}, Pipe::V}, {{L1}, Pipe::MTE2}},
+                 .verify = verify_padding,
+                 .touch = [](TileOp& op) { op["d"].touched = whole_tile(op["d"]); },
+                 .cost = CostClass::FillPad,
+                 .a2a3 = {.flags = [](const TileOp& op) { return flags_if(op["d"].tile().space == UB); }},
+                 .call = CallStyle::FillPad},
+                fill_pad_types);
 }
 
 void one_element(TileOp& op) { op["tile"].touched = {kOne, kOne}; }
@@ -54,82 +48,169 @@ void verify_element_read(const TileOp& op) {
     op.refuse("gives {}, but its result is {}", kElementNames[op["tile"].element()], to_string(result));
 }
 
+OpDef counted_concat() {
+  return {.name = "pto.tconcatidx",
+          .cpp = "TCONCAT",
+          .operands = {looks_up("a"), looks_up("b"), reads("a_bytes"), reads("b_bytes"), writes("d")},
+          .verify =
+              [](const TileOp& op) {
+                for (const std::string_view part : {"a", "b"}) op.require_same_element(op[part], op["d"]);
+                for (const std::string_view counts : {"a_bytes", "b_bytes"}) op.require_integers(op[counts]);
+              },
+          .touch =
+              [](TileOp& op) {
+                const TouchedSide rows = op["d"].touched.rows;
+                for (const std::string_view part : {"a", "b"})
+                  op[part].touched = {rows, whole_tile(op[part]).cols};
+                op["a_bytes"].touched = op["b_bytes"].touched = {rows, kOne};
+              },
+          .cost = CostClass::Concat,
+          .a2a3 = {.flags = flags_with_mte2}};
+}
+
+void require_either(const TileOp& op, std::string_view attribute, int64_t usual, int64_t other) {
+  const int64_t given = op.op->attributes.integer(attribute, op.op->location).value_or(usual);
+  if (given != usual && given != other)
+    op.refuse("needs {} = {} or {}, but has {}", attribute, usual, other, given);
+}
+
+OpDef triangle() {
+  return {.name = "pto.ttri",
+          .cpp = "TTRI",
+          .operands = {scalar("diagonal"), writes("d")},
+          .attributes = {inside_ins(integer("upperOrLower"))},
+          .verify =
+              [](const TileOp& op) {
+                op.require_integers(op["diagonal"]);
+                require_either(op, "upperOrLower", 0, 1);
+              },
+          // Like a choice, it takes two instructions and two barriers for each row.
+          .cost = CostClass::Select,
+          .call = CallStyle::Triangle};
+}
+
+OpDef random_bits() {
+  return {.name = "pto.trandom",
+          .cpp = "TRANDOM",
+          .operands = {scalar("key0"), scalar("key1"), scalar("counter0"), scalar("counter1"),
+                       scalar("counter2"), scalar("counter3"), writes("d")},
+          .attributes = {inside_ins(integer("rounds"))},
+          .verify =
+              [](const TileOp& op) {
+                for (const TileOperand& word : op.scalars())
+                  if (word.element() != Element::I32 && word.element() != Element::U32)
+                    op.refuse("needs an i32 for %{}, but has {}", op.name_of(word),
+                              kElementNames[word.element()]);
+                require_either(op, "rounds", 10, 7);
+              },
+          .cost = CostClass::Fill,
+          .a2a3 = {.elements = kIntegers},
+          .a5 = {.elements = kIntegers},
+          .call = CallStyle::Random};
+}
+
+/// Only a debug build prints, so a print takes no time and leaves GM alone.
+OpDef print() {
+  return {.name = "pto.tprint",
+          .cpp = "TPRINT",
+          .operands = {reads("a")},
+          .attributes = {inert(
+              choice("printFormat", {"width8_precision4", "width8_precision2", "width10_precision6"}))},
+          .call = CallStyle::Debug};
+}
+
+OpDef print_through_global() {
+  OpDef def = print();
+  def.operands.push_back({"staging", OperandRole::Window});
+  def.legal = {{{UB}, Pipe::V}, {{L1}, Pipe::MTE1}, {{L0C}, Pipe::FIX}};
+  def.verify = [](const TileOp& op) { op.require_same_element(op["staging"], op["a"]); };
+  def.form = "staged";
+  def.is_form = [](const Op& op, const Function&) { return op.operands.size() > 1; };
+  return def;
+}
+
+OpDef print_window() {
+  OpDef def = print();
+  def.operands = {{"a", OperandRole::Window}};
+  def.legal = {{{UB}, Pipe::S}};
+  def.form = "window";
+  def.is_form = [](const Op& op, const Function& function) {
+    return !op.operands.empty() && function.type_of(op.operands[0]).kind == TypeKind::Window;
+  };
+  return def;
+}
+
 }  // namespace
 
 Family rearranging_ops() {
   return {
-      {.name = "pto.texpands",
-       .cpp = "TEXPANDS",
-       .operands = {scalar("s"), writes("d")},
-       .legal = {{{UB}, Pipe::V}, {{L1}, Pipe::MTE2}},
-       .cost = CostClass::Fill},
-      {.name = "pto.tci",
-       .cpp = "TCI",
-       .operands = {scalar("start"), kScratch, writes("d")},
-       .attributes = {flag("descending")},
-       .legal = {{.spaces = {UB}, .pipe = Pipe::V, .only_on = Arch::A2A3, .needs_scratch = true},
-                 {{UB}, Pipe::S}},
-       .touch = [](TileOp& op) { op["d"].touched.rows.most = 1; },
-       .cost = CostClass::Iota,
-       .a2a3 = {.elements = kIntegers,
-                .scratch = [](const TileOp&, const TileRef&,
-                              const TileRef& d) { return ScratchUse{size_of(d.element) == 4 ? 768 : 1792}; }},
-       .a5 = {.elements = kIntegers},
-       .call = CallStyle::Iota},
-      {.name = "pto.trowexpand",
-       .cpp = "TROWEXPAND",
-       .operands = {reads("v"), writes("d")},
-       .verify = same_elements,
-       .touch = [](TileOp& op) { op["v"].touched = {op["d"].touched.rows, kOne}; },
-       .cost = CostClass::RowExpand,
-       .a2a3 = {.flags = flags_with_v}},
-      {.name = "pto.tcolexpand",
-       .cpp = "TCOLEXPAND",
-       .operands = {reads("v"), writes("d")},
-       .verify = same_elements,
-       .touch = [](TileOp& op) { op["v"].touched = {kOne, op["d"].touched.cols}; },
-       .cost = CostClass::ColExpand},
-      {.name = "pto.tgather",
-       .cpp = "TGATHER",
-       .operands = {{.name = "a", .is_table = true}, reads("indices"), kScratch, writes("d")},
-       .attributes = {unsupported("maskPattern"), unsupported("axis"), unsupported("cmpMode"),
-                      unsupported("offset")},
-       .verify =
-           [](const TileOp& op) {
-             op.require_integers(op["indices"]);
-             op.require_same_size(op["a"], op["d"]);
-           },
-       .touch =
-           [](TileOp& op) {
-             op["a"].touched = capacity_of(op["a"]);
-             op["indices"].touched = op["d"].touched;
-           },
-       .cost = CostClass::Gather,
-       .a2a3 = {.scratch = gather_scratch, .flags = flags_with_v},
-       .default_scratch =
-           [](const TileOp& op, const TileType& result, ScratchUse) {
-             return std::optional(plain_tile(op["indices"].element(), result.rows, result.cols));
-           }},
-      {.name = "pto.ttrans",
-       .cpp = "TTRANS",
-       .operands = {reads("a"), kScratch, writes("d")},
-       .verify = same_elements,
-       .touch = [](TileOp& op) { op["d"].touched = {op["a"].touched.cols, op["a"].touched.rows}; },
-       .cost = CostClass::Transpose,
-       .a2a3 = {.scratch = transpose_scratch, .flags = flags_with_v},
-       .default_scratch =
-           [](const TileOp& op, const TileType&, ScratchUse) {
-             const TileOperand& a = op["a"];
-             return std::optional(plain_tile(
-                 a.element(), round_up(a.tile().cols, kBlockBytes / size_of(a.element())), a.tile().rows));
-           }},
-      {.name = "pto.tconcat",
-       .cpp = "TCONCAT",
-       .operands = {{.name = "a", .may_be_empty = true}, {.name = "b", .may_be_empty = true}, writes("d")},
-       .verify = same_elements,
-       .touch = [](TileOp& op) { op["a"].touched.rows = op["b"].touched.rows = op["d"].touched.rows; },
-       .cost = CostClass::Concat,
-       .a2a3 = {.flags = flags_with_mte2}},
+      judged({.name = "pto.texpands",
+              .cpp = "TEXPANDS",
+              .operands = {scalar("s"), writes("d")},
+              .legal = {{{UB}, Pipe::V}, {{L1}, Pipe::MTE2}},
+              .cost = CostClass::Fill},
+             fill_types),
+      judged({.name = "pto.tci",
+              .cpp = "TCI",
+              .operands = {scalar("start"), kScratch, writes("d")},
+              .attributes = {flag("descending")},
+              .legal = {{.spaces = {UB}, .pipe = Pipe::V, .only_on = Arch::A2A3, .needs_scratch = true},
+                        {{UB}, Pipe::S}},
+              .touch = [](TileOp& op) { op["d"].touched.rows.most = 1; },
+              .cost = CostClass::Iota,
+              .a2a3 = {.elements = kIntegers,
+                       .scratch =
+                           [](const TileOp&, const TileRef&, const TileRef& d) {
+                             return ScratchUse{size_of(d.element) == 4 ? 768 : 1792, 0,
+                                               "npu/a2a3/TCI.hpp:258"};
+                           }},
+              .a5 = {.elements = kIntegers},
+              .call = CallStyle::Iota},
+             iota_types),
+      judged({.name = "pto.trowexpand",
+              .cpp = "TROWEXPAND",
+              .operands = {reads("v"), writes("d")},
+              .verify = same_elements,
+              .touch = [](TileOp& op) { op["v"].touched = {op["d"].touched.rows, kOne}; },
+              .cost = CostClass::RowExpand,
+              .a2a3 = {.flags = flags_with_v}},
+             row_expand_types, row_expand_values),
+      judged({.name = "pto.tcolexpand",
+              .cpp = "TCOLEXPAND",
+              .operands = {reads("v"), writes("d")},
+              .verify = same_elements,
+              .touch = [](TileOp& op) { op["v"].touched = {kOne, op["d"].touched.cols}; },
+              .cost = CostClass::ColExpand},
+             col_expand_types),
+      judged({.name = "pto.ttrans",
+              .cpp = "TTRANS",
+              .operands = {reads("a"), kScratch, writes("d")},
+              .verify = same_elements,
+              .touch = [](TileOp& op) { op["d"].touched = {op["a"].touched.cols, op["a"].touched.rows}; },
+              .cost = CostClass::Transpose,
+              .a2a3 = {.scratch = transpose_scratch, .flags = flags_with_v},
+              .default_scratch =
+                  [](const TileOp& op, const TileType&, ScratchUse) {
+                    const TileOperand& a = op["a"];
+                    return std::optional(
+                        plain_tile(a.element(), round_up(a.tile().cols, kBlockBytes / size_of(a.element())),
+                                   a.tile().rows));
+                  }},
+             transpose_types),
+      judged({.name = "pto.tconcat",
+              .cpp = "TCONCAT",
+              .operands = {{.name = "a", .may_be_empty = true},
+                           {.name = "b", .may_be_empty = true},
+                           writes("d")},
+              .verify = same_elements,
+              .touch = [](TileOp& op) { op["a"].touched.rows = op["b"].touched.rows = op["d"].touched.rows; },
+              .cost = CostClass::Concat,
+              .a2a3 = {.flags = flags_with_mte2}},
+             concat_types, concat_values),
+      judged(assumed(counted_concat()), counted_concat_types),
+      judged(assumed(triangle()), triangle_types),
+      // Each of ten rounds takes eight instructions for four registers, and a few more interleave them.
+      judged(assumed(random_bits(), 22), random_types),
       fill_pad("pto.tfillpad", "TFILLPAD", InPlace::Allowed),
       fill_pad("pto.tfillpad_inplace", "TFILLPAD_INPLACE", InPlace::Allowed),
       fill_pad("pto.tfillpad_expand", "TFILLPAD_EXPAND", InPlace::Never),
@@ -151,12 +232,9 @@ Family rearranging_ops() {
        .touch = one_element,
        .cost = CostClass::ScalarAccess,
        .call = CallStyle::Element},
-      {.name = "pto.tprint",
-       .cpp = "TPRINT",
-       .operands = {reads("a")},
-       .attributes = {inert(
-           choice("printFormat", {"width8_precision4", "width8_precision2", "width10_precision6"}))},
-       .call = CallStyle::Debug},
+      judged(print(), print_types),
+      judged(print_through_global(), print_types),
+      print_window(),
   };
 }
 

@@ -58,11 +58,13 @@ std::vector<EdgeEnd> ends_of(const std::vector<Edge>& edges, const Timeline& tim
 
 struct UsableIds {
   int limit = 0;
-  bool avoids_library_id = false;
-  std::set<std::pair<Pipe, Pipe>> spared;  ///< The pairs of pipes whose last id is kept for replies.
+  LibraryFlags avoided = LibraryFlags::None;  ///< The most that a call of the program uses itself.
+  std::set<std::pair<Pipe, Pipe>> spared;     ///< The pairs of pipes whose last id is kept for replies.
 
   int first(Pipe from, Pipe to) const {
-    return avoids_library_id && is_library_flag(from, to, kLibraryEventId) ? kLibraryEventId + 1 : 0;
+    const bool is_taken = avoided == LibraryFlags::WithAll ||
+                          (avoided != LibraryFlags::None && is_library_flag(from, to, kLibraryEventId));
+    return is_taken ? kLibraryEventId + 1 : 0;
   }
 };
 

@@ -127,7 +127,7 @@ template <class Pipe, TileSplitAxis> void TFREE(Pipe&);
 template <SyncCoreType> void SYNCALL();
 
 void TASSIGN(AnyTile&, int64_t), TRESHAPE(AnyTile&, AnyTile&), TSUBVIEW(AnyTile&, AnyTile&, uint16_t, uint16_t);
-void TLOAD(AnyTile&, AnyWindow&), TPRINT(AnyTile&);
+void TLOAD(AnyTile&, AnyWindow&);
 
 template <STPhase = STPhase::Unspecified> void TSTORE(AnyWindow&, AnyTile&);
 template <class T, class Window, AtomicType, ReluPreMode = ReluPreMode::NoRelu> void TSTORE(Window&, T&);
@@ -203,6 +203,41 @@ void TCVT(Vector&, Vector&, Vector& scratch, RoundMode, SaturationMode = Saturat
 template <class T, PadValue> void TFILLPAD(T&, T&);
 template <class T, class Number, int kDescending> void TCI(T&, Number start);
 template <class T, class Scratch, class Number, int kDescending> void TCI(T&, Number start, Scratch&);
+
+enum class MaskPattern { P0101, P1010, P0001, P0010, P0100, P1000, P1111 };
+enum class GatherAxis { GATHER_ROW, GATHER_COL };
+enum class ScatterAxis { SCATTER_ROW, SCATTER_COL };
+enum class Coalesce { Row, Elem };
+enum class GatherOOB { Undefined, Clamp, Wrap, Zero };
+enum class ScatterOOB { Undefined, Skip, Clamp, Wrap };
+enum class ScatterAtomicOp { None, Add, Max, Min };
+enum class ScatterConflict { Last, Default };
+enum class HistByte { BYTE_0, BYTE_1, BYTE_2, BYTE_3 };
+enum class PrintFormat { Width8_Precision4, Width8_Precision2, Width10_Precision6 };
+struct MrgSortExecutedNumList {};
+using TRandomKey = uint32_t[2];
+using TRandomCounter = uint32_t[4];
+OfTwo TGATHERB, TSCATTER, TSORT32;
+OfThree TSORT32;
+void TCONCAT(Vector&, Vector&, Vector&, Vector& a_bytes, Vector& b_bytes);
+template <class To, class From, MaskPattern, GatherAxis> void TGATHER(To&, From&);
+template <MaskPattern, ScatterAxis> void TSCATTER(Vector&, Vector&);
+template <Coalesce, GatherOOB> void MGATHER(Vector&, AnyWindow&, Vector& indices);
+template <Coalesce, GatherOOB> void MGATHER(TileIn<TileType::Mat>&, AnyWindow&, AnyWindow& indices);
+template <Coalesce, GatherOOB> void MGATHER(TileIn<TileType::Mat>&, AnyWindow&, AnyWindow& indices, AnyWindow& staging);
+template <Coalesce, ScatterAtomicOp, ScatterOOB, ScatterConflict = ScatterConflict::Last>
+void MSCATTER(AnyWindow&, Vector&, Vector& indices);
+void TMRGSORT(Vector&, Vector&, uint32_t length);
+template <class D, class T, class A, class B, bool> void TMRGSORT(D&, MrgSortExecutedNumList&, T&, A&, B&);
+template <class D, class T, class A, class B, class C, bool> void TMRGSORT(D&, MrgSortExecutedNumList&, T&, A&, B&, C&);
+template <class D, class T, class A, class B, class C, class E, bool>
+void TMRGSORT(D&, MrgSortExecutedNumList&, T&, A&, B&, C&, E&);
+template <HistByte> void THISTOGRAM(Vector&, Vector&, Vector& filter);
+template <int kRounds> void TRANDOM(Vector&, TRandomKey&, TRandomCounter&);
+template <class T, int kUpper> void TTRI(T&, int diagonal);
+template <PrintFormat = PrintFormat::Width8_Precision4> void TPRINT(AnyTile&);
+template <PrintFormat = PrintFormat::Width8_Precision4> void TPRINT(AnyWindow&);
+template <PrintFormat = PrintFormat::Width8_Precision4> void TPRINT(AnyTile&, AnyWindow& staging);
 
 #undef PRECISE
 #undef PRODUCTS
