@@ -14,6 +14,8 @@ struct OpTraits {
   bool accumulates = false;
   bool relu = false;
   bool library_scratch = false;
+  /// It writes back the scalar cache: the line of Work::global, or all if that is empty.
+  bool cleans_cache = false;
   LibraryFlags library_flags = LibraryFlags::None;
 };
 

@@ -2,6 +2,7 @@
 
 #include "compiler/emit/k_alignment.h"
 #include "compiler/ir/across_cores.h"
+#include "compiler/ir/ops/synchronising_rules.h"
 #include "compiler/ir/ops/token_rules.h"
 #include "compiler/ir/strings.h"
 
@@ -65,6 +66,8 @@ void ProgramWriter::write_guard(const Op& op, std::string_view action, const Con
 }
 
 void ProgramWriter::write_other(const Op& op) {
+  if (const auto breach = synchronising_breach(op, program_.core, kernel_))
+    fail_at(op.location, "{}", *breach);
   const auto entry = [&](int first) {
     return fmt::format("{}[{}]", term(op.operands[first]).text, term(op.operands[first + 1]).text);
   };
@@ -165,7 +168,6 @@ void ProgramWriter::write_signal(const Op& op) {
   const std::string pipe = pipe_name(op.pipe_immediate(0));
   const bool set = op.code() == OpCode::CrossSet;
   const bool a5 = kernel_.arch == Arch::A5;
-  if (mode == SignalMode::IntraBlock && !a5) fail_at(op.location, "{} exists only on A5", op.info->name);
   if (!a5 || mode < SignalMode::CubeVector) {
     if (set)
       return code_.line("ffts_cross_core_sync({}, getFFTSMsg({}, {}));", pipe, static_cast<int>(mode),

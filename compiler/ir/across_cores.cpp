@@ -26,6 +26,8 @@ SignalMode signal_mode_of(const Op& op, const Kernel& kernel) {
         mode = stated_mode(other);
     });
   }
+  // ptoas gives the intra-block ops this meaning on A2/A3.
+  if (mode == SignalMode::IntraBlock && kernel.arch == Arch::A2A3) return SignalMode::CubeVector;
   // Older A5 files spell the intra-block signals as plain sync.set and sync.wait.
   const bool intra_block = kernel.arch == Arch::A5 && addresses_second_core;
   return mode.value_or(intra_block ? SignalMode::IntraBlock : SignalMode::CubeVector);

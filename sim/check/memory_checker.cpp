@@ -44,8 +44,8 @@ bool is_table(const ExecutedOp& op, const Region& region) {
 
 }  // namespace
 
-MemoryChecker::MemoryChecker(RunState& run, bool ideal)
-    : run_(run), chip_(run.executable.chip), ideal_(ideal) {}
+MemoryChecker::MemoryChecker(RunState& run, bool ideal, GarbageTracker& garbage)
+    : run_(run), chip_(run.executable.chip), ideal_(ideal), garbage_(garbage), caches_(run, ideal) {}
 
 CoreShadow& MemoryChecker::shadow_of(int32_t core) {
   if (latest_ == nullptr || latest_core_ != core) {
@@ -78,38 +78,46 @@ std::string MemoryChecker::race_message(const Touch& earlier, const Touch& later
 }
 
 void MemoryChecker::check(const ExecutedOp& op, Moment moment, const Clock& known) {
-  FindingLog& log = run_.record.log;
-  for_each_tile_access(
-      op, chip_, moment, [&](TileRole role, Space space, const Region& region, const Touch& touch) {
-        const bool remote = role == TileRole::Destination && op.remote_subblock >= 0;
-        Shadow& shadow =
-            shadow_of(remote ? peer_of(moment.core, op.remote_subblock) : moment.core).spaces[space];
-        const bool reads_all = role == TileRole::Source && !(op.traits->reads_table && is_table(op, region));
-        shadow.update(
-            region, role != TileRole::Source && !touch.marker, [&](int64_t address, History& history) {
-              const auto place = [&] { return fmt::format("byte {} of {}", address, kSpaceNames[space]); };
-              if (reads_all && !history.initialised)
-                log.add(FaultKind::Uninitialised, op.site, nullptr, run_.record.shape_taint != 0, [&] {
-                  const Touch& last = history.write;
-                  return fmt::format("{} reads {}, {}", op.site->name, place(),
-                                     last.site == nullptr || last.marker
-                                         ? "which nothing has written"
-                                         : fmt::format("which {} on line {} used as scratch", last.site->name,
-                                                       last.site->line));
-                });
-              history.add(touch, [&](const Touch& earlier) {
-                if (unordered(earlier, touch, known))
-                  log.add(FaultKind::Race, op.site, earlier.site, false,
-                          [&] { return race_message(earlier, touch, place()); });
-              });
-              if (role != TileRole::Source && !touch.marker)
-                history.initialised = role == TileRole::Destination;
-            });
-      });
+  if (op.traits->cleans_cache) return caches_.invalidate(op.work.global, moment.core);
+  check_tiles(op, moment, known);
   if (op.work.global_use != GlobalUse::None)
     check_global(op, moment, known);
   else if (op.pipe == Pipe::V || op.traits->accumulates)
     check_overlap(op);
+}
+
+void MemoryChecker::check_tiles(const ExecutedOp& op, Moment moment, const Clock& known) {
+  CoreShadow& own = shadow_of(moment.core);
+  CoreShadow& target = op.remote_subblock < 0 ? own : shadow_of(peer_of(moment.core, op.remote_subblock));
+  const bool follows = !run_.record.hides_garbage();
+  bool meets_garbage = follows && garbage_.concerns(op);
+  const Contents* result = nullptr;
+  for_each_tile_access(
+      op, chip_, moment, [&](TileRole role, Space space, const Region& region, const Touch& touch) {
+        const bool overwrites = role != TileRole::Source && !touch.marker;
+        if (meets_garbage && overwrites && result == nullptr)
+          result = garbage_.follow(op, moment.core, own, target).data();
+        const Contents written = role != TileRole::Destination ? kUnwritten
+                                 : result != nullptr           ? *result++
+                                                               : kClean;
+        Contents seen = kClean;
+        Shadow& shadow = (role == TileRole::Destination ? target : own).spaces[space];
+        shadow.update(region, overwrites, [&](int64_t address, History& history) {
+          seen |= history.contents;
+          history.add(touch, [&](const Touch& earlier) {
+            if (unordered(earlier, touch, known))
+              run_.record.log.add(FaultKind::Race, op.site, earlier.site, false, [&] {
+                return race_message(earlier, touch,
+                                    fmt::format("byte {} of {}", address, kSpaceNames[space]));
+              });
+          });
+          if (overwrites) history.contents = written;
+        });
+        if (role == TileRole::Source && seen != kClean && follows)
+          meets_garbage |=
+              !op.traits->reads_table || !is_table(op, region) || garbage_.concerns_table(region, shadow);
+      });
+  if (meets_garbage && result == nullptr) garbage_.follow(op, moment.core, own, target);
 }
 
 void MemoryChecker::check_global(const ExecutedOp& op, Moment moment, const Clock& known) {
@@ -119,10 +127,18 @@ void MemoryChecker::check_global(const ExecutedOp& op, Moment moment, const Cloc
   if (is_parameter && !run_.executable.written[global.buffer]) return;
   const Touch touch = global_touch(op, moment);
   Shadow& shadow = buffers_[global.buffer];
+  const bool is_scalar = op.pipe == Pipe::S && op.traits->tile.def == nullptr && is_parameter;
+  if (is_scalar) caches_.access(global, touch, known, shadow);
   global.for_each_region([&](const Region& region) {
+    if (caches_.has_stores() && !is_scalar && touch.use != Use::Read)
+      caches_.write_past(global.buffer, region, touch);
     shadow.update(region, touch.use == Use::Write, [&](int64_t address, History& history) {
       history.add(touch, [&](const Touch& earlier) {
-        if (!unordered(earlier, touch, known)) return;
+        if (!unordered(earlier, touch, known)) {
+          if (touch.use == Use::Read && ScalarCaches::is_scalar_store(earlier))
+            caches_.read_stored(global.buffer, address, earlier, touch);
+          return;
+        }
         // Made-up addresses may meet where real ones would not.
         const bool provisional = (earlier.taint | touch.taint) != 0;
         run_.record.log.add(FaultKind::Race, op.site, earlier.site, provisional, [&] {

@@ -2,17 +2,19 @@
 
 #include <unordered_map>
 
-#include "sim/check/accesses.h"
+#include "sim/check/garbage.h"
+#include "sim/check/scalar_cache.h"
 #include "sim/cores.h"
 #include "sim/interpreter/run_state.h"
 
 namespace ptolab {
 
-/// Finds races, reads of bytes never written, and operands that overlap where the op forbids it.
+/// Finds races, garbage that matters, misuse of the scalar cache, and operands that overlap where the op
+/// forbids it.
 class MemoryChecker {
  public:
   /// With `ideal`, accesses within one core are taken to be ordered.
-  MemoryChecker(RunState& run, bool ideal);
+  MemoryChecker(RunState& run, bool ideal, GarbageTracker& garbage);
 
   /// `known` is what is sure to be complete when the instruction starts.
   void check(const ExecutedOp& op, Moment moment, const Clock& known);
@@ -20,6 +22,7 @@ class MemoryChecker {
   void retire(int32_t core) {
     cores_.erase(core);
     latest_ = nullptr;
+    caches_.retire(core);
   }
 
  private:
@@ -28,6 +31,7 @@ class MemoryChecker {
     return !known.knows(later.moment.core, earlier.moment) && !ordered_by_hardware(earlier, later, chip_) &&
            !(ideal_ && earlier.moment.core == later.moment.core);
   }
+  void check_tiles(const ExecutedOp& op, Moment moment, const Clock& known);
   void check_global(const ExecutedOp& op, Moment moment, const Clock& known);
   void check_overlap(const ExecutedOp& op);
   std::string race_message(const Touch& earlier, const Touch& later, const std::string& place) const;
@@ -35,6 +39,8 @@ class MemoryChecker {
   RunState& run_;
   const Chip& chip_;
   bool ideal_;
+  GarbageTracker& garbage_;
+  ScalarCaches caches_;
   std::unordered_map<int32_t, CoreShadow> cores_;
   CoreShadow* latest_ = nullptr;
   int32_t latest_core_ = 0;

@@ -1,5 +1,7 @@
 #include "sim/check/sequencer.h"
 
+#include "compiler/ir/ops/synchronising_rules.h"
+
 namespace ptolab {
 namespace {
 
@@ -18,12 +20,7 @@ bool meet(const Region& a, const Region& b) { return a.begin < b.end() && b.begi
 
 Sequencer::Sequencer(RunState& run, CoreId core, SignalBoard& signals, const Consumer& consumer,
                      bool in_order)
-    : run_(run),
-      core_(core),
-      number_(number_of(core)),
-      signals_(signals),
-      consumer_(consumer),
-      in_order_(in_order) {}
+    : run_(run), number_(number_of(core)), signals_(signals), consumer_(consumer), in_order_(in_order) {}
 
 bool Sequencer::stalled_on_queues() const {
   // The instruction that holds a pipe has left its queue, and the one that finds it full has not entered.
@@ -97,7 +94,12 @@ bool Sequencer::try_run(const ExecutedOp& op, const Clock& issued_with) {
       return true;
     case InstructionKind::CrossSet:
       if (in_order_) gather_everything(known);
-      signals_.set(number_, op, drained(op.pipe));
+      // A FIFO's credits keep its signals in bounds.
+      if (signals_.set(number_, op, drained(op.pipe)) > kMostPendingSignals && op.id < kFirstFifoSignal &&
+          run_.is_judged())
+        run_.record.log.add(FaultKind::Illegal, op.site, nullptr, false, [&] {
+          return signal_overflow(op.site->name, run_.executable.kernel.arch, op.id);
+        });
       return true;
     case InstructionKind::GetBuffer:
     case InstructionKind::ReleaseBuffer: return try_token(op);
@@ -126,16 +128,8 @@ void Sequencer::gather_everything(Clock& known) const {
 
 void Sequencer::set_flag(const ExecutedOp& op) {
   Flag& raised = flag(op.pipe, op.peer, op.id);
-  const bool exists = run_.executable.kernel.arch == Arch::A2A3
-                          ? has_flags(core_.kind, op.pipe, op.peer)
-                          : has_pipe(core_.kind, op.pipe) && has_pipe(core_.kind, op.peer);
   // A kernel can do nothing about the flags within one of the library's calls.
   const bool in_library = op.site->op->code() == OpCode::Tile;
-  if (!exists && !in_library)
-    run_.record.log.add(FaultKind::Flag, op.site, nullptr, false, [&] {
-      return fmt::format("a {} core has no {}; use a barrier", kCoreKindNames[core_.kind],
-                         flag_name(op.pipe, op.peer, op.id));
-    });
   // A wait that another core holds up is merely late, like one behind a slow op. Any other that this set
   // overtakes can never have run first.
   if (raised.pending > 0 && (raised.set_without_wait || !behind_signal_))

@@ -74,7 +74,6 @@ class Sequencer {
   void check_library_flags(const ExecutedOp& op);
 
   RunState& run_;
-  CoreId core_;
   int32_t number_;
   SignalBoard& signals_;
   const Consumer& consumer_;

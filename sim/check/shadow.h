@@ -23,10 +23,15 @@ struct Touch {
   Taint taint = 0;
 };
 
+/// What bytes on chip hold: one of these two, or the number of their stains in the garbage tracker's table.
+using Contents = int32_t;
+inline constexpr Contents kUnwritten = -1;  ///< Or last used as scratch.
+inline constexpr Contents kClean = 0;
+
 /// The accesses to some bytes that a later one can still conflict with.
 struct History {
   Touch write;
-  bool initialised = false;
+  Contents contents = kUnwritten;
   boost::container::small_vector<Touch, 2> reads;
   std::vector<Touch> additions;
 

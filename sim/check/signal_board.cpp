@@ -11,13 +11,17 @@ SignalBoard::Key SignalBoard::key_of(int32_t core, const Instruction& instructio
           from_other_kind ? other_than(id.kind) : id.kind, instruction.id};
 }
 
-void SignalBoard::set(int32_t core, const Instruction& instruction, const Clock& known) {
-  Channel& channel = channels_[key_of(core, instruction)];
+int64_t SignalBoard::set(int32_t core, const Instruction& instruction, const Clock& known) {
+  const Key key = key_of(core, instruction);
+  Channel& channel = channels_[key];
   const auto index = static_cast<size_t>(channel.sets[core]++ - channel.finished_rounds);
   if (index >= channel.rounds.size()) channel.rounds.resize(index + 1);
   ++channel.rounds[index].sets;
   channel.rounds[index].known.merge(known.published(core));
   channel.latest_set = instruction;
+  return channel.rounds[index].sets < parties(shape_, key.scope, key.sender)
+             ? 0
+             : static_cast<int64_t>(index) + 1;
 }
 
 bool SignalBoard::try_wait(int32_t core, const Instruction& instruction, Clock& known) {

@@ -13,7 +13,9 @@ class SignalBoard {
  public:
   explicit SignalBoard(LaunchShape shape) : shape_(shape) {}
 
-  void set(int32_t core, const Instruction& instruction, const Clock& known);
+  /// Returns the count that the signal has reached for its slowest receiver, or 0 if other senders are
+  /// awaited.
+  int64_t set(int32_t core, const Instruction& instruction, const Clock& known);
   /// If every sender has set the signal, consumes it and adds what they knew to `known`.
   bool try_wait(int32_t core, const Instruction& instruction, Clock& known);
 

@@ -9,9 +9,14 @@ namespace {
 
 auto key_of(const Finding& finding) { return std::tuple(finding.kind, finding.line, finding.other_line); }
 
+/// Whether it is the fault of two accesses together: a race, or a line of the scalar cache that they share.
+bool is_conflict(const Finding& finding) {
+  return finding.kind == FaultKind::Race || (finding.kind == FaultKind::Illegal && finding.other_line != 0);
+}
+
 /// Whether only the memory checker sees it.
-bool needs_checker(const Finding& finding) {
-  return finding.kind == FaultKind::Race || finding.kind == FaultKind::Uninitialised;
+bool is_in_memory(const Finding& finding) {
+  return is_conflict(finding) || finding.kind == FaultKind::Uninitialised;
 }
 
 bool strays(const RunRecord& record, const Finding& finding) {
@@ -44,7 +49,7 @@ void Blame::add(Trial trial, int blocks) {
   const RunRecord& record = run.trial.record;
   for (Finding finding : record.log.findings()) {
     if (launch_ != Launch::Given && blocks > 1 &&
-        (needs_checker(finding) || finding.kind == FaultKind::Bounds))
+        (is_in_memory(finding) || finding.kind == FaultKind::Bounds))
       finding.provisional = true;
     const auto [place, is_new] = places_.try_emplace(key_of(finding), faults_.size());
     if (is_new) faults_.push_back({finding, {}, number});
@@ -63,7 +68,7 @@ void Blame::add(Trial trial, int blocks) {
 
 bool Blame::has_other_cause(const Finding& finding, const Run& run) const {
   const RunRecord& record = run.trial.record;
-  if (finding.kind == FaultKind::Race) return strays(record, finding);
+  if (is_conflict(finding)) return strays(record, finding);
   // The load that would have written the bytes may have been dropped as out of bounds.
   if (finding.kind == FaultKind::Uninitialised && record.fault_taint != 0) return true;
   // A guard such as `block < 8` is often true of every block that is ever launched.
@@ -86,7 +91,8 @@ Reach Blame::reach_of(int line, const RunRecord& record) const {
 bool Blame::runs_without(const RunRecord& record, const Fault& fault) const {
   const Finding& finding = fault.finding;
   if (!record.log.is_whole() || shows(record.log, finding)) return false;
-  if (finding.kind != FaultKind::Race) {
+  if (finding.kind == FaultKind::Uninitialised && record.hides_garbage()) return false;
+  if (!is_conflict(finding)) {
     // A single trip does not excuse what several show.
     const Reach reach = reach_of(finding.line, record);
     return reach.again != 0 || (reach.once != 0 && std::ranges::all_of(fault.runs, [&](size_t number) {
@@ -137,7 +143,7 @@ bool Blame::can_be_avoided(const Fault& fault) {
   for (const size_t number : {fault.runs.back(), fault.runs.front()}) {
     const int blocks = runs_[number].blocks;
     if (blocks < least_blocks) continue;
-    const bool checks = needs_checker(fault.finding);
+    const bool checks = is_in_memory(fault.finding) || fault.finding.kind == FaultKind::Illegal;
     const auto score = [&](const RunRecord& record) {
       return std::tuple(avoids(record, fault), runs_without(record, fault),
                         reach_of(fault.finding.line, record).once != 0, -std::ssize(record.log.findings()));
@@ -164,7 +170,7 @@ Finding Blame::described(Finding finding, const Run& run) const {
 void Blame::conclude(Exploration& result) {
   // By number, since a further run may add faults.
   for (size_t i = 0, known = faults_.size(); i < known; ++i)
-    if (const Fault fault = faults_[i]; fault.finding.kind == FaultKind::Race && fault.runs.empty())
+    if (const Fault fault = faults_[i]; is_conflict(fault.finding) && fault.runs.empty())
       seek_within_bounds(fault.finding, fault.first_run);
   for (const Fault& fault : faults_) {
     const bool excused = fault.finding.provisional && (fault.runs.empty() || can_be_avoided(fault));

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/entry_arguments.h"
 #include "compiler/ir/ops/rules.h"
+#include "compiler/ir/ops/synchronising_rules.h"
 #include "compiler/ir/ops/token_rules.h"
 #include "compiler/ir/scalar_op.h"
 #include "sim/interpreter/data_flow.h"
@@ -186,6 +187,10 @@ class Decoder {
     } else if (code == OpCode::ReserveBuffer || code == OpCode::ImportBuffer) {
       const Op& reserve = code == OpCode::ReserveBuffer ? op : reserved_by_peer(kernel_, program_.core, op);
       set_constant(op, reservation_of(reserve).base.value());
+    } else if (op.info->name == "pto.cmo.cacheinvalid") {
+      DecodedOp& decoded = describe(op, parent);
+      decoded.traits.cleans_cache = true;
+      emit(StepCode::Other, op, 0, &decoded);
     } else if (code != OpCode::NoEffect && code != OpCode::InitializeFifo) {
       decode_with_details(op, describe(op, parent));
     }
@@ -201,6 +206,8 @@ class Decoder {
   void decode_with_details(const Op& op, DecodedOp& decoded) {
     const OpCode code = op.code();
     const Arch arch = kernel_.arch;
+    if (const auto breach = synchronising_breach(op, program_.core, kernel_))
+      executable_.breaches.push_back({&decoded.site, *breach});
     if (op.runs_on_pipe()) decoded.pipe = pipe_of(op, function_, arch);
     if (!op.results.empty()) {
       const Type& type = function_.type_of(op.results[0]);

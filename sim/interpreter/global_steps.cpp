@@ -126,6 +126,19 @@ bool Interpreter::place_window(const DecodedOp& decoded, Shape<int64_t> shape, E
   return check_global(decoded, global, out.global_taint);
 }
 
+// Only the checker knows what the cache holds, so a timed run yields nothing.
+void Interpreter::clean_cache(const DecodedOp& decoded) {
+  if (!run_.is_judged()) return;
+  GlobalRef& line = enqueue(decoded, InstructionKind::Work, Pipe::S).work.global;
+  if (decoded.op().operands.empty()) return;
+  const Value place = decoded.op().operands[0];
+  if (type_of(place).kind == TypeKind::Window)
+    line = window(place).global;
+  else
+    line = {.buffer = view(place).buffer, .offset = view(place).offset};
+  line.rows = line.cols = 1;
+}
+
 void Interpreter::access_scalar(const DecodedOp& decoded) {
   const Op& op = decoded.op();
   const bool load = op.code() == OpCode::LoadScalar;

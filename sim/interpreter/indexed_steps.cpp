@@ -87,7 +87,7 @@ bool Interpreter::is_contiguous(const DecodedOp& decoded, Value value, int64_t c
   const int64_t cols = std::max<int64_t>(whole.cols, 1);
   if (!lies_in_window(decoded, value, {ceil_div(count, cols), std::min(count, cols)})) return false;
   const int64_t span = piece_of(whole, (count - 1) / cols, (count - 1) % cols, 1).offset - whole.offset;
-  if (const int64_t size = size_of(whole.element); span != (count - 1) * size && !run_.legal_calls.empty())
+  if (const int64_t size = size_of(whole.element); span != (count - 1) * size && run_.is_judged())
     fault(FaultKind::Illegal, decoded, taints_[value], [&] {
       const Arch arch = decoded.traits.tile.arch;
       return breach_message(decoded.site.name, arch,
@@ -129,7 +129,7 @@ bool Interpreter::read_indices(const DecodedOp& decoded) {
     return false;
   const bool by_elements = indexes_elements(decoded.op());
   indexed_.indices.assign(by_elements ? shape.rows * shape.cols : shape.rows, kUnread);
-  if (!run_.legal_calls.empty()) judge(decoded);
+  if (run_.is_judged()) judge(decoded);
   if (indexed_.data.space == Space::L1) return read_global_indices(decoded);
 
   const Value indices = op["indices"].value;

@@ -346,6 +346,7 @@ void Interpreter::run_other(const DecodedOp& decoded) {
     case OpCode::Push: return push(decoded);
     case OpCode::Pop: return pop(decoded);
     case OpCode::Free: return free_slot(decoded);
+    case OpCode::NoEffect: return clean_cache(decoded);
     case OpCode::LoadScalar:
     case OpCode::StoreScalar: return access_scalar(decoded);
     default: throw InternalError(fmt::format("{} reached the interpreter", op.info->name));

@@ -94,6 +94,7 @@ class Interpreter final : public InstructionStream {
   void make_view(const DecodedOp& decoded);
   void partition(const Op& op);
   void access_scalar(const DecodedOp& decoded);
+  void clean_cache(const DecodedOp& decoded);
   /// Reports a GM access that leaves its buffer. Returns false if it is too far out to simulate.
   bool check_global(const DecodedOp& decoded, const GlobalRef& global, Taint taint);
 
@@ -130,6 +131,7 @@ class Interpreter final : public InstructionStream {
   ExecutedOp& enqueue_piece(const DecodedOp& decoded, Pipe pipe, const Work& work);
   void enqueue_handshake(const DecodedOp& decoded, Pipe from, Pipe to);
 
+  void check_id(const DecodedOp& decoded, Word id, int ids);
   void run_flag(const DecodedOp& decoded, ExecutedOp& out);
   void run_signal(const DecodedOp& decoded);
   void push(const DecodedOp& decoded);

@@ -48,6 +48,8 @@ struct RunRecord {
   FindingLog warnings;  ///< What only unlucky timing turns into a fault.
 
   Taint influential() const { return control_taint | shape_taint | address_taint | fault_taint; }
+  /// A made-up value may have put a load out of its bounds, so garbage proves nothing and is not followed.
+  bool hides_garbage() const { return fault_taint != 0 && shape_taint != 0; }
 };
 
 /// Thrown when a run outgrows its limit on steps.
@@ -77,6 +79,8 @@ struct RunState {
       if (bound[i].is_guess() && code.kernel.parameters[i].type.kind == TypeKind::Pointer)
         guessed_data |= taint_of(i);
   }
+
+  bool is_judged() const { return !legal_calls.empty(); }
 
   const Executable& executable;
   const Arguments& arguments;

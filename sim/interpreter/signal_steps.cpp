@@ -1,3 +1,4 @@
+#include "compiler/ir/ops/synchronising_rules.h"
 #include "sim/interpreter/interpreter.h"
 #include "sim/interpreter/signal_scope.h"
 
@@ -22,6 +23,13 @@ TileRef half_of(TileRef tile, Shape<int32_t> capacity, Split split, int subblock
 
 }  // namespace
 
+void Interpreter::check_id(const DecodedOp& decoded, Word id, int ids) {
+  const Op& op = decoded.op();
+  note_reached(decoded);
+  if (const auto breach = id_breach(op, run_.executable.kernel.arch, id, ids))
+    fault(FaultKind::Illegal, decoded, taints_[op.operands[0]], [&] { return *breach; });
+}
+
 void Interpreter::run_flag(const DecodedOp& decoded, ExecutedOp& out) {
   const Op& op = decoded.op();
   const bool wait = op.code() == OpCode::WaitFlag;
@@ -32,10 +40,7 @@ void Interpreter::run_flag(const DecodedOp& decoded, ExecutedOp& out) {
   out.peer = op.pipe_immediate(wait ? 0 : 1);
   out.site = &decoded.site;
   const Word id = op.operands.empty() ? op.immediates[2] : registers_[op.operands[0]];
-  if (!op.operands.empty()) note_reached(decoded);
-  if (id < 0 || id >= kEventIds)
-    fault(FaultKind::Flag, decoded, taints_[op.operands[0]],
-          [&] { return fmt::format("a flag's id must be from 0 to {}, but is {}", kEventIds - 1, id); });
+  if (!op.operands.empty()) check_id(decoded, id, kEventIds);
   out.id = static_cast<int32_t>(id & (kEventIds - 1));
 }
 
@@ -62,6 +67,8 @@ void Interpreter::run_signal(const DecodedOp& decoded) {
   const bool wait = op.code() == OpCode::CrossWait;
   const Word id = op.operands.empty() ? op.immediates[2] : registers_[op.operands[0]];
   const Pipe pipe = wait && run_.executable.kernel.arch == Arch::A2A3 ? Pipe::S : op.pipe_immediate(0);
+  if (!op.operands.empty() && run_.is_judged())
+    check_id(decoded, id, signal_ids(decoded.scope == SignalScope::FirstVector));
   // Hardware keeps the low four bits of an id.
   ExecutedOp& out = enqueue(decoded, wait ? InstructionKind::CrossWait : InstructionKind::CrossSet, pipe,
                             static_cast<int>(id & (kSecondVectorIds - 1)));

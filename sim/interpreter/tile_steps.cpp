@@ -211,7 +211,7 @@ bool Interpreter::place_tiles(const DecodedOp& decoded, Taint offset_taint, Exec
     work = {};
     return;
   }
-  if (!run_.legal_calls.empty()) {
+  if (run_.is_judged()) {
     judge(decoded);
     if (decoded.pipe == Pipe::M || decoded.pipe == Pipe::MTE1 || decoded.pipe == Pipe::FIX)
       follow_pitches(decoded, out);

@@ -19,6 +19,7 @@ class Lineage {
   void retire(int32_t core) { cores_.erase(core); }
 
   Taint read(const GlobalRef& global);
+  Taint read(const TileRef& tile, int32_t core);
   /// Of a buffer's bytes before the run.
   Taint initial(size_t buffer) const {
     return buffer < arguments_.size() && !arguments_[buffer].given ? taint_of(buffer) : 0;
@@ -35,7 +36,6 @@ class Lineage {
   };
 
   Cells& cells_of(int32_t core, Space space);
-  Taint read(const TileRef& tile, int32_t core);
   void write(const TileRef& tile, int32_t core, Taint taint);
   void write(const GlobalRef& global, Taint taint);
 

@@ -16,7 +16,11 @@ class Driver {
         shape_(run.executable.shape(options.blocks)),
         signals_(shape_),
         values_(run, options.stale_byte),
-        checker_(run, options.ideal) {}
+        garbage_(run, std::bind_front(&ValueEngine::integers, &values_),
+                 run.values && !options.outputs.empty()),
+        checker_(run, options.ideal, garbage_) {}
+
+  bool missed_values() const { return garbage_.missed_values(); }
 
   /// Returns false after a deadlock.
   bool run() {
@@ -110,6 +114,7 @@ class Driver {
   LaunchShape shape_;
   SignalBoard signals_;
   ValueEngine values_;
+  GarbageTracker garbage_;
   MemoryChecker checker_;
   Sequencer::Consumer consumer_ = [this](const ExecutedOp& op, Moment moment, const Clock& known) {
     if (options_.check) checker_.check(op, moment, known);
@@ -127,15 +132,17 @@ void start_judging(RunState& run) {
         .add(FaultKind::Illegal, breach.site, nullptr, false, [&] { return breach.message; });
 }
 
-}  // namespace
-
-Execution execute(const Executable& executable, const Arguments& arguments, const ExecuteOptions& options) {
-  RunState run(executable, arguments, options.blocks, options.limits,
-               !options.outputs.empty() && !options.starting_contents);
+/// Nothing if the checker turns out to need values.
+std::optional<Execution> try_execute(const Executable& executable, const Arguments& arguments,
+                                     const ExecuteOptions& options, bool with_values) {
+  RunState run(executable, arguments, options.blocks, options.limits, with_values);
   for (const int parameter : options.outputs) run.memory.mark_wanted(parameter);
   if (options.check) start_judging(run);
   Execution execution;
-  execution.deadlocked = !Driver(run, options).run();
+  if (Driver driver(run, options); !driver.run())
+    execution.deadlocked = true;
+  else if (driver.missed_values())
+    return std::nullopt;
   for (size_t i = 0; i < options.outputs.size() && !execution.deadlocked; ++i) {
     const int parameter = options.outputs[i];
     execution.outputs.push_back(options.starting_contents ? run.memory.starting_contents(parameter)
@@ -145,6 +152,15 @@ Execution execute(const Executable& executable, const Arguments& arguments, cons
   }
   execution.record = std::move(run.record);
   return execution;
+}
+
+}  // namespace
+
+Execution execute(const Executable& executable, const Arguments& arguments, const ExecuteOptions& options) {
+  std::optional<Execution> execution =
+      try_execute(executable, arguments, options, !options.outputs.empty() && !options.starting_contents);
+  if (!execution) execution = try_execute(executable, arguments, options, true);
+  return std::move(*execution);
 }
 
 }  // namespace ptolab

@@ -25,7 +25,7 @@ struct Execution {
 
 /// Runs a kernel without timing, in one order that hardware could take. The order does not depend on the
 /// chip's speed, so values are the same on every run. They are computed only if outputs or control flow
-/// need them.
+/// need them, or to tell whether a mask or an index picks garbage.
 Execution execute(const Executable& executable, const Arguments& arguments, const ExecuteOptions& options);
 
 }  // namespace ptolab

@@ -28,6 +28,8 @@ class ValueEngine {
     if (evaluation.stray_index) report_stray_index(op, read);
   }
 
+  Matrix<int64_t> integers(const TileRef& tile, int32_t core) { return memory_of(core).read<int64_t>(tile); }
+
   /// Frees a core's on-chip memory once its block is over.
   void retire(int32_t core) {
     cores_.erase(core);

@@ -150,7 +150,7 @@ TEST(OpDefinitions, AnOpMayHaveManySourcesAndDestinations) {
   EXPECT_EQ(outline(compiled), "tload tload set(MTE2>V) wait(MTE2>V) tadd set(V>MTE3) wait(V>MTE3) tstore");
   EXPECT_THAT(faults(sound), IsEmpty());
   EXPECT_THAT(faults(with_wide_op("load a in 0\ntadd x a a\nstore y out 0")),
-              ElementsAre(StartsWith("uninitialised: pto.tadd reads")));
+              ElementsAre(StartsWith("uninitialised: pto.tstore takes garbage to GM: pto.tadd on line")));
   EXPECT_THAT(
       faults(with_wide_op("load a in 0\nload e in 8\nbarrier ALL\ntadd x a a\nstore y out 0"),
              {SyncMode::Keep}),

@@ -145,8 +145,11 @@ class Generator {
   void scalar_in_global_memory() {
     const std::string value = fresh();
     const std::string from = binary("muli", small_value(), 256);
-    line("%{} = pto.load_scalar %{}[%{}] : !pto.ptr<f32> -> f32", value, pointer(false), from);
-    if (pick(2) == 1) line("pto.store_scalar %{}, %{}[%c256] : !pto.ptr<f32>, f32", value, pointer(true));
+    constexpr std::string_view kCleanCache = "pto.cmo.cacheinvalid all #pto.address_space<gm>";
+    line("{}\n%{} = pto.load_scalar %{}[%{}] : !pto.ptr<f32> -> f32", kCleanCache, value, pointer(false),
+         from);
+    // No tile is stored to `in`, and the two kinds of store may not share a line.
+    if (pick(2) == 1) line("pto.store_scalar %{}, %in[%c256] : !pto.ptr<f32>, f32\n{}", value, kCleanCache);
   }
 
   void vector_op() {
