@@ -9,6 +9,8 @@ namespace ptolab {
 Models detailed_models(const Chip& chip);
 
 Cost vector_cost(const Chip& chip, const Work& work);
+/// The part of that for the `Arithmetic` from `Bitwise` on.
+Cost composite_cost(const Chip& chip, const Work& work);
 Cost cube_cost(const Chip& chip, const Work& work);
 Cost move_cost(const Chip& chip, const Work& work);
 Transfer transfer_of(const Chip& chip, const Work& work);

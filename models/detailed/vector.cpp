@@ -45,7 +45,7 @@ class Expansion {
       case CostClass::WithScalar: one_source(); break;
       case CostClass::Binary: combine(b_); break;
       case CostClass::Fill: sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_); break;
-      case CostClass::RowBroadcast: combine(blocks_of_column(work_.sources[1])); break;
+      case CostClass::RowBroadcast: broadcast_rows(); break;
       case CostClass::ColBroadcast: combine({b_.address, 0, b_.element_bytes}); break;
       case CostClass::RowExpand: expand_rows(); break;
       case CostClass::ColExpand: copy_each_row(cols_, {a_.address, 0, a_.element_bytes}); break;
@@ -118,6 +118,12 @@ class Expansion {
     if (work_.arithmetic != Arithmetic::ExpOfDifference) return;
     sequence_.barrier();
     sequence_.elementwise(VectorOp::Exp, rows_, cols_, d_, d_);
+  }
+
+  void broadcast_rows() {
+    const bool values_lead = work_.sources[0].cols < cols_ || work_.sources[0].layout.column_major;
+    if (values_lead) a_ = b_;
+    combine(blocks_of_column(work_.sources[values_lead ? 0 : 1]));
   }
 
   /// One block for each element of `column`, which is spread into scratch unless it has that form already.
@@ -356,6 +362,8 @@ class Expansion {
 
 }  // namespace
 
-Cost vector_cost(const Chip& chip, const Work& work) { return Expansion(chip, work).cost(); }
+Cost vector_cost(const Chip& chip, const Work& work) {
+  return work.arithmetic >= Arithmetic::Bitwise ? composite_cost(chip, work) : Expansion(chip, work).cost();
+}
 
 }  // namespace ptolab

@@ -9,6 +9,9 @@ constexpr std::array kFamilies{
     copying_rows,      //
     matmul_rows,       //
     elementwise_rows,  //
+    partial_rows,      //
+    comparing_rows,    //
+    reducing_rows,     //
     converting_rows,   //
     quantising_rows,   //
     rearranging_rows,  //

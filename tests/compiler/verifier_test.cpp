@@ -20,7 +20,6 @@ TEST(Verifier, RejectsEachBrokenRuleAtItsLine) {
       {"tile a\ntadd a a", "takes 2 tile(s) and 0 scalar(s)"},
       {"tile a\ntile i ints\ntadd a a i", "cannot combine %i of i32 with %a of f32"},
       {"tile i ints\ntexp i i", "needs floats"},
-      {"%h = pto.alloc_tile : !pto.tile_buf<vec,8x16xbf16>\ntadd h h h", "no bf16 form on A2/A3"},
       {"tile a mat\ntexp a a", "needs %a in vec, but it is in mat"},
       {"tile a left\nload a in 0", "needs %a in vec or mat, but it is in left"},
       {"tile a mat\ntile b acc\ntmov b a", "cannot copy from mat to acc"},

@@ -18,6 +18,8 @@ Family transferring_ops();
 Family copying_ops();
 Family matmul_ops();
 Family elementwise_ops();
+Family broadcasting_ops();
+Family partial_ops();
 Family comparing_ops();
 Family reducing_ops();
 Family converting_ops();
@@ -73,10 +75,6 @@ inline constexpr uint64_t kFloatBits = ~uint64_t{0} << static_cast<int>(Element:
 inline constexpr ElementSet kNumbers{"numbers"};
 inline constexpr ElementSet kFloats{"floats", kFloatBits};
 inline constexpr ElementSet kIntegers{"integers", ~kFloatBits};
-/// A2/A3's vector unit does not compute in bf16.
-constexpr ElementSet without_bf16(ElementSet set) {
-  return {set.description, set.bits & ~(uint64_t{1} << static_cast<int>(Element::BF16))};
-}
 
 inline constexpr TouchedSide kOne{1};
 inline TouchedSide smaller(TouchedSide x, TouchedSide y) {

@@ -176,7 +176,13 @@ OfTwo TADD, TSUB, TMUL, TMAX, TMIN, TAND, TOR, TCONCAT, TTRANS, TROWSUM, TROWMAX
 OfTwo TCOLEXPANDADD, TCOLEXPANDSUB, TCOLEXPANDMUL, TCOLEXPANDMAX, TCOLEXPANDMIN, TCOLEXPANDEXPDIF;
 OfTwo TROWEXPANDADD, TROWEXPANDSUB, TROWEXPANDMUL, TROWEXPANDMAX, TROWEXPANDMIN, TROWEXPANDEXPDIF;
 OfThree TROWEXPANDADD, TROWEXPANDSUB, TROWEXPANDMUL, TROWEXPANDMAX, TROWEXPANDMIN, TROWEXPANDEXPDIF, TGATHER;
-WithScalar TADDS, TSUBS, TMULS, TMAXS, TMINS, TLRELU, TAXPY, TSHRS;
+WithScalar TADDS, TSUBS, TMULS, TMAXS, TMINS, TLRELU, TAXPY, TSHRS, TSHLS, TANDS, TORS;
+OfTwo TSHL, TSHR, TPARTADD, TPARTMUL, TPARTMAX, TPARTMIN, TROWARGMAX, TROWARGMIN, TCOLARGMAX, TCOLARGMIN;
+OfThree TXOR, TPRELU, TROWARGMAX, TROWARGMIN, TCOLARGMAX, TCOLARGMIN;
+using WithPlaces = void(Vector&, Vector&, Vector&, Vector& places, Vector&, Vector&);
+WithPlaces TPARTARGMAX, TPARTARGMIN;
+void TXORS(Vector&, Vector&, Scalar, Vector& scratch), TREMS(Vector&, Vector&, Scalar, Vector& scratch);
+void TFMODS(Vector&, Vector&, Scalar), TSELS(Vector&, Vector& mask, Vector&, Vector& scratch, Scalar);
 
 #define PRECISE(algorithm, name) \
   enum class algorithm { DEFAULT, HIGH_PRECISION }; \
@@ -187,6 +193,10 @@ PRECISE(SqrtAlgorithm, TSQRT)(Vector&, Vector&);
 PRECISE(RsqrtAlgorithm, TRSQRT)(Vector&, Vector&);
 PRECISE(RecipAlgorithm, TRECIP)(Vector&, Vector&);
 PRECISE(DivAlgorithm, TDIV)(Vector&, Vector&, Vector&);
+PRECISE(FmodAlgorithm, TFMOD)(Vector&, Vector&, Vector&);
+PRECISE(RemAlgorithm, TREM)(Vector&, Vector&, Vector&, Vector& scratch);
+PRECISE(PowAlgorithm, TPOW)(Vector&, Vector&, Vector&, Vector& scratch);
+template <PowAlgorithm = PowAlgorithm::DEFAULT> void TPOWS(Vector&, Vector&, Scalar, Vector& scratch);
 template <RsqrtAlgorithm = RsqrtAlgorithm::DEFAULT> void TRSQRT(Vector&, Vector&, Vector& scratch);
 template <DivAlgorithm = DivAlgorithm::DEFAULT> void TDIVS(Vector&, Vector&, Scalar);
 template <DivAlgorithm = DivAlgorithm::DEFAULT> void TDIVS(Vector&, Scalar, Vector&);
