@@ -30,7 +30,9 @@ def kernel(ptolab, arch, line):
             body.append(f"{name} = pto.alloc_tile{given} : {kind}")
             values.append((name, kind))
     count = ins.count(";") + 1
-    groups = [" : ".join(map(", ".join, zip(*group, strict=True))) for group in (values[:count], values[count:])]
+    groups = [
+        " : ".join(map(", ".join, zip(*group, strict=True))) for group in (values[:count], values[count:])
+    ]
     body.append(f"pto.{op} ins({groups[0]}) outs({groups[1]}) {attributes}")
     head = f'module attributes {{pto.target_arch = "{arch}"}} {{ func.func @k() {{'
     return ptolab.write("k.pto", "\n".join([head, *body, "return } }"]))

@@ -19,8 +19,8 @@ std::span<const OpDef> op_table() {
     std::vector<OpDef> all;
     for (const auto family :
          {scalar_ops, handle_ops, argument_ops, synchronising_ops, transferring_ops, copying_ops, matmul_ops,
-          elementwise_ops, broadcasting_ops, partial_ops, comparing_ops, reducing_ops, converting_ops, quantising_ops, rearranging_ops,
-          gathering_ops, sorting_ops, indexing_ops})
+          elementwise_ops, broadcasting_ops, partial_ops, comparing_ops, reducing_ops, converting_ops,
+          quantising_ops, rearranging_ops, gathering_ops, sorting_ops, indexing_ops})
       for (OpDef& def : family()) {
         def.index = static_cast<int>(all.size());
         all.push_back(std::move(def));
