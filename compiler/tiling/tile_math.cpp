@@ -119,8 +119,7 @@ class Arithmetician {
     a = writer_.expanded(a, form.shape);
     if (fills(b)) return writer_.make(form, vector_op_name(op), {a, b});
     if (b.shape() == kSingle) return writer_.make(form, vector_op_name(op) + "s", {a, writer_.as_scalar(b)});
-    if (b.shape() == kPerCol)
-      return writer_.make(form, fmt::format("pto.tcolexpand{}", kMapOpNames[op]), {a, b});
+    if (b.shape() == kPerCol) return writer_.with_each_row(form, kMapOpNames[op], a, b);
     return writer_.make(form, fmt::format("pto.trowexpand{}", kMapOpNames[op]), {a, writer_.as_column(b)});
   }
 

@@ -47,8 +47,7 @@ Tile by_doubling(VectorWriter& writer, const FusedValue& scan, const Tile& terms
     sums = shifted;
   }
   writer.valid.row = valid_rows;
-  Tile result =
-      writer.make(terms.form, "pto.tcolexpandadd", {writer.rows_of(sums, 0, rows, valid_rows), carry});
+  Tile result = writer.with_each_row(terms.form, "add", writer.rows_of(sums, 0, rows, valid_rows), carry);
   writer.op("pto.tadd", {carry, total}, carry);
   return result;
 }

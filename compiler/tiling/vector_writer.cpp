@@ -56,6 +56,22 @@ Tile VectorWriter::make(const TileForm& form, std::string_view name, const std::
   return result;
 }
 
+Tile VectorWriter::with_each_row(const TileForm& form, std::string_view formula, const Tile& whole,
+                                 const Tile& line) {
+  const std::string name = fmt::format("pto.tcolexpand{}", formula);
+  const int rows = static_cast<int>(form.capacity_rows(size));
+  const int cols = static_cast<int>(form.capacity_cols(size));
+  // If the result's type says that it is all valid, A2/A3 counts its rows and their 32-byte blocks in 8 bits.
+  if (out.arch() == Arch::A5 || rows == 1 ||
+      (rows <= UINT8_MAX && cols * size_of(form.element) / 32 <= UINT8_MAX))
+    return make(form, name, {whole, line});
+  Tile result{out.allocate("t", form.element, {Space::UB, rows, cols, kDynamic, kDynamic},
+                           valid_length(form.shape.rows), valid_length(form.shape.cols)),
+              form, ledger.note_tile(form)};
+  op(name, {whole, line}, result);
+  return result;
+}
+
 Tile VectorWriter::as_column(const Tile& line) {
   const TileType type{
       Space::UB, static_cast<int>(line.form.capacity_cols(size)), 1, kDynamic, kDynamic, Order::ColumnMajor};

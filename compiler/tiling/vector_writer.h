@@ -40,6 +40,8 @@ class VectorWriter {
   /// As `op`, into a new tile.
   Tile make(const TileForm& form, std::string_view name, const std::vector<Tile>& inputs,
             const NamedAttributes& attributes = {});
+  /// A new tile of `formula`, such as "add", between each row of `whole` and the one row `line`.
+  Tile with_each_row(const TileForm& form, std::string_view formula, const Tile& whole, const Tile& line);
 
   /// The same bytes as a line, seen as a column.
   Tile as_column(const Tile& line);
