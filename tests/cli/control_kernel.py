@@ -6,6 +6,7 @@ import random
 import numpy as np
 
 TILE = "!pto.tile_buf<vec, 8x64xf32>"
+HALF = "!pto.tile_buf<vec, 4x64xf32>"
 PAIR = "!pto.tile_buf<vec, 16x64xf32>"
 PART = "!pto.partition_tensor_view<8x64xf32>"
 BANDS = 16  # Of 8 rows, in %x and in %y.
@@ -71,6 +72,7 @@ class ControlKernel:
 
     def statements(self, tiles, index, depth, count):
         plain = [self.new_tile, self.load, self.store, self.store, self.subtract, self.subtract]
+        plain += [self.subtract_rows, self.add_element]
         nested = [self.branch, self.jumps, self.for_loop, self.for_loop, self.while_loop, self.while_loop]
         steps = []
         for _ in range(count):
@@ -117,6 +119,22 @@ class ControlKernel:
         a, b, c = self.pick(tiles, 3)
         self.lines.append(f"pto.tsub ins({a}, {b} : {TILE}, {TILE}) outs({result or c} : {TILE})")
         return lambda state: np.copyto(state[result or c], state[a] - state[b])
+
+    def subtract_rows(self, tiles):
+        (a, b), first = self.pick(tiles, 2), self.random.choice([0, 4])
+        u, v = (
+            self.define(f"pto.subview {tile}[%c{row}, %c0] sizes [4, 64] : {TILE} -> {HALF}")
+            for tile, row in ((a, first), (b, 4 - first))
+        )
+        self.lines.append(f"pto.tsub ins({u}, {v} : {HALF}, {HALF}) outs({u} : {HALF})")
+        rows, others = slice(first, first + 4), slice(4 - first, 8 - first)
+        return lambda state: np.copyto(state[a][rows], state[a][rows] - state[b][others])
+
+    def add_element(self, tiles):
+        a, b = self.pick(tiles, 2)
+        value = self.define(f"pto.tgetval ins({a}, %c72 : {TILE}, index) outs : f32")
+        self.lines.append(f"pto.tadds ins({b}, {value} : {TILE}, f32) outs({b} : {TILE})")
+        return lambda state: np.copyto(state[b], state[b] + state[a][1, 8])
 
     def condition(self, index):
         shift, modulus = self.random.randrange(3), self.random.choice([2, 3])

@@ -27,6 +27,7 @@ def test_every_strategy_is_safe_and_gives_the_values_of_numpy(ptolab, rng, seed)
     for number, options in enumerate(STRATEGIES):
         # What is printed must read back as the same kernel, and `run` checks it.
         ptolab("compile", "k.pto", *options, "-o", "compiled.pto")
+        assert "warning" not in ptolab("run", "compiled.pto", "--arg=n=5").stderr
         for n in (number % 3, 3 + number % 2):
             got = ptolab.values("compiled.pto", "y", x=x, y=np.zeros_like(x), n=n)
             np.testing.assert_array_equal(got, kernel.expected(x, n), f"{options}, n = {n}")
