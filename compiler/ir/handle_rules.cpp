@@ -57,7 +57,7 @@ class HandleJudge {
                 "needs a count from 2 to 16, but %{} has {}", name(), result().shape[0]);
         [[fallthrough]];
       case OpCode::AllocTile:
-        if (allocates_argument(op)) judge_argument();
+        if (allocates_argument(op)) judge_lines();
         judge_size();
         return judge_address(0);
       case OpCode::Assign: return judge_address(1);
@@ -68,7 +68,9 @@ class HandleJudge {
                   "needs a slot from 0 to {}, but has {}", source().shape[0] - 1, *slot);
         return;
       case OpCode::Subview: return judge_subview();
-      case OpCode::Reinterpret: return op.info->name == "pto.treshape" ? judge_reshape() : judge_bitcast();
+      case OpCode::Reinterpret:
+        judge_lines();
+        return op.info->name == "pto.treshape" ? judge_reshape() : judge_bitcast();
       case OpCode::SetValidShape:
         return require(source().tile.valid_rows == kDynamic && source().tile.valid_cols == kDynamic,
                        {"common/pto_tile.hpp:1634", "write v_row=? and v_col=? in its type"},
@@ -92,8 +94,8 @@ class HandleJudge {
             kSpaceNames[space], result().allocated_bytes());
   }
 
-  /// The verifier has refused any other tile that breaks this.
-  void judge_argument() {
+  /// The verifier has refused a plain allocation that breaks this.
+  void judge_lines() {
     require(has_whole_blocks(result()), {"common/pto_tile.hpp:1522", "widen it, and keep its valid shape"},
             "needs a contiguous dimension of a multiple of 32 bytes, but that of %{} has {}", name(),
             line_bytes(result()));

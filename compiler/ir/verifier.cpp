@@ -25,7 +25,7 @@ constexpr std::array<Kind, 10> kKinds{{{'i', TypeKind::Scalar, "an integer"},
                                        {'q', TypeKind::Fifo, "a pipe"},
                                        {'a', TypeKind::Array, "a local array"}}};
 
-void verify_tile_type(const Type& type, Arch arch, Location where, bool is_argument = false) {
+void verify_tile_type(const Type& type, Arch arch, Location where, bool has_any_lines = false) {
   const TileType& tile = type.tile;
   if (tile.valid_rows > tile.rows || tile.valid_cols > tile.cols)
     fail_at(where, "the valid shape {} x {} exceeds the capacity {} x {}", tile.valid_rows, tile.valid_cols,
@@ -34,8 +34,8 @@ void verify_tile_type(const Type& type, Arch arch, Location where, bool is_argum
   if (tile.fractal != kScaleFractal && tile.fractal != 512 && tile.fractal != 1024)
     fail_at(where, "a tile's fractal must be 32, 512 or 1024, but is {}", tile.fractal);
   if (tile.box_order == Order::Unboxed) {
-    // ptoas takes an argument with lines of any length, so that is left to the rules.
-    if (!is_argument && !has_whole_blocks(type))
+    // ptoas takes an argument or a reshaped tile with lines of any length, so that is left to the rules.
+    if (!has_any_lines && !has_whole_blocks(type))
       fail_at(where, "a tile's contiguous dimension must be a multiple of {} bytes, but is {}",
               is_pair(type.element) ? 16 : 32, line_bytes(type));
     return;
@@ -154,7 +154,7 @@ class Verifier {
       fail_at(op.location, "{} must stay in {}, but its result is in {}", op.info->name,
               kSpaceSpellings[from.tile.space], kSpaceSpellings[to.tile.space]);
     if (op.code() == OpCode::Subview) return require_result(op, 't', op.operands[0]);
-    verify_tile_type(to, arch_, op.location);
+    verify_tile_type(to, arch_, op.location, true);
     if (to.tile_bytes() > from.tile_bytes())
       fail_at(op.location, "{} turns {} bytes into {}", op.info->name, from.tile_bytes(), to.tile_bytes());
   }

@@ -112,8 +112,9 @@ class Interpreter final : public InstructionStream {
   [[gnu::noinline]] bool place_scratch(const DecodedOp& decoded, Work& work);
   [[gnu::noinline]] void report_misplaced(const DecodedOp& decoded, Value tile, const TileRef& ref,
                                           Taint taint);
-  [[gnu::noinline]] void judge(const DecodedOp& decoded);
-  [[gnu::noinline]] void follow_pitches(const DecodedOp& decoded, const ExecutedOp& executed);
+  [[gnu::noinline]] void judge(const DecodedOp& decoded, const ExecutedOp& executed);
+  /// Returns whether the op found nothing and changed no pitch.
+  [[gnu::noinline]] bool follow_pitches(const DecodedOp& decoded, const ExecutedOp& executed);
   void note_work(const DecodedOp& decoded, const Work& work);
 
   void run_indexed(const DecodedOp& decoded);

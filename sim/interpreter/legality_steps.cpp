@@ -35,13 +35,15 @@ class Fingerprint {
 
 }  // namespace
 
-void Interpreter::follow_pitches(const DecodedOp& decoded, const ExecutedOp& executed) {
+bool Interpreter::follow_pitches(const DecodedOp& decoded, const ExecutedOp& executed) {
   const TileOp& op = decoded.traits.tile;
-  if (const auto breach = pitches_.follow(op, executed, handle(op.operands[0].value).valid.rows))
-    fault(FaultKind::Illegal, decoded, taint_of_operands(decoded.op()), [&] { return *breach; });
+  const int64_t before = pitches_.digest();
+  const auto breach = pitches_.follow(op, executed, handle(op.operands[0].value).valid.rows);
+  if (breach) fault(FaultKind::Illegal, decoded, taint_of_operands(decoded.op()), [&] { return *breach; });
+  return !breach && pitches_.digest() == before;
 }
 
-void Interpreter::judge(const DecodedOp& decoded) {
+void Interpreter::judge(const DecodedOp& decoded, const ExecutedOp& executed) {
   const TileOp& op = decoded.traits.tile;
   RunningCall call(op);
   Fingerprint fingerprint;
@@ -56,7 +58,16 @@ void Interpreter::judge(const DecodedOp& decoded) {
       fingerprint.add(call.integers[i] = registers_[operand.value]);
   }
   // Loops repeat a few calls many times.
-  uint64_t& known = run_.legal_calls[fingerprint.bits() >> (64 - RunState::kLegalCallBits)];
+  const auto entry_of = [&](const Fingerprint& key) -> uint64_t& {
+    return run_.legal_calls[key.bits() >> (64 - RunState::kLegalCallBits)];
+  };
+  if (decoded.pipe == Pipe::M || decoded.pipe == Pipe::MTE1 || decoded.pipe == Pipe::FIX) {
+    Fingerprint in_context = fingerprint;
+    in_context.add(pitches_.digest());
+    if (entry_of(in_context) != in_context.bits() && follow_pitches(decoded, executed))
+      entry_of(in_context) = in_context.bits();
+  }
+  uint64_t& known = entry_of(fingerprint);
   if (known == fingerprint.bits()) return;
   judge_values(call);
   if (call.breach)

@@ -6,14 +6,24 @@ namespace ptolab {
 namespace {
 
 constexpr int32_t kBoxSide = 16;
+constexpr int64_t kBoxBytes = 512;
 
 /// `unit` is a power of two.
 int32_t padded(int32_t size, int32_t unit) { return (size + unit - 1) & -unit; }
 
+uint64_t digest_of(const Bands& bands) {
+  auto digest = static_cast<uint64_t>(bands.space);
+  for (const int64_t field :
+       std::initializer_list<int64_t>{bands.begin, bands.end, bands.line_bytes, bands.pitch, bands.capacity,
+                                      bands.count, bands.is_vector ? 0 : bands.padding})
+    digest = mix_bits(digest + static_cast<uint64_t>(field));
+  return digest;
+}
+
 /// Whether some band that both touch lies elsewhere for the reader.
 bool disagree(const Bands& written, const Bands& read) {
   if (written.is_vector != read.is_vector)
-    return (read.by_column ? read.count > 1 : read.length * read.line_bytes > 512);
+    return (read.by_column ? read.count > 1 : read.length * read.line_bytes > kBoxBytes);
   const int32_t pitch = padded(read.pitch, written.padding);
   if (written.pitch == written.capacity && pitch == read.capacity) return false;
   if (written.capacity != read.capacity || written.line_bytes != read.line_bytes)
@@ -101,13 +111,13 @@ Bands::Bands(const TileRef& tile, const Site& by)
 
 void Pitches::write(const Bands& bands) {
   std::vector<Bands>& written = written_[bands.space];
-  for (Bands& old : written) {
-    if (old.begin != bands.begin || old.end != bands.end) continue;
-    old = bands;
-    return;
-  }
-  std::erase_if(written, [&](const Bands& old) { return old.begin < bands.end && bands.begin < old.end; });
+  std::erase_if(written, [&](const Bands& old) {
+    const bool overlaps = old.begin < bands.end && bands.begin < old.end;
+    if (overlaps) digest_ ^= digest_of(old);
+    return overlaps;
+  });
   written.push_back(bands);
+  digest_ ^= digest_of(bands);
 }
 
 const Bands* Pitches::other_pitch(const Bands& read) const {

@@ -36,6 +36,8 @@ class Pitches {
   std::optional<std::string> follow(const TileOp& op, const ExecutedOp& executed, int32_t source_rows);
   std::optional<std::string> push(const Site& site, Arch arch, const TileType& type,
                                   const TileRef& valid) const;
+  /// Of all that is noted, except which ops wrote it.
+  int64_t digest() const { return static_cast<int64_t>(digest_); }
 
  private:
   std::optional<std::string> multiply(const TileOp& op, const ExecutedOp& executed);
@@ -45,6 +47,7 @@ class Pitches {
   const Bands* other_pitch(const Bands& read) const;
 
   PerSpace<std::vector<Bands>> written_;
+  uint64_t digest_ = 0;
 };
 
 }  // namespace ptolab

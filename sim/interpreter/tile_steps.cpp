@@ -211,11 +211,7 @@ bool Interpreter::place_tiles(const DecodedOp& decoded, Taint offset_taint, Exec
     work = {};
     return;
   }
-  if (run_.is_judged()) {
-    judge(decoded);
-    if (decoded.pipe == Pipe::M || decoded.pipe == Pipe::MTE1 || decoded.pipe == Pipe::FIX)
-      follow_pitches(decoded, out);
-  }
+  if (run_.is_judged()) judge(decoded, out);
   if (work.source_count == 0 || !work.sources[0].empty()) note_work(decoded, work);
   if (op.def->skips_self_copy && work.sources[0] == work.destination) work = {};
 }

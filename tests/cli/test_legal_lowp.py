@@ -240,3 +240,12 @@ def test_a_gemv_does_not_read_boxes(ptolab, op, is_legal):
     k = multiplying(ptolab, "a2a3", (1, 64, 16), (16, 64))
     k.op(op, k.tile("d", (16, 16), F32, "acc", ", valid=1x16"), "a", "b")
     assert (k.breaches("d", (1, 16), F32) == []) == is_legal
+
+
+@pytest.mark.parametrize(("shape", "is_legal"), [("4x8", True), ("16x2", False)])
+def test_a_reshaped_tile_needs_rows_of_whole_blocks(ptolab, shape, is_legal):
+    k = Kernel(ptolab, "a5")
+    maxima = k.load(np.ones((1, 32), F32))
+    k.alias("by_row", maxima, f"!pto.tile_buf<vec, {shape}xf32>")
+    k.op("tabs", "by_row", "by_row")
+    assert (k.breaches(maxima, (1, 32), F32) == []) == is_legal

@@ -227,3 +227,20 @@ def test_the_pairs_of_an_mx_product_lie_along_k(ptolab, rng):
     want = (a * a_scale.repeat(32, 1)) @ (b * b_scale.repeat(32, 1)).T
     np.testing.assert_array_equal(k.result("d", (32, 32), F32), want)
     assert "float4_e2m1x2_t, 128, 32" in ptolab("compile", "k.pto", "--emit=cpp").stdout
+
+
+@pytest.mark.parametrize("options", [["--auto", "--buffers", "2"], ["--memory", "compact"]])
+def test_scales_follow_their_operands_into_each_slot(ptolab, rng, options):
+    a, b = rng.integers(-8, 8, (32, 64)).astype(E4M3), rng.integers(-4, 4, (64, 32)).astype(E4M3)
+    a_scale, b_scale = 2.0 ** rng.integers(-2, 3, (32, 2)), 2.0 ** rng.integers(-2, 3, (2, 32))
+    k = Kernel(ptolab, "a5")
+    k.tile("d", (32, 32), F32, "acc")
+    # These scales outlive the iterations, so their operand must keep one place.
+    sb = scales(k, "sb", b_scale.astype(E8M0), "col_major")
+    k.lines.append(f"scf.for %i = %{k.constant(0)} to %{k.constant(4)} step %{k.constant(1)} {{")
+    sa = scales(k, "sa", a_scale.astype(E8M0), "row_major")
+    k.op("tmatmul.mx", "d", operand(k, "a", a, "left"), sa, operand(k, "b", b, "right"), sb)
+    k.lines.append("}")
+    got = ptolab.values(k.write("d", (32, 32), F32), "out_gm", *options, **k.arrays)
+    want = (a.astype(F32) * a_scale.repeat(32, 1)) @ (b.astype(F32) * b_scale.repeat(32, 0))
+    np.testing.assert_array_equal(got, want)
