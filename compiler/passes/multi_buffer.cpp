@@ -81,6 +81,13 @@ class Rotator {
     });
   }
 
+  /// Scales that outlive an iteration hold their operand to one place, which its copies would not share.
+  bool carries_scales(int loop) {
+    return std::ranges::any_of(buffers_.scaled, [&](const auto& tie) {
+      return buffers_.live_across[loop].contains(buffers_.of_allocation.at(tie.first));
+    });
+  }
+
   Value root_of(Value handle) const { return roots_.contains(handle) ? roots_.at(handle) : handle; }
 
   /// The buffers that each iteration fills and empties on different pipes, with a bit for each of those.
