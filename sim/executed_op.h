@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/ir/tile_op.h"
+#include "compiler/ir/fixpipe.h"
 #include "sim/arguments.h"
 #include "sim/instruction.h"
 
@@ -13,6 +13,7 @@ struct OpTraits {
   bool reads_table = false;
   bool accumulates = false;
   bool relu = false;
+  Quantisation quantisation = Quantisation::None;
   bool library_scratch = false;
   /// It writes back the scalar cache: the line of Work::global, or all if that is empty.
   bool cleans_cache = false;
@@ -34,9 +35,11 @@ struct ExecutedOp : Instruction {
   std::vector<TileRef> further_sources;
   std::vector<TileRef> further_destinations;
   std::array<Word, 6> scalars{};
+  Word last_offset = 0;
   Word* result = nullptr;         ///< Where tgetval leaves its element, or a gather its indices,
   Taint* result_taint = nullptr;  ///< and what that came from.
-  /// For an A5 push: the sub-block of the core of the other kind whose memory holds the destination.
+  /// For a push or a copy across on A5: the sub-block of the core of the other kind whose memory holds the
+  /// destination.
   int8_t remote_subblock = -1;
   Taint global_taint = 0;  ///< Of the GM address and size.
   Taint scalar_taint = 0;  ///< Of the scalars that it computes with or stores.

@@ -296,16 +296,27 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
 
 // Which slot a pop or free takes is not known, so each stands for the whole ring.
 void Handles::describe_fifo_op(const Op& op, Node& node) {
+  const Fifo fifo = fifos_.of(op);
+  if (fifo.carries_views()) {
+    GlobalAccess slot = views_[fifo.first_slot];
+    slot.located = false;
+    if (!op.results.empty()) views_[op.results[0]] = slot;
+    node.globals.emplace_back(slot).use = GlobalUse::Write;
+    node.only_orders = true;
+    return;
+  }
   if (op.code() == OpCode::Push) {
     const Tile& tile = tiles_[op.operands[0]];
-    return add_access(node, AccessRole::Source, tile, tile.valid);
+    add_access(node, AccessRole::Source, tile, tile.valid);
+    if (const auto parameters = tiles_.find(fifo.parameter); parameters != tiles_.end())
+      add_access(node, AccessRole::Source, parameters->second, parameters->second.valid, 1);
+    return;
   }
-  const Fifo fifo = fifos_.of(op);
   const Value root = timeline_.allocations.contains(fifo.ring) ? fifo.ring : kNoValue;
   if (op.code() == OpCode::Pop) {
     const Linear slot = scalars_.unknown({0, fifo.local_slots - 1}, loop_);
     const Tile& tile = define_tile(op.results[0], root, scalars_.add(form(fifo.ring), slot, fifo.slot_bytes));
-    if (!op.operands.empty()) set_valid(op.results[0], op.operands[0], op.operands[1]);
+    if (states_valid_shape(op)) set_valid(op.results[0], op.operands[0], op.operands[1]);
     if (chip_.arch == Arch::A2A3) add_access(node, AccessRole::Destination, tile, tile.valid);
   }
   if (chip_.arch == Arch::A2A3) return;

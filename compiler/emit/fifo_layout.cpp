@@ -2,30 +2,14 @@
 
 #include <algorithm>
 
-#include "compiler/ir/across_cores.h"
+#include "compiler/ir/fifo_rules.h"
 
 namespace ptolab {
-namespace {
-
-/// One bit for each signal id that the kernel uses itself.
-uint32_t taken_signals(const Kernel& kernel) {
-  constexpr uint32_t kOfGridBarriers = 0xF << 11;
-  uint32_t taken = 0;
-  for (const Program& program : kernel.programs) {
-    walk(program.function.body, [&](const Op& op) {
-      if (op.code() == OpCode::GridBarrier) taken |= kOfGridBarriers;
-      if (op.code() == OpCode::CrossSet && op.operands.empty())
-        taken |= 1U << (op.immediates[2] & (kSecondVectorIds - 1));
-    });
-  }
-  return taken;
-}
-
-}  // namespace
 
 FifoLayout lay_out_fifos(const Kernel& kernel) {
+  for (const FifoBreach& breach : judge_fifos(kernel)) fail_at(breach.op->location, "{}", breach.message);
   FifoLayout layout;
-  uint32_t taken = taken_signals(kernel);
+  const std::map<int, int> first_signals = first_signals_of(kernel);
   const Program& program = kernel.programs[0];
   const FifoTable table(program, kernel.arch);
   for (const Op* init : table.initialisers()) {
@@ -34,17 +18,9 @@ FifoLayout lay_out_fifos(const Kernel& kernel) {
     if (!is_new) continue;
     FifoLayout::Entry& entry = place->second;
     const int directions = directions_of(*init) == 3 ? 2 : 1;
-    const uint32_t wanted = (1U << 2 * directions) - 1;
-    while ((taken & wanted << entry.first_signal) != 0) ++entry.first_signal;
-    if (entry.first_signal + 2 * directions > kSecondVectorIds)
-      fail_at(init->location,
-              "FIFO {} needs {} cross-core signal ids in a row, but too few of the {} are free", fifo.id,
-              2 * directions, kSecondVectorIds);
-    taken |= wanted << entry.first_signal;
-
+    entry.first_signal = first_signals.at(fifo.id);
     entry.splits = any_op(program.function.body, [&](const Op& op) {
-      return op.code() >= OpCode::Push && op.code() <= OpCode::Free && table.of(op).id == fifo.id &&
-             table.of(op).split != Split::Whole;
+      return uses_fifo(op) && table.of(op).id == fifo.id && table.of(op).split != Split::Whole;
     });
     const std::vector<Value>& arguments = program.function.body.arguments;
     const auto argument = std::find(arguments.begin(), arguments.end(), init->operands[0]);

@@ -20,7 +20,7 @@ struct FifoLayout {
   std::map<int, int64_t> bytes_per_block;  ///< By parameter.
 };
 
-/// Throws InputError if the signal ids run out.
+/// Throws InputError if a FIFO breaks a rule.
 FifoLayout lay_out_fifos(const Kernel& kernel);
 
 }  // namespace ptolab

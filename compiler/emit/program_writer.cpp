@@ -103,7 +103,10 @@ void ProgramWriter::write_other(const Op& op) {
       return;
     }
     case OpCode::InitializeFifo: return write_fifo_setup(op);
+    case OpCode::SetQuantisation:
+    case OpCode::DeclareView: return;
     case OpCode::Push:
+    case OpCode::Claim:
     case OpCode::Pop:
     case OpCode::Free: return write_fifo_op(op);
     case OpCode::LoadScalar: return define(op.results[0], entry(0));
@@ -209,41 +212,6 @@ void ProgramWriter::write_cache_op(const Op& op) {
                op.operands.empty() ? "0" : term(op.operands[0]).text,
                op.operands.empty() ? "ENTIRE_DATA_CACHE" : "SINGLE_CACHE_LINE");
   }
-}
-
-void ProgramWriter::write_fifo_setup(const Op& op) {
-  if (automatic_ && kernel_.arch == Arch::A5)
-    fail_at(op.location,
-            "a FIFO on A5 writes to fixed addresses, which auto mode does not have; use --emit cpp");
-  const Fifo fifo = fifo_set_up_by(op);
-  const FifoLayout::Entry& layout = fifo_layout_.by_id.at(fifo.id);
-  constexpr std::array<std::string_view, 3> kDirections{"C2V", "V2C", "BOTH"};
-  const std::string& type =
-      type_alias("Fifo", fmt::format("TPipe<{}, Direction::DIR_{}, {}, {}, {}, {}>", layout.first_signal,
-                                     kDirections.at(directions_of(op) - 1), fifo.slot_bytes, fifo.slots,
-                                     fifo.local_slots, !layout.splits));
-  Term slots = kernel_.arch == Arch::A5 ? Term("nullptr") : term(op.operands[0]);
-  if (layout.parameter >= 0)
-    slots = Term("(__gm__ uint8_t*)" + slots.text) +
-            Term("int64_t(get_block_idx())") * fifo_layout_.bytes_per_block.at(layout.parameter) +
-            layout.offset;
-  const auto ring = [&](int i) { return op.operands[i] == kNoValue ? "0" : term(op.operands[i]).text; };
-  pipes_[fifo.id] = {type, names_.fresh("fifo")};
-  code_.line("{} {}({}, {}, {});", type, pipes_[fifo.id].second, slots.text, ring(1), ring(2));
-}
-
-void ProgramWriter::write_fifo_op(const Op& op) {
-  constexpr EnumNames<Split, 3> kAxes{{{"TILE_NO_SPLIT", "TILE_UP_DOWN", "TILE_LEFT_RIGHT"}}};
-  const Fifo fifo = fifos_.of(op);
-  if (!pipes_.contains(fifo.id)) fail_at(op.location, "FIFO {} is used before it is initialised", fifo.id);
-  const auto& [type, name] = pipes_.at(fifo.id);
-  if (op.code() == OpCode::Free)
-    return code_.line("TFREE<{}, TileSplitAxis::{}>({});", type, kAxes[fifo.split], name);
-  const auto size = [&](int i) { return op.operands.empty() ? kNoValue : op.operands[i]; };
-  const Tile& tile =
-      op.code() == OpCode::Push ? tiles_.at(op.operands[0]) : declare_result(op, size(0), size(1));
-  code_.line("{}<{}, {}, TileSplitAxis::{}>({}, {});", op.code() == OpCode::Push ? "TPUSH" : "TPOP", type,
-             tile_type(tile.type), kAxes[fifo.split], name, tile.name);
 }
 
 }  // namespace ptolab

@@ -1,6 +1,6 @@
 // Writes one core's program as a C++ function. Its parts: program_writer.cpp has views and synchronisation,
-// tile_handles.cpp says where tiles lie, transfers.cpp has loads and stores, and tile_calls.cpp and
-// arranging_calls.cpp the library's other calls.
+// tile_handles.cpp says where tiles lie, transfers.cpp has loads and stores, copies.cpp and fifos.cpp what
+// their names say, and tile_calls.cpp and arranging_calls.cpp the library's other calls.
 #pragma once
 
 #include "compiler/analysis/buffers.h"
@@ -47,6 +47,7 @@ class ProgramWriter final : ScalarWriter {
   void write_cache_op(const Op& op);
   void write_fifo_setup(const Op& op);
   void write_fifo_op(const Op& op);
+  void write_slot_op(const Op& op, const Fifo& fifo);
   /// Refuses the op, or stops the kernel, unless the conditions hold.
   void write_guard(const Op& op, std::string_view action, const Conditions& conditions);
   /// Gives a long type a short name at the top of the function.
@@ -82,6 +83,7 @@ class ProgramWriter final : ScalarWriter {
   void write_tile_op(const Op& op);
   void write_k_alignment(const Op& op, const Tile& left);
   void write_copy(const TileOp& op);
+  void add_quantisation(const TileOp& op, std::vector<std::string>& arguments) const;
   void write_matmul(const TileOp& op);
   void write_quantising(const TileOp& op);
   /// The name of the tile, or for one of pairs that of an alias whose shape counts their halves.

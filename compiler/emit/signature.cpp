@@ -57,6 +57,12 @@ void note_uses(const Program& program, const Kernel& kernel, std::vector<Pointer
   walk(function.body, [&](const Op& op) {
     if (const std::optional<Extent> formula = formula_of(op, function, known))
       known[op.results[0]] = *formula;
+    // A FIFO has several slots like the one that its view describes.
+    if (op.code() == OpCode::MakeView && pointers.contains(op.operands[0]) &&
+        any_op(function.body, [&](const Op& init) {
+          return init.code() == OpCode::InitializeFifo && init.operands[0] == op.results[0];
+        }))
+      uses[pointers.at(op.operands[0])].irregular = true;
     // The runtime supplies the slots of FIFOs and the address for signals.
     if (op.code() == OpCode::InitializeFifo || op.info->name == "pto.set_ffts") return;
     for (const Value operand : op.operands) {

@@ -5,20 +5,6 @@
 #include "compiler/ir/ops/rules.h"
 
 namespace ptolab {
-namespace {
-
-/// A subview keeps its parent's width, which TMOV refuses. The maximum of a tile with itself is a copy too.
-bool copies_by_maximum(const Type& from, const Type& to) {
-  using enum Element;
-  const auto is_plain = [](const TileType& tile) {
-    return tile.space == Space::UB && tile.order == Order::RowMajor && tile.box_order == Order::Unboxed;
-  };
-  return is_plain(from.tile) && is_plain(to.tile) &&
-         (from.tile.rows != to.tile.rows || from.tile.cols != to.tile.cols) &&
-         (to.element == F32 || to.element == F16 || to.element == I32 || to.element == I16);
-}
-
-}  // namespace
 
 std::string ProgramWriter::call_of(std::string_view function, const std::vector<std::string>& parameters,
                                    const std::vector<std::string>& arguments) {
@@ -85,33 +71,6 @@ void ProgramWriter::write_element_access(const TileOp& op) {
 void ProgramWriter::write_k_alignment(const Op& op, const Tile& left) {
   if (const auto flag = k_alignment_.find(&op); flag != k_alignment_.end())
     code_.line("{}.SetKAligned({});", left.name, flag->second);
-}
-
-void ProgramWriter::write_copy(const TileOp& op) {
-  const Tile& to = tile_of(op["dst"]);
-  const Tile& from = tile_of(op["src"]);
-  if (op.offsets().empty() && copies_by_maximum(from.type, to.type)) {
-    const Shape<Term> moved{smaller_of(to.valid.rows, from.valid.rows),
-                            smaller_of(to.valid.cols, from.valid.cols)};
-    const std::string source = with_valid(from, moved).name;
-    return code_.line("TMAX({0}, {1}, {1});  // TMOV needs equal shapes", with_valid(to, moved).name, source);
-  }
-  write_k_alignment(*op.op, to);
-  std::vector<std::string> parameters = phase_of(work_of(*op.op), "STPhase");
-  if (applies_relu(*op.op))
-    parameters.insert(parameters.end(), {tile_type(to.type), tile_type(from.type), kRelu});
-  std::vector<std::string> arguments{to.name, from.name};
-  if (!op.offsets().empty()) {
-    const Term& row = term(op["row"].value);
-    const Term& col = term(op["col"].value);
-    const TileType& larger = (op["src"].def->at_offset ? from : to).type.tile;
-    Conditions offsets;
-    offsets.require_at_most("the row", row, larger.rows - 1, op.back_end().most_offset);
-    offsets.require_at_most("the column", col, larger.cols - 1, op.back_end().most_offset);
-    write_guard(*op.op, "copy at this offset", offsets);
-    arguments.insert(arguments.end(), {row.text, col.text});
-  }
-  code_.line("{}", call_of(op.def->cpp, parameters, arguments));
 }
 
 void ProgramWriter::write_matmul(const TileOp& op) {

@@ -99,11 +99,17 @@ void ProgramWriter::write_transfer_call(const TileOp& op, const Tile& tile, cons
   const std::string global = declare_window(op.window()->value, window, tile.type.tile);
   const Work work = work_of(*op.op);
   std::vector<std::string> parameters = phase_of(work, "STPhase");
-  if (const bool adds = work.global_use == GlobalUse::AtomicAdd; adds || applies_relu(*op.op))
-    parameters.insert(parameters.end(), {tile_type(tile.type), "decltype(" + global + ")",
-                                         adds ? "AtomicType::AtomicAdd" : "AtomicType::AtomicNone"});
+  const bool adds = work.global_use == GlobalUse::AtomicAdd;
+  const bool per_column = quantisation_of(*op.def) == Quantisation::PerColumn;
+  if (adds || applies_relu(*op.op) || quantisation_of(*op.def) != Quantisation::None) {
+    parameters.insert(parameters.end(), {tile_type(tile.type), "decltype(" + global + ")"});
+    if (per_column) parameters.push_back(tile_type(tile_of(op[kPerColumnForm]).type));
+    parameters.emplace_back(adds ? "AtomicType::AtomicAdd" : "AtomicType::AtomicNone");
+  }
   if (applies_relu(*op.op)) parameters.emplace_back(kRelu);
-  code_.line("{}", call_of(op.def->cpp, parameters, {load ? tile.name : global, load ? global : tile.name}));
+  std::vector<std::string> arguments{load ? tile.name : global, load ? global : tile.name};
+  add_quantisation(op, arguments);
+  code_.line("{}", call_of(per_column ? "TSTORE_FP" : op.def->cpp, parameters, arguments));
 }
 
 void ProgramWriter::write_lines(const TileOp& op, const Tile& tile, const CppWindow& window,

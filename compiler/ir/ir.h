@@ -63,7 +63,7 @@ struct Block {
 /// Operands stand in the order of the syntax. Where the syntax has optional ones:
 ///   alloc_tile, alloc_multi_tile: address, valid rows, valid columns
 ///   subview: tile, row, column, valid rows, valid columns (the sizes are the result's capacity)
-///   initialize_pipe: GM slots, ring in UB, ring in L1
+///   initialize_pipe: GM slots (a pointer, or a view of the first), ring in UB, ring in L1
 struct Op {
   const OpDef* info = nullptr;
   std::vector<Value> operands;

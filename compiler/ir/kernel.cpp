@@ -5,7 +5,7 @@
 #include <set>
 
 #include "compiler/ir/entry_arguments.h"
-#include "compiler/ir/fifo.h"
+#include "compiler/ir/fifo_rules.h"
 #include "compiler/ir/lowered_fifo.h"
 #include "compiler/ir/specialise.h"
 #include "compiler/ir/strings.h"
@@ -194,6 +194,7 @@ Kernel extract_kernel(const Module& module, Arch arch, std::string_view entry, c
     if (function.is_declaration &&
         any_op(kernel, [&](const Op& op) { return op.attributes.word("callee") == function.name; }))
       kernel.declarations.push_back(function);
+  pair_fifos(kernel);
   verify_fifos(kernel);
   return kernel;
 }

@@ -22,7 +22,9 @@ std::optional<CoreKind> core_of(const Op& op, const Function& function) {
     case OpCode::CubeSection: return CoreKind::Cube;
     case OpCode::VectorSection: return CoreKind::Vector;
     case OpCode::InitializeFifo: return name.starts_with("pto.aic") ? CoreKind::Cube : CoreKind::Vector;
+    case OpCode::SetQuantisation: return CoreKind::Cube;
     case OpCode::Push:
+    case OpCode::Claim:
     case OpCode::Pop:
     case OpCode::Free: return name.ends_with("aiv") ? CoreKind::Cube : CoreKind::Vector;
     case OpCode::Tile:

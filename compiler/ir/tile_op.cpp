@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/fifo.h"
+
 #include "compiler/ir/ops/rules.h"
 
 namespace ptolab {
@@ -119,10 +121,12 @@ std::optional<std::string> TileOp::scratch_shortage(ScratchUse use, const TileRe
 
 Pipe pipe_of(const Op& op, const Function& function, Arch arch) {
   if (op.code() == OpCode::Tile) return TileOp(op, function, arch).variant()->pipe;
-  if (op.code() == OpCode::Push)
-    return function.type_of(op.operands[0]).tile.space == Space::UB ? Pipe::MTE3 : Pipe::FIX;
+  if (op.code() == OpCode::Push || op.code() == OpCode::Claim)
+    return op.info->name.ends_with("aic") ? Pipe::MTE3 : Pipe::FIX;
   if (op.code() != OpCode::Pop && op.code() != OpCode::Free) return Pipe::S;
-  if (arch == Arch::A2A3) return Pipe::MTE2;
+  const Value entry = entry_of(op);
+  if (arch == Arch::A2A3 || (entry != kNoValue && function.type_of(entry).kind == TypeKind::View))
+    return Pipe::MTE2;
   // On A5 the data is already in place, and the library waits and signals on the consuming pipe.
   return op.info->name.ends_with("aic") ? Pipe::V : Pipe::MTE1;
 }

@@ -248,10 +248,11 @@ class Verifier {
         require_result(op, op.code() == OpCode::AllocMultiTile ? 'm' : 't');
         require_optional_integers(op, 0);
         return verify_allocation(op, 1);
+      case OpCode::Claim:
+      case OpCode::DeclareView: return require_result(op, 'v');
       case OpCode::Pop:
+        if (type(op.results[0]).kind == TypeKind::View) return;
         require_result(op, 't');
-        if (!op.operands.empty() && op.operands.size() != 2)
-          fail_at(op.location, "a pop takes 2 valid sizes or none, but has {}", op.operands.size());
         return verify_allocation(op, 0);
       case OpCode::Subview:
         require(op, op.operands[0], 't');

@@ -1,4 +1,5 @@
 #include "compiler/passes/compile.h"
+#include "compiler/passes/shared_tiles.h"
 
 #include <algorithm>
 
@@ -96,11 +97,19 @@ Choices resolve_choices(const Kernel& kernel, const CompileOptions& options) {
       options.buffers.value_or(options.automatic && options.memory != MemoryMode::Keep ? kAutoBuffers : 1);
   if (choices.buffers < kAutoBuffers || choices.buffers > kMostBuffers)
     fail("--buffers must be auto or from 1 to {}, but is {}", kMostBuffers, choices.buffers);
+  const bool shares = shares_tiles(kernel);
+  if (shares &&
+      (options.buffers.value_or(1) > 1 || options.memory.value_or(MemoryMode::Keep) != MemoryMode::Keep))
+    fail(
+        "one core of this kernel writes tiles of another at fixed addresses, so it needs --memory keep and "
+        "--buffers 1");
+  if (shares) choices.buffers = 1;
   const bool rotates = choices.buffers != 1;
   choices.sync = options.sync.value_or(!options.automatic && is_synchronised(kernel) ? SyncMode::Keep
                                                                                      : SyncMode::Minimal);
-  choices.memory = options.memory.value_or(
-      !options.automatic && !rotates && has_addresses(kernel) ? MemoryMode::Keep : MemoryMode::Spread);
+  choices.memory = options.memory.value_or(shares || (!options.automatic && !rotates && has_addresses(kernel))
+                                               ? MemoryMode::Keep
+                                               : MemoryMode::Spread);
   if (rotates && choices.memory == MemoryMode::Keep)
     fail("--buffers {} needs new addresses, so it cannot go with --memory keep",
          buffers_name(choices.buffers));
@@ -120,6 +129,7 @@ Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options,
   if (event_ids < 0 || event_ids > chip.usable_event_ids)
     fail("--event-ids must be from 0 to {}, but is {}", chip.usable_event_ids, event_ids);
   kernel.breaches = judge_handles(kernel, chip, choices.memory == MemoryMode::Keep);
+  if (shares_tiles(kernel)) place_shared_tiles(kernel, chip);
   for (Program& program : kernel.programs) {
     State state{program, chip, choices, event_ids};
     run_passes(kPasses, state, work_factor);

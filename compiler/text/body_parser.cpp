@@ -238,6 +238,17 @@ void BodyParser::parse_by_table(Op& op, std::vector<Type>& results) {
       } while (in_.accept(","));
     } else if (word == "shape?") {
       if (in_.accept("(")) in_.list(")", [&] { op.operands.push_back(operand()); });
+      if (!op.operands.empty() && op.operands.size() != 2)
+        fail_at(op.location, "a pop takes 2 valid sizes or none, but has {}", op.operands.size());
+    } else if (word == "entry?") {
+      if (!in_.accept("(")) return;
+      typed_operands(op);
+      in_.expect(")");
+    } else if (word == "half?") {
+      if (!in_.accept("aiv_subblockid")) return;
+      in_.expect("(");
+      op.operands.push_back(operand());
+      in_.expect(")");
     } else if (word == "{}") {
       attributes(op);
     } else if (word == "r") {

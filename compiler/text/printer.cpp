@@ -6,6 +6,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "compiler/ir/fixpipe.h"
 #include "compiler/ir/ops/token_rules.h"
 #include "compiler/ir/strings.h"
 #include "compiler/text/syntax.h"
@@ -49,6 +50,14 @@ std::string immediate(std::string_view kind, int64_t value) {
   const auto* found = std::find_if(kOpClasses.begin(), kOpClasses.end(),
                                    [&](const OpClass& op_class) { return op_class.pipe == pipe; });
   return fmt::format("#pto.sync_op_type<{}>", found->name);
+}
+
+/// ptoas sets the last input of some copies apart from the list, with a type of its own.
+std::string_view word_before_last_input(const OpDef& def) {
+  if (def.name == "pto.tmov") return def.form.empty() ? "" : ", ";
+  if (quantisation_of(def) == Quantisation::PerColumn) return " fp ";
+  if (quantisation_of(def) == Quantisation::None || def.name == "pto.textract") return "";
+  return def.name == "pto.tinsert" ? " pre_quant " : ", ";
 }
 
 class FunctionPrinter {
@@ -176,7 +185,12 @@ class FunctionPrinter {
       } else if (word == "typed*") {
         put(word, joined(op.operands, [&](const Value& value) { return typed({&value, 1}); }));
       } else if (word == "shape?") {
-        if (!op.operands.empty()) write("({})", names(op.operands));
+        operands = op.operands.size() / 2 * 2;
+        if (operands > 0) write("({})", names(Values(op.operands).first(operands)));
+      } else if (word == "entry?") {
+        if (!op.operands.empty()) write("({})", typed(op.operands));
+      } else if (word == "half?") {
+        if (operands < op.operands.size()) write(" aiv_subblockid({})", name(op.operands.back()));
       } else if (word == "{}") {
         out_ += std::exchange(attributes, {});
       } else if (word == "r" || word == "window") {
@@ -313,7 +327,10 @@ class FunctionPrinter {
     const Values operands = op.operands;
     const size_t outs = op.info->outs();
     const Values ins = operands.first(operands.size() - outs);
-    write(" ins({}{}{} : {}{})", names(ins), before_inner, dictionary(inner), types(ins), after_types);
+    if (const std::string_view lead = word_before_last_input(*op.info); !lead.empty())
+      write(" ins({}{}{})", typed(ins.first(ins.size() - 1)), lead, typed(ins.last(1)));
+    else
+      write(" ins({}{}{} : {}{})", names(ins), before_inner, dictionary(inner), types(ins), after_types);
     if (outs > 0) write(" outs({})", typed(operands.last(outs)));
     if (!op.results.empty()) write(" outs : {}", types(op.results));
     out_ += dictionary(trailing);
@@ -323,7 +340,10 @@ class FunctionPrinter {
     std::vector<std::string> operands;
     for (size_t i = 0; i < op.operands.size(); ++i)
       if (op.operands[i] != kNoValue)
-        operands.push_back(fmt::format("{} = {}", kFifoKeywords[i], typed({&op.operands[i], 1})));
+        operands.push_back(fmt::format(
+            "{} = {}",
+            function_.type_of(op.operands[i]).kind == TypeKind::View ? kSlotViewKeyword : kFifoKeywords[i],
+            typed({&op.operands[i], 1})));
     write("{} ({})", dictionary(op.attributes), fmt::join(operands, ", "));
   }
 

@@ -163,8 +163,10 @@ void BodyParser::parse_fifo_setup(Op& op) {
   in_.list(")", [&] {
     const Location where = in_.location();
     const std::string_view key = in_.identifier("an operand's name");
-    const auto* found = std::find(kFifoKeywords.begin(), kFifoKeywords.end(), key);
+    const auto* found = std::ranges::find(kFifoKeywords, key == kSlotViewKeyword ? kFifoKeywords[0] : key);
     if (found == kFifoKeywords.end()) fail_at(where, "unsupported operand '{}' of {}", key, op.info->name);
+    if (op.operands[found - kFifoKeywords.begin()] != kNoValue)
+      fail_at(where, "{} has its {} already", op.info->name, *found);
     in_.expect("=");
     const Value value = op.operands[found - kFifoKeywords.begin()] = operand();
     in_.expect(":");

@@ -45,5 +45,7 @@ inline constexpr std::array<OpClass, 11> kOpClasses{{{"TLOAD", Pipe::MTE2},
 inline constexpr std::array<std::string_view, 3> kAllocKeywords{"addr", "valid_row", "valid_col"};
 inline constexpr std::array<std::string_view, 3> kFifoKeywords{"gm_slot_buffer", "c2v_consumer_buf",
                                                                "v2c_consumer_buf"};
+/// In place of the first, for slots that a tensor view describes.
+inline constexpr std::string_view kSlotViewKeyword = "gm_slot_tensor";
 
 }  // namespace ptolab

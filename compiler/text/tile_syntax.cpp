@@ -1,4 +1,5 @@
 // The syntax of tile ops: `ins(...)`, `outs(...)` and attributes.
+#include "compiler/ir/fixpipe.h"
 #include "compiler/text/body_parser.h"
 
 namespace ptolab {
@@ -10,6 +11,7 @@ void BodyParser::parse_tile_op(Op& op, std::vector<Type>& results) {
     typed_operands(op);
     if (op.attributes.find("maskPattern") != nullptr && keyword == "ins")
       op.attributes.set("axis", std::string(in_.accept(",") ? in_.attribute_value() : "\"row\""));
+    while (in_.accept(",") || in_.accept("fp") || in_.accept("pre_quant")) typed_operands(op);
     attributes(op);
     in_.expect(")");
   };
@@ -26,6 +28,10 @@ void BodyParser::parse_tile_op(Op& op, std::vector<Type>& results) {
   if (const size_t outs = op.info->outs(); op.operands.size() != inputs + outs)
     fail_at(op.location, "{} takes {} value(s) in outs(...), but has {}", op.info->name, outs,
             op.operands.size() - inputs);
+  // The older textract_fp and tinsert_fp have their parameters before the offsets.
+  if (quantisation_of(*op.info) == Quantisation::PerColumn && inputs > 0)
+    std::stable_partition(op.operands.begin() + 1, op.operands.end() - 1,
+                          [&](Value value) { return function_.type_of(value).kind == TypeKind::Scalar; });
 }
 
 void BodyParser::parse_list_counts(Op& op, std::vector<Type>& results) {

@@ -1,8 +1,10 @@
 #include "sim/interpreter/data_flow.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
+#include "compiler/ir/fifo.h"
 #include "compiler/ir/loops.h"
 
 namespace ptolab {
@@ -13,12 +15,18 @@ class ValueGraph {
  public:
   explicit ValueGraph(const Function& function)
       : sources_(function.values.size()), users_(function.values.size()) {
+    std::map<int, Value> slots;
     walk(function.body, [&](const Op& op) {
       if (op.code() == OpCode::ArraySet) link(op.operands.back(), op.operands[0]);
       for (const Carried& value : carried_by(op)) {
         link(value.initial, value.result);
         link(value.result, value.argument);
       }
+      if (op.code() == OpCode::InitializeFifo && op.operands[0] != kNoValue)
+        slots[fifo_id_of(op)] = op.operands[0];
+      if (uses_fifo(op) && !op.results.empty() && function.type_of(op.results[0]).kind == TypeKind::View &&
+          slots.contains(fifo_id_of(op)))
+        link(slots[fifo_id_of(op)], op.results[0]);
       for (size_t i = 0; i < op.results.size(); ++i) {
         for (const Block& region : op.regions) link(region.ops.back().operands[i], op.results[i]);
         if (!op.regions.empty() || op.runs_on_pipe()) continue;
@@ -101,7 +109,8 @@ std::vector<bool> written_parameters(const Kernel& kernel) {
         if (const OperandDef& operand = op.info->operands[i];
             operand.is_updated || (operand.is_table && op.info->global_use == GlobalUse::Write))
           return op.operands[i];
-    return op.info->global_use == GlobalUse::Write ? op.operands[1] : kNoValue;
+    if (op.info->global_use != GlobalUse::Write) return kNoValue;
+    return op.code() == OpCode::Tile ? op.operands.back() : op.operands[1];
   });
 }
 

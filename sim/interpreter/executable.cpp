@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/entry_arguments.h"
+#include "compiler/ir/fifo_rules.h"
 #include "compiler/ir/ops/rules.h"
 #include "compiler/ir/ops/synchronising_rules.h"
 #include "compiler/ir/ops/token_rules.h"
@@ -191,7 +192,7 @@ class Decoder {
       DecodedOp& decoded = describe(op, parent);
       decoded.traits.cleans_cache = true;
       emit(StepCode::Other, op, 0, &decoded);
-    } else if (code != OpCode::NoEffect && code != OpCode::InitializeFifo) {
+    } else if (code != OpCode::NoEffect && (code < OpCode::InitializeFifo || code > OpCode::DeclareView)) {
       decode_with_details(op, describe(op, parent));
     }
   }
@@ -201,6 +202,17 @@ class Decoder {
     judge_types(call);
     if (call.breach) executable_.breaches.push_back({&decoded.site, *call.breach});
     if (call.warning) executable_.breaches.push_back({&decoded.site, *call.warning, true});
+  }
+
+  void decode_fifo(const Op& op, DecodedOp& decoded) {
+    const Fifo& fifo = decoded.fifo = fifos_.of(op);
+    if (op.code() != OpCode::Push) return;
+    decoded.storage.element = function_.type_of(op.operands[0]).element;
+    if (!fifo.epilogue) return;
+    if (fifo.epilogue->mode != nullptr) decoded.storage.element = fifo.epilogue->mode->to;
+    if (const Type* popped = popped_type(kernel_, fifo)) decoded.storage = popped->storage(kernel_.arch);
+    decoded.traits.relu = fifo.epilogue->relu;
+    decoded.traits.quantisation = fifo.epilogue->quantisation();
   }
 
   void decode_with_details(const Op& op, DecodedOp& decoded) {
@@ -225,6 +237,7 @@ class Decoder {
       traits.reads_table = std::ranges::any_of(op.info->operands, &OperandDef::is_table);
       traits.accumulates = op.info->count(OperandRole::Accumulator) > 0;
       traits.relu = applies_relu(op);
+      traits.quantisation = quantisation_of(*op.info);
       traits.library_scratch = traits.tile.uses_library_scratch();
       traits.library_flags = traits.tile.library_flags();
       decoded.work = work_of(op);
@@ -236,7 +249,8 @@ class Decoder {
         traits.library_flags = LibraryFlags::None;
         for (int step = 0; step < kIndexedSteps; ++step) emit(StepCode::Other, op, 0, &decoded);
       } else {
-        emit(hands_over_tile(op) ? StepCode::Other : StepCode::Tile, op, 0, &decoded);
+        emit(hands_over_tile(op) || crosses_cores(op, function_) ? StepCode::Other : StepCode::Tile, op, 0,
+             &decoded);
       }
     } else if (code == OpCode::Partition) {
       emit(StepCode::Partition, op, static_cast<uint32_t>(op.operands.size() / 2), &decoded);
@@ -247,7 +261,7 @@ class Decoder {
     } else if (op.synchronises()) {
       emit(StepCode::Flag, op, 0, &decoded);
     } else {
-      if (code >= OpCode::Push && code <= OpCode::Free) decoded.fifo = fifos_.of(op);
+      if (uses_fifo(op)) decode_fifo(op, decoded);
       if (code >= OpCode::CrossSet && code <= OpCode::GridBarrier) {
         decoded.scope = signal_scope_of(op, kernel_);
         executable_.couples_blocks |=
@@ -285,6 +299,9 @@ Executable::Executable(const Kernel& compiled, const Chip& target)
   const Op& last = kernel.programs[0].function.body.ops.back();
   for (const auto& [location, message] : kernel.breaches)
     breaches.push_back({&sites_as_written.emplace_back(Site{kernel.name, location.line, &last}), message});
+  for (const auto& [op, message] : judge_fifos(kernel))
+    breaches.push_back(
+        {&sites_as_written.emplace_back(Site{op->info->name, op->location.line, op}), message});
 }
 
 LaunchShape Executable::shape(int blocks) const {

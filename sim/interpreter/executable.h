@@ -20,7 +20,8 @@ struct DecodedOp {
   OpTraits traits;
   Work work;
   bool window_flipped = false;
-  TileRef storage;  ///< Of a tile that the op defines, with the valid shape of its type.
+  /// Of a tile that the op defines, with the valid shape of its type. For a push, what arrives.
+  TileRef storage;
   Fifo fifo;
   int64_t least_steps = 0;         ///< A lower bound for one iteration of a loop.
   int steady_within = 0;           ///< For how many of the loops around it a loop's bounds stay the same.

@@ -275,7 +275,7 @@ void Interpreter::run_other(const DecodedOp& decoded) {
   const auto operand = [&](int index) { return op.operands[index]; };
   const Value result = op.results.empty() ? kNoValue : op.results[0];
   const bool mixed_vector = core_.kind == CoreKind::Vector && run_.executable.code.size() > 1;
-  if (!op.runs_on_pipe() || op.code() == OpCode::Free) note_reached(decoded);
+  if (!op.runs_on_pipe() || op.code() == OpCode::Claim || op.code() == OpCode::Free) note_reached(decoded);
   switch (op.code()) {
     case OpCode::BlockIndex: return assign(result, core_.block, 0);
     case OpCode::BlockCount: return assign(result, run_.blocks, 0);
@@ -296,7 +296,9 @@ void Interpreter::run_other(const DecodedOp& decoded) {
           .add(FaultKind::Crashed, &decoded.site, nullptr, false, [] { return "pto.trap stops the kernel"; });
     }
     case OpCode::CastPointer: return cast_pointer(op);
-    case OpCode::Tile: return op.info->indexes_global() ? run_indexed(decoded) : hand_over_tile(decoded);
+    case OpCode::Tile:
+      if (op.info->call == CallStyle::Copy) return copy_across(decoded);
+      return op.info->indexes_global() ? run_indexed(decoded) : hand_over_tile(decoded);
     case OpCode::DeclareArray: {
       const std::vector<int64_t>& shape = type_of(result).shape;
       return arrays_[code_.slots[result]].assign(
@@ -344,6 +346,7 @@ void Interpreter::run_other(const DecodedOp& decoded) {
     case OpCode::CrossWait:
     case OpCode::GridBarrier: return run_signal(decoded);
     case OpCode::Push: return push(decoded);
+    case OpCode::Claim: return bind_slot(decoded, await_free_slot(decoded));
     case OpCode::Pop: return pop(decoded);
     case OpCode::Free: return free_slot(decoded);
     case OpCode::NoEffect: return clean_cache(decoded);

@@ -14,7 +14,7 @@ namespace ptolab {
 ///
 /// interpreter.cpp has scalars and control flow, global_steps.cpp views and scalar accesses to GM,
 /// tile_steps.cpp tile handles and ops, legality_steps.cpp their rules, indexed_steps.cpp gathers from GM,
-/// and signal_steps.cpp flags, signals and FIFOs.
+/// signal_steps.cpp flags and signals, and fifo_steps.cpp what passes between cores.
 class Interpreter final : public InstructionStream {
  public:
   Interpreter(RunState& run, CoreId core);
@@ -47,7 +47,7 @@ class Interpreter final : public InstructionStream {
   };
   struct FifoPosition {
     int64_t moved = 0;
-    int64_t freed = 0;
+    int64_t freed = 0;  ///< For the producer of views, those that it has pushed.
   };
 
   struct Token {
@@ -141,7 +141,15 @@ class Interpreter final : public InstructionStream {
   ExecutedOp& enqueue(const DecodedOp& decoded, InstructionKind kind, Pipe pipe, int id = 0);
   void enqueue_fifo_wait(const DecodedOp& decoded, int id);
   void enqueue_slot_marker(const DecodedOp& decoded, int64_t position);
-  GlobalRef global_slot(const DecodedOp& decoded, int64_t position, const TileRef& tile);
+  GlobalRef global_slot(const DecodedOp& decoded, int64_t position, const TileRef& tile, Element element);
+  /// Returns the slot's position.
+  int64_t await_free_slot(const DecodedOp& decoded);
+  void bind_slot(const DecodedOp& decoded, int64_t position);
+  int half_taken(const DecodedOp& decoded);
+  ExecutedOp& enqueue_push(const DecodedOp& decoded, const TileRef& from);
+  void push_to_ring(const DecodedOp& decoded, int64_t position, const TileRef& tile);
+  void judge_halves(const DecodedOp& decoded, const TileRef& tile);
+  void copy_across(const DecodedOp& decoded);
 
   RunState& run_;
   CoreId core_;

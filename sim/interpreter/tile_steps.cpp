@@ -191,7 +191,10 @@ bool Interpreter::place_tiles(const DecodedOp& decoded, Taint offset_taint, Exec
   ++run_.record.tile_instructions;
 
   Taint offset_taint = 0;
-  for (const TileOperand& offset : op.offsets()) offset_taint |= taints_[offset.value];
+  for (const TileOperand& offset : op.offsets()) {
+    offset_taint |= taints_[offset.value];
+    out.last_offset = registers_[offset.value];
+  }
   out.scalar_taint = offset_taint;
   for (int i = 0; const TileOperand& scalar : op.scalars()) {
     out.scalars.at(i++) = registers_[scalar.value];

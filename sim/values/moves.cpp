@@ -1,4 +1,7 @@
+#include "compiler/ir/ops/copying_rules.h"
+#include "sim/values/quantised.h"
 #include "sim/values/value_rows.h"
+#include "support/arithmetic.h"
 
 namespace ptolab {
 namespace {
@@ -37,6 +40,7 @@ void write_dense(GlobalMemory& memory, const GlobalRef& global, const char* dens
 
 /// The tile's elements as `wanted`, densely, through the fix pipe's ReLU if the op asks for it.
 std::vector<char> dense_copy(const ExecutedOp& op, CoreMemory& memory, const TileRef& tile, Element wanted) {
+  if (op.traits->quantisation != Quantisation::None) return quantised(op, memory, tile, wanted);
   std::vector<char> dense(static_cast<size_t>(tile.rows) * tile.cols * size_of(wanted));
   const auto convert = [&]<class T>(Matrix<T> matrix, Element as) {
     if (op.traits->relu)
@@ -83,6 +87,27 @@ void store(const ExecutedOp& op, CoreMemory& memory, GlobalMemory& global_memory
   write_dense(global_memory, global, dense.data());
 }
 
+/// Lays MX scales out in boxes of 16 lines and 2 groups, with zeros for the lines that the last box lacks.
+void pack_scales(Evaluation& evaluation) {
+  constexpr int64_t kLines = 16;
+  const TileRef& from = evaluation.op.work.sources[0];
+  const TileRef& to = evaluation.op.work.destination;
+  CoreMemory& memory = evaluation.memory;
+  const std::vector<char> scales = dense_copy(evaluation.op, memory, from, from.element);
+  const bool by_column = ops::packs_transposed(*evaluation.op.site->op);
+  const int64_t lines = by_column ? from.cols : to.rows;
+  const int64_t groups = by_column ? from.rows : to.cols;
+  const Region room = to.region();
+  char* const start = memory.space(to.space) + room.begin;
+  for (int64_t line = 0; line < round_up(lines, kLines); ++line) {
+    for (int64_t group = 0; group < groups; ++group) {
+      const int64_t at = (line / kLines * groups + group / 2 * 2) * kLines + line % kLines * 2 + group % 2;
+      if (at < room.end() - room.begin)
+        start[at] = line < lines ? scales[by_column ? group * lines + line : line * groups + group] : '\0';
+    }
+  }
+}
+
 }  // namespace
 
 void move_values(Evaluation& evaluation) {
@@ -107,6 +132,11 @@ void move_values(Evaluation& evaluation) {
 ValueRows copying_rows() {
   return {
       {{"tload", "tstore", "tmov", "textract", "tinsert"}, move_values},
+      {{"tstore/fp", "tmov/fp", "textract/fp", "tinsert/fp"}, move_values},
+      {{"tstore/preQuantScalar", "tmov/preQuantScalar", "textract/preQuantScalar", "tinsert/preQuantScalar"},
+       move_values},
+      {{"tmov/zz"}, pack_scales},
+      {{"talloc_to_aiv", "talloc_to_aic"}, nullptr},
       {{"tpush_to_aiv", "tpush_to_aic", "tpop_from_aic", "tpop_from_aiv"}, move_values},
       // The interpreter itself reads and writes single elements of GM.
       {{"load_scalar", "store_scalar", "tfree_from_aic", "tfree_from_aiv", "tprint"}, nullptr},

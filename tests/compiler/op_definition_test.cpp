@@ -97,17 +97,13 @@ TEST(OpDefinitions, AWrongAttributeIsRefusedAtItsLine) {
       {"load a in 0 {layout = #pto.layout<nz>}", "unsupported layout 'nz' of pto.tload; it must be nd or dn"},
       {"tadd a a a {descending}", "pto.tadd has no attribute 'descending'; it takes none"},
       {"tmov a a {accToVecMode = #pto.acc_to_vec_mode<dual_mode_split_m>}",
-       "unsupported attribute 'accToVecMode' of pto.tmov"},
+       "with accToVecMode copies from acc to vec"},
       {"tmov a a {reluPreMode = #pto<relu_pre_mode normal_relu>}", "with reluPreMode needs %a in acc"},
       {"%p = pto.alloc_tile : !pto.tile_buf<vec,8x64xf32,pad=1> pto.tfillpad ins(%a : !t) outs(%p : "
        "!pto.tile_buf<vec,8x64xf32,pad=1>) {padValue = #pto.pad_value<max>}",
        "has the padValue max, but the pad of %p is zero"},
       {"pto.sync.set <PIPE_V>, 1 {ffts_mode = two}", "must be an integer"},
       {"pto.syncall() mode = #pto.sync_all_mode<hard>, core_type = #pto.sync_core_type<aiv>", "but is 'aiv'"},
-      {"pto.aiv_initialize_pipe {acc_push_epilogue = #pto.acc_push_epilogue<layout = nz2nd, quant = "
-       "no_convert, "
-       "relu = normal_relu>} ()",
-       "unsupported acc_push_epilogue"},
       {"scf.for %i = %c0 to %n step %c1 { } {unroll = 2}", "scf.for has no attribute 'unroll'"},
   };
   for (const auto& [line, cause] : cases)

@@ -10,6 +10,10 @@ inline AttributeDef relu_mode() {
   return choice("reluPreMode", {"no_relu", "normal_relu"}, {"scalar_relu", "vector_relu", "pwl"});
 }
 
+/// Adds the forms of the family's last op that quantise an accumulator, with a scalar or a tile of
+/// parameters.
+void add_quantising_forms(Family& family);
+
 /// Both sides move what the smaller has.
 inline void common_shape(TileOp& op) {
   Shape<TouchedSide>& from = op["src"].touched;

@@ -38,9 +38,9 @@ enum class OpCode : uint8_t {
   SetFlag, WaitFlag, GetBuffer, ReleaseBuffer, Unrunnable, Barrier, CrossSet, CrossWait, GridBarrier,
   NoEffect, Trap,
   // FIFO set-up
-  ReserveBuffer, ImportBuffer, InitializeFifo, LoweredFifo,
+  ReserveBuffer, ImportBuffer, InitializeFifo, LoweredFifo, SetQuantisation, DeclareView,
   // Everything from here on runs on a pipe.
-  Push, Pop, Free, LoadScalar, StoreScalar, Tile,
+  Push, Claim, Pop, Free, LoadScalar, StoreScalar, Tile,
 };
 // clang-format on
 
@@ -161,6 +161,7 @@ struct OpDef {
   ///   typed*  a list of `% : type`     shape?  an optional `(%, %)`     window  `-> r`, or an inferred type
   ///   indices  an operand for each dimension of the first     tlast  the type of the last operand
   ///   order  a float predicate     format  a string, which becomes the attribute of that name
+  ///   entry?  an optional `(% : type)`     half?  an optional last operand `aiv_subblockid(%)`
   /// Anything else stands for itself, and a trailing ? makes it optional. Empty if the op has its own code.
   std::string_view syntax;
   /// The operands' kinds, for the verifier: integer, float, scalar, pointer, view, window, tile,

@@ -37,6 +37,10 @@ const OpDef* find_op(std::string_view name) {
       rows[row.form.empty() ? row.name : lasting_name(fmt::format("{}/{}", row.name, row.form))] = &row;
     rows["return"] = rows["func.return"];
     rows["call"] = rows["func.call"];
+    rows["pto.tmov.fp"] = rows["pto.tmov"];
+    rows["pto.tstore_fp"] = rows["pto.tstore"];
+    rows["pto.textract_fp"] = rows["pto.textract"];
+    rows["pto.tinsert_fp"] = rows["pto.tinsert"];
     rows["pto.subset"] = rows["pto.subview"];
     return rows;
   }();

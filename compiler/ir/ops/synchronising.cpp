@@ -5,15 +5,14 @@
 namespace ptolab::ops {
 namespace {
 
-/// The pushes and pops say whether tiles are split, and an epilogue may only do what a plain push does.
 std::vector<AttributeDef> fifo_settings(std::string_view id) {
   return {integer(id),
           integer("dir_mask"),
           integer("slot_size"),
           integer("slot_num"),
           integer("local_slot_num"),
-          inert(flag("nosplit")),
-          inert(choice("acc_push_epilogue", {"layout=nz2nd,quant=no_convert,relu=no_relu"}))};
+          flag("nosplit"),
+          text("acc_push_epilogue")};
 }
 
 /// The form of a flag or barrier that names a pipe from `kFirst` on.
@@ -37,6 +36,7 @@ Family synchronising_ops() {
   const OpDef wait_dynamic = op("pto.wait_flag_dyn", WaitFlag, "[ pipe , pipe , % ] {}", "i");
   const OpDef barrier = op("pto.barrier", Barrier, "pipe {}");
   constexpr auto kAll = static_cast<int64_t>(Pipe::All);
+  const std::vector<AttributeDef> use{integer("id"), integer("split")};
   return {
       set,
       on_other_pipes(set),
@@ -78,19 +78,24 @@ Family synchronising_ops() {
       op("pto.import_reserved_buffer", ImportBuffer, "{} -> r", "", {text("name"), text("peer_func")}),
       op("pto.aic_initialize_pipe", InitializeFifo, "", "", fifo_settings("id")),
       op("pto.aiv_initialize_pipe", InitializeFifo, "", "", fifo_settings("id")),
-      op("pto.tpush_to_aiv", Push, "( % : t0 ) {}", "t", {integer("id"), integer("split")}),
-      op("pto.tpush_to_aic", Push, "( % : t0 ) {}", "t", {integer("id"), integer("split")}),
-      op("pto.tpop_from_aic", Pop, "shape? {} -> r", "i*", {integer("id"), integer("split")}),
-      op("pto.tpop_from_aiv", Pop, "shape? {} -> r", "i*", {integer("id"), integer("split")}),
-      op("pto.tfree_from_aic", Free, "{}", "", {integer("id"), integer("split")}),
-      op("pto.tfree_from_aiv", Free, "{}", "", {integer("id"), integer("split")}),
+      op("pto.set_quant_scalar", SetQuantisation, "( % : t0 ) {} {}", "f", {integer("id")}),
+      op("pto.set_quant_vector", SetQuantisation, "( % : t0 ) {} {}", "t", {integer("id")}),
+      op("pto.talloc_to_aiv", Claim, "{} {} -> r", "", use),
+      op("pto.talloc_to_aic", Claim, "{} {} -> r", "", use),
+      op("pto.tpush_to_aiv", Push, "( % : t0 ) {} {}", "", use),
+      op("pto.tpush_to_aic", Push, "( % : t0 ) {} half? {}", "", use),
+      op("pto.tpop_from_aic", Pop, "shape? {} half? {} -> r", "i*", use),
+      op("pto.tpop_from_aiv", Pop, "shape? {} {} -> r", "i*", use),
+      op("pto.tfree_from_aic", Free, "entry? {} {}", "", use),
+      op("pto.tfree_from_aiv", Free, "entry? {} {}", "", use),
 
       op("pto.initialize_l2l_pipe", LoweredFifo, "{} ( typed* ) {} -> r", "i*", fifo_settings("flag_base")),
-      op("pto.initialize_l2g2l_pipe", LoweredFifo, "{} ( typed* ) {} -> r", "pi*",
-         fifo_settings("flag_base")),
-      op("pto.tpush", LoweredFifo, "( % , % : t0 , t1 ) {} {}", "tq", {integer("split")}),
-      op("pto.tpop", LoweredFifo, "( % , % : t0 , t1 ) {} {}", "tq", {integer("split")}),
-      op("pto.tfree", LoweredFifo, "( % : t0 ) {} {}", "q", {integer("split")}),
+      op("pto.initialize_l2g2l_pipe", LoweredFifo, "{} ( typed* ) {} -> r", "", fifo_settings("flag_base")),
+      op("pto.declare_global", DeclareView, "{} -> r"),
+      op("pto.talloc", LoweredFifo, "( % , % : t0 , t1 ) {} {}", "vq", {integer("split")}),
+      op("pto.tpush", LoweredFifo, "( % , % : t0 , t1 ) {} half? {}", "", {integer("split")}),
+      op("pto.tpop", LoweredFifo, "( % , % : t0 , t1 ) {} half? {}", "", {integer("split")}),
+      op("pto.tfree", LoweredFifo, "entry? {} {}", "", {integer("split")}),
   };
 }
 

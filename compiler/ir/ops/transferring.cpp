@@ -30,7 +30,7 @@ OpDef transfer(OpDef def) {
 }  // namespace
 
 Family transferring_ops() {
-  return {
+  Family family{
       transfer({.name = "pto.tload",
                 .cpp = "TLOAD",
                 .operands = {{"src", OperandRole::Window}, writes("dst")},
@@ -49,6 +49,8 @@ Family transferring_ops() {
            .legal = {{{UB}, Pipe::MTE3}, {{L0C}, Pipe::FIX}, {{L1}, Pipe::MTE3}},
            .verify = verify_contents}),
   };
+  add_quantising_forms(family);
+  return family;
 }
 
 }  // namespace ptolab::ops

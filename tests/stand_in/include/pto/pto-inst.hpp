@@ -65,8 +65,15 @@ enum class ReluPreMode { NoRelu, NormalRelu };
 enum class STPhase { Unspecified, Partial, Final };
 enum class AccPhase { Unspecified, Partial, Final };
 enum class SyncCoreType { AIVOnly, AICOnly, Mix };
-enum class Direction { DIR_C2V, DIR_V2C, DIR_BOTH };
-enum class TileSplitAxis { TILE_NO_SPLIT, TILE_UP_DOWN, TILE_LEFT_RIGHT };
+enum class Direction { DIR_C2V, DIR_V2C, DIR_BOTH, DIR_C2V_GM, DIR_V2C_GM, DIR_BOTH_GM };
+enum class TileSplitAxis { TILE_NO_SPLIT, TILE_UP_DOWN, TILE_LEFT_RIGHT, TILE_UP_DOWN_ODD, TILE_LEFT_RIGHT_ODD };
+enum class AccToVecMode { SingleModeVec0, SingleModeVec1, DualModeSplitM, DualModeSplitN };
+enum class TInsertMode { SPLIT2, SPLIT4 };
+enum class LayoutMode_t { NZ2NZ, NZ2ND, NZ2DN };
+enum class QuantMode_t {
+  NoQuant, F322F16, F322BF16, REQ8, VREQ8, DEQF16, VDEQF16, QF322B8_PRE, VQF322B8_PRE, QF322F16_PRE, QF322BF16_PRE,
+  QS322BF16_PRE, VQS322BF16_PRE, QF322HIF8_PRE, QF322FP8_PRE,
+};
 
 uint16_t getFFTSMsg(uint16_t mode, uint16_t id);
 
@@ -115,6 +122,7 @@ using Stride = Shape<k0, k1, k2, k3, k4>;
 template <class T, class Sizes, class Strides, Layout>
 struct GlobalTensor : AnyWindow {
   explicit GlobalTensor(T*, Sizes = {}, Strides = {});
+  T* data();
 };
 
 template <int kSignal, Direction, int kSlotBytes, int kSlots, int kLocalSlots, bool kWhole>
@@ -124,6 +132,14 @@ struct TPipe {
 template <class Pipe, class T, TileSplitAxis> void TPUSH(Pipe&, T&);
 template <class Pipe, class T, TileSplitAxis> void TPOP(Pipe&, T&);
 template <class Pipe, TileSplitAxis> void TFREE(Pipe&);
+template <class Pipe, class T, TileSplitAxis> void TPUSH(Pipe&, T&, int32_t half);
+template <class Pipe, class T, TileSplitAxis> void TPOP(Pipe&, T&, int32_t half);
+template <class Pipe, class Slot, TileSplitAxis> void TALLOC(Pipe&, Slot&);
+template <class Pipe, class Slot, TileSplitAxis> void TFREE(Pipe&, Slot&);
+template <LayoutMode_t, QuantMode_t, ReluPreMode> struct FixpipeParams;
+template <class Pipe, class T, class Epilogue> void TPUSH(Pipe&, T&);
+template <class Result> void SET_QUANT_SCALAR(float);
+void SET_QUANT_VECTOR(TileIn<TileType::Scaling>&);
 template <SyncCoreType> void SYNCALL();
 
 void TASSIGN(AnyTile&, int64_t), TRESHAPE(AnyTile&, AnyTile&), TSUBVIEW(AnyTile&, AnyTile&, uint16_t, uint16_t);
@@ -138,6 +154,22 @@ template <STPhase, class To, class From, ReluPreMode> void TMOV(To&, From&);
 void TEXTRACT(AnyTile&, AnyTile&, uint16_t, uint16_t), TINSERT(AnyTile&, AnyTile&, uint16_t, uint16_t);
 template <class To, class From, ReluPreMode> void TEXTRACT(To&, From&, uint16_t, uint16_t);
 template <class To, class From, ReluPreMode> void TINSERT(To&, From&, uint16_t, uint16_t);
+template <TInsertMode> void TINSERT(AnyTile&, AnyTile&, uint16_t, uint16_t);
+template <int kGroupAxis> void TMOV(Vector&, Vector&, Vector& scratch);
+template <class T, class Window, AtomicType, ReluPreMode = ReluPreMode::NoRelu> void TSTORE(Window&, T&, uint64_t);
+template <STPhase, class T, class Window, AtomicType, ReluPreMode = ReluPreMode::NoRelu> void TSTORE(Window&, T&, uint64_t);
+template <class T, class Window, class Fp, AtomicType, ReluPreMode = ReluPreMode::NoRelu> void TSTORE_FP(Window&, T&, Fp&);
+#define FIXPIPE_COPIES(name, lead, ...)                                                                          \
+  template <lead To, class From, AccToVecMode, ReluPreMode> void name(To&, From&, ##__VA_ARGS__);                \
+  template <lead To, class From, ReluPreMode> void name(To&, From&, uint64_t, ##__VA_ARGS__);                    \
+  template <lead To, class From, AccToVecMode, ReluPreMode> void name(To&, From&, uint64_t, ##__VA_ARGS__);      \
+  template <lead To, class From, class Fp, ReluPreMode> void name##_FP(To&, From&, Fp&, ##__VA_ARGS__);          \
+  template <lead To, class From, class Fp, AccToVecMode, ReluPreMode> void name(To&, From&, Fp&, ##__VA_ARGS__);
+#define PHASE_FIRST STPhase, class
+FIXPIPE_COPIES(TMOV, class)
+FIXPIPE_COPIES(TMOV, PHASE_FIRST)
+FIXPIPE_COPIES(TEXTRACT, class, uint16_t, uint16_t)
+FIXPIPE_COPIES(TINSERT, class, uint16_t, uint16_t)
 
 #define PRODUCTS(name)                                                                  \
   template <AccPhase = AccPhase::Unspecified> void name(Sum&, Left&, Right&);           \

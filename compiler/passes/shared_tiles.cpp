@@ -1,0 +1,55 @@
+#include "compiler/passes/shared_tiles.h"
+
+#include <set>
+
+#include "compiler/analysis/op_timeline.h"
+#include "compiler/ir/edit.h"
+#include "compiler/ir/fixpipe.h"
+#include "support/arithmetic.h"
+
+namespace ptolab {
+namespace {
+
+std::pair<int, int> place_of(const Op& op) { return {op.location.line, op.location.column}; }
+
+}  // namespace
+
+bool shares_tiles(const Kernel& kernel) {
+  return kernel.programs.size() > 1 && std::ranges::any_of(kernel.programs, [](const Program& program) {
+           return any_op(program.function.body,
+                         [&](const Op& op) { return crosses_cores(op, program.function); });
+         });
+}
+
+void place_shared_tiles(Kernel& kernel, const Chip& chip) {
+  std::set<std::pair<int, int>> shared;
+  PerSpace<int64_t> first_free{};
+  for (const Program& program : kernel.programs) {
+    const Timeline timeline = build_timeline(program, chip);
+    for (const auto& [value, allocation] : timeline.allocations)
+      if (allocation.placed)
+        first_free[allocation.space] =
+            std::max(first_free[allocation.space],
+                     std::min(allocation.address.high, chip.capacity[allocation.space]) + allocation.bytes);
+    for (const Node& node : timeline.nodes)
+      for (const TileAccess& access : node.tiles)
+        if (access.root != kNoValue && owner_of(access.space()) != program.core)
+          shared.insert(place_of(*timeline.allocations.at(access.root).op));
+  }
+  std::map<std::pair<int, int>, int64_t> addresses;
+  for (Program& program : kernel.programs) {
+    Editor editor(program.function);
+    walk(program.function.body, [&](Op& op) {
+      if (!op.allocates() || op.operands[0] != kNoValue || !shared.contains(place_of(op))) return;
+      const Type type = program.function.type_of(op.results[0]);
+      int64_t& free = first_free[type.tile.space];
+      const auto [entry, is_new] =
+          addresses.try_emplace(place_of(op), round_up(free, chip.alignment[type.tile.space]));
+      if (is_new) free = entry->second + type.allocated_bytes();
+      op.operands[0] = editor.constant(entry->second, Element::I64);
+    });
+    editor.apply();
+  }
+}
+
+}  // namespace ptolab
