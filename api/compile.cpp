@@ -111,6 +111,8 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
   if (product == Product::Lib) {
     if (!options.output.ends_with(".so"))
       fail("--emit lib needs -o NAME.so, since TVM FFI picks its loader by that ending");
+    // A library cannot know whether a kernel has just written its inputs, so only --set may bypass L2.
+    for (auto& [kernel, settings] : chosen.tuned) settings.erase("l2_bypass");
     const std::string first = whole_file ? first_of_several_kernels(options.kernel, loading.source) : "";
     if (!first.empty() && !load_module(options.kernel, loading.source).carries_graph())
       loading.source.entry = first;

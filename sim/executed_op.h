@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/ir/fixpipe.h"
+#include "compiler/ir/view_layout.h"
 #include "sim/arguments.h"
 #include "sim/instruction.h"
 
@@ -10,6 +11,7 @@ namespace ptolab {
 struct OpTraits {
   TileOp tile;           ///< Without operands unless it is a tile op.
   uint32_t updated = 0;  ///< Bit i: the op reads destination i too.
+  WindowForm window;
   bool reads_table = false;
   bool accumulates = false;
   bool relu = false;

@@ -30,6 +30,7 @@ Handles::Handles(const Program& program, const Chip& chip, Timeline& timeline, C
       scalars_(timeline.scalars),
       carried_(carried),
       fifos_(program, chip.arch),
+      layouts_(function_),
       next_free_address_(kUnplaced) {
   for (size_t i = 0; i < program.parameters.size(); ++i) {
     const Value argument = function_.body.arguments[i];
@@ -141,7 +142,8 @@ void Handles::follow_view(const Op& op) {
     for (size_t d = 0; d < rank; ++d) {
       GlobalAccess::Dimension& dimension = view.dimensions[d];
       const bool window = op.code() == OpCode::Partition;
-      (window ? dimension.offset : dimension.extent) = form(op.operands[1 + d]);
+      const Linear& first = form(op.operands[1 + d]);
+      (window ? dimension.offset : dimension.extent) = window ? scalars_.add(dimension.offset, first) : first;
       (window ? dimension.size : dimension.stride) = form(op.operands[1 + rank + d]);
     }
   }
@@ -211,14 +213,22 @@ void Handles::add_access(Node& node, AccessRole role, const Tile& tile, const Sh
   node.tiles.push_back(std::move(access));
 }
 
-Shape<Linear> Handles::window_shape(Value window, bool flipped) {
+Shape<Linear> Handles::window_shape(const TileOp& op) {
+  const Value window = op.window()->value;
   const std::vector<GlobalAccess::Dimension>& dimensions = views_[window].dimensions;
   const auto any = [&] { return scalars_.unknown({0, Range::kUnbounded}, loop_); };
   if (dimensions.empty()) return {any(), any()};
+  if (const WindowForm stack = layouts_.form_for(op);
+      stack.is_stacked && !(stack.has_scales() && dimensions.size() == 2)) {
+    FiveSides<Linear> sizes;
+    sizes.fill(Linear(1));
+    std::ranges::transform(dimensions, sizes.end() - dimensions.size(), &GlobalAccess::Dimension::size);
+    return stack.matrix(sizes, [&](const Linear& x, const Linear& y) { return scalars_.multiply(x, y); });
+  }
   Shape<Linear> shape{Linear(1), dimensions.back().size};
   for (size_t d = 0; d + 1 < dimensions.size(); ++d)
     shape.rows = scalars_.multiply(shape.rows, dimensions[d].size);
-  if (flipped) std::swap(shape.rows, shape.cols);
+  if (op.window_flipped()) std::swap(shape.rows, shape.cols);
   return shape;
 }
 
@@ -234,7 +244,7 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
     valid.push_back(shape.cols);
   };
   for (const TileOperand& tile : tile_op.tiles()) add_sides(tiles_[tile.value].valid);
-  if (window != nullptr) add_sides(window_shape(window->value, tile_op.window_flipped()));
+  if (window != nullptr) add_sides(window_shape(tile_op));
   const auto touched = [&](const TileOperand& operand) {
     const auto min = [&](const Linear& x, const Linear& y) { return scalars_.min(x, y); };
     return Shape<Linear>{operand.touched.rows.evaluate(valid.data(), min),
@@ -275,7 +285,16 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
   for (int i = 0; const TileOperand& destination : tile_op.destinations()) {
     if (destination.def->is_updated)
       add_access(node, AccessRole::Source, at_offset(destination), touched(destination), sources++);
-    add_access(node, AccessRole::Destination, at_offset(destination), touched(destination), i++);
+    Shape<Linear> written = touched(destination);
+    if (layouts_.form_for(tile_op).pads) {
+      Linear& length = destination.tile().order == Order::RowMajor ? written.cols : written.rows;
+      const Range range = clamped(scalars_.range(length), 0, INT32_MAX);
+      const int64_t block = 32 / size_of(destination.element());
+      const Range padded{round_up(range.low, block), round_up(range.high, block)};
+      length =
+          padded.low == padded.high ? Linear(padded.low) : scalars_.unknown({range.low, padded.high}, loop_);
+    }
+    add_access(node, AccessRole::Destination, at_offset(destination), written, i++);
   }
   if (const TileOperand* scratch = tile_op.scratch())
     add_access(node, AccessRole::Scratch, tiles_[scratch->value],
@@ -287,6 +306,9 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
     for (const TileOperand& each : tile_op.windows())
       node.globals.emplace_back(views_[each.value]).use =
           each.def->is_updated ? GlobalUse::Write : work.global_use;
+  // The bytes of a matrix of scales are not those that its strides say.
+  if (layouts_.form_for(tile_op).has_scales() && window->type->shape.size() == 2)
+    node.globals.back().located = false;
 
   node.unit_flags = work.unit_flag != UnitFlag::Off;
   node.large_multiply =

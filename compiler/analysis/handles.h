@@ -7,6 +7,7 @@
 #include "compiler/analysis/op_timeline.h"
 #include "compiler/ir/fifo.h"
 #include "compiler/ir/loops.h"
+#include "compiler/ir/view_layout.h"
 
 namespace ptolab {
 
@@ -83,7 +84,7 @@ class Handles {
   void follow_view(const Op& op);
   void describe_tile_op(const Op& op, Node& node);
   void describe_fifo_op(const Op& op, Node& node);
-  Shape<Linear> window_shape(Value window, bool flipped);
+  Shape<Linear> window_shape(const TileOp& op);
   void add_access(Node& node, AccessRole role, const Tile& tile, const Shape<Linear>& shape, int index = 0);
 
   const Function& function_;
@@ -93,6 +94,7 @@ class Handles {
   CarriedTiles& carried_;
   std::unordered_map<Value, std::vector<Tile>> yields_;
   FifoTable fifos_;
+  ViewLayouts layouts_;
   std::unordered_map<Value, Tile> tiles_;
   std::unordered_map<Value, GlobalAccess> views_;
   int64_t next_free_address_;

@@ -21,6 +21,7 @@ constexpr std::string_view kReserved =
     " half block_idx block_num tile_size assert errno linux unix stdin stdout stderr std pto ptolab main"
     " math_errhandling sched_priority"
     " blocks stream sync_address words call call_kernel call_kernel_packed call_graph from_bits least"
+    " cache_offset call_kernel_past_l2 call_kernel_packed_past_l2 call_graph_past_l2"
     " ceil_div floor_div set_flag wait_flag wait_flag_dev pipe_barrier dcci dsb trap set_mask_norm"
     " set_vector_mask set_ffts_base_addr ffts_cross_core_sync set_intra_block wait_intra_block getFFTSMsg"
     " get_block_idx get_block_num get_subblockid get_subblockdim ";

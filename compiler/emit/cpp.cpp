@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/emit/cache_bypass.h"
 #include "compiler/emit/program_writer.h"
 #include "compiler/ir/across_cores.h"
 #include "compiler/ir/edit.h"
@@ -46,6 +47,7 @@ void write_entry(const Kernel& kernel, const CppOptions& options, Code& code) {
   std::vector<std::string> parameters;
   std::vector<std::string> arguments;
   if (needs_sync_address(kernel)) parameters.emplace_back("__gm__ uint8_t* sync_address");
+  if (needs_cache_offset(kernel)) parameters.emplace_back("uint64_t cache_offset");
   for (const auto& [hint, type] : kernel.parameters) {
     if (const std::optional<LaunchParameter> bound = launch_parameter(hint, type)) {
       arguments.emplace_back(kLaunchParameterCalls[*bound]);
@@ -68,6 +70,7 @@ void write_entry(const Kernel& kernel, const CppOptions& options, Code& code) {
   for (const Program& program : kernel.programs) {
     std::vector<std::string> own;
     for (const int parameter : program.parameters) own.push_back(arguments[parameter]);
+    if (needs_cache_offset(program.function)) own.emplace_back("cache_offset");
     const bool first_alone =
         program.core == CoreKind::Vector && kernel.programs.size() > 1 && vector_cores_per_block(kernel) == 1;
     code.line("#if defined(__DAV_{}__)", program.core == CoreKind::Cube ? "CUBE" : "VEC");
@@ -120,9 +123,10 @@ void write_kernel(const Compiled& compiled, const Chip& chip, const CppOptions& 
 
 /// `values` has an expression for each of the kernel's parameters.
 void write_launch(const Kernel& kernel, const CppOptions& options, std::string_view blocks,
-                  const std::vector<std::string>& values, Code& code) {
+                  const std::vector<std::string>& values, bool past_l2, Code& code) {
   std::vector<std::string> arguments;
   if (needs_sync_address(kernel)) arguments.emplace_back("(uint8_t*)sync_address");
+  if (needs_cache_offset(kernel)) arguments.emplace_back(past_l2 ? "cache_offset" : "uint64_t{0}");
   for (size_t i = 0; i < values.size(); ++i) {
     const auto& [name, type] = kernel.parameters[i];
     if (!launch_parameter(name, type))
@@ -132,7 +136,8 @@ void write_launch(const Kernel& kernel, const CppOptions& options, std::string_v
             comma_list(arguments));
 }
 
-void write_kernel_launchers(const Kernel& kernel, const CppOptions& options, Code& code) {
+void write_kernel_launchers(const Kernel& kernel, const CppOptions& options, bool past_l2, Code& code) {
+  const std::string_view ending = past_l2 ? kPastL2 : "";
   Identifiers names;
   names.numbered(cpp_entry_name(kernel, options));
   std::vector<std::string> parameters{"uint32_t blocks", "void* stream"};
@@ -140,6 +145,10 @@ void write_kernel_launchers(const Kernel& kernel, const CppOptions& options, Cod
   if (needs_sync_address(kernel)) {
     parameters.emplace_back("void* sync_address");
     unpacked.emplace_back("sync_address");
+  }
+  if (past_l2) {
+    parameters.emplace_back("uint64_t cache_offset");
+    unpacked.emplace_back("cache_offset");
   }
   std::vector<std::string> values;
   for (const auto& [hint, type] : kernel.parameters) {
@@ -149,13 +158,13 @@ void write_kernel_launchers(const Kernel& kernel, const CppOptions& options, Cod
     unpacked.push_back(
         fmt::format("from_bits<{}>(words[{}])", launch_type(type, "void*"), values.size() - 1));
   }
-  code.line("extern \"C\" void call_kernel({}) {{", comma_list(parameters));
-  write_launch(kernel, options, "blocks", values, code);
-  code.line("}}\n\n{}", kFromBits);
+  code.line("{}extern \"C\" void call_kernel{}({}) {{", past_l2 ? "\n" : "", ending, comma_list(parameters));
+  write_launch(kernel, options, "blocks", values, past_l2, code);
+  code.line("}}\n{}", past_l2 ? "" : fmt::format("\n{}", kFromBits));
   code.line(
-      "extern \"C\" void {}(uint32_t blocks, void* stream, void* sync_address, const uint64_t* words) {{",
-      kPackedLauncherName);
-  code.line("call_kernel({});", comma_list(unpacked));
+      "extern \"C\" void {}{}(uint32_t blocks, void* stream, void* sync_address, {}const uint64_t* words) {{",
+      kPackedLauncherName, ending, past_l2 ? "uint64_t cache_offset, " : "");
+  code.line("call_kernel{}({});", ending, comma_list(unpacked));
   code.line("}}");
 }
 
@@ -181,24 +190,25 @@ void describe_parameters(const TaskGraph& graph, const std::vector<std::string>&
   }
 }
 
-void write_graph_launcher(const TaskGraph& graph, const CppOptions& options, Code& code) {
+void write_graph_launcher(const TaskGraph& graph, const CppOptions& options, bool past_l2, Code& code) {
   Identifiers names;
   for (const Task& task : graph.tasks) names.numbered(cpp_entry_name(task.compiled.kernel, options));
   std::vector<std::string> parameters{"void* stream"};
   if (std::ranges::any_of(graph.tasks,
                           [](const Task& task) { return needs_sync_address(task.compiled.kernel); }))
     parameters.emplace_back("void* sync_address");
+  if (past_l2) parameters.emplace_back("uint64_t cache_offset");
   std::vector<std::string> values;
   for (const GraphParameter& parameter : graph.parameters) {
     values.push_back(names.fresh(parameter.name));
     parameters.push_back(fmt::format("{} {}", launch_type(parameter.type, "void*"), values.back()));
   }
-  describe_parameters(graph, values, code);
-  code.line("\nextern \"C\" void call_graph({}) {{", comma_list(parameters));
+  if (!past_l2) describe_parameters(graph, values, code);
+  code.line("\nextern \"C\" void call_graph{}({}) {{", past_l2 ? kPastL2 : "", comma_list(parameters));
   for (const Task& task : graph.tasks) {
     std::vector<std::string> own;
     for (const int parameter : task.parameters) own.push_back(values[parameter]);
-    write_launch(task.compiled.kernel, options, std::to_string(task.blocks), own, code);
+    write_launch(task.compiled.kernel, options, std::to_string(task.blocks), own, past_l2, code);
   }
   code.line("}}");
 }
@@ -218,16 +228,23 @@ std::string emit_cpp(const Compiled& compiled, const Chip& chip, const CppOption
 }
 
 std::string emit_cpp(const TaskGraph& graph, const Chip& chip, const CppOptions& options) {
+  require_safe_bypass(graph, chip);
   Code kernels;
   Code host;
   std::set<std::string> written;
   for (const Task& task : graph.tasks)
     if (written.insert(task.compiled.kernel.name).second)
       locating_errors(task, [&] { write_kernel(task.compiled, chip, options, kernels); });
-  if (is_bare_kernel(graph))
-    write_kernel_launchers(graph.tasks[0].compiled.kernel, options, host);
-  else
-    write_graph_launcher(graph, options, host);
+  const auto write_launchers = [&](bool past_l2) {
+    if (is_bare_kernel(graph))
+      write_kernel_launchers(graph.tasks[0].compiled.kernel, options, past_l2, host);
+    else
+      write_graph_launcher(graph, options, past_l2, host);
+  };
+  write_launchers(false);
+  if (std::ranges::any_of(graph.tasks,
+                          [](const Task& task) { return needs_cache_offset(task.compiled.kernel); }))
+    write_launchers(true);
   // Only the vendor's compiler has it.
   constexpr std::string_view kTrap = "#if !defined(__CCE__)\n#define trap() __builtin_trap()\n#endif\n\n";
   return fmt::format(

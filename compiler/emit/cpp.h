@@ -17,6 +17,12 @@ namespace ptolab {
 using PackedLauncher = void (*)(uint32_t blocks, void* stream, void* sync_address, const uint64_t* words);
 inline constexpr const char* kPackedLauncherName = "call_kernel_packed";
 
+/// If a load bypasses L2, each host function has a twin whose name ends so. After `sync_address` it takes the
+/// offset that rtGetL2CacheOffset gives. The plain function passes 0, with which all loads use the cache.
+inline constexpr const char* kPastL2 = "_past_l2";
+using PackedLauncherPastL2 = void (*)(uint32_t blocks, void* stream, void* sync_address,
+                                      uint64_t cache_offset, const uint64_t* words);
+
 struct CppOptions {
   /// For the vendor compiler's auto mode: no addresses and no flags.
   bool automatic = false;

@@ -1,5 +1,6 @@
 #include "compiler/emit/program_writer.h"
 
+#include "compiler/emit/cache_bypass.h"
 #include "compiler/emit/k_alignment.h"
 #include "compiler/ir/across_cores.h"
 #include "compiler/ir/ops/synchronising_rules.h"
@@ -23,6 +24,7 @@ ProgramWriter::ProgramWriter(const Kernel& kernel, const Program& program, const
       fifo_layout_(lay_out_fifos(kernel)),
       timeline_(build_timeline(program, chip)),
       stride_ranges_(function_, timeline_.scalars),
+      layouts_(function_),
       k_alignment_(plan_k_alignment(timeline_, function_, kernel.arch)) {
   if (automatic) buffers_ = find_buffers(timeline_);
   walk(function_.body, [&](const Op& op) {
@@ -34,6 +36,7 @@ std::string ProgramWriter::write(const std::string& name) {
   std::vector<std::string> parameters;
   for (const Value argument : function_.body.arguments)
     parameters.push_back(fmt::format("{} {}", cpp_type(type_of(argument)), name_value(argument)));
+  if (needs_cache_offset(function_)) parameters.emplace_back("uint64_t cache_offset");
   if (program_.core == CoreKind::Vector && kernel_.arch == Arch::A2A3) {
     code_.line("set_mask_norm();");
     code_.line("set_vector_mask(-1, -1);");
@@ -122,11 +125,12 @@ void ProgramWriter::write_view(const Op& op) {
   if (op.code() == OpCode::ViewDimension) {
     std::string choice;
     const Term& index = term(op.operands[1]);
+    const size_t first = op.info->name.ends_with("stride") ? 1 + whole.size() / 2 : 1;
     for (size_t d = whole.size() / 2; d-- > 0;)
       if (choice.empty() || index.is(static_cast<int64_t>(d)))
-        choice = whole[1 + d].text;
+        choice = whole[first + d].text;
       else if (!index.known)
-        choice = fmt::format("{} == {} ? {} : {}", index.text, d, whole[1 + d].text, choice);
+        choice = fmt::format("{} == {} ? {} : {}", index.text, d, whole[first + d].text, choice);
     return define(op.results[0], choice);
   }
   std::vector<Term> fields{whole[0]};

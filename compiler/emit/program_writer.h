@@ -1,7 +1,10 @@
 // Writes one core's program as a C++ function. Its parts: program_writer.cpp has views and synchronisation,
-// tile_handles.cpp says where tiles lie, transfers.cpp has loads and stores, copies.cpp and fifos.cpp what
-// their names say, and tile_calls.cpp and arranging_calls.cpp the library's other calls.
+// tile_handles.cpp says where tiles lie, transfers.cpp and stacked_transfers.cpp have loads and stores,
+// copies.cpp and fifos.cpp what their names say, and tile_calls.cpp and arranging_calls.cpp the library's
+// other calls.
 #pragma once
+
+#include <functional>
 
 #include "compiler/analysis/buffers.h"
 #include "compiler/emit/fifo_layout.h"
@@ -75,9 +78,14 @@ class ProgramWriter final : ScalarWriter {
   void bind_to_storage(Tile& tile, const Tile& storage, const Term& offset, Location where);
 
   void write_transfer(const TileOp& op);
+  void write_prefetch(const TileOp& op);
+  void write_stacked_transfer(const TileOp& op, const WindowForm& form);
+  void write_unless_empty(const TileOp& op, const Shape<Term>& moved, const std::function<void()>& write);
+  std::vector<CppWindow::Side> sides_of(Value window) const;
   CppWindow window_of(const TileOp& op) const;
-  std::string declare_window(Value value, CppWindow window, const TileType& tile);
-  void write_transfer_call(const TileOp& op, const Tile& tile, const CppWindow& window);
+  std::string declare_window(Value value, const CppWindow& window, GlobalLayout layout);
+  void write_transfer_call(const TileOp& op, const Tile& tile, CppWindow window);
+  void write_library_transfer(const TileOp& op, const Tile& tile, CppWindow window, GlobalLayout layout);
   void write_lines(const TileOp& op, const Tile& tile, const CppWindow& window, const Shape<Term>& moved);
 
   void write_tile_op(const Op& op);
@@ -118,6 +126,7 @@ class ProgramWriter final : ScalarWriter {
   FifoLayout fifo_layout_;
   Timeline timeline_;
   StrideRanges stride_ranges_;
+  ViewLayouts layouts_;
   std::map<const Op*, bool> k_alignment_;
   Buffers buffers_;  ///< In auto mode: the tiles that share data.
 

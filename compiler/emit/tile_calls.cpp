@@ -26,13 +26,14 @@ void ProgramWriter::write_tile_op(const Op& op) {
   if (tile_op.main().touched.rows.valid_sides + tile_op.main().touched.cols.valid_sides != 0 &&
       (main.valid.rows.is(0) || main.valid.cols.is(0)))
     return code_.line("// {} of an empty tile", def.cpp);
-  Call call(tile_op);
+  Call call(tile_op, layouts_.form_for(tile_op));
   judge_types(call);
   if (call.breach) fail_at(op.location, "{}", *call.breach);
   if (const auto check = tile_op.back_end().check_call) check(tile_op);
   switch (def.call) {
     case CallStyle::Plain: return write_call(tile_op, def.cpp);
     case CallStyle::Transfer: return write_transfer(tile_op);
+    case CallStyle::Prefetch: return write_prefetch(tile_op);
     case CallStyle::Copy: return write_copy(tile_op);
     case CallStyle::Matmul: return write_matmul(tile_op);
     case CallStyle::Quantise: return write_quantising(tile_op);

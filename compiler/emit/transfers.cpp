@@ -24,21 +24,12 @@ bool wants_columns(const TileType& tile) {
 }
 
 /// The library never reads the stride along a line, so it must be known to be 1.
-void choose_direction(const Op& op, const TileType& tile, Arch arch, CppWindow& window) {
-  const auto is_dense = [&] {
-    const CppWindow::Side& side = window.along_line();
-    return side.stride.is(1) || side.size.is(1) || (window.by_column ? tile.rows : tile.cols) == 1;
-  };
-  window.by_column = wants_columns(tile);
-  // A5 also transposes between GM and the cube core's memories.
-  if (arch == Arch::A5 && tile.space != Space::UB && !is_dense()) window.by_column = !window.by_column;
-  if (const Term& stride = window.along_line().stride; !is_dense())
+void require_dense_lines(const Op& op, const TileType& tile, const CppWindow& window) {
+  const auto& [size, stride, strides] = window.along_line();
+  if (!stride.is(1) && !size.is(1) && (window.by_column ? tile.rows : tile.cols) != 1)
     fail_at(op.location, "the library moves this tile by {}, which need a stride of 1 in GM, but have {}{}",
             window.by_column ? "columns" : "rows", stride.text,
             stride.known ? "" : ", which is known only at run time");
-  if (window.by_column && window.sides.size() > 2)
-    fail_at(op.location, "the library moves this tile by columns, so its window may have 2 sides, but has {}",
-            window.sides.size());
 }
 
 /// Whether each line of the tile starts on a block, in a memory that takes single lines.
@@ -49,37 +40,38 @@ bool can_move_by_lines(const CppWindow& window, const TileType& tile, bool load)
 
 }  // namespace
 
+std::vector<CppWindow::Side> ProgramWriter::sides_of(Value window) const {
+  const std::vector<Term>& fields = fields_[window];
+  const size_t rank = fields.size() / 2;
+  std::vector<CppWindow::Side> sides;
+  for (size_t d = 0; d < rank; ++d) {
+    const bool is_single = type_of(window).shape[d] == 1 && !fields[1 + d].known;
+    const Term& stride = fields[1 + rank + d];
+    const Range range = stride.known ? Range{*stride.known, *stride.known} : stride_ranges_.of(window, d);
+    sides.push_back({is_single ? 1 : fields[1 + d], range.low == range.high ? range.low : stride, range});
+  }
+  return sides;
+}
+
 CppWindow ProgramWriter::window_of(const TileOp& op) const {
   const Value value = op.window()->value;
-  const std::vector<Term>& fields = fields_[value];
-  const size_t rank = fields.size() / 2;
-  CppWindow window{fields[0]};
-  for (size_t d = 0; d < rank; ++d) {
-    const int64_t stated = type_of(value).shape[d];
-    const bool is_single = fields[1 + d].is(1) || (stated == 1 && !fields[1 + d].known);
-    if (is_single && d + 1 < rank) continue;
-    const Term& stride = fields[1 + rank + d];
-    const Range range = stride.known ? Range{*stride.known, *stride.known} : stride_ranges_.of(value, d);
-    window.sides.push_back(
-        {is_single ? 1 : fields[1 + d], range.low == range.high ? range.low : stride, range});
-  }
+  CppWindow window{fields_[value][0], sides_of(value)};
+  const auto last = window.sides.end() - 1;
+  window.sides.erase(
+      std::remove_if(window.sides.begin(), last, [](const CppWindow::Side& side) { return side.size.is(1); }),
+      last);
   if (window.sides.size() == 1) window.sides.insert(window.sides.begin(), CppWindow::Side{});
   if (window.sides.size() == 2 && op.window_flipped()) std::swap(window.sides[0], window.sides[1]);
   return window;
 }
 
-std::string ProgramWriter::declare_window(Value value, CppWindow window, const TileType& tile) {
-  const size_t rows = window.sides.size() - 2;
-  window.sides[window.by_column ? rows : rows + 1].stride = 1;
-  if (CppWindow::Side& lines = window.sides[window.by_column ? rows + 1 : rows]; lines.size.is(1))
-    lines.stride = window.by_column ? tile.rows : tile.cols;
-
+std::string ProgramWriter::declare_window(Value value, const CppWindow& window, GlobalLayout layout) {
+  constexpr EnumNames<GlobalLayout, 5> kLayouts{{{"ND", "DN", "NZ", "MX_A_ZZ", "MX_B_NN"}}};
   const auto [fixed_sizes, open_sizes] = spelled(window, &CppWindow::Side::size);
   const auto [fixed_strides, open_strides] = spelled(window, &CppWindow::Side::stride);
-  const std::string& type =
-      type_alias("Window", fmt::format("GlobalTensor<{}, pto::Shape<{}>, pto::Stride<{}>, pto::Layout::{}>",
-                                       cpp_type(type_of(value).element), fixed_sizes, fixed_strides,
-                                       window.by_column ? "DN" : "ND"));
+  const std::string& type = type_alias(
+      "Window", fmt::format("GlobalTensor<{}, pto::Shape<{}>, pto::Stride<{}>, pto::Layout::{}>",
+                            cpp_type(type_of(value).element), fixed_sizes, fixed_strides, kLayouts[layout]));
   std::vector<std::string> arguments{window.start.text};
   if (!open_sizes.empty() || !open_strides.empty()) arguments.push_back("{" + open_sizes + "}");
   if (!open_strides.empty()) arguments.push_back("{" + open_strides + "}");
@@ -88,16 +80,30 @@ std::string ProgramWriter::declare_window(Value value, CppWindow window, const T
   return name;
 }
 
-void ProgramWriter::write_transfer_call(const TileOp& op, const Tile& tile, const CppWindow& window) {
+void ProgramWriter::write_transfer_call(const TileOp& op, const Tile& tile, CppWindow window) {
+  const TileType& type = tile.type.tile;
+  const GlobalLayout layout = window.by_column ? GlobalLayout::DN : GlobalLayout::ND;
+  const int64_t longest = window.by_column ? type.rows : type.cols;
+  Conditions length;
+  length.require_at_most("the length of a row", window.along_line().size, longest,
+                         limits_of(op, layout).most_length);
+  write_guard(*op.op, "move this window", length);
+  const size_t rows = window.sides.size() - 2;
+  window.sides[window.by_column ? rows : rows + 1].stride = 1;
+  if (CppWindow::Side& lines = window.sides[window.by_column ? rows + 1 : rows]; lines.size.is(1))
+    lines.stride = longest;
+  write_library_transfer(op, tile, std::move(window), layout);
+}
+
+void ProgramWriter::write_library_transfer(const TileOp& op, const Tile& tile, CppWindow window,
+                                           GlobalLayout layout) {
   const bool load = op.def->global_use == GlobalUse::Read;
-  if (const TileType& type = tile.type.tile; load && type.space == Space::L1) {
-    Conditions length;
-    length.require_at_most("the length of a row", window.along_line().size,
-                           window.by_column ? type.rows : type.cols, op.back_end().most_side);
-    write_guard(*op.op, "move this window", length);
-  }
-  const std::string global = declare_window(op.window()->value, window, tile.type.tile);
   const Work work = work_of(*op.op);
+  const Value value = op.window()->value;
+  if (work.l2_bypass)
+    window.start = Term(fmt::format("(__gm__ {}*)((__gm__ uint8_t*)({}) + cache_offset)",
+                                    cpp_type(type_of(value).element), window.start.text));
+  const std::string global = declare_window(value, window, layout);
   std::vector<std::string> parameters = phase_of(work, "STPhase");
   const bool adds = work.global_use == GlobalUse::AtomicAdd;
   const bool per_column = quantisation_of(*op.def) == Quantisation::PerColumn;
@@ -110,6 +116,18 @@ void ProgramWriter::write_transfer_call(const TileOp& op, const Tile& tile, cons
   std::vector<std::string> arguments{load ? tile.name : global, load ? global : tile.name};
   add_quantisation(op, arguments);
   code_.line("{}", call_of(per_column ? "TSTORE_FP" : op.def->cpp, parameters, arguments));
+}
+
+void ProgramWriter::write_prefetch(const TileOp& op) {
+  const Value value = op.window()->value;
+  CppWindow window{fields_[value][0], sides_of(value)};
+  if (window.sides.size() == 1) window.sides.insert(window.sides.begin(), CppWindow::Side{});
+  const Tile& tile = tile_of(op.main());
+  require_dense_lines(*op.op, tile.type.tile, window);
+  Conditions conditions;
+  require_one_call(conditions, window, {INT32_MAX, INT32_MAX}, op, limits_of(op, GlobalLayout::ND));
+  write_guard(*op.op, "move this window", conditions);
+  write_library_transfer(op, tile, std::move(window), GlobalLayout::ND);
 }
 
 void ProgramWriter::write_lines(const TileOp& op, const Tile& tile, const CppWindow& window,
@@ -128,8 +146,22 @@ void ProgramWriter::write_lines(const TileOp& op, const Tile& tile, const CppWin
   code_.line("}}");
 }
 
+void ProgramWriter::write_unless_empty(const TileOp& op, const Shape<Term>& moved,
+                                       const std::function<void()>& write) {
+  if (moved.rows.known.value_or(1) <= 0 || moved.cols.known.value_or(1) <= 0)
+    return code_.line("// {} of an empty window", op.def->cpp);
+  std::string not_empty;
+  for (const Term* side : {&moved.rows, &moved.cols})
+    if (!side->known) not_empty += fmt::format("{}{} > 0", not_empty.empty() ? "" : " && ", side->text);
+  if (!not_empty.empty()) code_.line("if ({}) {{", not_empty);
+  write();
+  if (!not_empty.empty()) code_.line("}}");
+}
+
 // The op moves the smaller of window and valid region, but the library wants them equal and not empty.
 void ProgramWriter::write_transfer(const TileOp& op) {
+  const WindowForm form = layouts_.form_for(op);
+  if (form.is_stacked) return write_stacked_transfer(op, form);
   const bool load = op.def->global_use == GlobalUse::Read;
   const Tile& whole = tile_of(op.main());
   CppWindow window = window_of(op);
@@ -142,40 +174,41 @@ void ProgramWriter::write_transfer(const TileOp& op) {
   const Term all_rows = sides[0].size * group;
   const Shape<Term> moved{within(whole.valid.rows, whole.type.tile.rows, all_rows),
                           within(whole.valid.cols, whole.type.tile.cols, sides.back().size)};
-  if (moved.rows.known.value_or(1) <= 0 || moved.cols.known.value_or(1) <= 0)
-    return code_.line("// {} of an empty window", op.def->cpp);
-  sides.back().size = moved.cols;
-  if (moved.rows.known && group.known)
-    sides[0].size = *moved.rows.known / *group.known;
-  else if (moved.rows != all_rows)
-    sides[0].size = group.is(1) ? moved.rows : Term(fmt::format("({}) / ({})", moved.rows.text, group.text));
-  choose_direction(*op.op, whole.type.tile, kernel_.arch, window);
+  write_unless_empty(op, moved, [&] {
+    sides.back().size = moved.cols;
+    if (moved.rows.known && group.known)
+      sides[0].size = *moved.rows.known / *group.known;
+    else if (moved.rows != all_rows)
+      sides[0].size =
+          group.is(1) ? moved.rows : Term(fmt::format("({}) / ({})", moved.rows.text, group.text));
+    window.by_column = form.walk == GlobalLayout::DN;
+    const TileType& tile = whole.type.tile;
+    require_dense_lines(*op.op, tile, window);
 
-  Conditions conditions = conditions_of_one_call(window, whole.type, op);
-  if (group.known && !group.is(1) && moved.rows != all_rows)
-    conditions.require_multiple("the number of rows", moved.rows, *group.known);
-  else if (!group.known && moved.rows != all_rows)
-    conditions.require_at_run_time(fmt::format("({}) % ({}) == 0", moved.rows.text, group.text));
+    Conditions conditions;
+    require_one_call(conditions, window,
+                     {window.by_column ? tile.cols : tile.rows, window.by_column ? tile.rows : tile.cols}, op,
+                     limits_of(op, form.walk));
+    if (group.known && !group.is(1) && moved.rows != all_rows)
+      conditions.require_multiple("the number of rows", moved.rows, *group.known);
+    else if (!group.known && moved.rows != all_rows)
+      conditions.require_at_run_time(fmt::format("({}) % ({}) == 0", moved.rows.text, group.text));
 
-  std::string not_empty;
-  for (const Term* side : {&moved.rows, &moved.cols})
-    if (!side->known) not_empty += fmt::format("{}{} > 0", not_empty.empty() ? "" : " && ", side->text);
-  if (!not_empty.empty()) code_.line("if ({}) {{", not_empty);
-  const std::string test = conditions.test();
-  const bool has_lines = can_move_by_lines(window, whole.type.tile, load);
-  if (has_lines && !conditions.failure().empty()) {
-    write_lines(op, whole, window, moved);
-  } else if (test.empty() || !has_lines) {
-    write_guard(*op.op, "move this window", conditions);
-    write_transfer_call(op, with_valid(whole, moved), window);
-  } else {
-    code_.line("if ({}) {{", test);
-    write_transfer_call(op, with_valid(whole, moved), window);
-    code_.line("}} else {{");
-    write_lines(op, whole, window, moved);
-    code_.line("}}");
-  }
-  if (!not_empty.empty()) code_.line("}}");
+    const std::string test = conditions.test();
+    const bool has_lines = can_move_by_lines(window, tile, load);
+    if (has_lines && !conditions.failure().empty()) {
+      write_lines(op, whole, window, moved);
+    } else if (test.empty() || !has_lines) {
+      write_guard(*op.op, "move this window", conditions);
+      write_transfer_call(op, with_valid(whole, moved), window);
+    } else {
+      code_.line("if ({}) {{", test);
+      write_transfer_call(op, with_valid(whole, moved), window);
+      code_.line("}} else {{");
+      write_lines(op, whole, window, moved);
+      code_.line("}}");
+    }
+  });
 }
 
 }  // namespace ptolab

@@ -1,15 +1,9 @@
-// The limits are those of tload_common.hpp, tstore_common.hpp and each architecture's TLoad.hpp and
-// TStore.hpp, in pto-isa at 3186c381.
 #include "compiler/emit/window.h"
 
 #include <fmt/format.h>
 
-#include "compiler/ir/tile_op.h"
-
 namespace ptolab {
 namespace {
-
-constexpr int64_t kBlockBytes = 32;
 
 Range range_of(const Term& size, int64_t capacity) {
   return size.known ? Range{*size.known, *size.known} : Range{1, capacity};
@@ -54,46 +48,36 @@ void Conditions::require_multiple(std::string_view what, const Term& value, int6
 
 std::string Conditions::test() const { return fmt::format("{}", fmt::join(tests_, " && ")); }
 
-Conditions conditions_of_one_call(const CppWindow& window, const Type& tile, const TileOp& op) {
-  const Arch arch = op.arch;
+void require_one_call(Conditions& conditions, const CppWindow& window, Shape<int64_t> most, const TileOp& op,
+                      const TransferLimits& limits) {
   constexpr std::string_view kStride = "the stride in GM";
-  const int64_t size = size_of(tile.element);
-  const int64_t most_lines = window.by_column ? tile.tile.cols : tile.tile.rows;
   const Term& length = window.along_line().size;
-  const Range lengths = range_of(length, window.by_column ? tile.tile.rows : tile.tile.cols);
+  const Range lengths = range_of(length, most.cols);
   const auto& [lines, stride, strides] = window.across_lines();
-  const bool is_boxed = tile.tile.box_order != Order::Unboxed;
-  // Strides pass through an int, and as bytes through 32 bits.
-  const int64_t farthest = std::min<int64_t>(INT32_MAX, UINT32_MAX / size);
-
-  Conditions conditions;
   for (size_t d = 0; d + 2 < window.sides.size(); ++d) {
     const CppWindow::Side& outer = window.sides[d];
-    const Range counts = range_of(outer.size, most_lines);
-    if (is_boxed)
+    const Range counts = range_of(outer.size, most.rows);
+    if (limits.is_flat)
       conditions.require_between("an outer side of the window", outer.size, counts, 1, 1);
     else if (counts.high > 1)
-      conditions.require_between(kStride, outer.stride, outer.strides, 0, farthest / (counts.high - 1));
+      conditions.require_between(kStride, outer.stride, outer.strides, 0,
+                                 farthest_stride(op.window()->element()) / (counts.high - 1));
   }
-  const bool counts_blocks =
-      arch == Arch::A2A3 && tile.tile.space == Space::L1 && !is_boxed && most_lines > 1;
-  if (counts_blocks) conditions.require_multiple("the length of a row", length, kBlockBytes / size);
-  if (lines.is(1) || most_lines == 1) return conditions;
+  if (limits.unit > 1) conditions.require_multiple("the length of a row", length, limits.unit);
+  if (lines.is(1) || most.rows == 1) return;
 
-  if (arch == Arch::A5 || tile.tile.space == Space::L0C) {
-    conditions.require_between(kStride, stride, strides, 0, farthest);
-  } else if (is_boxed) {
-    conditions.require_between(kStride, stride, strides, 1, op.back_end().most_boxed_stride);
-  } else {
-    // These take the gap between two lines, which has no sign.
-    conditions.require_at_most("the number of rows", lines, most_lines, op.back_end().most_lines);
-    conditions.require_between(kStride, stride, strides, length.known.value_or(strides.low),
-                               counts_blocks ? lengths.low + UINT16_MAX * kBlockBytes / size : farthest);
-    if (!length.known && strides.low < lengths.high && length != stride)
-      conditions.require_at_run_time(fmt::format("{} >= {}", stride.text, length.text));
-    if (counts_blocks) conditions.require_multiple(kStride, stride, kBlockBytes / size);
-  }
-  return conditions;
+  if (!limits.most_gap)
+    return conditions.require_between(kStride, stride, strides, limits.least_stride, limits.most_stride);
+  conditions.require_at_most("the number of rows", lines, most.rows, limits.most_lines);
+  const bool gap_is_open = !length.known && *limits.most_gap < lengths.high;
+  conditions.require_between(
+      kStride, stride, strides, length.known.value_or(strides.low),
+      gap_is_open ? limits.most_stride : std::min(lengths.low + *limits.most_gap, limits.most_stride));
+  if (!length.known && strides.low < lengths.high && length != stride)
+    conditions.require_at_run_time(fmt::format("{} >= {}", stride.text, length.text));
+  if (gap_is_open)
+    conditions.require_at_run_time(fmt::format("{} <= {}", stride.text, (length + *limits.most_gap).text));
+  if (limits.unit > 1) conditions.require_multiple(kStride, stride, limits.unit);
 }
 
 }  // namespace ptolab

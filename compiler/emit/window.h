@@ -3,6 +3,7 @@
 
 #include "compiler/analysis/scalars.h"
 #include "compiler/emit/code.h"
+#include "compiler/ir/ops/transfer_limits.h"
 
 namespace ptolab {
 
@@ -44,6 +45,8 @@ class Conditions {
 };
 
 /// The library narrows strides, gaps and counts to the fields of its instructions, and checks few of them.
-Conditions conditions_of_one_call(const CppWindow& window, const Type& tile, const TileOp& op);
+/// `most` has the lines that the tile can hold, and their length.
+void require_one_call(Conditions& conditions, const CppWindow& window, Shape<int64_t> most, const TileOp& op,
+                      const TransferLimits& limits);
 
 }  // namespace ptolab

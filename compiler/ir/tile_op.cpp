@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/fifo.h"
+#include "compiler/ir/ops/transfer_limits.h"
 
 #include "compiler/ir/ops/rules.h"
 
@@ -147,7 +148,8 @@ Work work_of(const Op& op) {
   work.unit_flag = phase == "final"     ? UnitFlag::Final
                    : phase == "partial" ? UnitFlag::Partial
                                         : UnitFlag::Off;
-  work.l2_bypass = attributes.flag(kBypassAttribute) || attributes.word("cache_policy") == "l2_bypass";
+  work.l2_bypass = attributes.flag(kBypassAttribute) || attributes.word("cache_policy") == "l2_bypass" ||
+                   op.info->form == kCacheOffsetForm;
   if (attributes.word("atomicType") == "atomic_add") work.global_use = GlobalUse::AtomicAdd;
   return work;
 }

@@ -133,8 +133,6 @@ inline bool is_library_flag(Pipe from, Pipe to, int id) {
 
 // What the families of ops offer to other code.
 
-/// The longest stride in GM, in elements, with which one load can fill several lines of a boxed tile in L1.
-inline int64_t most_l1_stride(Arch arch) { return op_named("pto.tload").on(arch).most_boxed_stride; }
 /// Whether a copy out of an accumulator sets negative values to zero.
 bool applies_relu(const Op& copy);
 Rounding rounding_of(const TileOp& conversion);

@@ -70,6 +70,7 @@ class Verifier {
   const Type& type(Value value) const { return function_.type_of(value); }
 
   void require(const Op& op, Value value, char letter) const {
+    if (letter == 'g') letter = type(value).kind == TypeKind::Window ? 'w' : 'v';
     const Kind& wanted =
         *std::find_if(kKinds.begin(), kKinds.end(), [&](const Kind& kind) { return kind.letter == letter; });
     const Type& actual = type(value);

@@ -74,6 +74,8 @@ class BodyParser {
   void parse_call(Op& op, std::vector<Type>& results);
   void parse_subview(Op& op, std::vector<Type>& results);
   void parse_tile_op(Op& op, std::vector<Type>& results);
+  /// What follows the attributes of a load. Returns how many operands it adds to the inputs.
+  size_t parse_load_clauses(Op& op, size_t inputs);
   void parse_fifo_setup(Op& op);
   void parse_grid_barrier(Op& op);
   void parse_cache_op(Op& op);

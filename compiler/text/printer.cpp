@@ -8,6 +8,7 @@
 
 #include "compiler/ir/fixpipe.h"
 #include "compiler/ir/ops/token_rules.h"
+#include "compiler/ir/ops/transfer_limits.h"
 #include "compiler/ir/strings.h"
 #include "compiler/text/syntax.h"
 
@@ -325,6 +326,9 @@ class FunctionPrinter {
       trailing.erase(attribute.name);
     }
     const Values operands = op.operands;
+    if (op.info->form == kCacheOffsetForm)
+      return write(" ins({}) outs({}){} offset = {}", typed(operands.first(1)), typed(operands.last(1)),
+                   dictionary(trailing), typed(operands.subspan(1, 1)));
     const size_t outs = op.info->outs();
     const Values ins = operands.first(operands.size() - outs);
     if (const std::string_view lead = word_before_last_input(*op.info); !lead.empty())

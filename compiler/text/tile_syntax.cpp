@@ -4,6 +4,30 @@
 
 namespace ptolab {
 
+size_t BodyParser::parse_load_clauses(Op& op, size_t inputs) {
+  for (const std::string_view name : {"pad_mode", "init_out_buffer"}) {
+    if (in_.accept(name)) {
+      in_.expect("=");
+      op.attributes.set(name, std::string(aliases_.resolve(in_.attribute_value())));
+    }
+    for (const std::string_view unread :
+         {"pad_value", "left_padding_num", "right_padding_num", "init_condition"})
+      if (in_.accept(unread))
+        fail_at(
+            op.location,
+            "unsupported operand '{}' of pto.tload: the library's TLOAD has none, and ptoas drops it; pad "
+            "with pto.tfillpad",
+            unread);
+  }
+  if (!in_.accept("offset")) return 0;
+  in_.expect("=");
+  const Value offset = operand();
+  in_.expect(":");
+  annotation(offset);
+  op.operands.insert(op.operands.begin() + static_cast<int64_t>(inputs), offset);
+  return 1;
+}
+
 void BodyParser::parse_tile_op(Op& op, std::vector<Type>& results) {
   const auto group = [&](std::string_view keyword) {
     in_.expect(keyword);
@@ -16,7 +40,7 @@ void BodyParser::parse_tile_op(Op& op, std::vector<Type>& results) {
     in_.expect(")");
   };
   group("ins");
-  const size_t inputs = op.operands.size();
+  size_t inputs = op.operands.size();
   if (op.info->outs() > 0) group("outs");
   if (op.info->has_result) {
     in_.expect("outs");
@@ -24,6 +48,7 @@ void BodyParser::parse_tile_op(Op& op, std::vector<Type>& results) {
     results.push_back(type());
   }
   attributes(op);
+  if (op.info->name == "pto.tload") inputs += parse_load_clauses(op, inputs);
   op.info = &form_of(op, function_);
   if (const size_t outs = op.info->outs(); op.operands.size() != inputs + outs)
     fail_at(op.location, "{} takes {} value(s) in outs(...), but has {}", op.info->name, outs,

@@ -1,7 +1,7 @@
 #include "compiler/tiling/library.h"
 
+#include "compiler/ir/ops/transfer_limits.h"
 #include "compiler/ir/strings.h"
-#include "compiler/ir/tile_op.h"
 #include "compiler/text/parser.h"
 
 namespace ptolab::graphs {

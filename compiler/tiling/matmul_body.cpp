@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "compiler/ir/tile_op.h"
+#include "compiler/ir/ops/transfer_limits.h"
 #include "compiler/tiling/vector_body.h"
 #include "support/arithmetic.h"
 
@@ -172,9 +172,10 @@ class MatmulWriter {
     const bool transposed = !(is_a ? inner : outer).stride.is(1);
     const int64_t capacity = round_up(choices_.panel, choices_.slice);
     const Operand panel = allocate_panel(piece, is_a, capacity, depth, transposed);
-    const PanelSource source{out_.pointer(access.buffer, false, batch_offset(access, piece)),
-                             is_a ? outer : inner, is_a ? inner : outer, transposed,
-                             is_a ? choices_.a_bypasses_l2 : choices_.b_bypasses_l2};
+    const PanelSource source{
+        out_.pointer(access.buffer, false, batch_offset(access, piece)), is_a ? outer : inner,
+        is_a ? inner : outer, transposed,
+        (is_a ? choices_.a_bypasses_l2 : choices_.b_bypasses_l2) && out_.is_never_written(access.buffer)};
     const auto by_lines = [&] { load_by_lines(source, panel, panel_size(is_a, capacity)); };
     const int64_t most = most_l1_stride(out_.arch());
     PanelSource near = source;

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "compiler/ir/tile_op.h"
+#include "compiler/ir/ops/transfer_limits.h"
 #include "compiler/tiling/epilogue.h"
 #include "compiler/tiling/library.h"
 #include "compiler/tiling/matmul_body.h"

@@ -52,6 +52,11 @@ class TaskBuilder : public Builder {
       : Builder(arch, Author::Compiler), parameters_(parameters) {}
 
   Element element_of(int parameter) const { return parameters_[parameter].type.element; }
+  /// Only such a tensor may be loaded past L2, since what a kernel writes can linger there.
+  bool is_never_written(int parameter) const {
+    const ParameterRole role = parameters_[parameter].role;
+    return role == ParameterRole::Input || role == ParameterRole::Constant;
+  }
   Operand pointer(int parameter, bool writes, const Index& offset = 0);
   Index extent(const Extent& value);
   /// A constant of any type, unsigned ones included.

@@ -1,7 +1,7 @@
 #include "compiler/tiling/tile_mover.h"
 
+#include "compiler/ir/ops/transfer_limits.h"
 #include "compiler/ir/scalar_op.h"
-#include "compiler/ir/tile_op.h"
 
 namespace ptolab::graphs {
 
@@ -19,13 +19,18 @@ TileMover::Route TileMover::route_for(const Access& access, SymbolicShape shape)
   const auto contiguous = [&](Side side) {
     return !spans(side) || (!indexed(side) && access.strides[dimension_of(side)] == 1);
   };
-  const auto ascending = [&](Side side) {
-    return !spans(side) || (!indexed(side) && is_positive(access.strides[dimension_of(side)]));
+  // One load or store cannot take lines that overlap, or that lie further apart than its stride can say.
+  const auto ascending = [&](Side side, Side along) {
+    if (!spans(side)) return true;
+    const Extent& stride = access.strides[dimension_of(side)];
+    const bool overlap = spans(along) && (stride + 1).never_exceeds(kernel_.domain[dimension_of(along)]);
+    return !indexed(side) && is_positive(stride) && !overlap &&
+           stride.constant().value_or(0) <= farthest_stride(writer_.out.element_of(access.buffer));
   };
-  if (contiguous(shape.cols)) return ascending(shape.rows) ? Route::Direct : Route::RowByRow;
+  if (contiguous(shape.cols)) return ascending(shape.rows, shape.cols) ? Route::Direct : Route::RowByRow;
   const bool can_transpose = size_of(writer_.out.element_of(access.buffer)) <= 4;
-  return can_transpose && contiguous(shape.rows) && ascending(shape.cols) ? Route::Transposed
-                                                                          : Route::ByElement;
+  return can_transpose && contiguous(shape.rows) && ascending(shape.cols, shape.rows) ? Route::Transposed
+                                                                                      : Route::ByElement;
 }
 
 std::vector<Index> TileMover::point_at(const Spot& spot) const {
@@ -97,7 +102,7 @@ Tile TileMover::load(const Access& access, bool bypasses_l2) {
       return writer_.out.load_scalar(access.buffer, offset_of(access, spot));
     });
   NamedAttributes attributes;
-  if (bypasses_l2) attributes.push_back({kBypassAttribute});
+  if (bypasses_l2 && writer_.out.is_never_written(access.buffer)) attributes.push_back({kBypassAttribute});
   const Tile tile = writer_.allocate(
       route == Route::Transposed ? TileForm{{form.shape.cols, form.shape.rows}, form.element} : form);
   if (route == Route::RowByRow)

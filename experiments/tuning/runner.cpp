@@ -38,10 +38,10 @@ Json describe(const Build& build) {
           {"barriers", sites.barriers}};
 }
 
-/// A bypass of L2 is there only because the user set it, and is not held against a schedule.
+/// On A5 a bypass of L2 is there only because the user set it, and is not held against a schedule.
 std::string emit_error_of(const Runnable& runnable) {
   for (const auto& [knob, value] : runnable.build.settings)
-    if (knob.ends_with(".l2_bypass") && value != "off") return {};
+    if (runnable.chip.arch == Arch::A5 && knob.ends_with(".l2_bypass") && value != "off") return {};
   try {
     for (const Task& task : runnable.build.graph.tasks) emit_cpp(task.compiled, runnable.chip);
     return {};

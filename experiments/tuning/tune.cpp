@@ -40,7 +40,8 @@ Candidate reference_in(const std::vector<Attempt>& attempts) {
 }
 
 /// Unless they are set, fixes the knobs that have values which the PTO library cannot express.
-void keep_to_emittable(const Compilation& compilation, KnobSettings& fixed) {
+void keep_to_emittable(const Compilation& compilation, Arch arch, KnobSettings& fixed) {
+  if (arch != Arch::A5) return;
   for (const KernelKnobs& kernel : compilation.knobs())
     if (std::ranges::count(kernel.knobs, "l2_bypass", &Knob::name) > 0 && fixed["l2_bypass"].empty())
       fixed["l2_bypass"] = "off";
@@ -52,7 +53,7 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
             Device& device, const TuneOptions& given) {
   TuneOptions options = given;
   std::vector<std::shared_ptr<Compilation>> compilations{workload.compilation(request.arguments)};
-  keep_to_emittable(*compilations[0], options.fixed.settings);
+  keep_to_emittable(*compilations[0], workload.chip().arch, options.fixed.settings);
   scratch_parameters(workload, options);
   std::vector<Workload*> all{&workload};
   all.insert(all.end(), rivals.begin(), rivals.end());

@@ -49,6 +49,7 @@ struct Acl {
       capability{"aclGetDeviceCapability"};
   AclFunction<int(void**)> sync_address{"aclrtGetHardwareSyncAddr"};
   AclFunction<int(uint64_t*, uint32_t*)> old_sync_address{"rtGetC2cCtrlAddr"};
+  AclFunction<int(uint32_t device, uint64_t* offset)> cache_offset{"rtGetL2CacheOffset"};
 
   /// Whether the library is the imitation under tests/, which says so with a symbol of its own.
   bool is_stand_in = false;

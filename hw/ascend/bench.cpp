@@ -18,24 +18,29 @@ constexpr double kMostLaunchesPerSample = 50;
 /// Writing this many times the size of L2 is taken to leave nothing of the tensors in it.
 constexpr int64_t kFlushFactor = 2;
 
-void* launcher_in(const std::string& path) {
+void* library_at(const std::string& path) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  void* launcher = library == nullptr ? nullptr : dlsym(library, kPackedLauncherName);
-  if (launcher == nullptr)
+  if (library == nullptr || dlsym(library, kPackedLauncherName) == nullptr)
     throw KernelBuildError(fmt::format("cannot load what bisheng built: {}", dlerror()));
-  return launcher;
+  return library;
 }
 
 }  // namespace
 
 LoadedKernel::LoadedKernel(const Cann& cann, Card& card, const PlanLaunch& launch)
-    : launcher_(launcher_in(build_kernel_library(cann, card.facts().arch, launch.code))),
+    : library_(library_at(build_kernel_library(cann, card.facts().arch, launch.code))),
+      launcher_(dlsym(library_, kPackedLauncherName)),
+      launcher_past_l2_(dlsym(library_, fmt::format("{}{}", kPackedLauncherName, kPastL2).c_str())),
       card_(&card),
       sync_address_(launch.needs_sync_address && card.facts().arch == Arch::A2A3 ? card.sync_address()
                                                                                  : nullptr),
+      cache_offset_(launcher_past_l2_ == nullptr ? 0 : card.cache_offset()),
       blocks_(launch.blocks) {}
 
 void LoadedKernel::enqueue(const std::vector<uint64_t>& words) const {
+  if (launcher_past_l2_ != nullptr)
+    return reinterpret_cast<PackedLauncherPastL2>(launcher_past_l2_)(
+        blocks_, card_->use_stream(), sync_address_, cache_offset_, words.data());
   reinterpret_cast<PackedLauncher>(launcher_)(blocks_, card_->use_stream(), sync_address_, words.data());
 }
 

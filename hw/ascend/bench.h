@@ -14,9 +14,12 @@ class LoadedKernel {
   void enqueue(const std::vector<uint64_t>& words) const;
 
  private:
+  void* library_;
   void* launcher_;
+  void* launcher_past_l2_;  ///< Null unless a load bypasses L2.
   Card* card_;
   void* sync_address_;
+  uint64_t cache_offset_;
   uint32_t blocks_;
 };
 

@@ -205,6 +205,13 @@ void* Card::sync_address() {
   return address;
 }
 
+uint64_t Card::cache_offset() {
+  uint64_t offset = 0;
+  const int code = acl_.cache_offset.call == nullptr ? kUnsupported : acl_.cache_offset.call(id_, &offset);
+  if (code != 0 && code != kUnsupported) throw MissingError(failure(acl_.cache_offset.name, code));
+  return code == 0 ? offset : 0;
+}
+
 void Card::limit_kernels(double timeout_s) {
   if (!resets_ || acl_.limit_kernels.call == nullptr) return;
   uint64_t granted = 0;

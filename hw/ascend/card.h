@@ -62,6 +62,8 @@ class Card {
   void enqueue_clear(void* memory, int64_t bytes);
   /// What the cores of A2 and A3 need to signal each other.
   void* sync_address();
+  /// From a tensor to its uncached alias. If the runtime has none it is 0, and loads use the cache.
+  uint64_t cache_offset();
 
   /// Has the card itself end a kernel that takes longer. That limit is the whole process's, so it is left
   /// alone where the runtime is another's.

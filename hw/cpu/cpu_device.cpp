@@ -7,6 +7,7 @@
 #include "compiler/emit/code.h"
 #include "compiler/emit/cpp.h"
 #include "compiler/ir/across_cores.h"
+#include "compiler/ir/ops/transfer_limits.h"
 #include "hw/simulated/simulator.h"
 #include "hw/toolchain/build_cache.h"
 #include "hw/toolchain/embedded_text.h"
@@ -78,12 +79,15 @@ std::string launcher_of(const Executable& executable, const Arguments& arguments
   return code.text();
 }
 
-/// A hint to the cache changes no value, and the library cannot express it.
+/// A hint to the cache changes no value, and a CPU has no uncached copy of its memory.
 Compiled without_cache_hints(Compiled compiled) {
   for (Program& program : compiled.kernel.programs)
     walk(program.function.body, [](Op& op) {
       op.attributes.erase(kBypassAttribute);
       op.attributes.erase("cache_policy");
+      if (op.info->form != kCacheOffsetForm) return;
+      op.info = &op_named(op.info->name);
+      op.operands.erase(op.operands.begin() + 1);
     });
   return compiled;
 }

@@ -22,6 +22,7 @@ class Decoder {
         program_(program),
         function_(program.function),
         fifos_(program, kernel_.arch),
+        layouts_(function_),
         constant_(function_.values.size()),
         varies_at_(function_.values.size()) {}
 
@@ -198,7 +199,7 @@ class Decoder {
   }
 
   void note_breaches(const DecodedOp& decoded) {
-    Call call(decoded.traits.tile);
+    Call call(decoded.traits.tile, decoded.traits.window);
     judge_types(call);
     if (call.breach) executable_.breaches.push_back({&decoded.site, *call.breach});
     if (call.warning) executable_.breaches.push_back({&decoded.site, *call.warning, true});
@@ -241,7 +242,8 @@ class Decoder {
       traits.library_scratch = traits.tile.uses_library_scratch();
       traits.library_flags = traits.tile.library_flags();
       decoded.work = work_of(op);
-      decoded.window_flipped = traits.tile.window_flipped();
+      traits.window = layouts_.form_for(traits.tile);
+      decoded.window_flipped = !traits.window.is_stacked && traits.tile.window_flipped();
       note_breaches(decoded);
       executable_.takes_tiles |= hands_over_tile(op);
       if (op.info->indexes_global()) {
@@ -280,6 +282,7 @@ class Decoder {
   const Program& program_;
   const Function& function_;
   FifoTable fifos_;
+  ViewLayouts layouts_;
   std::vector<bool> constant_;
   std::vector<int> varies_at_;  ///< For each value, the depth of the innermost loop in which it can change.
   int depth_ = 0;

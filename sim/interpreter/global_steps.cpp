@@ -41,8 +41,37 @@ void Interpreter::make_view(const DecodedOp& decoded) {
                             std::span(made.shape).first(dense ? made.rank : 0));
 }
 
+Interpreter::View Interpreter::as_view(Value part) {
+  const Window& of = window(part);
+  View made{of.global.buffer, static_cast<int32_t>(type_of(part).shape.size()), of.global.offset};
+  for (int d = 0; d < made.rank; ++d) {
+    made.shape[d] = of.inside[kMaxViewRank - made.rank + d];
+    made.strides[d] = of.sides[kMaxViewRank - made.rank + d].stride;
+  }
+  return made;
+}
+
+void Interpreter::read_dimension(const DecodedOp& decoded) {
+  const Op& op = decoded.op();
+  const Type& type = type_of(op.operands[0]);
+  const Word index = registers_[op.operands[1]];
+  const int64_t rank = std::ssize(type.shape);
+  if (index < 0 || index >= rank)
+    return fault(FaultKind::Bounds, decoded, taints_[op.operands[1]],
+                 [&] { return fmt::format("a view of rank {} has no dimension {}", rank, index); });
+  const auto [size, stride] =
+      type.kind == TypeKind::Window
+          ? window(op.operands[0]).sides[kMaxViewRank - rank + index]
+          : GlobalRef::Dimension{view(op.operands[0]).shape[index], view(op.operands[0]).strides[index]};
+  assign(op.results[0], op.info->name.ends_with("stride") ? stride / size_of(type.element) : size,
+         taint_of_operands(op));
+}
+
 void Interpreter::partition(const Op& op) {
-  const View& whole = view(op.operands[0]);
+  std::optional<View> outer;
+  const View& whole = type_of(op.operands[0]).kind == TypeKind::Window
+                          ? outer.emplace(as_view(op.operands[0]))
+                          : view(op.operands[0]);
   const int rank = whole.rank;
   Window& part = window(op.results[0]);
   GlobalRef& global = part.global;
@@ -62,6 +91,8 @@ void Interpreter::partition(const Op& op) {
     const int64_t size = std::clamp<int64_t>(registers_[size_value], 0, INT32_MAX);
     const int64_t room = offset < 0 || offset >= whole.shape[d] ? 0 : std::min(size, whole.shape[d] - offset);
     global.offset = multiply_add(offset, whole.strides[d], global.offset);
+    part.sides[kMaxViewRank - rank + d] = {size, whole.strides[d]};
+    part.inside[kMaxViewRank - rank + d] = room;
     if (d == rank - 1) {
       global.cols = size;
       global.col_stride = whole.strides[d];
@@ -116,7 +147,17 @@ bool Interpreter::place_window(const DecodedOp& decoded, Shape<int64_t> shape, E
   }
   global.rows = shape.rows;
   global.cols = shape.cols;
+  if (decoded.traits.window.is_stacked) room = place_stack(decoded, shape, global);
   out.global_taint = taints_[value] | taints_[decoded.traits.tile.main().value];
+  if (decoded.traits.window.pads) {
+    TileRef& tile = out.work.destination;
+    const bool by_column = tile.layout.column_major;
+    int32_t& length = by_column ? tile.rows : tile.cols;
+    length = static_cast<int32_t>(std::min<int64_t>(round_up(length, 32 / size_of(tile.element)),
+                                                    tile.leading - (by_column ? tile.row : tile.col)));
+  }
+  // A cache offset changes no value.
+  if (out.work.l2_bypass && out.work.source_count == 0) out.scalar_taint = 0;
   if (shape.rows > room.rows || shape.cols > room.cols)
     fault(FaultKind::Bounds, decoded, out.global_taint, [&] {
       return fmt::format(

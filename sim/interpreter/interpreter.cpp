@@ -312,13 +312,7 @@ void Interpreter::run_other(const DecodedOp& decoded) {
           multiply_add(registers_[operand(1)], size_of(type_of(result).element), view(result).offset);
       return assign(result, 0, taint_of_operands(op));
     case OpCode::MakeView: return make_view(decoded);
-    case OpCode::ViewDimension: {
-      const View& of = view(operand(0));
-      const Word index = registers_[operand(1)];
-      if (index >= 0 && index < of.rank) return assign(result, of.shape[index], taint_of_operands(op));
-      return fault(FaultKind::Bounds, decoded, taints_[operand(1)],
-                   [&] { return fmt::format("a view of rank {} has no dimension {}", of.rank, index); });
-    }
+    case OpCode::ViewDimension: return read_dimension(decoded);
     case OpCode::AllocTile:
     case OpCode::AllocMultiTile:
       define_handle(decoded, registers_[operand(0)]);

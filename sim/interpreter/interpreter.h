@@ -13,8 +13,9 @@ namespace ptolab {
 /// reports what is out of bounds to the run's log. An op that would leave a memory is yielded empty.
 ///
 /// interpreter.cpp has scalars and control flow, global_steps.cpp views and scalar accesses to GM,
-/// tile_steps.cpp tile handles and ops, legality_steps.cpp their rules, indexed_steps.cpp gathers from GM,
-/// signal_steps.cpp flags and signals, and fifo_steps.cpp what passes between cores.
+/// stacked_steps.cpp windows in boxes, tile_steps.cpp tile handles and ops, legality_steps.cpp their rules,
+/// indexed_steps.cpp gathers from GM, signal_steps.cpp flags and signals, and fifo_steps.cpp what passes
+/// between cores.
 class Interpreter final : public InstructionStream {
  public:
   Interpreter(RunState& run, CoreId core);
@@ -33,6 +34,8 @@ class Interpreter final : public InstructionStream {
   struct Window {
     GlobalRef global;
     Shape<int64_t> room;  ///< How much of it lies inside its view.
+    FiveSides<GlobalRef::Dimension> sides;
+    FiveSides<int64_t> inside{1, 1, 1, 1, 1};  ///< How much of each side lies inside the view.
   };
   struct Handle : HeldTile {
     int64_t end = 0;  ///< Of its storage's bytes.
@@ -92,7 +95,10 @@ class Interpreter final : public InstructionStream {
   void cast_pointer(const Op& op);
 
   void make_view(const DecodedOp& decoded);
+  /// A window as the view that a further partition cuts.
+  View as_view(Value part);
   void partition(const Op& op);
+  void read_dimension(const DecodedOp& decoded);
   void access_scalar(const DecodedOp& decoded);
   void clean_cache(const DecodedOp& decoded);
   /// Reports a GM access that leaves its buffer. Returns false if it is too far out to simulate.
@@ -107,6 +113,10 @@ class Interpreter final : public InstructionStream {
   Shape<int64_t> offset_into(const TileOp& op, Value tile);
   bool place_tiles(const DecodedOp& decoded, Taint offset_taint, ExecutedOp& out);
   bool place_window(const DecodedOp& decoded, Shape<int64_t> shape, ExecutedOp& out);
+  [[gnu::noinline]] Shape<int64_t> stacked_shape(const DecodedOp& decoded);
+  /// Narrows `global` to that shape of the stack. Returns how much of the stack lies inside its view.
+  [[gnu::noinline]] Shape<int64_t> place_stack(const DecodedOp& decoded, Shape<int64_t> shape,
+                                               GlobalRef& global);
   bool place_tile(const DecodedOp& decoded, Value tile, Shape<int64_t> shape, Shape<int64_t> offset,
                   Taint offset_taint, TileRef& out);
   [[gnu::noinline]] bool place_scratch(const DecodedOp& decoded, Work& work);

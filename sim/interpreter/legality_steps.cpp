@@ -17,12 +17,9 @@ class Fingerprint {
     add(tile.valid.rows, tile.valid.cols);
     add(tile.storage.rows, tile.storage.cols);
   }
-  void add(const GlobalRef& window) {
-    add(window.offset % RunningCall::kGlobalPeriod);
-    add(window.rows);
-    add(window.cols);
-    add(window.col_stride);
-    for (const auto& [size, stride] : std::span(window.row_dimensions).first(window.row_rank)) {
+  void add(const GlobalRef& window, std::span<const GlobalRef::Dimension> sides) {
+    add(window.buffer, static_cast<int32_t>(window.offset % RunningCall::kGlobalPeriod));
+    for (const auto& [size, stride] : sides) {
       add(size);
       add(stride);
     }
@@ -45,7 +42,7 @@ bool Interpreter::follow_pitches(const DecodedOp& decoded, const ExecutedOp& exe
 
 void Interpreter::judge(const DecodedOp& decoded, const ExecutedOp& executed) {
   const TileOp& op = decoded.traits.tile;
-  RunningCall call(op);
+  RunningCall call(op, decoded.traits.window);
   Fingerprint fingerprint;
   fingerprint.add(decoded.index);
   for (size_t i = 0; i < op.operands.size(); ++i) {
@@ -53,7 +50,9 @@ void Interpreter::judge(const DecodedOp& decoded, const ExecutedOp& executed) {
     if (operand.type->kind == TypeKind::Tile)
       fingerprint.add(*(call.tiles[i] = &handle(operand.value)));
     else if (&operand == op.window())
-      fingerprint.add(*(call.window = &window(operand.value).global));
+      fingerprint.add(
+          *(call.window = &window(operand.value).global),
+          std::span(*(call.sides = &window(operand.value).sides)).last(operand.type->shape.size()));
     else if (operand.type->is_integer())
       fingerprint.add(call.integers[i] = registers_[operand.value]);
   }
@@ -69,6 +68,10 @@ void Interpreter::judge(const DecodedOp& decoded, const ExecutedOp& executed) {
   }
   uint64_t& known = entry_of(fingerprint);
   if (known == fingerprint.bits()) return;
+  // The slots of FIFOs come after the parameters.
+  const std::vector<bool>& written = run_.executable.written;
+  call.window_is_written =
+      call.window != nullptr && (call.window->buffer >= std::ssize(written) || written[call.window->buffer]);
   judge_values(call);
   if (call.breach)
     return fault(FaultKind::Illegal, decoded, taint_of_operands(decoded.op()), [&] { return *call.breach; });

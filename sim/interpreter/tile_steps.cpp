@@ -147,8 +147,10 @@ bool Interpreter::place_tiles(const DecodedOp& decoded, Taint offset_taint, Exec
   }
   if (gm != nullptr) {
     const GlobalRef& global = window(gm->value).global;
-    side[decoded.window_flipped ? 1 : 0] = global.rows;
-    side[decoded.window_flipped ? 0 : 1] = global.cols;
+    const auto [rows, cols] =
+        decoded.traits.window.is_stacked ? stacked_shape(decoded) : Shape<int64_t>{global.rows, global.cols};
+    side[decoded.window_flipped ? 1 : 0] = rows;
+    side[decoded.window_flipped ? 0 : 1] = cols;
   }
   const auto touched = [&](const TileOperand& operand) {
     const auto min = [](int64_t x, int64_t y) { return std::min(x, y); };

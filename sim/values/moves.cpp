@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "compiler/ir/ops/copying_rules.h"
 #include "sim/values/quantised.h"
 #include "sim/values/value_rows.h"
@@ -6,37 +8,59 @@
 namespace ptolab {
 namespace {
 
-/// Calls `copy(GM offset, dense offset, bytes)` for each run of elements that is contiguous in both.
-template <class Copy>
-void for_each_run(const GlobalRef& global, Copy&& copy) {
-  const int64_t size = size_of(global.element);
-  const int64_t run = global.col_stride == size ? global.cols : 1;
-  for (int64_t i = 0; i < global.rows; ++i) {
-    const int64_t row = global.row_offset(i);
-    for (int64_t j = 0; j < global.cols; j += run)
-      copy(row + j * global.col_stride, (i * global.cols + j) * size, run * size);
+/// The bytes in GM of a tile's elements, which are counted along its rows.
+class Passage {
+ public:
+  /// Exchanges the tile's rows and columns if that makes the runs longer.
+  Passage(const ExecutedOp& op, TileRef& tile) : form_(op.traits->window), global_(op.work.global) {
+    if (form_.is_stacked) {
+      if (form_.walk == GlobalLayout::DN || form_.walk == GlobalLayout::MxB) tile = transposed(tile);
+    } else if (runs_down_columns(tile) && global_.row_rank == 1) {
+      tile = transposed(tile);
+      std::swap(global_.rows, global_.cols);
+      std::swap(global_.col_stride, global_.row_dimensions[0].stride);
+    }
+    shape_ =
+        form_.is_boxed() ? Shape<int64_t>{tile.rows, tile.cols} : Shape<int64_t>{global_.rows, global_.cols};
   }
-}
 
-/// Exchanges rows and columns on both sides if that makes the runs longer.
-void follow_memory_order(TileRef& tile, GlobalRef& global) {
-  if (!runs_down_columns(tile) || global.row_rank != 1) return;
-  tile = transposed(tile);
-  std::swap(global.rows, global.cols);
-  std::swap(global.col_stride, global.row_dimensions[0].stride);
-}
+  void read(GlobalMemory& memory, char* dense) const {
+    for_each_run([&](int64_t offset, int64_t at, int64_t bytes) {
+      memory.read(global_.buffer, offset, bytes, dense + at);
+    });
+  }
 
-void read_dense(GlobalMemory& memory, const GlobalRef& global, char* dense) {
-  for_each_run(global, [&](int64_t offset, int64_t at, int64_t bytes) {
-    memory.read(global.buffer, offset, bytes, dense + at);
-  });
-}
+  void write(GlobalMemory& memory, const char* dense) const {
+    for_each_run([&](int64_t offset, int64_t at, int64_t bytes) {
+      memory.write(global_.buffer, offset, bytes, dense + at);
+    });
+  }
 
-void write_dense(GlobalMemory& memory, const GlobalRef& global, const char* dense) {
-  for_each_run(global, [&](int64_t offset, int64_t at, int64_t bytes) {
-    memory.write(global.buffer, offset, bytes, dense + at);
-  });
-}
+ private:
+  /// The row of the window that holds row `i` of the tile's column of boxes `box`.
+  int64_t row_of_box(int64_t i, int64_t box) const {
+    const int64_t band = global_.row_dimensions[0].size;
+    if (!form_.has_scales()) return box * band + i;
+    return i / kGlobalBoxRows * band + box * kGlobalBoxRows + i % kGlobalBoxRows;
+  }
+
+  /// Calls `copy(GM offset, dense offset, bytes)` for each run of elements that is contiguous in both.
+  template <class Copy>
+  void for_each_run(Copy&& copy) const {
+    const int64_t size = size_of(global_.element);
+    const int64_t run = global_.col_stride == size ? global_.cols : 1;
+    for (int64_t i = 0; i < shape_.rows; ++i) {
+      const int64_t row = global_.row_offset(i);
+      for (int64_t j = 0; j < shape_.cols; j += run)
+        copy(form_.is_boxed() ? global_.row_offset(row_of_box(i, j / run)) : row + j * global_.col_stride,
+             (i * shape_.cols + j) * size, std::min(run, shape_.cols - j) * size);
+    }
+  }
+
+  WindowForm form_;
+  GlobalRef global_;
+  Shape<int64_t> shape_;
+};
 
 /// The tile's elements as `wanted`, densely, through the fix pipe's ReLU if the op asks for it.
 std::vector<char> dense_copy(const ExecutedOp& op, CoreMemory& memory, const TileRef& tile, Element wanted) {
@@ -71,20 +95,55 @@ void add_into(Element element, const std::vector<char>& addend, std::vector<char
   encode_all(element, std::span(left), sum.data());
 }
 
+/// Fills the tile with its pad value, and narrows it to what is loaded.
+void pad(const ExecutedOp& op, CoreMemory& memory, TileRef& tile) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Pad kind = op.traits->tile.main().tile().pad;
+  const double extreme = kind == Pad::Zero ? 0 : kind == Pad::Max ? kInfinity : -kInfinity;
+  const uint64_t bits =
+      encode(tile.element, is_float(tile.element) ? as_word(extreme) : saturate_to(tile.element, extreme));
+  char* const dense = memory.staging(tile);
+  for (int64_t i = 0; i < int64_t{tile.rows} * tile.cols; ++i)
+    std::memcpy(dense + i * size_of(tile.element), &bits, size_of(tile.element));
+  scatter_tile(memory.space(tile.space), tile, dense);
+  const GlobalRef& global = op.work.global;
+  const bool turned = op.traits->window.is_stacked;
+  tile.rows = static_cast<int32_t>(turned ? global.cols : global.rows);
+  tile.cols = static_cast<int32_t>(turned ? global.rows : global.cols);
+}
+
+void load(const ExecutedOp& op, GlobalMemory& global_memory, CoreMemory& memory) {
+  TileRef tile = op.work.destination;
+  if (op.traits->window.pads) pad(op, memory, tile);
+  const Passage passage(op, tile);
+  passage.read(global_memory, memory.staging(tile));
+  scatter_tile(memory.space(tile.space), tile, memory.staging(tile));
+}
+
 void store(const ExecutedOp& op, CoreMemory& memory, GlobalMemory& global_memory) {
   TileRef tile = op.work.sources[0];
-  GlobalRef global = op.work.global;
-  follow_memory_order(tile, global);
+  const GlobalRef& global = op.work.global;
+  const Passage passage(op, tile);
   std::vector<char> dense = dense_copy(op, memory, tile, global.element);
   if (op.work.global_use == GlobalUse::AtomicAdd) {
     std::vector<char> old(dense.size());
-    read_dense(global_memory, global, old.data());
+    passage.read(global_memory, old.data());
     if (is_float(global.element))
       add_into<float>(global.element, old, dense);
     else
       add_into<int64_t>(global.element, old, dense);
   }
-  write_dense(global_memory, global, dense.data());
+  passage.write(global_memory, dense.data());
+}
+
+/// The library leaves some piece of the window in the tile. This leaves the first.
+void prefetch_values(Evaluation& evaluation) {
+  ExecutedOp head = evaluation.op;
+  GlobalRef& global = head.work.global;
+  TileRef& to = head.work.destination;
+  global.rows = to.rows = static_cast<int32_t>(std::min<int64_t>(global.rows, to.rows));
+  global.cols = to.cols = static_cast<int32_t>(std::min<int64_t>(global.cols, to.cols));
+  load(head, evaluation.global, evaluation.target);
 }
 
 /// Lays MX scales out in boxes of 16 lines and 2 groups, with zeros for the lines that the last box lacks.
@@ -115,12 +174,7 @@ void move_values(Evaluation& evaluation) {
   CoreMemory& target = evaluation.target;
   TileRef to = op.work.destination;
   if (op.work.global_use > GlobalUse::Read) return store(op, evaluation.memory, evaluation.global);
-  if (op.work.global_use == GlobalUse::Read) {
-    GlobalRef global = op.work.global;
-    follow_memory_order(to, global);
-    read_dense(evaluation.global, global, target.staging(to));
-    return scatter_tile(target.space(to.space), to, target.staging(to));
-  }
+  if (op.work.global_use == GlobalUse::Read) return load(op, evaluation.global, target);
   TileRef from = op.work.sources[0];
   if (runs_down_columns(to)) {
     from = transposed(from);
@@ -131,7 +185,8 @@ void move_values(Evaluation& evaluation) {
 
 ValueRows copying_rows() {
   return {
-      {{"tload", "tstore", "tmov", "textract", "tinsert"}, move_values},
+      {{"tload", "tload/cache_offset", "tstore", "tmov", "textract", "tinsert"}, move_values},
+      {{"tprefetch"}, prefetch_values},
       {{"tstore/fp", "tmov/fp", "textract/fp", "tinsert/fp"}, move_values},
       {{"tstore/preQuantScalar", "tmov/preQuantScalar", "textract/preQuantScalar", "tinsert/preQuantScalar"},
        move_values},

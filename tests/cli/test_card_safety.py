@@ -20,6 +20,7 @@ def strided_copy(ptolab, shape, strides, tile, valid=""):
     """y = a window on x. Sizes and strides are numbers, or the scalars a and b."""
     rows, cols = int(np.prod(shape[:-1])), shape[-1]
     dense = [1, rows] if "col_major" in tile else [cols, 1]
+    layout = "{layout = #pto.layout<dn>}" if "col_major" in tile else ""
     numbers = {0, rows, cols, *shape, *dense, *(stride for stride in strides if isinstance(stride, int))}
 
     def names(values):
@@ -30,7 +31,8 @@ def strided_copy(ptolab, shape, strides, tile, valid=""):
         part = f"!pto.partition_tensor_view<{'x'.join(map(str, sizes))}xf32>"
         return part, (
             f"%{name}v = pto.make_tensor_view %{name}, shape = [{names(sizes)}], strides = [{names(steps)}]"
-            f" : {view} %{name}w = pto.partition_view %{name}v, offsets = [{names([0] * len(sizes))}],"
+            f" {layout} : {view} %{name}w = pto.partition_view %{name}v,"
+            f" offsets = [{names([0] * len(sizes))}],"
             f" sizes = [{names(sizes)}] : {view} -> {part}"
         )
 
@@ -99,7 +101,7 @@ def test_a_run_time_stride_along_a_line_is_refused_unless_the_line_is_one_elemen
         "but have a, which is known only at run time"
         in ptolab("compile", path, "--emit", kind, status=2).stderr
     )
-    run = on_narrow_library(ptolab, strided_copy(ptolab, [8, 1], [100, "a"], "8x8xf32"), kind)
+    run = on_narrow_library(ptolab, strided_copy(ptolab, [8, 1], [100, "a"], "8x8xf32, valid=8x1"), kind)
     np.testing.assert_array_equal(run(MIDDLE, 5)[:8], MIDDLE[:800:100])
 
 

@@ -150,7 +150,6 @@ def test_a_mixed_kernel_gets_its_signal_address_and_slots_for_each_block(ptolab)
 @pytest.mark.parametrize(
     ("old", "new", "kind", "message"),
     [
-        ("outs(%a : !tile)", "outs(%a : !tile) {ptolab.l2_bypass}", "cpp", "no way to bypass L2"),
         (
             "[%n], strides = [%c1]",
             "[%n], strides = [%width]",

@@ -56,11 +56,12 @@ def test_a_table_keeps_other_kernels_and_survives_a_spreadsheet(ptolab):
     assert overridden["choices"]["k0.rows"] == "2"
 
 
-def test_a_search_bypasses_l2_only_on_request(ptolab):
+def test_a_search_for_a5_bypasses_l2_only_on_request(ptolab):
     graph = (
         ROOT / "experiments/graphs/add.onnxtxt",
         "--dim",
         "n=4000000",
+        "--chip=950pr",
         "--chip-set",
         "memory.l2_bytes=1048576",
     )

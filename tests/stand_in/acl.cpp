@@ -34,6 +34,7 @@ constexpr size_t kL2Bytes = 1 << 16;
 /// Set in every device address, so that the host crashes if it follows one.
 constexpr uint64_t kDeviceBit = uint64_t{1} << 62;
 constexpr uint64_t kSyncAddress = 0x5157;
+constexpr uint64_t kCacheOffset = 0xCAC4E00000000;
 
 struct Runtime {
   bool initialised = false;
@@ -184,7 +185,8 @@ void delegate(const std::string& about, uint32_t blocks, const std::vector<uint6
   for (const auto& [path, bytes] : files) std::ifstream(path).read(bytes->data(), std::ssize(*bytes));
 }
 
-void run_kernel(const std::string& about, uint32_t blocks, const std::vector<uint64_t>& words) {
+void run_kernel(const std::string& about, uint32_t blocks, std::vector<uint64_t> words) {
+  std::erase(words, kCacheOffset);
   const std::string what = behaviour_of(about);
   const int count = ++runtime.launches[about];
   if (what == "stick") misbehave(what);
@@ -286,6 +288,10 @@ int aclrtGetHardwareSyncAddr(void** address) {
     require(!card.soc.starts_with("Ascend950"), "A5 has no sync address", 207000);
     *address = reinterpret_cast<void*>(kSyncAddress);
   });
+}
+
+int rtGetL2CacheOffset(uint32_t, uint64_t* offset) {
+  return call_on_device("rtGetL2CacheOffset", [&] { *offset = kCacheOffset; });
 }
 
 int aclrtCreateStream(void** stream) {

@@ -66,10 +66,7 @@ inline AttributeDef inside_ins(AttributeDef attribute) {
   attribute.inside_ins = true;
   return attribute;
 }
-/// ptoas infers it from the strides, which are what we go by.
-inline AttributeDef global_layout() {
-  return inert(choice("layout", {"nd", "dn"}, {"nz", "mx_a_zz", "mx_b_nn"}));
-}
+inline AttributeDef global_layout() { return choice("layout", {"nd", "dn", "nz", "mx_a_zz", "mx_b_nn"}); }
 
 inline constexpr uint64_t kFloatBits = ~uint64_t{0} << static_cast<int>(Element::F16);
 inline constexpr ElementSet kNumbers{"numbers"};

@@ -120,16 +120,15 @@ struct BackEnd {
   void (*check_call)(const TileOp&) = nullptr;
 
   // What fits in the fields of its instructions, in elements.
-  int64_t most_side = INT64_MAX;  ///< Of a product, or of a row on its way to L1.
+  int64_t most_side = INT64_MAX;  ///< Of a product.
   int64_t most_offset = INT64_MAX;
-  int64_t most_lines = INT64_MAX;         ///< Of an unboxed tile in one transfer.
-  int64_t most_boxed_stride = INT64_MAX;  ///< In GM, between the lines of a boxed tile.
 };
 
 /// How the emitter writes the call. A `Plain` one has destinations, sources, scalars, scratch and then modes.
 enum class CallStyle : uint8_t {
   Plain,
   Transfer,
+  Prefetch,
   Copy,
   Matmul,
   Element,
@@ -165,8 +164,8 @@ struct OpDef {
   /// Anything else stands for itself, and a trailing ? makes it optional. Empty if the op has its own code.
   std::string_view syntax;
   /// The operands' kinds, for the verifier: integer, float, scalar, pointer, view, window, tile,
-  /// multi-tile, array, queue (a FIFO), by first letter. A trailing * repeats the last. Empty for none or for
-  /// own code.
+  /// multi-tile, array, queue (a FIFO), global (a view or a window), by first letter. A trailing * repeats
+  /// the last. Empty for none or for own code.
   std::string_view kinds;
   /// A tile op's, in the order of the syntax.
   std::vector<OperandDef> operands;

@@ -41,6 +41,8 @@ const OpDef* find_op(std::string_view name) {
     rows["pto.tstore_fp"] = rows["pto.tstore"];
     rows["pto.textract_fp"] = rows["pto.textract"];
     rows["pto.tinsert_fp"] = rows["pto.tinsert"];
+    rows["pto.load"] = rows["pto.load_scalar"];
+    rows["pto.store"] = rows["pto.store_scalar"];
     rows["pto.subset"] = rows["pto.subview"];
     return rows;
   }();

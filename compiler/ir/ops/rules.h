@@ -1,7 +1,7 @@
 // What an op's definition judges a call with: whether the device's library, or the chip, can run it.
 #pragma once
 
-#include "compiler/ir/tile_op.h"
+#include "compiler/ir/view_layout.h"
 
 namespace ptolab {
 
@@ -15,7 +15,7 @@ struct Rule {
 /// A call as its types alone describe it. It keeps the first rule that is broken.
 class Call {
  public:
-  explicit Call(const TileOp& tile_op) : op(tile_op) {}
+  explicit Call(const TileOp& tile_op, WindowForm window_form = {}) : op(tile_op), form(window_form) {}
 
   /// The text follows the op's name and gives the wanted and the actual value. Returns `holds`.
   template <class... Args>
@@ -46,6 +46,7 @@ class Call {
   bool on_a5() const { return op.arch == Arch::A5; }
 
   const TileOp& op;
+  WindowForm form;
   std::optional<std::string> breach;
   std::optional<std::string> warning;
 
@@ -84,6 +85,8 @@ class RunningCall : public Call {
   std::array<int64_t, kMostOperands> integers;
   /// All of the op's window, if it has one. A tensor starts on a multiple of kGlobalPeriod.
   const GlobalRef* window = nullptr;
+  const FiveSides<GlobalRef::Dimension>* sides = nullptr;  ///< Of the window, before they are folded.
+  bool window_is_written = false;  ///< Whether any op of the kernel may write its tensor.
 
  private:
   size_t place_of(std::string_view operand) const { return &op[operand] - op.operands.data(); }

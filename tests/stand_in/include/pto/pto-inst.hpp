@@ -56,7 +56,7 @@ enum class BLayout { RowMajor, ColMajor };
 enum class SLayout { NoneBox, RowMajor, ColMajor };
 enum class PadValue { Null, Zero, Max, Min };
 enum class CompactMode { Null, Normal, RowPlusOne };
-enum class Layout { ND, DN };
+enum class Layout { ND, DN, NZ, MX_A_ZZ, MX_B_NN };
 enum class RoundMode { CAST_RINT, CAST_ROUND, CAST_FLOOR, CAST_CEIL, CAST_TRUNC, CAST_ODD };
 enum class SaturationMode { ON, OFF };
 enum class CmpMode { EQ, NE, LT, LE, GT, GE };
@@ -143,7 +143,7 @@ void SET_QUANT_VECTOR(TileIn<TileType::Scaling>&);
 template <SyncCoreType> void SYNCALL();
 
 void TASSIGN(AnyTile&, int64_t), TRESHAPE(AnyTile&, AnyTile&), TSUBVIEW(AnyTile&, AnyTile&, uint16_t, uint16_t);
-void TLOAD(AnyTile&, AnyWindow&);
+void TLOAD(AnyTile&, AnyWindow&), TPREFETCH(AnyTile&, AnyWindow&);
 
 template <STPhase = STPhase::Unspecified> void TSTORE(AnyWindow&, AnyTile&);
 template <class T, class Window, AtomicType, ReluPreMode = ReluPreMode::NoRelu> void TSTORE(Window&, T&);
