@@ -10,6 +10,8 @@ namespace {
 
 /// The PTO library's limit on the rows of one load or store.
 constexpr int64_t kMostMovedRows = 4095;
+/// A5 transposes elements of one or two bytes with 16-bit indices.
+constexpr int64_t kMostNarrowTransposed = 65536;
 
 TileRef reference_to(const TileForm& form, TileSize size, int64_t address) {
   const int64_t cols = form.cols(size);
@@ -82,6 +84,8 @@ void TileLedger::note_op(const Entry& entry) {
   const CostClass cost = entry.op->cost;
   uses_hidden_scratch_ = uses_hidden_scratch_ || cost == CostClass::RowBroadcast ||
                          (cost == CostClass::Convert && !is_float(entry.operands.back().element));
+  if (cost == CostClass::Transpose && size_of(entry.operands[0].element) < 4)
+    narrow_transposes_.insert(narrow_transposes_.end(), {entry.operands.front(), entry.operands.back()});
   note_cost(entry);
 }
 
@@ -108,6 +112,9 @@ void TileLedger::leave_loop() {
 }
 
 std::optional<int64_t> TileLedger::peak_bytes(TileSize size, int64_t buffers, const Chip& chip) const {
+  for (const TileForm& form : narrow_transposes_)
+    if (chip.arch == Arch::A5 && form.capacity_rows(size) * form.capacity_cols(size) > kMostNarrowTransposed)
+      return std::nullopt;
   std::vector<int64_t> changes(clock_ + 2);
   for (const LiveRange& range : tiles_) {
     if (size.of(range.form.shape.rows) > kMostMovedRows) return std::nullopt;

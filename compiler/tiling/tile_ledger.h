@@ -73,7 +73,7 @@ class TileLedger {
   void leave_the_rest_unpriced() { prices_ops_ = false; }
 
   /// The most UB that is in use at once, if tiles that two pipes use have `buffers` slots. Nothing if a tile
-  /// has more rows than an instruction can move.
+  /// is larger than an instruction can move.
   std::optional<int64_t> peak_bytes(TileSize size, int64_t buffers, const Chip& chip) const;
   std::vector<CountedWork> work(Repeat repeat, TileSize size, const Chip& chip,
                                 const DimensionValues& hints) const;
@@ -94,6 +94,7 @@ class TileLedger {
 
   std::vector<LiveRange> tiles_;
   std::vector<Entry> entries_;
+  std::vector<TileForm> narrow_transposes_;  ///< Their sources and results.
   std::vector<Loop> loops_;
   std::vector<int> open_;
   int clock_ = 0;

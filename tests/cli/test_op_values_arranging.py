@@ -1,5 +1,7 @@
 """The ops that gather, scatter, sort and generate within UB, against NumPy."""
 
+import re
+
 import numpy as np
 import pytest
 from arranging import by_pattern, merge, pairs, table, with_two_results
@@ -201,6 +203,18 @@ def test_prints_of_windows_and_through_them_change_nothing(ptolab, rng):
     ]
     np.testing.assert_array_equal(k.result(tile, a.shape, a.dtype), a)
     assert "TPRINT<PrintFormat::Width10_Precision6>(" in ptolab("compile", "k.pto", "--emit", "cpp").stdout
+
+
+@pytest.mark.parametrize(
+    ("chip", "element", "rows", "cols"), [("910b2", "float", 100, 333), ("950pr", "int8", 288, 288)]
+)
+def test_our_own_transposes_are_legal_vector_code(ptolab, chip, element, rows, cols):
+    signature = f"({element}[{rows},{cols}] x) => ({element}[{cols},{rows}] y)"
+    text = f'<ir_version: 8, opset_import: ["" : 17]> g {signature} {{ y = Transpose(x) }}'
+    options = [ptolab.write("g.onnxtxt", text), "--chip", chip, "--knob", "k0.cores=1"]
+    ptolab("check", *options)
+    widths = re.findall(r"pto\.ttrans .* outs\(.* cols=(\d+)", ptolab("compile", *options).stdout)
+    assert widths and all(int(width) % 16 == 0 for width in widths)
 
 
 def transpose_time(ptolab, width):

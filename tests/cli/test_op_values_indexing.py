@@ -10,6 +10,8 @@ from op_kernel import Kernel, data
 BOTH = pytest.mark.parametrize("arch", ["a2a3", "a5"])
 INSIDE = np.int32([[3, 0, 15, 7, 8, 9, 3, 1]])
 OUTSIDE = np.int32([[3, 16, 15, -1, 8, 41, 3, 1]])
+FIRST_CORE = """%core = pto.get_subblock_idx %none = arith.constant 0 : i64
+%first = arith.cmpi eq, %core, %none : i64 scf.if %first {"""
 
 
 def resolved(indices, count, mode):
@@ -184,6 +186,42 @@ def test_a_scatter_races_only_on_the_rows_that_it_names(ptolab):
         k.op("tload", k.tile("seen", (4, 8), np.float32), "part")
         path = k.write(tile, (8, 8), np.float32, outer="{atomicType = #pto<atomic_type atomic_add>}")
         assert bool(findings(k, path, "--blocks", 2)) == races
+
+
+@BOTH
+@pytest.mark.parametrize("strategy", ["--sync=minimal", "--sync=ideal", "--buffers=2", "--memory=reuse"])
+def test_a_loop_permutes_rows_under_every_strategy(ptolab, rng, arch, strategy):
+    source, order = data(rng, np.float32, (32, 16)), rng.permutation(32).astype(np.int32).reshape(4, 8)
+    k = Kernel(ptolab, arch)
+    windows = [table(k, source), table(k, np.zeros_like(source), "out"), table(k, order, "order")]
+    zero, one, four, eight = (k.constant(value) for value in (0, 1, 4, 8))
+    k.types["some"] = "!pto.partition_tensor_view<1x8xi32>"
+    k.lines += [
+        f"scf.for %i = %{zero} to %{four} step %{one} {{",
+        f"%some = pto.partition_view %order_v, offsets = [%i, %{zero}], sizes = [%{one}, %{eight}]",
+        ": !pto.tensor_view<?x?xi32>",
+    ]
+    k.op("tload", k.tile("from", (1, 8), np.int32), "some")
+    k.op("tadds", k.tile("to", (1, 8), np.int32), "from", k.constant(1, "i32"))
+    k.op("mgather", k.tile("rows", (8, 16), np.float32), windows[0], "from", outer=modes("row"))
+    k.op("mscatter", windows[1], "rows", "to", outer=modes("row", scatterOob="wrap"))
+    body = "\n".join(k.lines)
+    text = f'module attributes {{pto.target_arch = "{arch}"}} {{ func.func @k({", ".join(k.pointers)}) {{'
+    path = ptolab.write("k.pto", f"{text}\n{body} }} return }} }}")
+    np.testing.assert_array_equal(ptolab.values(path, "out_gm", strategy, **k.arrays), np.roll(source, 1, 0))
+
+
+def test_a_gather_on_a5_waits_for_indices_that_another_core_sends(ptolab, rng):
+    source = data(rng, np.float32)
+    k = gather_rows(ptolab, source, INSIDE, arch="a5")
+    k.lines.insert(-1, "pto.sync.wait <PIPE_V>, 3")
+    k.op("tstore", k.window("out", (8, 32), np.float32), "d")
+    sender = "pto.section.cube { pto.sync.set <PIPE_FIX>, 3\n pto.sync.set <PIPE_FIX>, 19 }"
+    body = "\n".join(k.lines).replace("pto.tstore", f"{FIRST_CORE} pto.tstore") + " }"
+    text = f'module attributes {{pto.target_arch = "a5"}} {{ func.func @k({", ".join(k.pointers)}) {{'
+    path = ptolab.write("k.pto", f"{text}\n{sender}\npto.section.vector {{ {body} }} return }} }}")
+    got = ptolab.values(path, "out_gm", out_gm=np.zeros((8, 32), np.float32), **k.arrays)
+    np.testing.assert_array_equal(got, source[INSIDE[0]])
 
 
 def test_what_guessed_indices_gather_is_not_saved(ptolab, rng):
