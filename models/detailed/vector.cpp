@@ -4,6 +4,7 @@
 
 #include "models/detailed/parts.h"
 #include "models/detailed/vector_sequence.h"
+#include "models/detailed/vector_sorts.h"
 #include "support/arithmetic.h"
 
 namespace ptolab {
@@ -60,8 +61,8 @@ class Expansion {
       case CostClass::Move:
       case CostClass::Convert: copy(); break;
       case CostClass::ElementLoop: element_loop(rows_ * cols_); break;
-      case CostClass::Sort: sort(); break;
-      case CostClass::Merge: merge(); break;
+      case CostClass::Sort: add_sort(sequence_, work_, scratch(0, d_.element_bytes)); break;
+      case CostClass::Merge: add_merge(sequence_, work_, scratch(0, d_.element_bytes)); break;
       case CostClass::Scatter: scatter(); break;
       case CostClass::None:
       case CostClass::Matmul:
@@ -252,38 +253,6 @@ class Expansion {
       copy_each_row(work_.sources[1].cols, b_);
     else
       element_loop(rows_ * work_.sources[1].cols);
-  }
-
-  /// No rate is known for sorting. A repeat of 32 pairs is taken to cost what one of a gather does.
-  void move_pairs(int64_t bytes) {
-    sequence_.elementwise(VectorOp::Gather, 1, ceil_div(bytes, d_.element_bytes), d_);
-  }
-
-  void sort() {
-    constexpr int64_t kPairBytes = 8;
-    constexpr int64_t kRun = 32;
-    const int64_t cols = work_.sources[0].cols;
-    sequence_.loop(rows_, [&] {
-      // A ragged row is copied and padded first.
-      sequence_.loop(cols % kRun == 0 ? 0 : 1, [&] {
-        for (const int64_t length : {cols, kRun}) {
-          sequence_.elementwise(VectorOp::Copy, 1, length, scratch(0, d_.element_bytes));
-          sequence_.barrier();
-        }
-      });
-      move_pairs(round_up(cols, kRun) * kPairBytes);
-      sequence_.barrier();
-    });
-  }
-
-  void merge() {
-    int64_t cols = 0;
-    for (int i = 0; i < work_.source_count; ++i) cols += work_.sources[i].cols;
-    // Work has no room for a fourth list, but the result is usually as long as all.
-    move_pairs(std::max(cols, cols_) * d_.element_bytes);
-    if (work_.source_count == 1) return;
-    sequence_.barrier();
-    sequence_.elementwise(VectorOp::Copy, 1, cols_, d_, scratch(0, d_.element_bytes));
   }
 
   void scatter() {

@@ -127,7 +127,8 @@ void MemoryChecker::check_global(const ExecutedOp& op, Moment moment, const Cloc
   if (is_parameter && !run_.executable.written[global.buffer]) return;
   const Touch touch = global_touch(op, moment);
   Shadow& shadow = buffers_[global.buffer];
-  const bool is_scalar = op.pipe == Pipe::S && op.traits->tile.def == nullptr && is_parameter;
+  const bool is_scalar =
+      op.work.cost_class == CostClass::ScalarAccess && touch.use != Use::AtomicAdd && is_parameter;
   if (is_scalar) caches_.access(global, touch, known, shadow);
   global.for_each_region([&](const Region& region) {
     if (caches_.has_stores() && !is_scalar && touch.use != Use::Read)

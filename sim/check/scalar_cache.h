@@ -20,7 +20,8 @@ class ScalarCaches {
       : run_(run), ideal_(ideal), line_bytes_(run.executable.chip.scalar.cache_line_bytes) {}
 
   static bool is_scalar_store(const Touch& touch) {
-    return touch.moment.pipe == Pipe::S && touch.site->op->code() == OpCode::StoreScalar;
+    return touch.moment.pipe == Pipe::S && touch.use == Use::Write &&
+           (touch.site->op->code() == OpCode::StoreScalar || touch.site->name == "pto.mscatter");
   }
   bool has_stores() const { return !stored_.empty(); }
 

@@ -211,7 +211,7 @@ def test_prints_of_windows_and_through_them_change_nothing(ptolab, rng):
 def test_our_own_transposes_are_legal_vector_code(ptolab, chip, element, rows, cols):
     signature = f"({element}[{rows},{cols}] x) => ({element}[{cols},{rows}] y)"
     text = f'<ir_version: 8, opset_import: ["" : 17]> g {signature} {{ y = Transpose(x) }}'
-    options = [ptolab.write("g.onnxtxt", text), "--chip", chip, "--knob", "k0.cores=1"]
+    options = [ptolab.write("g.onnxtxt", text), "--chip", chip, "--set", "k0.cores=1"]
     ptolab("check", *options)
     widths = re.findall(r"pto\.ttrans .* outs\(.* cols=(\d+)", ptolab("compile", *options).stdout)
     assert widths and all(int(width) % 16 == 0 for width in widths)

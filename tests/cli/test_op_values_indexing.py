@@ -168,6 +168,14 @@ def test_two_blocks_may_scatter_to_one_place_only_atomically(ptolab, arch, coale
     assert ("race" in {finding["kind"] for finding in findings(k, path, "--blocks", 2)}) == races
 
 
+@pytest.mark.parametrize(("arch", "kinds"), [("a2a3", ["illegal"]), ("a5", [])])
+def test_the_scalar_unit_scatters_elements_through_its_cache(ptolab, arch, kinds):
+    update = np.ones((1, 8), np.float32)
+    k, _ = scatter(ptolab, np.zeros((16, 8), np.float32), update, INSIDE, modes("elem"), arch)
+    k.op("tload", k.tile("d", (16, 8), np.float32), "table_w")
+    assert [finding["kind"] for finding in findings(k, k.write("d", (16, 8), np.float32))] == kinds
+
+
 def test_a_scatter_races_only_on_the_rows_that_it_names(ptolab):
     for first, races in ((0, True), (10, False)):
         k, tile = scatter(
@@ -189,7 +197,7 @@ def test_a_scatter_races_only_on_the_rows_that_it_names(ptolab):
 
 
 @BOTH
-@pytest.mark.parametrize("strategy", ["--sync=minimal", "--sync=ideal", "--buffers=2", "--memory=reuse"])
+@pytest.mark.parametrize("strategy", ["--sync=minimal", "--sync=ideal", "--buffers=2", "--memory=compact"])
 def test_a_loop_permutes_rows_under_every_strategy(ptolab, rng, arch, strategy):
     source, order = data(rng, np.float32, (32, 16)), rng.permutation(32).astype(np.int32).reshape(4, 8)
     k = Kernel(ptolab, arch)
