@@ -129,7 +129,7 @@ bool Interpreter::read_indices(const DecodedOp& decoded) {
     return false;
   const bool by_elements = indexes_elements(decoded.op());
   indexed_.indices.assign(by_elements ? shape.rows * shape.cols : shape.rows, kUnread);
-  if (run_.is_judged()) judge(decoded);
+  if (run_.is_judged()) judge(decoded, {});
   if (indexed_.data.space == Space::L1) return read_global_indices(decoded);
 
   const Value indices = op["indices"].value;
