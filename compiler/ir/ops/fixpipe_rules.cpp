@@ -94,7 +94,7 @@ void quantisation_value_rules(RunningCall& call) {
                "needs its first parameter at a multiple of {} bytes, but it is at byte {}",
                kQuantisationAlignment, first);
   int64_t columns = call.valid(extracts(call) ? "dst" : "src").cols;
-  if (call.window != nullptr) columns = std::min(columns, call.window->cols);
+  if (call.window != nullptr && !call.form.is_stacked) columns = std::min(columns, call.window->cols);
   const int64_t wanted = skipped + columns * kQuantisationParameterBytes;
   call.require(wanted <= parameters.region().run, {source, "give it one ui64 for each column"},
                "reads {} bytes of parameters for {} columns, but {} has {}", wanted, columns,

@@ -1,4 +1,6 @@
 // What the types of a load or a store must be: elements, pairs of layouts, and stated sizes.
+#include "compiler/ir/fixpipe.h"
+#include "compiler/ir/ops/copying_rules.h"
 #include "compiler/ir/ops/families.h"
 #include "compiler/ir/ops/transfer_limits.h"
 #include "compiler/ir/strings.h"
@@ -182,8 +184,9 @@ void a5_load_rules(Call& call) {
 void accumulator_store_rules(Call& call) {
   const bool a5 = call.on_a5();
   call.require_elements("src", {I32, F32}, a5 ? "npu/a5/TStore.hpp:119" : "npu/a2a3/TStore.hpp:198");
-  // A store with further operands quantises, and has other types.
-  if (call.op.operands.size() == 2)
+  if (quantisation_of(*call.op.def) != Quantisation::None)
+    quantisation_type_rules(call);
+  else
     call.require_elements("dst", {I32, F32, F16, BF16},
                           a5 ? "npu/a5/TStore.hpp:137" : "npu/a2a3/TStore.hpp:202");
   call.require(call.form.layout == ND || call.form.layout == NZ,

@@ -1,4 +1,5 @@
 // What the sizes and strides of an executed load or store must be.
+#include "compiler/ir/ops/copying_rules.h"
 #include "compiler/ir/ops/families.h"
 #include "compiler/ir/ops/transfer_limits.h"
 
@@ -144,6 +145,7 @@ class TransferJudge {
 
 void transfer_value_rules(RunningCall& call) {
   TransferJudge(call).judge();
+  quantisation_value_rules(call);
   if (call.window_is_written && call.op.def->global_use == GlobalUse::Read && work_of(*call.op.op).l2_bypass)
     call.advise(false, {"hw-native-sys/pypto issue 2534", "load it through the cache"},
                 "passes by L2 to read {}, but the kernel also writes that tensor, so it may see old bytes",
