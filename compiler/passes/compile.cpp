@@ -63,7 +63,7 @@ constexpr std::array kPasses{
                 [](State& s) { multi_buffer(s.program, s.chip, s.choices.buffers); }},
     // From here on every tile has an address, so dependences are between real bytes.
     Pass<State>{
-        {"place", 1, kFixedWork, kWorkPerOp},
+        {"place", 2, kFixedWork, kWorkPerOp},
         [](State& s) { place_tiles(s.program, s.chip, s.choices.memory, s.choices.sync == SyncMode::Keep); }},
     Pass<State>{{"synchronise", 2, kFixedWork, kWorkPerOp}, synchronise},
 };
