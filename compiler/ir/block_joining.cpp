@@ -1,5 +1,6 @@
 // Turns jumps between labelled blocks into nested branches.
 #include <algorithm>
+#include <set>
 
 #include "compiler/ir/structuring.h"
 
@@ -91,6 +92,15 @@ class Joiner {
       if (open[index] > 0) refuse_loop(index);
   }
 
+  /// A second copy would have bytes of its own, which a loop that carries the tile can tell.
+  static void refuse_allocations(const Block& block) {
+    walk(block, [](const Op& op) {
+      if (op.allocates() && op.operands[0] == kNoValue)
+        fail_at(op.location, "unsupported: several branches jump to this {}; move it ahead of them",
+                op.info->name);
+    });
+  }
+
   Jump mapped_jump(Jump jump) const {
     for (Value& operand : jump.operands) operand = mapped(map_, operand);
     return jump;
@@ -104,6 +114,7 @@ class Joiner {
       const auto& [block, jumps] = blocks_[jump.target];
       if ((room_ -= size_of(block)) < 0)
         fail_at(jump.location, "unsupported: these jumps are too tangled; write them with scf.if");
+      if (!copied_.insert(jump.target).second) refuse_allocations(block);
       for (size_t i = 0; i < jump.operands.size(); ++i) map_[block.arguments[i]] = jump.operands[i];
       defined.insert(defined.end(), block.arguments.begin(), block.arguments.end());
       for (const Op& op : std::span(block.ops).first(block.ops.size() - 1)) {
@@ -137,6 +148,7 @@ class Joiner {
   size_t exit_;
   int64_t room_ = 0;
   std::vector<size_t> meeting_;
+  std::set<size_t> copied_;
   ValueMap map_;
 };
 

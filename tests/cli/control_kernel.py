@@ -26,7 +26,7 @@ class ControlKernel:
     def __init__(self, seed, placed=False):
         self.random, self.placed = random.Random(seed), placed
         self.lines, self.numbers, self.address, self.room = [], itertools.count(), 0, 22
-        tiles = []
+        tiles, self.may_allocate = [], True
         self.steps = [self.new_tile(tiles) for _ in range(2)]
         self.steps += self.statements(tiles, "%n", 0, 7)
         self.steps += [self.store([tile]) for tile in tiles[-3:]]
@@ -71,7 +71,14 @@ class ControlKernel:
         return [self.random.choice(tiles[-5:]) for _ in range(count)]
 
     def statements(self, tiles, index, depth, count):
-        plain = [self.new_tile, self.load, self.store, self.store, self.subtract, self.subtract]
+        plain = [
+            self.new_tile if self.may_allocate else self.load,
+            self.load,
+            self.store,
+            self.store,
+            self.subtract,
+            self.subtract,
+        ]
         plain += [self.subtract_rows, self.add_element]
         nested = [self.branch, self.jumps, self.for_loop, self.for_loop, self.while_loop, self.while_loop]
         steps = []
@@ -184,7 +191,9 @@ class ControlKernel:
             f"cf.cond_br {first}, ^yes, ^maybe",
             f"^maybe: cf.cond_br {second}, ^yes, ^no",
         ]
+        outer = self.may_allocate
         for label in ("yes", "no"):
+            self.may_allocate = outer and (self.placed or label == "no")
             self.lines.append(f"^{label}:")
             sides.append(self.block(tiles, index, depth, 1))
             self.lines.append(f"cf.br ^end({typed(sides[-1][1], [TILE])})")

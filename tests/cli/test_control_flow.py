@@ -129,6 +129,12 @@ def test_check_finds_the_race_of_a_second_trip(ptolab):
             "%w =",
             "%v is not defined on every path",
         ),
+        (
+            "cf.cond_br %zero, ^a, ^b\n^a: cf.cond_br %zero, ^b, ^c\n"
+            f"^b: %t = pto.alloc_tile : {TILE}\ncf.br ^c\n^c:",
+            "%t =",
+            "several branches jump to this pto.alloc_tile",
+        ),
         ("scf.condition(%zero)", "scf.condition", "scf.condition cannot stand here"),
         ("scf.while : () -> () { } do { }", "scf.while", "must end in scf.condition"),
         (
