@@ -70,7 +70,7 @@ void BodyParser::parse_dissolved(Op& op, std::vector<Type>& results) {
 }
 
 void BodyParser::parse_jump() {
-  Op passed{.location = in_.location()};
+  Op passed{.info = &op_named("scf.yield"), .location = in_.location()};
   const std::string_view label = in_.name_after('^');
   if (in_.accept("(")) {
     typed_operands(passed);
