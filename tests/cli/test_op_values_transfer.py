@@ -1,5 +1,6 @@
 """Windows in boxes and in several dimensions, against NumPy."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from declared import errors_in_kernels
@@ -158,3 +159,27 @@ def test_a_load_pads_the_last_block_of_each_row(ptolab, rng, dtype, pad, value):
     k.op("tstore", k.whole("y", dtype, (4, 32)), whole)
     want = np.pad(x, ((0, 0), (0, 3)), constant_values=value)
     np.testing.assert_array_equal(run(k, np.ones_like(want), x=x), want)
+
+
+@pytest.mark.parametrize("rank", [2, 5])
+def test_scales_arrive_in_their_boxes(ptolab, rng, rank):
+    fp8, e8m0 = ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e8m0fnu
+    a, b = small(rng, (32, 128)), small(rng, (128, 32))
+    a_scales, b_scales = (2.0 ** rng.integers(-2, 3, shape) for shape in [(32, 4), (4, 32)])
+    k = WindowKernel(ptolab, "a5")
+    arrays = {"a": a.astype(fp8), "b": b.astype(fp8)}
+    for name, scales, order, layout in [("a", a_scales, "row", "mx_a_zz"), ("b", b_scales, "col", "mx_b_nn")]:
+        shape = arrays[name].shape
+        k.op("tload", k.tile(f"{name}1", shape, fp8, "mat"), k.whole(name, fp8, shape))
+        side = k.tile(f"{name}0", shape, fp8, "left" if name == "a" else "right")
+        k.op("tmov", side, f"{name}1")
+        boxes = (scales if name == "a" else scales.T).reshape(1, 2, 16, 2, 2).swapaxes(2, 3)
+        arrays[f"{name}s"] = np.ascontiguousarray(boxes).astype(e8m0)
+        window = k.whole(f"{name}s", e8m0, *((scales.shape,) if rank == 2 else (boxes.shape, None, layout)))
+        boxed = f", blayout={order}_major, slayout={order}_major, fractal=32"
+        k.op("tload", k.buffer(f"{name}s1", "mat", scales.shape, e8m0, boxed), window)
+        k.op("tmov", k.buffer(f"{name}s0", "scaling", scales.shape, e8m0, boxed), f"{name}s1")
+    k.op("tmatmul.mx", k.tile("sum", (32, 32), "float32", "acc"), "a0", "as0", "b0", "bs0")
+    k.op("tstore", k.whole("y", "float32", (32, 32)), "sum")
+    want = (a * a_scales.repeat(32, 1)) @ (b * b_scales.repeat(32, 0))
+    np.testing.assert_array_equal(run(k, np.zeros((32, 32), np.float32), **arrays), want)
