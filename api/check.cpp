@@ -111,19 +111,37 @@ class FileChecker {
   void check(const Input& kernel, KernelOptions options, CheckedFile& file) {
     const KernelSettings settings = settings_of(kernel, settings_);
     apply_settings(settings, options);
+    nlohmann::ordered_json all;
+    const auto workloads = load_workloads(kernel, workload_options(options, report_));
+    for (const std::unique_ptr<Workload>& workload : workloads) {
+      const nlohmann::ordered_json object = check_kernel(kernel, *workload, options, settings, file);
+      if (all.is_null()) {
+        all = object;
+      } else {
+        for (const char* list : {"findings", "warnings", "not_blamed", "waived"})
+          append(object[list], all[list]);
+        if (object.contains("error")) all["error"] = object["error"];
+      }
+      if (workloads.size() > 1)
+        all["kernels"].push_back({{"kernel", object["kernel"]}, {"coverage", object["coverage"]}});
+    }
+    objects_.push_back(std::move(all));
+  }
+
+  nlohmann::ordered_json check_kernel(const Input& kernel, Workload& workload, const KernelOptions& options,
+                                      const KernelSettings& settings, CheckedFile& file) {
     const BuildOptions& chosen = options.build;
-    const std::unique_ptr<Workload> workload = load_workload(kernel, workload_options(options, report_));
-    const RunRequest request = request_for(*workload, options, report_);
-    const Build build = workload->compilation(request.arguments)->build(chosen);
+    const RunRequest request = request_for(workload, options, report_);
+    const Build build = workload.compilation(request.arguments)->build(chosen);
     const std::vector<Task>& tasks = build.graph.tasks;
     const bool any_launch =
-        !chosen.blocks && workload->kernel_source() != nullptr && !workload->kernel_source()->blocks;
+        !chosen.blocks && workload.kernel_source() != nullptr && !workload.kernel_source()->blocks;
     const std::vector<TaskVerdict> explorations =
-        check_graph(build.graph, workload->chip(), request, any_launch, settings);
+        check_graph(build.graph, workload.chip(), request, any_launch, settings);
     const bool saw_nothing = (explorations[0].could_work || !is_bare_kernel(build.graph)) &&
                              std::ranges::none_of(explorations, &Exploration::worked);
 
-    nlohmann::ordered_json object = heading(*workload, build);
+    nlohmann::ordered_json object = heading(workload, build);
     if (!settings.file.empty()) object["settings"] = settings.file;
     if (!settings.file.empty() && is_single_) report_.say("settings from {}\n", settings.file);
     for (size_t i = 0; i < tasks.size(); ++i) {
@@ -143,7 +161,7 @@ class FileChecker {
       total_.add(exploration);
       if (tasks.size() > 1) object["task_coverage"].push_back(coverage_json(exploration));
       const std::string verdict = fmt::format(
-          "{} on {} ({}): {}", tasks[i].compiled.kernel.name, workload->chip().name,
+          "{} on {} ({}): {}", tasks[i].compiled.kernel.name, workload.chip().name,
           to_string(tasks[i].compiled.choices),
           !exploration.findings.empty() ? fmt::format("{} fault(s)", exploration.findings.size())
           : saw_nothing                 ? "no verdict"
@@ -165,7 +183,7 @@ class FileChecker {
                       file.path));
       refuse(file, error, object);
     }
-    objects_.push_back(std::move(object));
+    return object;
   }
 
   void refuse(CheckedFile& file, const InputError& error, nlohmann::ordered_json& object) {

@@ -76,6 +76,8 @@ class ModuleParser {
     if (backends_.size() > 1 && outer_function_)
       fail_at(*outer_function_,
               "beside modules for different back ends, a function must stand in one of them");
+    require_visible_peers();
+    if (backends_.size() > 1) require_distinct_logical_names();
     drop_needless_declarations();
     return std::move(module_);
   }
@@ -97,16 +99,44 @@ class ModuleParser {
       own.erase(kBackend);
     }
     kinds_.push_back(std::move(kind));
+    ++modules_;
     for (Attributes::Entry& entry : own.entries) module_.attributes.set(entry.name, std::move(entry.text));
     in_.expect("{");
   }
 
   void add_function() {
     Function& function = module_.functions.emplace_back(parse_function(in_, aliases_, limits_));
+    module_of_.push_back(kinds_.size() < 2 ? 0 : modules_);
     if (kinds_.size() < 2)
       outer_function_ = function.location;
     else if (!kinds_.back().empty() && function.attributes.find(kKind) == nullptr)
       function.attributes.set(kKind, kinds_.back());
+  }
+
+  void require_visible_peers() const {
+    std::map<std::string_view, int> private_to;
+    for (size_t i = 0; i < module_of_.size(); ++i)
+      if (const Function& function = module_.functions[i];
+          function.is_private && !function.is_declaration && module_of_[i] != 0)
+        private_to[function.name] = module_of_[i];
+    for (size_t i = 0; i < module_of_.size() && !private_to.empty(); ++i)
+      walk(module_.functions[i].body, [&](const Op& op) {
+        const auto owner =
+            private_to.find(op.attributes.word(op.code() == OpCode::Call ? "callee" : "peer_func"));
+        if (owner != private_to.end() && owner->second != module_of_[i])
+          fail_at(op.location, "@{} is private to another module", owner->first);
+      });
+  }
+
+  /// Modules for different back ends find each other's functions by these names.
+  void require_distinct_logical_names() const {
+    std::set<std::pair<int, std::string_view>> seen;
+    for (size_t i = 0; i < module_of_.size(); ++i) {
+      const Function& function = module_.functions[i];
+      const std::string_view name = function.attributes.word("pto.ptodsl.logical_name");
+      if (!name.empty() && !function.is_private && !seen.emplace(module_of_[i], name).second)
+        fail_at(function.location, "two public functions of this module have the logical name '{}'", name);
+    }
   }
 
   /// A module declares what it calls in another.
@@ -127,6 +157,8 @@ class ModuleParser {
   Aliases aliases_;
   Module module_;
   std::vector<std::string> kinds_;  ///< For each open module, the core type of its functions, if it has one.
+  int modules_ = 0;
+  std::vector<int> module_of_;  ///< For each function, the number of its inner module, or 0.
   std::set<std::string> backends_;
   std::optional<Location> outer_function_;
 };

@@ -10,6 +10,9 @@ constexpr int kAddressBits = 47;
 }  // namespace
 
 void Interpreter::hand_over_tile(const DecodedOp& decoded) {
+  // Both halves of a mixed kernel have every argument, but a tile lies in the core of one.
+  if (run_.executable.code.size() > 1 && owner_of(decoded.traits.tile.main().tile().space) != core_.kind)
+    return;
   const int cores = run_.blocks * (core_.kind == CoreKind::Vector ? run_.executable.vector_cores : 1);
   if (cores > 1 && decoded.work.global_use == GlobalUse::Write)
     fail_at(decoded.op().location, "%{} is a tile of one core, but {} cores would write it; use --blocks 1",

@@ -125,6 +125,15 @@ def test_compile_takes_every_kernel_of_a_file(ptolab):
     assert compiled(ptolab, path, "--entry", "tiles").count("func.func") == 1
 
 
+def test_check_takes_every_kernel_of_a_file(ptolab):
+    unloaded = BODIES["views"].replace(f"pto.tload ins(%x : {W}) outs(%t : {T})", "").replace("@k", "@bad")
+    path = ptolab.write("k.pto", BODIES["views"] + unloaded)
+    report = ptolab.json("check", path, status=1)
+    assert [each["kernel"] for each in report["kernels"]] == ["k", "bad"]
+    assert {finding["kind"] for finding in report["findings"]} == {"uninitialised"}
+    ptolab("check", path, "--entry", "k")
+
+
 def test_a_call_of_a_declared_function_is_fenced(ptolab):
     call = f"%s = func.call @elsewhere(%y) : ({W}) -> f32 return"
     text = f"func.func private @elsewhere({W}) -> f32\n" + BODIES["views"].replace("return", call)
@@ -146,6 +155,13 @@ def test_a_declaration_finds_its_body_in_another_module(ptolab, rng):
     a = floats(rng, 8, 16)
     np.testing.assert_array_equal(ptolab.values(ptolab.write("k.pto", text), "b", a=a), a * a)
     assert "must stand in one of them" in refusal(ptolab, text[:-1] + "func.func @stray() { return } }")
+    assert "private to another module" in refusal(
+        ptolab, text.replace("func.func @k", "func.func private @k")
+    )
+    twins = "".join(
+        f'func.func @{name}() attributes {{pto.ptodsl.logical_name = "f"}} {{ return }}' for name in "ab"
+    )
+    assert "the logical name 'f'" in refusal(ptolab, text.replace("func.func @k", twins + "func.func @k"))
     assert "emitc or vpto" in refusal(ptolab, text.replace("vpto", "llvm"))
 
 
