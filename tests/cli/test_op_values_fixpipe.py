@@ -36,6 +36,12 @@ def outcome(ptolab, path, arrays, shape, dtype):
     return got
 
 
+def in_memory_order(k, tile, size, boxed):
+    """The tile's elements as they lie, in rows of one block."""
+    k.alias("blocks", tile, f"!pto.tile_buf<vec, {size}{f', {NZ}' if boxed else ''}>")
+    return k.op("tmov", k.typed("rows", f"vec, {size}"), "blocks")
+
+
 def stored(k, tile, shape, dtype, *operands, op="tstore", outer=""):
     k.op(op, k.window("out", shape, dtype), tile, *operands, outer=outer)
     text = f'module attributes {{pto.target_arch = "{k.arch}"}} {{ func.func @k({", ".join(k.pointers)}) {{\n'
@@ -98,12 +104,12 @@ def test_a_copy_to_l1_quantises(ptolab, rng, op, per_column):
 
 
 def test_a_copy_to_i16_shifts(ptolab, rng):
-    a, b, sums = factors(rng, np.int8, 16, 16)
+    a, b, sums = factors(rng, np.int8)
     k = Core(ptolab)
     word = k.constant(words(0, shift=3), "i64")
-    k.op("tmov", k.tile("d", sums.shape, np.int16, "mat"), k.product(a, b), word)
-    k.alias("rows", "d", "!pto.tile_buf<mat, 16x16xi16>")
-    np.testing.assert_array_equal(stored(k, "rows", sums.shape, np.int16), sums >> 3)
+    k.op("tmov", k.typed("d", f"mat, 16x32xi16, {NZ}", 8192), k.product(a, b), word)
+    k.typed("rows", "mat, 32x16xi16", 8192)
+    np.testing.assert_array_equal(stored(k, "rows", (32, 16), np.int16), np.vstack(np.hsplit(sums >> 3, 2)))
 
 
 def test_the_printer_spells_the_operands_as_ptoas_does(ptolab, rng):
@@ -150,7 +156,7 @@ def test_a5_copies_half_of_an_accumulator_to_each_vector_core(ptolab, rng, op, m
 
     k.cube.lines[-2:] = []
     k.vector.lines.remove("pto.wait_intra_block <PIPE_MTE3>, 0")
-    assert "race" in ptolab("check", k.write(), "--blocks", 1, status=1).stdout
+    assert "race" in ptolab("check", k.write(), "--blocks", 1, status=1).stderr
 
 
 def test_a5_copies_to_l1_and_places_the_shared_tile_alike(ptolab, rng):
@@ -204,7 +210,7 @@ def test_a_push_applies_its_epilogue(ptolab, rng, arch, source, quant, result, l
     want = np.maximum(quantised(sums, result, scale), result(0))
     if layout != "nz2nd":
         want = (want.T if layout == "nz2dn" else np.vstack(np.hsplit(want, 2))).copy()
-        got = k.vector.alias("bytes", got, f"!pto.tile_buf<vec, 32x16x{kind}>")
+        got = in_memory_order(k.vector, got, f"32x16x{kind}", layout == "nz2nz")
     k.vector.store(got, want.shape, result, "half")
     k.vector.lines.append("pto.tfree_from_aic {id = 3, split = 0}")
     want = np.vstack([want] * (2 if arch == "a2a3" else 1))
@@ -275,8 +281,8 @@ def test_a_fifo_hands_over_slots_of_gm(ptolab, rng, arch):
     arrays = k.cube.arrays | {"slots": np.zeros(1024, np.float32)}
     np.testing.assert_array_equal(outcome(ptolab, k.write(), arrays, sums.shape, np.float32), 3 * sums)
     # The slots are the kernel's own memory, which two blocks must not share.
-    assert "of %slots in GM" in ptolab("check", k.write(), "--blocks", 2, status=1).stdout
-    assert "deadlock" in ptolab("check", through_views(ptolab, arch, a, b, False).write(), status=1).stdout
+    assert "of %slots in GM" in ptolab("check", k.write(), "--blocks", 2, status=1).stderr
+    assert "deadlock" in ptolab("check", through_views(ptolab, arch, a, b, False).write(), status=1).stderr
 
 
 @pytest.mark.parametrize("axis", [0, 1])
@@ -286,6 +292,6 @@ def test_a_move_packs_scales_into_boxes(ptolab, rng, axis):
     k.typed("d", "vec, 32x32xui8, slayout=row_major, fractal=32")
     outer = f"{{grpAxis = #pto<mx_group_axis axis{axis}>}}"
     k.op("tmov", "d", k.load(scales), k.tile("tmp", (1, 128), np.uint8), outer=outer)
-    k.alias("bytes", "d", "!pto.tile_buf<vec, 32x32xui8>")
+    rows = in_memory_order(k, "d", "32x32xui8", True)
     want = (scales if axis else scales.T).reshape(2, 16, 16, 2).transpose(0, 2, 1, 3).reshape(32, 32)
-    np.testing.assert_array_equal(stored(k, "bytes", want.shape, np.uint8), want)
+    np.testing.assert_array_equal(stored(k, rows, want.shape, np.uint8), want)
