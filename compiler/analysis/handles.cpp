@@ -296,7 +296,7 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
     }
     add_access(node, AccessRole::Destination, at_offset(destination), written, i++);
   }
-  if (const TileOperand* scratch = tile_op.scratch())
+  if (const TileOperand* scratch = tile_op.scratch(); tile_op.touches_scratch())
     add_access(node, AccessRole::Scratch, tiles_[scratch->value],
                {Linear(scratch->tile().rows), Linear(scratch->tile().cols)});
   if (const int64_t bytes = chip_.library_scratch_bytes; bytes > 0 && tile_op.uses_library_scratch())

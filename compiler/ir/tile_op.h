@@ -75,6 +75,10 @@ class TileOp {
   bool may_overwrite(int index) const;
   /// A column tile meets a row window, or the reverse, so the window counts as transposed.
   bool window_flipped() const;
+  /// Whether it has a scratch tile that the call may touch. A5 takes many only for the sake of A2/A3's calls.
+  bool touches_scratch() const {
+    return scratch() != nullptr && (back_end().scratch != nullptr || def->a2a3.scratch == nullptr);
+  }
   /// Whether the library call overwrites the scratch bytes at the top of UB.
   bool uses_library_scratch() const;
   LibraryFlags library_flags() const;

@@ -50,9 +50,6 @@ int tiles_in_place(const TileOp& op, const OpVariant& variant) {
 void verify_element(const TileOp& op) {
   const Element given = op.main().element();
   if (op.back_end().elements.contains(given)) return;
-  if (op.def->a5.elements.contains(given))
-    op.refuse("has no {} form on A2/A3: convert to {} first, or use --chip with an A5 chip",
-              kElementNames[given], is_float(given) ? "f32" : "i32");
   op.refuse("needs {}, but %{} is of {}", op.back_end().elements.description, op.name_of(op.main()),
             kElementNames[given]);
 }

@@ -172,7 +172,7 @@ bool Interpreter::place_tiles(const DecodedOp& decoded, Taint offset_taint, Exec
     const Shape<int64_t> offset = tile.def->at_offset ? offset_into(op, tile.value) : Shape<int64_t>{};
     if (!place_tile(decoded, tile.value, shape, offset, offset_taint, ref)) return false;
   }
-  if (op.scratch() != nullptr && !place_scratch(decoded, work)) return false;
+  if (op.touches_scratch() && !place_scratch(decoded, work)) return false;
   if (work.cost_class == CostClass::Move && gm == nullptr) narrow_to_lines(work.sources[0]);
   if (gm == nullptr) return true;
   if (work.destination.layout.boxed() && decoded.op().attributes.flag(kApartAttribute))

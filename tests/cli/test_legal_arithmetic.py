@@ -65,6 +65,7 @@ ON_TYPES = [
     ("[a2a3|a5] tcmps 8x16xi16; 1:i16 -> 8x32xui8", "it is of i16", "TCmps.hpp:61"),
     ("a2a3 tcmps 8x8xf32; 1.0:f32 -> 8x32x[ui32|ui8]", "it is of ui32", "TCmps.hpp"),
     ("[a2a3|a5] tsel 8x32xui8; 8x32xi8; 8x32xi8 -> 8x32xi8", "it is of i8", "TSel.hpp:67"),
+    ("a5 tsel 8x32xui8; [16|8]x8xf32; 8x8xf32 -> 8x8xf32", "of the type of", "pto_instr.hpp:1714"),
     ("a5 trowsum 8x8xf32 -> 8x[8|1]xf32 col", "of one column", "TRowReduce.hpp:188"),
     ("a5 [trowsum|trowmax] 32x32xi8 -> 32x1xi8 col", "it is of i8", "TRowReduce.hpp:393"),
     ("a2a3 tcolmax 8x8xf32[ col|] -> 1x8xf32", "blayout=row_major", "TColReduceOps.hpp:81"),
@@ -92,6 +93,8 @@ ON_VALUES = [
     ("a2a3 tabs 2x16448xf32 valid=2x[16384|16320] -> =0", "has 256", "TUnaryOp.hpp:63"),
     ("a5 tshls 8x8xi32; [-1|1]:i32 -> 8x8xi32", "but has -1", "TShlSOp"),
     ("[a2a3|a5] tands 8x16xi16; 1:i16 -> =0", "apart from", "TBitwiseSOp.hpp:102"),
+    ("a2a3 tors 8x16xi16 ?8x9; 1:i16 -> 8x16xi16 [valid=|?]8x9", "it states 9", "TExpandS.hpp:61"),
+    ("[a2a3|a5] texpands 1.0:f32 -> 8x16xf32 valid=8x8", "all 16 columns", "TExpandS.hpp:61"),
     ("[a2a3|a5] tfmod 8x8xf32; 8x8xf32 -> =1", "apart from", "TFmod.hpp:32"),
     ("a2a3 tprelu 8x8xf32; 8x8xf32 -> =[0|1]", "apart from", "TPrelu.hpp:54"),
     ("a2a3 txor 8x16xi16; 8x16xi16; 8x16xi16 ?[4|8]x16 -> 8x16xi16", "it is over 4 x 16", "TXor.hpp:54"),
@@ -160,6 +163,12 @@ def test_what_the_library_computes_rightly_is_only_a_warning(ptolab, line, text)
     report = ptolab.json("check", kernel(ptolab, "a2a3", line), status=(0, 1))
     assert not any(finding["kind"] == "illegal" for finding in report["findings"])
     assert any(text in warning["message"] for warning in report["warnings"])
+
+
+def test_a5_leaves_alone_the_scratch_that_only_a2_needs(ptolab):
+    # The two would not fit in UB together.
+    ptolab("compile", kernel(ptolab, "a5", "trowargmax 2x16384xf32; 2x16384xf32 -> 8x1xi32 col valid=2x1"))
+    ptolab("compile", kernel(ptolab, "a2a3", "trowmax 2x16384xf32; 2x16384xf32 -> 8x1xf32 col"), status=2)
 
 
 def test_a_run_with_too_little_scratch_has_no_time_even_unchecked(ptolab):

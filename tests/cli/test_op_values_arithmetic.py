@@ -94,6 +94,15 @@ def test_a_choice_between_a_tile_and_a_scalar(ptolab, rng):
     check(ptolab, "tsels", np.where(a > 0, a, F32(7)), mask, a, (7.0, "f32"))
 
 
+def test_a_mask_has_a_bit_for_each_column_whatever_its_own_valid_shape(ptolab, rng):
+    a, b = data(rng, F32, (4, 64)), data(rng, F32, (4, 64))
+    k = Kernel(ptolab)
+    x, y, mask = k.load(a), k.load(b), k.tile("mask", (4, 32), U8, extra=", valid=4x2")
+    k.op("tcmp", mask, x, y, inner="{cmpMode = #pto<cmp gt>}")
+    k.op("tsel", k.tile("d", a.shape, F32), mask, x, y)
+    np.testing.assert_array_equal(k.result("d", a.shape, F32), np.maximum(a, b))
+
+
 @pytest.mark.parametrize("width", [1, 8])
 def test_a_rows_value_may_be_the_first_operand(ptolab, rng, width):
     a, values = data(rng, F32), data(rng, F32, (16, width))

@@ -46,6 +46,8 @@ void advise_same_shape(RunningCall& call, std::string_view operand, std::string_
 /// The two tiles must not start together, since the library writes one before it has done with the other.
 void require_apart(RunningCall& call, std::string_view written, std::string_view read,
                    std::string_view source);
+/// A2/A3 fills a tile as one run if its type states the valid columns, even if they are not all.
+void require_fillable(RunningCall& call, std::string_view operand);
 /// Rows of whole blocks: row-major and not boxed.
 inline void require_plain(Call& call, std::string_view operand, std::string_view source) {
   call.require_layout(operand, Order::RowMajor, Order::Unboxed, source);

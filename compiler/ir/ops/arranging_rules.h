@@ -33,6 +33,7 @@ void require_rows(Call& call, std::initializer_list<std::string_view> operands, 
 void require_on_a5(Call& call, std::string_view source);
 
 void fill_types(Call& call);
+void fill_values(RunningCall& call);
 void iota_types(Call& call);
 void row_expand_types(Call& call);
 void row_expand_values(RunningCall& call);

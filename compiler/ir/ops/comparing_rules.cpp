@@ -4,6 +4,8 @@
 namespace ptolab::ops {
 namespace {
 
+constexpr Rule kOneType{"common/pto_instr.hpp:1714", "copy it into such a tile first"};
+
 /// The library goes by the rows of the data, and takes a bit of the mask for each column.
 void require_room_in_mask(RunningCall& call, std::string_view data, std::string_view source) {
   const HeldTile& mask = call.held("mask");
@@ -12,6 +14,10 @@ void require_room_in_mask(RunningCall& call, std::string_view data, std::string_
   call.require(ceil_div(cols, 8) <= room, {source, "widen the mask"},
                "needs {} bytes in each row of {} for {} columns, but it has {}", ceil_div(cols, 8),
                call.name("mask"), cols, room);
+  const int64_t valid = bytes_of(mask.valid, mask.valid.cols);
+  call.advise(ceil_div(cols, 8) <= valid, {source, "make them valid"},
+              "uses {} bytes in each row of {}, but only {} are valid, and the checker follows only those",
+              ceil_div(cols, 8), call.name("mask"), valid);
 }
 
 }  // namespace
@@ -51,6 +57,12 @@ void comparison_values(RunningCall& call) {
 
 void choice_types(Call& call) {
   require_asserted_elements(call, "d");
+  if (call.op.scalars().empty())
+    for (const std::string_view source : {"a", "b"})
+      if (call.tile(source) != call.tile("d"))
+        call.require(false, kOneType, "needs {} of the type of {}, which is {}, but it is {}",
+                     call.name(source), call.name("d"), to_string(*call.op["d"].type),
+                     to_string(*call.op[source].type));
   for (const TileOperand& tile : call.op.tiles())
     require_plain(call, tile.def->name, asserted_of(call).layout_at);
 }
@@ -62,6 +74,14 @@ void choice_values(RunningCall& call) {
                        : of_tiles   ? "npu/a2a3/TSel.hpp:50"
                                     : "npu/a2a3/TSels.hpp:42");
   advise_same_shape(call, "a", "d");
+  // In C++ a subview of several rows has the width of its parent.
+  const TileRef& d = call.valid("d");
+  if (of_tiles && call.tile("d").rows > 1)
+    for (const std::string_view source : {"a", "b"})
+      call.require(call.valid(source).leading == d.leading, kOneType,
+                   "needs the rows of {} to be {} bytes apart like those of {}, but they are {}",
+                   call.name(source), bytes_of(d, d.leading), call.name("d"),
+                   bytes_of(d, call.valid(source).leading));
 }
 
 }  // namespace ptolab::ops

@@ -10,16 +10,19 @@ using enum Element;
 ScratchUse conversion_scratch(const TileOp& op, const TileRef& source, const TileRef& destination) {
   constexpr int64_t kLanes = kRepeatBytes / 4;
   constexpr int64_t kMostRepeats = 255;
+  constexpr std::string_view kSource = "npu/a2a3/TCvt.hpp:1164";
   if (saturates(*op.op)) return {};
   const int64_t cols = destination.cols;
   const int64_t first_lanes = std::min(cols, kLanes);
-  if (source.element == F16 && destination.element == I16) return {round_up(4 * first_lanes, kBlockBytes)};
+  if (source.element == F16 && destination.element == I16)
+    return {round_up(4 * first_lanes, kBlockBytes), 0, kSource};
   if (source.element == F16 && destination.element == I8)
-    return {kRepeatBytes / 2 + round_up(2 * first_lanes, kBlockBytes)};
+    return {kRepeatBytes / 2 + round_up(2 * first_lanes, kBlockBytes), 0, kSource};
   if (source.element != F32 || destination.element != I16) return {};
   const int64_t ends = (std::min<int64_t>(destination.rows, kMostRepeats) - 1) * 4 * source.leading +
                        round_up(cols % kLanes * 4, kBlockBytes);
-  return {std::max(std::min(cols / kLanes, kMostRepeats) * kRepeatBytes, cols % kLanes == 0 ? 0 : ends)};
+  return {std::max(std::min(cols / kLanes, kMostRepeats) * kRepeatBytes, cols % kLanes == 0 ? 0 : ends), 0,
+          kSource};
 }
 
 bool narrows_to_integers(const TileOp& op) {

@@ -120,6 +120,16 @@ void require_apart(RunningCall& call, std::string_view written, std::string_view
         call.name(written), call.name(read), start);
 }
 
+void require_fillable(RunningCall& call, std::string_view operand) {
+  const TileRef& valid = call.valid(operand);
+  if (valid.space == Space::UB && is_plain(valid) && valid.rows > 1 &&
+      call.tile(operand).valid_cols == valid.cols && valid.cols != valid.leading)
+    call.require(
+        false, {"npu/a2a3/TExpandS.hpp:61", "give its type valid=?x?"},
+        "fills {} as one run, so its type must state all {} columns as valid or none, but it states {}",
+        call.name(operand), valid.leading, valid.cols);
+}
+
 void require_scratch_if_precise(Call& call, std::string_view source) {
   call.require(!is_precise(call.op) || call.op.scratch() != nullptr, {source, "add one to ins(...)"},
                "needs a scratch tile for high_precision, but has none");
@@ -225,6 +235,9 @@ void composite_values(RunningCall& call) {
     for (const TileOperand& source : call.op.sources())
       require_apart(call, "d", name_of(source), has_scalar ? with_scalar : with_tile);
   };
+  // The scalar is first spread over the result.
+  if (has_scalar && (arithmetic == Arithmetic::Bitwise || arithmetic == Arithmetic::Xor))
+    require_fillable(call, "d");
   switch (arithmetic) {
     case Arithmetic::Bitwise: return apart({}, "npu/a2a3/TBitwiseSOp.hpp:102");
     case Arithmetic::Fmod: return apart("npu/a2a3/TFmod.hpp:32", "npu/a2a3/TFmodS.hpp:33");
@@ -237,6 +250,7 @@ void composite_values(RunningCall& call) {
   }
   // The scratch tile's own valid shape says how much of `a | b` is kept.
   if (call.op.scratch() != nullptr) {
+    if (has_scalar) require_fillable(call, "tmp");
     const TileRef& tmp = call.valid("tmp");
     const TileRef& d = call.valid("d");
     call.require(tmp.rows >= d.rows && tmp.cols >= d.cols,

@@ -90,7 +90,6 @@ inline LibraryFlags flags_with_mte2(const TileOp&) { return LibraryFlags::WithVA
 
 inline constexpr int64_t kBlockBytes = 32;
 inline constexpr int64_t kRepeatBytes = 256;
-inline ScratchUse one_block(const TileOp&, const TileRef&, const TileRef&) { return {kBlockBytes}; }
 /// A row-major tile in UB with room for so many elements.
 inline Type plain_tile(Element element, int64_t rows, int64_t cols) {
   const int height = static_cast<int>(rows);

@@ -149,7 +149,7 @@ Family rearranging_ops() {
               .operands = {scalar("s"), writes("d")},
               .legal = {{{UB}, Pipe::V}, {{L1}, Pipe::MTE2}},
               .cost = CostClass::Fill},
-             fill_types),
+             fill_types, fill_values),
       judged({.name = "pto.tci",
               .cpp = "TCI",
               .operands = {scalar("start"), kScratch, writes("d")},

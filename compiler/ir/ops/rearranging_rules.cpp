@@ -1,4 +1,5 @@
 // What the library and ptoas demand of the ops that fill a tile or move its elements.
+#include "compiler/ir/ops/arithmetic.h"
 #include "compiler/ir/ops/arranging_rules.h"
 
 namespace ptolab::ops::arranging {
@@ -47,6 +48,10 @@ void fill_types(Call& call) {
   if (call.tile("d").space != Space::UB) return;
   if (!call.on_a5()) call.require_row_major("d", "PTOAS lib/PTO/IR/PTO.cpp, TExpandsOp::verify");
   if (size_of(call.element("d")) == 8) call.require_row_major("d", "npu/a5/TExpandS.hpp:46");
+}
+
+void fill_values(RunningCall& call) {
+  if (!call.on_a5()) require_fillable(call, "d");
 }
 
 void iota_types(Call& call) {
