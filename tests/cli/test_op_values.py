@@ -66,14 +66,19 @@ def test_the_top_bit_of_ui64_is_no_sign(ptolab, rng):
     check(ptolab, "tshrs", a >> np.uint64(3), a, (3, "i32"), arch="a5")
     check(ptolab, "tshrs", a * np.uint64(0), a, (64, "i32"), arch="a5")
     check(ptolab, "tcolmax", a.max(axis=0, keepdims=True), a, arch="a5")
-    check(ptolab, "tcvt", a.astype(np.float32), a)
     mask = np.pad(np.packbits(a < b, axis=1, bitorder="little"), [(0, 0), (0, 24)])
     check(ptolab, "tcmp", mask, a, b, inner="{cmpMode = #pto<cmp lt>}", arch="a5")
-    # No chip has these two for ui64.
-    for op, want, operands in [("tabs", a, [a]), ("tcolexpandmin", np.minimum(a, b[:1]), [a, b[:1]])]:
+    # No chip has these for ui64.
+    for op, want, operands in [
+        ("tabs", a, [a]),
+        ("tcvt", a.astype(np.float32), [a]),
+        ("tcolexpandmin", np.minimum(a, b[:1]), [a, b[:1]]),
+    ]:
         k = Kernel(ptolab, "a5")
-        path = k.write(k.op(op, k.tile("d", a.shape, a.dtype), *map(k.load, operands)), a.shape, a.dtype)
-        got = ptolab.values(path, "out_gm", "--no-check", out_gm=np.zeros_like(a), **k.arrays)
+        path = k.write(
+            k.op(op, k.tile("d", a.shape, want.dtype), *map(k.load, operands)), a.shape, want.dtype
+        )
+        got = ptolab.values(path, "out_gm", "--no-check", out_gm=np.zeros_like(want), **k.arrays)
         np.testing.assert_array_equal(got, want)
 
 
