@@ -163,11 +163,25 @@ class Arithmetician {
                           ? writer_.make({shape, U8, true}, "pto.tcmps", {a, writer_.as_scalar(b)}, mode)
                           : compare(a, writer_.expanded(b, shape), mode);
     const Element selected = is_byte(result) ? F16 : result;
-    return cast(
-        writer_.make({shape, selected}, "pto.tsel",
-                     {mask, writer_.expanded(cast(x[2], selected), shape),
-                      writer_.expanded(cast(x[3], selected), shape), writer_.allocate({kSingle, U32})}),
-        result);
+    const TileForm form{shape, selected};
+    const std::vector<Tile> sources{mask, in_form(x[2], form), in_form(x[3], form),
+                                    writer_.allocate({kSingle, U32})};
+    return cast(writer_.make(form, "pto.tsel", sources), result);
+  }
+
+  /// The library wants the sources of a choice in the very type of its result.
+  Tile in_form(const Tile& x, const TileForm& form) {
+    const Tile whole = writer_.expanded(cast(x, form.element), form.shape);
+    if (whole.form != form)
+      return writer_.make(form, "pto.textract", {whole, Tile{Index(0)}, Tile{Index(0)}});
+    Type type = whole.type();
+    TileType& tile = type.tile;
+    if (tile.valid_cols != kDynamic || !writer_.valid_length(form.shape.rows).is(tile.rows) ||
+        !writer_.valid_length(form.shape.cols).is(tile.cols))
+      return whole;
+    tile.valid_rows = tile.rows;
+    tile.valid_cols = tile.cols;
+    return {writer_.out.define("whole", std::move(type), "pto.treshape", {whole}), form, whole.record};
   }
 
   Tile converted(const Tile& x, Element to, std::string_view rounding) {

@@ -6,7 +6,8 @@ namespace ptolab::graphs {
 namespace {
 
 Tile serially(VectorWriter& writer, const FusedValue& scan, const Tile& terms, const Tile& carry) {
-  const Tile sums = writer.allocate(terms.form);
+  // Its rows are as wide as the carry, even if a transpose has widened those of the terms.
+  const Tile sums = writer.allocate({terms.shape(), terms.element()});
   writer.for_each_spot(kPerRow, [&](const Spot& spot) {
     const Index row = scan.reverse ? writer.valid.row - 1 - spot.row : spot.row;
     if (scan.exclusive) writer.op("pto.tmov", {carry}, writer.row_of(sums, row));

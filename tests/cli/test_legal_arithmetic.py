@@ -2,7 +2,9 @@
 
 import re
 
+import numpy as np
 import pytest
+from graphs import Graph, results
 from op_kernel import breaches
 
 PRECISE = "{precisionType = #pto<precision high_precision>}"
@@ -175,3 +177,31 @@ def test_a_run_with_too_little_scratch_has_no_time_even_unchecked(ptolab):
     wrong, _ = twins(SCRATCH[0][0])
     report = ptolab.json("run", kernel(ptolab, *wrong), "--no-check", status=1)
     assert [finding["kind"] for finding in report["findings"]] == ["illegal"]
+
+
+@pytest.mark.parametrize("chip", ["910b2", "950pr"])
+@pytest.mark.parametrize("shape", [(600, 8), (3, 2048), (20, 37)])
+def test_generated_broadcasts_and_choices_keep_the_rules(tmp_path, rng, shape, chip):
+    x, turned, row = (
+        rng.integers(-9, 9, sides).astype(np.float32) for sides in (shape, shape[::-1], shape[1])
+    )
+    for make, want in [
+        (
+            lambda g, a: g.Where(g.Less(a, np.float32(0)), g.Mul(a, g.input(row)), a),
+            np.where(x < 0, x * row, x),
+        ),
+        (
+            lambda g, a: g.Where(g.Less(a, np.float32(0)), g.Transpose(g.input(turned)), a),
+            np.where(x < 0, turned.T, x),
+        ),
+        (
+            lambda g, a: g.Where(g.Less(a, np.float32(0)), g.CumSum(a, np.array(1)), a),
+            np.where(x < 0, x.cumsum(1), x),
+        ),
+    ]:
+        graph = Graph()
+        output = make(graph, graph.input(x))
+        [got] = results(
+            tmp_path, graph.save(tmp_path, output), graph.arrays, [output], "--greedy", "--chip", chip
+        )
+        np.testing.assert_array_equal(got, want)
