@@ -1,5 +1,6 @@
 #include "sim/check/lane_flow.h"
 
+#include "compiler/ir/ops/arranging.h"
 #include "sim/memory/matrix.h"
 #include "support/arithmetic.h"
 
@@ -53,6 +54,21 @@ Flow by_shapes(const ExecutedOp& op, int source, int destination) {
   return same_cols && from.rows() == 1 ? Flow::DownColumns : Flow::Everywhere;
 }
 
+/// The zeros between spaced lanes are taken for garbage too.
+Patch by_pattern(const ExecutedOp& op, Flow flow, Patch patch) {
+  const MaskPattern pattern = mask_pattern_of(*op.site->op);
+  int64_t& first = pattern.of_rows ? patch.top : patch.left;
+  int64_t& end = pattern.of_rows ? patch.bottom : patch.right;
+  if (flow == Flow::Spaced) {
+    first = first * pattern.period + pattern.phase;
+    end = (end - 1) * pattern.period + pattern.phase + 1;
+  } else {
+    for (int64_t* edge : {&first, &end})
+      *edge = (*edge + pattern.period - 1 - pattern.phase) / pattern.period;
+  }
+  return patch;
+}
+
 }  // namespace
 
 Flow flow_of(const ExecutedOp& op, int source, int destination) {
@@ -63,12 +79,14 @@ Flow flow_of(const ExecutedOp& op, int source, int destination) {
   if (op.traits->reads_table)
     return op.traits->tile.sources()[source].def->is_table ? Flow::LookedUp : Flow::Index;
   if (source > 0 && op.traits->tile.sources()[0].def->name == "mask") return Flow::Chosen;
-  const bool same_rows = op.source(source).rows == op.destination(destination).rows;
-  // A sort orders each run of 32 lanes, and an MX number shares its scale with such a run.
+  // A sort orders each run by itself, and the MX numbers of a run share their scale.
   if (op.work.cost_class == Sort || op.site->name == "pto.tquant.mx")
-    return !same_rows                                    ? Flow::Everywhere
-           : op.source(source).cols == op.source(0).cols ? Flow::InGroups
-                                                         : Flow::AlongRows;
+    return op.source(source).rows == op.destination(destination).rows &&
+                   op.site->op->attributes.word("grpAxis") != "axis0"
+               ? Flow::InRuns
+               : Flow::Everywhere;
+  if (op.traits->tile.def->form == "pattern")
+    return op.work.cost_class == Gather ? Flow::Picked : Flow::Spaced;
   switch (op.work.cost_class) {
     case Move:
     case Select:
@@ -86,11 +104,7 @@ Flow flow_of(const ExecutedOp& op, int source, int destination) {
     case ColExpand:
     case ColReduce: return Flow::DownColumns;
     case Matmul: return into_product(op, source);
-    case Gather:
-    case Scatter:
-      // Without indices, they take or fill every second or fourth lane.
-      if (op.source_count() == 1) return same_rows ? Flow::Stretched : Flow::Everywhere;
-      return source == 0 ? Flow::Everywhere : Flow::Index;
+    case Scatter: return source == 0 ? Flow::Everywhere : Flow::Index;
     default: return Flow::Everywhere;
   }
 }
@@ -104,15 +118,16 @@ Lanes destination_lanes(const ExecutedOp& op, int destination) {
 }
 
 void spread(const ExecutedOp& op, int source, int destination, const Patches& garbage, Patches& into) {
-  constexpr int64_t kGroup = 32;
   const Flow flow = flow_of(op, source, destination);
   const Lanes result = destination_lanes(op, destination);
   for (Patch patch : garbage) {
-    if (flow == Flow::Stretched || flow == Flow::InGroups) {
-      const int64_t group = flow == Flow::InGroups ? kGroup : 1;
-      const int64_t cols = source_lanes(op, source).cols();
-      patch.left = patch.left / group * group * result.cols() / cols;
-      patch.right = ceil_div(round_up(patch.right, group) * result.cols(), cols);
+    if (flow == Flow::Picked || flow == Flow::Spaced) patch = by_pattern(op, flow, patch);
+    if (flow == Flow::InRuns) {
+      const int64_t lanes = op.work.cost_class == CostClass::Sort
+                                ? kSortedRun * kSortedPairBytes / size_of(result.tile.element)
+                                : ceil_div(result.cols(), ceil_div(op.source(source).cols, kSortedRun));
+      patch.left = patch.left / kSortedRun * lanes;
+      patch.right = ceil_div(patch.right, kSortedRun) * lanes;
     }
     if (flow == Flow::Transposed) patch = transposed(patch);
     if (flow == Flow::Beside) {

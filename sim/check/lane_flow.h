@@ -10,8 +10,9 @@ enum class Flow : uint8_t {
   InStep,       ///< The lane at the same place.
   Transposed,   ///< That with row and column exchanged.
   Beside,       ///< That which lies further right by the columns of the first source.
-  Stretched,    ///< Those at the same share of the same row, which is longer or shorter in the result.
-  InGroups,     ///< Likewise, for all of the run of 32 lanes that it lies in.
+  Picked,       ///< The lane to which a mask pattern takes it, if any.
+  Spaced,       ///< The reverse.
+  InRuns,       ///< All that comes of the run of 32 lanes that it lies in.
   AlongRows,    ///< All of the same row.
   DownColumns,  ///< All of the same column.
   Everywhere,

@@ -18,6 +18,7 @@ class MemoryChecker {
 
   /// `known` is what is sure to be complete when the instruction starts.
   void check(const ExecutedOp& op, Moment moment, const Clock& known);
+  void note_signal(int32_t core) { caches_.note_signal(core); }
   /// Forgets a core's on-chip memory once its block is over.
   void retire(int32_t core) {
     cores_.erase(core);

@@ -11,8 +11,8 @@ constexpr Rule kOneKind{"hw-native-sys/pypto issue 2005",
                         "give the scalars lines of their own, or put them into the tile with pto.tsetval"};
 constexpr std::string_view kCoherence = "PTOAS docs/designs/ptoas-memory-consistency-design.md";
 constexpr Rule kFresh{kCoherence, "add pto.cmo.cacheinvalid between that write and this load"};
-constexpr Rule kWrittenBack{kCoherence,
-                            "add pto.cmo.cacheinvalid and pto.fence.barrier_all after that store"};
+constexpr Rule kWrittenBack{
+    kCoherence, "add pto.cmo.cacheinvalid and pto.fence.barrier_all after that store, and before any signal"};
 
 std::string who(const Touch& touch, const Touch& seen_from) {
   return fmt::format(
@@ -79,12 +79,18 @@ void ScalarCaches::store(Key key, Cached& line, const Touch& touch, Shadow& shad
   // A core may take a line over if it fetches it after the other has written it back.
   const Touch& other = line.stored->store;
   if (other.site != nullptr && other.moment.core != touch.moment.core &&
-      !(line.stored->written_back && line.known.knows(touch.moment.core, other.moment)))
+      !(has_arrived(*line.stored, touch.moment.core) && line.known.knows(touch.moment.core, other.moment)))
     report(touch, other, line.taint, kOneCore, [&] {
       return fmt::format("needs {} for {} alone, since it is written back whole, but {} stores there too",
                          line_name(key), core_name(touch.moment.core), who(other, touch));
     });
   *line.stored = {touch};
+}
+
+bool ScalarCaches::has_arrived(const Stored& line, int32_t core) {
+  // Another core learns of the write-back only from a later signal.
+  const int32_t owner = line.store.moment.core;
+  return line.written_back && (core == owner || signals_[owner] > *line.written_back);
 }
 
 void ScalarCaches::report_mixed(Key key, const Touch& later, const Touch& earlier) {
@@ -112,17 +118,19 @@ void ScalarCaches::write_past(int32_t buffer, const Region& region, const Touch&
 void ScalarCaches::read_stored(int32_t buffer, int64_t address, const Touch& store, const Touch& read) {
   if (read.moment.core == store.moment.core && read.moment.pipe == Pipe::S) return;
   const Key key{buffer, address / line_bytes_};
-  if (const auto line = stored_.find(key); line != stored_.end() && !line->second.written_back)
+  if (const auto line = stored_.find(key);
+      line != stored_.end() && !has_arrived(line->second, read.moment.core))
     report(read, store, 0, kWrittenBack, [&] {
-      return fmt::format("needs what {} stored, but {} has not been written back to GM", who(store, read),
-                         line_name(key));
+      return fmt::format("needs what {} stored, but {} may not have been written back to GM",
+                         who(store, read), line_name(key));
     });
 }
 
 void ScalarCaches::invalidate(const GlobalRef& window, int32_t core) {
   Cache& cache = cores_[core];
   const auto write_back = [&](const Cached& line) {
-    if (line.stored != nullptr && line.stored->store.moment.core == core) line.stored->written_back = true;
+    if (line.stored != nullptr && line.stored->store.moment.core == core)
+      line.stored->written_back = signals_[core];
   };
   if (window.bytes() == 0) {
     for (const auto& [key, line] : cache) write_back(line);

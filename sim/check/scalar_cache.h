@@ -19,9 +19,10 @@ class ScalarCaches {
   ScalarCaches(RunState& run, bool ideal)
       : run_(run), ideal_(ideal), line_bytes_(run.executable.chip.scalar.cache_line_bytes) {}
 
+  /// Also an element of a scatter, but not what a gather stages, since the library writes that back itself.
   static bool is_scalar_store(const Touch& touch) {
     return touch.moment.pipe == Pipe::S && touch.use == Use::Write &&
-           (touch.site->op->code() == OpCode::StoreScalar || touch.site->name == "pto.mscatter");
+           touch.site->op->info->global_use == GlobalUse::Write;
   }
   bool has_stores() const { return !stored_.empty(); }
 
@@ -33,13 +34,15 @@ class ScalarCaches {
   void read_stored(int32_t buffer, int64_t address, const Touch& store, const Touch& read);
   /// Writes back and forgets the line of the window's first byte, or all lines if the window is empty.
   void invalidate(const GlobalRef& window, int32_t core);
+  void note_signal(int32_t core) { ++signals_[core]; }
   void retire(int32_t core) { cores_.erase(core); }
 
  private:
   using Key = std::pair<int32_t, int64_t>;  ///< A buffer, and the number of a line in it.
   struct Stored {
     Touch store;  ///< The latest.
-    bool written_back = false;
+    /// How many signals its core had issued when it wrote the line back.
+    std::optional<int64_t> written_back;
   };
   struct Cached {
     const Site* site = nullptr;  ///< The access that fetched the line,
@@ -52,6 +55,8 @@ class ScalarCaches {
   void store(Key key, Cached& line, const Touch& touch, Shadow& shadow);
   void load(const GlobalRef& global, const Cached& line, const Touch& touch, const Clock& known,
             Shadow& shadow);
+  /// Whether the line is in GM for a core that is ordered after the store.
+  bool has_arrived(const Stored& line, int32_t core);
   void report_mixed(Key key, const Touch& later, const Touch& earlier);
   std::string line_name(Key key) const;
   template <class Text>
@@ -62,6 +67,7 @@ class ScalarCaches {
   int64_t line_bytes_;
   std::unordered_map<int32_t, Cache> cores_;
   std::map<Key, Stored> stored_;
+  std::unordered_map<int32_t, int64_t> signals_;  ///< By the core that issued them.
 };
 
 }  // namespace ptolab

@@ -58,16 +58,17 @@ class Driver {
   };
 
   /// Lets each core run until it is held. Returns whether any moved.
-  static bool take_turns(std::deque<Core>& cores) {
+  bool take_turns(std::deque<Core>& cores) {
     bool moved = false;
     for (Core& core : cores) {
       moved = core.sequencer.advance() || moved;
       while (!core.issued_all && !core.sequencer.stalled()) {
         moved = true;
-        if (const ExecutedOp* op = core.interpreter.next())
-          core.sequencer.issue(*op);
-        else
-          core.issued_all = true;
+        const ExecutedOp* op = core.interpreter.next();
+        core.issued_all = op == nullptr;
+        if (core.issued_all) break;
+        if (op->kind == InstructionKind::CrossSet) checker_.note_signal(core.number);
+        core.sequencer.issue(*op);
       }
     }
     return moved;

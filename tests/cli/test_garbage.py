@@ -254,3 +254,25 @@ def test_a_fifo_carries_garbage_to_the_core_that_gets_those_rows(ptolab, arch):
         "findings"
     ]
     assert finding["message"].startswith("pto.tstore takes garbage to GM: pto.tmov")
+
+
+@pytest.mark.parametrize(("pattern", "clean"), [("P0101", 21), ("P1010", 20)])
+def test_a_pattern_takes_only_its_own_lanes(ptolab, pattern, clean):
+    k = Kernel(ptolab)
+    inner = f", {{maskPattern = #pto.mask_pattern<{pattern}>}}"
+    picked = k.op("tgather", new(k, (16, 32)), padded(k, cols=41), inner=inner)
+    assert_clean_up_to(k, picked, (16, clean), (16, clean + 1))
+
+
+def test_a_sort_spoils_the_run(ptolab):
+    k = Kernel(ptolab)
+    pairs = k.op("tsort32", new(k, (1, 128)), padded(k, 1, 63, (1, 64)), k.load(ones(1, 64, np.uint32)))
+    assert_clean_up_to(k, pairs, (1, 64), (1, 65))
+
+
+def test_a_partial_op_takes_each_source_where_it_is_valid(ptolab):
+    k = Kernel(ptolab)
+    corner = with_valid(k, padded(k, rows=3), 4, 64)
+    total = k.op("tpartadd", new(k), padded(k), corner)
+    assert_clean_up_to(k, total, (3, 64), (4, 64))
+    assert verdict(k, k.op("tpartadd", new(k), padded(k), with_valid(k, corner, 3, 64)), (16, 64)) == [[], []]

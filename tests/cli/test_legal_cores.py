@@ -211,7 +211,37 @@ def test_a_load_may_find_the_line_as_it_was_before_another_core_wrote(k):
 
 def test_only_its_own_core_sees_a_scalar_store_until_it_is_written_back(k):
     (message,) = k.breaches(k.store(0), k.tile("tload", 0))
-    assert "has not been written back" in message
+    assert "may not have been written back" in message
     assert k.breaches(k.store(0), CLEAN, k.tile("tload", 0)) == k.breaches(k.store(0), k.load(0)) == []
     for step, faults in (("", 1), (CLEAN, 0)):
         assert len(k.breaches(k.on_block(0, k.store(0), step), GRID, k.load(0), blocks=2)) == faults
+
+
+def test_a_write_back_must_come_before_the_signal(k):
+    def handed_over(*steps):
+        cube = lines([k.store(16), *steps])
+        return signalling(k, cube, f"pto.sync.wait <PIPE_V>, 1\n{k.load(16)}")
+
+    signal = f"{ALL}\npto.sync.set <PIPE_FIX>, 1"
+    assert handed_over(CLEAN, signal) == []
+    assert "may not have been written back" in handed_over(signal, CLEAN)[0]
+
+
+def test_a_scatter_of_elements_goes_through_the_cache_too(k):
+    def apart(elements):
+        return k.breaches(
+            f"""%data = pto.alloc_tile : !tile
+            %indices = pto.alloc_tile : !tile
+            %at = arith.muli %block, %c{elements} : index
+            %first = arith.index_cast %at : index to i32
+            pto.texpands ins(%seven : i32) outs(%data : !tile)
+            pto.tci ins(%first : i32) outs(%indices : !tile)
+            {ALL}
+            %all = pto.partition_view %view, offsets = [%c0, %c0], sizes = [%c1, %c64] : !view
+            pto.mscatter ins(%data, %indices : !tile, !tile) outs(%all : !pto.partition_tensor_view<1x64xi32>)
+              {{coalesce = #pto<coalesce elem>}}""",
+            blocks=2,
+        )
+
+    assert apart(16) == []
+    assert "for vector core 0 of block 1 alone" in apart(8)[0]
