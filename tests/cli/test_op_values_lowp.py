@@ -172,7 +172,10 @@ def operand(k, name, array, space):
 
 def scales(k, name, array, order):
     layout = f", blayout={order}, slayout={order}, fractal=32"
-    k.arrays[f"{name}_gm"] = array
+    # GM holds scales in the tile's boxes, of 16 lines and 2 groups.
+    lines = array if order == "row_major" else array.T
+    boxes = lines.reshape(-1, min(len(lines), 16), lines.shape[1] // 2, 2).transpose(0, 2, 1, 3)
+    k.arrays[f"{name}_gm"] = boxes.reshape(array.shape)
     for tile, space in [(f"{name}_l1", "mat"), (name, "scaling")]:
         k.types[tile] = f"!pto.tile_buf<{space}, {array.shape[0]}x{array.shape[1]}x!pto.f8E8M0{layout}>"
         k.lines.append(f"%{tile} = pto.alloc_tile : {k.types[tile]}")
