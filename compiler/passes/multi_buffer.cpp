@@ -40,7 +40,8 @@ class Rotator {
     for (int index = static_cast<int>(timeline_.scopes.size()) - 1; index > 0; --index) {
       const Scope& loop = timeline_.scopes[index];
       int copies = 1;
-      if (loop.op->code() == OpCode::For && loop.trips.high > 1 && !allocates_carried_tile(*loop.op)) {
+      if (loop.op->code() == OpCode::For && loop.trips.high > 1 && !allocates_carried_tile(*loop.op) &&
+          !carries_scales(index)) {
         Unrolling unrolling{.trips = loop.trips};
         const std::map<int, unsigned> streamed =
             streamed_in(index, buffers == kAutoBuffers, unrolling.renewed);

@@ -147,7 +147,7 @@ void require_groups_along_rows(Call& call, const MxQuantising& mode) {
 
 void conversion_rules(Call& call) {
   require_known_pair(call);
-  require_one_valid_shape(call, "PTOAS lib/PTO/IR/PTO.cpp:7551");
+  require_one_valid_shape(call, "PTOAS lib/PTO/IR/PTO.cpp:7552");
   if (!is_one_run(call))
     require_plain_rows(call, call.on_a5() ? "npu/a5/TCvt.hpp:2793" : "npu/a2a3/TCvt.hpp:1245");
 
