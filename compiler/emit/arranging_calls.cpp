@@ -18,33 +18,13 @@ std::string enumerator(std::string_view type, std::string_view word, std::string
 }  // namespace
 
 std::string ProgramWriter::declare_table(Value value, std::optional<int> stated_cols) {
-  constexpr size_t kLibraryRank = 5;
-  const std::vector<Term>& fields = fields_[value];
-  const size_t rank = fields.size() / 2;
-  // The template arguments and the constructor's arguments, for the sizes and for the strides.
-  std::array<std::vector<std::string>, 2> fixed;
-  std::array<std::vector<std::string>, 2> open;
-  for (size_t d = 0; d < rank; ++d) {
-    const bool is_last = d + 1 == rank;
-    if (fields[1 + d].is(1) && !is_last) continue;
-    for (size_t list = 0; list < 2; ++list) {
-      const Term& term = fields[1 + list * rank + d];
-      std::string text = term.known ? term.text : "-1";
-      if (is_last && list == 0 && stated_cols) text = std::to_string(*stated_cols);
-      if (text == "-1") open[list].push_back(term.text);
-      fixed[list].push_back(std::move(text));
-    }
-  }
-  for (std::vector<std::string>& list : fixed) list.insert(list.begin(), kLibraryRank - list.size(), "1");
-  const std::string& type = type_alias(
-      "Window", fmt::format("GlobalTensor<{}, pto::Shape<{}>, pto::Stride<{}>, pto::Layout::ND>",
-                            cpp_type(type_of(value).element), comma_list(fixed[0]), comma_list(fixed[1])));
-  std::vector<std::string> arguments{fields[0].text};
-  if (!open[0].empty() || !open[1].empty()) arguments.push_back("{" + comma_list(open[0]) + "}");
-  if (!open[1].empty()) arguments.push_back("{" + comma_list(open[1]) + "}");
-  std::string name = names_.fresh(function_.values[value].name);
-  code_.line("{} {}({});", type, name, comma_list(arguments));
-  return name;
+  CppWindow window{fields_[value][0], sides_of(value)};
+  const auto last = window.sides.end() - 1;
+  if (stated_cols) last->size = *stated_cols == kDynamic ? Term(last->size.text) : Term(*stated_cols);
+  window.sides.erase(
+      std::remove_if(window.sides.begin(), last, [](const CppWindow::Side& side) { return side.size.is(1); }),
+      last);
+  return declare_window(value, window, GlobalLayout::ND);
 }
 
 void ProgramWriter::write_indexed(const TileOp& op) {

@@ -109,6 +109,10 @@ void indexed_types(Call& call) {
   else
     call.require_elements("data", kCommonElements, among(call, kElements));
   call.require_elements("indices", {I32, U32}, among(call, kIndices));
+  call.require(call.form.layout < GlobalLayout::NZ,
+               {"PTOAS lib/PTO/IR/PTO.cpp, verifyMGatherMScatterMemOperand", "keep the table in plain rows"},
+               "needs {} with the layout nd, but it has {}", call.name("table"),
+               kGlobalLayoutSpellings[call.form.layout]);
   if (call.tile("data").space == Space::L1) {
     const std::string_view source = in_library(call, "npu/a2a3/MGather.hpp:388", "npu/a5/MGather.hpp:457");
     call.require_layout("data", Order::ColumnMajor, Order::RowMajor, source);
