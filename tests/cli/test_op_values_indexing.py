@@ -245,7 +245,7 @@ def test_what_guessed_indices_gather_is_not_saved(ptolab, rng):
 def test_a_gather_takes_the_time_of_the_rows_that_it_moves(ptolab, arch, model):
     def cycles(indices):
         k = gather_rows(ptolab, np.ones((64, 512), np.float32), np.int32([indices]), "zero", arch)
-        path = k.write("d", (1, 8), np.float32)
+        path = k.write(k.load(INSIDE), INSIDE.shape, np.int32)
         return ptolab.json("run", path, *options(k), "--model", model)["cycles"]
 
     assert cycles(range(64)) > cycles(range(8))
