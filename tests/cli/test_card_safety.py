@@ -367,7 +367,7 @@ def test_a_conversion_that_wraps_gets_the_scratch_that_takes_it_through_i32(ptol
     [
         ("tcvt", [(4, 32, np.int8)], (4, 32, F32), "", "no conversion from i8 to f32"),
         ("tcvt", [(4, 32, F32)], (4, 32, I32), "{rmode = #pto<round_mode ODD>}", "ignores the rmode ODD"),
-        ("tcmp", [(4, 64, I32)] * 2, (4, 32, np.uint8), "{cmpMode = #pto<cmp lt>}", "not i32 by lt"),
+        ("tcmp", [(4, 64, I32)] * 2, (4, 32, np.uint8), "{cmpMode = #pto<cmp lt>}", "its cmpMode is lt"),
     ],
 )
 def test_what_the_library_would_do_otherwise_is_refused(ptolab, op, operands, result, attribute, message):
