@@ -57,8 +57,8 @@ class FifoVerifier {
               directions_of(init));
     const Program* peer = kernel_.program_for(other_than(program_.core));
     const Op* other = peer == nullptr ? nullptr : FifoTable(*peer, kernel_.arch).initialiser(ours.id);
-    // Without a ring nothing ties the ends together, so ptoas compiles one by itself.
-    if (other == nullptr && has_view && !has_ring) return;
+    // Only a reserved ring ties the ends together, so without one ptoas compiles an end by itself.
+    if (other == nullptr && ring_name(init, program_.function).empty()) return;
     if (other == nullptr)
       fail_at(init.location, "no {} function initialises the other end of FIFO {}",
               kCoreKindNames[other_than(program_.core)], ours.id);

@@ -26,21 +26,30 @@ std::string tile_text(const Type& type) {
       tile.compact == 0 ? "" : fmt::format(", compact={}", tile.compact));
 }
 
+/// ptoas also takes packed scales in UB that keep the default fractal, although they fill none of its boxes.
+bool has_scale_boxes(const Type& type) {
+  const TileType& tile = type.tile;
+  return tile.fractal == kScaleFractal ||
+         (tile.space == Space::UB && tile.order == Order::RowMajor && tile.box_order == Order::RowMajor &&
+          size_of(type.element) == 1 && tile.cols % 32 != 0);
+}
+
 /// A tile of scales may end inside a box.
-int stored_rows(const TileType& tile) {
-  if (tile.fractal != kScaleFractal || tile.box_order == Order::Unboxed || tile.rows == 1) return tile.rows;
+int stored_rows(const Type& type) {
+  const TileType& tile = type.tile;
+  if (!has_scale_boxes(type) || tile.box_order == Order::Unboxed || tile.rows == 1) return tile.rows;
   return static_cast<int>(round_up(tile.rows, tile.box_order == Order::RowMajor ? 16 : 2));
 }
 
-int leading_of(const TileType& tile, bool column_major) {
-  return (column_major ? stored_rows(tile) : tile.cols) + (tile.compact == 2 ? 1 : 0);
+int leading_of(const Type& type, bool column_major) {
+  return (column_major ? stored_rows(type) : type.tile.cols) + (type.tile.compact == 2 ? 1 : 0);
 }
 
 }  // namespace
 
 int64_t Type::tile_bytes() const {
   const bool column_major = tile.order == Order::ColumnMajor;
-  return int64_t{leading_of(tile, column_major)} * (column_major ? tile.cols : stored_rows(tile)) *
+  return int64_t{leading_of(*this, column_major)} * (column_major ? tile.cols : stored_rows(*this)) *
          size_of(element);
 }
 
@@ -50,9 +59,9 @@ TileRef Type::storage(Arch arch) const {
   if (tile.box_order != Order::Unboxed) {
     if (tile.space == Space::L0A && tile.compact != 2) ref.layout.column_major = arch == Arch::A5;
     constexpr int kBoxSide = 16;
-    const int other_side = tile.fractal == 1024            ? kBoxSide
-                           : tile.fractal == kScaleFractal ? 2
-                                                           : tile.fractal / kBoxSide / size_of(element);
+    const int other_side = tile.fractal == 1024     ? kBoxSide
+                           : has_scale_boxes(*this) ? 2
+                                                    : tile.fractal / kBoxSide / size_of(element);
     const bool by_column = tile.box_order == Order::ColumnMajor;
     ref.layout.box_column_major = by_column;
     ref.layout.box_rows = static_cast<int16_t>(by_column ? other_side : kBoxSide);
@@ -60,7 +69,7 @@ TileRef Type::storage(Arch arch) const {
     // A tile with fewer rows than a box, such as a gemv operand, is one row of short boxes.
     if (tile.rows == 1) ref.layout.box_rows = 1;
   }
-  ref.leading = leading_of(tile, ref.layout.column_major);
+  ref.leading = leading_of(*this, ref.layout.column_major);
   return ref;
 }
 

@@ -41,7 +41,7 @@ void verify_tile_type(const Type& type, Arch arch, Location where, bool has_any_
     return;
   }
   const TileLayout layout = type.storage(arch).layout;
-  const bool rows_excused = tile.fractal == kScaleFractal ||
+  const bool rows_excused = tile.fractal == kScaleFractal || layout.box_cols == 2 ||
                             (tile.space == Space::UB && layout.column_major && !layout.box_column_major);
   if ((!rows_excused && tile.rows % layout.box_rows != 0) || tile.cols % layout.box_cols != 0)
     fail_at(where, "a tile of {} x {} is not a whole number of {} x {} boxes", tile.rows, tile.cols,

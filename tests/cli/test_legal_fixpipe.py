@@ -50,6 +50,12 @@ def twins(text):
 F32, I32 = "acc 32x32xf32 ACC", "acc 32x32xi32 ACC"
 HALVES = "{accToVecMode = #pto.acc_to_vec_mode<dual_mode_split_%s>}"
 COPIES = [
+    ("a2a3", "tmov | vec 16x8xf32 DN | vec 16x8xf32 DN valid=[8/16]x8", "all 16 x 8 elements"),
+    (
+        "a5",
+        "tmov | vec 1x64xui8 ND | vec 1x96xui8 ND | vec 16x4xui8 ZZ fractal=[512/32]",
+        "whole boxes of 32",
+    ),
     ("a2a3", "tmov | vec 8x32xf32 ND | vec [16/8]x32xf32 ND", "of 8 x 32 like"),
     ("a2a3", "tmov | vec 16x32xf32 ND | vec 16x32xf32 [NZ/ND]", "slayout=none_box"),
     ("a5", "tmov | vec 16x32xf32 [NZ/ND] | vec 16x32xf32 [ND/NZ]", "slayout=row_major"),
@@ -203,3 +209,20 @@ def test_nine_fifos_need_more_signals_than_there_are(ptolab):
     (message,) = breaches(ptolab, k.write())
     assert "FIFO 8 needs 2 cross-core signal ids" in message
     assert message in ptolab("compile", k.write(), "--emit", "cpp", status=2).stderr
+
+
+def test_an_extract_that_overhangs_its_source_is_a_warning(ptolab):
+    text = "textract | mat 32x32xf16 NZ | [16/0] | 0 | left 32x16xf16 ZZ valid=16x16"
+    for twin, warns in zip(twins(text), (True, False), strict=True):
+        said = ptolab("check", copy_kernel(ptolab, "a2a3", twin), status=(0, 1)).stderr
+        assert ("warning: illegal: pto.textract on A2/A3 reads 32 x 16" in said) == warns
+
+
+def test_one_end_of_a_fifo_at_a_fixed_address_compiles_but_is_illegal(ptolab):
+    k = Mixed(ptolab, "a5")
+    ring = k.cube.constant(0, "i32")
+    k.cube.lines.append(
+        f"pto.aic_initialize_pipe {{dir_mask = 1, slot_size = 1024}} (c2v_consumer_buf = %{ring} : i32)"
+    )
+    ptolab("compile", k.write())
+    assert "needs another end of FIFO 0" in breaches(ptolab, k.write())[0]

@@ -172,6 +172,9 @@ void packing_rules(Call& call) {
   call.require_same_element("tmp", "dst", "npu/a5/TMov.hpp:272");
   call.require_layout("src", Order::RowMajor, Order::Unboxed, "PTOAS lib/PTO/IR/PTO.cpp:9206");
   call.require_layout("dst", Order::RowMajor, Order::RowMajor, "PTOAS lib/PTO/IR/PTO.cpp:9209");
+  call.require(result.fractal == kScaleFractal || result.cols % block_elements(call) == 0,
+               {"common/pto_tile.hpp:1520", "give it fractal=32"},
+               "needs {} with whole boxes of 32 columns, but it has {}", call.name("dst"), result.cols);
   const bool transposed = packs_transposed(*call.op.op);
   const int groups = transposed ? source.valid_rows : result.valid_cols;
   call.require(groups % 2 == 0, {"PTOAS lib/PTO/IR/PTO.cpp:9250", "add a group of zeros"},
@@ -190,6 +193,31 @@ void move_within_ub_rules(Call& call) {
   if (!boxes) return require_alike(call, "npu/a5/TMov.hpp:642");
   if (!is_small_float(call.element("dst")))
     call.require_elements("dst", {I8, U8, I32, F16, BF16, F32}, "npu/a5/TMov.hpp:500");
+}
+
+// A2/A3 takes every tile for a row-major one, which is right only if it copies all of it.
+void move_value_rules(RunningCall& call) {
+  const TileType& tile = call.tile("dst");
+  if (call.on_a5() || from(call) != UB || is_nd(tile) || tile.cols == 1 ||
+      (is_nz(tile) && tile.cols == block_elements(call)))
+    return;
+  for (const std::string_view operand : {"src", "dst"}) {
+    const TileRef& valid = call.valid(operand);
+    call.require(valid.rows == tile.rows && valid.cols == tile.cols,
+                 {"npu/a2a3/TMov.hpp:89", "copy the whole tile, or see it as rows with pto.treshape"},
+                 "copies by rows, so it needs all {} x {} elements of {} to be valid, but {} x {} are",
+                 tile.rows, tile.cols, call.name(operand), valid.rows, valid.cols);
+  }
+}
+
+void advise_on_overhang(RunningCall& call) {
+  const TileType& part = call.tile("dst");
+  const TileType& whole = call.tile("src");
+  call.advise(part.compact == 1 || (call.integer("row") + part.rows <= whole.rows &&
+                                    call.integer("col") + part.cols <= whole.cols),
+              {"npu/a2a3/TExtract.hpp:55", "enlarge the source, or give the destination compact=1"},
+              "reads {} x {} elements at ({}, {}), valid or not, but {} has {} x {}", part.rows, part.cols,
+              call.integer("row"), call.integer("col"), call.name("src"), whole.rows, whole.cols);
 }
 
 bool copies_one_element(const TileType& part) { return part.valid_rows == 1 && part.valid_cols == 1; }
@@ -322,7 +350,8 @@ void copy_value_rules(RunningCall& call) {
                  call.integer(offset.def->name));
   if (from(call) == L0C) return accumulator_value_rules(call);
   if (to(call) == L1) return to_l1_value_rules(call);
-  if (moves(call)) return;
+  if (moves(call)) return move_value_rules(call);
+  if (extracts(call) && !call.on_a5() && from(call) == L1) advise_on_overhang(call);
   if (from(call) == UB) return window_within_ub_offset_rules(call);
   if (to(call) == L0A || to(call) == L0B) return operand_offset_rules(call);
   if (!holds_scales(to(call))) return;
