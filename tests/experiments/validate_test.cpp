@@ -74,6 +74,12 @@ TEST(PublishedCases, KernelsWithFlagsAreCleanUnderTheChecker) {
   for (const Case& each : prepare_cases(published_measurements(), std::nullopt)) {
     const std::string& kernel = each.row().kernel;
     if (kernel != "add" && kernel != "gemm" && kernel != "nd_to_nz" && kernel != "serial_cube") continue;
+    // The measured kernel is Ascend C. The PTO library has no such copy on A2/A3, and a tmov stands for it.
+    if (each.row().name.starts_with("nd_to_nz/a2")) {
+      const auto is_that_copy = ::testing::Field(&Finding::message, HasSubstr("pto.tmov on A2/A3 needs"));
+      EXPECT_THAT(each.faults().findings, ElementsAre(is_that_copy, is_that_copy)) << each.row().name;
+      continue;
+    }
     EXPECT_THAT(each.faults().findings, IsEmpty()) << each.row().name;
   }
 }
