@@ -21,7 +21,10 @@ Tile by_doubling(VectorWriter& writer, const FusedValue& scan, const Tile& terms
   // Padded with zeros, a short tile takes the same steps as a full one.
   const int64_t rows = writer.size.rows;
   const Index valid_rows = std::exchange(writer.valid.row, rows);
-  const auto zeros = [&] { return writer.expanded(writer.number(terms.element(), 0), kWhole); };
+  // A move needs equal widths, and a transpose may have widened the terms.
+  const auto zeros = [&] {
+    return writer.make(terms.form, "pto.texpands", {writer.number(terms.element(), 0)});
+  };
   const auto early = [&](const Tile& tile, int64_t count) {
     return writer.rows_of(tile, scan.reverse ? rows - count : 0, count, count);
   };
