@@ -318,7 +318,7 @@ class FunctionPrinter {
       if (text != nullptr && !attribute.stands_alone) {
         inner.set(attribute.name, *text);
       } else if (text != nullptr && attribute.kind == AttributeKind::Choice) {
-        before_inner = ",";
+        before_inner = ',';
         after_types = fmt::format(", \"{}\"", payload_of(*text));
       } else if (trailing.flag(attribute.name)) {
         before_inner = fmt::format(" {}", attribute.name);
