@@ -38,16 +38,16 @@ def test_the_plain_launchers_keep_their_parameters(ptolab, load):
 
 
 @pytest.mark.parametrize(
-    "change, warning, refusal",
+    "change, verdict, refusal",
     [
         (dict(to="x"), "also writes that tensor", "may see old bytes of x"),
         (dict(arch="a5"), "no way to do that", "no way to bypass L2 on A5"),
-        (dict(load="", store="{ptolab.l2_bypass}"), "no way to do that", "no way to bypass L2 in a store"),
+        (dict(load="", store="{ptolab.l2_bypass}"), "no faults found", "no way to bypass L2 in a store"),
     ],
 )
-def test_what_cannot_bypass_is_simulated_but_not_emitted(ptolab, change, warning, refusal):
+def test_what_cannot_bypass_is_simulated_but_not_emitted(ptolab, change, verdict, refusal):
     done = ptolab("check", copy(ptolab, **change))
-    assert warning in done.stdout + done.stderr
+    assert verdict in done.stdout + done.stderr
     assert refusal in ptolab("compile", "k.pto", "--emit", "cpp", status=2).stderr
 
 

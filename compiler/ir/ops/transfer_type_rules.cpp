@@ -237,12 +237,10 @@ void store_rules(Call& call) {
 
 void transfer_type_rules(Call& call) {
   const bool load = call.op.def->global_use == GlobalUse::Read;
-  if (work_of(*call.op.op).l2_bypass)
-    call.advise(
-        load && !call.on_a5(),
-        {load ? "common/arch/register/tload_common.hpp:25" : "common/arch/memory/tstore_common.hpp:356",
-         "remove the attribute"},
-        "is timed as passing by L2, but the library has no way to do that");
+  // Our own attribute only ever asks the timing model.
+  if (work_of(*call.op.op).l2_bypass && !call.op.op->attributes.flag(kBypassAttribute))
+    call.advise(!call.on_a5(), {"common/arch/register/tload_common.hpp:25", "load it through the cache"},
+                "is timed as passing by L2, but the library has no way to do that");
   if (!load) return store_rules(call);
   call.on_a5() ? a5_load_rules(call) : a2a3_load_rules(call);
 }
