@@ -4,7 +4,6 @@
 
 #include "compiler/ir/entry_arguments.h"
 #include "compiler/ir/ops/rules.h"
-#include "compiler/ir/verifier.h"
 
 namespace ptolab {
 namespace {
@@ -57,9 +56,11 @@ class HandleJudge {
                 "needs a count from 2 to 16, but %{} has {}", name(), result().shape[0]);
         [[fallthrough]];
       case OpCode::AllocTile:
-        if (allocates_argument(op)) judge_lines();
+        judge_lines();
         judge_size();
         return judge_address(0);
+      case OpCode::DeclareTile:
+      case OpCode::Pop: return judge_lines();
       case OpCode::Assign: return judge_address(1);
       case OpCode::Slot:
         if (const std::optional<int64_t> slot = constant(1))
@@ -94,11 +95,15 @@ class HandleJudge {
             kSpaceNames[space], result().allocated_bytes());
   }
 
-  /// The verifier has refused a plain allocation that breaks this.
   void judge_lines() {
-    require(has_whole_blocks(result()), {"common/pto_tile.hpp:1522", "widen it, and keep its valid shape"},
-            "needs a contiguous dimension of a multiple of 32 bytes, but that of %{} has {}", name(),
-            line_bytes(result()));
+    if (result().kind < TypeKind::Tile || is_boxed(result())) return;
+    const TileType& tile = result().tile;
+    const int64_t bytes =
+        int64_t{tile.order == Order::RowMajor ? tile.cols : tile.rows} * size_of(result().element);
+    const int block = is_pair(result().element) ? 16 : 32;
+    require(bytes % block == 0, {"common/pto_tile.hpp:1522", "widen it, and keep its valid shape"},
+            "needs a contiguous dimension of a multiple of {} bytes, but that of %{} has {}", block, name(),
+            bytes);
   }
 
   void judge_subview() {

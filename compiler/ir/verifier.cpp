@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/ir/entry_arguments.h"
 #include "compiler/ir/loops.h"
 #include "compiler/ir/ops/token_rules.h"
 
@@ -25,7 +24,7 @@ constexpr std::array<Kind, 10> kKinds{{{'i', TypeKind::Scalar, "an integer"},
                                        {'q', TypeKind::Fifo, "a pipe"},
                                        {'a', TypeKind::Array, "a local array"}}};
 
-void verify_tile_type(const Type& type, Arch arch, Location where, bool has_any_lines = false) {
+void verify_tile_type(const Type& type, Arch arch, Location where) {
   const TileType& tile = type.tile;
   if (tile.valid_rows > tile.rows || tile.valid_cols > tile.cols)
     fail_at(where, "the valid shape {} x {} exceeds the capacity {} x {}", tile.valid_rows, tile.valid_cols,
@@ -33,13 +32,7 @@ void verify_tile_type(const Type& type, Arch arch, Location where, bool has_any_
   if (tile.order == Order::Unboxed) fail_at(where, "blayout must be row_major or col_major, not none_box");
   if (tile.fractal != kScaleFractal && tile.fractal != 512 && tile.fractal != 1024)
     fail_at(where, "a tile's fractal must be 32, 512 or 1024, but is {}", tile.fractal);
-  if (tile.box_order == Order::Unboxed) {
-    // ptoas takes an argument or a reshaped tile with lines of any length, so that is left to the rules.
-    if (!has_any_lines && !has_whole_blocks(type))
-      fail_at(where, "a tile's contiguous dimension must be a multiple of {} bytes, but is {}",
-              is_pair(type.element) ? 16 : 32, line_bytes(type));
-    return;
-  }
+  if (tile.box_order == Order::Unboxed) return;
   const TileLayout layout = type.storage(arch).layout;
   const bool rows_excused = tile.fractal == kScaleFractal || layout.box_cols == 2 ||
                             (tile.space == Space::UB && layout.column_major && !layout.box_column_major);
@@ -129,7 +122,7 @@ class Verifier {
 
   void verify_allocation(const Op& op, size_t first_valid) const {
     const Type& result = type(op.results[0]);
-    verify_tile_type(result, arch_, op.location, allocates_argument(op));
+    verify_tile_type(result, arch_, op.location);
     for (size_t side = 0; side < 2; ++side) {
       const int stated = side == 0 ? result.tile.valid_rows : result.tile.valid_cols;
       if (op.allocates() && stated != kDynamic && op.operands[first_valid + side] != kNoValue)
@@ -155,7 +148,7 @@ class Verifier {
       fail_at(op.location, "{} must stay in {}, but its result is in {}", op.info->name,
               kSpaceSpellings[from.tile.space], kSpaceSpellings[to.tile.space]);
     if (op.code() == OpCode::Subview) return require_result(op, 't', op.operands[0]);
-    verify_tile_type(to, arch_, op.location, true);
+    verify_tile_type(to, arch_, op.location);
     if (to.tile_bytes() > from.tile_bytes())
       fail_at(op.location, "{} turns {} bytes into {}", op.info->name, from.tile_bytes(), to.tile_bytes());
   }

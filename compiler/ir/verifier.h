@@ -16,13 +16,4 @@ void verify_tile_op(const Op& op, const Function& function, Arch arch);
 
 void verify_pointers(const Function& function);
 
-/// The bytes of an unboxed tile's contiguous dimension.
-inline int64_t line_bytes(const Type& type) {
-  return int64_t{type.tile.order == Order::RowMajor ? type.tile.cols : type.tile.rows} *
-         size_of(type.element);
-}
-inline bool has_whole_blocks(const Type& type) {
-  return type.tile.box_order != Order::Unboxed || line_bytes(type) % (is_pair(type.element) ? 16 : 32) == 0;
-}
-
 }  // namespace ptolab

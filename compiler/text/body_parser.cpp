@@ -72,7 +72,7 @@ void BodyParser::annotation(Value value) {
 void BodyParser::typed_operands(Op& op) {
   const size_t first = op.operands.size();
   operand_list(op);
-  if (op.code() == OpCode::Tile && in_.accept("no_tmp")) op.attributes.set("no_tmp");
+  if (op.info != nullptr && op.code() == OpCode::Tile && in_.accept("no_tmp")) op.attributes.set("no_tmp");
   attributes(op);
   if (op.operands.size() == first) return;
   in_.expect(":");

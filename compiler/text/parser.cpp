@@ -46,9 +46,10 @@ Function parse_function(Scanner& in, const Aliases& aliases, const Limits& limit
   if (in.accept("->")) function.result_types = body.type_list();
   if (in.accept("attributes")) aliases.read_attributes(in, function.attributes);
   verify_function_attributes(function);
-  function.is_declaration = !has_names || in.peek() != '{';
-  if (function.is_declaration && !function.is_private)
-    fail_at(function.location, "@{} needs a body, or else it must be private", function.name);
+  if (!has_names && !function.is_private)
+    fail_at(function.location, "@{} needs names for its arguments, or else it must be private",
+            function.name);
+  function.is_declaration = function.is_private && (!has_names || in.peek() != '{');
   if (!function.is_declaration) body.parse_body();
   drop_sync_address(function);
   in.skip_location();

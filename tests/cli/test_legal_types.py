@@ -24,6 +24,7 @@ RULES = [
     (f"{AT}%t = pto.alloc_multi_tile addr = %at : {TWO}", 64, 4, "its address is 4"),
     (f"{AT}%t = pto.declare_tile -> {T} %u = pto.tassign %t, %at : {T} -> {T}", 32, 33, "its address is 33"),
     (f"%t = pto.alloc_tile : {tile('bias, 1x@xf32')}", 64, 65536, "of the bias table, but it takes 262144"),
+    (f"%t = pto.alloc_tile : {tile('vec, 8x@xf32')}", 8, 4, "32 bytes, but that of %t has 16"),
     (f"%t = pto.alloc_multi_tile : {MULTI}", 2, 1, "a count from 2 to 16"),
     (
         f"{N}%m = pto.alloc_multi_tile : {TWO} %t = pto.multi_tile_get %m[%n] : {TWO} -> {T}",
@@ -81,6 +82,17 @@ def test_handles(ptolab, body, legal, illegal, message):
 def test_an_address_that_is_disregarded_breaks_no_rule(ptolab):
     text = f"func.func @k() {{ {AT.replace('@', '4')}%t = pto.alloc_tile addr = %at : {T} return }}"
     assert breaches(ptolab, ptolab.write("k.pto", text), "--auto") == []
+
+
+def test_one_end_of_a_fifo_compiles_but_cannot_run(ptolab):
+    text = f"""func.func @k(%slots: memref<256xf32, #pto.address_space<gm>>, %ring: i32)
+      attributes {{pto.kernel_kind = #pto.kernel_kind<vector>}} {{
+      %pipe = pto.initialize_l2g2l_pipe {{dir_mask = 1, slot_size = 1024, slot_num = 8}}
+        (%slots : memref<256xf32, #pto.address_space<gm>>, %ring : i32) -> !pto.pipe
+      %t = pto.declare_tile -> {T} pto.tpop(%t, %pipe : {T}, !pto.pipe) {{split = 0}} return }}"""
+    path = ptolab.write("k.pto", text)
+    assert "%slots: !pto.ptr<f32>" in ptolab("compile", path).stdout
+    assert "needs another end of FIFO 0" in breaches(ptolab, path)[0]
 
 
 def test_an_entry_returns_nothing(ptolab):

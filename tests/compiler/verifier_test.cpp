@@ -11,7 +11,6 @@ using ::testing::StartsWith;
 TEST(Verifier, RejectsEachBrokenRuleAtItsLine) {
   // The last line of each body is the bad one.
   const std::pair<std::string, std::string> cases[] = {
-      {"%t = pto.alloc_tile : !pto.tile_buf<vec, 8x4xf32>", "multiple of 32 bytes, but is 16"},
       {"%t = pto.alloc_tile : !pto.tile_buf<vec, 8x8xf32, valid=9x8>", "9 x 8 exceeds the capacity 8 x 8"},
       {"%t = pto.alloc_tile : !pto.tile_buf<mat, 24x16xf16, blayout=col_major, slayout=row_major>",
        "whole number of 16 x 16 boxes"},
