@@ -1,9 +1,5 @@
 """Each tile op against NumPy."""
 
-import re
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -278,15 +274,3 @@ def test_printing_leaves_the_tile_as_it_was(ptolab, rng):
     tile = k.load(a)
     k.lines.append(f"pto.tprint ins(%{tile} : {k.types[tile]})")
     np.testing.assert_array_equal(k.result(tile, a.shape, a.dtype), a)
-
-
-def test_the_tests_above_execute_and_emit_every_tile_op(request, tmp_path):
-    # A C++ test holds this table to the program's definitions.
-    page = (Path(__file__).parents[2] / "docs" / "kernels.md").read_text()
-    table = page.split("| Tile ops | Operands |")[1].split("\n\n")[0]
-    defined = {op for row in table.splitlines()[2:] for op in re.findall(r"`(.+?)`", row.split("|")[1])}
-    # They run again here, so that the answer does not depend on which tests were selected.
-    others = ["-k", f"not {request.node.name}", "--basetemp", tmp_path / "runs"]
-    subprocess.run([sys.executable, "-m", "pytest", "-q", __file__, *others], check=True)
-    for name in ("executed.txt", "emitted.txt"):
-        assert {op for log in tmp_path.glob(f"runs/*/{name}") for op in log.read_text().split()} == defined

@@ -19,7 +19,8 @@ void append(std::string& list, std::string_view item) { list.append(list.empty()
 std::string operands_cell(const OpDef& def) {
   std::string ins;
   std::string outs = def.has_result ? "a scalar" : "";
-  for (int left = static_cast<int>(def.operands.size()); const OperandDef& operand : def.operands)
+  const auto written = std::span(def.operands).first(def.operands.size() - def.unwritten());
+  for (int left = static_cast<int>(written.size()); const OperandDef& operand : written)
     append(left-- > def.outs() ? ins : outs, operand.role == OperandRole::Scratch
                                                  ? fmt::format("[{}]", operand.name)
                                                  : std::string(operand.name));
@@ -62,19 +63,20 @@ std::string rows_of(bool tile_ops) {
                  : attributes_cell(def);
     auto row = std::ranges::find(rows, cells, &std::pair<std::string, std::string>::second);
     if (row == rows.end()) row = rows.emplace(row, "", cells);
-    append(row->first, fmt::format("`{}`", def.name.starts_with("pto.") ? def.name.substr(4) : def.name));
+    append(row->first, fmt::format("`{}`{}", def.name.starts_with("pto.") ? def.name.substr(4) : def.name,
+                                   def.cost_is_assumed ? "‡" : ""));
   }
   std::string text;
   for (const auto& [names, cells] : rows) text += fmt::format("| {} | {} |\n", names, cells);
   return text;
 }
 
-// tests/cli/test_op_values.py takes the ops from this list.
+// tests/cli/test_every_op.py takes the ops from this list.
 TEST(OpDefinitions, TheDocsListEveryOpAsItIsDefined) {
-  const std::string page = read_text_file(PTOLAB_SOURCE_DIR "/docs/kernels.md");
+  const std::string page = read_text_file(PTOLAB_SOURCE_DIR "/docs/ops.md");
   for (const bool tile_ops : {true, false})
     EXPECT_TRUE(page.find("---|\n" + rows_of(tile_ops) + "\n") != std::string::npos)
-        << "docs/kernels.md should have a table of these rows:\n"
+        << "docs/ops.md should have a table of these rows:\n"
         << rows_of(tile_ops);
 }
 
