@@ -258,7 +258,7 @@ def test_kernels_saved_on_windows(ptolab, encode):
     ("arguments", "cause"),
     [
         ("run missing.pto", "cannot read missing.pto"),
-        ("run .", "Is a directory"),
+        ("compile .", "Is a directory"),
         ("run copy.pto --arg z=1", "no argument 'z'; it has: x, y, unused"),
         ("run copy.pto --arg unused=999", "'999' is no such value"),
         ("run copy.pto --arg unused=128", "out of range"),

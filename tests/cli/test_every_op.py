@@ -6,6 +6,9 @@ import sys
 
 from conftest import ROOT
 
+# The library has them only in its CPU mode, so they are illegal and have no C++.
+ON_NO_CHIP = {"taddc", "tsubc", "taddsc", "tsubsc"}
+
 
 def test_the_tests_of_values_execute_and_emit_every_tile_op(tmp_path):
     # A C++ test holds this table to the program's definitions.
@@ -16,5 +19,5 @@ def test_the_tests_of_values_execute_and_emit_every_tile_op(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "pytest", "-q", *files, "--basetemp", tmp_path / "runs"], check=True
     )
-    for name in ("executed.txt", "emitted.txt"):
-        assert {op for log in tmp_path.glob(f"runs/*/{name}") for op in log.read_text().split()} == defined
+    for name, wanted in {"executed.txt": defined, "emitted.txt": defined - ON_NO_CHIP}.items():
+        assert {op for log in tmp_path.glob(f"runs/*/{name}") for op in log.read_text().split()} == wanted

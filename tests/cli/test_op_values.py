@@ -1,6 +1,5 @@
 """Each tile op against NumPy."""
 
-
 import numpy as np
 import pytest
 from op_kernel import BF16, NAMES, Kernel, apply, check, data
@@ -167,11 +166,16 @@ def test_rounding_modes(ptolab, mode):
     inner = f"{{rmode = #pto<round_mode {mode}>}}"
     quarters = (np.arange(-64, 64) / 4).reshape(4, 32)
     whole = ROUNDINGS[mode](quarters)
-    for dtype in (np.int32, np.float32):
+    # The chips round to odd only on the way to f16; any other use is illegal.
+    for dtype in () if mode == "ODD" else (np.int32, np.float32):
         got = apply(ptolab, "tcvt", whole.astype(dtype), quarters.astype(np.float32), inner=inner)
         np.testing.assert_array_equal(got, whole)
+    if mode == "ODD":
+        k = Kernel(ptolab)
+        k.op("tcvt", k.tile("d", whole.shape, np.int32), k.load(quarters.astype(np.float32)), inner=inner)
+        assert "ignores the rmode ODD" in k.breaches("d", whole.shape, np.int32)[0]
     # From 2^10 in f16, and from 2^7 in bf16, neighbours lie 1 apart, so narrowing rounds to whole numbers.
-    for dtype, base in [(np.float16, 1500), (BF16, 200)]:
+    for dtype, base in [(np.float16, 1500), (BF16, 200)][: 1 if mode == "ODD" else 2]:
         x = np.copysign(base, quarters) + quarters
         got = apply(ptolab, "tcvt", x.astype(dtype), x.astype(np.float32), inner=inner)
         np.testing.assert_array_equal(got.astype(float), ROUNDINGS[mode](x))
@@ -251,11 +255,13 @@ def test_gemv_leaves_through_the_fix_pipe_narrowed_and_rectified(ptolab, rng):
 
 def test_a_boxed_tile_has_the_nz_order_in_memory(ptolab, rng):
     a = data(rng, np.float16, (32, 48))
-    k = Kernel(ptolab)
+    k = Kernel(ptolab, "a5")
     k.op("tmov", k.tile("nz", a.shape, a.dtype, extra=", blayout=col_major, slayout=row_major"), k.load(a))
     k.types["flat"] = "!pto.tile_buf<vec, 96x16xf16>"
     k.lines.append(f"%flat = pto.treshape %nz : {k.types['nz']} -> {k.types['flat']}")
-    np.testing.assert_array_equal(k.result("flat", (96, 16), a.dtype), np.vstack(np.hsplit(a, 3)))
+    # The library would not reshape a boxed tile to a plain one.
+    got = ptolab.values(k.write("flat", (96, 16), a.dtype), "out_gm", "--no-check", **k.arrays)
+    np.testing.assert_array_equal(got, np.vstack(np.hsplit(a, 3)))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])

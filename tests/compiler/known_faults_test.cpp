@@ -62,8 +62,8 @@ TEST(KnownFault, AliasingThroughSubviews) {
   const std::string body = kTiles + "load a in 0\nsub h a 4 0 top\ntexp h h\nload a in 8";
   expect_caught(body, "race");
   EXPECT_EQ(ours(body), "tload set(MTE2>V) wait(MTE2>V) texp set(V>MTE2) wait(V>MTE2) tload");
-  EXPECT_EQ(ours(kTiles + "sub l a 0 0 side\nsub r a 0 32 side\ntexpands l half\nload r in 0"),
-            "texpands tload");
+  EXPECT_EQ(ours(kTiles + "sub l a 0 0 side\nsub r a 0 32 side\nload l in 0\ntexp l l\nload r in 0"),
+            "tload set(MTE2>V) wait(MTE2>V) texp tload");
   EXPECT_THAT(
       ours(
           kTiles +

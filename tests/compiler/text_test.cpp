@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "compiler/ir/edit.h"
 #include "compiler/text/parser.h"
 #include "compiler/text/printer.h"
 #include "support/files.h"
@@ -22,20 +23,31 @@ Type tile_type(const std::string& spelling) {
   return module.functions[0].type_of(module.functions[0].body.ops[0].results[0]);
 }
 
-void expect_same(const Block& a, const Function& in_a, const Block& b, const Function& in_b) {
+/// Up to the values' numbers, which differ where the parser rewrites an op. `twins` leads from a's to b's.
+void expect_same(const Block& a, const Function& in_a, const Block& b, const Function& in_b,
+                 ValueMap& twins) {
+  const auto pair_up = [&](const std::vector<Value>& x, const std::vector<Value>& y) {
+    ASSERT_EQ(x.size(), y.size());
+    for (size_t i = 0; i < x.size(); ++i) {
+      EXPECT_EQ(in_a.type_of(x[i]), in_b.type_of(y[i]));
+      twins[x[i]] = y[i];
+    }
+  };
+  pair_up(a.arguments, b.arguments);
   ASSERT_EQ(a.ops.size(), b.ops.size());
   for (size_t i = 0; i < a.ops.size(); ++i) {
     const Op& x = a.ops[i];
     const Op& y = b.ops[i];
     SCOPED_TRACE(x.info->name);
     EXPECT_EQ(x.info, y.info);
-    EXPECT_EQ(x.operands, y.operands);
+    std::vector<Value> operands = x.operands;
+    for (Value& operand : operands) operand = mapped(twins, operand);
+    EXPECT_EQ(operands, y.operands);
     EXPECT_EQ(x.immediates, y.immediates);
     EXPECT_THAT(x.attributes.entries, ::testing::UnorderedElementsAreArray(y.attributes.entries));
-    ASSERT_EQ(x.results, y.results);
-    for (const Value result : x.results) EXPECT_EQ(in_a.type_of(result), in_b.type_of(result));
+    pair_up(x.results, y.results);
     ASSERT_EQ(x.regions.size(), y.regions.size());
-    for (size_t r = 0; r < x.regions.size(); ++r) expect_same(x.regions[r], in_a, y.regions[r], in_b);
+    for (size_t r = 0; r < x.regions.size(); ++r) expect_same(x.regions[r], in_a, y.regions[r], in_b, twins);
   }
 }
 
@@ -46,7 +58,9 @@ TEST(Text, EveryKindOfOpReadsBackAsTheSameIr) {
   EXPECT_EQ(first.attributes, second.attributes);
   std::set<OpCode> seen;
   for (size_t i = 0; i < first.functions.size(); ++i) {
-    expect_same(first.functions[i].body, first.functions[i], second.functions[i].body, second.functions[i]);
+    ValueMap twins;
+    expect_same(first.functions[i].body, first.functions[i], second.functions[i].body, second.functions[i],
+                twins);
     walk(first.functions[i].body, [&](const Op& op) { seen.insert(op.code()); });
   }
   for (const OpDef& row : op_table())
@@ -93,9 +107,9 @@ TEST(Text, HexFloatsAreBitPatterns) {
 
 TEST(Text, ErrorsNameTheLineAndTheCause) {
   const std::pair<std::string, std::string> cases[] = {
-      {"pto.tsort32 ins(%p : f32)", "unsupported op 'pto.tsort32'"},
+      {"pto.vlds ins(%p : f32)", "unsupported op 'pto.vlds'"},
       {"pto.comm.twait(%p)", "multi-device"},
-      {"\"pto.tload\"(%p) : () -> ()", "generic form"},
+      {"\"scf.for\"(%p) : () -> ()", "generic form"},
       {"%a = arith.addi %x, %x : index", "%x is not defined"},
       {"%p = arith.constant 1 : index", "%p is defined twice"},
       {"%a = arith.constant 300 : i8", "300 is not a value of type i8"},

@@ -3,6 +3,16 @@
 #include "compiler/ir/ops/families.h"
 
 namespace ptolab {
+namespace {
+
+/// No measured kernel has these sequences in it.
+bool is_unmeasured(CostClass cost) {
+  using enum CostClass;
+  return cost == Gather || cost == Transpose || cost == FillPad || cost == Concat || cost == Iota ||
+         cost == Select;
+}
+
+}  // namespace
 
 int OpDef::count(OperandRole role) const {
   return static_cast<int>(std::ranges::count(operands, role, &OperandDef::role));
@@ -22,6 +32,7 @@ std::span<const OpDef> op_table() {
           elementwise_ops, broadcasting_ops, partial_ops, comparing_ops, reducing_ops, converting_ops,
           quantising_ops, rearranging_ops, gathering_ops, sorting_ops, indexing_ops})
       for (OpDef& def : family()) {
+        def.cost_is_assumed = def.cost_is_assumed || is_unmeasured(def.cost);
         def.index = static_cast<int>(all.size());
         all.push_back(std::move(def));
       }

@@ -67,7 +67,7 @@ Family synchronising_ops() {
       op("pto.wait_intra_block", CrossWait),
       op("pto.syncall", GridBarrier, "", "",
          {inert(choice("mode", {"hard", "soft"})), choice("core_type", {"aiv_only", "aic_only", "mix"})}),
-      // The model has no scalar cache to clean and no flag table to point at.
+      // None takes time. The checker follows what the last two do to the scalar cache.
       op("pto.set_ffts", NoEffect, "% : t0", "p"),
       op("pto.cmo.cacheinvalid", NoEffect, "", "", {inert(text("scope"))}),
       op("pto.fence.barrier_all", NoEffect, "", "", {inert(text("scope"))}),
