@@ -29,7 +29,6 @@ void ProgramWriter::write_tile_op(const Op& op) {
   Call call(tile_op, layouts_.form_for(tile_op));
   judge_types(call);
   if (call.breach) fail_at(op.location, "{}", *call.breach);
-  if (const auto check = tile_op.back_end().check_call) check(tile_op);
   switch (def.call) {
     case CallStyle::Plain: return write_call(tile_op, def.cpp);
     case CallStyle::Transfer: return write_transfer(tile_op);

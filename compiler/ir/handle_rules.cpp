@@ -82,9 +82,16 @@ class HandleJudge {
   }
 
   void judge_address(size_t operand) {
-    if (const std::optional<int64_t> address = constant(operand); address && keeps_addresses_)
-      require(*address % 32 == 0, {"common/tassign_check.hpp:175", "move it, or leave its address to --auto"},
-              "needs %{} at a multiple of 32 bytes, but its address is {}", name(), *address);
+    const std::optional<int64_t> address = constant(operand);
+    if (!address || !keeps_addresses_) return;
+    const Space space = result().tile.space;
+    const int64_t last = chip_.capacity[space] - result().allocated_bytes();
+    require(last < 0 || (*address >= 0 && *address <= last),
+            {"common/tassign_check.hpp:167", "move it, or leave its address to --auto"},
+            "needs %{} at an address from 0 to {} of {}, but it is at {}", name(), last, kSpaceNames[space],
+            *address);
+    require(*address % 32 == 0, {"common/tassign_check.hpp:175", "move it, or leave its address to --auto"},
+            "needs %{} at a multiple of 32 bytes, but its address is {}", name(), *address);
   }
 
   void judge_size() {

@@ -5,6 +5,7 @@
 
 #include "compiler/ir/edit.h"
 #include "compiler/ir/handle_rules.h"
+#include "compiler/ir/ops/synchronising_rules.h"
 #include "compiler/ir/own_attributes.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/scale_bindings.h"
@@ -51,6 +52,16 @@ void synchronise(State& s) {
   if (s.choices.sync == SyncMode::Pairwise) synchronise_pairwise(s.program, s.chip, s.event_ids);
   if (s.choices.sync == SyncMode::Minimal) synchronise_minimally(s.program, s.chip, s.event_ids);
   if (s.choices.sync != SyncMode::Keep) fence_calls(s.program.function);
+}
+
+/// ptoas keeps a file's barriers among the flags that it inserts, so they count even if we replace them.
+void judge_barriers(Kernel& kernel) {
+  for (const Program& program : kernel.programs)
+    walk(program.function.body, [&](const Op& op) {
+      if (op.code() != OpCode::Barrier) return;
+      if (const auto breach = synchronising_breach(op, program.core, kernel))
+        kernel.breaches.push_back({op.location, *breach});
+    });
 }
 
 // A unit of work is a few nanoseconds, so the fixed part is some seconds.
@@ -129,6 +140,7 @@ Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options,
   if (event_ids < 0 || event_ids > chip.usable_event_ids)
     fail("--event-ids must be from 0 to {}, but is {}", chip.usable_event_ids, event_ids);
   kernel.breaches = judge_handles(kernel, chip, choices.memory == MemoryMode::Keep);
+  if (!options.sync && !options.automatic && choices.sync != SyncMode::Keep) judge_barriers(kernel);
   if (shares_tiles(kernel)) place_shared_tiles(kernel, chip);
   for (Program& program : kernel.programs) {
     State state{program, chip, choices, event_ids};

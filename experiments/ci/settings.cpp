@@ -87,12 +87,19 @@ std::vector<InputError> Settings::unused_waivers() const {
     std::optional<std::vector<std::string>> all_kernels;
     for (const SettingsFile::Table& table : file.tables) {
       const auto is_used = [&](const Waiver& waiver) { return used_.contains(&waiver); };
-      if (std::ranges::all_of(table.waivers, is_used)) continue;
+      const auto applies = [&, &in = file](const std::string& kernel) { return in.applies(table, kernel); };
+      const bool was_applied = std::ranges::any_of(judged_, applies);
+      if (was_applied && std::ranges::all_of(table.waivers, is_used)) continue;
       if (!all_kernels) all_kernels = kernels_under(folder);
-      if (std::ranges::any_of(*all_kernels, [&, &in = file](const std::string& kernel) {
-            return in.applies(table, kernel) && !judged_.contains(kernel);
+      if (std::ranges::any_of(*all_kernels, [&](const std::string& kernel) {
+            return !judged_.contains(kernel) && applies(kernel);
           }))
         continue;
+      if (!was_applied)
+        unused
+            .emplace_back(fmt::format("{} matches no kernel, so its settings apply to none", table.pattern),
+                          table.where)
+            .attach(path, file.text);
       for (const Waiver& waiver : table.waivers)
         if (!is_used(waiver))
           unused

@@ -44,6 +44,7 @@ struct KernelSettings {
 struct SettingsFile {
   struct Table {
     std::string pattern;
+    Location where;
     KernelSettings settings;
     std::vector<Waiver> waivers;
   };
@@ -68,7 +69,8 @@ class Settings {
 
   /// For each task of a kernel that has been checked.
   void note_verdict(const std::string& kernel, const std::vector<WaivedFinding>& waived);
-  /// A diagnostic for each waiver that matched nothing, although all its kernels have had a verdict.
+  /// A diagnostic for each waiver that matched nothing, although all its kernels have had a verdict, and for
+  /// each pattern that matches no kernel.
   std::vector<InputError> unused_waivers() const;
 
  private:

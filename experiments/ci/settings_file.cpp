@@ -91,7 +91,7 @@ std::string argument_text(const Setting& argument, const fs::path& folder) {
 }
 
 SettingsFile::Table read_table(const Setting& kernel, const fs::path& folder) {
-  SettingsFile::Table table{fs::path(kernel.key).lexically_normal()};
+  SettingsFile::Table table{fs::path(kernel.key).lexically_normal(), kernel.where()};
   std::error_code ignored;
   if (table.pattern.find_first_of("*?[") == std::string::npos &&
       !fs::is_regular_file(folder / table.pattern, ignored))

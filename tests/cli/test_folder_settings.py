@@ -88,6 +88,13 @@ def test_a_waiver_is_unused_only_once_all_its_kernels_are_checked(ptolab, settin
     assert "ptolab.toml:2:10: warning: this waiver matches no overlap finding" in ptolab("check", "k").stderr
 
 
+def test_a_pattern_that_matches_no_kernel_is_reported(ptolab, settings):
+    settings('[kernel."*sums.pto"]\nblocks = 3\n[kernel."*smus.pto"]\nblocks = 3')
+    for path in ("k", "k/copy.pto"):
+        (unused,) = ptolab.json("check", path)["unused_waivers"]
+        assert (unused["line"], "matches no kernel" in unused["message"]) == (3, True)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

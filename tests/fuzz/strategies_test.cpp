@@ -61,8 +61,10 @@ std::string first_problem(const std::string& body, Arch arch) {
       // Among the warnings is a set that can overtake the previous wait of its flag.
       for (const FindingLog* log : {&got.record.log, &got.record.warnings})
         for (const Finding& finding : log->findings())
-          return fmt::format("{} n={} m={}: line {}: {}\n{}", name, n, m, finding.line, finding.message,
-                             outline(compiled));
+          // Generated kernels store ragged tiles to whole windows on purpose, which the library frowns on.
+          if (log == &got.record.log || finding.kind != FaultKind::Illegal)
+            return fmt::format("{} n={} m={}: line {}: {}\n{}", name, n, m, finding.line, finding.message,
+                               outline(compiled));
       for (size_t i = 0; i < wanted.outputs.size(); ++i)
         if (got.outputs[i].bytes != wanted.outputs[i].bytes)
           return fmt::format("{} n={} m={}: values differ", name, n, m);
