@@ -94,10 +94,10 @@ bool Sequencer::try_run(const ExecutedOp& op, const Clock& issued_with) {
       return true;
     case InstructionKind::CrossSet:
       if (in_order_) gather_everything(known);
-      // A FIFO's credits keep its signals in bounds.
+      // A FIFO's credits keep its signals in bounds. Others overflow only if the receiver is late.
       if (signals_.set(number_, op, drained(op.pipe)) > kMostPendingSignals && op.id < kFirstFifoSignal &&
           run_.is_judged())
-        run_.record.log.add(FaultKind::Illegal, op.site, nullptr, false, [&] {
+        run_.record.warnings.add(FaultKind::Illegal, op.site, nullptr, false, [&] {
           return signal_overflow(op.site->name, run_.executable.kernel.arch, op.id);
         });
       return true;

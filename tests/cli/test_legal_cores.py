@@ -148,7 +148,9 @@ def test_a_signal_counts_to_fifteen(k):
     def repeated(times, cube="", vector=""):
         loop = f"scf.for %i = %c0 to %c{times} step %c1 {{\n"
         sets, waits = "pto.sync.set <PIPE_FIX>, 1\n", "pto.sync.wait <PIPE_V>, 1\n"
-        return signalling(k, f"{loop}{sets}{cube}}}", f"{loop}{waits}{vector}}}")
+        assert signalling(k, f"{loop}{sets}{cube}}}", f"{loop}{waits}{vector}}}") == []
+        warnings = k.ptolab.json("check", "k.pto", "--sync", "keep", "--blocks", 1)["warnings"]
+        return [warning["message"] for warning in warnings]
 
     assert repeated(15) == []
     (message,) = repeated(16)

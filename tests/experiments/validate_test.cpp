@@ -80,7 +80,8 @@ TEST(PublishedCases, KernelsWithFlagsAreCleanUnderTheChecker) {
       EXPECT_THAT(each.faults().findings, ElementsAre(is_that_copy, is_that_copy)) << each.row().name;
       continue;
     }
-    EXPECT_THAT(each.faults().findings, IsEmpty()) << each.row().name;
+    for (const Finding& finding : each.faults().findings)
+      ADD_FAILURE() << each.row().name << ": " << finding.message;
   }
 }
 

@@ -116,8 +116,6 @@ struct BackEnd {
   /// Whether a call without a scratch operand overwrites the library's own bytes at the top of UB.
   bool (*hidden_scratch)(const TileOp&) = nullptr;
   LibraryFlags (*flags)(const TileOp&) = nullptr;
-  /// Throws InputError at types, layouts or modes that the simulator runs but the library gets wrong.
-  void (*check_call)(const TileOp&) = nullptr;
 
   // What fits in the fields of its instructions, in elements.
   int64_t most_side = INT64_MAX;  ///< Of a product.

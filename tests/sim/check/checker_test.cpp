@@ -88,8 +88,8 @@ TEST(Checker, MisusedFlags) {
   EXPECT_THAT(as_written("set V MTE2 3"), ElementsAre(HasSubstr("flag V->MTE2 id 3 is still set")));
   EXPECT_THAT(as_written("texpands a half\nset M V 0\nwait M V 0"),
               ElementsAre(HasSubstr("a vector core has no flag M->V")));
-  EXPECT_THAT(as_written("tile column 8192 column\ntexpands column half\nbarrier V\nset V S 0\ntrowexpand a "
-                         "column\nwait V S 0"),
+  EXPECT_THAT(as_written("tile wide 8192 t\ntexpands wide half\nbarrier V\nset V S 0\ntrowexpand a "
+                         "wide\nwait V S 0"),
               ElementsAre(HasSubstr("uses flag V->S id 0 itself")));
 }
 
@@ -116,7 +116,7 @@ TEST(Checker, Bounds) {
   EXPECT_THAT(as_written("sub v a 6 0 top\nload v in 0"),
               ElementsAre(HasSubstr("4 x 64 elements at (6, 0)")));
   EXPECT_THAT(as_written("tile far 196576 t\nload far in 0"),
-              ElementsAre(HasSubstr("of UB, which has 196608")));
+              ElementsAre(HasSubstr("at an address from 0 to 194560"), HasSubstr("of UB, which has 196608")));
   EXPECT_THAT(as_written("tile v 0 open\npto.set_validshape %v, %c9, %c1 : !open"),
               ElementsAre(HasSubstr("from 0 to 8, but is 9")));
   EXPECT_THAT(as_written("%x = arith.divsi %c1, %c0 : index\nload a in x"),
