@@ -120,7 +120,7 @@ void ProgramWriter::write_fill_pad(const TileOp& op) {
   if (source.type.tile.rows != result.type.tile.rows || source.type.tile.cols != result.type.tile.cols)
     return write_call(op, op_named("pto.tfillpad_expand").cpp);
   const bool in_place = source.name == result.name || (source.address && source.address == result.address);
-  write_call(op, in_place ? op_named("pto.tfillpad_inplace").cpp : op.def->cpp);
+  write_call(op, op_named(in_place ? "pto.tfillpad_inplace" : "pto.tfillpad").cpp);
 }
 
 ScratchUse ProgramWriter::most_scratch_use(const TileOp& op) const {

@@ -20,6 +20,7 @@ NAMES |= {"float8_e4m3fn": "f8E4M3FN", "float8_e5m2": "f8E5M2", "float8_e8m0fnu"
 NAMES |= {f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)}
 BOXES = {
     "mat": "mat, {}, blayout=col_major, slayout=row_major",
+    "line": "mat, {}",
     "left": "left, {}, slayout=row_major",
     "right": "right, {}, slayout=col_major",
     "acc": "acc, {}, blayout=col_major, slayout=row_major, fractal=1024",

@@ -133,7 +133,12 @@ def test_ops_that_update_their_destination(ptolab, rng):
 def test_padding_beyond_the_valid_region(ptolab, rng, op, pad, value):
     a = data(rng, np.float32, (5, 11))
     k = Kernel(ptolab)
-    k.op(op, k.tile("d", (8, 16), np.float32, extra=f", pad={pad}"), k.load(a, capacity=(8, 16)))
+    source = k.load(a, capacity=(8, 16))
+    if op == "tfillpad_inplace":
+        k.alias("d", source, f"!pto.tile_buf<vec, 8x16xf32, pad={pad}>")
+    else:
+        k.tile("d", (8, 16), np.float32, extra=f", pad={pad}")
+    k.op(op, "d", source)
     np.testing.assert_array_equal(
         k.result("d", (8, 16), np.float32), np.pad(a, [(0, 3), (0, 5)], constant_values=value)
     )
@@ -227,14 +232,21 @@ def test_matmul_with_valid_regions_and_accumulation(ptolab, rng, dtype, arch):
     np.testing.assert_array_equal(k.result("d", (21, 32), wide), 2 * a.astype(float) @ b.astype(float) + bias)
 
 
+def load_left_row(k, a, op):
+    """A gemv reads its row as a plain line, and a matmul as the first row of boxes."""
+    rows, space = (1, "line") if op.startswith("tgemv") else (16, "mat")
+    left = k.tile("l", (rows, a.size), a.dtype, "left", f", valid=1x{a.size}")
+    k.op("tmov", left, k.load(a, space, (rows, a.size)))
+
+
 @pytest.mark.parametrize("op", ["tmatmul", "tgemv.bias"])
 def test_a_product_replaces_what_its_destination_held(ptolab, rng, op):
-    a, b = rng.integers(-9, 9, (1, 64)).astype(np.float16), rng.integers(-9, 9, (64, 32)).astype(np.float16)
+    a, b = rng.integers(-9, 9, (1, 256)).astype(np.float16), rng.integers(-9, 9, (256, 32)).astype(np.float16)
     bias = rng.integers(-9, 9, (1, 32)).astype(np.float32)
     k = Kernel(ptolab)
-    k.op("tmov", k.tile("l", (1, 64), np.float16, "left"), k.load(a, "mat"))
-    k.op("tmov", k.tile("r", (64, 32), np.float16, "right"), k.load(b, "mat"))
-    k.op("tmov", k.tile("z", (1, 32), np.float32, "bias"), k.load(bias, "mat"))
+    load_left_row(k, a, op)
+    k.op("tmov", k.tile("r", (256, 32), np.float16, "right"), k.load(b, "mat"))
+    k.op("tmov", k.tile("z", (1, 32), np.float32, "bias"), k.load(bias, "line"))
     k.tile("d", (16, 32), np.float32, "acc", ", valid=1x32")
     operands, addend = ("lrz", bias) if op.endswith("bias") else ("lr", 0)
     for _ in range(2):
@@ -243,10 +255,10 @@ def test_a_product_replaces_what_its_destination_held(ptolab, rng, op):
 
 
 def test_gemv_leaves_through_the_fix_pipe_narrowed_and_rectified(ptolab, rng):
-    a, b = rng.integers(-9, 9, (1, 64)).astype(np.float16), rng.integers(-9, 9, (64, 32)).astype(np.float16)
+    a, b = rng.integers(-9, 9, (1, 256)).astype(np.float16), rng.integers(-9, 9, (256, 32)).astype(np.float16)
     k = Kernel(ptolab)
-    k.op("tmov", k.tile("l", (1, 64), np.float16, "left"), k.load(a, "mat"))
-    k.op("tmov", k.tile("r", (64, 32), np.float16, "right"), k.load(b, "mat"))
+    load_left_row(k, a, "tgemv")
+    k.op("tmov", k.tile("r", (256, 32), np.float16, "right"), k.load(b, "mat"))
     k.op("tgemv", k.tile("d", (16, 32), np.float32, "acc", ", valid=1x32"), "l", "r")
     k.op("tgemv.acc", "d", "d", "l", "r")
     got = k.result("d", (1, 32), np.float16, outer="{reluPreMode = #pto<relu_pre_mode normal_relu>}")

@@ -57,6 +57,12 @@ void operand_type_rules(Call& call) {
   require_layout_of(call, "src", is_nz(source) || is_zn(source),
                     "blayout=col_major and slayout=row_major, or the reverse",
                     a5 ? "npu/a5/TExtract.hpp:504" : "common/arch/memory/textract_common.hpp:452");
+  // Only a tile of one row can be less than whole boxes.
+  for (const std::string_view operand : {"src", "dst"})
+    call.require(a5 || call.tile(operand).rows > 1 || (operand == "dst" && call.tile("dst").compact == 1),
+                 {"common/arch/memory/textract_common.hpp:81",
+                  "give it 16 rows of which one is valid, or for a tgemv make the source row_major"},
+                 "needs {} of whole boxes, but it has 1 row", call.name(operand));
   if (!transposes(call)) return;
   // The compact path, which bytes mostly take, rounds the valid shape up by itself.
   const bool bytes = size_of(call.element("src")) == 1;

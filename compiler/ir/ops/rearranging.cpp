@@ -40,6 +40,18 @@ OpDef fill_pad(std::string_view name, std::string_view cpp, InPlace in_place) {
                 fill_pad_types);
 }
 
+OpDef only_in_place(OpDef def) {
+  def.a2a3.value_rules = def.a5.value_rules = [](RunningCall& call) {
+    const int64_t from = call.valid("a").address_of(0, 0);
+    const int64_t to = call.valid("d").address_of(0, 0);
+    call.require(from == to,
+                 {call.on_a5() ? "npu/a5/TFillPad.hpp:75" : "npu/a2a3/TFillPad.hpp:227", "use pto.tfillpad"},
+                 "copies nothing, so it needs {} at byte {} like {}, but it is at {}", call.name("d"), from,
+                 call.name("a"), to);
+  };
+  return def;
+}
+
 void one_element(TileOp& op) { op["tile"].touched = {kOne, kOne}; }
 
 void verify_element_read(const TileOp& op) {
@@ -212,7 +224,7 @@ Family rearranging_ops() {
       // Each of ten rounds takes eight instructions for four registers, and a few more interleave them.
       judged(assumed(random_bits(), 22), random_types),
       fill_pad("pto.tfillpad", "TFILLPAD", InPlace::Allowed),
-      fill_pad("pto.tfillpad_inplace", "TFILLPAD_INPLACE", InPlace::Allowed),
+      only_in_place(fill_pad("pto.tfillpad_inplace", "TFILLPAD_INPLACE", InPlace::Allowed)),
       fill_pad("pto.tfillpad_expand", "TFILLPAD_EXPAND", InPlace::Never),
       {.name = "pto.tgetval",
        .cpp = "GetValue",
