@@ -89,6 +89,18 @@ std::vector<Type> BodyParser::type_list() {
   return types;
 }
 
+std::vector<Type> BodyParser::function_type(const Op& op) {
+  in_.expect(":");
+  in_.expect("(");
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    if (i > 0) in_.expect(",");
+    annotation(op.operands[i]);
+  }
+  in_.expect(")");
+  in_.expect("->");
+  return type_list();
+}
+
 void BodyParser::parse_argument() {
   const NewName name = new_name();
   in_.expect(":");

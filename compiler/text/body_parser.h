@@ -64,6 +64,8 @@ class BodyParser {
   void annotation(Value value);
   /// `%a, %b [{attributes}] : type, type`
   void typed_operands(Op& op);
+  /// Reads `: (the operands' types) -> results`.
+  std::vector<Type> function_type(const Op& op);
   int64_t immediate(std::string_view kind);
 
   void parse_special(Op& op, std::vector<Type>& results);

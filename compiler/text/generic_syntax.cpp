@@ -23,15 +23,7 @@ void BodyParser::parse_generic(Op& op, std::vector<Type>& results) {
   }
   attributes(op);
   op.attributes.erase("operandSegmentSizes");
-  in_.expect(":");
-  in_.expect("(");
-  for (size_t i = 0; i < op.operands.size(); ++i) {
-    if (i > 0) in_.expect(",");
-    annotation(op.operands[i]);
-  }
-  in_.expect(")");
-  in_.expect("->");
-  results = type_list();
+  results = function_type(op);
   if (results.size() != (sets_up_fifo ? 1 : 0) || op.operands.empty()) refuse();
   if (sets_up_fifo) return;
 

@@ -112,15 +112,7 @@ void BodyParser::parse_call(Op& op, std::vector<Type>& results) {
   operand_list(op);
   in_.expect(")");
   attributes(op);
-  in_.expect(":");
-  in_.expect("(");
-  for (size_t i = 0; i < op.operands.size(); ++i) {
-    if (i > 0) in_.expect(",");
-    annotation(op.operands[i]);
-  }
-  in_.expect(")");
-  in_.expect("->");
-  results = type_list();
+  results = function_type(op);
 }
 
 void BodyParser::parse_subview(Op& op, std::vector<Type>& results) {

@@ -180,7 +180,8 @@ class Generator {
       case 13: return scalar_in_global_memory();
       case 14:
         line("pto.set_validshape %open, %{}, %c64 : !open", small_value());
-        return pick(2) == 0 ? line("textract open {} 0 0", a) : transfer(pick(2) == 0 ? "store" : "load", "open");
+        return pick(2) == 0 ? line("textract open {} 0 0", a)
+                            : transfer(pick(2) == 0 ? "store" : "load", "open");
       default:
         // A temporary, which several of these share in a file with addresses.
         line("tile {} {} t", v, address(kTiles + 3 + pick(2)));

@@ -15,7 +15,6 @@ struct Line {
 
 /// An op on tiles of one type, each of which it reads over its destination's shape.
 OpDef elementwise(const Line& line, CostClass cost, std::vector<OperandDef> operands);
-OpDef with_rules(OpDef def, void (*type_rules)(Call&), void (*value_rules)(RunningCall&));
 /// A5 has a more precise version of the op. Our values are as precise as the host's either way.
 OpDef precise(std::string_view algorithm, OpDef def);
 

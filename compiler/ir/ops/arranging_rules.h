@@ -6,12 +6,6 @@
 
 namespace ptolab::ops::arranging {
 
-inline OpDef judged(OpDef def, void (*types)(Call&), void (*values)(RunningCall&) = nullptr) {
-  def.a2a3.type_rules = def.a5.type_rules = types;
-  def.a2a3.value_rules = def.a5.value_rules = values;
-  return def;
-}
-
 inline Shape<TouchedSide> whole_tile(const TileOperand& operand) {
   return {{operand.tile().rows}, {operand.tile().cols}};
 }

@@ -164,11 +164,6 @@ OpDef elementwise(const Line& line, CostClass cost, std::vector<OperandDef> oper
           .a5 = {.elements = line.elements}};
 }
 
-OpDef with_rules(OpDef def, void (*type_rules)(Call&), void (*value_rules)(RunningCall&)) {
-  def.a2a3.value_rules = def.a5.value_rules = value_rules;
-  return typed_by(type_rules, std::move(def));
-}
-
 OpDef precise(std::string_view algorithm, OpDef def) {
   def.attributes.push_back(choice("precisionType", {"default", "high_precision"}));
   def.algorithm = algorithm;

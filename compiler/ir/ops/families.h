@@ -43,6 +43,13 @@ inline OperandDef scalar(std::string_view name) { return {name, OperandRole::Sca
 inline OperandDef offset(std::string_view name) { return {name, OperandRole::Offset}; }
 inline constexpr OperandDef kScratch{"tmp", OperandRole::Scratch};
 
+/// The same rules on both architectures.
+inline OpDef with_rules(OpDef def, void (*types)(Call&), void (*values)(RunningCall&) = nullptr) {
+  def.a2a3.type_rules = def.a5.type_rules = types;
+  def.a2a3.value_rules = def.a5.value_rules = values;
+  return def;
+}
+
 /// Its cost follows from the library's source, and has not been held against a measurement.
 inline OpDef assumed(OpDef def, int steps = 1) {
   def.steps = static_cast<uint8_t>(steps);

@@ -148,12 +148,12 @@ OpDef scatter_by_pattern() {
 
 Family gathering_ops() {
   return {
-      judged(gather_by_indices(), gather_types),
-      judged(assumed(gather_by_pattern()), pattern_gather_types, pattern_gather_values),
-      judged(assumed(gather_matches()), matches_types, matches_values),
-      judged(assumed(gather_blocks()), block_gather_types, block_gather_values),
-      judged(assumed(scatter_by_indices()), scatter_types, scatter_values),
-      judged(assumed(scatter_by_pattern()), pattern_scatter_types, pattern_scatter_values),
+      with_rules(gather_by_indices(), gather_types),
+      with_rules(assumed(gather_by_pattern()), pattern_gather_types, pattern_gather_values),
+      with_rules(assumed(gather_matches()), matches_types, matches_values),
+      with_rules(assumed(gather_blocks()), block_gather_types, block_gather_values),
+      with_rules(assumed(scatter_by_indices()), scatter_types, scatter_values),
+      with_rules(assumed(scatter_by_pattern()), pattern_scatter_types, pattern_scatter_values),
   };
 }
 

@@ -48,7 +48,7 @@ OpDef by_rows(OpDef def, Pipe pipe) {
   def.a2a3.flags = with_all_pipes;
   def.a5.flags = flags_with_v;
   def.call = CallStyle::Indexed;
-  return judged(assumed(def), indexed_types, indexed_values);
+  return with_rules(assumed(def), indexed_types, indexed_values);
 }
 
 OpDef by_elements(OpDef def) {

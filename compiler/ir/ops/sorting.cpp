@@ -101,7 +101,7 @@ OpDef merge_lists(std::string_view form) {
   };
   def.form = form;
   def.is_form = merges_at_least<kLists>;
-  return judged(assumed(def), merge_lists_types);
+  return with_rules(assumed(def), merge_lists_types);
 }
 
 void verify_histogram(const TileOp& op) {
@@ -141,12 +141,12 @@ Family sorting_ops() {
   // Twelve instructions count 256 elements, which fill four repeats.
   constexpr int kHistogramSteps = 3;
   return {
-      judged(assumed(sort_runs()), sort_types, sort_values),
-      judged(assumed(merge_runs()), merge_runs_types, merge_runs_values),
+      with_rules(assumed(sort_runs()), sort_types, sort_values),
+      with_rules(assumed(merge_runs()), merge_runs_types, merge_runs_values),
       merge_lists<2>("two"),
       merge_lists<3>("three"),
       merge_lists<4>("four"),
-      judged(assumed(histogram(), kHistogramSteps), histogram_types, histogram_values),
+      with_rules(assumed(histogram(), kHistogramSteps), histogram_types, histogram_values),
   };
 }
 
