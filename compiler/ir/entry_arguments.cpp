@@ -69,9 +69,14 @@ class Lowering {
       else
         arguments_.push_back(argument);
     }
+    const bool lowered_any = arguments_ != function_.body.arguments;
     function_.body.arguments = std::move(arguments_);
     function_.attributes.erase(kTileAddressesAttribute);
     editor_.apply();
+    // The new ops stand first, and may use the function's own constants.
+    if (lowered_any)
+      std::ranges::stable_partition(function_.body.ops,
+                                    [](const Op& op) { return op.code() == OpCode::Constant; });
   }
 
  private:

@@ -65,6 +65,16 @@ def test_arguments_are_bound_like_tensors(ptolab, rng, kind):
         assert_emits(ptolab, path)
 
 
+def test_a_view_argument_is_emitted_if_the_body_starts_with_its_sizes(ptolab):
+    text = f"""func.func @k(%x: {W}) {{
+      %c0 = arith.constant 0 : index
+      %c8 = arith.constant 8 : index
+      %t = pto.alloc_tile : !pto.tile_buf<vec, 8x16xf32>
+      pto.tload ins(%x : {W}) outs(%t : !pto.tile_buf<vec, 8x16xf32>)
+      return }}"""
+    assert_emits(ptolab, ptolab.write("k.pto", text))
+
+
 def test_an_array_gives_the_open_sizes_of_a_view(ptolab, rng):
     view = "!pto.tensor_view<?x?xf32>"
     text = f"""func.func @k(%x: {view}, %y: {T}) {{
