@@ -10,7 +10,8 @@ from pathlib import Path
 ORDER = {
     "support": "*.h *.cpp",
     "models": "*.h chip detailed estimate *.cpp",
-    "compiler": "ir stages text analysis passes emit graph tiling driver",
+    "compiler": "ir stages text cpp analysis passes emit graph tiling driver",
+    "lifter": "*.h front prepare lift *.cpp",
     "sim": "*.h memory interpreter values check run explore timing profiler aicpu",
     "hw": "toolchain device results capture simulated workload cpu ascend packed pgo *.h *.cpp",
     "experiments": "ci validate calibrate compare replay survey sweep tuning",

@@ -3,8 +3,71 @@
 #include <algorithm>
 #include <mutex>
 #include <set>
+#include <tuple>
+#include <vector>
 
 namespace ptolab {
+namespace {
+
+/// From the entry inwards.
+std::vector<Location> calls_to(Location where) {
+  std::vector<Location> chain{where};
+  while (chain.back().origin != nullptr && chain.back().origin->caller.line > 0)
+    chain.push_back(chain.back().origin->caller);
+  std::ranges::reverse(chain);
+  return chain;
+}
+
+std::string_view file_of(Location where) {
+  return where.origin == nullptr ? std::string_view() : where.origin->file;
+}
+
+std::string excerpt(const std::string& source_line, int column_number) {
+  if (source_line.empty()) return {};
+  constexpr size_t kContext = 100;
+  const size_t column = std::min<size_t>(std::max(column_number, 1) - 1, source_line.size());
+  const size_t start = column > kContext ? column - kContext : 0;
+  std::string shown = source_line.substr(start, 2 * kContext);
+  std::replace_if(shown.begin(), shown.end(), [](unsigned char c) { return c < ' '; }, ' ');
+  return fmt::format("{}\n{}^\n", shown, std::string(column - start, ' '));
+}
+
+}  // namespace
+
+const Origin* lasting(const Origin& origin) {
+  using Order = decltype([](const Origin& a, const Origin& b) {
+    return std::tie(a.caller.origin, a.caller.line, a.caller.column, a.source_line, a.function, a.file) <
+           std::tie(b.caller.origin, b.caller.line, b.caller.column, b.source_line, b.function, b.file);
+  });
+  static std::mutex guard;
+  static std::set<Origin, Order> origins;
+  const std::scoped_lock lock(guard);
+  return &*origins.insert(origin).first;
+}
+
+std::strong_ordering operator<=>(const Location& a, const Location& b) {
+  if (a.origin == b.origin) return std::pair(a.line, a.column) <=> std::pair(b.line, b.column);
+  const auto key = [](Location where) {
+    const Origin none;
+    const Origin& origin = where.origin == nullptr ? none : *where.origin;
+    return std::tuple(origin.file, where.line, where.column, origin.function, origin.source_line);
+  };
+  const std::vector<Location> first = calls_to(a);
+  const std::vector<Location> second = calls_to(b);
+  return std::lexicographical_compare_three_way(first.begin(), first.end(), second.begin(), second.end(),
+                                                [&](Location x, Location y) { return key(x) <=> key(y); });
+}
+
+std::string line_name(Location where) {
+  const std::vector<Location> chain = calls_to(where);
+  const auto name = [&](Location each) {
+    const std::string_view file = file_of(each);
+    return file == file_of(chain[0])
+               ? fmt::format("line {}", each.line)
+               : fmt::format("line {} of {}", each.line, file.substr(file.rfind('/') + 1));
+  };
+  return chain.size() == 1 ? name(where) : fmt::format("{} (from {})", name(where), name(chain.end()[-2]));
+}
 
 const char* lasting_name(std::string_view name) {
   static std::mutex guard;
@@ -33,14 +96,14 @@ std::string InputError::render(std::string_view severity) const {
   std::string where = file.empty() ? "ptolab" : file;
   if (location.line > 0) where += fmt::format(":{}:{}", location.line, std::max(location.column, 1));
   std::string text = fmt::format("{}: {}: {}\n", where, severity, what());
-  if (source_line.empty()) return text;
-
-  constexpr size_t kContext = 100;
-  const size_t column = std::min<size_t>(std::max(location.column, 1) - 1, source_line.size());
-  const size_t start = column > kContext ? column - kContext : 0;
-  std::string shown = source_line.substr(start, 2 * kContext);
-  std::replace_if(shown.begin(), shown.end(), [](unsigned char c) { return c < ' '; }, ' ');
-  return text + fmt::format("{}\n{}^\n", shown, std::string(column - start, ' '));
+  text += excerpt(source_line, location.column);
+  for (const Origin* callee = location.origin; callee != nullptr && callee->caller.line > 0;) {
+    const Location call = callee->caller;
+    text += fmt::format("{}:{}:{}: note: {} is called here\n", file_of(call), call.line,
+                        std::max(call.column, 1), callee->function);
+    callee = call.origin;
+  }
+  return text;
 }
 
 }  // namespace ptolab

@@ -15,6 +15,9 @@ struct Limits {
   int64_t tensor_bytes = half_of_memory();
   int64_t blocks = 1'000'000;
   int64_t tasks = 1'000'000;
+  // For reading one C++ file.
+  double cpp_seconds = 60;
+  int64_t cpp_bytes = int64_t{4} << 30;
 };
 
 }  // namespace ptolab

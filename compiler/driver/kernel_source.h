@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/cpp/lifting.h"
 #include "compiler/ir/kernel.h"
 #include "compiler/ir/own_attributes.h"
 #include "models/chip.h"
@@ -19,6 +20,7 @@ struct SourceOptions {
   std::vector<std::string> chip_overrides;
   std::string entry;
   Limits limits;
+  CppSettings cpp;
 };
 
 /// A .pto file as parsed, with the chip that it is meant for.

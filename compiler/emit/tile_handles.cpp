@@ -11,8 +11,6 @@ constexpr EnumNames<Space, kSpaceCount> kTileTypes{
     {{"Vec", "Mat", "Left", "Right", "Acc", "Bias", "Scaling", "ScaleLeft", "ScaleRight"}}};
 constexpr int kBlockBytes = 32;
 
-bool is_boxed(const Type& type) { return type.tile.box_order != Order::Unboxed; }
-
 /// `bytes` as rows of one block or one box's width, so that a row number can stand for an offset.
 Type flat_tile(const Type& like, Element element, int64_t bytes) {
   const int rows = static_cast<int>(bytes / kBlockBytes);

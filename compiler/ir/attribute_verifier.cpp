@@ -77,7 +77,8 @@ void verify_own_names(const Attributes& attributes, const Words& known, std::str
 }  // namespace
 
 void verify_module_attributes(const Attributes& attributes, Location where) {
-  verify_own_names(attributes, {kCompiledAttribute, kChipAttribute, kGraphAttribute, kConstantsAttribute},
+  verify_own_names(attributes,
+                   {kCompiledAttribute, kChipAttribute, kGraphAttribute, kConstantsAttribute, kModeAttribute},
                    "module", where);
   if (const std::string_view backend = attributes.word("pto.backend");
       !backend.empty() && backend != "emitc" && backend != "vpto")

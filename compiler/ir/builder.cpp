@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/ir/scalar_op.h"
+#include "compiler/ir/structuring.h"
 #include "compiler/ir/verifier.h"
 #include "support/work_bound.h"
 
@@ -49,11 +50,13 @@ Value Builder::value_of(const Operand& operand) {
   return operand.number_ ? editor_.constant(*operand.number_) : operand.value_;
 }
 
-Op Builder::make(std::string_view name, const Operands& operands, const NamedAttributes& attributes) {
-  Op op{.info = &op_named(name), .location = location_};
+Op Builder::make(std::string_view name, const Operands& operands, const NamedAttributes& attributes,
+                 const Immediates& immediates) {
+  Op op{.info = &op_named(name), .immediates = immediates, .location = location_};
   op.operands.reserve(operands.size());
   for (const Operand& operand : operands) op.operands.push_back(value_of(operand));
   for (const auto& [key, text] : attributes) op.attributes.set(key, text);
+  if (op.info->form.empty()) op.info = &form_of(op, function_);
   return op;
 }
 
@@ -89,13 +92,14 @@ Operand Builder::argument(std::string name, Type type, size_t place) {
   return {this, value};
 }
 
-void Builder::op(std::string_view name, const Operands& operands, const NamedAttributes& attributes) {
-  append(make(name, operands, attributes));
+void Builder::op(std::string_view name, const Operands& operands, const NamedAttributes& attributes,
+                 const Immediates& immediates) {
+  append(make(name, operands, attributes, immediates));
 }
 
 Operand Builder::define(std::string hint, Type result, std::string_view name, const Operands& operands,
-                        const NamedAttributes& attributes) {
-  return append(make(name, operands, attributes), std::move(hint), std::move(result));
+                        const NamedAttributes& attributes, const Immediates& immediates) {
+  return append(make(name, operands, attributes, immediates), std::move(hint), std::move(result));
 }
 
 Operand Builder::constant(Element element, Word value) {
@@ -104,9 +108,8 @@ Operand Builder::constant(Element element, Word value) {
 }
 
 Operand Builder::compare(Predicate predicate, const Operand& a, const Operand& b) {
-  Op op = make("arith.cmpi", {a, b});
-  op.immediates[0] = static_cast<int64_t>(predicate);
-  return append(std::move(op), "test", Type::scalar(Element::I1));
+  return define("test", Type::scalar(Element::I1), "arith.cmpi", {a, b}, {},
+                {static_cast<int64_t>(predicate)});
 }
 
 Operand Builder::select(const Operand& condition, const Operand& a, const Operand& b) {
@@ -156,9 +159,7 @@ Operand Builder::subview(const Operand& tile, int64_t rows, int64_t cols, const 
 }
 
 void Builder::signal(std::string_view name, Pipe pipe, int id) {
-  Op op = make(name, {});
-  op.immediates = {static_cast<int64_t>(pipe), 0, id};
-  append(std::move(op));
+  op(name, {}, {}, {static_cast<int64_t>(pipe), 0, id});
 }
 
 void Builder::loop(std::string hint, const Index& from, const Index& to, const Index& step,
@@ -199,6 +200,45 @@ void Builder::branch(const Operand& condition, const Body& then, const Body& oth
   std::vector<Block>& sides = block_->ops.back().regions;
   fill(sides[0], then);
   fill(sides[1], otherwise);
+}
+
+Operands Builder::branch(const Operand& condition, const Body& then, const Body& otherwise,
+                         const std::function<std::vector<std::array<Operand, 2>>()>& join) {
+  const Location where = location_;
+  branch(condition, then, otherwise);
+  Op& op = block_->ops.back();
+  Operands results;
+  std::array<std::vector<Value>, 2> yielded;
+  for (const std::array<Operand, 2>& sides : join()) {
+    const Type type = sides[sides[0].is_absent() ? 1 : 0].type();
+    for (size_t side = 0; side < sides.size(); ++side)
+      yielded[side].push_back(value_of(sides[side].is_absent() ? constant(type.element, 0) : sides[side]));
+    results.push_back({this, op.results.emplace_back(function_.add_value("chosen", type))});
+  }
+  for (size_t side = 0; side < yielded.size(); ++side)
+    append_yield(op.regions[side].ops, std::move(yielded[side]), where);
+  return results;
+}
+
+Operands Builder::repeat(const Operands& first, const std::function<Repetition(const Operands&)>& body) {
+  Op op = make("scf.while", first);
+  Block& block = op.regions.emplace_back();
+  Operands carried;
+  Operands results;
+  for (const Operand& value : first)
+    carried.push_back({this, block.arguments.emplace_back(function_.add_value("carried", value.type()))});
+  fill(block, [&] {
+    const Repetition end = body(carried);
+    Operands yielded = end.results;
+    yielded.insert(yielded.end(), end.next.begin(), end.next.end());
+    for (const Operand& value : yielded)
+      results.push_back({this, op.results.emplace_back(function_.add_value("last", value.type()))});
+    results.resize(end.results.size());
+    yielded.push_back(end.again);
+    block.ops.push_back(make("scf.yield", yielded));
+  });
+  block_->ops.push_back(std::move(op));
+  return results;
 }
 
 void Builder::section(CoreKind core, const Body& body) {

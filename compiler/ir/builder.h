@@ -20,7 +20,9 @@ class Operand {
 
   std::optional<int64_t> constant() const { return number_; }
   bool is(int64_t number) const { return constant() == number; }
+  bool is_absent() const { return value_ == kNoValue && !number_; }
   Type type() const;
+  auto operator<=>(const Operand&) const = default;
 
  private:
   friend class Builder;
@@ -62,6 +64,7 @@ class Builder {
   /// Whose mistake a bad op is. The user's is an InputError, and the compiler's an InternalError.
   enum class Author : uint8_t { User, Compiler };
   using Body = std::function<void()>;
+  using Immediates = decltype(Op::immediates);
 
   Builder(Arch arch, Author author) : arch_(arch), author_(author) {}
   Builder(const Builder&) = delete;
@@ -73,10 +76,11 @@ class Builder {
   /// A new argument, which stands at `place` among those that there are already.
   Operand argument(std::string name, Type type, size_t place = SIZE_MAX);
   /// `operands` are in the order of the op's syntax, so a tile op has its destination last.
-  void op(std::string_view name, const Operands& operands = {}, const NamedAttributes& attributes = {});
+  void op(std::string_view name, const Operands& operands = {}, const NamedAttributes& attributes = {},
+          const Immediates& immediates = {});
   /// As `op`, for one with a result, whose name will be like `hint`.
   Operand define(std::string hint, Type result, std::string_view name, const Operands& operands = {},
-                 const NamedAttributes& attributes = {});
+                 const NamedAttributes& attributes = {}, const Immediates& immediates = {});
 
   Operand constant(Element element, Word value);
   Operand compare(Predicate predicate, const Operand& a, const Operand& b);
@@ -113,6 +117,17 @@ class Builder {
   Operands loop(std::string hint, const Index& from, const Index& to, const Index& step,
                 const Operands& first, const std::function<Operands(const Index&, const Operands&)>& body);
   void branch(const Operand& condition, const Body& then, const Body& otherwise = {});
+  /// A branch that gives values. `join` is called once both sides are built, and says what each yields. A
+  /// scalar that is absent on one side is 0 there.
+  Operands branch(const Operand& condition, const Body& then, const Body& otherwise,
+                  const std::function<std::vector<std::array<Operand, 2>>()>& join);
+  struct Repetition {
+    Operands results;
+    Operands next;  ///< What the next iteration starts with.
+    Operand again;
+  };
+  /// A loop that runs at least once. It gives the `results` of its last iteration.
+  Operands repeat(const Operands& first, const std::function<Repetition(const Operands&)>& body);
   void section(CoreKind core, const Body& body);
 
   /// Adds the return. Nothing can be built after this.
@@ -122,7 +137,8 @@ class Builder {
   friend class Operand;
 
   Value value_of(const Operand& operand);
-  Op make(std::string_view name, const Operands& operands, const NamedAttributes& attributes = {});
+  Op make(std::string_view name, const Operands& operands, const NamedAttributes& attributes = {},
+          const Immediates& immediates = {});
   void check(const Op& op) const;
   void append(Op op);
   Operand append(Op op, std::string hint, Type result);

@@ -8,8 +8,6 @@
 namespace ptolab {
 namespace {
 
-bool is_boxed(const Type& type) { return type.tile.box_order != Order::Unboxed; }
-
 class HandleJudge {
  public:
   HandleJudge(const Function& function, const Chip& chip, bool keeps_addresses,

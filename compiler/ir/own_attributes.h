@@ -9,6 +9,8 @@ inline constexpr std::string_view kCompiledAttribute = "ptolab.compiled";
 inline constexpr std::string_view kChipAttribute = "ptolab.chip";
 inline constexpr std::string_view kGraphAttribute = "ptolab.graph";
 inline constexpr std::string_view kConstantsAttribute = "ptolab.constants";
+/// On a module that was read from C++: "manual", or "auto" if its addresses only tell its tiles apart.
+inline constexpr std::string_view kModeAttribute = "ptolab.mode";
 // These stand on a function.
 inline constexpr std::string_view kBlocksAttribute = "ptolab.blocks";
 inline constexpr std::string_view kTileAddressesAttribute = "ptolab.tile_addresses";

@@ -58,7 +58,6 @@ TileRef Type::storage(Arch arch) const {
   ref.layout.column_major = tile.order == Order::ColumnMajor;
   if (tile.box_order != Order::Unboxed) {
     if (tile.space == Space::L0A && tile.compact != 2) ref.layout.column_major = arch == Arch::A5;
-    constexpr int kBoxSide = 16;
     const int other_side = tile.fractal == 1024     ? kBoxSide
                            : has_scale_boxes(*this) ? 2
                                                     : tile.fractal / kBoxSide / size_of(element);

@@ -19,7 +19,10 @@ inline constexpr EnumNames<Space, kSpaceCount> kSpaceSpellings{
 enum class Order : uint8_t { RowMajor, ColumnMajor, Unboxed };
 inline constexpr EnumNames<Order, 3> kOrderSpellings{{{"row_major", "col_major", "none_box"}}};
 
-/// That of MX scales, whose boxes are 16 x 2.
+/// The usual box of a tile has 16 lines of 32 bytes.
+inline constexpr int kBoxSide = 16;
+inline constexpr int kBoxBytes = 512;
+/// The fractal of MX scales, whose boxes are 16 x 2.
 inline constexpr int kScaleFractal = 32;
 
 enum class Pad : uint8_t { None, Zero, Max, Min };
@@ -64,6 +67,8 @@ struct Type {
   /// The whole capacity of a tile at address 0. The target decides the order of a `left` tile's boxes.
   TileRef storage(Arch arch) const;
 };
+
+inline bool is_boxed(const Type& type) { return type.tile.box_order != Order::Unboxed; }
 
 std::string to_string(const Type& type);
 

@@ -5,9 +5,6 @@
 namespace ptolab {
 namespace {
 
-constexpr int32_t kBoxSide = 16;
-constexpr int64_t kBoxBytes = 512;
-
 /// `unit` is a power of two.
 int32_t padded(int32_t size, int32_t unit) { return (size + unit - 1) & -unit; }
 

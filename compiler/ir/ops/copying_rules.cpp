@@ -10,9 +10,6 @@ namespace {
 using enum Element;
 using enum Space;
 
-constexpr int kBoxSide = 16;
-constexpr int kBoxBytes = 512;
-
 Space from(const Call& call) { return call.tile("src").space; }
 Space to(const Call& call) { return call.tile("dst").space; }
 

@@ -7,8 +7,6 @@ namespace {
 
 using enum Element;
 
-constexpr int kBoxSide = 16;
-
 void require_operand_types(Call& call) {
   if (has_scales(call.op)) {
     for (const std::string_view operand : {"a", "b"})

@@ -7,7 +7,6 @@ namespace {
 
 using enum Element;
 
-constexpr int kBoxSide = 16;
 constexpr std::string_view kNdOrNz = "blayout=row_major and slayout=none_box, or col_major and row_major";
 
 /// Whether copying the bytes as they lie copies the elements.
