@@ -6,9 +6,6 @@
 namespace ptolab {
 namespace {
 
-/// Where the addresses of tiles that the file does not place begin.
-constexpr int64_t kUnplaced = int64_t{1} << 40;
-
 Range clamped(Range range, int64_t low, int64_t high) {
   return {std::clamp(range.low, low, high), std::clamp(range.high, low, high)};
 }

@@ -9,6 +9,9 @@
 
 namespace ptolab {
 
+/// Where the addresses of tiles that the file does not place begin.
+inline constexpr int64_t kUnplaced = int64_t{1} << 40;
+
 enum class AccessRole : uint8_t { Source, Destination, Scratch, LibraryScratch };
 
 struct TileAccess {

@@ -80,6 +80,9 @@ void verify_module_attributes(const Attributes& attributes, Location where) {
   verify_own_names(attributes,
                    {kCompiledAttribute, kChipAttribute, kGraphAttribute, kConstantsAttribute, kModeAttribute},
                    "module", where);
+  if (const std::string_view mode = attributes.word(kModeAttribute);
+      attributes.find(kModeAttribute) != nullptr && mode != "manual" && mode != "auto")
+    fail_at(where, "{} must be manual or auto, but is '{}'", kModeAttribute, mode);
   if (const std::string_view backend = attributes.word("pto.backend");
       !backend.empty() && backend != "emitc" && backend != "vpto")
     fail_at(where, "pto.backend must be emitc or vpto, but is '{}'", backend);

@@ -8,6 +8,7 @@
 #include "compiler/ir/ops/synchronising_rules.h"
 #include "compiler/ir/own_attributes.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/passes/provisional.h"
 #include "compiler/passes/scale_bindings.h"
 #include "compiler/passes/synchronise.h"
 
@@ -19,6 +20,7 @@ struct State {
   const Chip& chip;
   Choices choices;
   int event_ids;
+  bool provisional;
 
   int64_t parts() const {
     int64_t ops = 0;
@@ -31,6 +33,7 @@ struct State {
 void strip(State& s) {
   if (s.choices.sync != SyncMode::Keep) remove_synchronisation(s.program.function);
   if (s.choices.memory != MemoryMode::Keep) remove_assignments(s.program.function);
+  if (s.provisional) set_addresses_aside(s.program.function);
   if (s.chip.arch == Arch::A5) bind_scales(s.program.function);
 }
 
@@ -64,6 +67,17 @@ void judge_barriers(Kernel& kernel) {
     });
 }
 
+void require_own_choices(const Kernel& kernel, const CompileOptions& options) {
+  if (options.memory == MemoryMode::Keep)
+    fail("this kernel is in auto mode, so it has no addresses for --memory keep to keep");
+  if (options.sync == SyncMode::Keep)
+    fail("this kernel is in auto mode, so it has no flags for --sync keep to keep");
+  if (shares_tiles(kernel))
+    fail(
+        "unsupported: one core of this kernel writes tiles of another, which needs the addresses of manual "
+        "mode");
+}
+
 // A unit of work is a few nanoseconds, so the fixed part is some seconds.
 constexpr int64_t kFixedWork = 1'000'000'000;
 constexpr int64_t kWorkPerOp = 100'000;
@@ -89,12 +103,15 @@ std::string to_string(const Choices& choices) {
 }
 
 bool is_synchronised(const Kernel& kernel) {
+  // The chip runs C++ in manual mode as it is written, even without any flag.
+  if (kernel.attributes.find(kModeAttribute) != nullptr) return !has_provisional_addresses(kernel);
   return kernel.attributes.find(kCompiledAttribute) != nullptr ||
          any_op(kernel, [](const Op& op) { return op.synchronises() && op.code() != OpCode::Barrier; });
 }
 
 bool has_addresses(const Kernel& kernel) {
-  return std::any_of(kernel.programs.begin(), kernel.programs.end(),
+  return !has_provisional_addresses(kernel) &&
+         std::any_of(kernel.programs.begin(), kernel.programs.end(),
                      [](const Program& program) { return has_addresses(program.function); });
 }
 
@@ -103,9 +120,12 @@ bool has_assignments(const Kernel& kernel) {
 }
 
 Choices resolve_choices(const Kernel& kernel, const CompileOptions& options) {
+  const bool provisional = has_provisional_addresses(kernel);
+  if (provisional) require_own_choices(kernel, options);
+  const bool automatic = options.automatic || provisional;
   Choices choices;
   choices.buffers =
-      options.buffers.value_or(options.automatic && options.memory != MemoryMode::Keep ? kAutoBuffers : 1);
+      options.buffers.value_or(automatic && options.memory != MemoryMode::Keep ? kAutoBuffers : 1);
   if (choices.buffers < kAutoBuffers || choices.buffers > kMostBuffers)
     fail("--buffers must be auto or from 1 to {}, but is {}", kMostBuffers, choices.buffers);
   const bool shares = shares_tiles(kernel);
@@ -116,15 +136,14 @@ Choices resolve_choices(const Kernel& kernel, const CompileOptions& options) {
         "--buffers 1");
   if (shares) choices.buffers = 1;
   const bool rotates = choices.buffers != 1;
-  choices.sync = options.sync.value_or(!options.automatic && is_synchronised(kernel) ? SyncMode::Keep
-                                                                                     : SyncMode::Minimal);
-  choices.memory = options.memory.value_or(shares || (!options.automatic && !rotates && has_addresses(kernel))
-                                               ? MemoryMode::Keep
-                                               : MemoryMode::Spread);
+  choices.sync =
+      options.sync.value_or(!automatic && is_synchronised(kernel) ? SyncMode::Keep : SyncMode::Minimal);
+  choices.memory = options.memory.value_or(
+      shares || (!automatic && !rotates && has_addresses(kernel)) ? MemoryMode::Keep : MemoryMode::Spread);
   if (rotates && choices.memory == MemoryMode::Keep)
     fail("--buffers {} needs new addresses, so it cannot go with --memory keep",
          buffers_name(choices.buffers));
-  if (choices.memory != MemoryMode::Keep && !options.automatic && has_assignments(kernel))
+  if (choices.memory != MemoryMode::Keep && !automatic && has_assignments(kernel))
     fail(
         "this kernel binds its addresses with pto.tassign, which is honoured as written; use --auto to "
         "disregard them");
@@ -139,14 +158,17 @@ Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options,
   const int event_ids = options.event_ids.value_or(chip.usable_event_ids);
   if (event_ids < 0 || event_ids > chip.usable_event_ids)
     fail("--event-ids must be from 0 to {}, but is {}", chip.usable_event_ids, event_ids);
+  const bool provisional = has_provisional_addresses(kernel);
   kernel.breaches = judge_handles(kernel, chip, choices.memory == MemoryMode::Keep);
-  if (!options.sync && !options.automatic && choices.sync != SyncMode::Keep) judge_barriers(kernel);
+  if (!options.sync && !options.automatic && !provisional && choices.sync != SyncMode::Keep)
+    judge_barriers(kernel);
   if (shares_tiles(kernel)) place_shared_tiles(kernel, chip);
   for (Program& program : kernel.programs) {
-    State state{program, chip, choices, event_ids};
+    State state{program, chip, choices, event_ids, provisional};
     run_passes(kPasses, state, work_factor);
   }
   kernel.attributes.set(kCompiledAttribute);
+  if (provisional) kernel.attributes.set(kModeAttribute, "\"manual\"");
   return {std::move(kernel), choices};
 }
 

@@ -94,6 +94,7 @@ class Placer {
         if (access.space() != space || access.role == AccessRole::LibraryScratch) return false;
         if (access.root == kNoValue) return true;
         const Range address = timeline_.allocations.at(access.root).address;
+        if (address.low >= kUnplaced) return false;
         return address.low != address.high && (address.low < 0 || address.high > chip_.capacity[space]);
       });
     });
