@@ -24,7 +24,8 @@ namespace fs = std::filesystem;
   [[maybe_unused]] const auto& [chip,            // kernel and target, as its name and profile
                                 chip_overrides,  // likewise
                                 entry,           // target, through the hash of the IR that it picks
-                                limits           // none: they only decide what is refused
+                                limits,          // none: they only decide what is refused
+                                cpp              // target, through the hash of the IR that it gives
   ] = source;
   [[maybe_unused]] const auto& [compile,     // below
                                 settings,    // kernel, as the value of every knob

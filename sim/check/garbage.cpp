@@ -5,7 +5,7 @@
 namespace ptolab {
 namespace {
 
-void add_lane(Patches& patches, Provenance origin, int64_t i, int64_t j) {
+void add_lane(Patches& patches, StainOrigin origin, int64_t i, int64_t j) {
   if (!patches.empty() && patches.back() == Patch{origin, i, i + 1, patches.back().left, j})
     ++patches.back().right;
   else
@@ -16,11 +16,11 @@ const Site* scratch_user(const History& unwritten) {
   return unwritten.write.marker ? nullptr : unwritten.write.site;
 }
 
-Provenance doubtful(Provenance origin) { return {origin.cause, false}; }
+StainOrigin doubtful(StainOrigin origin) { return {origin.cause, false}; }
 
 }  // namespace
 
-Provenance GarbageTracker::origin_of(const Cause& cause) {
+StainOrigin GarbageTracker::origin_of(const Cause& cause) {
   const auto [place, is_new] = cause_numbers_.try_emplace(cause, static_cast<int32_t>(causes_.size() + 1));
   if (is_new) causes_.push_back(cause);
   return {place->second, !cause.left_out};
@@ -30,7 +30,7 @@ std::vector<Stain> GarbageTracker::stains_in(const TileRef& tile, CoreShadow& sh
                                              bool left_out) {
   std::vector<Stain> stains;
   if (tile.empty()) return stains;
-  Provenance unwritten;
+  StainOrigin unwritten;
   for_each_stretch(shadow.spaces[tile.space], tile.region(),
                    [&](int64_t begin, int64_t end, const History& history) {
                      if (history.contents > kClean) stains_.append_part(history.contents, begin, end, stains);

@@ -55,7 +55,7 @@ class GarbageTracker {
 
   uint64_t fingerprint(const ExecutedOp& op, CoreShadow& own, CoreShadow& target) const;
   void work_out(const ExecutedOp& op, int32_t core, CoreShadow& own, CoreShadow& target);
-  Provenance origin_of(const Cause& cause);
+  StainOrigin origin_of(const Cause& cause);
   std::vector<Stain> stains_in(const TileRef& tile, CoreShadow& shadow, const Site* site, bool left_out);
   void follow_source(const ExecutedOp& op, int source, int32_t core, CoreShadow& own);
   void follow_table(const ExecutedOp& op, int source, int32_t core, std::span<const Stain> stains);

@@ -12,23 +12,23 @@ namespace ptolab {
 inline constexpr int kByteBits = 8;
 
 /// Where garbage came from.
-struct Provenance {
+struct StainOrigin {
   int32_t cause = 0;     ///< From 1; 0 stands for no garbage.
   bool is_sure = false;  ///< Otherwise the lanes may be harmless, and it earns only a warning.
-  auto operator<=>(const Provenance&) const = default;
+  auto operator<=>(const StainOrigin&) const = default;
 };
 
 /// The bits from `begin` up to `end` of a memory.
 struct Stain {
   int64_t begin = 0;
   int64_t end = 0;
-  Provenance origin;
+  StainOrigin origin;
   auto operator<=>(const Stain&) const = default;
 };
 
 /// The lanes from (`top`, `left`) up to (`bottom`, `right`).
 struct Patch {
-  Provenance origin;
+  StainOrigin origin;
   int64_t top = 0;
   int64_t bottom = 0;
   int64_t left = 0;
@@ -48,7 +48,7 @@ struct Lanes {
 
   int64_t rows() const { return tile.rows; }
   int64_t cols() const { return int64_t{tile.cols} * kByteBits * size_of(tile.element) / bits; }
-  Patch all(Provenance origin) const { return {origin, 0, rows(), 0, cols()}; }
+  Patch all(StainOrigin origin) const { return {origin, 0, rows(), 0, cols()}; }
 };
 
 /// Adds a stain that lies behind all of `stains`.

@@ -9,8 +9,8 @@ Region in_bits(const Region& region) {
 
 }  // namespace
 
-void StainedMemory::mark(const Region& bits, Provenance origin) {
-  bits_.update(bits, true, [&](int64_t, Provenance& cell) { cell = origin; });
+void StainedMemory::mark(const Region& bits, StainOrigin origin) {
+  bits_.update(bits, true, [&](int64_t, StainOrigin& cell) { cell = origin; });
 }
 
 void StainedMemory::clean(const Region& region) { mark(in_bits(region), {}); }
@@ -24,7 +24,7 @@ void StainedMemory::stain(const Lanes& lanes, Patches patches) {
 
 std::vector<Stain> StainedMemory::stains_in(const Region& region) {
   std::vector<Stain> stains;
-  for_each_stretch(bits_, in_bits(region), [&](int64_t begin, int64_t end, Provenance origin) {
+  for_each_stretch(bits_, in_bits(region), [&](int64_t begin, int64_t end, StainOrigin origin) {
     if (origin.cause != 0) append(stains, {begin, end, origin});
   });
   return stains;

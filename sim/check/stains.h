@@ -34,9 +34,9 @@ class StainedMemory {
   std::vector<Stain> stains_in(const Region& region);
 
  private:
-  void mark(const Region& bits, Provenance origin);
+  void mark(const Region& bits, StainOrigin origin);
 
-  RegionMap<Provenance> bits_;
+  RegionMap<StainOrigin> bits_;
 };
 
 /// Gives each different list of stains a number, from 1. The empty list has 0.
