@@ -24,10 +24,12 @@ std::vector<std::string> outcomes_of(const Decision& decision) {
 
 nlohmann::ordered_json coverage_json(const Exploration& exploration) {
   nlohmann::ordered_json decisions = nlohmann::ordered_json::array();
-  for (const Decision& decision : exploration.decisions)
-    decisions.push_back({{"line", decision.line},
+  for (const Decision& decision : exploration.decisions) {
+    decisions.push_back({{"line", decision.where.line},
                          {"kind", decision.is_loop ? "loop" : "branch"},
                          {"outcomes", outcomes_of(decision)}});
+    add_origin(decision.where, decisions.back());
+  }
   return {{"blocks", exploration.block_counts.back()},
           {"launch_sizes", exploration.block_counts},
           {"paths", exploration.paths.size()},
@@ -49,7 +51,7 @@ void list_decisions(const Exploration& exploration, Report& report) {
   constexpr size_t kMostListed = 12;
   const std::vector<Decision>& decisions = exploration.decisions;
   for (size_t i = 0; i < std::min(decisions.size(), kMostListed); ++i)
-    report.say("  line {}: {} {}\n", decisions[i].line, decisions[i].is_loop ? "trips" : "sides",
+    report.say("  {}: {} {}\n", line_name(decisions[i].where), decisions[i].is_loop ? "trips" : "sides",
                fmt::join(outcomes_of(decisions[i]), ", "));
   if (decisions.size() > kMostListed)
     report.say("  and {} more; see --json\n", decisions.size() - kMostListed);

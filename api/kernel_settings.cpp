@@ -36,7 +36,7 @@ nlohmann::ordered_json waived_json(const Task& task, const std::vector<WaivedFin
 
 void say_waived(const Task& task, const std::vector<WaivedFinding>& waived, Report& report) {
   for (const auto& [finding, waiver] : waived)
-    report.say("{}:{}: waived {}: {}\n", task.path, finding.line, kFaultKindNames[finding.kind],
+    report.say("{}: waived {}: {}\n", file_and_line(finding.where, task.path), kFaultKindNames[finding.kind],
                waiver->reason);
 }
 

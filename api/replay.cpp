@@ -58,7 +58,7 @@ ReportOf<Replay> replay(const ReplayOptions& options, const Audience& audience) 
   for (const auto& [task, finding] : result.run.findings) {
     const ReplayedKernel& kernel = result.kernels[result.run.kernels.of_task[task]];
     add_findings(
-        finding.line > 0 ? Task{.path = kernel.path, .text = kernel.text} : Task{.path = chosen.deps},
+        finding.where.line > 0 ? Task{.path = kernel.path, .text = kernel.text} : Task{.path = chosen.deps},
         {finding}, "error", report);
     report.status = kExitFaulty;
   }

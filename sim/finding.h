@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "compiler/ir/cpp_spelling.h"
 #include "sim/instruction.h"
 
 namespace ptolab {
@@ -30,22 +31,22 @@ inline constexpr EnumNames<FaultKind, 11> kFaultKindNames{
 struct Finding {
   FaultKind kind = FaultKind::Race;
   std::string message;
-  int line = 0;
-  int other_line = 0;  ///< Of the earlier op, where two are involved.
+  Location where;
+  Location other;  ///< Of the earlier op, where two are involved.
   /// It may be the doing of a made-up argument, so `check` looks for values that avoid it.
   bool provisional = false;
 };
 
-/// Keeps the first finding of each kind at each pair of lines.
+/// Keeps the first finding of each kind at each pair of places.
 class FindingLog {
  public:
   /// `message` is called only for a new finding.
   template <class Message>
   void add(FaultKind kind, const Site* site, const Site* other, bool provisional, Message&& message) {
-    const int other_line = other != nullptr ? other->line : 0;
+    const Location earlier = other != nullptr ? other->where : Location{};
     if (seen_.size() >= kMostPerKind && count_of(kind, provisional) >= kMostPerKind) return;
-    if (seen_.emplace(kind, site->line, other_line, provisional).second)
-      findings_.push_back({kind, message(), site->line, other_line, provisional});
+    if (seen_.emplace(kind, site->where, earlier, provisional).second)
+      findings_.push_back({kind, spelt_for(site->where, message()), site->where, earlier, provisional});
   }
 
   const std::vector<Finding>& findings() const { return findings_; }
@@ -61,7 +62,7 @@ class FindingLog {
     });
   }
 
-  std::set<std::tuple<FaultKind, int, int, bool>> seen_;
+  std::set<std::tuple<FaultKind, Location, Location, bool>> seen_;
   std::vector<Finding> findings_;
 };
 

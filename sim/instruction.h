@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "models/work.h"
+#include "support/places.h"
 
 namespace ptolab {
 
@@ -46,10 +47,10 @@ enum class SignalScope : uint8_t {
   SecondVector,  ///< The same with the second.
 };
 
-/// The line that an instruction came from. It outlives the run, so its address can serve as a key.
+/// The place that an instruction came from. It outlives the run, so its address can serve as a key.
 struct Site {
   std::string_view name;  ///< Such as "pto.tload".
-  int line = 0;
+  Location where;         ///< From as_reported().
   const Op* op = nullptr;
 };
 

@@ -6,21 +6,10 @@
 #include <tuple>
 #include <vector>
 
+#include "support/places.h"
+
 namespace ptolab {
 namespace {
-
-/// From the entry inwards.
-std::vector<Location> calls_to(Location where) {
-  std::vector<Location> chain{where};
-  while (chain.back().origin != nullptr && chain.back().origin->caller.line > 0)
-    chain.push_back(chain.back().origin->caller);
-  std::ranges::reverse(chain);
-  return chain;
-}
-
-std::string_view file_of(Location where) {
-  return where.origin == nullptr ? std::string_view() : where.origin->file;
-}
 
 std::string excerpt(const std::string& source_line, int column_number) {
   if (source_line.empty()) return {};
@@ -56,17 +45,6 @@ std::strong_ordering operator<=>(const Location& a, const Location& b) {
   const std::vector<Location> second = calls_to(b);
   return std::lexicographical_compare_three_way(first.begin(), first.end(), second.begin(), second.end(),
                                                 [&](Location x, Location y) { return key(x) <=> key(y); });
-}
-
-std::string line_name(Location where) {
-  const std::vector<Location> chain = calls_to(where);
-  const auto name = [&](Location each) {
-    const std::string_view file = file_of(each);
-    return file == file_of(chain[0])
-               ? fmt::format("line {}", each.line)
-               : fmt::format("line {} of {}", each.line, file.substr(file.rfind('/') + 1));
-  };
-  return chain.size() == 1 ? name(where) : fmt::format("{} (from {})", name(where), name(chain.end()[-2]));
 }
 
 const char* lasting_name(std::string_view name) {

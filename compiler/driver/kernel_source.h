@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/cpp/lifting.h"
+#include "compiler/ir/cpp_spelling.h"
 #include "compiler/ir/kernel.h"
 #include "compiler/ir/own_attributes.h"
 #include "models/chip.h"
@@ -48,6 +49,7 @@ struct KernelSource {
       return action();
     } catch (InputError& error) {
       if (error.location.line > 0) error.attach(path, text);
+      respell(error);
       throw;
     }
   }

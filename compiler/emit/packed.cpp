@@ -6,6 +6,7 @@
 
 #include "compiler/emit/scalar_writer.h"
 #include "compiler/ir/across_cores.h"
+#include "support/places.h"
 
 namespace ptolab {
 namespace {
@@ -102,7 +103,7 @@ class HostWriter final : ScalarWriter {
   // On the host, these would end or hang the caller's process.
   void guard(const Op& op) override {
     const auto require = [&](const std::string& condition, std::string_view otherwise) {
-      code_.line("call.require({}, \"{} on line {}\");", condition, otherwise, op.location.line);
+      code_.line("call.require({}, \"{} on line {}\");", condition, otherwise, calls_to(op.location)[0].line);
     };
     if (op.code() == OpCode::For) require(term(op.operands[2]).text + " > 0", "a step that is not positive");
     if (op.code() < OpCode::DivSI || op.code() > OpCode::RemUI) return;

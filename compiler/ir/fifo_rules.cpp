@@ -54,7 +54,7 @@ class FifoJudge {
   /// Whether a FIFO splits its tiles, and the first op that said so.
   struct Splitting {
     bool splits;
-    int line;
+    Location where;
   };
 
   const Type& type(Value value) const { return function_->type_of(value); }
@@ -68,11 +68,11 @@ class FifoJudge {
   }
 
   void note_splitting(int id, bool splits) {
-    const Splitting& first = splitting_.try_emplace(id, Splitting{splits, op_->location.line}).first->second;
+    const Splitting& first = splitting_.try_emplace(id, Splitting{splits, op_->location}).first->second;
     require(first.splits == splits,
             {"PTOAS lib/PTO/Transforms/PTOInferValidatePipeInitPass.cpp:202", "use a FIFO for each"},
-            "has FIFO {} carry {} tiles, but line {} has it carry {} ones", id, splits ? "split" : "whole",
-            first.line, splits ? "whole" : "split");
+            "has FIFO {} carry {} tiles, but {} has it carry {} ones", id, splits ? "split" : "whole",
+            line_name(first.where), splits ? "whole" : "split");
   }
 
   void judge_initialiser(const Op& init, CoreKind core) {

@@ -66,11 +66,11 @@ class FifoVerifier {
     if (theirs.slot_bytes != ours.slot_bytes || theirs.slots != ours.slots ||
         directions_of(*other) != directions_of(init) ||
         (other->operands[1] != kNoValue || other->operands[2] != kNoValue) != has_ring)
-      fail_at(init.location, "FIFO {} has other directions or slots on line {}", ours.id,
-              other->location.line);
+      fail_at(init.location, "FIFO {} has other directions or slots on {}", ours.id,
+              line_name(other->location));
     if (theirs.epilogue != ours.epilogue)
-      fail_at(init.location, "FIFO {} has another acc_push_epilogue on line {}", ours.id,
-              other->location.line);
+      fail_at(init.location, "FIFO {} has another acc_push_epilogue on {}", ours.id,
+              line_name(other->location));
   }
 
   void verify_quantisation(const Op& op) const {

@@ -118,9 +118,9 @@ class Placer {
     std::string tiles;
     for (size_t i = 0; i < std::min(peak.size(), kMostNamed); ++i) {
       const Buffer& buffer = buffers_.list[chosen[peak[i]]];
-      tiles += fmt::format("{}%{} ({} bytes, line {})", i == 0 ? "" : ", ",
-                           function_.values[buffer.members[0]].name, buffer.bytes,
-                           first_member(buffer).op->location.line);
+      tiles +=
+          fmt::format("{}%{} ({} bytes, {})", i == 0 ? "" : ", ", function_.values[buffer.members[0]].name,
+                      buffer.bytes, line_name(first_member(buffer).op->location));
     }
     if (peak.size() > kMostNamed) tiles += fmt::format(" and {} more", peak.size() - kMostNamed);
     const int64_t scratch = chip_.capacity[space] - problem.capacity;

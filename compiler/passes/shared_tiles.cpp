@@ -8,11 +8,6 @@
 #include "support/arithmetic.h"
 
 namespace ptolab {
-namespace {
-
-std::pair<int, int> place_of(const Op& op) { return {op.location.line, op.location.column}; }
-
-}  // namespace
 
 bool shares_tiles(const Kernel& kernel) {
   return kernel.programs.size() > 1 && std::ranges::any_of(kernel.programs, [](const Program& program) {
@@ -22,7 +17,7 @@ bool shares_tiles(const Kernel& kernel) {
 }
 
 void place_shared_tiles(Kernel& kernel, const Chip& chip) {
-  std::set<std::pair<int, int>> shared;
+  std::set<Location> shared;
   PerSpace<int64_t> first_free{};
   for (const Program& program : kernel.programs) {
     const Timeline timeline = build_timeline(program, chip);
@@ -34,17 +29,17 @@ void place_shared_tiles(Kernel& kernel, const Chip& chip) {
     for (const Node& node : timeline.nodes)
       for (const TileAccess& access : node.tiles)
         if (access.root != kNoValue && owner_of(access.space()) != program.core)
-          shared.insert(place_of(*timeline.allocations.at(access.root).op));
+          shared.insert(timeline.allocations.at(access.root).op->location);
   }
-  std::map<std::pair<int, int>, int64_t> addresses;
+  std::map<Location, int64_t> addresses;
   for (Program& program : kernel.programs) {
     Editor editor(program.function);
     walk(program.function.body, [&](Op& op) {
-      if (!op.allocates() || op.operands[0] != kNoValue || !shared.contains(place_of(op))) return;
+      if (!op.allocates() || op.operands[0] != kNoValue || !shared.contains(op.location)) return;
       const Type type = program.function.type_of(op.results[0]);
       int64_t& free = first_free[type.tile.space];
       const auto [entry, is_new] =
-          addresses.try_emplace(place_of(op), round_up(free, chip.alignment[type.tile.space]));
+          addresses.try_emplace(op.location, round_up(free, chip.alignment[type.tile.space]));
       if (is_new) free = entry->second + type.allocated_bytes();
       op.operands[0] = editor.constant(entry->second, Element::I64);
     });

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "compiler/ir/cpp_spelling.h"
 #include "compiler/ir/extent.h"
 #include "compiler/passes/compile.h"
 
@@ -69,13 +70,15 @@ TaskGraph single_task_graph(Compiled compiled, int blocks, std::string path = {}
 /// Whether the graph is a .pto kernel, whose launch size is the caller's and whose pointers have no shapes.
 bool is_bare_kernel(const TaskGraph& graph);
 
-/// Runs `action`. An InputError that has a line gets the name of the task's text, and that line.
+/// Runs `action`. An InputError that has a line gets the name of the task's text, and that line. One in C++
+/// is spelt as C++.
 template <class Action>
 decltype(auto) locating_errors(const Task& task, Action&& action) {
   try {
     return action();
   } catch (InputError& error) {
     if (error.location.line > 0 && !task.path.empty()) error.attach(task.path, task.text);
+    respell(error);
     throw;
   }
 }

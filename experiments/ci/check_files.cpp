@@ -29,12 +29,12 @@ CheckProblem problem_of(const std::string& path, const Task& task, const Finding
                         std::string_view severity) {
   const InputError diagnostic = diagnostic_of(task, finding);
   CheckProblem problem{
-      std::string(kFaultKindNames[finding.kind]), finding.message, {}, 0, diagnostic.render(severity)};
-  if (task.path == path) {
+      std::string(kFaultKindNames[finding.kind]), finding.message, {}, {}, diagnostic.render(severity)};
+  if (task.path == path || finding.where.origin != nullptr) {
     problem.where = diagnostic.location;
-    problem.other_line = finding.other_line;
+    problem.other = finding.other;
   } else {
-    problem.message = fmt::format("line {} of {}: {}", finding.line, task.path, finding.message);
+    problem.message = fmt::format("line {} of {}: {}", finding.where.line, task.path, finding.message);
   }
   return problem;
 }
@@ -83,9 +83,12 @@ std::vector<std::string> kernel_files_in(const std::string& path) {
 }
 
 InputError diagnostic_of(const Task& task, const Finding& finding) {
-  const size_t indent = line_of(task.text, finding.line).find_first_not_of(" \t");
-  InputError diagnostic(fmt::format("{}: {}", kFaultKindNames[finding.kind], finding.message),
-                        {finding.line, indent == std::string_view::npos ? 1 : static_cast<int>(indent) + 1});
+  Location where = finding.where;
+  if (where.origin == nullptr) {
+    const size_t indent = line_of(task.text, where.line).find_first_not_of(" \t");
+    where.column = indent == std::string_view::npos ? 1 : static_cast<int>(indent) + 1;
+  }
+  InputError diagnostic(fmt::format("{}: {}", kFaultKindNames[finding.kind], finding.message), where);
   diagnostic.attach(task.path, task.text);
   return diagnostic;
 }
@@ -109,8 +112,9 @@ void CheckedFile::add(const Task& task, const TaskVerdict& verdict) {
 
 void CheckedFile::refuse(const InputError& error) {
   refused = true;
+  const bool has_place = error.file == path || error.location.origin != nullptr;
   problems.push_back(
-      {"input", error.what(), error.file == path ? error.location : Location{}, 0, refusal_of(path, error)});
+      {"input", error.what(), has_place ? error.location : Location{}, {}, refusal_of(path, error)});
 }
 
 std::string refusal_of(const std::string& path, const InputError& error) {

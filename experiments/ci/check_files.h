@@ -34,8 +34,9 @@ std::vector<std::string> kernel_files_in(const std::string& path);
 struct CheckProblem {
   std::string rule;  ///< A fault's kind, or "input".
   std::string message;
-  Location where;      ///< In the checked file. Line 0 if it has no such place, as a graph has not.
-  int other_line = 0;  ///< Of the earlier op, where two are involved.
+  /// In the checked file, unless it has an origin. Line 0 if it has no such place, as a graph has not.
+  Location where;
+  Location other;  ///< Of the earlier op, where two are involved.
   std::string rendered;
   std::string waived_because;
 };

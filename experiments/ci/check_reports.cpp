@@ -79,7 +79,8 @@ std::string uri_of(std::string path) {
 Json location_of(const std::string& path, Location where) {
   Json region{{"startLine", std::max(where.line, 1)}};
   if (where.line > 0 && where.column > 0) region["startColumn"] = where.column;
-  return {{"physicalLocation", {{"artifactLocation", {{"uri", uri_of(path)}}}, {"region", region}}}};
+  return {{"physicalLocation",
+           {{"artifactLocation", {{"uri", uri_of(std::string(file_of(where, path)))}}}, {"region", region}}}};
 }
 
 /// SARIF takes a single brace for a placeholder, and square brackets for a link (sections 3.11.5 and 3.11.6).
@@ -92,6 +93,22 @@ Json sarif_message(std::string_view text) {
     escaped += c;
   }
   return {{"text", escaped}};
+}
+
+/// The inlined calls that lead to each party, from the op outwards.
+Json stacks_of(const CheckProblem& problem) {
+  Json stacks = Json::array();
+  for (const auto& [place, title] : {std::pair(problem.where, "the calls that lead here"),
+                                     {problem.other, "the calls that lead to the earlier op"}}) {
+    Json frames = Json::array();
+    for (Location each = place; each.origin != nullptr; each = each.origin->caller) {
+      Json location = location_of("", each);
+      location["logicalLocations"] = Json::array({{{"name", each.origin->function}, {"kind", "function"}}});
+      frames.push_back({{"location", location}});
+    }
+    if (frames.size() > 1) stacks.push_back({{"message", sarif_message(title)}, {"frames", frames}});
+  }
+  return stacks;
 }
 
 Json coverage_properties(const Coverage& coverage) {
@@ -184,8 +201,9 @@ std::string to_sarif(const std::vector<CheckedFile>& files, const std::vector<In
                 {"level", level},
                 {"message", sarif_message(problem.message)},
                 {"locations", Json::array({location_of(path, problem.where)})}};
-    if (problem.other_line > 0) {
-      Json other = location_of(path, {problem.other_line, 0});
+    if (Json stacks = stacks_of(problem); !stacks.empty()) result["stacks"] = std::move(stacks);
+    if (problem.other.line > 0) {
+      Json other = location_of(path, problem.other);
       other["message"] = sarif_message("the earlier op");
       result["relatedLocations"] = Json::array({other});
     }

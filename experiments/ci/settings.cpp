@@ -28,7 +28,15 @@ void lay_over(const KernelSettings& later, KernelSettings& settings) {
 }  // namespace
 
 bool Waiver::matches(const Finding& finding) const {
-  return finding.kind == kind && (!line || line == finding.line || line == finding.other_line) &&
+  const auto is_at = [&](Location place) {
+    const std::vector<Location> chain = calls_to(place);
+    return std::ranges::any_of(chain, [&](Location each) {
+      if (line && line != each.line) return false;
+      if (file.empty()) return file_of(each) == file_of(chain[0]);
+      return full_path(file_of(each, ".")).string().ends_with("/" + file);
+    });
+  };
+  return finding.kind == kind && (is_at(finding.where) || is_at(finding.other)) &&
          finding.message.find(contains) != std::string::npos;
 }
 

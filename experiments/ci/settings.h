@@ -13,8 +13,9 @@ inline constexpr std::string_view kSettingsFileName = "ptolab.toml";
 
 struct Waiver {
   FaultKind kind = FaultKind::Race;
-  std::optional<int> line;  ///< Of either op.
-  std::string contains;     ///< A part of the message.
+  std::optional<int> line;  ///< Of either op, or of a call that leads to it.
+  std::string file;  ///< The end of the path of that line's file; empty for the file of the kernel's entry.
+  std::string contains;  ///< A part of the message.
   std::string reason;
   Location where;
 

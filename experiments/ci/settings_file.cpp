@@ -66,12 +66,14 @@ Waiver read_waiver(const Setting& table) {
       has_kind = true;
     } else if (member.key == "line") {
       waiver.line = static_cast<int>(member.number(1, INT32_MAX));
+    } else if (member.key == "file") {
+      waiver.file = member.text();
     } else if (member.key == "contains") {
       waiver.contains = member.text();
     } else if (member.key == "reason") {
       waiver.reason = member.text();
     } else {
-      member.refuse_key("kind, line, contains and reason");
+      member.refuse_key("kind, line, file, contains and reason");
     }
   }
   if (!has_kind || waiver.reason.empty())

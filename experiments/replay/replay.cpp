@@ -258,7 +258,7 @@ class Replayer {
     if (note.empty() && !matched)
       note = "no L2 hits across tasks, since its pointers and tensors differ in number";
     for (const Finding& finding : verdict.findings)
-      if (reported_.emplace(group, finding.kind, finding.line, finding.other_line).second)
+      if (reported_.emplace(group, finding.kind, finding.where, finding.other).second)
         findings_.push_back({number, finding});
     if (!verdict.can_be_timed) return;
 
@@ -325,7 +325,7 @@ class Replayer {
   std::optional<int> first_idle_;            ///< A simulated task whose kernel has work, and did none.
   std::map<int, int64_t> unusable_records_;  ///< By task: how many it has.
   std::vector<TaskFinding> findings_;
-  std::set<std::tuple<int, FaultKind, int, int>> reported_;  ///< By group, kind and lines.
+  std::set<std::tuple<int, FaultKind, Location, Location>> reported_;  ///< By group, kind and places.
   std::vector<TaskKernel> kernels_;
   Replay result_;
 };

@@ -37,9 +37,10 @@ Mutations mutate(const Compiled& compiled, const Chip& chip, const RunRequest& r
         continue;
       const std::string_view from = kPipeNames[wait->pipe_immediate(0)];
       mutations.survivors.push_back(
-          {wait->location.line, wait->code() == OpCode::Barrier
-                                    ? fmt::format("barrier {}", from)
-                                    : fmt::format("flag {}->{}", from, kPipeNames[wait->pipe_immediate(1)])});
+          {as_reported(wait->location),
+           wait->code() == OpCode::Barrier
+               ? fmt::format("barrier {}", from)
+               : fmt::format("flag {}->{}", from, kPipeNames[wait->pipe_immediate(1)])});
     }
   }
   return mutations;

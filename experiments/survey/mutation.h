@@ -6,7 +6,7 @@ namespace ptolab {
 
 /// The kernel without one inserted flag pair or barrier, which the checker did not miss.
 struct Survivor {
-  int line = 0;
+  Location where;
   std::string what;  ///< Such as "flag MTE2->V".
 };
 

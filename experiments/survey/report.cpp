@@ -66,8 +66,10 @@ Json summary_of(const std::vector<SurveyRow>& all) {
 Json json_of(const SurveyRow& row) {
   if (!row.refused_because.empty()) return {{"path", row.path}, {"refused_because", row.refused_because}};
   Json survivors = Json::array();
-  for (const Survivor& survivor : row.mutations.survivors)
-    survivors.push_back({{"line", survivor.line}, {"what", survivor.what}});
+  for (const Survivor& survivor : row.mutations.survivors) {
+    survivors.push_back({{"line", survivor.where.line}, {"what", survivor.what}});
+    add_origin(survivor.where, survivors.back());
+  }
   return {{"path", row.path},
           {"findings", to_json(row.findings, row.path)},
           {"auto_findings", to_json(row.auto_findings, row.path)},
@@ -92,7 +94,7 @@ std::string remarks_on(const SurveyRow& row) {
   if (!row.refused_because.empty()) return fmt::format("{}: refused: {}\n", row.path, row.refused_because);
   std::string text;
   if (const auto& findings = row.findings.empty() ? row.auto_findings : row.findings; !findings.empty())
-    text += fmt::format("{}:{}: {}{}: {}\n", row.path, findings[0].line,
+    text += fmt::format("{}: {}{}: {}\n", file_and_line(findings[0].where, row.path),
                         row.findings.empty() ? "with --auto, " : "", kFaultKindNames[findings[0].kind],
                         findings[0].message);
   if (!row.works)

@@ -79,7 +79,7 @@ SurveyRow survey_kernel(const std::string& path, const SurveyOptions& options) {
   try {
     fill_row(load_kernel(path, options.source), options, row);
   } catch (const InputError& error) {
-    row = {path, fmt::format("line {}: {}", error.location.line, error.what())};
+    row = {path, fmt::format("{}: {}", line_name(error.location), error.what())};
   }
   return row;
 }

@@ -8,6 +8,7 @@
 #include "compiler/text/printer.h"
 #include "support/hash.h"
 #include "support/json_input.h"
+#include "support/place_json.h"
 
 namespace ptolab {
 namespace {
@@ -55,8 +56,7 @@ Json run_once(Device& device, const Runnable& runnable) {
   try {
     result = device.run_graph(runnable.build.graph, runnable.chip, runnable.request);
   } catch (const InputError& error) {
-    return {{"rejected", error.what()},
-            {"error", {error.location.line, error.location.column, error.file, error.source_line}}};
+    return {{"rejected", error.what()}, {"error", error_record(error)}};
   }
   Json object{{"source", result.source}, {"checked", result.checked}};
   if (result.timing) {
@@ -69,7 +69,7 @@ Json run_once(Device& device, const Runnable& runnable) {
     const Finding& first = result.findings.front();
     object["faulty"] = true;
     object["rejected"] =
-        fmt::format("{} on line {}: {}", kFaultKindNames[first.kind], first.line, first.message);
+        fmt::format("{} on {}: {}", kFaultKindNames[first.kind], line_name(first.where), first.message);
   }
   return object;
 }
@@ -92,11 +92,8 @@ void read_reply(const Json& reply, Attempt& attempt) {
   attempt.does_work = run.value("works", false);
   attempt.emit_error = run.value("emit_error", "");
   attempt.faulty = run.value("faulty", false);
-  if (const auto error = run.find("error"); error != run.end()) {
-    attempt.run_error.emplace(candidate.rejected_because, Location{error->at(0), error->at(1)});
-    attempt.run_error->file = error->at(2);
-    attempt.run_error->source_line = error->at(3);
-  }
+  if (const auto error = run.find("error"); error != run.end())
+    attempt.run_error = error_from_record(candidate.rejected_because, *error);
 }
 
 }  // namespace

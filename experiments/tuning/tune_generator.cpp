@@ -83,7 +83,7 @@ Candidate generate(const KernelGenerator& generator, const KnobSettings& setting
     if (!kernels.first) make_workload(*source)->compilation()->build({.compile = compile});
   } catch (const InputError& error) {
     candidate.rejected_because = error.location.line > 0
-                                     ? fmt::format("line {}: {}", error.location.line, error.what())
+                                     ? fmt::format("{}: {}", line_name(error.location), error.what())
                                      : error.what();
     return candidate;
   }

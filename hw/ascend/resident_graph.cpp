@@ -34,8 +34,8 @@ void require_separate_slots(const Kernel& kernel) {
       if (std::ranges::count(body.arguments, slots) == 0 || any_op(body, [&](const Op& op) {
             return op.code() != OpCode::InitializeFifo && std::ranges::count(op.operands, slots) > 0;
           }))
-        fail("on a card, the slots of the FIFO on line {} must be an argument that has no other use",
-             setup.location.line);
+        fail("on a card, the slots of the FIFO on {} must be an argument that has no other use",
+             line_name(setup.location));
     });
   }
 }

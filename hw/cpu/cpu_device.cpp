@@ -133,7 +133,7 @@ class CpuDevice final : public Device {
            fmt::format("in PTO's CPU mode the kernel {}{}{}", child.ending(),
                        child.timed_out ? " (PTOLAB_CPU_TIMEOUT_S)" : "",
                        child.errors.empty() ? "" : ": " + std::string(line_of(child.errors, 1))),
-           kernel.programs[0].function.location.line});
+           as_reported(kernel.programs[0].function.location)});
       return result;
     }
     for (const int i : request.outputs) {

@@ -108,7 +108,8 @@ class LoadedEntry {
     if (!result.findings.empty()) {
       const Task& task = stored_.graph.tasks[result.faulty_task];
       const Finding& finding = result.findings[0];
-      fail("{}:{}: {}: {}", task.path, finding.line, kFaultKindNames[finding.kind], finding.message);
+      fail("{}: {}: {}", file_and_line(finding.where, task.path), kFaultKindNames[finding.kind],
+           finding.message);
     }
     return result;
   }

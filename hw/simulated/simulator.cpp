@@ -141,7 +141,7 @@ RunResult Simulator::run(const Compiled& compiled, const Chip& chip, const RunRe
   if (timing.deadlock.empty()) {
     result.timing = std::move(timing);
   } else {
-    result.findings.push_back({FaultKind::Deadlock, timing.deadlock, timing.deadlock_line});
+    result.findings.push_back({FaultKind::Deadlock, timing.deadlock, timing.deadlock_at});
     result.outputs.clear();
   }
   return result;

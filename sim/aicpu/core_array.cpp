@@ -72,9 +72,9 @@ class CoreArray::Kernels {
       if (core.dispatch < 0) continue;
       const int task = run_.dispatches[core.dispatch].task;
       for (const Core::Wait& wait : core.model->waits())
-        return TaskFinding{
-            task,
-            {FaultKind::Deadlock, fmt::format("in {}, {}", run_.graph.describe(task), wait.text), wait.line}};
+        return TaskFinding{task,
+                           {FaultKind::Deadlock,
+                            fmt::format("in {}, {}", run_.graph.describe(task), wait.text), wait.where}};
     }
     return std::nullopt;
   }

@@ -66,13 +66,13 @@ void DependenceChecker::check(int task, int parameter, const ExecutedOp& op) {
     const std::pair<int, int> pair = std::minmax(task, other_task);
     if (findings.size() >= kMostFindings || !reported_.insert(pair).second) return;
     const std::string message = fmt::format(
-        "missing dependence: {} {} byte {} of %{} in GM, and {} {} it with {} on its line {}, but neither "
+        "missing dependence: {} {} byte {} of %{} in GM, and {} {} it with {} on its {}, but neither "
         "waits for the other; add an edge from task {} to task {}",
         graph_.describe(task), kUseVerbs[touch.use], address - kernels_[task].places[parameter].offset,
         kernels_[task].executable->kernel.parameters[parameter].name, graph_.describe(other_task),
-        kUseVerbs[other.use], other.site->name, other.site->line, graph_.tasks[pair.first].id,
-        graph_.tasks[pair.second].id);
-    findings.push_back({task, {FaultKind::Race, message, op.site->line}});
+        kUseVerbs[other.use], spelt_for(other.site->where, std::string(other.site->name)),
+        line_name(other.site->where), graph_.tasks[pair.first].id, graph_.tasks[pair.second].id);
+    findings.push_back({task, {FaultKind::Race, spelt_for(op.site->where, message), op.site->where}});
   };
   op.work.global.for_each_region([&](const Region& region) {
     shadow->second.update(region, touch.use == Use::Write, [&](int64_t address, History& history) {

@@ -223,12 +223,12 @@ void GarbageTracker::report(const ExecutedOp& op, Flow flow, const Patches& garb
     const auto message = [&] {
       const std::string bytes = fmt::format(
           "byte {} of {}, which {}", cause.address, kSpaceNames[cause.space],
-          cause.scratch_of == nullptr
-              ? "nothing has written"
-              : fmt::format("{} on line {} used as scratch", cause.scratch_of->name, cause.scratch_of->line));
+          cause.scratch_of == nullptr ? "nothing has written"
+                                      : fmt::format("{} on {} used as scratch", cause.scratch_of->name,
+                                                    line_name(cause.scratch_of->where, op.site->where)));
       if (cause.site == op.site) return fmt::format("{} reads {}", op.site->name, bytes);
-      return fmt::format("{} {} garbage {}: {} on line {} {} {}", op.site->name,
-                         is_sure ? "takes" : "may take", use, cause.site->name, cause.site->line,
+      return fmt::format("{} {} garbage {}: {} on {} {} {}", op.site->name, is_sure ? "takes" : "may take",
+                         use, cause.site->name, line_name(cause.site->where, op.site->where),
                          cause.left_out ? "fills only a part of the box at" : "reads", bytes);
     };
     (is_sure ? run_.record.log : run_.record.warnings)

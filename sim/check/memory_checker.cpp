@@ -60,17 +60,24 @@ std::string MemoryChecker::race_message(const Touch& earlier, const Touch& later
   const Pipe from = earlier.moment.pipe;
   const Pipe to = later.moment.pipe;
   const bool same_core = earlier.moment.core == later.moment.core;
+  const Location here = later.site->where;
+  const auto line = [&](const Touch& touch) {
+    return line_name(touch.site->where, here, earlier.site->where);
+  };
   const auto who = [&](const Touch& touch) {
     const std::string_view pipe = kPipeNames[touch.moment.pipe];
     return fmt::format(
-        "{} on line {} ({})", touch.site->name, touch.site->line,
+        "{} on {} ({})", touch.site->name, line(touch),
         same_core ? std::string(pipe) : fmt::format("{}, {}", pipe, core_name(touch.moment.core)));
   };
   std::string remedy = "give the cores different bytes, or order them with a cross-core signal";
   if (same_core && has_flags(core_numbered(later.moment.core).kind, from, to))
-    remedy = fmt::format(
-        "add set_flag[<PIPE_{0}>, <PIPE_{1}>, ...] after line {2} and its wait_flag before line {3}",
-        kPipeNames[from], kPipeNames[to], earlier.site->line, later.site->line);
+    remedy =
+        fmt::format("add {} after {} and its wait_flag before {}",
+                    here.origin == nullptr
+                        ? fmt::format("set_flag[<PIPE_{}>, <PIPE_{}>, ...]", kPipeNames[from], kPipeNames[to])
+                        : fmt::format("set_flag(PIPE_{}, PIPE_{}, ...)", kPipeNames[from], kPipeNames[to]),
+                    line(earlier), line(later));
   else if (same_core)
     remedy = fmt::format("add pto.barrier <PIPE_{}> between them", kPipeNames[from == to ? to : Pipe::All]);
   return fmt::format("{} {} {} while {}, which {} it, may still be running; {}", who(later), verb(later),

@@ -16,7 +16,7 @@ constexpr Rule kWrittenBack{
 
 std::string who(const Touch& touch, const Touch& seen_from) {
   return fmt::format(
-      "{} on line {}{}", touch.site->name, touch.site->line,
+      "{} on {}{}", touch.site->name, line_name(touch.site->where, seen_from.site->where),
       touch.moment.core == seen_from.moment.core ? "" : fmt::format(" ({})", core_name(touch.moment.core)));
 }
 
@@ -62,9 +62,9 @@ void ScalarCaches::load(const GlobalRef& global, const Cached& line, const Touch
     // A write that not even the load waits for is a race.
     if (line.known.knows(core, write.moment) || !known.knows(core, write.moment)) return;
     report(touch, write, line.taint, kFresh, [&] {
-      return fmt::format("needs what {} wrote, but may get old bytes: {} was fetched on line {}, before that",
+      return fmt::format("needs what {} wrote, but may get old bytes: {} was fetched on {}, before that",
                          who(write, touch), line_name({global.buffer, global.offset / line_bytes_}),
-                         line.site->line);
+                         ptolab::line_name(line.site->where, touch.site->where));
     });
   });
 }

@@ -134,8 +134,8 @@ void Sequencer::set_flag(const ExecutedOp& op) {
   // overtakes can never have run first.
   if (raised.pending > 0 && (raised.set_without_wait || !behind_signal_))
     run_.record.log.add(FaultKind::Flag, op.site, raised.set_at, false, [&] {
-      return fmt::format("{} is set twice: on line {}, and again here before a wait_flag has cleared it",
-                         flag_name(op.pipe, op.peer, op.id), raised.set_at->line);
+      return fmt::format("{} is set twice: on {}, and again here before a wait_flag has cleared it",
+                         flag_name(op.pipe, op.peer, op.id), line_name(raised.set_at->where, op.site->where));
     });
   else if ((raised.pending > 0 || known_[op.pipe].local[op.peer] < raised.cleared_time) && !in_library)
     run_.record.warnings.add(
@@ -210,9 +210,8 @@ void Sequencer::check_library_flags(const ExecutedOp& op) {
       if (ours.pending == 0 || !used) continue;
       run_.record.log.add(
           FaultKind::Flag, op.site, ours.set_at, false, [&, name = flag_name(from, to, kLibraryEventId)] {
-            return fmt::format(
-                "{} uses {} itself, but that flag is still set from line {}; choose another id",
-                op.site->name, name, ours.set_at->line);
+            return fmt::format("{} uses {} itself, but that flag is still set from {}; choose another id",
+                               op.site->name, name, line_name(ours.set_at->where, op.site->where));
           });
     }
   }
@@ -245,14 +244,14 @@ std::vector<std::pair<const Site*, std::string>> Sequencer::waits() const {
       awaited = op.id < kFirstFifoSignal ? fmt::format("cross-core signal {}", op.id)
                 : op.id % 2 == 0         ? "a tile in its FIFO"
                                          : "a free slot in its FIFO";
-    lines.emplace_back(op.site, fmt::format("{} of {} waits on line {} for {}", kPipeNames[op.pipe],
-                                            core_name(number_), op.site->line, awaited));
+    lines.emplace_back(op.site, fmt::format("{} of {} waits on {} for {}", kPipeNames[op.pipe],
+                                            core_name(number_), line_name(op.site->where), awaited));
   }
   for (const Pipe pipe : kPipes)
     if (pipe != Pipe::S && queues_[pipe].size() > run_.executable.chip.queue_depth[pipe] + size_t{1})
       lines.emplace_back(queues_[pipe].back().op.site,
-                         fmt::format("its {} queue is full, which stops all issue on line {}",
-                                     kPipeNames[pipe], queues_[pipe].back().op.site->line));
+                         fmt::format("its {} queue is full, which stops all issue on {}", kPipeNames[pipe],
+                                     line_name(queues_[pipe].back().op.site->where)));
   return lines;
 }
 

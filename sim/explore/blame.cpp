@@ -7,11 +7,11 @@
 namespace ptolab {
 namespace {
 
-auto key_of(const Finding& finding) { return std::tuple(finding.kind, finding.line, finding.other_line); }
+auto key_of(const Finding& finding) { return std::tuple(finding.kind, finding.where, finding.other); }
 
 /// Whether it is the fault of two accesses together: a race, or a line of the scalar cache that they share.
 bool is_conflict(const Finding& finding) {
-  return finding.kind == FaultKind::Race || (finding.kind == FaultKind::Illegal && finding.other_line != 0);
+  return finding.kind == FaultKind::Race || (finding.kind == FaultKind::Illegal && finding.other.line != 0);
 }
 
 /// Whether only the memory checker sees it.
@@ -21,15 +21,14 @@ bool is_in_memory(const Finding& finding) {
 
 bool strays(const RunRecord& record, const Finding& finding) {
   return std::ranges::any_of(record.log.findings(), [&](const Finding& other) {
-    return other.kind == FaultKind::Bounds &&
-           (other.line == finding.line || other.line == finding.other_line);
+    return other.kind == FaultKind::Bounds && (other.where == finding.where || other.where == finding.other);
   });
 }
 
 bool shows(const FindingLog& log, const Finding& finding) {
   return std::ranges::any_of(log.findings(), [&](const Finding& other) {
     return other.kind == finding.kind &&
-           std::minmax(other.line, other.other_line) == std::minmax(finding.line, finding.other_line);
+           std::minmax(other.where, other.other) == std::minmax(finding.where, finding.other);
   });
 }
 
@@ -40,7 +39,7 @@ constexpr auto kIsReached = [](const auto& score) { return std::get<0>(score); }
 
 Blame::Blame(const Executable& executable, ExecuteOptions options, Launch launch)
     : executable_(executable), options_(std::move(options)), launch_(launch) {
-  for (const DecodedOp& decoded : executable.ops) ops_by_line_.emplace(decoded.site.line, decoded.index);
+  for (const DecodedOp& decoded : executable.ops) ops_by_place_.emplace(decoded.site.where, decoded.index);
 }
 
 void Blame::add(Trial trial, int blocks) {
@@ -82,9 +81,10 @@ bool Blame::selects_alike(const RunRecord& record, const RunRecord& faulty) cons
   });
 }
 
-Reach Blame::reach_of(int line, const RunRecord& record) const {
+Reach Blame::reach_of(Location where, const RunRecord& record) const {
   Reach reach;
-  for (auto [op, end] = ops_by_line_.equal_range(line); op != end; ++op) reach.add(record.reach[op->second]);
+  for (auto [op, end] = ops_by_place_.equal_range(where); op != end; ++op)
+    reach.add(record.reach[op->second]);
   return reach;
 }
 
@@ -94,17 +94,17 @@ bool Blame::runs_without(const RunRecord& record, const Fault& fault) const {
   if (finding.kind == FaultKind::Uninitialised && record.hides_garbage()) return false;
   if (!is_conflict(finding)) {
     // A single trip does not excuse what several show.
-    const Reach reach = reach_of(finding.line, record);
+    const Reach reach = reach_of(finding.where, record);
     return reach.again != 0 || (reach.once != 0 && std::ranges::all_of(fault.runs, [&](size_t number) {
-                                  return reach_of(finding.line, runs_[number].trial.record).again == 0;
+                                  return reach_of(finding.where, runs_[number].trial.record).again == 0;
                                 }));
   }
   // Fewer cores, a single trip or the other side of a select avoid any race, and prove nothing.
   return std::ranges::any_of(fault.runs, [&](size_t number) {
-    const auto as_busy = [&](int line) {
-      return reach_of(line, record).covers(reach_of(line, runs_[number].trial.record));
+    const auto as_busy = [&](Location where) {
+      return reach_of(where, record).covers(reach_of(where, runs_[number].trial.record));
     };
-    return as_busy(finding.line) && as_busy(finding.other_line) &&
+    return as_busy(finding.where) && as_busy(finding.other) &&
            selects_alike(record, runs_[number].trial.record);
   });
 }
@@ -146,7 +146,7 @@ bool Blame::can_be_avoided(const Fault& fault) {
     const bool checks = is_in_memory(fault.finding) || fault.finding.kind == FaultKind::Illegal;
     const auto score = [&](const RunRecord& record) {
       return std::tuple(avoids(record, fault), runs_without(record, fault),
-                        reach_of(fault.finding.line, record).once != 0, -std::ssize(record.log.findings()));
+                        reach_of(fault.finding.where, record).once != 0, -std::ssize(record.log.findings()));
     };
     Trial found = trials_for(blocks, checks).climb(runs_[number].trial, score, kIsReached);
     if (!avoids(found.record, fault)) continue;

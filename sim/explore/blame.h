@@ -34,7 +34,7 @@ class Blame {
 
   bool has_other_cause(const Finding& finding, const Run& run) const;
   bool selects_alike(const RunRecord& record, const RunRecord& faulty) const;
-  Reach reach_of(int line, const RunRecord& record) const;
+  Reach reach_of(Location where, const RunRecord& record) const;
   bool runs_without(const RunRecord& record, const Fault& fault) const;
   /// The same, and within bounds.
   bool avoids(const RunRecord& record, const Fault& fault) const;
@@ -48,10 +48,10 @@ class Blame {
   const Executable& executable_;
   ExecuteOptions options_;
   Launch launch_;
-  std::multimap<int, int> ops_by_line_;
+  std::multimap<Location, int> ops_by_place_;
   std::vector<Run> runs_;
   std::vector<Fault> faults_;
-  std::map<std::tuple<FaultKind, int, int>, size_t> places_;
+  std::map<std::tuple<FaultKind, Location, Location>, size_t> places_;
   std::vector<Finding> warnings_;
   /// By launch size and whether they look for races. All faults share their budgets.
   std::map<std::pair<int, bool>, Trials> trials_;

@@ -136,7 +136,7 @@ Exploration explore(const Executable& executable, const Arguments& arguments, co
   blame.conclude(result);
   for (const DecodedOp& decoded : executable.ops)
     if (!decoded.op().regions.empty() && (covered[decoded.index] & kOpenOutcome) != 0)
-      result.decisions.push_back({decoded.site.line, is_loop(decoded.op()), covered[decoded.index]});
+      result.decisions.push_back({decoded.site.where, is_loop(decoded.op()), covered[decoded.index]});
   std::tie(result.tile_ops, result.tile_ops_executed) = tile_op_coverage(executable, covered);
   return result;
 }

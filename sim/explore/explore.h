@@ -9,7 +9,7 @@ inline constexpr size_t kMostPaths = 64;
 
 /// A loop or branch that made-up arguments decided.
 struct Decision {
-  int line = 0;
+  Location where;
   bool is_loop = false;
   uint8_t outcomes = 0;  ///< Bit n: n trips (kManyTrips: or more), or the else (0) and then (1) side.
 };

@@ -57,7 +57,8 @@ class Decoder {
 
   DecodedOp& describe(const Op& op, const DecodedOp* parent) {
     const int index = static_cast<int>(executable_.ops.size());
-    return executable_.ops.emplace_back(DecodedOp{{op.info->name, op.location.line, &op}, index, parent});
+    return executable_.ops.emplace_back(
+        DecodedOp{{op.info->name, as_reported(op.location), &op}, index, parent});
   }
 
   void copy(std::span<const Value> from, std::span<const Value> to) {
@@ -301,10 +302,11 @@ Executable::Executable(const Kernel& compiled, const Chip& target)
   for (const Program& program : kernel.programs) code.push_back(Decoder(*this, program).run());
   const Op& last = kernel.programs[0].function.body.ops.back();
   for (const auto& [location, message] : kernel.breaches)
-    breaches.push_back({&sites_as_written.emplace_back(Site{kernel.name, location.line, &last}), message});
+    breaches.push_back(
+        {&sites_as_written.emplace_back(Site{kernel.name, as_reported(location), &last}), message});
   for (const auto& [op, message] : judge_fifos(kernel))
     breaches.push_back(
-        {&sites_as_written.emplace_back(Site{op->info->name, op->location.line, op}), message});
+        {&sites_as_written.emplace_back(Site{op->info->name, as_reported(op->location), op}), message});
 }
 
 LaunchShape Executable::shape(int blocks) const {

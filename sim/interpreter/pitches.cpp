@@ -44,8 +44,8 @@ std::string describe(Arch arch, const Bands& written, const Bands& read) {
         read.site->name, arch,
         {arch == Arch::A5 ? "npu/a5/TMov.hpp:690" : "common/arch/memory/tmov_common.hpp:37",
          "fill the left tile of a pto.tgemv, and of no other product, from a mat tile of one row"},
-        fmt::format("reads its left tile as {}, but {} at line {} wrote {}",
-                    read.is_vector ? "one run" : "boxes", written.site->name, written.site->op->location.line,
+        fmt::format("reads its left tile as {}, but {} at {} wrote {}", read.is_vector ? "one run" : "boxes",
+                    written.site->name, line_name(written.site->where, read.site->where),
                     read.is_vector ? "boxes" : "one run"));
   const std::string_view unit = read.by_column ? "rows" : "columns";
   return breach_message(
@@ -55,9 +55,9 @@ std::string describe(Arch arch, const Bands& written, const Bands& read) {
            ? "give the acc tile as many rows as the left tile has valid ones, rounded up to 16, or "
              "store it with compact=1 and those valid rows"
            : "give the tile compact=1, and fill it with the valid shape that is multiplied"},
-      fmt::format("reads {} with a pitch of {} {}, but {} at line {} wrote it with a pitch of {}{}",
+      fmt::format("reads {} with a pitch of {} {}, but {} at {} wrote it with a pitch of {}{}",
                   kSpaceNames[read.space], read.pitch, unit, written.site->name,
-                  written.site->op->location.line, written.pitch,
+                  line_name(written.site->where, read.site->where), written.pitch,
                   read.pitch == written.pitch ? " from another first column" : ""));
 }
 

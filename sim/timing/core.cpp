@@ -65,11 +65,11 @@ std::vector<Core::Wait> Core::waits() const {
         : entry.kind == InstructionKind::WaitFlag
             ? fmt::format("flag {} -> {}, id {}", kPipeNames[entry.peer], kPipeNames[pipe], entry.id)
             : fmt::format("signal {} from {}", entry.id, senders_of(entry.scope, share_.kind));
-    const int line = entry.site ? entry.site->line : 0;
+    const Location where = entry.site ? entry.site->where : Location{};
     const std::string subblock = share_.kind == CoreKind::Vector ? fmt::format(" {}", share_.subblock) : "";
-    waits.push_back({fmt::format("{} of {} core{} of block {} waits at line {} for {}", kPipeNames[pipe],
-                                 kCoreKindNames[share_.kind], subblock, share_.block, line, what),
-                     line});
+    waits.push_back({fmt::format("{} of {} core{} of block {} waits at {} for {}", kPipeNames[pipe],
+                                 kCoreKindNames[share_.kind], subblock, share_.block, line_name(where), what),
+                     where});
   }
   return waits;
 }

@@ -44,7 +44,7 @@ class Core {
 
   struct Wait {
     std::string text;
-    int line = 0;
+    Location where;
   };
   /// The flags and signals that its pipes are stuck at.
   std::vector<Wait> waits() const;

@@ -12,7 +12,7 @@ namespace {
 /// Tasks further back than a full queue and this many more are taken as long complete.
 constexpr uint64_t kExtraOutcomes = 32;
 
-Location location_of(const Site* site) { return {site ? site->line : 0, 1}; }
+Location location_of(const Site* site) { return site ? site->where : Location{}; }
 
 [[noreturn, gnu::cold]] void refuse_flag(const Instruction& instruction) {
   fail_at(location_of(instruction.site), "no flag between {} and {} with id {}; ids go from 0 to {}",

@@ -6,6 +6,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "compiler/ir/cpp_spelling.h"
+
 namespace ptolab {
 namespace {
 
@@ -83,22 +85,23 @@ void CriticalPath::compact(const std::function<void(const StampVisitor&)>& for_e
 
 std::vector<CriticalStep> CriticalPath::summarise(const TimeAndCause& end) const {
   if (!enabled_) return {};
-  std::map<std::pair<int, std::string_view>, double> by_line;
+  std::map<std::pair<Location, std::string_view>, double> by_place;
   double unexplained = end.time;
   double time = end.time;
   for (uint32_t at = end.step; at != 0; at = steps_[at].parent) {
     const Step& step = steps_[at];
     const Site site = step.site ? *step.site : Site{"instruction"};
-    if (step.site != &kDispatch) by_line[{site.line, site.name}] += step.cycles_until(time);
+    if (step.site != &kDispatch) by_place[{site.where, site.name}] += step.cycles_until(time);
     unexplained -= step.cycles_until(time);
     time = step.start;
   }
-  by_line[{0, "scalar issue and flags"}] = unexplained;
+  by_place[{Location{}, "scalar issue and flags"}] = unexplained;
   std::vector<CriticalStep> summary;
-  for (const auto& [place, cycles] : by_line)
-    if (cycles > 1e-9 * end.time) summary.push_back({std::string(place.second), place.first, cycles});
+  for (const auto& [place, cycles] : by_place)
+    if (cycles > 1e-9 * end.time)
+      summary.push_back({spelt_for(place.first, std::string(place.second)), place.first, cycles});
   std::ranges::sort(summary, {}, [](const CriticalStep& step) {
-    return std::tuple(-step.cycles, step.line, std::string_view(step.name));
+    return std::tuple(-step.cycles, step.where, std::string_view(step.name));
   });
   return summary;
 }

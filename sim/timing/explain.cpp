@@ -12,7 +12,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sim/timing/simulate.h"
-#include "support/error.h"
+#include "support/place_json.h"
 
 namespace ptolab {
 namespace {
@@ -71,13 +71,44 @@ std::string pipes_text(const Timing& timing, CoreKind kind) {
 
 std::string excerpt(std::string_view source, const CriticalStep& step) {
   constexpr size_t kWidth = 70;
-  std::string_view line = line_of(source, step.line);
+  const Origin* origin = step.where.origin;
+  std::string_view line = origin != nullptr ? origin->source_line : line_of(source, step.where.line);
   line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
   if (line.empty()) return step.name;
-  std::string shown(line.substr(0, std::min(line.find(" : "), kWidth)));
-  if (std::ranges::count(shown, '(') > std::ranges::count(shown, ')')) shown += ')';
+  std::string shown(line.substr(0, std::min(line.find(origin != nullptr ? " //" : " : "), kWidth)));
+  if (origin != nullptr)
+    shown.erase(shown.find_last_not_of(" \t") + 1);
+  else if (std::ranges::count(shown, '(') > std::ranges::count(shown, ')'))
+    shown += ')';
   std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   return shown;
+}
+
+/// A step's line, with as many of the calls that lead to it as tell it from the other steps.
+std::string place_text(const CriticalStep& step, const std::vector<CriticalStep>& path) {
+  const std::vector<Location> chain = calls_to(step.where);
+  const auto is_same_line = [](Location a, Location b) {
+    return a.line == b.line && file_of(a) == file_of(b);
+  };
+  size_t callers = 0;
+  for (const CriticalStep& rival : path) {
+    if (rival.where.line != step.where.line) continue;
+    const std::vector<Location> other = calls_to(rival.where);
+    const auto parting =
+        std::mismatch(chain.rbegin(), chain.rend(), other.rbegin(), other.rend(), is_same_line);
+    if (parting.first != chain.rend())
+      callers = std::max(callers, static_cast<size_t>(parting.first - chain.rbegin()));
+  }
+  return line_name_with(step.where, callers);
+}
+
+/// A line of C++ can hold several ops, as when it records an event.
+std::string step_text(const CriticalStep& step, const Timing& timing, std::string_view source) {
+  if (step.where.line == 0) return step.name;
+  const std::string quoted = excerpt(source, step);
+  const bool hides_op = step.where.origin != nullptr && quoted.find(step.name) == std::string::npos;
+  return fmt::format("{}: {}{}", place_text(step, timing.critical_path), quoted,
+                     hides_op ? fmt::format("  [{}]", step.name) : "");
 }
 
 std::string critical_path_text(const Timing& timing, std::string_view source) {
@@ -95,8 +126,7 @@ std::string critical_path_text(const Timing& timing, std::string_view source) {
     if (i >= kMostShown)
       rest += step.cycles;
     else
-      row(timing.microseconds(step.cycles),
-          step.line > 0 ? fmt::format("line {}: {}", step.line, excerpt(source, step)) : step.name);
+      row(timing.microseconds(step.cycles), step_text(step, timing, source));
   }
   if (rest > 0)
     row(timing.microseconds(rest), fmt::format("{} other lines", timing.critical_path.size() - kMostShown));
@@ -126,7 +156,8 @@ std::string explain(const Timing& timing, std::string_view source) {
 void add_to_json(const Timing& timing, nlohmann::ordered_json& object) {
   using Json = nlohmann::ordered_json;
   if (!timing.deadlock.empty()) {
-    object["deadlock"] = {{"message", timing.deadlock}, {"line", timing.deadlock_line}};
+    object["deadlock"] = {{"message", timing.deadlock}, {"line", timing.deadlock_at.line}};
+    add_origin(timing.deadlock_at, object["deadlock"]);
     return;
   }
   object["time_us"] = timing.time_us;
@@ -159,8 +190,11 @@ void add_to_json(const Timing& timing, nlohmann::ordered_json& object) {
                         {"memory_us", timing.memory_bound_us},
                         {"fraction", percent(roofline_us(timing), timing.time_us) / 100}};
   Json& path = object["critical_path"] = Json::array();
-  for (const CriticalStep& step : timing.critical_path)
-    path.push_back({{"line", step.line}, {"op", step.name}, {"time_us", timing.microseconds(step.cycles)}});
+  for (const CriticalStep& step : timing.critical_path) {
+    path.push_back(
+        {{"line", step.where.line}, {"op", step.name}, {"time_us", timing.microseconds(step.cycles)}});
+    add_origin(step.where, path.back());
+  }
 }
 
 }  // namespace ptolab

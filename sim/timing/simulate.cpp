@@ -14,7 +14,7 @@ namespace {
 
 Timing deadlocked(const Chip& chip, const PlatformResult& result) {
   constexpr size_t kMostShown = 6;
-  Timing timing{.deadlock_line = result.stuck.front().line, .clock_mhz = chip.clock_mhz};
+  Timing timing{.deadlock_at = result.stuck.front().where, .clock_mhz = chip.clock_mhz};
   for (size_t i = 0; i < std::min(result.stuck.size(), kMostShown); ++i)
     timing.deadlock += (i > 0 ? "; " : "") + result.stuck[i].text;
   if (result.stuck.size() > kMostShown)

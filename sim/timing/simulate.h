@@ -21,17 +21,17 @@ struct TimingOptions {
   std::string trace_path;          ///< Where to write a Chrome trace; empty for none.
 };
 
-/// The cycles that one source line adds to the chain of waits that ends last.
+/// The cycles that one place in the source adds to the chain of waits that ends last.
 struct CriticalStep {
   std::string name;
-  int line = 0;  ///< 0 for scalar issue, flags and start-up.
+  Location where;  ///< Nowhere for scalar issue, flags and start-up.
   double cycles = 0;
 };
 
 struct Timing {
   /// Who waits for what, if the launch never finishes. There is then no time.
   std::string deadlock;
-  int deadlock_line = 0;
+  Location deadlock_at;
 
   double time_us = 0;  ///< The task's duration, launch included.
   int64_t cycles = 0;  ///< The same in core cycles.

@@ -7,6 +7,9 @@
 #include <span>
 #include <utility>
 
+#include "compiler/ir/cpp_spelling.h"
+#include "support/json_input.h"
+
 namespace ptolab {
 namespace {
 
@@ -28,6 +31,14 @@ std::string escaped(std::string_view text) {
       result += static_cast<char>(c);
   }
   return result;
+}
+
+std::string place_fields(const Site* site) {
+  const Location where = site ? site->where : Location{};
+  if (where.origin == nullptr) return fmt::format(R"("line":{})", where.line);
+  return fmt::format(R"("line":{},"file":{},"called_from":{})", where.line,
+                     json_text_of<nlohmann::json>(where.origin->file),
+                     json_text_of<nlohmann::json>(callers_of(where)));
 }
 
 /// As in `"reads":"UB 0-512, UB 1024-1536"`, in bytes, the end excluded.
@@ -82,15 +93,14 @@ void Trace::issued(PipeId where, const Work& work) {
 
 void Trace::worked(PipeId where, const Site* site, double start, double end, double done) {
   std::deque<std::string>& operands = operands_[where.core][where.pipe];
-  slice(where, site ? site->name : "instruction", "work", start, end,
-        fmt::format(R"("line":{},"cycles":{:.1f},"latency_cycles":{:.1f}{})", site ? site->line : 0,
-                    end - start, done - end, operands.front()));
+  slice(where, site ? spelt_for(site->where, std::string(site->name)) : "instruction", "work", start, end,
+        fmt::format(R"({},"cycles":{:.1f},"latency_cycles":{:.1f}{})", place_fields(site), end - start,
+                    done - end, operands.front()));
   operands.pop_front();
 }
 
 void Trace::stalled(PipeId where, const Site* site, Stall cause, double from, double to) {
-  slice(where, fmt::format("wait: {}", kStallNames[cause]), "stall", from, to,
-        fmt::format(R"("line":{})", site ? site->line : 0));
+  slice(where, fmt::format("wait: {}", kStallNames[cause]), "stall", from, to, place_fields(site));
   tracks_[where.core][where.pipe].ends_in_flag_stall = cause <= Stall::FlagFix;
 }
 

@@ -20,7 +20,7 @@ TEST(Mutation, EveryFlagOfTheExamplesIsNeeded) {
       const Mutations mutations = mutations_of(load_kernel(example_path(name)), {.automatic = automatic});
       EXPECT_GT(mutations.tried, 3);
       for (const Survivor& survivor : mutations.survivors)
-        ADD_FAILURE() << name << ":" << survivor.line << ": " << survivor.what;
+        ADD_FAILURE() << name << ":" << survivor.where.line << ": " << survivor.what;
     }
   }
 }

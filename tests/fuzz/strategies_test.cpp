@@ -63,8 +63,8 @@ std::string first_problem(const std::string& body, Arch arch) {
         for (const Finding& finding : log->findings())
           // Generated kernels store ragged tiles to whole windows on purpose, which the library frowns on.
           if (log == &got.record.log || finding.kind != FaultKind::Illegal)
-            return fmt::format("{} n={} m={}: line {}: {}\n{}", name, n, m, finding.line, finding.message,
-                               outline(compiled));
+            return fmt::format("{} n={} m={}: line {}: {}\n{}", name, n, m, finding.where.line,
+                               finding.message, outline(compiled));
       for (size_t i = 0; i < wanted.outputs.size(); ++i)
         if (got.outputs[i].bytes != wanted.outputs[i].bytes)
           return fmt::format("{} n={} m={}: values differ", name, n, m);

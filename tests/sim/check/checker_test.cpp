@@ -102,8 +102,8 @@ TEST(Checker, WarnsOfASetThatCanOvertakeAWait) {
     EXPECT_THAT(found.findings, IsEmpty());
     return found.warnings;
   };
-  EXPECT_THAT(warnings(""), ElementsAre(AllOf(Field(&Finding::line, kFirstLine + 2),
-                                              Field(&Finding::other_line, kFirstLine + 1))));
+  EXPECT_THAT(warnings(""), ElementsAre(AllOf(Field(&Finding::where, Location{kFirstLine + 2}),
+                                              Field(&Finding::other, Location{kFirstLine + 1}))));
   EXPECT_THAT(warnings("set V MTE2 0\nwait V MTE2 0\n"), IsEmpty());
   EXPECT_THAT(warnings("set V MTE3 0\nwait V MTE3 0\nset MTE3 S 0\nwait MTE3 S 0\n"), IsEmpty());
   EXPECT_THAT(warnings("barrier ALL\n"), IsEmpty());
@@ -198,7 +198,7 @@ TEST(Exploration, SaysWhatItCovered) {
   const Exploration exploration =
       check_kernel(compile(source.kernel, source.chip), source.chip, {.arguments = Arguments(5)});
   ASSERT_EQ(exploration.decisions.size(), 1U);
-  EXPECT_EQ(exploration.decisions[0].line, 6);
+  EXPECT_EQ(exploration.decisions[0].where.line, 6);
   EXPECT_EQ(exploration.decisions[0].outcomes & 0b1111, 0b1111);
   EXPECT_EQ(exploration.tile_ops_executed, 1);
 }

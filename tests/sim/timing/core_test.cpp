@@ -98,10 +98,10 @@ TEST(CoreTiming, MovesOutOfL1SlowALoadIntoIt) {
 }
 
 TEST(CoreTiming, ADeadlockNamesTheFlagAndHasNoTime) {
-  const Site site{"pto.wait_flag", 17};
+  const Site site{"pto.wait_flag", {17}};
   const Timing timing = run(paper_chip(), {set(MTE2, V, 1), wait(MTE2, V, 2, &site), on(V, add(1))});
   EXPECT_THAT(timing.deadlock, HasSubstr("line 17 for flag MTE2 -> V, id 2"));
-  EXPECT_EQ(timing.deadlock_line, 17);
+  EXPECT_EQ(timing.deadlock_at.line, 17);
   EXPECT_EQ(timing.time_us, 0);
 }
 

@@ -35,13 +35,13 @@ TEST(TimingReport, TextAndJsonNameStallsAndLines) {
 TEST(TimingReport, TheCriticalPathOfALongRunLeavesOutHiddenWork) {
   // Enough rounds for the path to be compacted several times.
   constexpr int kRounds = 30000;
-  const Site hidden{"pto.tadd", 9};
+  const Site hidden{"pto.tadd", {9}};
   Script script = load_add_store();
   script.insert(script.end(), {on(V, add(8), &hidden), barrier(All)});
   const Timing timing =
       run_each(paper_chip(), {2, false, 1}, [&](CoreId) { return script; }, {.explain = true}, kRounds);
   ASSERT_EQ(timing.critical_path.size(), 4);
-  EXPECT_EQ(timing.critical_path[0].line, 3);
+  EXPECT_EQ(timing.critical_path[0].where.line, 3);
   EXPECT_NEAR(timing.critical_path[0].cycles, 356.0 * kRounds, 1e-3);
   EXPECT_NEAR(timing.critical_path[1].cycles, 328.0 * kRounds + 300, 1e-3);
   EXPECT_NEAR(timing.critical_path[2].cycles, 84.0 * kRounds, 1e-3);

@@ -70,7 +70,7 @@ inline Timing run(const Chip& chip, const Script& script, LaunchShape shape = kO
   return run_each(chip, shape, [&](CoreId) { return script; }, options);
 }
 
-inline const Site kLoadSite{"pto.tload", 1}, kAddSite{"pto.tadd", 2}, kStoreSite{"pto.tstore", 3};
+inline const Site kLoadSite{"pto.tload", {1}}, kAddSite{"pto.tadd", {2}}, kStoreSite{"pto.tstore", {3}};
 
 /// On the paper chip: a cold load of 128 + 500, an add of 64 + 20, a store of 256 + 100, and two flags.
 inline Script load_add_store() {
