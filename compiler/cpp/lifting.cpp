@@ -85,8 +85,11 @@ std::string encoded(const LiftAnswer& answer) {
   for (const auto& [entry, refusal, text, places] : answer.kernels) {
     Json lines = Json::array();
     for (const Location where : places) lines.push_back(origins.write(where));
+    Json words = Json::array();
+    for (const auto& [word, is_record, dimension] : entry.words)
+      words.push_back(Json::array({word, is_record, dimension.value_or(-1)}));
     kernels.push_back(Json::array({entry.name, entry.form, entry.automatic, entry.sync_parameter.value_or(-1),
-                                   origins.write(refusal), text, lines}));
+                                   origins.write(refusal), text, lines, words, entry.cube_file}));
   }
   const Json refusal = origins.write(answer.refusal);
   return bytes_of(Json::array({origins.rows, refusal, answer.refused_by_clang, kernels, answer.files_read}));
@@ -100,6 +103,11 @@ LiftAnswer decode_answer(std::string_view bytes) {
       LiftedKernel kernel{{row.at(0), row.at(1), row.at(2)}, origins.error(row.at(4)), row.at(5)};
       if (row.at(3) >= 0) kernel.entry.sync_parameter = row.at(3).get<int>();
       for (const Json& place : row.at(6)) kernel.places.push_back(origins.location(place));
+      for (const Json& word : row.at(7)) {
+        kernel.entry.words.push_back({word.at(0), word.at(1)});
+        if (word.at(2) >= 0) kernel.entry.words.back().dimension = word.at(2).get<int>();
+      }
+      kernel.entry.cube_file = row.at(8);
       answer.kernels.push_back(std::move(kernel));
     }
     return answer;

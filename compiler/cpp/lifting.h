@@ -46,12 +46,21 @@ enum class EntryForm : uint8_t {
   Function,  ///< A function that only other device code can call.
 };
 
+/// Where `kernel_entry` finds one parameter of the lifted function.
+struct RuntimeWord {
+  int word = 0;
+  bool is_record = false;        ///< The word is read as a `Tensor`, and the parameter is its address,
+  std::optional<int> dimension;  ///< or else this one of its `shapes`.
+};
+
 /// How C++ calls the kernel. Unless it is the runtime's, its parameters are those of the lifted function.
 struct CppEntry {
   std::string name;  ///< With its template arguments, as --entry takes it.
   EntryForm form = EntryForm::Global;
   bool automatic = false;
   std::optional<int> sync_parameter;  ///< The one that goes to `set_ffts_base_addr`.
+  std::vector<RuntimeWord> words;     ///< Of the runtime's entry: one for each parameter.
+  int cube_file = 0;                  ///< Of two halves, the one that the cube core runs.
 };
 
 struct LiftedKernel {

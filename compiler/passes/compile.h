@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "compiler/passes/multi_buffer.h"
 #include "compiler/passes/place.h"
 #include "compiler/stages/stage.h"
@@ -37,9 +39,12 @@ bool has_assignments(const Kernel& kernel);
 
 Choices resolve_choices(const Kernel& kernel, const CompileOptions& options);
 
+struct WrittenCpp;
+
 struct Compiled {
   Kernel kernel;
   Choices choices;
+  std::shared_ptr<const WrittenCpp> cpp;  ///< If the kernel was read from C++.
 };
 
 /// Multi-buffers, places and synchronises. Under ideal synchronisation the result has no flags at all.

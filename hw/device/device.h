@@ -27,6 +27,12 @@ struct RunRequest {
   uint8_t stale_byte = 0;
 };
 
+/// What another compiler got of a kernel that was read from C++.
+struct BuiltCode {
+  bool is_source = false;  ///< The user's own files, or else the C++ that we emit,
+  std::string because;     ///< for this reason.
+};
+
 struct RunResult {
   TimeSource source = TimeSource::Simulated;
   bool checked = false;
@@ -50,6 +56,7 @@ struct RunResult {
   int faulty_task = 0;             ///< Of a graph: the task to whose text the findings' lines refer.
   std::optional<CardReport> card;  ///< If the time was taken on a card.
   std::shared_ptr<const GraphRun> graph_run;  ///< If a graph ran on the AICPU model.
+  std::optional<BuiltCode> built;
 
   bool is_void() const { return !findings.empty() || !guessed.empty(); }
 };
