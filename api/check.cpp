@@ -4,6 +4,7 @@
 
 #include "api/kernel_commands.h"
 #include "api/kernel_settings.h"
+#include "compiler/cpp/cpp_files.h"
 #include "sim/finding_json.h"
 #include "support/files.h"
 
@@ -77,8 +78,10 @@ class FileChecker {
       if (given.contents)
         kernels.push_back(given);
       else
-        for (const std::string& path : kernel_files_in(given.path)) kernels.emplace_back(path);
+        std::ranges::move(kernel_files_in(given.path), std::back_inserter(kernels));
     }
+    kernels = with_halves_joined(std::move(kernels));
+    require_cpp_among(kernels, options_);
     is_single_ = kernels.size() == 1 && kernels[0].path == options_.kernels[0].path;
     // What is wrong for every file is said once.
     KernelOptions shared = options_;
@@ -238,14 +241,15 @@ class FileChecker {
 }  // namespace
 
 OptionTable options_of(CheckOptions& options) {
-  return joined({{{"FILE", "", &options.kernels, ".pto kernels, ONNX graphs, or folders of them", kInput},
-                  {"--junit", "OUT.xml", &options.junit,
-                   "Write a JUnit report, with a test case for each file", kOutput},
-                  {"--sarif", "OUT.sarif", &options.sarif, "Write the findings as SARIF 2.1.0", kOutput},
-                  settings_option(options.settings)},
-                 compile_options(options),
-                 argument_options(options),
-                 source_options(options)});
+  return joined(
+      {{{"FILE", "", &options.kernels, "Kernels in .pto or C++, ONNX graphs, or folders of them", kInput},
+        {"--junit", "OUT.xml", &options.junit, "Write a JUnit report, with a test case for each file",
+         kOutput},
+        {"--sarif", "OUT.sarif", &options.sarif, "Write the findings as SARIF 2.1.0", kOutput},
+        settings_option(options.settings)},
+       compile_options(options),
+       argument_options(options),
+       source_options(options)});
 }
 
 CheckReport check(const CheckOptions& options, const Audience& audience) {

@@ -72,8 +72,9 @@ void write_search(const CompileOptions& options, Workload& workload, const Build
 
 OptionTable options_of(CompileOptions& options) {
   return joined(
-      {{{"FILE", "", &options.kernel, "A .pto kernel or an ONNX graph; a record names its own",
-         kInput | kOptional},
+      {{{"FILE", "", &options.kernel,
+         "A kernel in .pto or C++, its two C++ halves, or an ONNX graph; a record names its own",
+         kInput | kOptional | kHalves},
         {"--emit", "pto|cpp|cpp-auto|lib|pgo", choice(options.emit, kProductNames),
          "What to write: .pto (default); PTO C++; that for the vendor's auto mode; a library for TVM "
          "FFI; or a folder with a search for `ptolab measure`"},
@@ -103,6 +104,7 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
   if (chosen.compile.sync == SyncMode::Ideal)
     fail("--sync ideal exists only in the simulator, so there is nothing to emit; use it with run");
   if (!is_recorded && options.kernel.path.empty()) fail("compile needs a FILE, or --from-record");
+  require_cpp_among({is_recorded ? Input(made.workload->path()) : options.kernel}, options);
   if (product != Product::Pgo && (options.arguments.gives_any() || options.arguments.seed))
     fail("compile takes --arg, --args and --seed only with --emit pgo");
   WorkloadOptions loading = workload_options(options, report);
@@ -138,7 +140,7 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
   add_parameters(build.graph, object);
   object["tasks_compiled"] = build.tasks_compiled;
   if (!options.record.empty())
-    write_record_file(options.record, workload->path(), workload->chip(), loading.source, build,
+    write_record_file(options.record, options.kernel, workload->chip(), loading.source, build,
                       std::string(kProductNames[product]));
   const auto write_text = [&](const char* key, const std::string& text) {
     if (!options.output.empty()) return write_file(options.output, text);
@@ -186,6 +188,7 @@ ReportOf<std::vector<KernelKnobs>> knobs(const KnobsOptions& options, const Audi
   const std::unique_ptr<Workload> workload = load_workload(options.graph, workload_options(options, report));
   if (workload->kernel_source() != nullptr)
     fail("{} is tiled already, so it has no knobs; they are for ONNX graphs", options.graph.path);
+  require_cpp_among({options.graph}, options);
   const std::unique_ptr<Compilation> compilation = workload->compilation(
       options.arguments.gives_any() ? request_for(*workload, options, report).arguments : Arguments());
   const Build build = compilation->build(build_options(options));

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "compiler/cpp/cpp_files.h"
 #include "compiler/text/literal.h"
 #include "experiments/ci/check_files.h"
 #include "experiments/tuning/report.h"
@@ -34,7 +35,16 @@ OptionTable source_options(KernelOptions& options) {
            "Fix a symbolic dimension of an ONNX graph", kSwept},
           {"--cache", "FOLDER", &options.loading.cache_folder,
            "Keep the outputs of a graph's stages here, for later commands", kOwnFolder},
-          {"--entry", "NAME", &source.entry, "The function to take from a file with several kernels", kSwept},
+          {"--entry", "NAME", &source.entry,
+           "The function to take from a file with several kernels; in C++ also a template instance, or its "
+           "number",
+           kSwept},
+          {"-I,--include", "FOLDER", &source.cpp.include_folders, "Look for a C++ kernel's headers here too",
+           kSwept},
+          {"-D,--define", "NAME[=VALUE]", &source.cpp.definitions, "Define a macro for a C++ kernel", kSwept},
+          {"--max-cpp-seconds", "SECONDS", &limits.cpp_seconds,
+           "Limit on the time to read a C++ file; default 60", kSwept},
+          {"--max-cpp-bytes", "N", &limits.cpp_bytes, "Limit on the memory for that; default 4 GiB", kSwept},
           {"--max-text-bytes", "N", &limits.text_bytes, "Limit on a kernel's text; default 64 MiB", kSwept},
           {"--max-nesting", "N", &limits.nesting, "Limit on nested blocks and calls; default 256", kSwept},
           {"--max-steps", "N", &limits.steps, "Limit on executed steps; default 10^9", kSwept},
@@ -116,6 +126,14 @@ OptionTable device_options(KernelOptions& options) {
        "On a card: leave addresses and flags to the vendor's compiler; tune measures that too", kSwept}};
 }
 
+void require_cpp_among(const std::vector<Input>& files, const KernelOptions& options) {
+  const CppSettings& cpp = options.loading.source.cpp;
+  if (cpp.include_folders.empty() && cpp.definitions.empty()) return;
+  if (std::ranges::any_of(files, is_cpp_file, &Input::path)) return;
+  fail("{} is for C++ kernels, whose names end in {}, but {}", cpp.definitions.empty() ? "-I" : "-D",
+       kCppEndingsText, files.size() == 1 ? files[0].path + " is none" : "there is none here");
+}
+
 BuildOptions build_options(const KernelOptions& options, bool table_is_output) {
   BuildOptions result = options.build;
   const std::string& table = options.tuning_table;
@@ -166,6 +184,13 @@ nlohmann::ordered_json heading(const Workload& workload, const Build& build) {
                                 {"choices", choices_json(build.graph.tasks[0].compiled.choices)},
                                 {"record_hash", build.hash}};
   for (const auto& [knob, value] : build.settings) object["choices"][knob] = value;
+  if (const KernelSource* source = workload.kernel_source(); source != nullptr && source->cpp) {
+    const CppSource& cpp = *source->cpp;
+    object.update({{"entry", cpp.kernel.entry.name},
+                   {"include", cpp.settings.include_folders},
+                   {"define", cpp.settings.definitions}});
+    if (cpp.files.size() > 1) object["other_half"] = cpp.files[1].path;
+  }
   return object;
 }
 

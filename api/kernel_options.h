@@ -24,6 +24,9 @@ OptionTable compile_options(KernelOptions& options);
 OptionTable argument_options(KernelOptions& options);
 OptionTable device_options(KernelOptions& options);
 
+/// Throws InputError if there is a -I or a -D, and none of the files is C++.
+void require_cpp_among(const std::vector<Input>& files, const KernelOptions& options);
+
 /// With what the tuning table says. If `table_is_output`, that need not exist yet.
 BuildOptions build_options(const KernelOptions& options, bool table_is_output = false);
 /// Warnings go to `report`, which must outlive what is loaded.

@@ -1,5 +1,6 @@
 #include "api/kernel_settings.h"
 
+#include "compiler/cpp/cpp_files.h"
 #include "sim/finding_json.h"
 
 namespace ptolab::api {
@@ -10,13 +11,15 @@ Option settings_option(std::string& chosen) {
 }
 
 KernelSettings settings_of(const Input& kernel, Settings& settings) {
-  return kernel.contents ? KernelSettings() : settings.of(kernel.path);
+  KernelSettings own = kernel.contents ? KernelSettings() : settings.of(kernel.path);
+  return own.file.empty() && kernel.other_half ? settings_of(*kernel.other_half, settings) : own;
 }
 
 void apply_settings(const KernelSettings& settings, KernelOptions& options) {
   SourceOptions& source = options.loading.source;
   if (source.chip.empty()) source.chip = settings.chip;
   if (source.entry.empty()) source.entry = settings.entry;
+  source.cpp = laid_over(source.cpp, settings.cpp);
   if (!options.build.blocks) options.build.blocks = settings.blocks;
   if (!options.arguments.seed) options.arguments.seed = settings.seed;
   if (ptolab::CompileOptions& compile = options.build.compile; !compile.sync && !compile.automatic)

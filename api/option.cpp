@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/cpp/cpp_files.h"
 #include "models/registry.h"
 #include "support/error.h"
 #include "support/number_in.h"
@@ -36,7 +37,7 @@ void read_value(const Option& option, const std::string& text, bool* into) {
 
 void read_value(const Option&, const std::string& text, std::string* into) { *into = text; }
 
-void read_value(const Option&, const std::string& text, Input* into) { *into = text; }
+void read_value(const Option& option, const std::string& text, Input*) { option.set_input(text); }
 
 template <class Item>
 void read_value(const Option&, const std::string& text, std::vector<Item>* into) {
@@ -54,7 +55,8 @@ std::vector<std::string> paths_in(const Option& option) {
   if (const auto* many = std::get_if<std::vector<Input>*>(&option.target)) inputs = **many;
   std::vector<std::string> paths;
   for (const Input& input : inputs)
-    if (!input.contents) paths.push_back(input.path);
+    for (const Input* half = &input; half != nullptr; half = half->other_half.get())
+      if (!half->contents) paths.push_back(half->path);
   return paths;
 }
 
@@ -62,7 +64,7 @@ std::vector<std::string> paths_in(const Option& option) {
 
 bool Option::takes_many() const {
   if (const auto* parser = std::get_if<Parser>(&target)) return parser->takes_many;
-  return std::holds_alternative<std::vector<std::string>*>(target) ||
+  return (traits & kHalves) != 0 || std::holds_alternative<std::vector<std::string>*>(target) ||
          std::holds_alternative<std::vector<Input>*>(target);
 }
 
@@ -71,10 +73,13 @@ void Option::set(const std::string& text) const {
 }
 
 void Option::set_input(Input input) const {
-  if (takes_many())
-    std::get<std::vector<Input>*>(target)->push_back(std::move(input));
+  if (const auto* many = std::get_if<std::vector<Input>*>(&target))
+    return (*many)->push_back(std::move(input));
+  Input& one = *std::get<Input*>(target);
+  if ((traits & kHalves) != 0 && !one.path.empty())
+    add_half(std::move(input), one);
   else
-    *std::get<Input*>(target) = std::move(input);
+    one = std::move(input);
 }
 
 OptionTable joined(std::initializer_list<OptionTable> tables) {

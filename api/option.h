@@ -21,6 +21,7 @@ enum OptionTrait : uint8_t {
   kOutput = 8,      ///< a file to write,
   kOwnFolder = 16,  ///< or a folder whose files the command may renew.
   kOptional = 32,   ///< Of a positional argument.
+  kHalves = 64,     ///< Of one Input: a second value is the other half of a mixed kernel.
 };
 
 struct Option {
@@ -43,6 +44,8 @@ struct Option {
   bool is_positional() const { return !name.starts_with('-'); }
   bool is_switch() const { return std::holds_alternative<bool*>(target); }
   bool takes_many() const;
+  /// "--output" for "-o,--output".
+  std::string long_name() const { return name.substr(name.find(',') + 1); }
   /// Gives it a value, or one more. A switch takes "true" or "false". Throws InputError.
   void set(const std::string& text) const;
   void set_input(Input input) const;

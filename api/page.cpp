@@ -1,4 +1,5 @@
 #include "api/kernel_commands.h"
+#include "compiler/cpp/cpp_files.h"
 #include "hw/results/result_record.h"
 #include "support/files.h"
 #include "support/installation.h"
@@ -74,6 +75,7 @@ OptionTable options_of(PageOptions& options) {
 
 Report draw_page(const PageOptions& options, const Audience& audience) {
   const CommandFiles claims(options);
+  require_cpp_among(options.files, options.each_run);
   Report report(audience);
   const std::string output = options.output.empty() ? "report.html" : options.output;
   if (options.output.empty() && is_foreign_file(output, kPageStart))
@@ -82,7 +84,7 @@ Report draw_page(const PageOptions& options, const Audience& audience) {
   const ScratchFolder folder;
   std::vector<std::string> words = python_module_command("ptolab.page");
   words.insert(words.end(), {folder.file("page"), options.title});
-  for (const Input& file : options.files) {
+  for (const Input& file : with_halves_joined(options.files)) {
     const std::string stored = folder.file(std::to_string(words.size()));
     const std::string result = result_of(file, options.each_run, stored + ".trace", report);
     if (report.status != kExitDone) return report;

@@ -107,7 +107,10 @@ void describe(const RunOptions& options, const Workload& workload, const Build& 
 
 OptionTable options_of(RunOptions& options) {
   return joined(
-      {{{"FILE", "", &options.kernel, "A .pto kernel, an ONNX graph, or a folder of them", kInput},
+      {{{"FILE", "", &options.kernel,
+         "A kernel in .pto or C++, an ONNX graph, or a folder of them; or the two C++ halves of a mixed "
+         "kernel",
+         kInput | kHalves},
         settings_option(options.settings),
         {"--save", "NAME=OUT.npy", &options.saves, "Write what a pointer argument holds after the run"},
         {"--trace", "OUT.json", &options.trace, "Write a timeline for ui.perfetto.dev", kOutput},
@@ -126,6 +129,7 @@ RunReport run(const RunOptions& options, const Audience& audience) {
   if (std::error_code ignored;
       !options.kernel.contents && std::filesystem::is_directory(options.kernel.path, ignored))
     return run_folder(options, audience);
+  require_cpp_among({options.kernel}, options);
   return run_as_part(options, audience);
 }
 

@@ -2,6 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "api/kernel_commands.h"
+#include "api/kernel_settings.h"
+#include "compiler/cpp/cpp_files.h"
 
 namespace ptolab::api {
 namespace {
@@ -14,11 +16,13 @@ class FolderRun {
       : options_(options), report_(report), settings_(options.settings), gate_(options.baseline) {}
 
   void run() {
-    const std::vector<std::string> paths = kernel_files_in(options_.kernel.path);
-    for (const std::string& path : paths) settings_.of(path);  // A bad file of them costs no run.
-    for (const std::string& path : paths) {
+    const std::vector<Input> kernels = with_halves_joined(kernel_files_in(options_.kernel.path));
+    require_cpp_among(kernels, options_);
+    for (const Input& kernel : kernels) settings_of(kernel, settings_);  // A bad file of them costs no run.
+    for (const Input& kernel : kernels) {
+      const std::string& path = kernel.path;
       try {
-        run_file(path);
+        run_file(kernel);
       } catch (const InputError& error) {
         ++refused_;
         report_.diagnose(refusal_of(path, error));
@@ -27,13 +31,13 @@ class FolderRun {
       }
     }
     gate_.store();
-    const auto timed = std::ssize(paths) - refused_ - faulty_;
+    const auto timed = std::ssize(kernels) - refused_ - faulty_;
     report_.say_json({{"timed", timed},
                       {"slower", slower_},
                       {"faulty", faulty_},
                       {"refused", refused_},
                       {"files", files_}});
-    report_.say("{} file(s): {} timed{}, {} faulty, {} not run\n", paths.size(), timed,
+    report_.say("{} file(s): {} timed{}, {} faulty, {} not run\n", kernels.size(), timed,
                 !gate_.is_on()             ? ""
                 : options_.baseline.update ? " and stored in " + options_.baseline.path
                                            : fmt::format(", {} of them too slow", slower_),
@@ -42,11 +46,12 @@ class FolderRun {
   }
 
  private:
-  void run_file(const std::string& path) {
+  void run_file(const Input& kernel) {
+    const std::string& path = kernel.path;
     RunOptions one = options_;
-    one.kernel = path;
+    one.kernel = kernel;
     const RunReport ran = run_with(
-        one, settings_.of(path), gate_,
+        one, settings_of(kernel, settings_), gate_,
         {.wants_json = true, .on_diagnostic = [&](std::string_view lines) { report_.diagnose(lines); }});
     const RunResult& result = ran.result;
     if (result.findings.empty() && !result.timing) fail("no tile op did any work, so there is no time");

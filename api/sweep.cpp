@@ -16,7 +16,7 @@ SweptOptions swept_options() {
   SweptOptions swept;
   for (const Option& option : options_of(defaults)) {
     if (!(option.traits & kSwept)) continue;
-    std::string key = option.name.substr(2);
+    std::string key = option.long_name().substr(2);
     std::ranges::replace(key, '-', '_');
     SweptOption& entry = swept[key];
     if (option.is_switch()) entry.form = OptionForm::Switch;

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/kernel_commands.h"
+#include "compiler/cpp/cpp_files.h"
 #include "experiments/tuning/generator_command.h"
 #include "experiments/tuning/report.h"
 #include "experiments/tuning/table.h"
@@ -65,7 +66,8 @@ class Tuner {
     };
     const bool generated = options_.generate || !options_.parameters.empty();
     if (!generated)
-      for (const Input& kernel : options_.kernels) workloads_.push_back(load_workload(kernel, loading_));
+      for (const Input& kernel : with_halves_joined(options_.kernels))
+        workloads_.push_back(load_workload(kernel, loading_));
     if (!options_.tuning_table.empty() && (generated || workloads_[0]->kernel_source() != nullptr))
       fail("--tuning-table holds the schedules of ONNX graphs, but {} is none", options_.kernels[0].path);
     if (generated) return ptolab::tune(generator(), device, chosen);
@@ -128,6 +130,8 @@ class Tuner {
     if_changed("max_steps", source.limits.steps, usual.steps);
     if_changed("max_tensor_bytes", source.limits.tensor_bytes, usual.tensor_bytes);
     if_changed("max_blocks", source.limits.blocks, usual.blocks);
+    if_changed("max_cpp_seconds", source.limits.cpp_seconds, usual.cpp_seconds);
+    if_changed("max_cpp_bytes", source.limits.cpp_bytes, usual.cpp_bytes);
     if_changed("max_tasks", source.limits.tasks, usual.tasks);
     return object;
   }
@@ -168,7 +172,8 @@ OptionTable options_of(TuneOptions& options) {
   ptolab::TuneOptions& search = options.search;
   return joined(
       {{{"FILE", "", &options.kernels,
-         "A .pto kernel or an ONNX graph, then any rival versions, which run as written. With --param: -- "
+         "A kernel in .pto or C++, or an ONNX graph, then any rival versions, which run as written. With "
+         "--param: -- "
          "and a command that prints .pto",
          kInput},
         {"--topn", "N", &options.top, "Show only the N fastest"},
@@ -197,6 +202,7 @@ OptionTable options_of(TuneOptions& options) {
 TuneReport tune(const TuneOptions& options, const Audience& audience) {
   const CommandFiles claims(options);
   if (options.kernels.empty()) fail("tune needs a FILE");
+  require_cpp_among(options.kernels, options);
   if (options.top == 0) fail("--topn must be at least 1, but is 0");
   TuneReport report(audience);
   Tuner(options, report).run();

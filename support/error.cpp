@@ -71,6 +71,8 @@ void InputError::attach(std::string_view file_name, std::string_view text) {
 }
 
 std::string InputError::render(std::string_view severity) const {
+  // Another compiler's report has its own places and excerpts.
+  if (!file.empty() && std::string_view(what()).ends_with('\n')) return what();
   std::string where = file.empty() ? "ptolab" : file;
   if (location.line > 0) where += fmt::format(":{}:{}", location.line, std::max(location.column, 1));
   std::string text = fmt::format("{}: {}: {}\n", where, severity, what());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,7 @@ struct Input {
 
   std::string path;
   std::optional<std::string> contents;
+  std::shared_ptr<const Input> other_half;  ///< Of a mixed kernel that is written as two C++ files.
 };
 
 }  // namespace ptolab

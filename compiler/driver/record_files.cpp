@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "compiler/cpp/cpp_files.h"
 #include "compiler/text/literal.h"
 #include "models/chip/chip_parameters.h"
 #include "support/files.h"
@@ -91,7 +92,7 @@ RecordedOptions chip_options(const Chip& chip) {
   return {{"chip", chip.name}, {kChipProfile, profile_of(parameters_in(chip))}};
 }
 
-void write_record_file(const std::string& path, const std::string& source, const Chip& chip,
+void write_record_file(const std::string& path, const Input& source, const Chip& chip,
                        const SourceOptions& options, const Build& build, const std::string& emit) {
   const auto from_record = [&](const std::string& other) {
     std::error_code error;
@@ -99,9 +100,13 @@ void write_record_file(const std::string& path, const std::string& source, const
     return error ? fs::absolute(other).string()
                  : (relative.has_parent_path() ? relative : "." / relative).string();
   };
-  write_file(path, encode_records({build.records, from_record(source), options.entry,
+  std::vector<std::string> folders;
+  for (const std::string& folder : options.cpp.include_folders) folders.push_back(from_record(folder));
+  write_file(path, encode_records({build.records, from_record(source.path), options.entry,
                                    is_chip_file(options.chip) ? from_record(options.chip) : options.chip,
-                                   options.chip_overrides, parameters_in(chip), emit}));
+                                   options.chip_overrides, parameters_in(chip), emit, folders,
+                                   options.cpp.definitions,
+                                   source.other_half ? from_record(source.other_half->path) : ""}));
 }
 
 RecordedCompile::RecordedCompile(std::string path, WorkloadOptions options)
@@ -117,6 +122,10 @@ RecordedCompile::RecordedCompile(std::string path, WorkloadOptions options)
     for (const auto& [name, value] : record.options) take_option(name, value, options_, build_);
   SourceOptions& chosen = options_.source;
   if (chosen.entry.empty()) chosen.entry = file_.entry;
+  CppSettings recorded{{}, file_.definitions};
+  for (const std::string& folder : file_.include_folders)
+    recorded.include_folders.push_back(folder_of(path_) / folder);
+  chosen.cpp = laid_over(chosen.cpp, recorded);
   restores_chip_ = chosen.chip.empty() && !is_chip_file(file_.chip);
   if (chosen.chip.empty())
     chosen.chip = is_chip_file(file_.chip) ? (folder_of(path_) / file_.chip).string() : file_.chip;
@@ -124,7 +133,11 @@ RecordedCompile::RecordedCompile(std::string path, WorkloadOptions options)
                                file_.chip_overrides.end());
 }
 
-std::string RecordedCompile::source() const { return folder_of(path_) / file_.source; }
+Input RecordedCompile::source() const {
+  Input source(folder_of(path_) / file_.source);
+  if (!file_.other_half.empty()) add_half(Input(folder_of(path_) / file_.other_half), source);
+  return source;
+}
 
 bool RecordedCompile::restore_values(Chip chip) {
   if (!restores_chip_) return false;

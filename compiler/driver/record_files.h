@@ -9,7 +9,7 @@ namespace ptolab {
 RecordedOptions chip_options(const Chip& chip);
 
 /// What `compile --record` stores at `path`. `emit` is the name of what was emitted.
-void write_record_file(const std::string& path, const std::string& source, const Chip& chip,
+void write_record_file(const std::string& path, const Input& source, const Chip& chip,
                        const SourceOptions& options, const Build& build, const std::string& emit);
 
 /// The compile that a record file asks for.
@@ -20,7 +20,7 @@ class RecordedCompile {
   RecordedCompile(std::string path, WorkloadOptions options);
 
   /// What to load, and how.
-  std::string source() const;
+  Input source() const;
   const WorkloadOptions& options() const { return options_; }
   const std::string& emit() const { return file_.emit; }
 

@@ -55,6 +55,13 @@ std::string text_in(const Json& object, const char* key) {
   return unescaped(member(object, key, Json::value_t::string).get<std::string>());
 }
 
+std::vector<std::string> texts_in(const Json& object, const char* key) {
+  std::vector<std::string> texts;
+  for (const Json& item : member(object, key, Json::value_t::array))
+    texts.push_back(text_in({{key, item}}, key));
+  return texts;
+}
+
 int64_t count_in(const Json& object, const char* key) {
   return static_cast<int64_t>(
       std::min<uint64_t>(member(object, key, Json::value_t::number_unsigned).get<uint64_t>(), INT64_MAX));
@@ -158,6 +165,9 @@ std::string encode_records(const RecordFile& file) {
               {"emit", escaped(file.emit)},
               {"stages", Json::array()}};
   for (const std::string& change : file.chip_overrides) object["chip_overrides"].push_back(escaped(change));
+  for (const std::string& folder : file.include_folders) object["include"].push_back(escaped(folder));
+  for (const std::string& definition : file.definitions) object["define"].push_back(escaped(definition));
+  if (!file.other_half.empty()) object["other_half"] = escaped(file.other_half);
   for (const StageRecord& record : file.stages) {
     object["stages"].push_back(json_of(record));
     object["stages"].back()["hash"] = record.hash;
@@ -176,11 +186,12 @@ RecordFile decode_records(std::string_view text) {
                   text_in(object, "source"),
                   text_in(object, "entry"),
                   text_in(object, "chip"),
-                  {},
+                  texts_in(object, "chip_overrides"),
                   options_in(object, "chip_parameters"),
                   text_in(object, "emit")};
-  for (const Json& change : member(object, "chip_overrides", Json::value_t::array))
-    file.chip_overrides.push_back(text_in({{"chip_overrides", change}}, "chip_overrides"));
+  if (object.contains("include")) file.include_folders = texts_in(object, "include");
+  if (object.contains("define")) file.definitions = texts_in(object, "define");
+  if (object.contains("other_half")) file.other_half = text_in(object, "other_half");
   for (const Json& written : member(object, "stages", Json::value_t::array)) {
     StageRecord record = record_in(written);
     record.hash = hash_of(record);

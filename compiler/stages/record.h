@@ -49,6 +49,9 @@ struct RecordFile {
   std::vector<std::string> chip_overrides;
   RecordedOptions chip_parameters;
   std::string emit;
+  // Of a C++ source. The paths are as `source` is.
+  std::vector<std::string> include_folders, definitions;
+  std::string other_half;
   bool operator==(const RecordFile&) const = default;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "compiler/cpp/cpp_files.h"
 #include "compiler/driver/kernel_source.h"
 #include "hw/device/graph_arguments.h"
 #include "hw/simulated/simulator.h"
@@ -67,7 +68,8 @@ std::vector<std::string> kernels_under(const std::string& folder) {
   for (fs::recursive_directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
     const fs::directory_entry& entry = *at;
     const bool is_kernel = strcasecmp(entry.path().extension().c_str(), ".pto") == 0;
-    if (!entry.is_directory() && (is_kernel || is_graph_file(entry.path())))
+    if (!entry.is_directory() &&
+        (is_kernel || is_graph_file(entry.path()) || is_cpp_kernel_file(entry.path())))
       found.push_back(entry.path().lexically_normal().string());
   }
   if (error) fail("cannot read the folder {}: {}", folder, error.message());
@@ -75,11 +77,13 @@ std::vector<std::string> kernels_under(const std::string& folder) {
   return found;
 }
 
-std::vector<std::string> kernel_files_in(const std::string& path) {
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) return {path};
-  std::vector<std::string> found = kernels_under(path);
-  if (found.empty()) fail("there is no .pto, .onnx or .onnxtxt file under {}", path);
-  return found;
+std::vector<Input> kernel_files_in(const std::string& path) {
+  if (std::error_code ignored; !fs::is_directory(path, ignored)) return {Input(path)};
+  const std::vector<std::string> found = kernels_under(path);
+  if (found.empty())
+    fail("there is no .pto, .onnx or .onnxtxt file under {}, and no C++ file that defines a PTO kernel",
+         path);
+  return {found.begin(), found.end()};
 }
 
 InputError diagnostic_of(const Task& task, const Finding& finding) {

@@ -4,6 +4,7 @@
 #include "experiments/ci/settings.h"
 #include "hw/device/device.h"
 #include "sim/explore/explore.h"
+#include "support/input.h"
 
 namespace ptolab {
 
@@ -25,10 +26,11 @@ struct Coverage {
   void add(const Exploration& exploration);
 };
 
-/// The .pto, .onnx and .onnxtxt files under a folder, in order of name.
+/// The .pto, .onnx and .onnxtxt files under a folder, and the C++ files that define kernels, in order of
+/// name.
 std::vector<std::string> kernels_under(const std::string& folder);
 /// The file itself, or those of a folder. Throws InputError if it has none.
-std::vector<std::string> kernel_files_in(const std::string& path);
+std::vector<Input> kernel_files_in(const std::string& path);
 
 /// A finding, or what kept a file from being checked.
 struct CheckProblem {

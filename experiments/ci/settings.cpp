@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "compiler/cpp/cpp_files.h"
 #include "experiments/ci/check_files.h"
 
 namespace ptolab {
@@ -18,6 +19,7 @@ fs::path full_path(const fs::path& path) { return fs::absolute(path).lexically_n
 void lay_over(const KernelSettings& later, KernelSettings& settings) {
   if (!later.chip.empty()) settings.chip = later.chip;
   if (!later.entry.empty()) settings.entry = later.entry;
+  settings.cpp = laid_over(later.cpp, settings.cpp);
   if (later.blocks) settings.blocks = later.blocks;
   if (later.seed) settings.seed = later.seed;
   if (later.sync) settings.sync = later.sync;

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "compiler/cpp/lifting.h"
 #include "compiler/passes/compile.h"
 #include "sim/finding.h"
 
@@ -37,6 +38,7 @@ struct KernelSettings {
   std::map<std::string, std::string> arguments;  ///< As `--arg` takes them.
   std::map<std::string, int64_t> dimensions;
   std::vector<const Waiver*> waivers;
+  CppSettings cpp;
 
   /// Takes the findings that are waived out of `findings`.
   std::vector<WaivedFinding> waive(std::vector<Finding>& findings) const;

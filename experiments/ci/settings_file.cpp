@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "compiler/cpp/cpp_files.h"
 #include "compiler/ir/strings.h"
 #include "experiments/ci/settings.h"
 #include "support/files.h"
@@ -52,6 +53,13 @@ struct Setting {
     for (const auto& [name, value] : in_file_order(*node.as_table())) all.push_back({name->str(), *value});
     return all;
   }
+  /// Anything but a list stands for a list of one.
+  std::vector<Setting> items() const {
+    if (!node.is_array()) return {*this};
+    std::vector<Setting> all;
+    for (const toml::node& item : *node.as_array()) all.push_back({key, item});
+    return all;
+  }
   [[noreturn]] void refuse_key(std::string_view known) const {
     fail_at(where(), "there is no key '{}' here; the keys are {}", key, known);
   }
@@ -92,6 +100,18 @@ std::string argument_text(const Setting& argument, const fs::path& folder) {
   return shown(argument.node);
 }
 
+std::string definition_of(const Setting& macro) {
+  const toml::node& node = macro.node;
+  if (!node.is_string() && !node.is_number() && !node.is_boolean())
+    macro.refuse("a number, or a text in quotes");
+  std::string definition = fmt::format("{}={}", macro.key,
+                                       node.is_string()    ? **node.as_string()
+                                       : node.is_integer() ? std::to_string(**node.as_integer())
+                                                           : shown(node));
+  require_definition(definition, macro.where());
+  return definition;
+}
+
 SettingsFile::Table read_table(const Setting& kernel, const fs::path& folder) {
   SettingsFile::Table table{fs::path(kernel.key).lexically_normal(), kernel.where()};
   std::error_code ignored;
@@ -118,12 +138,15 @@ SettingsFile::Table read_table(const Setting& kernel, const fs::path& folder) {
     } else if (member.key == "dims") {
       for (const Setting& dimension : member.members())
         settings.dimensions.emplace(dimension.key, dimension.number(0));
+    } else if (member.key == "include") {
+      for (const Setting& item : member.items())
+        settings.cpp.include_folders.push_back((folder / item.text()).lexically_normal());
+    } else if (member.key == "define") {
+      for (const Setting& macro : member.members()) settings.cpp.definitions.push_back(definition_of(macro));
     } else if (member.key != "waive") {
-      member.refuse_key("args, blocks, chip, dims, entry, seed, sync and waive");
-    } else if (const toml::array* list = member.node.as_array()) {
-      for (const toml::node& item : *list) table.waivers.push_back(read_waiver({member.key, item}));
+      member.refuse_key("args, blocks, chip, define, dims, entry, include, seed, sync and waive");
     } else {
-      table.waivers.push_back(read_waiver(member));
+      for (const Setting& item : member.items()) table.waivers.push_back(read_waiver(item));
     }
   }
   return table;

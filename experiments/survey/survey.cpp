@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <ctime>
 
-#include "compiler/text/parser.h"
 #include "compiler/text/printer.h"
 #include "hw/simulated/simulator.h"
 
@@ -12,8 +11,8 @@ namespace {
 
 double compile_ms(const KernelSource& source, const CompileOptions& options, const SourceOptions& reading) {
   const std::clock_t start = std::clock();
-  Kernel kernel = extract_kernel(parse_module(source.text, reading.limits), source.chip.arch, reading.entry,
-                                 reading.limits);
+  Kernel kernel = extract_kernel(source.module(reading.limits), source.chip.arch,
+                                 source.cpp ? "" : reading.entry, reading.limits);
   print_module(to_module(compile(std::move(kernel), source.chip, options).kernel));
   return 1000.0 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
 }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "hw/toolchain/build_cache.h"
 #include "models/registry.h"
 #include "support/build_stamp.h"
 #include "support/hash.h"
+#include "support/user_cache.h"
 
 namespace ptolab {
 

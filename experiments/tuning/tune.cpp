@@ -81,7 +81,7 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
         candidates.push_back({.file = each->path(), .build = {.settings = own.settings}, .rival = number});
       continue;
     }
-    fingerprints.push_back(common + hash_of(source->text) + source->kernel.name);
+    fingerprints.push_back(common + source->fingerprint());
     const int blocks =
         fixed.blocks.value_or(number > 0 ? source->blocks.value_or(request.blocks) : request.blocks);
     for (const CompileOptions& choices :

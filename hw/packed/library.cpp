@@ -33,7 +33,7 @@ class LibraryBuilder {
 
   /// The kernel of a .pto file first, and then the file's other functions.
   void add_functions(const KernelSource& source, const TaskGraph& main) {
-    const Module module = parse_module(source.text, options_.limits);
+    const Module module = source.module(options_.limits);
     std::vector<std::string> names{source.kernel.name};
     const auto want = [&](std::string_view name) {
       if (std::count(names.begin(), names.end(), name) == 0) names.emplace_back(name);

@@ -1,6 +1,8 @@
 // From what a user wrote to a kernel's arguments.
 #pragma once
 
+#include <set>
+
 #include "compiler/passes/task_graph.h"
 #include "hw/workload/npy.h"
 
@@ -12,7 +14,8 @@ struct ArgumentSpecs {
   std::optional<uint64_t> seed;  ///< Make up the others.
   std::map<std::string, NumpyArray> arrays;  ///< By name. They count as assignments of .npy files.
   std::map<std::string, std::string>
-      defaults;  ///< By name, as in an assignment. All the others win over these.
+      defaults;                   ///< By name, as in an assignment. All the others win over these.
+  std::set<std::string> untyped;  ///< The pointers to bytes that take an array of any type.
 
   bool gives_any() const {
     return !assignments.empty() || !file.empty() || !arrays.empty() || !defaults.empty();

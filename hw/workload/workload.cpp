@@ -101,7 +101,7 @@ Reproduction reproduce(const std::string& path, const Input& source, WorkloadOpt
                        std::optional<Stage> dump) {
   RecordedCompile recorded(path, std::move(options));
   const auto load = [&] {
-    return load_workload(source.path.empty() ? Input(recorded.source()) : source, recorded.options());
+    return load_workload(source.path.empty() ? recorded.source() : source, recorded.options());
   };
   std::unique_ptr<Workload> workload = load();
   Chip named = workload->chip();

@@ -1,4 +1,4 @@
-// What every command starts from: a .pto kernel or an ONNX graph, to be joined with its arguments.
+// What every command starts from: a kernel in .pto or C++, or an ONNX graph, to be joined with its arguments.
 #pragma once
 
 #include "compiler/driver/compilation.h"
@@ -13,7 +13,7 @@ class Workload {
 
   virtual const std::string& path() const = 0;
   virtual const Chip& chip() const = 0;
-  /// The kernel as written, if the file is .pto; else null.
+  /// The kernel as written, if the file is .pto or C++; else null.
   virtual const KernelSource* kernel_source() const = 0;
   /// What a user can name. For a graph: its inputs, outputs and symbols, then the inputs that have a default,
   /// as constants. If it needs its arguments' sizes to compile, only a build has the outputs' shapes.
@@ -29,9 +29,9 @@ class Workload {
   virtual std::unique_ptr<Compilation> compilation(const Arguments& arguments = {}) const = 0;
 };
 
-/// By the file's ending: .onnx, .onnxtxt, or anything else as .pto.
+/// By the file's ending: .onnx, .onnxtxt, one of C++, or anything else as .pto.
 std::unique_ptr<Workload> load_workload(const Input& file, const WorkloadOptions& options = {});
-/// One for each kernel of the file, unless the options name an entry.
+/// One for each kernel of a .pto file, unless the options name an entry.
 std::vector<std::unique_ptr<Workload>> load_workloads(const Input& file, WorkloadOptions options);
 std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptions& options = {});
 
