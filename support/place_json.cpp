@@ -3,21 +3,6 @@
 #include <nlohmann/json.hpp>
 
 namespace ptolab {
-namespace {
-
-nlohmann::json origin_record(const Origin* origin) {
-  if (origin == nullptr) return nullptr;
-  const Location& call = origin->caller;
-  return nlohmann::json::array({origin->file, origin->source_line, origin->function, call.line, call.column,
-                                origin_record(call.origin)});
-}
-
-const Origin* origin_from_record(const nlohmann::json& row) {
-  if (row.is_null()) return nullptr;
-  return lasting({row.at(0), row.at(1), row.at(2), {row.at(3), row.at(4), origin_from_record(row.at(5))}});
-}
-
-}  // namespace
 
 void add_origin(Location where, nlohmann::ordered_json& object, std::string_view prefix) {
   if (where.origin == nullptr) return;
@@ -34,15 +19,29 @@ void add_origin(Location where, nlohmann::ordered_json& object, std::string_view
   object[start + "calls"] = std::move(calls);
 }
 
+nlohmann::json place_record(Location where) {
+  const Origin* origin = where.origin;
+  if (origin == nullptr) return nlohmann::json::array({where.line, where.column});
+  return nlohmann::json::array({where.line, where.column, origin->file, origin->source_line, origin->function,
+                                place_record(origin->caller)});
+}
+
+Location place_from_record(const nlohmann::json& record) {
+  Location where{record.at(0), record.at(1)};
+  if (record.size() > 2)
+    where.origin = lasting({record.at(2), record.at(3), record.at(4), place_from_record(record.at(5))});
+  return where;
+}
+
 nlohmann::json error_record(const InputError& error) {
   nlohmann::json record{error.location.line, error.location.column, error.file, error.source_line};
-  if (error.location.origin != nullptr) record.push_back(origin_record(error.location.origin));
+  if (error.location.origin != nullptr) record.push_back(place_record(error.location));
   return record;
 }
 
 InputError error_from_record(const std::string& message, const nlohmann::json& record) {
   InputError error(message,
-                   {record.at(0), record.at(1), record.size() > 4 ? origin_from_record(record[4]) : nullptr});
+                   record.size() > 4 ? place_from_record(record[4]) : Location{record.at(0), record.at(1)});
   error.file = record.at(2);
   error.source_line = record.at(3);
   return error;

@@ -21,6 +21,7 @@ auto blaming_file(const ModuleSource& source, Action&& action) {
     return action();
   } catch (InputError& error) {
     error.attach(source.path, source.text);
+    respell(error);
     throw;
   }
 }
@@ -73,7 +74,7 @@ std::vector<CppKernel> lift_for(const Chip& chip, const Input& file, const Sourc
     try {
       if (!kernel.refusal) kernel.source.module = cpp->module(options.limits);
     } catch (const InputError& error) {
-      kernel.refusal = error;
+      respell(kernel.refusal.emplace(error));
     }
     if (kernel.refusal) kernel.refusal->attach(file.path, kernel.source.text);
   }

@@ -33,6 +33,17 @@ std::string describe(const BaselineEntry& entry) {
                      entry.conditions.empty() ? "" : ", ", entry.conditions);
 }
 
+/// One C++ file gives another kernel for each instance of a template, and for each set of macros.
+std::string kernel_name(const KernelSource& source) {
+  if (!source.cpp) return source.kernel.name;
+  std::map<std::string, std::string> macros;
+  for (const std::string& definition : source.cpp->settings.definitions)
+    macros[definition.substr(0, definition.find('='))] = definition;
+  std::string name = source.cpp->kernel.entry.name;
+  for (const auto& [macro, definition] : macros) name += " -D" + definition;
+  return name;
+}
+
 /// With its file named from the baseline's folder, so that the working directory does not matter.
 BaselineEntry seen_from(const std::string& path, BaselineEntry entry) {
   entry.file = fs::proximate(fs::absolute(entry.file), fs::absolute(path).parent_path()).string();
@@ -77,7 +88,7 @@ BaselineEntry baseline_entry(const Workload& workload, const RunRequest& request
          result.worked ? "this device gives none" : "no tile op did any work");
   std::string conditions = request.timing.warm_l2 ? "l2=warm" : "l2=cold";
   if (const KernelSource* source = workload.kernel_source())
-    conditions = fmt::format("@{} blocks={} {}", source->kernel.name, request.blocks, conditions);
+    conditions = fmt::format("@{} blocks={} {}", kernel_name(*source), request.blocks, conditions);
   const DimensionValues dimensions = dimensions_of(workload.parameters(), request.arguments);
   for (size_t i = 0; i < workload.parameters().size(); ++i) {
     const GraphParameter& parameter = workload.parameters()[i];

@@ -3,11 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .errors import Error, FaultError, Finding, InputError, InternalError, MissingError, PtolabWarning
+from .errors import Call, Error, FaultError, Finding, InputError, InternalError, MissingError, PtolabWarning
 
 __all__ = [
-    "Checked", "Comparison", "Compiled", "Replay", "Run", "Tuning",
-    "Error", "FaultError", "Finding", "InputError", "InternalError", "MissingError", "PtolabWarning",
+    "Checked", "Comparison", "Compiled", "Replay", "Run", "Tuning", "Call", "Finding",
+    "Error", "FaultError", "InputError", "InternalError", "MissingError", "PtolabWarning",
     "check", "compare", "compile", "replay", "run", "tune",
     "chip_parameters", "chips", "command", "example", "plot", "profile", "read_trace", "report",
     "knobs", "sweep", "validate",

@@ -5,13 +5,30 @@ from typing import Any
 
 
 @dataclass(frozen=True)
+class Call:
+    """A call in C++ that leads to a finding. `function` is the one that it stands in."""
+
+    file: str
+    line: int
+    column: int
+    function: str
+
+
+@dataclass(frozen=True)
 class Finding:
-    """A fault of a kernel. `other_line` is the second party to a race; line 0 is nowhere."""
+    """A fault of a kernel. The `other_` fields are of the second party to a race; line 0 is nowhere.
+
+    In C++, `calls` lead to the line, from the innermost outwards.
+    """
 
     kind: str
     message: str
     line: int
     other_line: int = 0
+    file: str = ""
+    other_file: str = ""
+    calls: tuple[Call, ...] = ()
+    other_calls: tuple[Call, ...] = ()
 
 
 class Error(Exception):
@@ -57,6 +74,15 @@ class PtolabWarning(UserWarning):
 
 def findings_in(report: dict[str, Any]) -> list[Finding]:
     return [
-        Finding(each["kind"], each["message"], each.get("line", 0), each.get("other_line", 0))
+        Finding(
+            each["kind"],
+            each["message"],
+            each.get("line", 0),
+            each.get("other_line", 0),
+            each.get("file", ""),
+            each.get("other_file", each.get("file", "") if "other_line" in each else ""),
+            tuple(Call(**call) for call in each.get("calls", [])),
+            tuple(Call(**call) for call in each.get("other_calls", [])),
+        )
         for each in report.get("findings", [])
     ]

@@ -102,7 +102,19 @@ def _run(run: Run) -> Iterator[str]:
         stalls = busy.filter(like="stalled_us.").rename(columns=lambda name: name.partition(".")[2])
         waits = [f"{row.idxmax()}, {row.max():.2f} µs" if row.any() else "" for _, row in stalls.iterrows()]
         yield _table("Pipes", busy[["core", "pipe", "busy_us", "ratio"]].assign(**{"longest stall": waits}))
-    yield _table("Critical path", run.critical_path)
+    yield _table("Critical path", _with_callers(run.critical_path))
+
+
+def _with_callers(steps: pd.DataFrame) -> pd.DataFrame:
+    if "calls" not in steps:
+        return steps
+    callers = [
+        ", ".join(f"{Path(call['file']).name}:{call['line']}" for call in calls)
+        if isinstance(calls, list)
+        else ""
+        for calls in steps["calls"]
+    ]
+    return steps[["file", "line", "op", "time_us"]].assign(**{"called from": callers})
 
 
 def _roofline(runs: Sequence[Run]) -> str:

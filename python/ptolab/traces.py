@@ -23,13 +23,14 @@ COLUMNS = [
     "reads",
     "writes",
 ]
+CPP_COLUMNS = ["file", "called_from"]
 
 
 def read_trace(trace: str | os.PathLike[str] | bytes, cores_of_a_kind: int | None = None) -> pd.DataFrame:
     """A row for each instruction (`category` "work") and each wait ("stall"), of all cores or the first few.
 
     An instruction holds its pipe until `end_us` and is complete at `done_us`. `reads` and `writes` are lists
-    of (memory, first byte, end).
+    of (memory, first byte, end). A kernel in C++ also has `file` and `called_from`.
     """
     text = trace if isinstance(trace, bytes) else Path(trace).read_bytes()
     met: Counter[str] = Counter()
@@ -48,9 +49,10 @@ def read_trace(trace: str | os.PathLike[str] | bytes, cores_of_a_kind: int | Non
 
     try:
         events = [event for event in json.loads(text, object_hook=kept)["traceEvents"] if event]
-        return pd.DataFrame(_rows(events), columns=COLUMNS).sort_values(
-            ["core", "start_us"], ignore_index=True
-        )
+        rows = pd.DataFrame(_rows(events), columns=COLUMNS + CPP_COLUMNS)
+        if (rows["file"] == "").all():
+            rows = rows[COLUMNS]
+        return rows.sort_values(["core", "start_us"], ignore_index=True)
     except (ValueError, KeyError, TypeError) as error:
         name = "this" if isinstance(trace, bytes) else trace
         raise InputError(f"{name} is not a trace of `ptolab run`: {error!r}") from None
@@ -69,9 +71,9 @@ def _rows(events: list[dict[str, Any]]) -> list[tuple[Any, ...]]:
         latency = details.get("latency_cycles", 0) * us_per_cycle
         place = pid - 1, names[pid, None].rpartition(", ")[2], names[pid, event["tid"]]
         what = event["cat"], event["name"], details["line"]
-        rows.append(
-            (*place, *what, event["ts"], end, end + latency, *(_tiles(details, key) for key in COLUMNS[-2:]))
-        )
+        tiles = (_tiles(details, key) for key in COLUMNS[-2:])
+        origin = (details.get(key, "") for key in CPP_COLUMNS)
+        rows.append((*place, *what, event["ts"], end, end + latency, *tiles, *origin))
     return rows
 
 

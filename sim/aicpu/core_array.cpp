@@ -176,6 +176,7 @@ class CoreArray::Kernels {
       end = core.model->advance();
     } catch (InputError& error) {
       if (error.location.line > 0) error.attach(model_.kernels[task].path, model_.kernels[task].text);
+      respell(error);
       throw;
     }
     if (!end) return;
