@@ -7,6 +7,7 @@
 #include "compiler/driver/record_files.h"
 #include "compiler/emit/cpp.h"
 #include "experiments/tuning/shortlist.h"
+#include "hw/device/built_code.h"
 #include "hw/open_device.h"
 #include "hw/packed/library.h"
 #include "hw/pgo/search_folder.h"
@@ -168,6 +169,11 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
         build_packed_library(*workload, build.graph, {chosen, limits, whole_file, !options.no_check});
     write_file(options.output, library.bytes);
     object["symbols"] = library.symbols;
+    if (build.graph.tasks[0].compiled.cpp) {
+      const BuiltCode built{false, "a library holds only the lifted kernel"};
+      add_to_json(built, object);
+      report.say("on a card, its calls are {}", to_text(built));
+    }
   } else {
     write_text("cpp", emit_cpp(build.graph, workload->chip(), {product == Product::CppAuto}));
   }

@@ -4,6 +4,7 @@
 #include "api/kernel_commands.h"
 #include "api/kernel_settings.h"
 #include "experiments/tuning/shortlist.h"
+#include "hw/device/built_code.h"
 #include "hw/device/graph_arguments.h"
 #include "hw/open_device.h"
 #include "hw/results/result_record.h"
@@ -65,6 +66,7 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
     object["saved"][workload.parameters()[request.outputs[i]].name] =
         kElementNames[result.outputs[i].element];
   if (options.device == "cpu") object["source"] = "cpu";
+  if (result.built) add_to_json(*result.built, object);
   if (!result.timing) return object;
   object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
   result.card ? add_to_json(*result.card, object) : add_to_json(*result.timing, object);
@@ -82,6 +84,7 @@ void describe(const RunOptions& options, const Workload& workload, const Build& 
   if (!build.settings.empty()) report.say("schedule: {}\n", to_string(build.settings));
   if (const std::string assumed = assumptions(workload, request.arguments, options); !assumed.empty())
     report.say("{}\n", assumed);
+  if (result.built) report.say("{}", to_text(*result.built));
   if (!result.timing && result.findings.empty())
     return report.say("{}; {} tile instructions, {}\n",
                       options.device == "cpu" ? "values from PTO's CPU mode, which gives no time"

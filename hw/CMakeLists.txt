@@ -1,6 +1,7 @@
 ptolab_library(hw ptolab_sim)
 
 ptolab_embed(hw ptolab kCpuHarnessText hw/cpu/harness.hpp)
+ptolab_embed(hw ptolab kCpuSourcePreludeText hw/cpu/source_prelude.hpp)
 ptolab_embed(hw ptolab kPackedAbiText hw/packed/abi.h)
 ptolab_embed(hw ptolab kPackedEntryText hw/packed/entry.hpp)
 ptolab_embed(hw ptolab kTilingDataText hw/pgo/tiling_data.h)

@@ -5,6 +5,7 @@
 #include "hw/ascend/bench.h"
 #include "hw/ascend/card_lock.h"
 #include "hw/ascend/plan_builder.h"
+#include "hw/device/built_code.h"
 
 namespace ptolab {
 namespace {
@@ -35,6 +36,7 @@ class AscendDevice final : public Device {
     Bench bench(cann_, card, plan);
     result.source = card.facts().source;
     result.graph_run.reset();
+    result.built = code_to_build(graph.tasks[0].compiled, request.measure.vendor_auto);
     result.card = {.card = card.facts().soc, .simulated_us = result.timing.value().time_us};
     try {
       bench.verify(0);

@@ -8,6 +8,7 @@
 #include "compiler/emit/cpp.h"
 #include "hw/ascend/card_chip.h"
 #include "hw/ascend/output_check.h"
+#include "hw/ascend/source_launch.h"
 
 namespace ptolab {
 namespace {
@@ -18,9 +19,13 @@ constexpr double kMostLaunchesPerSample = 50;
 /// Writing this many times the size of L2 is taken to leave nothing of the tensors in it.
 constexpr int64_t kFlushFactor = 2;
 
-void* library_at(const std::string& path) {
+const char* launcher_name(const PlanLaunch& launch) {
+  return launch.code.user ? kSourceLauncherName : kPackedLauncherName;
+}
+
+void* library_at(const std::string& path, const char* launcher) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (library == nullptr || dlsym(library, kPackedLauncherName) == nullptr)
+  if (library == nullptr || dlsym(library, launcher) == nullptr)
     throw KernelBuildError(fmt::format("cannot load what bisheng built: {}", dlerror()));
   return library;
 }
@@ -28,9 +33,9 @@ void* library_at(const std::string& path) {
 }  // namespace
 
 LoadedKernel::LoadedKernel(const Cann& cann, Card& card, const PlanLaunch& launch)
-    : library_(library_at(build_kernel_library(cann, card.facts().arch, launch.code))),
-      launcher_(dlsym(library_, kPackedLauncherName)),
-      launcher_past_l2_(dlsym(library_, fmt::format("{}{}", kPackedLauncherName, kPastL2).c_str())),
+    : library_(library_at(build_kernel_library(cann, card.facts().arch, launch.code), launcher_name(launch))),
+      launcher_(dlsym(library_, launcher_name(launch))),
+      launcher_past_l2_(dlsym(library_, fmt::format("{}{}", launcher_name(launch), kPastL2).c_str())),
       card_(&card),
       sync_address_(launch.needs_sync_address && card.facts().arch == Arch::A2A3 ? card.sync_address()
                                                                                  : nullptr),

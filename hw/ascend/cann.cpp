@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "hw/toolchain/build_cache.h"
+#include "hw/toolchain/user_sources.h"
 #include "support/files.h"
 
 namespace ptolab {
@@ -15,6 +16,9 @@ using Words = std::vector<std::string>;
 
 constexpr std::chrono::minutes kCompileTimeout{20};
 constexpr size_t kMostQuotedBytes = 2000;
+constexpr std::string_view kSourceHint =
+    "\nThis is your own source, so it needs -I for every header but CANN's and the PTO library's, also for "
+    "the runtime's tensor.h.";
 constexpr std::string_view kAutoModeProbe = R"(#if defined(__CCE_AICORE__) && !defined(__PTO_AUTO__)
 #error auto mode is off
 #endif
@@ -41,7 +45,8 @@ std::string find_root() {
                   fmt::join(roots, ", ")));
 }
 
-Words command_for(const Cann& cann, Arch arch, CoreMix cores) {
+/// The user's folders come before ours, since they may hold the PTO library that the kernel was written for.
+Words command_for(const Cann& cann, Arch arch, CoreMix cores, const Words& users = {}) {
   const bool a5 = arch == Arch::A5;
   Words words{cann.bisheng,
               "-fPIC",
@@ -57,6 +62,7 @@ Words command_for(const Cann& cann, Arch arch, CoreMix cores) {
   if (a5)
     words.insert(words.end(), {"-mllvm", "-cce-aicore-stack-size=0x8000", "-mllvm",
                                "-cce-aicore-function-stack-size=0x8000"});
+  words.insert(words.end(), users.begin(), users.end());
   words.push_back("-I" + cann.pto_root + "/include");
   for (const char* folder : {"include", "pkg_inc", "pkg_inc/runtime", "pkg_inc/profiling"})
     words.push_back(fmt::format("-I{}/{}", cann.root, folder));
@@ -69,8 +75,8 @@ Words joined(Words first, const Words& second) {
 }
 
 ProcessResult compile_in(const ScratchFolder& folder, const Words& command, std::string_view source) {
-  folder.write("kernel.cpp", source);
-  return run_process(joined(command, {folder.file("kernel.cpp"), "-o", folder.file("libkernel.so")}),
+  folder.write("ptolab_kernel.cpp", source);
+  return run_process(joined(command, {folder.file("ptolab_kernel.cpp"), "-o", folder.file("libkernel.so")}),
                      {.timeout = kCompileTimeout});
 }
 
@@ -109,20 +115,28 @@ Cann find_cann() {
 }
 
 std::string build_kernel_library(const Cann& cann, Arch arch, const KernelCode& code) {
-  const Words command =
-      joined(command_for(cann, arch, code.cores), code.vendor_auto ? auto_mode_flags(cann, arch) : Words{});
+  const Words mode = code.vendor_auto ? auto_mode_flags(cann, arch) : Words{};
+  const auto command = [&](const Words& users) {
+    return joined(command_for(cann, arch, code.cores, users), mode);
+  };
   const std::string headers = cann.pto_root + "/include/pto";
   const auto build = [&](const ScratchFolder& folder) {
-    const ProcessResult result = compile_in(folder, command, code.source);
+    std::optional<PlacedSources> placed;
+    if (code.user) placed.emplace(*code.user);
+    const ProcessResult result =
+        placed ? compile_in(folder, command(placed->flags()), placed->included_in(code.source))
+               : compile_in(folder, command({}), code.source);
     if (result.succeeded()) return;
     if (!exists(headers + "/pto-inst.hpp"))
       throw MissingError(
           fmt::format("the PTO headers are not in {}; set PTO_LIB_PATH to a checkout of pto-isa", headers));
     throw KernelBuildError(fmt::format(
-        "bisheng {}: {}", result.ending(),
-        result.errors.substr(0, std::min(result.errors.find_last_not_of('\n') + 1, kMostQuotedBytes))));
+        "bisheng {}: {}{}", result.ending(),
+        result.errors.substr(0, std::min(result.errors.find_last_not_of('\n') + 1, kMostQuotedBytes)),
+        placed ? kSourceHint : ""));
   };
-  return cached_build(joined(command, {stamp_of(cann.bisheng), stamp_of(headers), code.source}),
+  return cached_build(joined(command({}), {stamp_of(cann.bisheng), stamp_of(headers), code.source,
+                                           code.user ? code.user->hash() : ""}),
                       "libkernel.so", build);
 }
 

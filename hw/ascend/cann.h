@@ -1,6 +1,7 @@
 // Huawei's toolkit, CANN: where it is, and how its compiler makes a kernel library.
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "models/hardware.h"
@@ -11,10 +12,13 @@ namespace ptolab {
 enum class CoreMix : uint8_t { Vector, Cube, Mixed };
 inline constexpr EnumNames<CoreMix, 3> kCoreMixNames{{{"vector", "cube", "mixed"}}};
 
+struct UserSources;
+
 struct KernelCode {
-  std::string source;  ///< From emit_cpp.
+  std::string source;  ///< From emit_cpp, or else the launcher for `user`.
   CoreMix cores = CoreMix::Vector;
   bool vendor_auto = false;
+  std::shared_ptr<const UserSources> user;
 };
 
 /// The compiler is there, but refused a kernel.

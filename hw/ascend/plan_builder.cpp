@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "compiler/emit/cpp.h"
+#include "hw/ascend/source_launch.h"
+#include "hw/device/built_code.h"
 #include "hw/device/graph_arguments.h"
 #include "hw/simulated/simulator.h"
 #include "hw/simulated/stale_outputs.h"
@@ -54,17 +56,17 @@ PlanLaunch plan_launch(const Task& task, const Chip& chip, bool vendor_auto, std
   const Kernel& kernel = task.compiled.kernel;
   if (task.compiled.choices.sync == SyncMode::Ideal)
     fail("--sync ideal exists only in the simulator, so no card can run it");
+  const CoreMix cores = is_built_as_mixed(kernel)                   ? CoreMix::Mixed
+                        : kernel.programs[0].core == CoreKind::Cube ? CoreMix::Cube
+                                                                    : CoreMix::Vector;
+  if (builds_source(task.compiled, vendor_auto)) return source_launch(task, cores, variant);
   PlanLaunch launch{.blocks = task.blocks, .needs_sync_address = needs_sync_address(kernel)};
   locating_errors(task, [&] {
     // Variants share a process and a profile, so each needs a name of its own, the same in every search.
     const std::string suffix =
         "_" + hash_of(emit_cpp(task.compiled, chip, {vendor_auto}).append(variant)).substr(0, 8);
     launch.symbol = cpp_entry_name(kernel, {vendor_auto, suffix});
-    launch.code = {emit_cpp(task.compiled, chip, {vendor_auto, suffix}),
-                   is_built_as_mixed(kernel)                   ? CoreMix::Mixed
-                   : kernel.programs[0].core == CoreKind::Cube ? CoreMix::Cube
-                                                               : CoreMix::Vector,
-                   vendor_auto};
+    launch.code = {emit_cpp(task.compiled, chip, {vendor_auto, suffix}), cores, vendor_auto};
   });
   return launch;
 }
@@ -181,6 +183,10 @@ RunResult PlanBuilder::add(const TaskGraph& graph, bool vendor_auto, std::string
               ? PlanWord{places[parameter]}
               : PlanWord{
                     {}, encode(task.compiled.kernel.parameters[i].type.element, arguments[parameter].scalar)};
+    }
+    if (variant.launches[t].code.user && launcher_bytes(task) > 0) {
+      variant.launches[t].words.push_back({static_cast<int>(plan_.buffers.size())});
+      plan_.buffers.push_back({"the arguments of kernel_entry", Element::U8, launcher_bytes(task)});
     }
   }
   plan_.variants.push_back(std::move(variant));

@@ -4,10 +4,9 @@
 
 #include <algorithm>
 
-#include "compiler/emit/code.h"
 #include "compiler/emit/cpp.h"
-#include "compiler/ir/across_cores.h"
-#include "compiler/ir/ops/transfer_limits.h"
+#include "hw/cpu/cpu_program.h"
+#include "hw/device/built_code.h"
 #include "hw/simulated/simulator.h"
 #include "hw/toolchain/build_cache.h"
 #include "hw/toolchain/embedded_text.h"
@@ -15,6 +14,8 @@
 
 namespace ptolab {
 namespace {
+
+constexpr std::chrono::minutes kCompileTimeout{20};
 
 std::string find_headers() {
   const std::optional<std::string> root = environment_variable("PTO_LIB_PATH");
@@ -54,51 +55,15 @@ std::string first_error(const ProcessResult& result) {
   return text.substr(start, text.find('\n', error) - start);
 }
 
-/// What follows the kernel: a function for each core type that unpacks its arguments, and `main`.
-std::string launcher_of(const Executable& executable, const Arguments& arguments) {
-  const Kernel& kernel = executable.kernel;
-  Code code;
-  for (const Program& program : kernel.programs) {
-    std::vector<std::string> values;
-    for (const int i : program.parameters) {
-      const auto& [name, type] = kernel.parameters[i];
-      const std::optional<LaunchParameter> bound = launch_parameter(name, type);
-      values.push_back(bound && !arguments[i].given
-                           ? std::string(kLaunchParameterCalls[*bound])
-                           : fmt::format("harness::argument<{}>(words[{}])", cpp_type(type), i));
-    }
-    code.line("static void Run_{}(const uint64_t* words) {{ {}({}); }}", kCoreKindNames[program.core],
-              cpp_function_name(kernel, program.core), comma_list(values));
-  }
-  code.line(
-      "int main(int argc, char** argv) {{ return harness::run(argc, argv, {{{}, {}, {}, {}, NPUArch::{}}}); "
-      "}}",
-      kernel.program_for(CoreKind::Cube) != nullptr ? "Run_cube" : "nullptr",
-      executable.vector_cores > 0 ? "Run_vector" : "nullptr", executable.vector_cores,
-      executable.couples_blocks, kernel.arch == Arch::A5 ? "A5" : "A2A3");
-  return code.text();
-}
-
-/// A hint to the cache changes no value, and a CPU has no uncached copy of its memory.
-Compiled without_cache_hints(Compiled compiled) {
-  for (Program& program : compiled.kernel.programs)
-    walk(program.function.body, [](Op& op) {
-      op.attributes.erase(kBypassAttribute);
-      op.attributes.erase("cache_policy");
-      if (op.info->form != kCacheOffsetForm) return;
-      op.info = &op_named(op.info->name);
-      op.operands.erase(op.operands.begin() + 1);
-    });
-  return compiled;
-}
-
 class CpuDevice final : public Device {
  public:
   RunResult run(const Compiled& compiled, const Chip& chip, const RunRequest& request) override {
     const Kernel& kernel = compiled.kernel;
     const bool automatic = request.measure.vendor_auto;
-    const std::string source = emit_cpp(without_cache_hints(compiled), chip, {automatic}) +
-                               launcher_of(Executable(kernel, chip), request.arguments);
+    std::optional<BuiltCode> built = code_to_build(compiled, automatic);
+    const CpuProgram program = built && built->is_source
+                                   ? source_program(compiled, chip)
+                                   : emitted_program(compiled, chip, request.arguments, automatic);
 
     // The interpreter finds the sizes of made-up tensors, and the faults that would crash or hang the child.
     RunRequest sizing = request;
@@ -125,7 +90,16 @@ class CpuDevice final : public Device {
     }
     result.outputs.clear();
 
-    command[0] = build(kernel.name, source, automatic, is_long_run(kernel, result));
+    const bool optimised = is_long_run(kernel, result);
+    try {
+      command[0] = build(program.user ? "it" : "@" + kernel.name, program, optimised);
+    } catch (const InputError& error) {
+      if (!program.user) throw;
+      built = {false, error.what()};
+      command[0] =
+          build("@" + kernel.name, emitted_program(compiled, chip, request.arguments, automatic), optimised);
+    }
+    result.built = std::move(built);
     const ProcessResult child = run_process(command, {.timeout = time_limit(), .directory = folder.path()});
     if (!child.succeeded()) {
       result.findings.push_back(
@@ -154,21 +128,21 @@ class CpuDevice final : public Device {
   }
 
   /// Returns the path of the program. The library's header takes longer than a kernel, so it is precompiled.
-  std::string build(const std::string& name, const std::string& source, bool automatic,
-                    bool optimised) const {
+  std::string build(const std::string& name, const CpuProgram& program, bool optimised) const {
     // The library's assertions refuse shapes that a chip takes, and our checker has seen the run.
     std::vector<std::string> command{clang_,
                                      "-std=c++20",
                                      "-D__CPU_SIM",
                                      "-DNDEBUG",
                                      "-pthread",
+                                     "-fPIC",
                                      "-w",
                                      "-fwrapv",
                                      "-fno-strict-aliasing",
                                      "-ffp-contract=off",
                                      "-I" + headers_,
                                      optimised ? "-O1" : "-O0"};
-    if (automatic) command.emplace_back("-D__PTO_AUTO__");
+    if (program.automatic) command.emplace_back("-D__PTO_AUTO__");
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
       command.insert(command.end(), {"-mfma", "-mf16c"});
@@ -176,12 +150,12 @@ class CpuDevice final : public Device {
     const auto invoke = [&](const ScratchFolder& folder, std::initializer_list<std::string> rest) {
       std::vector<std::string> arguments = command;
       arguments.insert(arguments.end(), rest);
-      return run_process(arguments, {.directory = folder.path()});
+      return run_process(arguments, {.timeout = kCompileTimeout, .directory = folder.path()});
     };
     std::vector<std::string> inputs = command;
     inputs.insert(inputs.end(), {stamp_, std::string(kCpuHarnessText)});
     const std::vector<std::string> header_inputs = inputs;
-    inputs.push_back(source);
+    inputs.insert(inputs.end(), {program.main, program.cube_side, program.user ? program.user->hash() : ""});
     return cached_build(inputs, "kernel", [&](const ScratchFolder& folder) {
       const std::string header = cached_build(header_inputs, "harness.pch", [&](const ScratchFolder& place) {
         place.write("harness.hpp", kCpuHarnessText);
@@ -192,11 +166,28 @@ class CpuDevice final : public Device {
           throw MissingError(fmt::format("{} cannot compile the PTO headers in {}: {}", clang_, headers_,
                                          first_error(made)));
       });
-      folder.write("kernel.cpp", source);
       // The header's folder has been renamed since, and `stamp_` vouches for the library's files.
-      const ProcessResult made = invoke(folder, {"-include-pch", header, "-Xclang", "-fno-validate-pch",
-                                                 "kernel.cpp", "-o", "kernel", "-ldl"});
-      if (!made.succeeded()) fail("PTO's CPU mode cannot compile @{}: {}", name, first_error(made));
+      command.insert(command.end(), {"-include-pch", header, "-Xclang", "-fno-validate-pch"});
+      const ScratchFolder cann;
+      std::optional<PlacedSources> placed;
+      if (program.user) {
+        write_cann_headers(cann);
+        placed.emplace(*program.user);
+        command.push_back("-I" + cann.path());
+        command.insert(command.end(), placed->flags().begin(), placed->flags().end());
+      }
+      const auto compile = [&](const std::string& text, std::initializer_list<std::string> words) {
+        folder.write("ptolab_kernel.cpp", placed ? placed->included_in(text) : text);
+        const ProcessResult made = invoke(folder, words);
+        if (!made.succeeded()) fail("PTO's CPU mode cannot compile {}: {}", name, first_error(made));
+      };
+      if (program.cube_side.empty())
+        return compile(program.main, {"ptolab_kernel.cpp", "-o", "kernel", "-ldl"});
+      // Each side calls its own functions, and both share the library's variables.
+      compile(program.cube_side,
+              {"ptolab_kernel.cpp", "-shared", "-Wl,-Bsymbolic-functions", "-o", "libcube.so"});
+      compile(program.main,
+              {"ptolab_kernel.cpp", "-o", "kernel", "-L.", "-lcube", "-Wl,-rpath,$ORIGIN", "-ldl"});
     });
   }
 

@@ -6,6 +6,7 @@
 
 #include "hw/pgo/own_files.h"
 #include "hw/pgo/tiling_library.h"
+#include "hw/toolchain/user_sources.h"
 #include "support/files.h"
 #include "support/hash.h"
 #include "support/json_input.h"
@@ -59,6 +60,7 @@ class FolderWriter {
                           {"blocks", launch.blocks},
                           {"needs_sync_address", launch.needs_sync_address},
                           {"words", words}});
+      if (launch.code.user) launches.back()["user"] = json_of(*launch.code.user);
     }
     for (const auto& [buffer, output] : variant.expected) {
       expected.push_back({{"buffer", buffer}, {"file", put_data(output.bytes)}});
@@ -78,6 +80,19 @@ class FolderWriter {
   std::set<std::string> written;
 
  private:
+  Json json_of(const UserSources& sources) {
+    Json files = Json::object();
+    for (const auto& [path, text] : sources.files) {
+      SharedBytes& bytes = user_files_[hash_of(text)];
+      if (!bytes) bytes = std::make_shared<const std::string>(text);
+      files[path] = put_data(bytes);
+    }
+    return {{"kernels", sources.kernels},
+            {"files", files},
+            {"include", sources.settings.include_folders},
+            {"define", sources.settings.definitions}};
+  }
+
   std::string put_data(const SharedBytes& bytes) {
     const auto [entry, added] =
         data_names_.try_emplace(bytes, fmt::format("data/{}.bin", data_names_.size()));
@@ -87,6 +102,7 @@ class FolderWriter {
 
   fs::path folder_;
   std::map<SharedBytes, std::string> data_names_;
+  std::map<std::string, SharedBytes> user_files_;  ///< By their hashes.
 };
 
 int64_t whole(const Json& object, const char* key, int64_t least, int64_t most) {
@@ -181,6 +197,24 @@ class FolderReader {
     return count(entry, "buffer", 0, std::ssize(search_.plan.buffers) - 1);
   }
 
+  UserSources read_user(const Json& entry) {
+    UserSources sources{entry.at("kernels"), {}, {entry.at("include"), entry.at("define")}};
+    // They are made again beneath a folder of ours, which they must not leave.
+    const auto require_normal = [](const fs::path& path) {
+      if (!path.is_absolute() || path != path.lexically_normal())
+        fail("'{}' must be an absolute path without . and ..", path.string());
+    };
+    for (const auto& [path, name] : entry.at("files").items()) {
+      require_normal(path);
+      sources.files[path] = *file(name);
+    }
+    for (const std::string& folder : sources.settings.include_folders) require_normal(folder);
+    if (sources.kernels.empty() || sources.kernels.size() > 2) fail("a kernel has one file or two");
+    for (const std::string& kernel : sources.kernels)
+      if (!sources.files.contains(kernel)) fail("{} is not among the files", kernel);
+    return sources;
+  }
+
   void read_variant(const Json& entry) {
     PlanVariant& variant = search_.plan.variants.emplace_back();
     for (const Json& launch : entry.at("launches")) {
@@ -189,6 +223,8 @@ class FolderReader {
            {*file(launch.at("source")), named(launch, "cores", kCoreMixNames), launch.at("vendor_auto")},
            count(launch, "blocks", 1),
            launch.at("needs_sync_address")});
+      if (launch.contains("user"))
+        variant.launches.back().code.user = std::make_shared<const UserSources>(read_user(launch["user"]));
       for (const Json& word : launch.at("words"))
         variant.launches.back().words.push_back(word.contains("buffer") ? PlanWord{buffer_in(word)}
                                                                         : PlanWord{{}, word.at("bits")});

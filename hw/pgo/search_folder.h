@@ -2,7 +2,7 @@
 //
 //   manifest.json     the launches, the options, and the hash of every file that they need
 //   kernels/          each variant as C++, and as .pto for calibrate
-//   data/             the tensors, before and after, and which of their elements are stale
+//   data/             the tensors, before and after, and which of their elements are stale; a user's C++
 //   tiling/           the source of
 //   libtiling.so      the host tiling library
 //   simulated.csv

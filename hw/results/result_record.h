@@ -22,11 +22,11 @@ inline constexpr std::array<std::string_view, 14> kRecordFigures{
 /// Those of ResultRecord::details. `kernel`, `arguments`, `l2`, `timer`, `role` and `ladder` are as in a
 /// table of measurements; `tiling` and `symbol` are what a search file and a profiler would call the record.
 /// `options` has a sweep's other factors, and `pipes_of` is kOneBlock or absent.
-inline constexpr std::array<std::string_view, 25> kRecordDetails{
+inline constexpr std::array<std::string_view, 26> kRecordDetails{
     "file",          "chip",           "model",    "card",     "type",   "core",    "shapes",
     "kernel",        "arguments",      "l2",       "timer",    "role",   "ladder",  "tiling",
     "symbol",        "hash",           "citation", "found_in", "dtypes", "formats", "output_shapes",
-    "output_dtypes", "output_formats", "options",  "pipes_of"};
+    "output_dtypes", "output_formats", "options",  "pipes_of", "built"};
 /// The pipes' times are means over blocks, and the file does not say how many blocks a core ran.
 inline constexpr const char* kOneBlock = "one block";
 
