@@ -9,6 +9,7 @@
 #include "experiments/tuning/generator_command.h"
 #include "experiments/tuning/report.h"
 #include "experiments/tuning/table.h"
+#include "experiments/tuning/tune_macros.h"
 #include "hw/open_device.h"
 #include "models/chip/chip_file.h"
 #include "support/files.h"
@@ -65,12 +66,20 @@ class Tuner {
                                     options_.progress});
     };
     const bool generated = options_.generate || !options_.parameters.empty();
-    if (!generated)
-      for (const Input& kernel : with_halves_joined(options_.kernels))
-        workloads_.push_back(load_workload(kernel, loading_));
-    if (!options_.tuning_table.empty() && (generated || workloads_[0]->kernel_source() != nullptr))
+    const std::vector<Input> files = with_halves_joined(options_.kernels);
+    const std::vector<Knob> macros = take_searched_macros(loading_.source.cpp.definitions);
+    const bool has_points = generated || !macros.empty();
+    if (!macros.empty() && (generated || files.size() > 1))
+      fail("-D {} has several values, which goes with neither rival files nor --param", macros[0].name);
+    if (!has_points)
+      for (const Input& kernel : files) workloads_.push_back(load_workload(kernel, loading_));
+    if (!options_.tuning_table.empty() && (has_points || workloads_[0]->kernel_source() != nullptr))
       fail("--tuning-table holds the schedules of ONNX graphs, but {} is none", options_.kernels[0].path);
     if (generated) return ptolab::tune(generator(), device, chosen);
+    if (!macros.empty())
+      return ptolab::tune(
+          MacroSearch{files[0], loading_.source, macros, [this](Workload& first) { return bind(first); }},
+          device, chosen);
 
     std::vector<Workload*> rivals;
     for (size_t i = 1; i < workloads_.size(); ++i) rivals.push_back(workloads_[i].get());
@@ -120,6 +129,12 @@ class Tuner {
                    {"l2", options_.timing.warm_l2 ? "warm" : "cold"}});
     if (options_.arguments.seed) object["seed"] = *options_.arguments.seed;
     if (!source.entry.empty()) object["entry"] = source.entry;
+    if (candidate.as_written.has_value()) {
+      object["define"] = definitions_of(candidate.build.settings, source.cpp.definitions);
+      object["include"] = nlohmann::ordered_json::array();
+      for (const std::string& folder : source.cpp.include_folders)
+        object["include"].push_back(name_or_path(folder, false));
+    }
     const auto if_changed = [&](const char* key, auto value, auto usual) {
       if (value != usual) object[key] = value;
     };
@@ -134,6 +149,19 @@ class Tuner {
     if_changed("max_cpp_bytes", source.limits.cpp_bytes, usual.cpp_bytes);
     if_changed("max_tasks", source.limits.tasks, usual.tasks);
     return object;
+  }
+
+  /// How to run the winner of a C++ file, and the fastest candidate that is the file as written.
+  void say_options(const Tuning& tuning) {
+    for (const Candidate& candidate : tuning.ranked) {
+      const bool won = &candidate == &tuning.ranked[0];
+      if (!candidate.as_written || candidate.rival > 0 || (!won && candidate.label != kWrittenLabel))
+        continue;
+      report_.say(
+          "to run {}, give `run` the same file and arguments, and: {}\n",
+          won ? "the winner" : "the fastest as written",
+          options_text(candidate, definitions_of(candidate.build.settings, loading_.source.cpp.definitions)));
+    }
   }
 
   void describe(const Tuning& tuning) {
@@ -152,11 +180,12 @@ class Tuner {
                 blocks_ ? fmt::format("{} block(s), ", *blocks_) : "", options_.timing.model);
     if (!assumed_.empty()) report_.say("{}\n", assumed_);
     report_.say("{}{}", to_text(tuning, options_.top), measuring_.text());
+    say_options(tuning);
   }
 
   const TuneOptions& options_;
   TuneReport& report_;
-  const WorkloadOptions loading_;
+  WorkloadOptions loading_;  ///< Without the macros that are searched.
   MeasuringStep measuring_;
 
   std::vector<std::unique_ptr<Workload>> workloads_;

@@ -1,17 +1,16 @@
-// What a device needs of a C++ kernel to build the user's own files.
 #pragma once
 
-#include "compiler/cpp/lifting.h"
+#include "compiler/cpp/cpp_source.h"
 
 namespace ptolab {
 
+/// The C++ behind a compiled kernel, for the devices that build the user's own files.
 struct WrittenCpp {
-  std::vector<CppFile> files;
-  CppSettings settings;
-  CppEntry entry;
-  std::map<std::string, std::string> files_read;  ///< As in LiftAnswer.
+  std::shared_ptr<const CppSource> source;
   /// Whether the user asked for none of our passes, so that the files still are the kernel to run.
   bool is_unchanged = true;
+
+  const CppEntry& entry() const { return source->kernel.entry; }
 };
 
 }  // namespace ptolab

@@ -1,5 +1,6 @@
 #include "compiler/driver/tiled_compilation.h"
 
+#include "compiler/cpp/written.h"
 #include "compiler/driver/record_files.h"
 #include "compiler/text/printer.h"
 #include "support/hash.h"
@@ -39,6 +40,9 @@ class KernelCompilation final : public Compilation {
     require_target_stage(source_.path, options);
     Compiled compiled = source_.locating_errors(
         [&] { return compile(source_.kernel, source_.chip, options.compile, work_factor_); });
+    if (source_.cpp)
+      compiled.cpp = std::make_shared<const WrittenCpp>(
+          WrittenCpp{source_.cpp, !asks_for_passes(options.compile) || compiled.choices == Choices{}});
     const std::string printed = print_module(to_module(compiled.kernel));
     RecordedOptions effective = target_options(source_.chip, options.compile, compiled.choices);
     if (compiled.choices.memory != MemoryMode::Keep && has_assignments(source_.kernel))

@@ -5,6 +5,11 @@
 
 namespace ptolab {
 
+/// Whether any choice is made, rather than left to the file.
+inline bool asks_for_passes(const CompileOptions& options) {
+  return options.sync || options.memory || options.buffers || options.automatic || options.event_ids;
+}
+
 std::unique_ptr<Compilation> compilation_of(const KernelSource& source, double work_factor);
 
 /// A graph that `compile` wrote as .pto.

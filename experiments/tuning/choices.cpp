@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "compiler/driver/tiled_compilation.h"
+
 namespace ptolab {
 namespace {
 
@@ -50,6 +52,17 @@ std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOpt
       }
     }
   }
+  return space;
+}
+
+std::vector<CompileOptions> choice_space(const KernelSource& source, const CompileOptions& fixed) {
+  std::vector<CompileOptions> space = choice_space(&source.kernel, fixed);
+  if (!source.cpp || asks_for_passes(fixed)) return space;
+  const Choices written = resolve_choices(source.kernel, {});
+  std::erase_if(space, [&](const CompileOptions& each) {
+    return each.sync == written.sync && each.memory == written.memory && each.buffers == written.buffers;
+  });
+  space.insert(space.begin(), CompileOptions{});
   return space;
 }
 

@@ -224,7 +224,9 @@ std::string to_text(const MeasuredSearch& search) {
       return record->figures.contains(key) ? record->figures.at(key) : 0;
     };
 
-    const std::string label = record->label() + (has_rivals ? "  " + record->detail("file") : "");
+    const std::string label =
+        record->label() + (has_rivals ? "  " + record->detail("file") : "") +
+        (record->details.contains("built") ? fmt::format("  (built: {})", record->detail("built")) : "");
     text += record->time_us
                 ? fmt::format("{:>12.3f}{:>12.3f}{:>12.3f}  {}\n", *record->time_us, figure("q1_us"),
                               figure("q3_us"), label)

@@ -183,12 +183,13 @@ std::string OutputJudge::hold_rivals_to(const Candidate& reference, std::vector<
          listed(fuller);
 }
 
-std::string OutputJudge::hold_vote(std::vector<Attempt>& attempts) {
+std::string OutputJudge::hold_vote(std::vector<Attempt>& attempts, bool trusts_first) {
   std::vector<Attempt*> voters;
   for (Attempt& attempt : attempts)
     if (attempt.is_timed()) voters.push_back(&attempt);
   const std::vector<const Candidate*> points = candidates_of(voters);
-  std::vector<Verdict> verdicts = compare(*points[0], points);
+  const std::vector<Verdict> against_first = compare(*points[0], points);
+  std::vector<Verdict> verdicts = against_first;
 
   size_t reference = 0;
   std::vector<bool> outvoted(points.size());
@@ -201,11 +202,16 @@ std::string OutputJudge::hold_vote(std::vector<Attempt>& attempts) {
     verdicts = compare_again(reference, points, std::move(verdicts));
   }
   // Many kernels can drop the same tail, of an output or of a sum's input.
-  const bool is_outdone = std::ranges::any_of(
-      verdicts, [](const Verdict& verdict) { return !verdict.agrees() && verdict.difference.does_more; });
+  const auto does_more = [](const Verdict& verdict) {
+    return !verdict.agrees() && verdict.difference.does_more;
+  };
   const bool decided = has_majority(points, verdicts);
-  if (decided && !is_outdone) {
+  if (decided && std::ranges::none_of(verdicts, does_more)) {
     reject(voters, verdicts);
+    return {};
+  }
+  if (trusts_first && std::ranges::none_of(against_first, does_more)) {
+    reject(voters, against_first);
     return {};
   }
 

@@ -16,8 +16,8 @@ class OutputJudge {
   /// right, so it rejects every candidate and returns why.
   std::string hold_rivals_to(const Candidate& reference, std::vector<Attempt>& attempts);
   /// Rejects a generator's points that differ from the majority. If that is no evidence, it rejects them all
-  /// and returns why.
-  std::string hold_vote(std::vector<Attempt>& attempts);
+  /// and returns why; but if it `trusts_first`, only when another point reads or writes more than the first.
+  std::string hold_vote(std::vector<Attempt>& attempts, bool trusts_first);
 
  private:
   /// Of one candidate, against a reference.

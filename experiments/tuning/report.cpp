@@ -1,9 +1,11 @@
 #include "experiments/tuning/report.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
 #include "experiments/tuning/shortlist.h"
+#include "hw/device/built_code.h"
 #include "support/csv_table.h"
 
 namespace ptolab {
@@ -14,6 +16,7 @@ using Json = nlohmann::ordered_json;
 constexpr int kResultsVersion = 1;
 constexpr size_t kRowsShown = 10;
 constexpr size_t kRejectionsShown = 3;
+constexpr size_t kMacroRejectionsShown = 32;
 
 Json candidate_json(const Candidate& candidate) {
   Json object{{"file", candidate.file},
@@ -22,6 +25,9 @@ Json candidate_json(const Candidate& candidate) {
   if (candidate.rival > 0) object["rival"] = candidate.rival;
   if (candidate.build.blocks) object["blocks"] = *candidate.build.blocks;
   if (!candidate.label.empty()) object["label"] = candidate.label;
+  if (candidate.as_written) object["as_written"] = *candidate.as_written;
+  if (candidate.as_written && candidate.source != TimeSource::Simulated)
+    object["built"] = built_name(*candidate.as_written);
   if (candidate.estimate_us) object["estimate_us"] = *candidate.estimate_us;
   if (!candidate.rejected_because.empty()) {
     object["reason"] = candidate.rejected_because;
@@ -95,17 +101,38 @@ Json options_json(const Candidate& candidate, bool is_graph) {
                                                 compile.buffers.value_or(1)}
                                       : candidate.choices);
   if (is_graph && !compile.buffers) object["buffers"] = nullptr;
+  // Named, these would ask a card for our C++ in place of the user's.
+  if (candidate.as_written.value_or(false))
+    for (const char* choice : {"sync", "memory", "buffers"}) object[choice] = nullptr;
   object["set"] = is_graph ? build.settings : KnobSettings{};
   if (!is_graph) object.update({{"blocks", build.blocks.value_or(1)}, {"auto", compile.automatic}});
   if (compile.event_ids) object["event_ids"] = *compile.event_ids;
   return object;
 }
 
+std::string options_text(const Candidate& candidate, const std::vector<std::string>& definitions) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("_=.+-:/").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  std::string text;
+  for (const std::string& definition : definitions)
+    text += std::ranges::all_of(definition, is_plain)
+                ? fmt::format("-D {} ", definition)
+                : fmt::format("-D '{}' ", boost::replace_all_copy(definition, "'", "'\\''"));
+  const auto& [sync, memory, buffers] = candidate.choices;
+  if (!candidate.as_written.value_or(false))
+    text += fmt::format("{}--sync {} --memory {} --buffers {} ",
+                        candidate.build.compile.automatic ? "--auto " : "", kSyncModeNames[sync],
+                        kMemoryModeNames[memory], buffers_name(buffers));
+  return text + fmt::format("--blocks {}", candidate.build.blocks.value_or(1));
+}
+
 void add_to_json(const Tuning& tuning, std::optional<int> top, Json& object) {
   Json ranked = Json::array(), rejected = ranked, searches = ranked, baselines = Json::object();
   for (const Candidate& candidate : tuning.ranked) {
     if (!top || std::cmp_less(ranked.size(), *top)) ranked.push_back(candidate_json(candidate));
-    for (const char* label : {"default", "greedy", "table"})
+    for (const char* label : {"default", "greedy", "table", kWrittenLabel})
       if (candidate.label.find(label) != std::string::npos) baselines[label] = candidate.time_us;
   }
   for (const Candidate& candidate : tuning.rejected) rejected.push_back(candidate_json(candidate));
@@ -136,6 +163,10 @@ std::string to_text(const Tuning& tuning, std::optional<int> top) {
                : "";
   };
   const bool abridged = !tuning.searches.empty();
+  const auto settings_of = [&](const Candidate& candidate) {
+    return differences(candidate,
+                       tuning.ranked.empty() || tuning.is_of_macros ? candidate : tuning.ranked[0]);
+  };
 
   text += "rank     time_us  vs best  sync      memory   buffers  flags  barriers  source\n";
   for (size_t i = 0; i < tuning.ranked.size(); ++i) {
@@ -150,19 +181,20 @@ std::string to_text(const Tuning& tuning, std::optional<int> top) {
                         kSyncModeNames[choices.sync], kMemoryModeNames[choices.memory],
                         buffers_name(choices.buffers), candidate.sites.sets, candidate.sites.barriers,
                         kTimeSourceNames[candidate.source], file_of(candidate),
-                        candidate.label.empty() ? "" : "  (" + candidate.label + ")",
-                        differences(candidate, tuning.ranked[0]), launch_of(candidate));
+                        candidate.label.empty() ? "" : "  (" + candidate.label + ")", settings_of(candidate),
+                        launch_of(candidate));
   }
 
+  const size_t shown = tuning.is_of_macros ? kMacroRejectionsShown : kRejectionsShown;
   size_t hidden = 0;
   for (const Candidate& candidate : tuning.rejected) {
     if (abridged && !is_rival(candidate) &&
-        &candidate >= tuning.rejected.data() + std::min(kRejectionsShown, tuning.rejected.size())) {
+        &candidate >= tuning.rejected.data() + std::min(shown, tuning.rejected.size())) {
       ++hidden;
       continue;
     }
     text += fmt::format("rejected  {}{}{}: {}\n", to_string(candidate.choices), file_of(candidate),
-                        differences(candidate, tuning.ranked.empty() ? candidate : tuning.ranked[0]),
+                        settings_of(candidate),
                         candidate.rejected_because.substr(0, candidate.rejected_because.find(';')));
   }
   if (hidden > 0) text += fmt::format("and {} more rejected; see --json or -o\n", hidden);

@@ -12,6 +12,9 @@ nlohmann::ordered_json choices_json(const Choices& choices, const KnobSettings& 
 /// The options of `run` that build a candidate, by their names in Python.
 nlohmann::ordered_json options_json(const Candidate& candidate, bool is_graph);
 
+/// Those of a C++ kernel with these macros, as words for a shell.
+std::string options_text(const Candidate& candidate, const std::vector<std::string>& definitions);
+
 /// Adds `candidates` (the `top` fastest, or all), `rejected`, `baselines`, `searches`, `runs`, `resumed` and
 /// any `failure`.
 void add_to_json(const Tuning& tuning, std::optional<int> top, nlohmann::ordered_json& object);

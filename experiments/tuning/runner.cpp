@@ -6,6 +6,7 @@
 
 #include "compiler/emit/cpp.h"
 #include "compiler/text/printer.h"
+#include "hw/device/built_code.h"
 #include "support/hash.h"
 #include "support/json_input.h"
 #include "support/place_json.h"
@@ -84,13 +85,15 @@ void read_reply(const Json& reply, Attempt& attempt) {
   candidate.choices = {reply.at("sync"), reply.at("memory"), reply.at("buffers")};
   candidate.sites = {reply.at("sets"), reply.at("barriers")};
 
+  if (reply.contains("as_written")) candidate.as_written = reply["as_written"].get<bool>();
+
   const Json& run = reply.at("run");
   candidate.rejected_because = run.value("rejected", "");
   candidate.source = run.value("source", TimeSource::Simulated);
   candidate.time_us = run.value("time_us", 0.0);
   candidate.checked = run.value("checked", false);
   attempt.does_work = run.value("works", false);
-  attempt.emit_error = run.value("emit_error", "");
+  if (!candidate.as_written.value_or(false)) attempt.emit_error = run.value("emit_error", "");
   attempt.faulty = run.value("faulty", false);
   if (const auto error = run.find("error"); error != run.end())
     attempt.run_error = error_from_record(candidate.rejected_because, *error);
@@ -118,6 +121,8 @@ std::string CandidateRunner::work(const Candidate& candidate, bool check) {
     std::string& result = results_[{candidate.rival, reply["kernel"].get<std::string>(), check}];
     if (result.empty()) result = json_text_of(run_once(device_, runnable));
     reply["run"] = Json::parse(result);
+    if (const std::optional<BuiltCode> built = code_to_build(runnable.build.graph.tasks[0].compiled))
+      reply["as_written"] = built->is_source;
     return json_text_of(reply);
   } catch (const InputError& error) {
     return json_text_of({{"rejected", error.what()}});
@@ -189,6 +194,10 @@ Tuning CandidateRunner::finish(std::vector<Attempt> attempts) {
   reject_unemittable(attempts);
   Tuning tuning{.warnings = warnings_, .runs = runs_, .resumed = resumed_, .rebuild = subject_.prepare};
   for (const size_t i : fastest_first(attempts)) tuning.ranked.push_back(attempts[i].candidate);
+  const auto written = std::ranges::find_if(tuning.ranked, [](const Candidate& each) {
+    return each.rival == 0 && each.as_written.value_or(false);
+  });
+  if (written != tuning.ranked.end()) written->label = kWrittenLabel;
   for (const Attempt& attempt : attempts) {
     if (!attempt.is_timed()) tuning.rejected.push_back(attempt.candidate);
     tuning.any_faulty = tuning.any_faulty || attempt.faulty;

@@ -8,6 +8,7 @@
 #include "compiler/emit/pto.h"
 #include "compiler/ir/across_cores.h"
 #include "hw/ascend/plan_builder.h"
+#include "hw/device/built_code.h"
 #include "hw/device/graph_arguments.h"
 #include "hw/pgo/search_folder.h"
 #include "hw/results/profiled_pipes.h"
@@ -98,6 +99,8 @@ class Exporter {
                       {"model", runnable.request.timing.model},
                       {"l2", runnable.request.timing.warm_l2 ? "warm" : "cold"},
                       {"tiling", tiling_words(search_.tilings[key].tiling)}};
+    if (const std::optional<BuiltCode> built = code_to_build(graph.tasks[0].compiled, vendor_auto))
+      record.details["built"] = built_name(built->is_source);
     if (vendor_auto) {
       record.failure = "the simulator cannot time the vendor's auto mode";
     } else {
@@ -113,8 +116,12 @@ class Exporter {
 
   std::vector<ResultRecord> write(const std::string& folder) {
     search_.plan = builder_.finish();
+    // A user's kernel keeps its name under all its macros, so a profile cannot tell those apart.
+    std::multiset<std::string> symbols;
+    for (const PlanVariant& variant : search_.plan.variants) symbols.insert(variant.launches[0].symbol);
     for (size_t key = 0; key < size(); ++key)
-      if (const auto& launches = search_.plan.variants[key].launches; launches.size() == 1)
+      if (const auto& launches = search_.plan.variants[key].launches;
+          launches.size() == 1 && (!launches[0].code.user || symbols.count(launches[0].symbol) == 1))
         search_.simulated[key].details["symbol"] = launches[0].symbol;
     write_search_folder(folder, search_, pto_files_);
     return std::move(search_.simulated);
@@ -189,8 +196,12 @@ ResultSet export_search(const Tuning& tuning, const std::string& folder, int cou
   const Runnable first = tuning.rebuild(tuning.ranked[0]);
   Exporter exporter(first);
   std::set<std::string> seen;
-  for (size_t i = 0; i < tuning.ranked.size() && std::cmp_less(exporter.size(), count); ++i)
-    if (seen.insert(identities[i]).second)
+  // The last of several places is kept for the user's own source.
+  const auto written = std::ranges::find(tuning.ranked, kWrittenLabel, &Candidate::label);
+  const ptrdiff_t kept_for =
+      count > 1 && written != tuning.ranked.end() ? written - tuning.ranked.begin() : 0;
+  for (ptrdiff_t i = 0; i < std::ssize(tuning.ranked); ++i)
+    if (std::cmp_less(exporter.size(), i < kept_for ? count - 1 : count) && seen.insert(identities[i]).second)
       exporter.add(tuning.ranked[i], tuning.rebuild(tuning.ranked[i]), identities[i], false);
   if (exporter.size() == 0) fail("{}", exporter.notes.at(0));
   if (first.request.measure.vendor_auto) {

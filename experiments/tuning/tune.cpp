@@ -85,7 +85,7 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
     const int blocks =
         fixed.blocks.value_or(number > 0 ? source->blocks.value_or(request.blocks) : request.blocks);
     for (const CompileOptions& choices :
-         number > 0 ? std::vector<CompileOptions>(1) : choice_space(&source->kernel, fixed.compile))
+         number > 0 ? std::vector<CompileOptions>(1) : choice_space(*source, fixed.compile))
       candidates.push_back({.file = each->path(),
                             .choices = resolve_choices(source->kernel, choices),
                             .build = {.compile = choices, .blocks = blocks},

@@ -8,6 +8,9 @@
 
 namespace ptolab {
 
+/// The label of the fastest candidate that is the user's C++ as written.
+inline constexpr const char* kWrittenLabel = "written";
+
 struct Candidate {
   std::string file;
   Choices choices;  ///< Of its first task.
@@ -24,6 +27,8 @@ struct Candidate {
   std::optional<double> estimate_us;  ///< The schedule estimate.
   bool checked = false;
   bool is_generated = false;
+  /// Of C++ that has compiled: whether none of our passes changed it, so that a card builds the user's files.
+  std::optional<bool> as_written;
 
   /// Its settings for one kernel, by the knobs' own names.
   KnobSettings schedule_of(const KernelKnobs& kernel) const {
@@ -54,6 +59,7 @@ struct Tuning {
   std::vector<Candidate> ranked;  ///< Fastest first; ties keep the order of the search.
   std::vector<Candidate> rejected;
   bool any_faulty = false;
+  bool is_of_macros = false;  ///< The candidates' settings are macros of a C++ file.
   /// Why nothing is ranked although some candidates ran: their outputs differ, or a card failed them.
   std::string failure;
   std::vector<std::string> warnings;

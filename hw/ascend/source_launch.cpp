@@ -1,5 +1,6 @@
 #include "hw/ascend/source_launch.h"
 
+#include "compiler/cpp/written.h"
 #include "compiler/emit/code.h"
 #include "compiler/emit/cpp.h"
 #include "hw/toolchain/entry_call.h"
@@ -16,7 +17,7 @@ constexpr int kCoresInBlock = 1 + kVectorCoresPerBlock;
 void write_wrapper(const Task& task, const UserSources& sources, const std::string& symbol, size_t word_count,
                    Code& code) {
   const Kernel& kernel = task.compiled.kernel;
-  const CppEntry& entry = task.compiled.cpp->entry;
+  const CppEntry& entry = task.compiled.cpp->entry();
   std::vector<std::string> words, parameters;
   for (size_t i = 0; i < word_count; ++i)
     parameters.push_back("uint64_t " + words.emplace_back(fmt::format("ptolab_{}", i)));
@@ -49,13 +50,13 @@ void write_wrapper(const Task& task, const UserSources& sources, const std::stri
 }  // namespace
 
 int64_t launcher_bytes(const Task& task) {
-  return task_bytes(task.compiled.cpp->entry) * kCoresInBlock * task.blocks;
+  return task_bytes(task.compiled.cpp->entry()) * kCoresInBlock * task.blocks;
 }
 
 PlanLaunch source_launch(const Task& task, CoreMix cores, std::string_view variant) {
   const Kernel& kernel = task.compiled.kernel;
-  const CppEntry& entry = task.compiled.cpp->entry;
-  const auto sources = std::make_shared<const UserSources>(gather_sources(*task.compiled.cpp));
+  const CppEntry& entry = task.compiled.cpp->entry();
+  const auto sources = std::make_shared<const UserSources>(gather_sources(*task.compiled.cpp->source));
   const bool is_wrapped = entry.form != EntryForm::Global;
   PlanLaunch launch{.symbol = entry.name,
                     .blocks = task.blocks,

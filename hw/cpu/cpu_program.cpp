@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "compiler/cpp/written.h"
 #include "compiler/emit/code.h"
 #include "compiler/emit/cpp.h"
 #include "compiler/ir/across_cores.h"
@@ -41,7 +42,7 @@ Compiled without_cache_hints(Compiled compiled) {
 /// The user's files as one type of core sees them, with the macros of the vendor's compiler.
 std::string side_of(const Compiled& compiled, CoreKind core, const UserSources& sources) {
   const Kernel& kernel = compiled.kernel;
-  const CppEntry& entry = compiled.cpp->entry;
+  const CppEntry& entry = compiled.cpp->entry();
   const bool a5 = kernel.arch == Arch::A5;
   std::vector<std::string> words;
   for (size_t i = 0; i < kernel.parameters.size(); ++i) words.push_back(fmt::format("ptolab_words[{}]", i));
@@ -87,11 +88,11 @@ CpuProgram emitted_program(const Compiled& compiled, const Chip& chip, const Arg
 
 CpuProgram source_program(const Compiled& compiled, const Chip& chip) {
   const std::vector<Program>& programs = compiled.kernel.programs;
-  UserSources sources = gather_sources(*compiled.cpp);
+  UserSources sources = gather_sources(*compiled.cpp->source);
   for (auto& [path, text] : sources.files) text = in_host_spelling(std::move(text));
   CpuProgram result{
       .main = side_of(compiled, programs.size() > 1 ? CoreKind::Vector : programs[0].core, sources),
-      .automatic = compiled.cpp->entry.automatic};
+      .automatic = compiled.cpp->entry().automatic};
   if (programs.size() > 1) {
     result.cube_side = side_of(compiled, CoreKind::Cube, sources);
     result.main += "void ptolab_on_cube(const uint64_t*);\n";

@@ -9,7 +9,7 @@ namespace ptolab {
 std::optional<BuiltCode> code_to_build(const Compiled& compiled, bool vendor_auto) {
   if (!compiled.cpp) return std::nullopt;
   if (!compiled.cpp->is_unchanged) return BuiltCode{false, "the options ask for ptolab's passes"};
-  if (vendor_auto && !compiled.cpp->entry.automatic)
+  if (vendor_auto && !compiled.cpp->entry().automatic)
     return BuiltCode{false, "--vendor-auto needs the kernel without its addresses and flags"};
   return BuiltCode{true};
 }

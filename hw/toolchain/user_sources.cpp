@@ -81,7 +81,7 @@ bool UserSources::mentions(std::string_view text) const {
                              [&](const auto& file) { return file.second.find(text) != std::string::npos; });
 }
 
-UserSources gather_sources(const WrittenCpp& cpp) {
+UserSources gather_sources(const CppSource& cpp) {
   UserSources sources{.settings = {.definitions = cpp.settings.definitions}};
   for (const std::string& folder : cpp.settings.include_folders)
     sources.settings.include_folders.push_back(resolved_path(folder));
@@ -93,7 +93,7 @@ UserSources gather_sources(const WrittenCpp& cpp) {
     sources.files[sources.kernels.emplace_back(normal(path))] = text;
     folders.push_back(path.parent_path());
   }
-  if (cpp.entry.cube_file != 0) std::ranges::reverse(sources.kernels);
+  if (cpp.kernel.entry.cube_file != 0) std::ranges::reverse(sources.kernels);
 
   const auto add = [&](const fs::path& path) {
     if (sources.files.contains(normal(path)) || !is_file(path)) return;

@@ -1,7 +1,7 @@
 // A user's C++ kernel with its headers, held whole: it can be hashed, and built on another machine.
 #pragma once
 
-#include "compiler/cpp/written.h"
+#include "compiler/cpp/cpp_source.h"
 #include "support/process.h"
 
 namespace ptolab {
@@ -18,7 +18,7 @@ struct UserSources {
 
 /// Headers are followed from the including file's folder and the -I folders, whatever `#if` they stand under:
 /// another compiler takes other branches than the lifter, and reads the headers that the lifter replaces.
-UserSources gather_sources(const WrittenCpp& cpp);
+UserSources gather_sources(const CppSource& cpp);
 
 /// The line of a generated file that stands for the user's files.
 inline constexpr std::string_view kSourcesMark = "// The kernel's own files are included here.\n";
