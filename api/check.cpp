@@ -67,6 +67,32 @@ void append(const nlohmann::ordered_json& more, nlohmann::ordered_json& list) {
   list.insert(list.end(), more.begin(), more.end());
 }
 
+/// The report of a file, from those of its kernels.
+nlohmann::ordered_json merged(const std::vector<nlohmann::ordered_json>& kernels) {
+  if (kernels.size() == 1) return kernels[0];
+  const auto checked =
+      std::ranges::find_if(kernels, [](const auto& each) { return each.contains("coverage"); });
+  nlohmann::ordered_json all = checked == kernels.end() ? kernels[0] : *checked;
+  for (const char* list : {"findings", "warnings", "not_blamed", "waived"}) {
+    all[list] = nlohmann::ordered_json::array();
+    for (const nlohmann::ordered_json& kernel : kernels)
+      if (kernel.contains(list)) append(kernel[list], all[list]);
+  }
+  for (const nlohmann::ordered_json& kernel : kernels) {
+    nlohmann::ordered_json& listed = all["kernels"].emplace_back();
+    for (const char* key : {"kernel", "entry", "coverage", "findings", "error"})
+      if (kernel.contains(key)) listed[key] = kernel[key];
+    if (kernel.contains("error")) all["error"] = kernel["error"];
+  }
+  return all;
+}
+
+/// A C++ kernel goes by the name that --entry takes.
+std::string name_of(const Workload& workload, const Task& task) {
+  const KernelSource* source = workload.kernel_source();
+  return source != nullptr && source->cpp ? source->cpp->kernel.entry.name : task.compiled.kernel.name;
+}
+
 class FileChecker {
  public:
   FileChecker(const CheckOptions& options, CheckReport& report)
@@ -83,6 +109,7 @@ class FileChecker {
     kernels = with_halves_joined(std::move(kernels));
     require_cpp_among(kernels, options_);
     is_single_ = kernels.size() == 1 && kernels[0].path == options_.kernels[0].path;
+    reports_refusals_ = !is_single_;
     // What is wrong for every file is said once.
     KernelOptions shared = options_;
     shared.build = build_options(options_);
@@ -98,8 +125,11 @@ class FileChecker {
       try {
         check(kernel, shared, file);
       } catch (const InputError& error) {
-        refuse(file, error, objects_.emplace_back(nlohmann::ordered_json{{"file", file.path}}));
-        if (!is_single_) report_.say("{}: not checked\n", file.path);
+        refuse_whole(file, error);
+      } catch (const MissingError& error) {
+        if (is_single_) throw;
+        lacks_lifter_ = true;
+        refuse_whole(file, InputError(error.what()));
       }
       file.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
@@ -108,7 +138,7 @@ class FileChecker {
     if (junit) junit->commit();
     if (sarif) sarif->write(to_sarif(files, unused, PTOLAB_VERSION));
     if (sarif) sarif->commit();
-    if (refusal_ && is_single_) throw InputError(*refusal_);
+    if (refusal_ && !reports_refusals_) throw InputError(*refusal_);
     conclude(files, unused);
   }
 
@@ -116,21 +146,36 @@ class FileChecker {
   void check(const Input& kernel, KernelOptions options, CheckedFile& file) {
     const KernelSettings settings = settings_of(kernel, settings_);
     apply_settings(settings, options);
-    nlohmann::ordered_json all;
-    const auto workloads = load_workloads(kernel, workload_options(options, report_));
-    for (const std::unique_ptr<Workload>& workload : workloads) {
-      const nlohmann::ordered_json object = check_kernel(kernel, *workload, options, settings, file);
-      if (all.is_null()) {
-        all = object;
-      } else {
-        for (const char* list : {"findings", "warnings", "not_blamed", "waived"})
-          append(object[list], all[list]);
-        if (object.contains("error")) all["error"] = object["error"];
+    std::vector<nlohmann::ordered_json> objects;
+    if (is_cpp_file(kernel.path))
+      objects = check_cpp(kernel, options, settings, file);
+    else
+      for (const std::unique_ptr<Workload>& workload :
+           load_workloads(kernel, workload_options(options, report_)))
+        objects.push_back(check_kernel(kernel, *workload, options, settings, file));
+    objects_.push_back(merged(objects));
+  }
+
+  /// Of several kernels, one that is refused does not keep the others from their verdicts.
+  std::vector<nlohmann::ordered_json> check_cpp(const Input& kernel, const KernelOptions& options,
+                                                const KernelSettings& settings, CheckedFile& file) {
+    const WorkloadOptions loading = workload_options(options, report_);
+    std::vector<CppKernel> kernels = load_cpp_kernels(kernel, loading.source);
+    if (kernels.size() > 1) reports_refusals_ = true;
+    std::vector<nlohmann::ordered_json> objects;
+    for (CppKernel& each : kernels) {
+      try {
+        if (each.refusal) throw InputError(*each.refusal);
+        const auto workload = make_workload(kernel_of(std::move(each.source), loading.source), loading);
+        objects.push_back(check_kernel(kernel, *workload, options, settings, file));
+      } catch (const InputError& error) {
+        if (kernels.size() == 1) throw;
+        objects.push_back({{"file", file.path}, {"kernel", each.name}, {"entry", each.name}});
+        refuse(file, error, objects.back());
+        report_.say("{}{}: not checked\n", is_single_ ? "" : file.path + ": ", each.name);
       }
-      if (workloads.size() > 1)
-        all["kernels"].push_back({{"kernel", object["kernel"]}, {"coverage", object["coverage"]}});
     }
-    objects_.push_back(std::move(all));
+    return objects;
   }
 
   nlohmann::ordered_json check_kernel(const Input& kernel, Workload& workload, const KernelOptions& options,
@@ -166,7 +211,7 @@ class FileChecker {
       total_.add(exploration);
       if (tasks.size() > 1) object["task_coverage"].push_back(coverage_json(exploration));
       const std::string verdict = fmt::format(
-          "{} on {} ({}): {}", tasks[i].compiled.kernel.name, workload.chip().name,
+          "{} on {} ({}): {}", name_of(workload, tasks[i]), workload.chip().name,
           to_string(tasks[i].compiled.choices),
           !exploration.findings.empty() ? fmt::format("{} fault(s)", exploration.findings.size())
           : saw_nothing                 ? "no verdict"
@@ -180,7 +225,7 @@ class FileChecker {
         report_.say("{}: {}; {}\n", file.path, verdict, coverage_text(exploration));
       }
     }
-    if (saw_nothing && file.problems.empty()) {
+    if (saw_nothing && (file.problems.empty() || (is_cpp_file(file.path) && object["findings"].empty()))) {
       const InputError error(
           fmt::format("the check reached no tile op of {}, so it proves nothing; give arguments that make it "
                       "work with --arg, "
@@ -195,7 +240,12 @@ class FileChecker {
     refusal_ = error;
     file.refuse(error);
     object["error"] = error.what();
-    if (!is_single_) report_.diagnose(file.problems.back().rendered);
+    if (reports_refusals_) report_.diagnose(file.problems.back().rendered);
+  }
+
+  void refuse_whole(CheckedFile& file, const InputError& error) {
+    refuse(file, error, objects_.emplace_back(nlohmann::ordered_json{{"file", file.path}}));
+    if (!is_single_) report_.say("{}: not checked\n", file.path);
   }
 
   void conclude(const std::vector<CheckedFile>& files, const std::vector<InputError>& unused_waivers) {
@@ -226,13 +276,18 @@ class FileChecker {
       report_.say("{} file(s): {} clean, {} faulty, {} not checked; covered {} of {} tile ops\n",
                   files.size(), clean, faulty, refused, total_.tile_ops_executed, total_.tile_ops);
     }
-    report_.status = refused > 0 ? kExitBadInput : faulty > 0 ? kExitFaulty : kExitDone;
+    report_.status = lacks_lifter_ ? kExitMissing
+                     : refused > 0 ? kExitBadInput
+                     : faulty > 0  ? kExitFaulty
+                                   : kExitDone;
   }
 
   const CheckOptions& options_;
   CheckReport& report_;
   Settings settings_;
   bool is_single_ = true;
+  bool reports_refusals_ = false;  ///< And goes on, since there are other kernels to check.
+  bool lacks_lifter_ = false;
   Coverage total_;
   std::optional<InputError> refusal_;
   std::vector<nlohmann::ordered_json> objects_;

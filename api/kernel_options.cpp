@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/cpp/cpp_files.h"
+#include "compiler/cpp/lifted_pointers.h"
 #include "compiler/text/literal.h"
 #include "experiments/ci/check_files.h"
 #include "experiments/tuning/report.h"
@@ -128,8 +129,7 @@ OptionTable device_options(KernelOptions& options) {
 
 void require_cpp_among(const std::vector<Input>& files, const KernelOptions& options) {
   const CppSettings& cpp = options.loading.source.cpp;
-  if (cpp.include_folders.empty() && cpp.definitions.empty()) return;
-  if (std::ranges::any_of(files, is_cpp_file, &Input::path)) return;
+  if (!has_options(cpp) || std::ranges::any_of(files, is_cpp_file, &Input::path)) return;
   fail("{} is for C++ kernels, whose names end in {}, but {}", cpp.definitions.empty() ? "-I" : "-D",
        kCppEndingsText, files.size() == 1 ? files[0].path + " is none" : "there is none here");
 }
@@ -166,7 +166,8 @@ RunRequest request_for(Workload& workload, const KernelOptions& options, Report&
   std::vector<std::string> warnings;
   RunRequest request{
       .arguments =
-          bind_arguments(workload.parameters(), owner_name(workload), options.arguments, limits, &warnings),
+          bind_arguments(workload.parameters(), owner_name(workload), options.arguments, limits, &warnings,
+                         source != nullptr ? untyped_pointers(source->kernel) : std::set<std::string>()),
       .blocks = options.build.blocks.value_or(source != nullptr ? source->blocks.value_or(1) : 1),
       .check = !options.no_check,
       .timing = options.timing,

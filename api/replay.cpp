@@ -27,7 +27,7 @@ OptionTable options_of(ReplayOptions& options) {
         {"--measured", "SWIMLANE.json", &capture.measured,
          "Swimlane records: the durations, and what to compare with", kInput},
         {"--kernels", "DIR", &capture.kernels,
-         "Run each task's .pto kernel from this folder on the core model"},
+         "Run each task's kernel, in .pto or C++, from this folder on the core model"},
         {"--args", "FILE.json", &capture.arguments, "The scalars and tensor contents that a capture lacks",
          kInput},
         {"--task-us", "US", &capture.task_us, "The duration of each block that gets none from elsewhere"},
@@ -46,6 +46,7 @@ ReportOf<Replay> replay(const ReplayOptions& options, const Audience& audience) 
   const CommandFiles claims(options);
   ReportOf<Replay> report(audience);
   require_valid(options.measure);
+  if (options.capture.kernels.empty()) require_cpp_among({}, options);
   BaselineGate gate(options.baseline);
   ptolab::ReplayOptions chosen = options.capture;
   chosen.check = !options.no_check;

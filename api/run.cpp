@@ -27,8 +27,8 @@ nlohmann::ordered_json inputs_json(const std::vector<GraphParameter>& parameters
                     {"dtype", kElementNames[parameter.type.element]}});
     if (parameter.shape)
       list.back()["shape"] = shape_of(parameter, dimensions);
-    else if (arguments[i].tensor)
-      list.back()["shape"] = arguments[i].tensor->shape;
+    else if (const auto& tensor = arguments[i].tensor)
+      list.back().update({{"dtype", kElementNames[tensor->element]}, {"shape", tensor->shape}});
   }
   return list;
 }

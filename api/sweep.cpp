@@ -21,6 +21,7 @@ SweptOptions swept_options() {
     SweptOption& entry = swept[key];
     if (option.is_switch()) entry.form = OptionForm::Switch;
     if (option.takes_many()) entry.form = OptionForm::Assignments;
+    if (key == "include") entry.form = OptionForm::Folders;
     if (option.traits & kPlugin) entry.names_input = names_plugin;
     if (option.traits & kInput) entry.names_input = [](const std::string& value) { return !value.empty(); };
   }

@@ -9,6 +9,7 @@
 
 #include "api/commands.h"
 #include "api/kernel_commands.h"
+#include "compiler/cpp/cpp_files.h"
 #include "support/interrupt.h"
 
 namespace ptolab {
@@ -19,7 +20,8 @@ namespace nb = nanobind;
 using BytesIn = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using BytesOut = nb::ndarray<nb::numpy, uint8_t, nb::ndim<1>>;
 /// Each is an option's place in its table, and its value: as text, or as the name and contents of an Input.
-using Settings = std::vector<std::tuple<size_t, nb::bytes, nb::object>>;
+/// The last member says that it is the other half of the kernel before it.
+using Settings = std::vector<std::tuple<size_t, nb::bytes, nb::object, bool>>;
 using Arrays = std::map<std::string, std::tuple<std::string, std::vector<int64_t>, BytesIn>>;
 
 /// Carries a Python exception through C++. It is no std::exception, so nothing takes it for a failed run.
@@ -70,11 +72,16 @@ nb::tuple parts_of(Tensor tensor) {
 }
 
 void set_options(const Settings& settings, const api::OptionTable& table) {
-  for (const auto& [place, text, contents] : settings) {
-    if (contents.is_none())
-      table.at(place).set(string_of(text));
+  for (const auto& [place, text, contents, is_half] : settings) {
+    const api::Option& option = table.at(place);
+    Input input(string_of(text));
+    if (!contents.is_none()) input.contents = string_of(nb::cast<nb::bytes>(contents));
+    if (const auto* kernels = std::get_if<std::vector<Input>*>(&option.target); kernels != nullptr && is_half)
+      add_half(std::move(input), (*kernels)->back());
+    else if (input.contents)
+      option.set_input(std::move(input));
     else
-      table.at(place).set_input({string_of(text), string_of(nb::cast<nb::bytes>(contents))});
+      option.set(input.path);
   }
 }
 

@@ -21,6 +21,9 @@ void add_half(Input half, Input& kernel);
 /// place.
 std::vector<Input> with_halves_joined(std::vector<Input> files);
 
+inline bool has_options(const CppSettings& settings) {
+  return !settings.include_folders.empty() || !settings.definitions.empty();
+}
 /// Throws InputError unless it is NAME, NAME=VALUE or NAME(PARAMETERS)=VALUE, on one line.
 void require_definition(const std::string& definition, Location where = {});
 /// The folders of `upper` are searched first, and its macros replace those of the same name.

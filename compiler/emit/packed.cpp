@@ -166,7 +166,7 @@ std::string emit_packed_entry(const std::string& name, const Signature& signatur
   std::vector<std::string> declarations;
   std::vector<std::string> variables;
   std::map<std::string, std::string> symbols;
-  for (const auto& [parameter, strides, used, passed] : signature.entries) {
+  for (const auto& [parameter, strides, used, passed, is_untyped] : signature.entries) {
     const std::string& variable = variables.emplace_back(names.fresh(parameter.name));
     const bool is_tensor = parameter.type.kind == TypeKind::Pointer;
     if (!is_tensor) symbols[parameter.name] = variable;
@@ -180,7 +180,7 @@ std::string emit_packed_entry(const std::string& name, const Signature& signatur
     }
     body.line("const Tensor {} = call.tensor({}, {});", variable, index, as_string_literal(parameter.name));
     body.line("{}.expect_type({}, {});", variable, parameter.shape ? std::ssize(*parameter.shape) : -1,
-              data_type_of(parameter));
+              is_untyped ? "{}" : data_type_of(parameter));
   }
   for (const auto& [symbol, entry, dimension, factor, rest] : signature.symbols)
     body.line("const int64_t {} = {}.solve({}, {}, {}, {}, {});", symbols.at(symbol), variables[entry],
@@ -197,7 +197,7 @@ std::string emit_packed_entry(const std::string& name, const Signature& signatur
   };
   std::vector<std::string> arguments;
   for (size_t i = 0; i < variables.size(); ++i) {
-    const auto& [parameter, strides, used, passed] = signature.entries[i];
+    const auto& [parameter, strides, used, passed, is_untyped] = signature.entries[i];
     if (parameter.shape) body.line("{}.expect_shape({});", variables[i], listed(*parameter.shape));
     if (parameter.type.kind == TypeKind::Pointer)
       arguments.push_back(fmt::format("{}.memory({})", variables[i], strides.empty() ? "" : listed(strides)));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/cpp/lifted_pointers.h"
 #include "compiler/ir/across_cores.h"
 #include "compiler/ir/edit.h"
 
@@ -150,11 +151,14 @@ Signature signature_of(const TaskGraph& graph) {
     const Kernel& kernel = task.compiled.kernel;
     std::vector<PointerUse> uses(kernel.parameters.size());
     for (const Program& program : kernel.programs) note_uses(program, kernel, uses);
+    const std::set<std::string> untyped = untyped_pointers(kernel);
     for (size_t i = 0; i < uses.size(); ++i) {
-      if (!uses[i].used || task.parameters[i] >= std::ssize(signature.entries)) continue;
+      if (task.parameters[i] >= std::ssize(signature.entries)) continue;
       SignatureEntry& entry = signature.entries[task.parameters[i]];
+      entry.is_untyped = untyped.contains(kernel.parameters[i].name);
+      if (!uses[i].used) continue;
       entry.used = true;
-      if (entry.parameter.role != ParameterRole::Pointer || uses[i].irregular) continue;
+      if (entry.parameter.role != ParameterRole::Pointer || uses[i].irregular || is_lifted(kernel)) continue;
       const auto middle = uses[i].layout.begin() + std::ssize(uses[i].layout) / 2;
       entry.parameter.shape.emplace(uses[i].layout.begin(), middle);
       entry.strides.assign(middle, uses[i].layout.end());

@@ -10,6 +10,7 @@ struct SignatureEntry {
   Extents strides;           ///< In elements; empty for compact and row-major.
   bool used = true;          ///< Otherwise None will do.
   bool passed = true;        ///< Dimensions follow from shapes, and block indices from the launch.
+  bool is_untyped = false;   ///< A tensor may have any element.
 };
 
 /// How a graph's dimension follows from one size of a tensor, which is `factor * symbol + rest`.

@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "hw/device/graph_arguments.h"
 #include "support/files.h"
 #include "support/json_input.h"
+#include "support/process.h"
 
 namespace ptolab {
 namespace {
@@ -33,7 +35,8 @@ std::string describe(const BaselineEntry& entry) {
                      entry.conditions.empty() ? "" : ", ", entry.conditions);
 }
 
-/// One C++ file gives another kernel for each instance of a template, and for each set of macros.
+/// One C++ file gives another kernel for each instance of a template, each set of macros, and each folder
+/// that gives headers.
 std::string kernel_name(const KernelSource& source) {
   if (!source.cpp) return source.kernel.name;
   std::map<std::string, std::string> macros;
@@ -41,6 +44,15 @@ std::string kernel_name(const KernelSource& source) {
     macros[definition.substr(0, definition.find('='))] = definition;
   std::string name = source.cpp->kernel.entry.name;
   for (const auto& [macro, definition] : macros) name += " -D" + definition;
+  // A header counts as the file's text does: an edit is judged, and makes no new entry.
+  for (const std::string& folder : source.cpp->settings.include_folders) {
+    const auto is_within = [start = absolute_path(folder + "/")](const auto& file) {
+      return !file.second.empty() && absolute_path(file.first).starts_with(start);
+    };
+    if (std::ranges::any_of(source.cpp->files_read, is_within))
+      name +=
+          " -I" + fs::proximate(fs::absolute(folder) / "", fs::absolute(source.path).parent_path()).string();
+  }
   return name;
 }
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "compiler/cpp/cpp_files.h"
 #include "experiments/compare/compare.h"
 #include "experiments/validate/measurements.h"
 #include "support/csv_table.h"
@@ -82,6 +83,11 @@ std::string measurement_line(const ComparedRow& row, const ResultComparison& com
   if (kernel.empty()) {
     kernel = row.simulated.detail("file");
     choices = to_string(row.simulated.choices);
+    if (is_cpp_file(kernel))
+      fail(
+          "a table of measurements has no place for the -I, -D and --entry of {}; compile it to .pto, and "
+          "run that",
+          kernel);
     if (!kernel.ends_with(".pto") || !row.simulated.details.contains("l2"))
       fail(
           "neither file says which .pto kernel '{}' is and how it was launched, so calibrate could not run "
@@ -89,7 +95,8 @@ std::string measurement_line(const ComparedRow& row, const ResultComparison& com
           "the columns kernel, settings and blocks",
           row.name);
   }
-  if (kernel.ends_with(".pto")) kernel = fs::proximate(kernel, fs::absolute(path).parent_path());
+  if (kernel.ends_with(".pto") || is_cpp_file(kernel))
+    kernel = fs::proximate(kernel, fs::absolute(path).parent_path());
   const std::string citation = row.measured.detail("citation");
   // The arguments of a built-in kernel are its own settings, so they come from the side that names it.
   const ResultRecord& launch = row.measured.details.contains("kernel") ? row.measured : row.simulated;

@@ -77,7 +77,7 @@ class Replayer {
     graph_ = std::move(captured.graph);
     if (captured.dangling_edges > 0)
       note("{} edges name a task that the file lacks, and were left out", captured.dangling_edges);
-    if (!options_.kernels.empty()) folder_.emplace(options_.kernels, limits_);
+    if (!options_.kernels.empty()) folder_.emplace(options_.kernels, options_.source);
     if (!options_.measured.empty()) read_records();
     for (const std::string& runtime : std::set{captured.runtime, swimlane_ ? swimlane_->runtime : ""})
       if (!runtime.empty() && runtime != kModelledRuntime)
@@ -226,22 +226,18 @@ class Replayer {
                      .isolates_guesses = true,
                      .path = loaded.source.path,
                      .text = loaded.source.text};
-    // The n-th pointer is the n-th tensor, if they are as many. Otherwise no task shares what it points to.
-    const auto is_pointer = [](const KernelParameter& parameter) {
-      return parameter.type.kind == TypeKind::Pointer;
-    };
-    const bool matched = std::ranges::count_if(kernel.parameters, is_pointer) == std::ssize(task.arguments);
-    std::vector<const TaskArgument*> views;
-    auto next = task.arguments.begin();
-    for (const KernelParameter& parameter : kernel.parameters) {
-      const TaskArgument* view = views.emplace_back(matched && is_pointer(parameter) ? &*next++ : nullptr);
+    const auto [views, sizes_of_views, matched] = loaded.views_in(task);
+    for (size_t i = 0; i < views.size(); ++i) {
+      const TaskArgument* view = views[i];
       TaskKernel::Place& place = bound.places.emplace_back();
       if (view == nullptr || view->tensor < 0) continue;
       const auto [buffer, fresh] = buffers_.try_emplace(graph_.tensors[view->tensor].address);
       if (fresh || view->tag == ArgumentTag::Output) buffer->second = buffer_count_++;
-      place = {buffer->second, view->start * size_of(parameter.type.element)};
+      const auto& [name, type] = kernel.parameters[i];
+      place = {buffer->second, view->start * (loaded.untyped.contains(name) ? element_bytes_of(view->type)
+                                                                            : size_of(type.element))};
     }
-    bound.arguments = side_file.bind(task, kernel, views);
+    bound.arguments = side_file.bind(task, kernel, views, sizes_of_views);
     for (size_t i = 0; i < views.size(); ++i)
       if (Argument& argument = bound.arguments[i]; views[i] != nullptr)
         argument.room = sizes.room_of(*views[i], kernel.parameters[i].type.element, argument.given);

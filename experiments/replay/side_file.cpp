@@ -89,10 +89,12 @@ Argument SideFile::argument_for(const KernelParameter& parameter, const std::str
   return loaded;
 }
 
-void SideFile::apply(const Values& values, const Kernel& kernel, Arguments& arguments) {
+void SideFile::apply(const Values& values, const Kernel& kernel, const Arguments& known,
+                     Arguments& arguments) {
   std::vector<size_t> scalars;
   for (size_t i = 0; i < kernel.parameters.size(); ++i)
-    if (kernel.parameters[i].type.kind == TypeKind::Scalar && !launch_value(kernel.parameters[i].name, {}, 1))
+    if (kernel.parameters[i].type.kind == TypeKind::Scalar && !known[i].given &&
+        !launch_value(kernel.parameters[i].name, {}, 1))
       scalars.push_back(i);
   if (!values.scalars.empty() && values.scalars.size() != scalars.size())
     fail("@{} takes {} scalars, but {} are given", kernel.name, scalars.size(), values.scalars.size());
@@ -105,8 +107,8 @@ void SideFile::apply(const Values& values, const Kernel& kernel, Arguments& argu
 }
 
 Arguments SideFile::bind(const RuntimeTask& task, const Kernel& kernel,
-                         const std::vector<const TaskArgument*>& views) {
-  Arguments arguments(kernel.parameters.size());
+                         const std::vector<const TaskArgument*>& views, const Arguments& known) {
+  Arguments arguments = known;
   if (path_.empty()) return arguments;
   try {
     for (size_t i = 0; i < views.size(); ++i) {
@@ -131,9 +133,9 @@ Arguments SideFile::bind(const RuntimeTask& task, const Kernel& kernel,
     }
     for (const int id : task.kernels)
       if (const auto found = kernels_.find(graph_.kernel_name(id)); found != kernels_.end())
-        apply(found->second, kernel, arguments);
+        apply(found->second, kernel, known, arguments);
     if (const auto found = tasks_.find(task.id); found != tasks_.end())
-      apply(found->second, kernel, arguments);
+      apply(found->second, kernel, known, arguments);
   } catch (const InputError& error) {
     fail("{}: for task {}: {}", path_, task.id, error.what());
   }

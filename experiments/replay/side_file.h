@@ -17,8 +17,8 @@ class SideFile {
   SideFile(const std::string& path, const RuntimeGraph& graph, const Limits& limits);
 
   /// The arguments of a task, of which `views` has the tensor for each pointer, or null.
-  Arguments bind(const RuntimeTask& task, const Kernel& kernel,
-                 const std::vector<const TaskArgument*>& views);
+  Arguments bind(const RuntimeTask& task, const Kernel& kernel, const std::vector<const TaskArgument*>& views,
+                 const Arguments& known);
 
  private:
   struct Values {
@@ -26,7 +26,7 @@ class SideFile {
     std::vector<std::string> scalars;
   };
 
-  void apply(const Values& values, const Kernel& kernel, Arguments& arguments);
+  void apply(const Values& values, const Kernel& kernel, const Arguments& known, Arguments& arguments);
   Argument argument_for(const KernelParameter& parameter, const std::string& text);
 
   std::string path_;

@@ -27,10 +27,12 @@ void fill_row(const KernelSource& source, const SurveyOptions& options, SurveyRo
   row.auto_compile_ms = compile_ms(source, automatic, options.source);
   row.sites = count_sync_sites(minimal.kernel);
 
+  const std::optional<int> launched = source.cpp ? source.blocks : std::nullopt;
   RunRequest request{.arguments = Arguments(source.kernel.parameters.size()),
+                     .blocks = launched.value_or(1),
                      .limits = options.source.limits};
-  row.findings = check_kernel(as_written, chip, request, /*any_launch=*/true).findings;
-  row.auto_findings = check_kernel(in_auto, chip, request, /*any_launch=*/true).findings;
+  row.findings = check_kernel(as_written, chip, request, /*any_launch=*/!launched).findings;
+  row.auto_findings = check_kernel(in_auto, chip, request, /*any_launch=*/!launched).findings;
   if (options.mutate) row.mutations = mutate(minimal, chip, request);
 
   // The checker has spoken; a kernel with a fault of its own can still be timed and compared.
@@ -73,12 +75,16 @@ bool SurveyRow::failed() const {
           std::any_of(auto_findings.begin(), auto_findings.end(), is_ordering));
 }
 
-SurveyRow survey_kernel(const std::string& path, const SurveyOptions& options) {
-  SurveyRow row{path};
+SurveyRow survey_kernel(const Input& file, const SurveyOptions& options) {
+  SurveyRow row{file.path};
   try {
-    fill_row(load_kernel(path, options.source), options, row);
+    fill_row(kernel_of(load_module(file, options.source), options.source), options, row);
   } catch (const InputError& error) {
-    row = {path, fmt::format("{}: {}", line_name(error.location), error.what())};
+    // Of clang's report, only the first error.
+    const std::string_view said = error.what();
+    const size_t start = said.ends_with('\n') ? said.find("error: ") : std::string_view::npos;
+    row = {file.path, fmt::format("{}: {}", line_name(error.location),
+                                  start == std::string_view::npos ? said : line_of(said.substr(start), 1))};
   }
   return row;
 }

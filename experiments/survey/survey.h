@@ -14,7 +14,8 @@ struct SurveyOptions {
   bool mutate = false;
 };
 
-/// One kernel, on one block, with seeded arguments. Times are simulated and leave out the launch cost.
+/// One kernel, on one block or those of its C++ launcher, with seeded arguments. Times are simulated and
+/// leave out the launch cost.
 struct SurveyRow {
   std::string path;
   std::string refused_because;
@@ -39,7 +40,7 @@ struct SurveyRow {
   bool failed() const;
 };
 
-SurveyRow survey_kernel(const std::string& path, const SurveyOptions& options);
+SurveyRow survey_kernel(const Input& file, const SurveyOptions& options);
 
 /// Totals, geometric means over the kernels that work, and a row for each kernel.
 nlohmann::ordered_json survey_json(const std::vector<SurveyRow>& rows);

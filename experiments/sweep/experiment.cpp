@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/split.hpp>
 #include <filesystem>
 
 #include "compiler/driver/kernel_source.h"
@@ -101,6 +102,31 @@ class ExperimentReader {
     into.push_back(std::move(factor));
   }
 
+  /// Folders in a list are searched together, so only a list of lists is a factor.
+  void add_folders(const std::string& column, const toml::node& node, std::vector<Factor>& into) const {
+    Factor factor{column, location_of(node.source())};
+    const std::vector<const toml::node*> items = items_of(node, column);
+    for (const toml::node* level :
+         std::ranges::any_of(items, &toml::node::is_array) ? items : std::vector{&node}) {
+      std::vector<std::string> folders;
+      for (const toml::node* item : items_of(*level, column)) {
+        std::string text = text_of(*item, column);
+        std::error_code ignored;
+        if (!fs::exists(fs::path(experiment_.folder) / text, ignored)) std::ranges::replace(text, '\\', '/');
+        const fs::path folder = experiment_.folder / fs::path(text);
+        if (!fs::is_directory(folder, ignored))
+          fail_at(location_of(item->source()),
+                  "there is no folder {}; paths start from the experiment's folder", folder.string());
+        folders.push_back(text.starts_with('/') ? folder.lexically_relative(experiment_.folder).string()
+                                                : text);
+        if (folders.back().find(':') != std::string::npos)
+          fail_at(location_of(item->source()), "a folder of {} cannot have a colon in its name", column);
+      }
+      add_level(factor, {{column, fmt::to_string(fmt::join(folders, ":"))}}, *level);
+    }
+    into.push_back(std::move(factor));
+  }
+
   static void add_level(Factor& factor, Values level, const toml::node& item) {
     if (std::ranges::find(factor.levels, level) != factor.levels.end())
       fail_at(location_of(item.source()), "{} has this value twice", factor.name);
@@ -152,6 +178,8 @@ class ExperimentReader {
       const std::string name = option_named(*key);
       if (name == "shape")
         add_shapes(*node, factors);
+      else if (experiment_.options.at(name).form == OptionForm::Folders)
+        add_folders(name, *node, factors);
       else if (experiment_.options.at(name).form != OptionForm::Assignments)
         add_values(name, *node, factors);
       else if (node->is_table())
@@ -199,6 +227,13 @@ std::string SweepPoint::value(const std::string& column) const {
   return found == values.end() ? "" : found->second;
 }
 
+std::vector<std::string> folders_in(const std::string& value) {
+  std::vector<std::string> folders;
+  boost::split(folders, value, [](char c) { return c == ':'; });
+  std::erase(folders, "");
+  return folders;
+}
+
 bool names_file(const Experiment& experiment, const std::string& column, const std::string& value) {
   const auto exists = [&] {
     std::error_code ignored;
@@ -214,7 +249,10 @@ bool names_file(const Experiment& experiment, const std::string& column, const s
 
 Experiment read_experiment(const std::string& path, SweptOptions options, int64_t most_points) {
   const std::string text = read_text_file(path, kMostFileBytes, "the limit for experiment files");
-  options.insert({{"tune", {OptionForm::Switch}}, {"budget", {OptionForm::Value}}});
+  options.insert(
+      {{"tune", {OptionForm::Switch}},
+       {"budget", {OptionForm::Value}},
+       {"other_half", {OptionForm::Value, [](const std::string& value) { return !value.empty(); }}}});
   Experiment experiment{fs::weakly_canonical(fs::absolute(path).parent_path()).string(), std::move(options)};
   try {
     ExperimentReader(experiment, most_points).read(parse_toml(text));
@@ -233,16 +271,22 @@ std::vector<std::string> command_of(const Experiment& experiment, const SweepPoi
     std::string option = column.substr(0, column.find('.'));
     const OptionForm form = experiment.options.at(option).form;
     // `tune` would write to the table, which other points read.
-    if (value.empty() || option == "tune" || option == (tunes ? "tuning_table" : "budget")) continue;
+    if (value.empty() || option == "tune" || option == "other_half" ||
+        option == (tunes ? "tuning_table" : "budget"))
+      continue;
     std::ranges::replace(option, '_', '-');
     if (form == OptionForm::Assignments)
       words.push_back(fmt::format("--{}={}={}", option, column.substr(option.size() + 1), value));
+    else if (form == OptionForm::Folders)
+      for (const std::string& folder : folders_in(value))
+        words.push_back(fmt::format("--{}={}", option, folder));
     else if (form == OptionForm::Value)
       words.push_back(fmt::format("--{}={}", option, value));
     else if (value == "true")
       words.push_back("--" + option);
   }
   words.insert(words.end(), {"--", point.file});
+  if (const std::string half = point.value("other_half"); !half.empty()) words.push_back(half);
   return words;
 }
 

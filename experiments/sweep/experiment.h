@@ -8,7 +8,7 @@
 
 namespace ptolab {
 
-enum class OptionForm : uint8_t { Switch, Value, Assignments };
+enum class OptionForm : uint8_t { Switch, Value, Assignments, Folders };
 
 struct SweptOption {
   OptionForm form = OptionForm::Value;
@@ -26,7 +26,7 @@ struct SweepPoint {
 
   /// Empty for an option that is left at its default.
   std::string value(const std::string& column) const;
-  bool operator==(const SweepPoint&) const = default;
+  auto operator<=>(const SweepPoint&) const = default;
 };
 
 struct Experiment {
@@ -36,11 +36,14 @@ struct Experiment {
   std::vector<SweepPoint> points;    ///< What the file names last varies fastest.
 };
 
-/// Besides `options`, a file may use `shapes`, `tune` and `budget`. Throws InputError, located.
+/// Besides `options`, a file may use `shapes`, `other_half`, `tune` and `budget`. Throws InputError, located.
 Experiment read_experiment(const std::string& path, SweptOptions options, int64_t most_points);
 
 /// What follows the program's name in the command that gives the point's result as JSON.
 std::vector<std::string> command_of(const Experiment& experiment, const SweepPoint& point);
+
+/// The value of an option of the form Folders has them with colons between.
+std::vector<std::string> folders_in(const std::string& value);
 
 /// Whether the value of that column is a file's path.
 bool names_file(const Experiment& experiment, const std::string& column, const std::string& value);

@@ -4,6 +4,8 @@
 
 #include <filesystem>
 
+#include "compiler/cpp/cpp_files.h"
+#include "experiments/sweep/cpp_inputs.h"
 #include "hw/workload/workload.h"
 #include "models/chip/chip_file.h"
 #include "support/files.h"
@@ -44,7 +46,15 @@ SweepInputs::SweepInputs(const Experiment& experiment, std::string program)
   for (const SweepPoint& point : experiment.points) {
     add_input("file", point.file);
     for (const auto& [column, value] : point.values) add_input(column, value);
+    if (is_cpp_file(point.file)) add_headers(point);
   }
+}
+
+void SweepInputs::add_headers(const SweepPoint& point) {
+  const auto [entry, added] = headers_.try_emplace(cpp_reading_of(point));
+  if (!added) return;
+  entry->second = cpp_inputs_of(experiment_, point);
+  for (const std::string& path : entry->second) add_file(path);
 }
 
 void SweepInputs::add_file(const std::string& path) {
@@ -84,6 +94,8 @@ std::vector<std::string> SweepInputs::ordered_paths(const SweepPoint& point) con
   };
   add("file", point.file);
   for (const auto& [column, value] : point.values) add(column, value);
+  if (is_cpp_file(point.file))
+    std::ranges::copy(headers_.at(cpp_reading_of(point)), std::back_inserter(paths));
   return paths;
 }
 
@@ -122,6 +134,9 @@ std::optional<std::string> SweepInputs::changed_since(const Stamps& before) {
 }
 
 void SweepInputs::require_movable() const {
+  std::set<Paths> distinct;
+  for (const auto& [reading, paths] : headers_)
+    if (distinct.insert(paths).second) require_relative_includes(paths);
   for (const auto& [input, paths] : inputs_) {
     if (input.first != "chip") continue;
     for (const std::string& path : paths)

@@ -19,7 +19,7 @@ class SweepInputs {
   SweepInputs(const Experiment& experiment, std::string program);
 
   const std::string& program() const { return program_; }
-  /// Absolute. The program, a chip's parents and a graph's external data are among them.
+  /// Absolute. The program, a chip's parents, a kernel's headers and a graph's external data are among them.
   Paths paths_of(const SweepPoint& point) const;
   /// Of the contents that they had at first.
   std::string fingerprint(const SweepPoint& point) const;
@@ -40,6 +40,7 @@ class SweepInputs {
 
   void add_file(const std::string& path);
   void add_input(const std::string& column, const std::string& name);
+  void add_headers(const SweepPoint& point);
   std::vector<std::string> ordered_paths(const SweepPoint& point) const;
 
   const Experiment& experiment_;
@@ -47,6 +48,7 @@ class SweepInputs {
   std::map<std::string, File> files_;
   /// By column and value, as the experiment has them.
   std::map<std::pair<std::string, std::string>, Paths> inputs_;
+  std::map<SweepPoint, Paths> headers_;  ///< By cpp_reading_of().
 };
 
 }  // namespace ptolab

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/cpp/cpp_files.h"
 #include "models/hardware.h"
 
 namespace ptolab::validation {
@@ -51,7 +52,7 @@ struct Measurement {
   std::string
       choices;  ///< How to compile a .pto file, as in "sync=minimal buffers=2"; empty for the defaults.
 
-  bool has_file() const { return kernel.ends_with(".pto"); }
+  bool has_file() const { return kernel.ends_with(".pto") || is_cpp_file(kernel); }
 };
 
 /// The published figures that ship with ptolab.

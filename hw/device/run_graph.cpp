@@ -1,6 +1,7 @@
 // Device's way of running a task graph through single launches.
 #include <algorithm>
 
+#include "compiler/cpp/lifted_pointers.h"
 #include "hw/device/graph_arguments.h"
 #include "hw/device/guesses.h"
 #include "sim/interpreter/data_flow.h"
@@ -23,6 +24,16 @@ void restore_shape(Tensor& tensor, const GraphParameter& parameter, const RunReq
   tensor.element = parameter.is_boolean ? Element::I1 : parameter.type.element;
   tensor.shape = shape_of(parameter, dimensions);
   tensor.bytes.resize(bytes_of(parameter, dimensions, request.limits));
+}
+
+/// A pointer of C++ has no shape, and perhaps no type, but those of the array that was given for it.
+void restore_lifted(Tensor& tensor, const Argument& argument) {
+  if (argument.tensor && argument.tensor->bytes.size() == tensor.bytes.size()) {
+    tensor.element = argument.tensor->element;
+    tensor.shape = argument.tensor->shape;
+  } else {
+    tensor.shape = {std::ssize(tensor.bytes) / size_of(tensor.element)};
+  }
 }
 
 }  // namespace
@@ -67,8 +78,11 @@ RunResult Device::run_graph(const TaskGraph& graph, const Chip& chip, RunRequest
     result.timing.reset();
   }
   const DimensionValues dimensions = dimensions_of(graph.parameters, request.arguments);
-  for (size_t i = 0; i < result.outputs.size(); ++i)
+  for (size_t i = 0; i < result.outputs.size(); ++i) {
+    if (is_lifted(first.compiled.kernel))
+      restore_lifted(result.outputs[i], request.arguments[request.outputs[i]]);
     restore_shape(result.outputs[i], graph.parameters[request.outputs[i]], request, dimensions);
+  }
   return result;
 }
 

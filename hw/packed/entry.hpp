@@ -77,13 +77,14 @@ class Tensor {
   Tensor(const char* function, const char* name, const DLTensor* tensor)
       : function_(function), name_(name), tensor_(tensor) {}
 
-  // Comes before anything reads the shape. A rank of -1 takes any.
+  // Comes before anything reads the shape. A rank of -1 takes any, and so does a type without bits.
   void expect_type(int rank, DataType wanted) const {
     if (tensor_ == nullptr) return;
     if (rank >= 0 && tensor_->ndim != rank) mismatch("ndim", -1, {rank, ""}, tensor_->ndim);
     if (tensor_->ndim < 0 || (tensor_->ndim > 0 && tensor_->shape == nullptr))
       fail("ValueError", "%s.%s.shape is missing", function_, name_);
     const DataType given = tensor_->dtype;
+    if (wanted.bits == 0) wanted = given.bits % 8 == 0 ? given : DataType{1, 8, 1};
     const bool code_fits = given.code == wanted.code || (wanted.code == kBoolCode && given.code <= 1);
     if (!code_fits || given.bits != wanted.bits || given.lanes != 1)
       fail("TypeError", "%s.%s.dtype should be %s, but is %s", function_, name_, TypeName(wanted).text,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 
+#include "compiler/cpp/cpp_files.h"
 #include "hw/results/readers.h"
 #include "support/written_number.h"
 
@@ -83,7 +84,7 @@ LaunchFacts launch_facts(const ResultRecord& record) {
       add(facts, key, fmt::format("{}", found->second));
   add(facts, "file", file_name(record.detail("file")));
   const std::string kernel = record.detail("kernel");
-  add(facts, kernel.ends_with(".pto") ? "kernel file" : "kernel", file_name(kernel));
+  add(facts, kernel.ends_with(".pto") || is_cpp_file(kernel) ? "kernel file" : "kernel", file_name(kernel));
   add_each(facts, "choice", record.choices);
   add_words(facts, "argument", record.detail("arguments"));
   add_words(facts, "option", record.detail("options"));

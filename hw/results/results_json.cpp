@@ -37,6 +37,18 @@ std::vector<RunInput> inputs_of(const Json& list) {
   return inputs;
 }
 
+/// As the columns of a sweep's table name them.
+std::string options_of_macros(const Json& definitions) {
+  KnobSettings macros;
+  for (const Json& each : definitions) {
+    const std::string definition = text_of(each);
+    const size_t equals = definition.find('=');
+    macros["define." + definition.substr(0, equals)] =
+        equals == std::string::npos ? "1" : definition.substr(equals + 1);
+  }
+  return to_string(macros);
+}
+
 /// What `entry` does not say, it may have in common with its neighbours in `whole`.
 ResultRecord record_of(const Json& entry, const Json& whole) {
   const auto find = [&](std::string_view name) -> const Json* {
@@ -62,6 +74,8 @@ ResultRecord record_of(const Json& entry, const Json& whole) {
   for (const std::string_view key : kRecordDetails)
     if (const Json* value = find(key); value != nullptr && value->is_string())
       record.details[std::string(key)] = *value;
+  if (const Json* macros = find("define"); macros != nullptr && macros->is_array() && !macros->empty())
+    record.details["options"] = options_of_macros(*macros);
   // Of several tasks, `run` gives the first one's blocks.
   if (const Json* tasks = find("tasks"); tasks != nullptr && *tasks != 1) record.figures.erase("blocks");
   if (entry.contains("cores") && entry["cores"].is_object()) take_simulated_pipes(entry["cores"], record);

@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <filesystem>
 
+#include "compiler/cpp/cpp_files.h"
 #include "hw/results/readers.h"
 
 namespace ptolab {
@@ -64,7 +65,7 @@ class RowReader {
     launch_.read(row, record);
     take_factors(row, arguments_, "arguments", record);
     take_factors(row, options_, "options", record);
-    if (record.detail("kernel").ends_with(".pto"))
+    if (record.detail("kernel").ends_with(".pto") || is_cpp_file(record.detail("kernel")))
       record.details["kernel"] = std::filesystem::path(table_.path()).parent_path() / record.detail("kernel");
     take_source(table_.text(row, source_), record);
     return record;

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <set>
 
+#include "compiler/cpp/lifted_pointers.h"
 #include "compiler/text/literal.h"
 #include "support/files.h"
 #include "support/json_input.h"
@@ -47,6 +48,7 @@ Word scalar_value(const GraphParameter& parameter, std::string_view text) {
 struct Given {
   std::string text;
   const NumpyArray* array = nullptr;
+  bool may_have_any_type = false;
 };
 
 auto from_array(const GraphParameter& parameter, const Given& given, const Limits& limits,
@@ -76,6 +78,7 @@ Tensor tensor_from(const GraphParameter& parameter, const Given& given, const Li
   if (!is_file)
     fail("%{} is a pointer to {}, so it needs a .npy file, but has '{}'", parameter.name,
          kElementNames[element], text);
+  if (given.may_have_any_type) return from_array(parameter, given, limits, to_untyped_tensor);
   int64_t rounded = 0;
   Tensor tensor = from_array(parameter, given, limits, [&](NumpyArray array) {
     return to_tensor(std::move(array), element_of(parameter), warnings != nullptr ? &rounded : nullptr);
@@ -168,8 +171,8 @@ std::pair<int, std::string> split_argument(const std::vector<GraphParameter>& pa
 }
 
 Arguments bind_arguments(const std::vector<GraphParameter>& parameters, std::string_view owner,
-                         const ArgumentSpecs& specs, const Limits& limits,
-                         std::vector<std::string>* warnings) {
+                         const ArgumentSpecs& specs, const Limits& limits, std::vector<std::string>* warnings,
+                         const std::set<std::string>& untyped) {
   std::map<int, Given> values;
   const auto add = [&](int parameter, Given given) {
     if (!values.emplace(parameter, std::move(given)).second)
@@ -185,8 +188,10 @@ Arguments bind_arguments(const std::vector<GraphParameter>& parameters, std::str
   for (const auto& [name, text] : specs.defaults)
     values.try_emplace(find_parameter(parameters, owner, name), Given{text});
   Arguments arguments(parameters.size());
-  for (const auto& [parameter, given] : values)
+  for (auto& [parameter, given] : values) {
+    given.may_have_any_type = untyped.contains(parameters[parameter].name);
     arguments[parameter] = argument_from(parameters[parameter], given, limits, warnings);
+  }
   return arguments;
 }
 
@@ -195,7 +200,8 @@ int find_parameter(const Kernel& kernel, std::string_view name) {
 }
 
 Arguments bind_arguments(const Kernel& kernel, const ArgumentSpecs& specs, const Limits& limits) {
-  return bind_arguments(graph_parameters_of(kernel), "@" + kernel.name, specs, limits);
+  return bind_arguments(graph_parameters_of(kernel), "@" + kernel.name, specs, limits, nullptr,
+                        untyped_pointers(kernel));
 }
 
 }  // namespace ptolab

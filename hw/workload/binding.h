@@ -14,8 +14,7 @@ struct ArgumentSpecs {
   std::optional<uint64_t> seed;  ///< Make up the others.
   std::map<std::string, NumpyArray> arrays;  ///< By name. They count as assignments of .npy files.
   std::map<std::string, std::string>
-      defaults;                   ///< By name, as in an assignment. All the others win over these.
-  std::set<std::string> untyped;  ///< The pointers to bytes that take an array of any type.
+      defaults;  ///< By name, as in an assignment. All the others win over these.
 
   bool gives_any() const {
     return !assignments.empty() || !file.empty() || !arrays.empty() || !defaults.empty();
@@ -25,10 +24,11 @@ struct ArgumentSpecs {
 /// What is not named counts as not given. The seed is not applied here.
 Arguments bind_arguments(const Kernel& kernel, const ArgumentSpecs& specs, const Limits& limits);
 /// `owner` is what messages call the kernel or graph. Inexact float32 is rounded to bf16 only for a caller
-/// that takes `warnings`, and is refused otherwise.
+/// that takes `warnings`, and is refused otherwise. The `untyped` pointers take an array of any type.
 Arguments bind_arguments(const std::vector<GraphParameter>& parameters, std::string_view owner,
                          const ArgumentSpecs& specs, const Limits& limits,
-                         std::vector<std::string>* warnings = nullptr);
+                         std::vector<std::string>* warnings = nullptr,
+                         const std::set<std::string>& untyped = {});
 
 /// The place of the parameter `name`. Throws InputError, listing the names, if there is none.
 int find_parameter(const Kernel& kernel, std::string_view name);

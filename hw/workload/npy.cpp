@@ -191,6 +191,20 @@ Tensor to_tensor(NumpyArray given, Element element, int64_t* rounded) {
   return {element, array.shape, is_bf16 && code == "f4" ? to_bf16(array, rounded) : std::move(array.bytes)};
 }
 
+Tensor to_untyped_tensor(NumpyArray given) {
+  using enum Element;
+  constexpr std::array<std::string_view, 5> kOthers{"b1", "f1", "f8", "V1", "V2"};
+  Array array(std::move(given));
+  for (const Element element : {I8, I16, I32, I64, U8, U16, U32, U64, F16, F32})
+    if (type_code(element) == array.code) return to_tensor(std::move(array), element);
+  if (std::ranges::count(kOthers, array.code) == 0)
+    fail("the array holds {}, not numbers that a kernel can use", numpy_name(array.code));
+  array.arrange();
+  if (array.code == "V2") return {BF16, array.shape, std::move(array.bytes)};
+  return {U8, array.size() == 1 ? array.shape : std::vector<int64_t>{std::ssize(array.bytes)},
+          std::move(array.bytes)};
+}
+
 std::string scalar_text(NumpyArray given, Element element) {
   constexpr std::array<std::string_view, 13> kNumbers{"b1", "i1", "i2", "i4", "i8", "u1", "u2",
                                                       "u4", "u8", "f2", "f4", "f8", "V2"};

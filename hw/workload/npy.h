@@ -26,6 +26,9 @@ std::string type_code(Element element);
 /// it is rounded instead, but never to infinity, and the values that changed are counted there.
 Tensor to_tensor(NumpyArray given, Element element, int64_t* rounded = nullptr);
 
+/// Takes an array of any type of numbers as it is. One that is no Element comes as flat bytes.
+Tensor to_untyped_tensor(NumpyArray given);
+
 /// The number in an array of rank 0 and any type, as one would write it for a scalar of `element`.
 std::string scalar_text(NumpyArray given, Element element);
 

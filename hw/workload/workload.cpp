@@ -33,6 +33,17 @@ void take_view_sizes(const Kernel& kernel, Arguments& arguments) {
   }
 }
 
+/// The runtime's entry reads `shapes[i]` of a tensor, which is that side of its array.
+void take_record_shapes(const std::vector<RuntimeWord>& words, Arguments& arguments) {
+  for (size_t size = 0; size < words.size(); ++size) {
+    const std::optional<int> side = words[size].dimension;
+    for (size_t pointer = 0; side && pointer < words.size() && !arguments[size].given; ++pointer)
+      if (const auto& tensor = arguments[pointer].tensor;
+          tensor && words[pointer].word == words[size].word && *side < std::ssize(tensor->shape))
+        arguments[size] = {.given = true, .scalar = tensor->shape[*side]};
+  }
+}
+
 class KernelWorkload final : public Workload {
  public:
   KernelWorkload(KernelSource source, double work_factor)
@@ -48,6 +59,7 @@ class KernelWorkload final : public Workload {
   Arguments complete(const RunRequest& given, std::optional<uint64_t> seed) const override {
     RunRequest sized = given;
     take_view_sizes(source_.kernel, sized.arguments);
+    if (source_.cpp) take_record_shapes(source_.cpp->kernel.entry.words, sized.arguments);
     if (!seed) return sized.arguments;
     return source_.locating_errors(
         [&] { return seeded_arguments(source_.kernel, source_.chip, sized, *seed); });

@@ -8,7 +8,7 @@ import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from keyword import iskeyword
 from typing import Any
 
@@ -24,6 +24,8 @@ EXIT_FAULTY, EXIT_BAD_INPUT = 1, 2
 NO_PATH = re.compile(r"\n|\{.*\}(\s+#.*|\s*)$")
 PTO_TEXT = re.compile(r"^[^#\n]*func\.func|#pto[.<]", re.MULTILINE)
 ONNX_TEXT = re.compile(r"\b(ir_version|opset_import)\s*:")
+CPP_TEXT = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]', re.MULTILINE)
+CPP_WORD = re.compile(r"\b(__global__|__gm__|kernel_entry)\b")
 # A command may fork workers, which must not inherit another thread's half-done simulation.
 _one_at_a_time = threading.RLock()
 # For the commands that start Python in their turn.
@@ -63,13 +65,23 @@ def is_many(value: object) -> bool:
 
 @dataclass(frozen=True)
 class Held:
-    """An input that is in no file. The ending of its name tells its format."""
+    """An input, in no file if it has contents. The ending of its name tells its format."""
 
     name: str
-    contents: bytes
+    contents: bytes | None
+    #: It and the input before it are the halves of one kernel.
+    is_half: bool = False
 
 
-def kernel_inputs(*kernels: Any) -> Iterator[str | Held]:
+def ending_of(text: str) -> str:
+    if CPP_TEXT.search(text):
+        return ".cpp"
+    if PTO_TEXT.search(text):
+        return ".pto"
+    return ".onnxtxt" if ONNX_TEXT.search(text) else ".cpp" if CPP_WORD.search(text) else ".pto"
+
+
+def kernel_inputs(*kernels: Any) -> Iterator[Held]:
     counts: Counter[str] = Counter()
 
     def held(stem: str, ending: str, contents: bytes) -> Held:
@@ -77,18 +89,24 @@ def kernel_inputs(*kernels: Any) -> Iterator[str | Held]:
         number = f" {counts[ending]}" if counts[ending] > 1 else ""
         return Held(f"<{stem}{number}>{ending}", contents)
 
-    for kernel in kernels:
+    def input_of(kernel: Any) -> Held:
         if hasattr(kernel, "SerializeToString"):
-            yield held("graph", ".onnx", kernel.SerializeToString())
-        elif isinstance(kernel, os.PathLike) or (isinstance(kernel, str) and not NO_PATH.search(kernel)):
-            yield text_of(kernel)
-        elif isinstance(text := getattr(kernel, "text", kernel), str):
-            is_graph = ONNX_TEXT.search(text) and not PTO_TEXT.search(text)
-            stem, ending = ("graph", ".onnxtxt") if is_graph else ("kernel", ".pto")
-            yield held(stem, ending, text.removeprefix("\ufeff").encode())
-        else:
+            return held("graph", ".onnx", kernel.SerializeToString())
+        if isinstance(kernel, os.PathLike) or (isinstance(kernel, str) and not NO_PATH.search(kernel)):
+            return Held(text_of(kernel), None)
+        if not isinstance(text := getattr(kernel, "text", kernel), str):
             given = type(kernel).__name__
             raise TypeError(f"a kernel is a path, text or an ONNX model, but this is a {given}")
+        text = text.removeprefix("\ufeff")
+        ending = ending_of(text)
+        return held("graph" if ending == ".onnxtxt" else "kernel", ending, text.encode())
+
+    for kernel in kernels:
+        if isinstance(kernel, tuple | list) and len(kernel) == 2:
+            yield input_of(kernel[0])
+            yield replace(input_of(kernel[1]), is_half=True)
+        else:
+            yield input_of(kernel)
 
 
 class Call:
@@ -127,11 +145,11 @@ class Call:
         if isinstance(value, Mapping):
             value = [f"{name}={text_of(each)}" for name, each in value.items()]
         for each in value if is_many(value) else [value]:
-            name, contents = (each.name, each.contents) if isinstance(each, Held) else (text_of(each), None)
-            text = os.fsencode(name)
+            held = each if isinstance(each, Held) else Held(text_of(each), None)
+            text = os.fsencode(held.name)
             if b"\0" in text:
                 raise InputError(f"{keyword} has a null character")
-            self._settings.append((option, text, contents))
+            self._settings.append((option, text, held.contents, held.is_half))
 
     def bind(self, arguments: Mapping[str, object] | str | os.PathLike[str] | None) -> None:
         if not isinstance(arguments, Mapping):

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 #: A type, a shape, and the bytes in C order.
 Array: TypeAlias = tuple[str, tuple[int, ...], NDArray[np.uint8]]
-Settings: TypeAlias = list[tuple[int, bytes, bytes | None]]
+Settings: TypeAlias = list[tuple[int, bytes, bytes | None, bool]]
 #: The exit status, the JSON, the diagnostics and the outputs.
 Outcome: TypeAlias = tuple[int, str, str, list[Array]]
 

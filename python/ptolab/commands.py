@@ -23,8 +23,9 @@ class OnnxModel(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-#: A file, the text of a .pto kernel or an ONNX graph, an `onnx.ModelProto`, or what `compile` returned.
-Kernel: TypeAlias = opt.Path | OnnxModel | Compiled
+#: A file; the text of a kernel, in .pto or C++, or of an ONNX graph; an `onnx.ModelProto`; what `compile`
+#: returned; or the two C++ halves of a mixed kernel.
+Kernel: TypeAlias = opt.Path | OnnxModel | Compiled | tuple[opt.Path, opt.Path]
 #: Scalars, arrays and paths of .npy files by name, or the path of a JSON file of them.
 Arguments: TypeAlias = Mapping[str, ArrayLike | opt.Path] | opt.Path | None
 Times: TypeAlias = opt.Path | pd.DataFrame | Result

@@ -56,6 +56,15 @@ class Sweep:
             os.path.normpath(path): Path(path).read_bytes() for path in jobs["inputs"] if os.path.isfile(path)
         }
         self.about = {key: jobs[key] for key in ("program", "folder", "timeout_s")} | {
+            # A path through `..`, such as a header's, needs the folder that it leaves.
+            "passed": sorted(
+                {
+                    os.path.normpath(folder.parent)
+                    for path in jobs["inputs"]
+                    for folder in Path(path).parents
+                    if folder.name == ".."
+                }
+            ),
             "version": dask_worker.version_of(jobs["program"]),
             # Resuming replaces the copies that a killed run left on the workers.
             "name": f"ptolab-{platform.node()}-{jobs['name']}",

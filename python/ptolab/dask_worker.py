@@ -74,7 +74,8 @@ def prepare(sweep: dict[str, Any], files: dict[str, bytes]) -> dict[str, Any]:
     shutil.rmtree(root, ignore_errors=True)
     try:
         find_program(sweep)
-        os.makedirs(root + sweep["folder"])
+        for folder in [sweep["folder"], *sweep["passed"]]:
+            os.makedirs(root + folder, exist_ok=True)
         for path, contents in files.items():
             copy = Path(root + path)
             copy.parent.mkdir(parents=True, exist_ok=True)

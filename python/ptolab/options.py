@@ -19,6 +19,14 @@ class Limits(TypedDict, total=False):
     max_tensor_bytes: int
     max_blocks: int
     max_tasks: int
+    max_cpp_seconds: float
+    max_cpp_bytes: int
+
+
+class Cpp(TypedDict, total=False):
+    include: Path | Sequence[Path]
+    #: Values by name, or words as `-D` takes them.
+    define: Mapping[str, object] | Sequence[str]
 
 
 class Passes(TypedDict, total=False):
@@ -54,7 +62,7 @@ class Aicpu(TypedDict, total=False):
     capture: Path
 
 
-class Knobs(Chip, Limits, Passes, total=False):
+class Knobs(Chip, Cpp, Limits, Passes, total=False):
     dim: Mapping[str, int]
     set: Mapping[str, int | str]
     greedy: bool
@@ -130,7 +138,7 @@ class Validate(Chip, total=False):
     no_check: bool
 
 
-class Replay(Chip, Limits, Passes, Timing, Aicpu, Baseline, total=False):
+class Replay(Chip, Cpp, Limits, Passes, Timing, Aicpu, Baseline, total=False):
     measured: Path
     kernels: Path
     args: Path

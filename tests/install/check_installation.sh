@@ -27,6 +27,9 @@ use_command() {
   "$1" run "$shared/kernels/softmax.pto" --arg rows=64 --chip "$shared/chips/910b3.toml" --json | grep -q time_us
   "$1" compile "$shared/graphs/add.onnxtxt" --emit lib -o add.so
   grep -qF "$2/lib/libptolab_runtime.so" add.so
+  [[ -x $2/bin/ptolab-lift ]]
+  "$1" compile "$shared/kernels/add.pto" --emit cpp -o add.cpp
+  "$1" run add.cpp --arg n=65536 --json | grep -q time_us
   [[ $("$2/bin/ptolab-pgo-runner" 2>&1 || true) == *DEVICE_ID* ]]
   "$1" report "$shared/kernels/softmax.pto" --arg rows=64 -o page.html >/dev/null
   grep -q 'data:image/png' page.html

@@ -14,6 +14,10 @@ assert ptolab.check(softmax).ok
 assert ptolab.tune(softmax, {"rows": 20}).candidates["time_us"].min() <= run.time_us
 graph = ptolab.example("softmax.onnxtxt")
 np.testing.assert_allclose(ptolab.run(graph, {"x": x}, outputs="y").outputs["y"], run.outputs["y"], rtol=1e-5)
+as_cpp = ptolab.compile(softmax, emit="cpp")
+np.testing.assert_array_equal(
+    ptolab.run(as_cpp, {"x": x, "rows": 20}, outputs="y").outputs["y"], run.outputs["y"].ravel()
+)
 layer = ptolab.example("synthetic_layer")
 assert ptolab.replay(layer, measured=layer).time_us > 0
 
