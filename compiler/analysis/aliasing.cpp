@@ -163,7 +163,7 @@ bool may_alias(const Timeline& timeline, const GlobalAccess& first, const Global
                Relation relation) {
   if (first.buffer == GlobalAccess::kAnyBuffer || second.buffer == GlobalAccess::kAnyBuffer) return true;
   if (first.buffer != second.buffer) return false;
-  if (!first.located || !second.located) return true;
+  if (!first.located || !second.located || size_of(first.element) != size_of(second.element)) return true;
   const Comparer comparer(timeline, relation);
   return !apart_in_view(timeline, comparer, first, second) &&
          !apart_in_buffer(timeline, comparer, first, second);

@@ -34,7 +34,7 @@ Handles::Handles(const Program& program, const Chip& chip, Timeline& timeline, C
     const auto& [name, type] = function_.values[argument];
     if (type.kind == TypeKind::Pointer)
       views_[argument] = {GlobalUse::None, program.parameters[i], true, type.element};
-    Range range;
+    Range range = type.is_integer() ? Scalars::range_of(type.element) : Range();
     if (name.starts_with("__pypto_spmd_")) range.low = 0;
     scalars_.set(argument, scalars_.unknown(range, 0));
   }
@@ -122,6 +122,7 @@ void Handles::follow(const Op& op, int loop) {
       return;
     }
     case OpCode::SetValidShape: return set_valid(operands[0], operands[1], operands[2]);
+    case OpCode::CastPointer: return follow_cast(op);
     case OpCode::AddPointer:
     case OpCode::MakeView:
     case OpCode::Partition: return follow_view(op);
@@ -144,6 +145,23 @@ void Handles::follow_view(const Op& op) {
       (window ? dimension.size : dimension.stride) = form(op.operands[1 + rank + d]);
     }
   }
+  views_[op.results[0]] = std::move(view);
+}
+
+void Handles::follow_cast(const Op& op) {
+  const Type& from = function_.type_of(op.operands[0]);
+  const Type& to = function_.type_of(op.results[0]);
+  if (from.kind != TypeKind::Pointer || to.kind != TypeKind::Pointer) return;
+  GlobalAccess view = views_[op.operands[0]];
+  view.element = to.element;
+  view.base = scalars_.add({}, view.base, size_of(from.element));
+  const auto in_elements = [&](int64_t& bytes) {
+    view.located = view.located && bytes % size_of(to.element) == 0;
+    bytes /= size_of(to.element);
+  };
+  in_elements(view.base.constant);
+  for (Linear::Term& term : view.base.terms) in_elements(term.factor);
+  if (!view.located) view.base = {};
   views_[op.results[0]] = std::move(view);
 }
 

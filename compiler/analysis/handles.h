@@ -82,6 +82,7 @@ class Handles {
   void set_valid(Value tile, Value rows, Value cols);
   void allocate(const Op& op, Space space, int64_t bytes, std::optional<Linear> address);
   void follow_view(const Op& op);
+  void follow_cast(const Op& op);
   void describe_tile_op(const Op& op, Node& node);
   void describe_fifo_op(const Op& op, Node& node);
   Shape<Linear> window_shape(const TileOp& op);

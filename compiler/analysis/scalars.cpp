@@ -18,7 +18,21 @@ int64_t saturated_product(int64_t a, int64_t b) {
 
 bool is_moderate(int64_t value) { return value > -kUnbounded && value < kUnbounded; }
 
+bool lies_in(Range inner, Range outer) { return inner.low >= outer.low && inner.high <= outer.high; }
+
+/// No launch has more blocks.
+constexpr int64_t kMostBlocks = INT32_MAX;
+/// A longer shift to the left is more likely to drop bits on purpose than to scale an index.
+constexpr int64_t kLongestScaling = 16;
+
 }  // namespace
+
+Range Scalars::range_of(Element element) {
+  if (element == Element::I1) return {0, 1};
+  if (size_of(element) == 8) return {};
+  const int64_t count = int64_t{1} << 8 * size_of(element);
+  return is_unsigned(element) ? Range{0, count - 1} : Range{-count / 2, count / 2 - 1};
+}
 
 Range Range::operator+(Range other) const {
   const auto sum = [](int64_t a, int64_t b, int64_t open) {
@@ -96,6 +110,9 @@ Linear Scalars::multiply(const Linear& x, const Linear& y) {
 
 Linear Scalars::extreme(OpCode code, const Linear& x, const Linear& y) {
   const bool least = code == OpCode::MinSI;
+  // C++ bounds a size by the largest integer, which is beyond any range.
+  if (range(y).low == kUnbounded && range(x).low < kUnbounded && least) return x;
+  if (range(x).low == kUnbounded && range(y).low < kUnbounded && least) return y;
   const Range difference = range(add(x, y, -1));
   if (difference.high <= 0) return least ? x : y;
   if (difference.low >= 0) return least ? y : x;
@@ -136,16 +153,29 @@ Linear Scalars::binary(OpCode code, Element element, const Linear& x, const Line
         value && is_moderate(*value))
       return Linear(*value);
   // Narrow types wrap as a matter of course.
-  if (size_of(element) < 4) return opaque(code, x, y, {});
+  Linear wide = wide_binary(code, x, y);
+  if (size_of(element) >= 4 || lies_in(range(wide), range_of(element))) return wide;
+  return unknown(range_of(element), std::max(loop_of(x), loop_of(y)));
+}
+
+Linear Scalars::wide_binary(OpCode code, const Linear& x, const Linear& y) {
   const bool natural = range(x).low >= 0 && range(y).low >= 0;
-  const bool by_constant = natural && y.is_constant() && y.constant > 0;
+  const bool is_positive_constant = y.is_constant() && y.constant > 0;
+  const bool by_constant = natural && is_positive_constant;
+  const int64_t power = y.is_constant() && y.constant >= 0 && y.constant < 32 ? int64_t{1} << y.constant : 0;
   switch (code) {
     case OpCode::AddI: return add(x, y);
     case OpCode::SubI: return add(x, y, -1);
     case OpCode::MulI: return multiply(x, y);
     case OpCode::MinSI:
     case OpCode::MaxSI: return extreme(code, x, y);
-    case OpCode::MinUI: return natural ? extreme(OpCode::MinSI, x, y) : opaque(code, x, y, {});
+    case OpCode::MinUI:
+      if (natural) return extreme(OpCode::MinSI, x, y);
+      if (range(x).low < 0 && range(y).low < 0) break;
+      return opaque(code, x, y, {0, range(range(x).low < 0 ? y : x).high});
+    case OpCode::MaxUI:
+      if (natural) return extreme(OpCode::MaxSI, x, y);
+      break;
     case OpCode::DivSI:
     case OpCode::DivUI:
     case OpCode::FloorDivSI:
@@ -154,15 +184,77 @@ Linear Scalars::binary(OpCode code, Element element, const Linear& x, const Line
     case OpCode::RemSI:
     case OpCode::RemUI:
       if (by_constant) return remainder(x, y.constant);
+      if (is_positive_constant && code == OpCode::RemUI) return opaque(code, x, y, {0, y.constant - 1});
       break;
     case OpCode::AndI:
       if (by_constant && std::has_single_bit(static_cast<uint64_t>(y.constant) + 1))
         return remainder(x, y.constant + 1);
+      if (is_positive_constant) return opaque(code, x, y, {0, y.constant});
       break;
-    case OpCode::ShlI: return opaque(code, x, y, {});
+    case OpCode::XorI:
+      if (y == Linear(1) && lies_in(range(x), {0, 1})) return add(y, x, -1);
+      break;
+    case OpCode::ShlI:
+      if (power != 0 &&
+          (y.constant <= kLongestScaling || lies_in(range(x) * Range{power, power}, range_of(Element::I32))))
+        return add({}, x, power);
+      return opaque(code, x, y, {});
+    case OpCode::ShrSI:
+    case OpCode::ShrUI:
+      if (natural && power != 0) return quotient(x, power);
+      break;
     default: break;
   }
   return opaque(code, x, y, natural ? kNatural : Range{});
+}
+
+Linear Scalars::cast(const Op& op, int loop) {
+  const Element from = function_.type_of(op.operands[0]).element;
+  const Element to = function_.type_of(op.results[0]).element;
+  const Linear& x = of(op.operands[0]);
+  const bool zero_extends = op.code() == OpCode::CastUnsigned;
+  if (x.is_constant())
+    if (const Word value = evaluate_cast(op.code(), from, to, x.constant); is_moderate(value))
+      return Linear(value);
+  if (from == Element::I1) return zero_extends ? x : unknown(range_of(to), loop);
+  const bool natural = range(x).low >= 0;
+  const bool widens = size_of(to) >= size_of(from) && to != Element::I1;
+  if (widens && !is_unsigned(to) && (natural || !zero_extends)) return x;
+  if (lies_in(range(x), range_of(to)) && (natural || (!zero_extends && !is_unsigned(to)))) return x;
+  if (!zero_extends || size_of(to) <= size_of(from)) return unknown(range_of(to), loop);
+
+  // An unsigned offset is some words of unknown sign, plus counters. Since the sum does not wrap, the
+  // counters move it as far as they would move a signed one.
+  const Range words = range_of(from);
+  Linear signless;
+  for (const Linear::Term& term : x.terms)
+    if (symbols_[term.symbol].range.low <= words.low && term.factor > 0) signless.terms.push_back(term);
+  const Linear counted = add(x, signless, -1);
+  const Linear bits(8 * size_of(from));
+  if (size_of(from) < 4 || signless.is_constant() || counted == Linear() || range(counted).low < 0)
+    return opaque(op.code(), x, bits, {0, words.high - words.low});
+  return add(opaque(OpCode::Cast, signless, bits, {}), counted);
+}
+
+Linear Scalars::select(const Op& op, int loop) {
+  const Linear& condition = of(op.operands[0]);
+  const Linear& x = of(op.operands[1]);
+  const Linear& y = of(op.operands[2]);
+  if (condition.is_constant()) return condition.constant != 0 ? x : y;
+  if (const auto found = comparisons_.find(op.operands[0]); found != comparisons_.end()) {
+    const auto predicate = static_cast<Predicate>(found->second->immediates[0]);
+    const Linear& left = of(found->second->operands[0]);
+    const Linear& right = of(found->second->operands[1]);
+    if (predicate > Predicate::Ne && ((left == x && right == y) || (left == y && right == x))) {
+      const bool least = evaluate_predicate(predicate, 0, 1) == (left == x);
+      if (predicate >= Predicate::Ult) return wide_binary(least ? OpCode::MinUI : OpCode::MaxUI, x, y);
+      return extreme(least ? OpCode::MinSI : OpCode::MaxSI, x, y);
+    }
+  }
+  // Two selects on one condition then agree.
+  if (const Linear gap = add(x, y, -1); gap.is_constant() && lies_in(range(condition), {0, 1}))
+    return add(y, condition, gap.constant);
+  return unknown(range(x).hull(range(y)), loop);
 }
 
 void Scalars::evaluate(const Op& op, int loop) {
@@ -170,28 +262,23 @@ void Scalars::evaluate(const Op& op, int loop) {
     const Type& type = function_.type_of(result);
     if (!type.is_integer()) continue;
     const OpCode code = op.code();
-    const auto keeps_value = [&] {
-      const Type& from = function_.type_of(op.operands[0]);
-      if (!from.is_integer() || from.element == Element::I1) return false;
-      const auto [low, high] = range(of(op.operands[0]));
-      const bool same_sign = code == OpCode::Cast && !is_unsigned(type.element);
-      return (size_of(type.element) >= size_of(from.element) && same_sign) ||
-             (low >= 0 && wrap_to(type.element, high) == high &&
-              high < int64_t{1} << (8 * size_of(type.element) - 2));
-    };
     if (code == OpCode::Constant && is_moderate(op.immediates[0])) {
       set(result, Linear(op.immediates[0]));
+    } else if (code == OpCode::Constant && op.immediates[0] > 0) {
+      set(result, unknown({kUnbounded, kUnbounded}, 0));
     } else if (code <= OpCode::ShrUI) {
       set(result, binary(code, type.element, of(op.operands[0]), of(op.operands[1])));
-    } else if ((code == OpCode::Cast || code == OpCode::CastUnsigned) && keeps_value()) {
-      set(result, of(op.operands[0]));
+    } else if ((code == OpCode::Cast || code == OpCode::CastUnsigned) &&
+               function_.type_of(op.operands[0]).is_integer()) {
+      set(result, cast(op, loop));
     } else if (code == OpCode::Select) {
-      set(result, unknown(range(of(op.operands[1])).hull(range(of(op.operands[2]))), loop));
+      set(result, select(op, loop));
     } else if (code >= OpCode::BlockIndex && code <= OpCode::SubblockCount) {
       const int64_t least = code == OpCode::BlockCount || code == OpCode::SubblockCount ? 1 : 0;
-      set(result, opaque(code, {}, {}, {least, code >= OpCode::SubblockIndex ? least + 1 : kUnbounded}));
+      set(result, opaque(code, {}, {}, {least, code >= OpCode::SubblockIndex ? least + 1 : kMostBlocks}));
     } else {
-      set(result, unknown({}, loop));
+      if (code == OpCode::CmpI) comparisons_[result] = &op;
+      set(result, unknown(range_of(type.element), loop));
     }
   }
 }

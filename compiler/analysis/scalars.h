@@ -59,6 +59,8 @@ class Scalars {
   int loop_of(const Linear& form) const;
 
   Linear unknown(Range range, int loop);
+  /// The values of an integer type, if they are fewer than a Range can hold.
+  static Range range_of(Element element);
   /// x + factor * y
   Linear add(const Linear& x, const Linear& y, int64_t factor = 1);
   Linear multiply(const Linear& x, const Linear& y);
@@ -75,11 +77,15 @@ class Scalars {
   Linear quotient(const Linear& x, int64_t divisor);
   Linear remainder(const Linear& x, int64_t divisor);
   Linear binary(OpCode code, Element element, const Linear& x, const Linear& y);
+  Linear wide_binary(OpCode code, const Linear& x, const Linear& y);
+  Linear cast(const Op& op, int loop);
+  Linear select(const Op& op, int loop);
 
   const Function& function_;
   std::vector<Linear> forms_;
   std::vector<Symbol> symbols_;
   std::map<std::tuple<OpCode, Linear, Linear>, Linear> opaque_;
+  std::map<Value, const Op*> comparisons_;
 };
 
 }  // namespace ptolab

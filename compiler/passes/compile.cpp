@@ -8,6 +8,7 @@
 #include "compiler/ir/ops/synchronising_rules.h"
 #include "compiler/ir/own_attributes.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/passes/follow_slots.h"
 #include "compiler/passes/provisional.h"
 #include "compiler/passes/scale_bindings.h"
 #include "compiler/passes/synchronise.h"
@@ -33,8 +34,15 @@ struct State {
 void strip(State& s) {
   if (s.choices.sync != SyncMode::Keep) remove_synchronisation(s.program.function);
   if (s.choices.memory != MemoryMode::Keep) remove_assignments(s.program.function);
-  if (s.provisional) set_addresses_aside(s.program.function);
   if (s.chip.arch == Arch::A5) bind_scales(s.program.function);
+}
+
+/// Only placement and minimal flags gain by knowing which slot an op takes.
+void resolve_slots(State& s) {
+  const auto [sync, memory, buffers] = s.choices;
+  if (sync == SyncMode::Minimal || (sync != SyncMode::Keep && memory != MemoryMode::Keep))
+    follow_slots(s.program.function);
+  if (s.provisional) set_addresses_aside(s.program.function);
 }
 
 /// A function whose code is unknown may touch any byte of GM on any pipe.
@@ -84,6 +92,7 @@ constexpr int64_t kWorkPerOp = 100'000;
 
 constexpr std::array kPasses{
     Pass<State>{{"strip", 1, 0, 1}, strip},
+    Pass<State>{{"follow-slots", 1, 0, 1}, resolve_slots},
     Pass<State>{{"multi-buffer", 2, kFixedWork, kWorkPerOp},
                 [](State& s) { multi_buffer(s.program, s.chip, s.choices.buffers); }},
     // From here on every tile has an address, so dependences are between real bytes.
