@@ -22,6 +22,7 @@ struct State {
   Choices choices;
   int event_ids;
   bool provisional;
+  const SharedBytes& shared;
 
   int64_t parts() const {
     int64_t ops = 0;
@@ -60,8 +61,8 @@ void fence_calls(Function& function) {
 
 void synchronise(State& s) {
   if (s.choices.sync == SyncMode::Barrier) synchronise_with_barriers(s.program.function);
-  if (s.choices.sync == SyncMode::Pairwise) synchronise_pairwise(s.program, s.chip, s.event_ids);
-  if (s.choices.sync == SyncMode::Minimal) synchronise_minimally(s.program, s.chip, s.event_ids);
+  if (s.choices.sync == SyncMode::Pairwise) synchronise_pairwise(s.program, s.chip, s.event_ids, s.shared);
+  if (s.choices.sync == SyncMode::Minimal) synchronise_minimally(s.program, s.chip, s.event_ids, s.shared);
   if (s.choices.sync != SyncMode::Keep) fence_calls(s.program.function);
 }
 
@@ -97,9 +98,9 @@ constexpr std::array kPasses{
                 [](State& s) { multi_buffer(s.program, s.chip, s.choices.buffers); }},
     // From here on every tile has an address, so dependences are between real bytes.
     Pass<State>{
-        {"place", 2, kFixedWork, kWorkPerOp},
+        {"place", 3, kFixedWork, kWorkPerOp},
         [](State& s) { place_tiles(s.program, s.chip, s.choices.memory, s.choices.sync == SyncMode::Keep); }},
-    Pass<State>{{"synchronise", 2, kFixedWork, kWorkPerOp}, synchronise},
+    Pass<State>{{"synchronise", 3, kFixedWork, kWorkPerOp}, synchronise},
 };
 
 }  // namespace
@@ -171,9 +172,13 @@ Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options,
   kernel.breaches = judge_handles(kernel, chip, choices.memory == MemoryMode::Keep);
   if (!options.sync && !options.automatic && !provisional && choices.sync != SyncMode::Keep)
     judge_barriers(kernel);
-  if (shares_tiles(kernel)) place_shared_tiles(kernel, chip);
+  SharedBytes shared;
+  if (shares_tiles(kernel)) {
+    place_shared_tiles(kernel, chip);
+    shared = find_shared_bytes(kernel, chip);
+  }
   for (Program& program : kernel.programs) {
-    State state{program, chip, choices, event_ids, provisional};
+    State state{program, chip, choices, event_ids, provisional, shared};
     run_passes(kPasses, state, work_factor);
   }
   kernel.attributes.set(kCompiledAttribute);

@@ -16,6 +16,20 @@ bool shares_tiles(const Kernel& kernel) {
          });
 }
 
+SharedBytes find_shared_bytes(const Kernel& kernel, const Chip& chip) {
+  SharedBytes shared;
+  for (const Program& program : kernel.programs) {
+    const Timeline timeline = build_timeline(program, chip);
+    for (const Node& node : timeline.nodes)
+      for (const TileAccess& access : node.tiles)
+        if (const std::pair bytes(access.space(), access.region); node.op->code() == OpCode::Tile &&
+                                                                  owner_of(access.space()) != program.core &&
+                                                                  std::ranges::count(shared, bytes) == 0)
+          shared.push_back(bytes);
+  }
+  return shared;
+}
+
 void place_shared_tiles(Kernel& kernel, const Chip& chip) {
   std::set<Location> shared;
   PerSpace<int64_t> first_free{};

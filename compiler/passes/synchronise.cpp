@@ -32,6 +32,18 @@ void insert_with_ids(const std::vector<Edge>& planned, const Timeline& timeline,
   insert_edges(edges, timeline, function);
 }
 
+/// A raw signal hands over the tiles that cores share, just as it does GM.
+Timeline timeline_of(const Program& program, const Chip& chip, const SharedBytes& shared, bool merge_twins) {
+  Timeline timeline = build_timeline(program, chip, merge_twins);
+  for (Node& node : timeline.nodes) {
+    if (node.op->code() != OpCode::CrossSet && node.op->code() != OpCode::CrossWait) continue;
+    for (const auto& [space, region] : shared)
+      node.tiles.push_back(
+          {.role = AccessRole::Destination, .writes = true, .region = region, .largest = {.space = space}});
+  }
+  return timeline;
+}
+
 /// How often to unroll each loop for the slots that its index selects, and the tiles that it hands round, to
 /// become constants.
 UnrollPlan plan_slot_unrolling(const Timeline& timeline, const Function& function) {
@@ -83,8 +95,8 @@ void synchronise_with_barriers(Function& function) {
   editor.apply();
 }
 
-void synchronise_pairwise(Program& program, const Chip& chip, int id_limit) {
-  const Timeline timeline = build_timeline(program, chip);
+void synchronise_pairwise(Program& program, const Chip& chip, int id_limit, const SharedBytes& shared) {
+  const Timeline timeline = timeline_of(program, chip, shared, false);
   std::set<std::pair<int, Pipe>> needs;
   for (const Dependence& dependence : find_dependences(timeline, chip))
     needs.emplace(dependence.to, timeline.nodes[dependence.from].pipe);
@@ -98,11 +110,11 @@ void synchronise_pairwise(Program& program, const Chip& chip, int id_limit) {
   insert_with_ids(edges, timeline, program, chip, id_limit);
 }
 
-void synchronise_minimally(Program& program, const Chip& chip, int id_limit) {
-  std::optional<Timeline> timeline(build_timeline(program, chip, true));
+void synchronise_minimally(Program& program, const Chip& chip, int id_limit, const SharedBytes& shared) {
+  std::optional<Timeline> timeline(timeline_of(program, chip, shared, true));
   if (const UnrollPlan plan = plan_slot_unrolling(*timeline, program.function); !plan.empty()) {
     unroll_loops(program.function, plan);
-    timeline.emplace(build_timeline(program, chip, true));
+    timeline.emplace(timeline_of(program, chip, shared, true));
   }
   insert_with_ids(plan_edges(*timeline, chip, program.core), *timeline, program, chip, id_limit);
 }

@@ -2,7 +2,7 @@
 // or barriers.
 #pragma once
 
-#include "compiler/ir/kernel.h"
+#include "compiler/passes/shared_tiles.h"
 #include "models/chip.h"
 
 namespace ptolab {
@@ -14,7 +14,7 @@ void remove_synchronisation(Function& function);
 void synchronise_with_barriers(Function& function);
 
 /// Just before each consumer, a set and a wait for each pipe that it depends on.
-void synchronise_pairwise(Program& program, const Chip& chip, int id_limit);
+void synchronise_pairwise(Program& program, const Chip& chip, int id_limit, const SharedBytes& shared);
 
 /// Sets as early and waits as late as pays, with nothing that other flags imply:
 ///
@@ -23,6 +23,6 @@ void synchronise_pairwise(Program& program, const Chip& chip, int id_limit);
 ///   wait V->MTE2                                           // drains it
 ///
 /// A loop that picks slots by its index modulo N is unrolled N times first, so that each has its own flags.
-void synchronise_minimally(Program& program, const Chip& chip, int id_limit);
+void synchronise_minimally(Program& program, const Chip& chip, int id_limit, const SharedBytes& shared);
 
 }  // namespace ptolab

@@ -3,12 +3,14 @@
 
 #include "models/chip.h"
 #include "sim/check/shadow.h"
+#include "sim/check/vector_stream.h"
 
 namespace ptolab {
 
 /// The shadows of one core's on-chip memories.
 struct CoreShadow {
   PerSpace<Shadow> spaces;
+  VectorStream vector_ops;
 
   CoreShadow() {
     for (Shadow& shadow : spaces) shadow.use_one_row();

@@ -84,6 +84,23 @@ std::string MemoryChecker::race_message(const Touch& earlier, const Touch& later
                      place, who(earlier), verb(earlier), remedy);
 }
 
+void MemoryChecker::report_tile_race(const Touch& earlier, const Touch& later, Space space,
+                                     const Region& region, int64_t address) {
+  const bool within_v = earlier.moment.core == later.moment.core && earlier.moment.pipe == Pipe::V &&
+                        later.moment.pipe == Pipe::V;
+  const std::string_view safeguard =
+      within_v ? shadow_of(later.moment.core).vector_ops.safeguard(earlier.moment.time, region) : "";
+  (safeguard.empty() ? run_.record.log : run_.record.warnings)
+      .add(FaultKind::Race, later.site, earlier.site, false, [&] {
+        const std::string place = fmt::format("byte {} of {}", address, kSpaceNames[space]);
+        if (safeguard.empty()) return race_message(earlier, later, place);
+        return fmt::format("{} {} {} with no pto.barrier <PIPE_V> since {} on {}, which {} it; {}",
+                           later.site->name, verb(later), place, earlier.site->name,
+                           line_name(earlier.site->where, later.site->where, earlier.site->where),
+                           verb(earlier), safeguard);
+      });
+}
+
 void MemoryChecker::check(const ExecutedOp& op, Moment moment, const Clock& known) {
   if (op.traits->cleans_cache) return caches_.invalidate(op.work.global, moment.core);
   check_tiles(op, moment, known);
@@ -99,6 +116,7 @@ void MemoryChecker::check_tiles(const ExecutedOp& op, Moment moment, const Clock
   const bool follows = !run_.record.hides_garbage();
   bool meets_garbage = follows && garbage_.concerns(op);
   const Contents* result = nullptr;
+  if (op.pipe == Pipe::V && !chip_.vector_in_order) own.vector_ops.add(op.work, moment.time);
   for_each_tile_access(
       op, chip_, moment, [&](TileRole role, Space space, const Region& region, const Touch& touch) {
         const bool overwrites = role != TileRole::Source && !touch.marker;
@@ -112,11 +130,7 @@ void MemoryChecker::check_tiles(const ExecutedOp& op, Moment moment, const Clock
         shadow.update(region, overwrites, [&](int64_t address, History& history) {
           seen |= history.contents;
           history.add(touch, [&](const Touch& earlier) {
-            if (unordered(earlier, touch, known))
-              run_.record.log.add(FaultKind::Race, op.site, earlier.site, false, [&] {
-                return race_message(earlier, touch,
-                                    fmt::format("byte {} of {}", address, kSpaceNames[space]));
-              });
+            if (unordered(earlier, touch, known)) report_tile_race(earlier, touch, space, region, address);
           });
           if (overwrites) history.contents = written;
         });

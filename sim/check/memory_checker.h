@@ -35,6 +35,8 @@ class MemoryChecker {
   void check_tiles(const ExecutedOp& op, Moment moment, const Clock& known);
   void check_global(const ExecutedOp& op, Moment moment, const Clock& known);
   void check_overlap(const ExecutedOp& op);
+  void report_tile_race(const Touch& earlier, const Touch& later, Space space, const Region& region,
+                        int64_t address);
   std::string race_message(const Touch& earlier, const Touch& later, const std::string& place) const;
 
   RunState& run_;

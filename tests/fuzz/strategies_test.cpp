@@ -7,6 +7,7 @@
 #include "compiler/text/parser.h"
 #include "compiler/text/printer.h"
 #include "tests/fuzz/generator.h"
+#include "tests/fuzz/toggles.h"
 #include "tests/kernels.h"
 
 namespace ptolab::testing {
@@ -35,7 +36,8 @@ Execution execute_with(const Executable& executable, const KernelSource& source,
 }
 
 /// Empty if all is well.
-std::string first_problem(const std::string& body, Arch arch) {
+std::string first_problem(const std::string& body, Arch arch,
+                          const std::vector<CompileOptions>& strategies = kStrategies) {
   const KernelSource source = source_of(body, arch);
   // The reference shares no bytes that the text does not share, and overlaps nothing.
   Kernel serial = source.kernel;
@@ -46,7 +48,7 @@ std::string first_problem(const std::string& body, Arch arch) {
   for (const auto& [n, m] : {std::pair(0, 0), {1, 0}, {0, 2}, {2, 1}, {3, 3}})
     expected.emplace(std::pair(n, m), execute_with(reference_code, source, SyncMode::Barrier, n, m));
 
-  for (const CompileOptions& strategy : kStrategies) {
+  for (const CompileOptions& strategy : strategies) {
     const Compiled compiled = compile(source.kernel, source.chip, strategy);
     const std::string name =
         fmt::format("{} ids={}", to_string(compiled.choices), strategy.event_ids.value_or(6));
@@ -93,6 +95,18 @@ TEST(Strategies, AreSafeAcrossTheSidesOfABranchInALoop) {
     for (const Arch arch : {Arch::A2A3, Arch::A5})
       if (const std::string problem = first_problem(body, arch); !problem.empty())
         RC_FAIL(problem + "\n" + body);
+  }));
+}
+
+TEST(Strategies, FollowToggledSlots) {
+  setenv("RC_PARAMS", "seed=1 max_success=150", 0);
+  EXPECT_TRUE(rc::check([] {
+    const auto choice = rc::gen::resize(rc::kNominalSize, rc::gen::inRange<uint16_t>(0, 5040));
+    const std::string body = generate_toggles(*rc::gen::container<std::vector<uint16_t>>(70, choice));
+    if (const std::string problem =
+            first_problem(body, Arch::A2A3, {{SyncMode::Minimal}, {.automatic = true}});
+        !problem.empty())
+      RC_FAIL(problem + "\n" + body);
   }));
 }
 
