@@ -1,4 +1,4 @@
-"""Slots that a scalar picks: our flags must overlap as much as the simulator's ideal ones, which see real bytes."""
+"""Slots that a scalar picks: our flags must overlap as much as ideal ones, which see the real bytes."""
 
 import numpy as np
 import pytest
@@ -138,7 +138,8 @@ def test_deep_nests_of_toggles_stay_small(ptolab):
     depth = 14
     body = f"{slot(f'%sum{depth}')} {scale('%c0')}"
     for level in range(depth, 0, -1):
-        body = f"""%r{level} = scf.for %i{level} = %c0 to %n step %c1 iter_args(%f{level} = %c0) -> (i32) : i32 {{
+        body = f"""%r{level} = scf.for %i{level} = %c0 to %n step %c1
+        iter_args(%f{level} = %c0) -> (i32) : i32 {{
         %sum{level} = arith.xori %f{level}, {f"%sum{level - 1}" if level > 1 else "%c0"} : i32 {body}
         %g{level} = arith.xori %f{level}, %c1 : i32 scf.yield %g{level} : i32 }}"""
     path = kernel(ptolab, body)
