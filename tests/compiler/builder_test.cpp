@@ -77,7 +77,7 @@ TEST(Builder, WhatIsKnownCostsNoOp) {
 void add_halves_to_floats(Builder& b) {
   const Operand floats = b.allocate("floats", Element::F32, kRow, 1, 64);
   const Operand halves = b.allocate("halves", Element::F16, kRow, 1, 64);
-  b.locate({12, 5, lasting_name("helpers.h")});
+  b.locate({12, 5, lasting({.file = "helpers.h"})});
   b.op("pto.tadd", {floats, halves, floats});
 }
 
