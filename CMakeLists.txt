@@ -72,6 +72,7 @@ add_subdirectory(experiments)
 add_subdirectory(api)
 add_subdirectory(cli)
 add_subdirectory(python)
+add_subdirectory(lifter)
 
 # All that is installed, without the tests.
 add_custom_target(products)

@@ -1,0 +1,20 @@
+// The tiles, windows and modes that our header describes ahead of each call.
+#pragma once
+
+#include "lifter/lift/values.h"
+
+namespace ptolab::lifter {
+
+/// The text that a marker is given.
+std::string_view text_of(const llvm::Value* operand);
+
+/// Whether the tile has been given an address and the sizes that its type leaves open.
+bool is_set_up(const llvm::CallInst& tile);
+Operand lift_tile(llvm::CallInst& tile, Values& values, const Inliner& names);
+Operand lift_window(llvm::CallInst& tensor, Values& values);
+/// In the type `element`, or in its own.
+Operand lift_number(llvm::CallInst& number, std::optional<Element> element, Values& values);
+/// Adds the attribute that a mode stands for, unless it is the default.
+void add_mode(llvm::CallInst& mode, const OpDef& def, Values& values, NamedAttributes& attributes);
+
+}  // namespace ptolab::lifter
