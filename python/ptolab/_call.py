@@ -142,7 +142,9 @@ class Call:
         option, takes_many = self._options[keyword]
         if is_many(value) and not takes_many:
             raise TypeError(f"{keyword} takes one value, but has {value!r}")
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and keyword == "define":
+            value = [self._definition(name, each) for name, each in value.items()]
+        elif isinstance(value, Mapping):
             value = [f"{name}={text_of(each)}" for name, each in value.items()]
         for each in value if is_many(value) else [value]:
             held = each if isinstance(each, Held) else Held(text_of(each), None)
@@ -150,6 +152,13 @@ class Call:
             if b"\0" in text:
                 raise InputError(f"{keyword} has a null character")
             self._settings.append((option, text, held.contents, held.is_half))
+
+    def _definition(self, name: str, value: Any) -> str:
+        if not is_many(value):
+            return name if value is None else f"{name}={text_of(value)}"
+        if self._command != "tune":
+            raise TypeError(f"only tune takes several values for a macro, but {name} has {value!r}")
+        return f"{name}=" + ",".join(text_of(each).replace(",", r"\,") for each in value)
 
     def bind(self, arguments: Mapping[str, object] | str | os.PathLike[str] | None) -> None:
         if not isinstance(arguments, Mapping):

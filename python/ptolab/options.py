@@ -25,7 +25,7 @@ class Limits(TypedDict, total=False):
 
 class Cpp(TypedDict, total=False):
     include: Path | Sequence[Path]
-    #: Values by name, or words as `-D` takes them.
+    #: Values by name, with None for no value and a list for `tune` to search; or words as `-D` takes them.
     define: Mapping[str, object] | Sequence[str]
 
 
