@@ -102,7 +102,7 @@ void print(Module module, LiftedKernel& kernel) {
   kernel.text = print_and_locate(module);
   kernel.places.assign(std::ranges::count(kernel.text, '\n') + 1, sources[0]);
   const std::vector<Location> printed = locations_in(module.functions[0]);
-  for (size_t i = 0; i < sources.size(); ++i) kernel.places[printed[i].line] = sources[i];
+  for (size_t i = 0; i < sources.size(); ++i) kernel.places[printed[i].line - 1] = sources[i];
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "lifter/prepare/places.h"
 
 #include <llvm/IR/Function.h>
+#include <llvm/Support/Path.h>
 
 namespace ptolab::lifter {
 
@@ -10,8 +11,9 @@ Location Places::at(const llvm::DILocalScope& scope, unsigned line, unsigned col
   const llvm::StringRef name = scope.getSubprogram()->getName();
   const std::string function = name.starts_with("operator()") ? "a lambda" : name.split('<').first.str();
   const auto number = static_cast<int>(line);
+  const std::string shown = llvm::sys::path::remove_leading_dotslash(file).str();
   return {number, static_cast<int>(column),
-          lasting({file, std::string(files_.line(file, number)), function, caller})};
+          lasting({shown, std::string(files_.line(file, number)), function, caller})};
 }
 
 Location Places::of(const llvm::DILocation* place) {
