@@ -6,7 +6,7 @@ target_link_libraries(ptolab_support PRIVATE Boost::filesystem ICU::uc ${CSV_LIB
 
 # The build's stamp is a hash of the sources, which only this small generated file holds.
 set(patterns ${PROJECT_SOURCE_DIR}/chips/*.toml)
-foreach(folder support models compiler sim hw experiments api cli python)
+foreach(folder support models compiler lifter sim hw experiments api cli python)
   foreach(pattern *.cpp *.h *.hpp *.pto *.csv CMakeLists.txt)
     list(APPEND patterns ${PROJECT_SOURCE_DIR}/${folder}/${pattern})
   endforeach()

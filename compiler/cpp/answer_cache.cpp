@@ -27,7 +27,9 @@ std::string peek_at(const std::string& path) {
 bool is_unchanged(const std::pair<const std::string, std::string>& file) {
   const auto& [path, hash] = file;
   std::error_code ignored;
-  return fs::is_regular_file(path, ignored) ? hash_of(peek_at(path)) == hash : hash.empty();
+  // What was absent may be a folder of -I, in which clang then looked for nothing.
+  if (hash.empty()) return !fs::exists(path, ignored);
+  return fs::is_regular_file(path, ignored) && hash_of(peek_at(path)) == hash;
 }
 
 bool has_relative_path(const LiftRequest& request) {

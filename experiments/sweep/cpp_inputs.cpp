@@ -17,10 +17,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kMacro = "define.";
 
-bool is_system_header(const std::string& path) {
-  return path.starts_with("/usr/include/") || path.starts_with("/usr/lib/");
-}
-
 template <class Number>
 void take_limit(const SweepPoint& point, const std::string& column, Number& limit) {
   limit = number_in<Number>(point.value(column)).value_or(limit);
@@ -86,8 +82,7 @@ std::set<std::string> cpp_inputs_of(const Experiment& experiment, const SweepPoi
     // The point will say so.
   }
   std::set<std::string> paths;
-  for (const std::string& path : log.paths)
-    if (!is_system_header(path)) paths.insert(fs::absolute(path));
+  for (const std::string& path : log.paths) paths.insert(fs::absolute(path));
   return paths;
 }
 
