@@ -1,6 +1,9 @@
 """Runs kernels on the interpreter and in PTO's CPU mode, on seeded inputs, and compares what they write.
 
 python tests/cli/cpu_agreement.py FILE_OR_FOLDER... [-- OPTIONS OF ptolab run]
+
+Of a C++ file, the CPU mode runs the file itself, so this tests the lifter too. Without --entry it takes the
+first kernel.
 """
 
 import collections
@@ -17,6 +20,8 @@ import numpy as np
 import numpy.typing as npt
 
 PROGRAM = Path(os.environ.get("PTOLAB", Path(__file__).resolve().parents[2] / "build" / "ptolab")).resolve()
+
+SOURCE_OPTIONS = ("--chip=", "--dim=", "--entry=", "-I", "-D")
 
 # One unit in the last place of a 16-bit float, and for f32 what another order of a long sum costs.
 TOLERANCES = {"f32": 2.0**-16, "f16": 2.0**-10, "bf16": 2.0**-7}
@@ -41,12 +46,17 @@ def error_of(ours: npt.NDArray[Any], theirs: npt.NDArray[Any]) -> float:
 
 
 def verdict(path: Path, options: Sequence[str] = ()) -> tuple[str, str]:
-    """One of identical, close, differs, idle (nothing was written) and failed, and the details."""
+    """One of identical, close, differs, idle (nothing was written) and failed, and the details.
+
+    C++ that the CPU mode cannot compile is `unbuilt`.
+    """
+    if path.suffix == ".cpp" and not any(word.startswith("--entry") for word in options):
+        options = [*options, "--entry=1"]
 
     def ptolab(*words: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run([PROGRAM, words[0], path, "--json", *words[1:]], capture_output=True, text=True)
 
-    compiled = ptolab("compile", *[word for word in options if word.startswith(("--chip=", "--dim="))])
+    compiled = ptolab("compile", *[word for word in options if word.startswith(SOURCE_OPTIONS)])
     if compiled.returncode != 0:
         return "failed", compiled.stderr.splitlines()[0]
     written = [
@@ -59,9 +69,10 @@ def verdict(path: Path, options: Sequence[str] = ()) -> tuple[str, str]:
             done = ptolab("run", "--device", device, "--seed=1", "--no-check", "--json", *saves, *own)
             if done.returncode != 0:
                 return "failed", next(line for line in done.stderr.splitlines() if "error" in line)
-        if not written or (
-            (report := json.loads(done.stdout))["tile_ops"] and not report["tile_ops_executed"]
-        ):
+        report = json.loads(done.stdout)
+        if report.get("built") == "emitted":
+            return "unbuilt", report["built_because"]
+        if not written or (report["tile_ops"] and not report["tile_ops_executed"]):
             return "idle", ""
         errors = {
             p["name"]: error_of(
@@ -85,7 +96,7 @@ def main(words: list[str]) -> int:
             counts[kind] += 1
             print(f"{kind:9} {path} {details}", flush=True)
     print(", ".join(f"{count} {kind}" for kind, count in counts.most_common()))
-    return 1 if counts["differs"] or counts["failed"] or not counts else 0
+    return 1 if counts["differs"] or counts["failed"] or counts["unbuilt"] or not counts else 0
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """`Tuning.options` gives the winner's time again."""
 
+import shutil
+
 import pytest
 
 import ptolab
@@ -65,3 +67,21 @@ def test_they_are_those_of_the_point_or_the_rival_that_won():
 def test_they_carry_the_seed(name):
     kernel = ptolab.example(name)
     assert_repeats(ptolab.tune(kernel, seed=3, budget=2), kernel)
+
+
+@pytest.mark.skipif(not shutil.which("clang++-19"), reason="no clang")
+def test_they_carry_the_winners_macros():
+    kernel = """#include <pto/pto-inst.hpp>
+    using namespace pto;
+    constexpr int pick(int a, int b) { return a * b; }
+    __global__ AICORE void copy(__gm__ float* x, __gm__ float* y) {
+      Tile<TileType::Vec, float, 1, COLS> tile;
+      for (int at = 0; at < TOTAL; at += COLS) {
+        GlobalTensor<float, Shape<1, 1, 1, 1, COLS>, Stride<1, 1, 1, COLS, 1>> from(x + at), to(y + at);
+        TLOAD(tile, from);
+        TSTORE(to, tile);
+      }
+    }"""
+    tuning = ptolab.tune(kernel, define={"COLS": [64, "pick(2, 256)"], "TOTAL": 1024}, budget=2)
+    assert tuning.best["COLS"] == "pick(2, 256)" and set(tuning.candidates["COLS"].astype(str)) >= {"64"}
+    assert_repeats(tuning, kernel)

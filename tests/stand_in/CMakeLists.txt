@@ -10,6 +10,9 @@ set_target_properties(torch_npu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${root}/lib6
 target_link_libraries(torch_npu PRIVATE acl_rt)
 
 configure_file(bisheng.py ${root}/bin/bisheng COPYONLY)
+configure_file(own_source.py ${root}/bin/own_source.py COPYONLY)
+file(MAKE_DIRECTORY ${root}/lifter)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lifter/include ${root}/lifter/ptolab SYMBOLIC)
 configure_file(include/pto/pto-inst.hpp ${root}/include/pto/pto-inst.hpp COPYONLY)
 
 add_executable(kill_at_call kill_at_call.cpp)

@@ -3,6 +3,7 @@
 
 It insists on the documented flags, and checks the syntax of a kernel's body against our own declarations.
 It compiles only the launcher, for the host, with each `<<<>>>` turned into a call of the stand-in runtime.
+A user's own source goes to own_source.py.
 
 STAND_IN_LOG     a file that gets each command line
 STAND_IN_AUTO    the spelling of auto mode that it knows, by default the current one
@@ -13,6 +14,8 @@ import os
 import re
 import subprocess
 import sys
+
+import own_source
 
 PRELUDE = """
 #include <stdint.h>
@@ -54,6 +57,9 @@ def main(words):
     with open(path) as file:
         source = file.read()
     require(os.environ.get("STAND_IN_REFUSE", "\0") not in source, "refused, as the test asked")
+    wanted_cores = {target[2][1:].upper()} if target[2] else {"VEC", "CUBE"}
+    if own_source.LAUNCHER in source:
+        return own_source.build(path, flags, wanted_cores, a5, bool(auto), output)
     if "pto/pto-inst.hpp" not in source:
         open(output, "w").close()
         return
@@ -63,7 +69,7 @@ def main(words):
     require(("(a5)" in source.partition("\n")[0]) == a5, "the source is for the other architecture")
     entry = source[source.index('extern "C" __global__') :]
     cores = {core for core in ("VEC", "CUBE") if f"defined(__DAV_{core}__)" in entry}
-    require(cores == ({target[2][1:].upper()} if target[2] else {"VEC", "CUBE"}), "the wrong kind of core")
+    require(cores == wanted_cores, "the wrong kind of core")
     declared = os.path.join(os.path.dirname(os.path.realpath(__file__)), "..", "include")
     body = ["c++", "-std=c++17", "-fsyntax-only", "-w", f"-I{declared}", "-D__CPU_SIM", "-xc++", path]
     require(subprocess.call(body + [f"-D__DAV_{core}__" for core in cores]) == 0, "the body does not compile")
