@@ -94,23 +94,29 @@ def tune(
 ) -> Tuning:
     """Searches the choices that the options leave open. `rivals` run as written.
 
+    A macro of a C++ kernel is searched if `define` gives it several values, as in `{"TILE": [64, 128]}`.
+
     `kernel` may be a function that returns .pto text, or None to skip a point. It is called with values from
     `parameters` as keywords. A parameter named `blocks` is the launch size; the function need not take it.
     """
     if callable(kernel) != bool(parameters) or (callable(kernel) and rivals):
         raise TypeError("tune takes either a function with parameters, or a kernel with any rivals")
+    if isinstance(macros := options.get("define"), Mapping):
+        options["define"] = {name: _listed(each) if is_many(each) else each for name, each in macros.items()}
     generate = None
     if callable(kernel):
         values = {name: {text_of(each): each for each in many} for name, many in (parameters or {}).items()}
         generate = _generator(kernel, values)
         call = Call("tune", options, getattr(kernel, "__name__", "generator"))
-        call.set(
-            "param", {name: ",".join(text.replace(",", r"\,") for text in values[name]) for name in values}
-        )
+        call.set("param", {name: _listed(values[name]) for name in values})
     else:
         call = Call("tune", options, *kernel_inputs(kernel, *(rivals if is_many(rivals) else [rivals])))
     call.bind(args)
     return Tuning(call.run(_core.tune, generate))
+
+
+def _listed(values: Any) -> str:
+    return ",".join(text_of(value).replace(",", r"\,") for value in values)
 
 
 def _generator(

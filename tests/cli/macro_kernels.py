@@ -75,7 +75,8 @@ TEMPLATE = """\
 #include "body.h"
 namespace rows {
 template <class T, int kCols>
-__global__ AICORE void add(__gm__ uint8_t* signals, __gm__ T* x, __gm__ T* y, __gm__ T* z, int16_t n, float unused) {
+__global__ AICORE void add(__gm__ uint8_t* signals, __gm__ T* x, __gm__ T* y, __gm__ T* z,
+                           int16_t n, float unused) {
   set_ffts_base_addr((uint64_t)signals);
   add_tiles<T, kCols>(x, y, z, n);
 }
@@ -120,7 +121,8 @@ static __aicore__ __gm__ half* data_of(int64_t word) {
 }
 extern "C" __aicore__ void kernel_entry(__gm__ int64_t* args) {
   const int rows = reinterpret_cast<__gm__ ChipTensor*>(args[0])->shapes[1];
-  add_tiles<half, TILE>(data_of(args[0]), data_of(args[1]), reinterpret_cast<__gm__ half*>(args[2]), rows * args[4]);
+  add_tiles<half, TILE>(data_of(args[0]), data_of(args[1]), reinterpret_cast<__gm__ half*>(args[2]),
+                        rows * args[4]);
 }
 """
 

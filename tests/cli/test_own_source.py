@@ -110,7 +110,8 @@ def test_the_runtimes_entry_gets_records_of_the_users_layout(ptolab, card):
         #define __gm__
         #define __global__
         #define AICORE
-        int get_block_idx() {{ return 7; }} int get_block_num() {{ return 8; }} int get_subblockid() {{ return 1; }}
+        int get_block_idx() {{ return 7; }} int get_block_num() {{ return 8; }}
+        int get_subblockid() {{ return 1; }}
         void kernel_entry(int64_t* args) {{
           auto *x = (ChipTensor*)args[0], *y = (ChipTensor*)args[1];
           auto* place = (LocalContext*)args[11];
