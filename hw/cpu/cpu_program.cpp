@@ -52,6 +52,7 @@ std::string side_of(const Compiled& compiled, CoreKind core, const UserSources& 
   code.line("#define __CCE_AICORE__ {}\n#define __NPU_ARCH__ {}", a5 ? 310 : 220, a5 ? 3510 : 2201);
   code.line("#define __DAV_{0}__ 1\n#define __DAV_{1}_{0}__ 1", core == CoreKind::Cube ? "CUBE" : "VEC",
             a5 ? "C310" : "C220");
+  if (a5) code.line("#define __DAV_C310__ 1");
   code.line("#ifndef {0}\n#define {0}\n#endif", a5 ? "REGISTER_BASE" : "MEMORY_BASE");
   code.append(
       fmt::format("#define main ptolab_users_main\n{}#undef main\n{}", kSourcesMark, call.definitions));

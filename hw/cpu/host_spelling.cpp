@@ -69,8 +69,14 @@ std::string in_host_spelling(std::string text) {
     for (size_t at = from; at < to; ++at)
       if (code[at] != ' ') text[at] = ' ';
   };
-  constexpr std::string_view kAttribute = "[aicore]", kOpen = "<<<", kClose = ">>>";
-  for (size_t at = 0; (at = code.find(kAttribute, at)) != kNone; ++at) blank(at, at + kAttribute.size());
+  constexpr std::string_view kOpen = "<<<", kClose = ">>>";
+  for (size_t at = 0; (at = code.find('[', at)) != kNone; ++at) {
+    const size_t end = code.find_first_of("[]", at + 1);
+    std::string inside = code.substr(at + 1, end - at - 1);
+    std::erase(inside, ' ');
+    if (end != kNone && (inside == "aicore" || inside == "host,aicore" || inside == "aicore,host"))
+      blank(at, end + 1);
+  }
   // From the end, so that what is inserted moves nothing that is still to do.
   for (size_t open = code.rfind(kOpen); open != kNone;) {
     const size_t close = code.find(kClose, open), start = start_of_callee(code, open);

@@ -24,6 +24,16 @@ inline void trap() { __builtin_trap(); }
 inline void set_atomic_none() {}
 
 namespace pto {
+// A core's ops end in order here. An event between cores does not compile, since its calls are templates.
+template <Op, Op, bool = true, event_t = EVENT_ID0>
+struct Event {
+  Event() = default;
+  Event(RecordEvent) {}
+  Event& Wait() { return *this; }
+  Event& Init() { return *this; }
+  Event& Record() { return *this; }
+};
+
 inline uint16_t getFFTSMsg(uint16_t ptolab_mode, uint16_t ptolab_id, uint16_t ptolab_count = 1) {
   return (ptolab_count & 15) | (ptolab_mode & 3) << 4 | (ptolab_id & 15) << 8;
 }

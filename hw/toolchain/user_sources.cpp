@@ -131,7 +131,10 @@ PlacedSources::PlacedSources(const UserSources& sources) : includes_(sources.ker
     for (const std::string& folder : sources.settings.include_folders) make_folder(root + folder);
     for (size_t i = 0; i < includes_.size(); ++i) {
       includes_[i] = fmt::format("ptolab_source_{}.cpp", i);
-      copy(fs::path(sources.kernels[i]).replace_filename(includes_[i]), sources.files.at(sources.kernels[i]));
+      const std::string& path = sources.kernels[i];
+      // So that the compiler's messages name the user's file.
+      const std::string line = can_be_included(path) ? fmt::format("#line 1 \"{}\"\n", path) : "";
+      copy(fs::path(path).replace_filename(includes_[i]), line + sources.files.at(path));
     }
   }
   for (const std::string& kernel : sources.kernels)

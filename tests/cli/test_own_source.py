@@ -82,7 +82,7 @@ def test_the_runtimes_entry_gets_records_of_the_users_layout(ptolab, card):
         "tune",
         write_kernel(ptolab, RUNTIME),
         "--arg",
-        "arg0_shape1=4",
+        "arg0_size1=4",
         "--arg",
         "arg4=256",
         "--blocks",

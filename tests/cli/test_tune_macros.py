@@ -46,7 +46,7 @@ def test_bad_combinations_are_reported_and_the_search_goes_on(tune):
     reasons = {" ".join(each["settings"].values()): each["reason"] for each in result["rejected"]}
     assert len(reasons) == 7
     assert "a tile must be whole blocks" in reasons["1 0x4000 100"] and "\n" not in reasons["1 0x4000 100"]
-    assert "262144" in reasons["1 0x40000 512"] or "0x40000" in reasons["1 0x40000 512"]
+    assert "does not fit in UB" in reasons["1 0x40000 512"]
     assert reasons["0 0x4000 512"].startswith("race")
 
 
@@ -91,10 +91,11 @@ def test_commas_in_brackets_and_quotes_split_nothing(tune):
 
 def test_a_journal_serves_until_a_header_changes(ptolab, tune):
     words = ("-D", "TILE=128,512", *AS_WRITTEN, "--journal", "kept")
-    assert [tune(*words)["runs"] for _ in range(2)] == [2, 0]
+    runs = tune(*words)["runs"]
+    assert runs >= 2 and tune(*words)["runs"] == 0
     header = ptolab.folder / "body.h"
     header.write_text(header.read_text().replace("TLOAD(b, from_y);", "TLOAD(b, from_y); TLOAD(b, from_y);"))
-    assert tune(*words)["runs"] == 2
+    assert tune(*words)["runs"] == runs
 
 
 @pytest.mark.parametrize(

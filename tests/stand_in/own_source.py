@@ -46,6 +46,16 @@ def clang(*words: str, text: str | None = None) -> str:
     return done.stdout
 
 
+def plain_calls(headers: Path) -> str:
+    """The one header that the lifter makes from the table of ops."""
+    table = "".join(path.read_text() for path in headers.parents[1].glob("compiler/ir/ops/*.cpp"))
+    others = "".join(path.read_text() for path in headers.glob("*.hpp"))
+    names = set(re.findall(r'"([TM][A-Z0-9_]+)"', table)) - set(
+        re.findall(r"(?:FORMS|REFUSED)\((\w+)\)", others)
+    )
+    return "".join(f"PTOLAB_PLAIN({name})\n" for name in sorted(names))
+
+
 def build(path: str, flags: list[str], cores: set[str], a5: bool, auto: bool, output: str) -> None:
     root = Path(__file__).resolve().parents[1]
     given = [flag for flag in flags if flag.startswith(("-I", "-iquote", "-D"))]
@@ -54,6 +64,8 @@ def build(path: str, flags: list[str], cores: set[str], a5: bool, auto: bool, ou
         for name, own in HEADERS.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_text(f"#include <ptolab/{own}.hpp>\n")
+        Path(folder, "ptolab").mkdir()
+        Path(folder, "ptolab/plain_calls.hpp").write_text(plain_calls((root / "lifter/ptolab").resolve()))
         common = [
             f"-I{folder}",
             f"-I{root}/lifter",
