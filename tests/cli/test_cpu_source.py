@@ -27,12 +27,17 @@ def add_on_cpu(ptolab, rng, file, *options, names="x y z"):
     [
         (TEMPLATE, ["--entry", "rows::add<half, 128>", "--arg", "n=2048"], "x y z"),
         (FUNCTION, ["--entry", "add_part", "-DNO_ADDRESSES", "--arg", "n=2048"], "x y z"),
-        (RUNTIME, ["--arg", "arg0_size1=4", "--arg", "arg4=512", "--blocks", 3], "arg0 arg1 arg2"),
+        (
+            RUNTIME,
+            ["-Iruntime", "--arg", "arg0_size1=4", "--arg", "arg4=512", "--blocks", 3],
+            "arg0 arg1 arg2",
+        ),
     ],
     ids=["template", "function in auto mode", "runtime"],
 )
 def test_each_form_of_entry(ptolab, rng, text, options, names):
-    ptolab.write("tensor.h", TENSOR_H)
+    (ptolab.folder / "runtime").mkdir()
+    ptolab.write("runtime/tensor.h", TENSOR_H)
     report, x, y, z = add_on_cpu(ptolab, rng, write_kernel(ptolab, text), *options, names=names)
     assert report["built"] == "source" and np.array_equal(z, x + y)
 

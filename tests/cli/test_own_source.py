@@ -16,7 +16,7 @@ SYNC_ADDRESS = 0x5157
 def builds_and_launch(card):
     """The compiler's commands for kernels since the last time, and the last launch's name and words."""
     calls = card.take_calls()
-    name, _, rest = [call for call in calls if call.startswith("launch")][-1].partition(" blocks=")
+    name, _, rest = [call for call in calls if call.startswith("launch")][-1].rpartition(" blocks=")
     blocks, *words = rest.split()
     builds = [call for call in calls if call.startswith("bisheng")]
     return builds, name.removeprefix("launch "), [int(blocks), *(int(word, 16) for word in words)]
