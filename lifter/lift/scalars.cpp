@@ -4,6 +4,7 @@
 
 #include "compiler/ir/scalar_op.h"
 #include "lifter/lift/values.h"
+#include "lifter/prepare/locals.h"
 #include "lifter/prepare/parameters.h"
 
 namespace ptolab::lifter {
@@ -31,6 +32,9 @@ constexpr std::pair<llvm::SelectPatternFlavor, std::string_view> kExtremes[]{{ll
                                                                              {llvm::SPF_SMAX, "arith.maxsi"},
                                                                              {llvm::SPF_UMIN, "arith.minui"},
                                                                              {llvm::SPF_UMAX, "arith.maxui"}};
+
+constexpr std::array<unsigned, 5> kSignedOps{Instruction::SDiv, Instruction::SRem, Instruction::AShr,
+                                             Instruction::SExt, Instruction::SIToFP};
 
 /// In the order of LLVM's, from ICMP_EQ on.
 constexpr std::array kPredicates{Predicate::Eq,  Predicate::Ne,  Predicate::Ugt, Predicate::Uge,
@@ -68,8 +72,8 @@ Element Values::element_of(const llvm::Type* type) const {
   if (type->isBFloatTy()) return BF16;
   if (type->isFloatTy()) return F32;
   if (type->isPointerTy()) return Index;
-  for (const auto& [bits, element] : {std::pair{1, I1}, {8, I8}, {16, I16}, {32, I32}, {64, Index}})
-    if (type->isIntegerTy(bits)) return element;
+  for (const auto& [bits, element] : {std::pair{1U, I1}, {8, I8}, {16, I16}, {32, I32}, {64, Index}})
+    if (type->isIntegerTy() && type->getIntegerBitWidth() <= bits) return element;
   if (type->isDoubleTy())
     refuse("arithmetic in double at run time; write its constants as floats, as in 0.5f");
   std::string name;
@@ -100,7 +104,8 @@ Operand Values::of(llvm::Value* value) {
   if (const auto found = lifted_.find(value); found != lifted_.end()) return found->second;
   if (const auto* integer = llvm::dyn_cast<llvm::ConstantInt>(value)) {
     const Element element = element_of(value->getType());
-    return number(element, integer->getSExtValue());
+    return number(element, has_odd_width(value->getType()) ? static_cast<Word>(integer->getZExtValue())
+                                                           : integer->getSExtValue());
   }
   if (const auto* real = llvm::dyn_cast<llvm::ConstantFP>(value)) {
     const Element element = element_of(value->getType());
@@ -205,6 +210,19 @@ Operand Values::cast(llvm::Operator& op) {
 }
 
 Operand Values::compute(llvm::Operator& op) {
+  const llvm::Type* type = op.getType();
+  const unsigned code = op.getOpcode();
+  const auto* test = llvm::dyn_cast<llvm::ICmpInst>(&op);
+  if (op.getNumOperands() > 0 && has_odd_width(op.getOperand(0)->getType()) &&
+      (test != nullptr ? test->isSigned() : llvm::is_contained(kSignedOps, code)))
+    refuse("signed arithmetic on {} bits", op.getOperand(0)->getType()->getIntegerBitWidth());
+  const Operand result = compute_widened(op);
+  if (!has_odd_width(type)) return result;
+  return binary("arith.andi", result,
+                number(element_of(type), INT64_MAX >> (63 - type->getIntegerBitWidth())));
+}
+
+Operand Values::compute_widened(llvm::Operator& op) {
   const unsigned code = op.getOpcode();
   for (const auto& [opcode, name] : kBinaryOps) {
     if (opcode != code) continue;

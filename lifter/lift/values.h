@@ -75,6 +75,7 @@ class Values {
     int64_t bytes = 0;
   };
 
+  Operand compute_widened(llvm::Operator& op);
   Operand compare(llvm::CmpInst& comparison);
   Operand select(llvm::SelectInst& choice);
   Operand cast(llvm::Operator& op);

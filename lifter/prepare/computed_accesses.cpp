@@ -31,7 +31,7 @@ class Expansion {
       for (llvm::Value* pointer : pointers_used_by(instruction))
         if (!llvm::isa<llvm::AllocaInst>(pointer->stripInBoundsConstantOffsets()))
           for (llvm::AllocaInst* variable : LocalPointers::variables_of(pointer)) computed_.insert(variable);
-    if (computed_.empty()) return false;
+    if (computed_.empty()) return split_leftovers();
     for (llvm::Instruction* instruction : users())
       if (auto* block = llvm::dyn_cast<llvm::MemIntrinsic>(instruction)) split(*block);
     const std::vector<llvm::Instruction*> accesses = users();
@@ -65,6 +65,41 @@ class Expansion {
 
   int64_t bytes_in(llvm::Type* type) const { return static_cast<int64_t>(layout_.getTypeStoreSize(type)); }
 
+  /// What SROA leaves of a struct's padding: fills and copies of a few bytes, and accesses of odd widths.
+  bool split_leftovers() {
+    const auto is_local = [](llvm::Value* pointer) { return !LocalPointers::variables_of(pointer).empty(); };
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function_))) {
+      if (auto* block = llvm::dyn_cast<llvm::MemIntrinsic>(&instruction)) {
+        if (llvm::any_of(pointers_used_by(*block), is_local)) split(*block);
+      } else if (llvm::isa<llvm::LoadInst, llvm::StoreInst>(instruction) &&
+                 has_odd_width(llvm::getLoadStoreType(&instruction))) {
+        split_into_bytes(instruction);
+      }
+    }
+    return changed_;
+  }
+
+  void split_into_bytes(llvm::Instruction& access) {
+    builder_.SetInsertPoint(&access);
+    llvm::Type* type = llvm::getLoadStoreType(&access);
+    llvm::Type* byte = builder_.getInt8Ty();
+    llvm::Value* loaded = llvm::Constant::getNullValue(type);
+    for (int64_t i = 0; i < bytes_in(type); ++i) {
+      llvm::Value* place =
+          builder_.CreateConstInBoundsGEP1_64(byte, llvm::getLoadStorePointerOperand(&access), i);
+      if (llvm::isa<llvm::StoreInst>(access))
+        builder_.CreateStore(
+            builder_.CreateZExtOrTrunc(builder_.CreateLShr(access.getOperand(0), 8 * i), byte), place);
+      else
+        loaded = builder_.CreateOr(
+            builder_.CreateShl(builder_.CreateZExtOrTrunc(builder_.CreateLoad(byte, place), type), 8 * i),
+            loaded);
+    }
+    if (llvm::isa<llvm::LoadInst>(access)) access.replaceAllUsesWith(loaded);
+    access.eraseFromParent();
+    changed_ = true;
+  }
+
   void split(llvm::MemIntrinsic& block) {
     const auto* length = llvm::dyn_cast<llvm::ConstantInt>(block.getLength());
     auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(&block);
@@ -72,9 +107,11 @@ class Expansion {
     if (length == nullptr || length->getValue().ugt(kMostCopiedBytes) || (copy == nullptr && fill == nullptr))
       return;
     const auto bytes = static_cast<int64_t>(length->getZExtValue());
-    llvm::Type* unit = builder_.getIntNTy(
-        8 *
-        llvm::commonAlignment(std::min(block.getDestAlign().valueOrOne(), llvm::Align(8)), bytes).value());
+    const llvm::Align word(8);
+    const llvm::Align aligned =
+        std::min({block.getDestAlign().valueOrOne(),
+                  copy == nullptr ? word : copy->getSourceAlign().valueOrOne(), word});
+    llvm::Type* unit = builder_.getIntNTy(8 * llvm::commonAlignment(aligned, bytes).value());
     for (llvm::Value* pointer : pointers_used_by(block))
       for (llvm::AllocaInst* variable : LocalPointers::variables_of(pointer))
         if (llvm::Type* number = innermost(variable->getAllocatedType());

@@ -5,6 +5,7 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Transforms/Scalar/LoopUnrollPass.h>
+#include <llvm/Transforms/Scalar/Scalarizer.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include "lifter/markers.h"
@@ -52,6 +53,10 @@ struct Simplifier::Passes {
     builder.registerLoopAnalyses(loops);
     builder.crossRegisterProxies(loops, functions, graphs, modules);
     llvm::cantFail(builder.parsePassPipeline(tidy, "sroa,instsimplify,simplifycfg"));
+    // The host's calling convention passes a struct of two floats as a vector.
+    llvm::ScalarizerPass scalarise;
+    scalarise.setScalarizeLoadStore(true);
+    simplify.addPass(std::move(scalarise));
     llvm::cantFail(builder.parsePassPipeline(
         simplify, "sroa,early-cse,sccp,instsimplify,simplifycfg,sroa,early-cse,adce,simplifycfg"));
     llvm::cantFail(builder.parsePassPipeline(normalise, "lower-switch,fix-irreducible,loop-simplify,lcssa"));
