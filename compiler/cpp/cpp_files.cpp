@@ -57,10 +57,6 @@ bool defines_pto_kernel(std::string_view text) {
   return uses_pto && has_kernel;
 }
 
-std::string macro_name(const std::string& definition) {
-  return definition.substr(0, definition.find_first_of("(="));
-}
-
 }  // namespace
 
 bool is_cpp_file(const std::string& path) {
@@ -110,6 +106,10 @@ std::vector<Input> with_halves_joined(std::vector<Input> files) {
     for (const size_t place : joined) files.erase(files.begin() + static_cast<ptrdiff_t>(place));
   }
   return files;
+}
+
+std::string macro_name(const std::string& definition) {
+  return definition.substr(0, definition.find_first_of("(="));
 }
 
 void require_definition(const std::string& definition, Location where) {

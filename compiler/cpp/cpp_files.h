@@ -24,6 +24,7 @@ std::vector<Input> with_halves_joined(std::vector<Input> files);
 inline bool has_options(const CppSettings& settings) {
   return !settings.include_folders.empty() || !settings.definitions.empty();
 }
+std::string macro_name(const std::string& definition);
 /// Throws InputError unless it is NAME, NAME=VALUE or NAME(PARAMETERS)=VALUE, on one line.
 void require_definition(const std::string& definition, Location where = {});
 /// The folders of `upper` are searched first, and its macros replace those of the same name.

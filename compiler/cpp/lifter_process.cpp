@@ -38,6 +38,7 @@ std::string failure_of(const ProcessResult& result, const LiftRequest& request, 
         "{} {}, perhaps since the machine has less than {} bytes of memory free (--max-cpp-bytes)",
         kLifterName, result.ending(), request.most_bytes);
   const std::string said = result.last_error_line();
+  if (result.signal == 0) return fmt::format("{} {} on this C++: {}", kLifterName, result.ending(), said);
   return fmt::format(
       "{} {} on this C++; clang does that if expressions or templates nest too deeply for its stack, or if "
       "{} "

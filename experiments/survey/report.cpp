@@ -116,7 +116,7 @@ Json survey_json(const std::vector<SurveyRow>& rows) {
 std::string survey_text(const std::vector<SurveyRow>& rows) {
   std::string text;
   for (const SurveyRow& row : rows) text += remarks_on(row);
-  text += "\nTimes are simulated, on one block, without the launch cost.\n";
+  text += "\nTimes are simulated, on one block or those of a C++ launcher, without the launch cost.\n";
   const Json summary = summary_of(rows);
   for (const auto& [name, value] : summary.items()) {
     std::string figures = value.is_number() ? value.dump() : "";

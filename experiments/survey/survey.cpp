@@ -83,8 +83,8 @@ SurveyRow survey_kernel(const Input& file, const SurveyOptions& options) {
     // Of clang's report, only the first error.
     const std::string_view said = error.what();
     const size_t start = said.ends_with('\n') ? said.find("error: ") : std::string_view::npos;
-    row = {file.path, fmt::format("{}: {}", line_name(error.location),
-                                  start == std::string_view::npos ? said : line_of(said.substr(start), 1))};
+    row = {file.path, std::string(start == std::string_view::npos ? said : line_of(said.substr(start), 1))};
+    if (error.location.line > 0) row.refused_because.insert(0, line_name(error.location) + ": ");
   }
   return row;
 }

@@ -3,6 +3,7 @@
 #include <set>
 #include <span>
 
+#include "compiler/cpp/cpp_files.h"
 #include "compiler/ir/ops/op_def.h"
 #include "support/error.h"
 
@@ -61,6 +62,18 @@ std::optional<std::string> own_header(std::string_view path) {
   for (const auto& [start, stem] : kStandIns)
     if (path.starts_with(start)) return fmt::format("#include <ptolab/{}.hpp>\n", stem);
   return std::nullopt;
+}
+
+std::string hidden_from(const std::vector<std::string>& definitions, const std::string& header) {
+  std::string before, after;
+  for (const std::string& definition : definitions) {
+    const std::string name = macro_name(definition);
+    // These are meant for the headers.
+    if (name.starts_with('_') || name.starts_with("PTO_") || name == "AICORE") continue;
+    before += fmt::format("#pragma push_macro(\"{0}\")\n#undef {0}\n", name);
+    after += fmt::format("#pragma pop_macro(\"{}\")\n", name);
+  }
+  return before + header + after;
 }
 
 }  // namespace ptolab::lifter

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ptolab::lifter {
 
@@ -15,5 +16,8 @@ inline constexpr std::string_view kCompilerHeader = "/<ptolab>/library/ptolab/cc
 
 /// The text of the header at this path under kOwnRoot, if there is one.
 std::optional<std::string> own_header(std::string_view path);
+
+/// Keeps the macros of -D from a header of ours, where a name such as T means something else.
+std::string hidden_from(const std::vector<std::string>& definitions, const std::string& header);
 
 }  // namespace ptolab::lifter

@@ -58,8 +58,10 @@ bool SourceFiles::is_users(std::string_view path) const {
 
 SourceFiles::Entry SourceFiles::read(const std::string& path) {
   if (path.starts_with(kOwnRoot)) {
-    if (std::optional<std::string> text = own_header(path))
-      return {made_up(path, llvm::sys::fs::file_type::regular_file), {}, std::move(*text)};
+    if (const std::optional<std::string> text = own_header(path))
+      return {made_up(path, llvm::sys::fs::file_type::regular_file),
+              {},
+              hidden_from(request_.settings.definitions, *text)};
     if (path.ends_with("..") || path.find("../") != std::string::npos)
       return {std::make_error_code(std::errc::no_such_file_or_directory)};
     return {made_up(path, llvm::sys::fs::file_type::directory_file)};

@@ -3,6 +3,7 @@
 import csv
 import ctypes
 import json
+import re
 
 import numpy as np
 import pytest
@@ -38,6 +39,11 @@ def test_folders_and_macros_in_each_spelling(ptolab):
     report = ptolab.json("run", "-I", "my headers", "-D", "UNUSED", file)
     assert (report["include"], report["define"], report["entry"]) == (["my headers"], ["UNUSED"], "scaled")
     assert "identifier" in ptolab("run", file, "-D", "=4", status=2).stderr
+
+
+def test_macros_with_short_names_leave_our_headers_alone(ptolab):
+    ptolab.write("k.cpp", re.sub(r"\bT\b", "Element", DOUBLED).replace("2.0f", "float(A + T)"))
+    assert factor_of(ptolab, "k.cpp", "-DA=1", "-DT=4", "-Drows=2", "-DB=") == 5
 
 
 @pytest.mark.parametrize("command", ["compile", "check", "run", "tune", "report"])
