@@ -56,6 +56,8 @@ enum event_t : int { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVEN
 enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };
+enum atomic_type_t { ATOMIC_NONE, ATOMIC_F32, ATOMIC_F16, ATOMIC_S16, ATOMIC_S32, ATOMIC_S8, ATOMIC_BF16 };
+enum atomic_op_t { ATOMIC_SUM };
 enum QuantMode_t {
   NoQuant,
   F322F16,
@@ -107,6 +109,11 @@ inline void set_mask_count() {}
 inline void set_vector_mask(uint64_t, uint64_t) {}
 inline void set_atomic_none() {}
 inline void dsb(int) {}
+
+// Kernels that time themselves see a clock that stands still, and their code is in the cache already.
+inline int64_t get_sys_cnt() { return 0; }
+inline void preload(const void*, int64_t) {}
+inline int64_t get_icache_prl_st() { return 0; }
 
 template <class A, class B>
 constexpr auto min(A a, B b) -> decltype(a + b) {

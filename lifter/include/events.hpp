@@ -140,7 +140,9 @@ void SYNCALL() {
 }
 template <SyncAllMode kMode, SyncCoreType kCores = SyncCoreType::AIVOnly, class Workspace>
 void SYNCALL(Workspace&, int32_t used_cores = 0) {
-  if (used_cores != 0) ptolab_refuse("SYNCALL among some of the cores", "leave out its number of cores");
+  // A barrier among only some of the cores is not simulated.
+  const int64_t per_block = kCores == SyncCoreType::Mix ? 3 : get_subblockdim();
+  if (used_cores != 0 && used_cores != get_block_num() * per_block) trap();
   SYNCALL<kCores>();
 }
 

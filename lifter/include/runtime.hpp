@@ -21,6 +21,19 @@ struct ChipTensor {
 };
 using Tensor = ChipTensor;
 
+template <class T>
+T from_u64(uint64_t word) {
+  T value;
+  __builtin_memcpy(&value, &word, sizeof value);
+  return value;
+}
+template <class T>
+uint64_t to_u64(T value) {
+  uint64_t word = 0;
+  __builtin_memcpy(&word, &value, sizeof value);
+  return word;
+}
+
 inline int32_t get_block_idx(int64_t*) { return get_block_idx(); }
 inline int32_t get_block_num(int64_t*) { return get_block_num(); }
 inline int32_t get_sub_block_id(int64_t*) { return get_subblockid(); }

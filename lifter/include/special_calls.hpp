@@ -94,7 +94,8 @@ template <auto... kModes, class To, class From, class... Events>
 void TFILLPAD_of(Modes<kModes...>, To& to, From& from, Events&... events) {
   if constexpr (To::Loc == pto::TileType::Mat) {
     constexpr pto::PadValue kPad = (pto::PadValue::Zero, ..., kModes);
-    call("TFILLPAD", Modes<kPad>{}, to, from, events...);
+    pto::WaitAllEvents(events...);
+    ptolab_call("TFILLPAD", to.ptolab_operand(kPad), from.ptolab_operand(kPad));
   } else {
     constexpr auto kMode = static_cast<int>((pto::TFillPadMode::Normal, ..., kModes));
     call(kMode == 0   ? "TFILLPAD"
@@ -123,9 +124,15 @@ void TSCATTER_of(Modes<kModes...> modes, Arguments&... arguments) {
     call("TSCATTER", modes, arguments...);
 }
 
-template <auto kDescending, class... Arguments>
-void TCI_of(Modes<kDescending>, Arguments&... arguments) {
-  call("TCI", Modes<>{}, arguments..., Mode{"descending", kDescending != 0});
+/// The op counts in integers. The library counts in floats with such a scalar loop.
+template <auto kDescending, class To, class Start, class... Rest>
+void TCI_of(Modes<kDescending>, To& to, Start& start, Rest&... rest) {
+  if constexpr (std::is_integral_v<typename To::DType> || kOperands<Rest...> > 0) {
+    call("TCI", Modes<>{}, to, start, rest..., Mode{"descending", kDescending != 0});
+  } else {
+    pto::WaitAllEvents(rest...);
+    for (int i = 0; i < static_cast<int>(to.GetValidCol()); ++i) to.SetValue(i, kDescending != 0 ? start - i : start + i);
+  }
 }
 template <auto kUpper, class... Arguments>
 void TTRI_of(Modes<kUpper>, Arguments&... arguments) {

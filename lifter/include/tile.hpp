@@ -98,10 +98,10 @@ struct Tile {
   }
   void ResetMadMode() {}
 
-  int ptolab_operand() const {
+  int ptolab_operand(PadValue pad = static_cast<PadValue>(kPad)) const {
     return ptolab_tile(name_, ptolab::kElement<std::remove_cv_t<Element>>, static_cast<int>(kType), kRows,
                        kCols, static_cast<int>(kOrder), kValidRows, kValidCols, static_cast<int>(kBoxOrder),
-                       kFractal, static_cast<int64_t>(kPad), static_cast<int>(kCompact), address_,
+                       kFractal, static_cast<int64_t>(pad), static_cast<int>(kCompact), address_,
                        RowMaskInternal, ColMaskInternal);
   }
   void ptolab_alias(uint64_t address) { address_ = address; }

@@ -25,6 +25,8 @@
 #define PTO_NPU_ARCH_A2A3
 #else
 #define PTO_NPU_ARCH_A5
+#define PTO_DIV_ROUNDUP(number, unit) (((number) + (unit) - 1) / (unit))
+#define PTO_CEIL(number, unit) (PTO_DIV_ROUNDUP(number, unit) * (unit))
 #endif
 
 namespace pto {
@@ -37,6 +39,7 @@ constexpr int MX_ROW_LEN = 16, MX_COL_LEN = 2, MX_BLOCK_SIZE = 32;
 constexpr int PTO_RANDOM_KEY_SIZE = 2, PTO_RANDOM_COUNTER_SIZE = 4;
 constexpr int32_t SYNCALL_SOFT_WORKSPACE_INT32 = 16;
 constexpr uint32_t SHIFT_BLOCK_LEN = 4, SHIFT_BLOCK_BYTE = 5, SHIFT_FRACTAL_BYTE = 9;
+constexpr uint32_t SHIFT_MX_ADDR = 4, BLOCK_SIZE = 32;
 constexpr uint32_t TMP_UB_OFFSET = 184 << 10, TMP_UB_SIZE = 8 << 10;
 constexpr uint64_t BLOCK_MAX_PER_REPEAT = 8, MASK_LEN = 64;
 constexpr uint16_t SYNC_AIC_FLAG = 11, SYNC_AIV_FLAG = 12, SYNC_AIC_AIV_FLAG = 13, SYNC_AIV_ONLY_ALL = 14;
@@ -141,6 +144,15 @@ constexpr int32_t CeilDivision(int32_t number, int32_t unit) {
 }
 constexpr uint32_t CeilAlignment(uint32_t number, uint32_t unit) {
   return unit == 0 ? 0 : (number + unit - 1) / unit * unit;
+}
+template <class T>
+uint64_t GetScaleAddr(T* operand) {
+  return reinterpret_cast<uintptr_t>(operand) >> SHIFT_MX_ADDR;
+}
+/// The pattern takes one element in so many.
+template <MaskPattern kPattern>
+constexpr int GetTimesByMask() {
+  return kPattern == MaskPattern::P1111 ? 1 : kPattern <= MaskPattern::P1010 ? 2 : 4;
 }
 constexpr uint16_t getFFTSMsg(uint16_t mode, uint16_t id, uint16_t count = 1) {
   return (id & 15) << 8 | (mode & 3) << 4 | (count & 15);

@@ -145,8 +145,9 @@ void Instructions::lift_call(llvm::CallInst& call) {
       hint != nullptr && hint->isAssumeLikeIntrinsic())
     return;
   if (const auto* assembly = llvm::dyn_cast<llvm::InlineAsm>(call.getCalledOperand())) {
-    // An empty one only holds back the compiler.
-    if (assembly->getAsmString().empty() && call.getType()->isVoidTy()) return;
+    // These only hold back the compiler, or serve a preload of the instruction cache.
+    const llvm::StringRef text = llvm::StringRef(assembly->getAsmString()).trim();
+    if (call.use_empty() && (text.empty() || text.equals_insensitive("nop") || text == "MOV $0, PC")) return;
     values_.refuse("inline assembly");
   }
   const llvm::Function* callee = call.getCalledFunction();

@@ -38,7 +38,6 @@ constexpr ModeSpelling kModeSpellings[]{
     {"interleave", "{}", "- true"},
     {"isBinary", "{}", "false true"},
     {"maskPattern", "#pto.mask_pattern<{}>", "? P0101 P1010 P0001 P0010 P0100 P1000 P1111"},
-    {"padValue", "#pto.pad_value<{}>", "- zero max min"},
     {"precisionType", "#pto<{1}_precision {0}>", "- high_precision"},
     {"printFormat", "#pto<print_format {}>", "- width8_precision2 width10_precision6"},
     {"quantScaleAlg", "#pto<quant_scale_alg {}>", "- nv"},

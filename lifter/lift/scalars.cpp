@@ -248,6 +248,14 @@ std::optional<Operand> Values::compute_intrinsic(llvm::CallInst& call) {
     const Operand left = of(call.getArgOperand(0));
     return binary(name, left, of(call.getArgOperand(1)));
   }
+  // LLVM makes this of a switch whose cases are multiples of a power of two.
+  if (const auto left = id == llvm::Intrinsic::fshl ? known(call.getArgOperand(2)) : std::nullopt) {
+    const Operand high = of(call.getArgOperand(0)), low = of(call.getArgOperand(1));
+    const Element element = high.type().element;
+    const int64_t bits = call.getType()->getIntegerBitWidth(), shift = *left & (bits - 1);
+    const Operand moved = binary("arith.shli", high, number(element, shift));
+    return binary("arith.ori", moved, binary("arith.shrui", low, number(element, bits - shift)));
+  }
   if (id == llvm::Intrinsic::expect) return of(call.getArgOperand(0));
   if (id != llvm::Intrinsic::abs && id != llvm::Intrinsic::fabs) return std::nullopt;
   const Operand value = of(call.getArgOperand(0));

@@ -29,7 +29,8 @@ class Expansion {
   bool run() {
     for (llvm::Instruction& instruction : llvm::instructions(function_))
       for (llvm::Value* pointer : pointers_used_by(instruction))
-        if (!llvm::isa<llvm::AllocaInst>(pointer->stripInBoundsConstantOffsets()))
+        // SROA also leaves the copies of a struct's padding.
+        if (!llvm::isa<llvm::AllocaInst>(pointer->stripInBoundsConstantOffsets()) || llvm::isa<llvm::MemIntrinsic>(instruction))
           for (llvm::AllocaInst* variable : LocalPointers::variables_of(pointer)) computed_.insert(variable);
     if (computed_.empty()) return split_leftovers();
     for (llvm::Instruction* instruction : users())
