@@ -101,6 +101,19 @@ inline void wait_intra_block(pipe_t pipe, int64_t id) { ptolab_signal("pto.wait_
 inline void dcci(const volatile void* line, int extent, int = CACHELINE_ALL) {
   ptolab_clean_cache(line, extent);
 }
+// These two pass by the cache.
+template <class T>
+T ld_dev(T* place, int16_t bytes) {
+  auto* shifted = reinterpret_cast<volatile T*>(reinterpret_cast<uintptr_t>(place) + bytes);
+  dcci(shifted, SINGLE_CACHE_LINE);
+  return *shifted;
+}
+template <class Value, class T>
+void st_dev(Value value, T* place, int16_t bytes) {
+  auto* shifted = reinterpret_cast<volatile T*>(reinterpret_cast<uintptr_t>(place) + bytes);
+  *shifted = value;
+  dcci(shifted, SINGLE_CACHE_LINE);
+}
 inline void trap() { __builtin_trap(); }
 
 // Each tile instruction sets these registers for itself.

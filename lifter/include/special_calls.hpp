@@ -63,6 +63,12 @@ void TMATMUL_ACC_of(Given modes, Sum& sum, Second& second, Rest&... rest) {
     call("TMATMUL_ACC", modes, sum, sum, second, rest...);
 }
 
+template <class Scales, class Operand, class... Events>
+void TGET_SCALE_ADDR_of(Modes<> modes, Scales& scales, Operand& operand, Events&... events) {
+  scales.ptolab_alias(pto::GetScaleAddr(operand.data()));
+  call("TGET_SCALE_ADDR", modes, scales, operand, events...);
+}
+
 /// Unless it is told otherwise, the library saturates all but these conversions.
 template <class From, class To>
 constexpr bool kWraps =
@@ -199,6 +205,7 @@ PTOLAB_COPY_FORMS(TGATHER)
 PTOLAB_AFTER_TYPES(TGATHER, class, class, class, class, class)
 PTOLAB_COPY_FORMS(TCI)
 PTOLAB_FORMS(TMATMUL_ACC)
+PTOLAB_FORMS(TGET_SCALE_ADDR)
 PTOLAB_FORMS(TCVT)
 PTOLAB_FORMS(TCOLSUM)
 PTOLAB_FORMS(TSCATTER)

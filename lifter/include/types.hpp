@@ -132,12 +132,14 @@ struct MrgSortExecutedNumList {
 using TRandomKey = uint32_t[PTO_RANDOM_KEY_SIZE];
 using TRandomCounter = uint32_t[PTO_RANDOM_COUNTER_SIZE];
 
-/// No kernel that uses such a pad value is read, so its bits need not be kept.
 template <class Number>
-constexpr PadValue PadValueCustom(Number) {
-  return PadValue::CustomBase;
+constexpr PadValue PadValueCustom(Number value) {
+  using Bits = std::conditional_t<sizeof value == 4, uint32_t, std::conditional_t<sizeof value == 2, uint16_t, uint8_t>>;
+  return static_cast<PadValue>(static_cast<uint64_t>(PadValue::CustomBase) | __builtin_bit_cast(Bits, value));
 }
-constexpr PadValue PadValueCustom16(uint16_t) { return PadValue::CustomBase; }
+constexpr PadValue PadValueCustom16(uint16_t bits) { return PadValueCustom(bits); }
+constexpr bool isCustomPadValue(PadValue pad) { return pad >= PadValue::CustomBase; }
+constexpr uint32_t getCustomPadBits(PadValue pad) { return static_cast<uint32_t>(pad); }
 
 constexpr int32_t CeilDivision(int32_t number, int32_t unit) {
   return unit == 0 ? 0 : (number + unit - 1) / unit;

@@ -145,9 +145,11 @@ void Instructions::lift_call(llvm::CallInst& call) {
       hint != nullptr && hint->isAssumeLikeIntrinsic())
     return;
   if (const auto* assembly = llvm::dyn_cast<llvm::InlineAsm>(call.getCalledOperand())) {
-    // These only hold back the compiler, or serve a preload of the instruction cache.
+    // As in lifter/include/cce.hpp, the clock stands still and no code needs to be preloaded.
     const llvm::StringRef text = llvm::StringRef(assembly->getAsmString()).trim();
-    if (call.use_empty() && (text.empty() || text.equals_insensitive("nop") || text == "MOV $0, PC")) return;
+    if (text == "MOV $0, SYS_CNT" || text == "MOV $0, PC")
+      return values_.bind(&call, values_.number(values_.element_of(call.getType()), 0));
+    if (call.getType()->isVoidTy() && (text.empty() || text.equals_insensitive("nop"))) return;
     values_.refuse("inline assembly");
   }
   const llvm::Function* callee = call.getCalledFunction();

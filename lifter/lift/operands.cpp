@@ -140,17 +140,21 @@ Operand lift_window(llvm::CallInst& tensor, Values& values) {
     values.refuse("a tensor in another layout than ND, DN, NZ, MX_A_ZZ or MX_B_NN");
   const GlobalLayout layout = found->second;
   const Element element = stated_element(tensor, kTensorElement, values);
-  if (is_pair(element)) values.refuse("a tensor of 4-bit numbers; move their pairs as bytes");
+  if (is_pair(element) && layout > GlobalLayout::DN) values.refuse("a tensor of 4-bit numbers in boxes");
+  const unsigned dense_side = layout == GlobalLayout::DN ? 3 : 4;
   const Operand pointer = values.pointer_to(tensor.getArgOperand(kTensorData), element);
 
   Operands sizes, strides;
   Type window{TypeKind::Window, element};
   for (unsigned side = 0; side < kMaxViewRank; ++side) {
-    const Operand size = values.of(tensor.getArgOperand(kTensorSizes + side));
+    Operand size = values.of(tensor.getArgOperand(kTensorSizes + side));
+    Operand stride = values.of(tensor.getArgOperand(kTensorStrides + side));
+    if (Operand& in_numbers = side == dense_side ? size : stride; is_pair(element))
+      in_numbers = halved(in_numbers, values);
     const std::optional<Word> known = values.constant_of(size);
     if (sizes.empty() && known == 1 && side + 2 < kMaxViewRank && layout <= GlobalLayout::DN) continue;
     sizes.push_back(size);
-    strides.push_back(values.of(tensor.getArgOperand(kTensorStrides + side)));
+    strides.push_back(stride);
     window.shape.push_back(known >= 0 ? *known : kDynamic);
   }
   Operands operands{pointer};

@@ -27,10 +27,21 @@ class Expansion {
         builder_(function.getContext()) {}
 
   bool run() {
+    // `volatile` keeps a variable in memory, but nothing else can see it there.
+    for (llvm::Instruction& instruction : llvm::instructions(function_)) {
+      llvm::Value* pointer = llvm::getLoadStorePointerOperand(&instruction);
+      if (pointer == nullptr || !instruction.isVolatile() || LocalPointers::variables_of(pointer).empty())
+        continue;
+      if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) load->setVolatile(false);
+      if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction)) store->setVolatile(false);
+      changed_ = true;
+    }
+    if (changed_) return true;
     for (llvm::Instruction& instruction : llvm::instructions(function_))
       for (llvm::Value* pointer : pointers_used_by(instruction))
         // SROA also leaves the copies of a struct's padding.
-        if (!llvm::isa<llvm::AllocaInst>(pointer->stripInBoundsConstantOffsets()) || llvm::isa<llvm::MemIntrinsic>(instruction))
+        if (!llvm::isa<llvm::AllocaInst>(pointer->stripInBoundsConstantOffsets()) ||
+            llvm::isa<llvm::MemIntrinsic>(instruction))
           for (llvm::AllocaInst* variable : LocalPointers::variables_of(pointer)) computed_.insert(variable);
     if (computed_.empty()) return split_leftovers();
     for (llvm::Instruction* instruction : users())
