@@ -140,6 +140,22 @@ bool apart_in_buffer(const Timeline& timeline, const Comparer& comparer, const G
          comparer.apart(first[0], length[0], first[1], length[1]);
 }
 
+/// Whether two tiles whose addresses move, such as one row in each iteration, lie end to end or further
+/// apart.
+bool apart_by_address(const Comparer& comparer, const TileAccess& a, const TileAccess& b) {
+  const auto span_of = [](const TileAccess& access) -> std::optional<std::pair<Linear, int64_t>> {
+    if (!access.origin.rows.is_constant() || !access.origin.cols.is_constant() || access.largest.empty())
+      return {};
+    const Region region = access.largest.region();
+    Linear begin = access.address;
+    begin.constant += region.begin - access.largest.address;
+    return std::pair(begin, region.end() - region.begin);
+  };
+  const auto x = span_of(a);
+  const auto y = span_of(b);
+  return x && y && comparer.apart(x->first, x->second, y->first, y->second);
+}
+
 }  // namespace
 
 bool may_alias(const Timeline& timeline, const TileAccess& first, const TileAccess& second,
@@ -152,6 +168,7 @@ bool may_alias(const Timeline& timeline, const TileAccess& first, const TileAcce
   const TileRef& a = first.largest;
   const TileRef& b = second.largest;
   const Comparer comparer(timeline, relation);
+  if (apart_by_address(comparer, first, second)) return false;
   if (a.layout != b.layout || a.layout.boxed() || a.leading != b.leading ||
       size_of(a.element) != size_of(b.element) || !comparer.equal(first.address, second.address))
     return true;

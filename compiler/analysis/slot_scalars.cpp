@@ -79,6 +79,8 @@ class Slicer {
       modulus *= shifts ? int64_t{1} << constant : constant;
     } else if (code != OpCode::CmpI && function_.type_of(op.results[0]).element == Element::I1) {
       modulus = 2;
+    } else if (code >= OpCode::DivSI && code <= OpCode::MaxUI) {
+      modulus = 1;
     }
     for (size_t i = 0; i < op.operands.size(); ++i) {
       const bool decides = code == OpCode::CmpI || (code == OpCode::Select && i == 0);

@@ -86,7 +86,10 @@ class Driver {
       if (fifo && set.id % 2 != 0) continue;
       run_.record.log.add(FaultKind::Flag, set.site, nullptr, false, [&] {
         return fifo ? "a tile pushed here is never popped"
-                    : fmt::format("cross-core signal {} is still set when the kernel ends", set.id);
+                    : fmt::format(
+                          "cross-core signal {} is still set when the kernel ends, so the next launch would "
+                          "pass its wait early; add a wait before the return",
+                          set.id);
       });
     }
   }
