@@ -44,17 +44,17 @@ std::string only_code(const std::string& text) {
 size_t start_of_callee(std::string_view code, size_t end) {
   size_t at = end;
   const auto before_blanks = [&] { return at == 0 ? 0 : code.find_last_not_of(' ', at - 1) + 1; };
-  for (;; at -= 2) {
-    at = before_blanks();
-    if (code.substr(0, at).ends_with('>')) {
-      for (int angles = 0, round = 0; at > 0;) {
-        const char c = code[--at];
-        round += (c == ')') - (c == '(');
-        if (round == 0) angles += (c == '>') - (c == '<');
-        if (angles == 0) break;
-      }
-      at = before_blanks();
+  const auto skip_brackets = [&](char open, char close) {
+    if (!code.substr(0, at = before_blanks()).ends_with(close)) return;
+    for (int depth = 0, round = 0; at > 0;) {
+      const char c = code[--at];
+      if (close != ')') round += (c == ')') - (c == '(');
+      if (round == 0 && (depth += (c == close) - (c == open)) == 0) break;
     }
+  };
+  for (;; at -= 2) {
+    skip_brackets('<', '>');
+    skip_brackets('(', ')');  // A macro may make the name.
     while (at > 0 && is_name_part(code[at - 1])) --at;
     if (!code.substr(0, at).ends_with("::")) return at;
     if (at == 2 || code[at - 3] == ' ') return at - 2;

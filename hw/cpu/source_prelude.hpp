@@ -18,6 +18,7 @@
 #undef __DAV_VEC__
 
 // What the vendor's compiler and CANN's headers give. Host code is compiled, and never called.
+#define __fp16 _Float16
 inline thread_local int64_t block_idx, block_num;
 inline int rtGetC2cCtrlAddr(uint64_t*, uint32_t*) { return 0; }
 inline void trap() { __builtin_trap(); }

@@ -81,8 +81,9 @@ __global__ AICORE void add(__gm__ uint8_t* signals, __gm__ T* x, __gm__ T* y, __
   add_tiles<T, kCols>(x, y, z, n);
 }
 }
+#define JOIN(a, b) a##b
 void launch(half* h, float* f, void* stream) {
-  rows::add<float, 64><<<3, nullptr, stream>>>(nullptr, f, f, f, 1, 0);
+  if (f) rows::JOIN(a, dd)<float, 64><<<3, nullptr, stream>>>(nullptr, f, f, f, 1, 0);
   rows::add<half, 128>
       <<<4, nullptr, stream>>>(nullptr, h, h, h, 1, 0);
 }
@@ -125,6 +126,29 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t* args) {
                         rows * args[4]);
 }
 """
+
+#: The vector cores add once the cube core has signalled.
+HALVES = {
+    "pair_aiv.cpp": """\
+#include "body.h"
+extern "C" AICORE void kernel_entry(__gm__ int64_t* args) {
+  wait_flag_dev(3);
+  if (get_subblockid() == 1)
+    add_tiles<half, TILE>((__gm__ half*)args[0], (__gm__ half*)args[1], (__gm__ half*)args[2], args[3]);
+}
+""",
+    "pair_aic.cpp": """\
+#include <pto/pto-inst.hpp>
+using namespace pto;
+extern "C" AICORE void kernel_entry(__gm__ int64_t* args) {
+  Tile<TileType::Mat, half, 16, 16> tile;
+  TASSIGN(tile, 0);
+  GlobalTensor<half, Shape<1, 1, 1, 16, 16>, Stride<1, 1, 1, 16, 1>> from((__gm__ half*)args[0]);
+  TLOAD(tile, from);
+  ffts_cross_core_sync(PIPE_MTE2, 1 | 2 << 4 | 3 << 8);
+}
+""",
+}
 
 
 def write_kernel(ptolab, text=ADD, name="add.cpp"):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cpu_agreement import verdict
-from macro_kernels import ADD, FUNCTION, RUNTIME, TEMPLATE, TENSOR_H, needs_lifter, write_kernel
+from macro_kernels import ADD, FUNCTION, HALVES, RUNTIME, TEMPLATE, TENSOR_H, needs_lifter, write_kernel
 
 LIBRARY = os.environ.get("PTO_LIB_PATH")
 pytestmark = [needs_lifter, pytest.mark.skipif(not LIBRARY, reason="PTO_LIB_PATH is not set")]
@@ -18,7 +18,7 @@ def add_on_cpu(ptolab, rng, file, *options, names="x y z"):
     np.save(ptolab.folder / "x.npy", x)
     np.save(ptolab.folder / "y.npy", y)
     words = ["--arg", f"{first}=x.npy", "--arg", f"{second}=y.npy", "--save", f"{result}=z.npy"]
-    report = ptolab.json("run", file, "--device", "cpu", *words, *options)
+    report = ptolab.json("run", file, *options, "--device", "cpu", *words)
     return report, x, y, np.load(ptolab.folder / "z.npy")
 
 
@@ -39,6 +39,12 @@ def test_each_form_of_entry(ptolab, rng, text, options, names):
     (ptolab.folder / "runtime").mkdir()
     ptolab.write("runtime/tensor.h", TENSOR_H)
     report, x, y, z = add_on_cpu(ptolab, rng, write_kernel(ptolab, text), *options, names=names)
+    assert report["built"] == "source" and np.array_equal(z, x + y)
+
+
+def test_two_halves_run_together(ptolab, rng):
+    first, second = [write_kernel(ptolab, text, name) for name, text in HALVES.items()]
+    report, x, y, z = add_on_cpu(ptolab, rng, first, second, "--arg", "arg3=2048", names="arg0 arg1 arg2")
     assert report["built"] == "source" and np.array_equal(z, x + y)
 
 

@@ -6,7 +6,17 @@ import struct
 import subprocess
 
 import pytest
-from macro_kernels import ADD, ADD_BODY, FUNCTION, RUNTIME, TEMPLATE, TENSOR_H, needs_lifter, write_kernel
+from macro_kernels import (
+    ADD,
+    ADD_BODY,
+    FUNCTION,
+    HALVES,
+    RUNTIME,
+    TEMPLATE,
+    TENSOR_H,
+    needs_lifter,
+    write_kernel,
+)
 
 pytestmark = needs_lifter
 ON_CARD = ("--device", "ascend", "--repeats", 1)
@@ -24,7 +34,7 @@ def builds_and_launch(card):
 
 def test_the_card_gets_the_users_file_until_passes_are_asked_for(ptolab, card):
     (ptolab.folder / "inc").mkdir()
-    ptolab.write("inc/body.h", ADD_BODY + '#ifdef __CCE__\n#include "vendor_only.h"\n#endif\n')
+    ptolab.write("inc/body.h", ADD_BODY + '#ifndef __CCE_AICORE__\n#include "vendor_only.h"\n#endif\n')
     ptolab.write("inc/vendor_only.h", "")
     words = [
         "run",
@@ -67,6 +77,16 @@ def test_auto_mode_goes_to_the_vendors_compiler_and_a_plain_function_gets_a_kern
     assert ptolab.json(*words, "--no-check", *ON_CARD)["built"] == "source"
     builds, name, launch = builds_and_launch(card)
     assert "--cce-pto-auto-enable" in builds[-1] and name.startswith("ptolab_add_part") and launch[-1] == 512
+
+
+def test_each_kind_of_core_compiles_its_own_half(ptolab, card):
+    guards = {"pair_aiv.cpp": "__DAV_VEC__", "pair_aic.cpp": "__DAV_CUBE__"}
+    # The lifter, unlike the stand-in, reads each half for both kinds.
+    refusal = "#if !defined({}) && !defined(__CCE_IS_AICORE__)\n#error the wrong half\n#endif\n"
+    files = [write_kernel(ptolab, refusal.format(guards[name]) + text, name) for name, text in HALVES.items()]
+    assert ptolab.json("run", *files, "--arg", "arg3=512", "--no-check", *ON_CARD)["built"] == "source"
+    (build,), _, launch = builds_and_launch(card)
+    assert "--cce-aicore-arch=dav-c220" in build.split() and (launch[4], launch[-1]) == (512, SYNC_ADDRESS)
 
 
 def test_our_own_cpp_can_be_the_source(ptolab, card):

@@ -94,7 +94,9 @@ def test_a_journal_serves_until_a_header_changes(ptolab, tune):
     runs = tune(*words)["runs"]
     assert runs >= 2 and tune(*words)["runs"] == 0
     header = ptolab.folder / "body.h"
-    header.write_text(header.read_text().replace("TLOAD(b, from_y);", "TLOAD(b, from_y); TLOAD(b, from_y);"))
+    header.write_text(
+        header.read_text().replace("TLOAD(b, from_y);", "pipe_barrier(PIPE_ALL); TLOAD(b, from_y);")
+    )
     assert tune(*words)["runs"] == runs
 
 
