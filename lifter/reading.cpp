@@ -145,8 +145,9 @@ class Reading {
     const bool differ = files->mentions(kCoreMacroStart) || files->mentions("ASCEND_IS_AI");
     std::vector<Side> kept;
     for (const Side& side : sides) {
-      const bool helps =
-          differ && (side.signals || side.is_refused || (side.stores && !(all_store && any_ops)));
+      // One of two halves has only the side that its instructions are for.
+      const bool helps = differ && !(any_ops && request_.files.size() > 1) &&
+                         (side.signals || side.is_refused || (side.stores && !(all_store && any_ops)));
       if (!has_foreign(side) && (has_own(side) || helps)) kept.push_back(side);
     }
     if (kept.empty() && !sides.empty()) kept.push_back(sides[0]);

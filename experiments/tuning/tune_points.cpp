@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/driver/tiled_compilation.h"
 #include "compiler/ir/across_cores.h"
 #include "compiler/text/literal.h"
 #include "experiments/tuning/choices.h"
@@ -181,7 +182,11 @@ Tuning tune_points(const std::shared_ptr<KernelFamily>& family, Device& device, 
                        search.fitting()};
   for (const Attempt& attempt : attempts) summary.tried.push_back(attempt.candidate);
   const auto space_of = [&](const Candidate& candidate) {
-    return choice_space(kernels->parse(candidate.build.settings), options.fixed.compile);
+    std::vector<CompileOptions> space =
+        choice_space(kernels->parse(candidate.build.settings), options.fixed.compile);
+    // It has run as written already.
+    std::erase_if(space, std::not_fn(asks_for_passes));
+    return space;
   };
   const size_t choices = choice_space(*kernels->first->kernel_source(), options.fixed.compile).size();
   vary_choices(attempts, space_of, runner, true,

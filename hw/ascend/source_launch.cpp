@@ -13,6 +13,13 @@ constexpr std::string_view kOnDevice = "#if defined(__DAV_CUBE__) || defined(__D
 constexpr std::string_view kSyncWord = "(uint64_t)ptolab_sync_address";
 constexpr int kCoresInBlock = 1 + kVectorCoresPerBlock;
 
+/// Files for Ascend C's build have no launcher, and hide their kernel from the host's pass, which a launch
+/// needs.
+bool may_hide_from_host(const CppSource& cpp) {
+  const std::string& text = cpp.files[0].text;
+  return text.find("__CCE_AICORE__") != std::string::npos && text.find("<<<") == std::string::npos;
+}
+
 /// Only the device's passes see the user's files: they were never meant for the host's.
 void write_wrapper(const Task& task, const UserSources& sources, const std::string& symbol, size_t word_count,
                    Code& code) {
@@ -28,10 +35,17 @@ void write_wrapper(const Task& task, const UserSources& sources, const std::stri
   const std::string sync_word = needs_sync_address(kernel) ? words.back() : "";
   words.resize(kernel.parameters.size());
   const EntryCall call = entry_call(kernel, entry, sources, words, own_task);
+  // No kernel can call another one.
+  const std::string included = entry.form != EntryForm::Global
+                                   ? std::string(kSourcesMark)
+                                   : fmt::format(
+                                         "#pragma push_macro(\"__global__\")\n#undef __global__\n#define "
+                                         "__global__\n{}#pragma pop_macro(\"__global__\")\n",
+                                         kSourcesMark);
 
   code.append(
       fmt::format("#include <stdint.h>\n{0}\n{1}#endif\n#include <pto/pto-inst.hpp>\n\n{0}\n{2}#endif\n\n",
-                  kOnDevice, kSourcesMark, call.definitions));
+                  kOnDevice, included, call.definitions));
   if (symbol.ends_with("_mix_aiv"))
     code.line("#if defined(__CCE__)\nPTO_SYNCALL_AIV_KERNEL_META({});\n#endif", symbol);
   code.line("extern \"C\" __global__ AICORE void {}({}) {{", symbol, comma_list(parameters));
@@ -57,7 +71,7 @@ PlanLaunch source_launch(const Task& task, CoreMix cores, std::string_view varia
   const Kernel& kernel = task.compiled.kernel;
   const CppEntry& entry = task.compiled.cpp->entry();
   const auto sources = std::make_shared<const UserSources>(gather_sources(*task.compiled.cpp->source));
-  const bool is_wrapped = entry.form != EntryForm::Global;
+  const bool is_wrapped = entry.form != EntryForm::Global || may_hide_from_host(*task.compiled.cpp->source);
   PlanLaunch launch{.symbol = entry.name,
                     .blocks = task.blocks,
                     .needs_sync_address = entry.sync_parameter || (is_wrapped && needs_sync_address(kernel))};

@@ -79,6 +79,12 @@ def test_auto_mode_goes_to_the_vendors_compiler_and_a_plain_function_gets_a_kern
     assert "--cce-pto-auto-enable" in builds[-1] and name.startswith("ptolab_add_part") and launch[-1] == 512
 
 
+def test_a_kernel_that_the_host_cannot_see_is_called_by_one_of_ours(ptolab, card):
+    write_kernel(ptolab, "#if __CCE_AICORE__ == 220\n" + ADD[: ADD.index("// The names")] + "#endif\n")
+    assert ptolab.json("run", "add.cpp", "--arg", "n=512", "--no-check", *ON_CARD)["built"] == "source"
+    assert builds_and_launch(card)[1].startswith("ptolab_add_rows")
+
+
 def test_each_kind_of_core_compiles_its_own_half(ptolab, card):
     guards = {"pair_aiv.cpp": "__DAV_VEC__", "pair_aic.cpp": "__DAV_CUBE__"}
     # The lifter, unlike the stand-in, reads each half for both kinds.

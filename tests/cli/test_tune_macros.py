@@ -73,6 +73,7 @@ def test_our_passes_compete_with_the_source_and_the_report_reproduces_both(ptola
     words = ["add.cpp", "--arg", "n=2048"]
     search = ["-D", "TILE=128,(1 << 8)", "--budget", 2]
     result = tune(*search)
+    assert result["resumed"] == 0
     written = [each for each in result["candidates"] if each["as_written"]]
     assert values(written, "TILE") == ["(1 << 8)", "128"] and not result["candidates"][0]["as_written"]
     lines = [
