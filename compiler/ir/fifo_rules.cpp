@@ -4,6 +4,7 @@
 
 #include "compiler/ir/across_cores.h"
 #include "compiler/ir/ops/copying_rules.h"
+#include "support/places.h"
 
 namespace ptolab {
 namespace {
@@ -72,7 +73,7 @@ class FifoJudge {
     require(first.splits == splits,
             {"PTOAS lib/PTO/Transforms/PTOInferValidatePipeInitPass.cpp:202", "use a FIFO for each"},
             "has FIFO {} carry {} tiles, but {} has it carry {} ones", id, splits ? "split" : "whole",
-            line_name(first.where), splits ? "whole" : "split");
+            line_name(first.where, op_->location), splits ? "whole" : "split");
   }
 
   void judge_initialiser(const Op& init, CoreKind core) {

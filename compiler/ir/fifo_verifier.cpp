@@ -1,6 +1,7 @@
 #include <set>
 
 #include "compiler/ir/fifo_rules.h"
+#include "support/places.h"
 
 namespace ptolab {
 namespace {
@@ -67,10 +68,10 @@ class FifoVerifier {
         directions_of(*other) != directions_of(init) ||
         (other->operands[1] != kNoValue || other->operands[2] != kNoValue) != has_ring)
       fail_at(init.location, "FIFO {} has other directions or slots on {}", ours.id,
-              line_name(other->location));
+              line_name(other->location, init.location));
     if (theirs.epilogue != ours.epilogue)
       fail_at(init.location, "FIFO {} has another acc_push_epilogue on {}", ours.id,
-              line_name(other->location));
+              line_name(other->location, init.location));
   }
 
   void verify_quantisation(const Op& op) const {

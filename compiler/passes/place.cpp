@@ -5,6 +5,7 @@
 #include "compiler/ir/edit.h"
 #include "compiler/passes/memory/packing_problem.h"
 #include "compiler/passes/unroll.h"
+#include "support/places.h"
 
 namespace ptolab {
 namespace {
@@ -115,17 +116,17 @@ class Placer {
       if (bytes > std::exchange(most, std::max(most, bytes))) peak.assign(live.begin(), live.end());
     }
     constexpr size_t kMostNamed = 12;
+    const Location where = first_member(buffers_.list[chosen[peak.back()]]).op->location;
     std::string tiles;
     for (size_t i = 0; i < std::min(peak.size(), kMostNamed); ++i) {
       const Buffer& buffer = buffers_.list[chosen[peak[i]]];
       tiles +=
           fmt::format("{}%{} ({} bytes, {})", i == 0 ? "" : ", ", function_.values[buffer.members[0]].name,
-                      buffer.bytes, line_name(first_member(buffer).op->location));
+                      buffer.bytes, line_name(first_member(buffer).op->location, where));
     }
     if (peak.size() > kMostNamed) tiles += fmt::format(" and {} more", peak.size() - kMostNamed);
     const int64_t scratch = chip_.capacity[space] - problem.capacity;
-    fail_at(first_member(buffers_.list[chosen[peak.back()]]).op->location,
-            "the tiles do not fit in {}: {} bytes are wanted, but {} has {}{}; live at the peak: {}{}",
+    fail_at(where, "the tiles do not fit in {}: {} bytes are wanted, but {} has {}{}; live at the peak: {}{}",
             kSpaceNames[space], peak_of(problem, addresses), chip_.name, problem.capacity,
             scratch > 0 ? fmt::format(" beside {} of library scratch", scratch) : "", tiles,
             exclusive ? "; tiles cannot share bytes while flags or addresses stay as written, so try --auto"

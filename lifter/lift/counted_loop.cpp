@@ -54,6 +54,11 @@ std::optional<CountedLoop> CountedLoop::of(const llvm::Loop& loop, const Values&
     return std::nullopt;
   if (bits == 64 && counted.includes_bound_ && !next->hasNoSignedWrap() && !values.is_natural(counted.bound_))
     return std::nullopt;
+  // An `scf.for` counts in signed numbers, and downwards in their negatives.
+  if (bits == 64 &&
+      (counted.descends_ ? values.known(counted.bound_) == INT64_MIN
+                         : !counted.counter_is_signed_ && values.known(counted.start_).value_or(0) < 0))
+    return std::nullopt;
   if (bits < 32) {
     const std::optional<int64_t> bound = values.known(counted.bound_);
     if (!bound || !step || std::abs(*bound) + std::abs(*step) >= int64_t{1} << (bits - 1) ||

@@ -198,11 +198,18 @@ class Expansion {
   void choose_field(llvm::Instruction& access, llvm::Value* pointer) {
     llvm::Type* type = llvm::getLoadStoreType(&access);
     std::vector<Field> fields = pointers_.fields_of(pointer);
+    if (fields.empty()) places_.refuse(access, "this access lies outside its variable");
+    const Field first = fields[0];
     std::erase_if(fields, [&](const Field& field) {
       return field.offset < 0 || field.offset + bytes_in(type) > pointers_.bytes_of(*field.variable);
     });
-    if (fields.empty()) places_.refuse(access, "this access lies outside its variable");
     llvm::Value* loaded = nullptr;
+    // It is a fault only if it is reached, which the last copy of an unrolled loop's body never is.
+    if (fields.empty()) {
+      const int64_t length = pointers_.bytes_of(*first.variable) / bytes_in(type);
+      pointers_.check(builder_.getInt64(first.offset < 0 ? -1 : length), length);
+      if (llvm::isa<llvm::LoadInst>(access)) loaded = llvm::Constant::getNullValue(type);
+    }
     for (const auto& [variable, offset, chosen] : llvm::reverse(fields)) {
       llvm::Value* place = builder_.CreateConstInBoundsGEP1_64(builder_.getInt8Ty(), variable, offset);
       llvm::Value* old = builder_.CreateAlignedLoad(type, place, llvm::Align(1));

@@ -26,6 +26,7 @@ class LocalPointers {
 
   /// Also has each computed index checked against its array, by ptolab_within.
   std::vector<Field> fields_of(llvm::Value* pointer);
+  void check(llvm::Value* index, int64_t length);
   /// The pointer as a number. The variables lie far apart, each at `base_of`.
   llvm::Value* address_of(llvm::Value* pointer);
   int64_t base_of(llvm::AllocaInst* variable);
@@ -35,7 +36,6 @@ class LocalPointers {
 
   std::vector<Field> step(llvm::GetElementPtrInst& element);
   std::vector<Spot> spots_of(llvm::PHINode& merged);
-  void check(llvm::Value* index, int64_t length);
 
   llvm::IRBuilder<>& builder_;
   const llvm::DataLayout& layout_;

@@ -108,7 +108,8 @@ bool Interpreter::enter_loop(const Step& step) {
   const Word first = registers_[lower];
   const Taint taint = taints_[lower] | taints_[upper] | taints_[stride];
   uint64_t trips = 0;
-  if (registers_[stride] <= 0) {
+  // In C++, a loop that is never entered may have any step.
+  if (registers_[stride] <= 0 && (first < registers_[upper] || step.decoded->site.where.origin == nullptr)) {
     fault(FaultKind::Arithmetic, *step.decoded, taint,
           [&] { return fmt::format("the loop's step must be positive, but is {}", registers_[stride]); });
   } else if (first < registers_[upper]) {

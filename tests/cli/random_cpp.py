@@ -19,7 +19,11 @@ struct Counter {
   uint32_t value = 5;
   AICORE void add(uint32_t more) { value = value > 1000 ? more : value + more; }
 };
-AICORE inline Span shifted(Span span, int8_t by) { span.first = int16_t(span.first + by); ++span.count; return span; }
+AICORE inline Span shifted(Span span, int8_t by) {
+  span.first = int16_t(span.first + by);
+  ++span.count;
+  return span;
+}
 template <class T> AICORE void exchange(T& a, T& b) { T old = a; a = b; b = old; }
 AICORE inline int32_t whole(float x) { return x > -1e6f && x < 1e6f ? int32_t(x) : -1; }
 """
@@ -213,6 +217,8 @@ reals[1] = y + point.x - point.y;
             f"for (uint64_t {i} = uint64_t({n}) - 2; {i} < 4; ++{i}) BODY",
             f"for (uint32_t {i} = {n}; {i} < 6; --{i}) BODY",
             f"for (auto {i} : row) BODY",
+            f"for (int {i} = 0; {i} < {n}; {i} += {n} < 2 ? {n} : 2) BODY",
+            f"for (uint64_t {i} = ~0ull - 3; {i} < ~0ull - {n}; ++{i}) BODY",
             f"{kind} {i} = 0; while ({i} < {n}{more}) {{ ++{i}; BODY }} span.sum += {i};",
             f"{kind} {i} = 0; do BODY while (++{i} < {n}{more}); span.sum += {i};",
             f"{kind} {i} = 0; for (; {i} < {n}; {i} += {step}) BODY span.sum += {i};",
@@ -253,15 +259,12 @@ reals[1] = y + point.x - point.y;
         if roll < 0.45 or depth >= 3 or self.budget <= 0:
             return self.action()
         self.budget -= 1
-        forms = [
-            lambda: f"if ({self.test()}) {self.block(depth, exits, leave)}",
-            lambda: (
-                f"if ({self.test()}) {self.block(depth, exits, leave)} else {self.block(depth, exits, leave)}"
-            ),
-            lambda: self.loop(depth, leave),
-            lambda: self.loop(depth, leave),
-            lambda: self.loop(depth, leave),
-            lambda: self.switch(depth, exits, leave),
-            lambda: self.closure(depth),
-        ]
-        return self.pick(forms)()
+        form = self.pick(["if", "else", "loop", "loop", "loop", "switch", "closure"])
+        if form == "loop":
+            return self.loop(depth, leave)
+        if form == "switch":
+            return self.switch(depth, exits, leave)
+        if form == "closure":
+            return self.closure(depth)
+        text = f"if ({self.test()}) {self.block(depth, exits, leave)}"
+        return f"{text} else {self.block(depth, exits, leave)}" if form == "else" else text

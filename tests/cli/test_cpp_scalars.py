@@ -16,7 +16,8 @@ FOR_HOST = "#include <cstdint>\n#include <cstdio>\n#define AICORE\n#define __gm_
 
 def source_of(seeds):
     calls = "\n".join(
-        f"f{seed}(in + row * {INPUTS}, out + ({i * ROWS} + row) * {WORDS}, reals + ({i * ROWS} + row) * {REALS});"
+        f"f{seed}(in + row * {INPUTS}, out + ({i * ROWS} + row) * {WORDS}, "
+        f"reals + ({i * ROWS} + row) * {REALS});"
         for i, seed in enumerate(seeds)
     )
     return f"""{PRELUDE}{"".join(Function(seed).text for seed in seeds)}
@@ -78,3 +79,15 @@ def compare(ptolab, seeds):
 @pytest.mark.parametrize("file", range(int(os.environ.get("PTOLAB_CPP_FILES", 4))))
 def test_random_control_flow_agrees_with_the_host(ptolab, file):
     compare(ptolab, range(file * FUNCTIONS, (file + 1) * FUNCTIONS))
+
+
+@pytest.mark.parametrize("trips", [0, 1])
+def test_a_step_of_zero_is_a_fault_only_in_a_loop_that_is_entered(ptolab, trips):
+    kernel = """#include <pto/pto-inst.hpp>
+__global__ AICORE void k(__gm__ int* out, int n, int step) {
+  out[0] = 7;
+  for (int i = 0; i < n; i += step) out[i] = i;
+}"""
+    arguments = ["--arg", f"n={trips}", "--arg", "step=0"]
+    findings = ptolab.json("check", ptolab.write("k.cpp", kernel), *arguments, status=trips)["findings"]
+    assert [(each["kind"], each["line"]) for each in findings] == [("arithmetic", 4)] * trips
