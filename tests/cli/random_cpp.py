@@ -204,9 +204,10 @@ reals[1] = y + point.x - point.y;
     def loop(self, depth, leave):
         i, kind, step = self.fresh("i"), self.pick(INTEGERS), self.pick([1, 1, 2, 3])
         signed, end = self.pick(INTEGERS[::2]), self.pick([self.below(6), self.pick("0134")])
+        start = self.pick("012")
         n, more = self.fresh("n"), self.pick(["", "", f" && {self.condition(1)}"])
         forms = [
-            f"for ({kind} {i} = {self.pick('012')}; {i} {self.pick(['<', '<='])} {n}{more}; {i} += {step}) BODY",
+            f"for ({kind} {i} = {start}; {i} <{self.pick(['', '='])} {n}{more}; {i} += {step}) BODY",
             f"for ({kind} {i} = 0; {i} != {n}; ++{i}) BODY",
             f"for ({signed} {i} = -3; {n} > {i}; {i} += {step}) BODY",
             f"for ({signed} {i} = {n}; {i} {self.pick(['>', '>='])} 0{more}; {i} -= {step}) BODY",

@@ -202,6 +202,6 @@ def test_a_packed_library_keeps_the_places(ptolab):
 
 def test_tiles_that_do_not_fit_are_named_as_the_source_names_them(ptolab):
     ptolab.write("parts/moves.h", HEADER.replace("64", "32768"))
-    shown = ptolab("compile", "sum.cpp", "--auto", status=2).stderr
+    shown = ptolab("compile", "sum.cpp", "-D", "__PTO_AUTO__", status=2).stderr
     assert "error: the tiles do not fit in UB" in shown
     assert f"left (131072 bytes, line {LOAD} of moves.h (from line {FIRST}))" in shown

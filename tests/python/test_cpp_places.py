@@ -30,5 +30,5 @@ def test_the_trace_and_the_page_say_from_where_a_line_was_called():
     run = ptolab.run("sum.cpp", {"times": 1}, trace=True)
     callers = [f"sum.cpp:{CLI['FIRST']}", f"moves.h:{CLI['INNER']}, sum.cpp:{CLI['SECOND']}"]
     assert list(run.trace[run.trace["name"] == "TLOAD"]["called_from"]) == callers
-    ptolab.report(run, path="page.html")
-    assert all(f"<td>{each}</td>" in Path("page.html").read_text() for each in callers)
+    page = ptolab.report(run)
+    assert all(f"<td>{each}</td>" in page for each in callers)
