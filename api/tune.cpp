@@ -52,6 +52,8 @@ class Tuner {
   }
 
  private:
+  bool has_generator() const { return options_.generate || !options_.parameters.empty(); }
+
   Tuning search(Device& device, bool in_process) {
     ptolab::TuneOptions chosen = options_.search;
     chosen.fixed = build_options(options_, /*table_is_output=*/true);
@@ -65,7 +67,7 @@ class Tuner {
                                     progress.best_us ? fmt::format("best {:.3f} us", *progress.best_us) : "",
                                     options_.progress});
     };
-    const bool generated = options_.generate || !options_.parameters.empty();
+    const bool generated = has_generator();
     const std::vector<Input> files = with_halves_joined(options_.kernels);
     const std::vector<Knob> macros = take_searched_macros(loading_.source.cpp.definitions);
     const bool has_points = generated || !macros.empty();
@@ -130,7 +132,8 @@ class Tuner {
     if (options_.arguments.seed) object["seed"] = *options_.arguments.seed;
     if (!source.entry.empty()) object["entry"] = source.entry;
     if (candidate.as_written.has_value()) {
-      object["define"] = definitions_of(candidate.build.settings, source.cpp.definitions);
+      object["define"] =
+          definitions_of(has_generator() ? KnobSettings() : candidate.build.settings, source.cpp.definitions);
       object["include"] = nlohmann::ordered_json::array();
       for (const std::string& folder : source.cpp.include_folders)
         object["include"].push_back(name_or_path(folder, false));
@@ -180,7 +183,7 @@ class Tuner {
                 blocks_ ? fmt::format("{} block(s), ", *blocks_) : "", options_.timing.model);
     if (!assumed_.empty()) report_.say("{}\n", assumed_);
     report_.say("{}{}", to_text(tuning, options_.top), measuring_.text());
-    say_options(tuning);
+    if (!has_generator()) say_options(tuning);
   }
 
   const TuneOptions& options_;
@@ -203,7 +206,7 @@ OptionTable options_of(TuneOptions& options) {
       {{{"FILE", "", &options.kernels,
          "A kernel in .pto or C++, or an ONNX graph, then any rival versions, which run as written. With "
          "--param: -- "
-         "and a command that prints .pto",
+         "and a command that prints .pto or C++",
          kInput},
         {"--topn", "N", &options.top, "Show only the N fastest"},
         {"-o,--output", "RESULTS.csv", &options.output, "Also write every candidate to a table", kOutput},
@@ -231,7 +234,7 @@ OptionTable options_of(TuneOptions& options) {
 TuneReport tune(const TuneOptions& options, const Audience& audience) {
   const CommandFiles claims(options);
   if (options.kernels.empty()) fail("tune needs a FILE");
-  require_cpp_among(options.kernels, options);
+  if (!options.generate && options.parameters.empty()) require_cpp_among(options.kernels, options);
   if (options.top == 0) fail("--topn must be at least 1, but is 0");
   TuneReport report(audience);
   Tuner(options, report).run();

@@ -63,6 +63,13 @@ bool is_cpp_file(const std::string& path) {
   return is_translation_unit(path) || ending_of(path) == ".hpp" || ending_of(path) == ".h";
 }
 
+bool is_cpp_text(std::string_view text) {
+  bool follows_hash = false;
+  for (std::string_view token; !(token = take_token(text)).empty(); follows_hash = token == "#")
+    if ((follows_hash && token == "include") || token == "__global__" || token == "__gm__") return true;
+  return false;
+}
+
 bool is_cpp_kernel_file(const std::string& path) try {
   std::error_code ignored;
   if (!is_translation_unit(path) || !fs::is_regular_file(path, ignored)) return false;
@@ -106,6 +113,16 @@ std::vector<Input> with_halves_joined(std::vector<Input> files) {
     for (const size_t place : joined) files.erase(files.begin() + static_cast<ptrdiff_t>(place));
   }
   return files;
+}
+
+std::string reason_of(const InputError& error) {
+  const std::string message = error.what();
+  if (!message.ends_with('\n'))
+    return error.location.line > 0 ? fmt::format("{}: {}", line_name(error.location), message) : message;
+  int line = 1;
+  while (!line_of(message, line).empty() && line_of(message, line).find("error: ") == std::string_view::npos)
+    ++line;
+  return fmt::format("it does not compile: {}", line_of(message, line_of(message, line).empty() ? 1 : line));
 }
 
 std::string macro_name(const std::string& definition) {

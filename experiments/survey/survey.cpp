@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "compiler/cpp/cpp_files.h"
 #include "compiler/text/printer.h"
 #include "hw/simulated/simulator.h"
 
@@ -80,11 +81,7 @@ SurveyRow survey_kernel(const Input& file, const SurveyOptions& options) {
   try {
     fill_row(kernel_of(load_module(file, options.source), options.source), options, row);
   } catch (const InputError& error) {
-    // Of clang's report, only the first error.
-    const std::string_view said = error.what();
-    const size_t start = said.ends_with('\n') ? said.find("error: ") : std::string_view::npos;
-    row = {file.path, std::string(start == std::string_view::npos ? said : line_of(said.substr(start), 1))};
-    if (error.location.line > 0) row.refused_because.insert(0, line_name(error.location) + ": ");
+    row = {file.path, reason_of(error)};
   }
   return row;
 }

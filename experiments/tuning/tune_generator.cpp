@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/cpp/cpp_files.h"
 #include "compiler/text/literal.h"
 #include "experiments/tuning/generator_command.h"
 #include "experiments/tuning/tune_points.h"
@@ -35,17 +36,25 @@ class GeneratedFamily final : public KernelFamily {
   void make(const KnobSettings& point) override {
     const std::string& text = texts_[point] = generate_(point);
     if (text.find_first_not_of(" \t\r\n") == std::string::npos) fail("the generator gave no kernel");
+    if (!is_cpp_text(text) && has_options(source_.cpp))
+      fail("-I and -D are for C++ kernels, but the generator gave .pto");
+    fingerprints_[point] =
+        is_cpp_text(text) ? load(point, nullptr).fingerprint() : hash_of(text) + source_.entry;
   }
 
   KernelSource load(const KnobSettings& point, const Chip* chip) const override {
+    if (const std::string& text = texts_.at(point); is_cpp_text(text)) {
+      // Its name has no folder, so that it finds headers from the working directory.
+      const Input file("<generated>.cpp", text);
+      return chip != nullptr ? load_kernel_for(*chip, file, source_)
+                             : kernel_of(load_module(file, source_), source_);
+    }
     std::string path = fmt::format("{} ({})", name, to_string(point));
     return chip != nullptr ? parse_kernel_for(*chip, std::move(path), texts_.at(point), source_)
                            : parse_kernel(std::move(path), texts_.at(point), source_);
   }
 
-  std::string fingerprint(const KnobSettings& point) const override {
-    return hash_of(texts_.at(point)) + source_.entry;
-  }
+  std::string fingerprint(const KnobSettings& point) const override { return fingerprints_.at(point); }
 
   std::optional<int> blocks(const KnobSettings& point) const override {
     const auto found = point.find("blocks");
@@ -56,7 +65,7 @@ class GeneratedFamily final : public KernelFamily {
  private:
   std::function<std::string(const KnobSettings&)> generate_;
   SourceOptions source_;
-  std::map<KnobSettings, std::string> texts_;
+  std::map<KnobSettings, std::string> texts_, fingerprints_;
 };
 
 }  // namespace

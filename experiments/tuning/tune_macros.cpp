@@ -63,16 +63,6 @@ std::vector<std::string> split_values(std::string_view list) {
   return items;
 }
 
-/// clang's message has many lines, of which a ranking has room for the first error.
-std::string reason_of(const InputError& error) {
-  const std::string message = error.what();
-  if (!message.ends_with('\n'))
-    return error.location.line > 0 ? fmt::format("{}: {}", line_name(error.location), message) : message;
-  int line = 1;
-  while (!line_of(message, line).empty() && line_of(message, line).find("error: ") == kNone) ++line;
-  return fmt::format("it does not compile: {}", line_of(message, line_of(message, line).empty() ? 1 : line));
-}
-
 class MacroFamily final : public KernelFamily {
  public:
   MacroFamily(const MacroSearch& search, const WorkerOptions& workers)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/cpp/cpp_files.h"
 #include "compiler/driver/tiled_compilation.h"
 #include "compiler/ir/across_cores.h"
 #include "compiler/text/literal.h"
@@ -65,9 +66,7 @@ Candidate generate(const KnobSettings& settings, const TuneOptions& options, Gen
       require_valid_addresses(make_workload(*source)->compilation()->build({.compile = compile}).graph,
                               source->chip);
   } catch (const InputError& error) {
-    candidate.rejected_because = error.location.line > 0
-                                     ? fmt::format("{}: {}", line_name(error.location), error.what())
-                                     : error.what();
+    candidate.rejected_because = reason_of(error);
     return candidate;
   }
   const std::optional<int> carried = source->blocks;

@@ -96,8 +96,9 @@ def tune(
 
     A macro of a C++ kernel is searched if `define` gives it several values, as in `{"TILE": [64, 128]}`.
 
-    `kernel` may be a function that returns .pto text, or None to skip a point. It is called with values from
-    `parameters` as keywords. A parameter named `blocks` is the launch size; the function need not take it.
+    `kernel` may be a function that returns .pto or C++ text, or None to skip a point. It is called with
+    values from `parameters` as keywords. A parameter named `blocks` is the launch size; the function need not
+    take it.
     """
     if callable(kernel) != bool(parameters) or (callable(kernel) and rivals):
         raise TypeError("tune takes either a function with parameters, or a kernel with any rivals")

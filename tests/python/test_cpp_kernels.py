@@ -44,3 +44,21 @@ def test_a_pair_is_the_halves_of_one_kernel():
     halves, x = (CPP["CUBE_HALF"], CPP["VECTOR_HALF"]), np.arange(256, dtype=np.float32)
     np.testing.assert_array_equal(ptolab.run(halves, {"arg0": x}, outputs="arg1").outputs["arg1"], 2 * x)
     assert ptolab.check(halves, blocks=1).ok and not ptolab.check(halves[1], blocks=1).ok
+
+
+def test_a_function_may_generate_cpp(include):
+    def generate(times):
+        return f"#define TIMES {times}\n" + CPP["SCALED"]
+
+    options = {
+        "include": include,
+        "define": {"FACTOR": 2},
+        "seed": 1,
+        "sync": "keep",
+        "memory": "keep",
+        "buffers": 1,
+    }
+    tuning = ptolab.tune(generate, parameters={"times": [3, "unknown", 1]}, **options)
+    assert [each["choices"]["times"] for each in tuning.report["candidates"]] == ["1", "3"]
+    assert "undeclared identifier 'unknown'" in tuning.report["rejected"][0]["reason"]
+    assert ptolab.run(generate(1), **tuning.options).time_us == tuning.report["candidates"][0]["time_us"]
