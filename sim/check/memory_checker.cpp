@@ -36,6 +36,17 @@ bool in_step(const TileRef& to, const TileRef& from) {
   return size_of(to.element) < size_of(from.element) ? last_to <= last_from : last_to == last_from;
 }
 
+/// In L1 the library writes only the padding, so it leaves alone what its own pipe is still loading.
+bool pads_beside(const ExecutedOp& op, const Touch& earlier, const Touch& later, int64_t address) {
+  const Work& work = op.work;
+  if (work.cost_class != CostClass::FillPad || work.destination.space != Space::L1 || work.sources[0].empty() ||
+      earlier.moment.core != later.moment.core || earlier.moment.pipe != op.pipe)
+    return false;
+  const Region valid = work.sources[0].region();
+  return address >= valid.begin && address < valid.end() &&
+         (valid.count == 1 || (address - valid.begin) % valid.pitch < valid.run);
+}
+
 bool is_table(const ExecutedOp& op, const Region& region) {
   for (int i = 0; i < op.source_count(); ++i)
     if (op.traits->tile.sources()[i].def->is_table && region == op.source(i).region()) return true;
@@ -130,7 +141,7 @@ void MemoryChecker::check_tiles(const ExecutedOp& op, Moment moment, const Clock
         shadow.update(region, overwrites, [&](int64_t address, History& history) {
           seen |= history.contents;
           history.add(touch, [&](const Touch& earlier) {
-            if (unordered(earlier, touch, known)) report_tile_race(earlier, touch, space, region, address);
+            if (unordered(earlier, touch, known) && !pads_beside(op, earlier, touch, address)) report_tile_race(earlier, touch, space, region, address);
           });
           if (overwrites) history.contents = written;
         });
@@ -185,6 +196,9 @@ void MemoryChecker::check_overlap(const ExecutedOp& op) {
       report("adds to its destination on A2/A3, so its accumulator must be the same storage");
     return;
   }
+  // A5 keeps the steps of such an op in registers, so it writes no lane before it has read it.
+  const bool in_registers =
+      chip_.arch == Arch::A5 && (work.cost_class == CostClass::Unary || work.cost_class == CostClass::WithScalar);
   for (int i = 0; i < op.source_count(); ++i) {
     const TileRef& source = op.source(i);
     const OperandDef& operand = *tile.sources()[i].def;
@@ -193,7 +207,7 @@ void MemoryChecker::check_overlap(const ExecutedOp& op) {
       const TileRef& destination = op.destination(j);
       if (!share_bytes(destination, source)) continue;
       const bool onto_itself = destination.region() == source.region() && in_step(destination, source);
-      if (!tile.may_overwrite(i) && operand.in_place != InPlace::InStep &&
+      if (!tile.may_overwrite(i) && operand.in_place != InPlace::InStep && !(in_registers && onto_itself) &&
           !(operand.in_place == InPlace::OntoItself && onto_itself))
         report(fmt::format("cannot run in place, but its destination overlaps source {}", i + 1));
       else if (!in_step(destination, source))

@@ -59,7 +59,7 @@ OpDef axpy() {
 
 OpDef rsqrt() {
   OpDef def =
-      simple({"pto.trsqrt", "TRSQRT", Rsqrt, kFloats}, CostClass::Unary, {reads("a"), kScratch, writes("d")});
+      simple({"pto.trsqrt", "TRSQRT", Rsqrt, kFloats}, CostClass::Unary, {reads("a", InPlace::InStep), kScratch, writes("d")});
   def.a2a3.scratch = [](const TileOp&, const TileRef&, const TileRef&) {
     return ScratchUse{kBlockBytes, 0, "npu/a2a3/TUnaryOp.hpp:317"};
   };

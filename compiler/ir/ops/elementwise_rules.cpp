@@ -131,6 +131,8 @@ void require_fillable(RunningCall& call, std::string_view operand) {
 }
 
 void require_scratch_if_precise(Call& call, std::string_view source) {
+  // Only ptoas wants one on A5, and it never sees C++.
+  if (call.on_a5() && call.op.op->location.origin != nullptr) return;
   call.require(!is_precise(call.op) || call.op.scratch() != nullptr, {source, "add one to ins(...)"},
                "needs a scratch tile for high_precision, but has none");
 }

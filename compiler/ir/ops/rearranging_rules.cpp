@@ -46,7 +46,9 @@ void require_on_a5(Call& call, std::string_view source) {
 void fill_types(Call& call) {
   require_common_or_wide(call, "npu/a2a3/TExpandS.hpp:144", "npu/a5/TExpandS.hpp:149");
   if (call.tile("d").space != Space::UB) return;
-  if (!call.on_a5()) call.require_row_major("d", "PTOAS lib/PTO/IR/PTO.cpp, TExpandsOp::verify");
+  // The library fills columns too, and ptoas never sees C++.
+  if (!call.on_a5() && call.op.op->location.origin == nullptr)
+    call.require_row_major("d", "PTOAS lib/PTO/IR/PTO.cpp, TExpandsOp::verify");
   if (size_of(call.element("d")) == 8) call.require_row_major("d", "npu/a5/TExpandS.hpp:46");
 }
 
