@@ -193,9 +193,13 @@ class Builder {
     const int middle = scopes_[then_scope].end = add_node(NodeKind::Marker, op, parent);
     const int else_scope = open_scope(ScopeKind::Else, op, parent, middle);
     add_side(op, 1, else_scope);
-    for (size_t i = 0; i < op.results.size(); ++i)
-      merge(op.results[i],
-            std::array{op.regions[0].ops.back().operands[i], op.regions[1].ops.back().operands[i]}, loop);
+    for (size_t i = 0; i < op.results.size(); ++i) {
+      const std::array sides{op.regions[0].ops.back().operands[i], op.regions[1].ops.back().operands[i]};
+      if (function_.type_of(op.results[i]).is_integer())
+        scalars_.set(op.results[i], scalars_.select(op.operands[0], sides[0], sides[1], loop));
+      else
+        merge(op.results[i], sides, loop);
+    }
 
     if (merge_twins_ && std::equal(nodes_.begin() + first + 1, nodes_.begin() + middle,
                                    nodes_.begin() + middle + 1, nodes_.end(), are_twins)) {

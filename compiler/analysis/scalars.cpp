@@ -236,12 +236,12 @@ Linear Scalars::cast(const Op& op, int loop) {
   return add(opaque(OpCode::Cast, signless, bits, {}), counted);
 }
 
-Linear Scalars::select(const Op& op, int loop) {
-  const Linear& condition = of(op.operands[0]);
-  const Linear& x = of(op.operands[1]);
-  const Linear& y = of(op.operands[2]);
+Linear Scalars::select(Value test, Value chosen, Value other, int loop) {
+  const Linear& condition = of(test);
+  const Linear& x = of(chosen);
+  const Linear& y = of(other);
   if (condition.is_constant()) return condition.constant != 0 ? x : y;
-  if (const auto found = comparisons_.find(op.operands[0]); found != comparisons_.end()) {
+  if (const auto found = comparisons_.find(test); found != comparisons_.end()) {
     const auto predicate = static_cast<Predicate>(found->second->immediates[0]);
     const Linear& left = of(found->second->operands[0]);
     const Linear& right = of(found->second->operands[1]);
@@ -272,7 +272,7 @@ void Scalars::evaluate(const Op& op, int loop) {
                function_.type_of(op.operands[0]).is_integer()) {
       set(result, cast(op, loop));
     } else if (code == OpCode::Select) {
-      set(result, select(op, loop));
+      set(result, select(op.operands[0], op.operands[1], op.operands[2], loop));
     } else if (code >= OpCode::BlockIndex && code <= OpCode::SubblockCount) {
       const int64_t least = code == OpCode::BlockCount || code == OpCode::SubblockCount ? 1 : 0;
       set(result, opaque(code, {}, {}, {least, code >= OpCode::SubblockIndex ? least + 1 : kMostBlocks}));

@@ -65,6 +65,8 @@ class Scalars {
   Linear add(const Linear& x, const Linear& y, int64_t factor = 1);
   Linear multiply(const Linear& x, const Linear& y);
   Linear min(const Linear& x, const Linear& y) { return extreme(OpCode::MinSI, x, y); }
+  /// `chosen` if the condition holds, and else `other`.
+  Linear select(Value test, Value chosen, Value other, int loop);
 
   void set(Value value, Linear form) { forms_[value] = std::move(form); }
   /// Gives the scalar results of an op without regions their formulas. `loop` encloses the op.
@@ -79,7 +81,6 @@ class Scalars {
   Linear binary(OpCode code, Element element, const Linear& x, const Linear& y);
   Linear wide_binary(OpCode code, const Linear& x, const Linear& y);
   Linear cast(const Op& op, int loop);
-  Linear select(const Op& op, int loop);
 
   const Function& function_;
   std::vector<Linear> forms_;

@@ -247,7 +247,11 @@ RecordEvent TRESHAPE(To& to, From& from, Events&... events) {
 template <class To, class From, class... Events>
 RecordEvent TSUBVIEW(To& to, From& from, uint16_t row, uint16_t col, Events&... events) {
   WaitAllEvents(events...);
-  const int64_t elements = int64_t{row} * From::RowStride + int64_t{col} * From::ColStride;
+  int64_t elements = int64_t{row} * From::RowStride + int64_t{col} * From::ColStride;
+#ifdef __PTO_AUTO__
+  // A part starts within its tile. Saying so lets the tile be placed, whatever the offsets come to.
+  elements = elements < From::Numel ? elements : From::Numel;
+#endif
   to.ptolab_alias(reinterpret_cast<uint64_t>(from.data()) + elements * sizeof(typename From::DType));
   return {};
 }

@@ -39,8 +39,8 @@ bool in_step(const TileRef& to, const TileRef& from) {
 /// In L1 the library writes only the padding, so it leaves alone what its own pipe is still loading.
 bool pads_beside(const ExecutedOp& op, const Touch& earlier, const Touch& later, int64_t address) {
   const Work& work = op.work;
-  if (work.cost_class != CostClass::FillPad || work.destination.space != Space::L1 || work.sources[0].empty() ||
-      earlier.moment.core != later.moment.core || earlier.moment.pipe != op.pipe)
+  if (work.cost_class != CostClass::FillPad || work.destination.space != Space::L1 ||
+      work.sources[0].empty() || earlier.moment.core != later.moment.core || earlier.moment.pipe != op.pipe)
     return false;
   const Region valid = work.sources[0].region();
   return address >= valid.begin && address < valid.end() &&
@@ -141,7 +141,8 @@ void MemoryChecker::check_tiles(const ExecutedOp& op, Moment moment, const Clock
         shadow.update(region, overwrites, [&](int64_t address, History& history) {
           seen |= history.contents;
           history.add(touch, [&](const Touch& earlier) {
-            if (unordered(earlier, touch, known) && !pads_beside(op, earlier, touch, address)) report_tile_race(earlier, touch, space, region, address);
+            if (unordered(earlier, touch, known) && !pads_beside(op, earlier, touch, address))
+              report_tile_race(earlier, touch, space, region, address);
           });
           if (overwrites) history.contents = written;
         });
@@ -197,8 +198,8 @@ void MemoryChecker::check_overlap(const ExecutedOp& op) {
     return;
   }
   // A5 keeps the steps of such an op in registers, so it writes no lane before it has read it.
-  const bool in_registers =
-      chip_.arch == Arch::A5 && (work.cost_class == CostClass::Unary || work.cost_class == CostClass::WithScalar);
+  const bool in_registers = chip_.arch == Arch::A5 &&
+                            (work.cost_class == CostClass::Unary || work.cost_class == CostClass::WithScalar);
   for (int i = 0; i < op.source_count(); ++i) {
     const TileRef& source = op.source(i);
     const OperandDef& operand = *tile.sources()[i].def;

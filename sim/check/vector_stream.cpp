@@ -24,9 +24,11 @@ int64_t bytes_below(const Region& region, int64_t address) {
 }  // namespace
 
 bool VectorStream::Entry::streams(const TileRef& tile) const {
+  if (tile.layout.boxed()) return false;
+  if (cost_class == CostClass::RowReduce || cost_class == CostClass::ColReduce) return tile == tiles[1];
   return ((cost_class >= CostClass::Move && cost_class <= CostClass::ColExpand) ||
           cost_class == CostClass::Select) &&
-         !tile.layout.boxed() && tile.rows == tiles[0].rows && tile.cols == tiles[0].cols;
+         tile.rows == tiles[0].rows && tile.cols == tiles[0].cols;
 }
 
 int64_t VectorStream::Entry::repeats() const {

@@ -6,6 +6,7 @@ TEXT = """
 !short = !pto.tile_buf<vec, 8x64xf32>
 !long = !pto.tile_buf<vec, 16x64xf32>
 !column = !pto.tile_buf<vec, 8x1xf32, blayout=col_major>
+!sums = !pto.tile_buf<vec, 16x1xf32, blayout=col_major>
 module attributes {pto.target_arch = "a2a3"} { func.func @k() attributes {pto.entry} {
 %s = arith.constant 1.0 : f32
 %at0 = arith.constant 0 : i64 %at1 = arith.constant 2048 : i64 %at2 = arith.constant 8192 : i64
@@ -13,6 +14,7 @@ module attributes {pto.target_arch = "a2a3"} { func.func @k() attributes {pto.en
 %whole = pto.alloc_tile addr = %at0 : !long %other = pto.alloc_tile addr = %at2 : !long
 %top = pto.alloc_tile addr = %at0 : !short %bottom = pto.alloc_tile addr = %at1 : !short
 %spare = pto.alloc_tile addr = %at3 : !short %column = pto.alloc_tile addr = %at4 : !column
+%sums = pto.alloc_tile addr = %at4 : !sums
 pto.texpands ins(%s : f32) outs(%whole : !long) pto.texpands ins(%s : f32) outs(%other : !long)
 pto.barrier <PIPE_V>
 BODY
@@ -26,6 +28,7 @@ def exp(tile):
 
 
 ROW_SUM = "pto.trowsum ins(%top, %spare : !short, !short) outs(%column : !column)\n"
+LONG_SUM = "pto.trowsum ins(%whole, %other : !long, !long) outs(%sums : !sums)\n"
 SPREAD = "pto.trowexpandsub ins(%bottom, %column : !short, !column) outs(%bottom : !short)\n"
 
 
@@ -42,6 +45,7 @@ SPREAD = "pto.trowexpandsub ins(%bottom, %column : !short, !column) outs(%bottom
         (exp("whole") + exp("other") + exp("bottom"), "only timing"),
         (ROW_SUM + SPREAD, "within one of the library's calls"),
         (exp("top") + ROW_SUM, None),
+        (exp("whole") + LONG_SUM, "only timing"),
     ],
 )
 def test_a_missing_barrier(ptolab, body, safeguard):

@@ -58,8 +58,8 @@ OpDef axpy() {
 }
 
 OpDef rsqrt() {
-  OpDef def =
-      simple({"pto.trsqrt", "TRSQRT", Rsqrt, kFloats}, CostClass::Unary, {reads("a", InPlace::InStep), kScratch, writes("d")});
+  OpDef def = simple({"pto.trsqrt", "TRSQRT", Rsqrt, kFloats}, CostClass::Unary,
+                     {reads("a", InPlace::InStep), kScratch, writes("d")});
   def.a2a3.scratch = [](const TileOp&, const TileRef&, const TileRef&) {
     return ScratchUse{kBlockBytes, 0, "npu/a2a3/TUnaryOp.hpp:317"};
   };
