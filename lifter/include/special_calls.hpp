@@ -248,10 +248,8 @@ template <class To, class From, class... Events>
 RecordEvent TSUBVIEW(To& to, From& from, uint16_t row, uint16_t col, Events&... events) {
   WaitAllEvents(events...);
   int64_t elements = int64_t{row} * From::RowStride + int64_t{col} * From::ColStride;
-#ifdef __PTO_AUTO__
   // A part starts within its tile. Saying so lets the tile be placed, whatever the offsets come to.
-  elements = elements < From::Numel ? elements : From::Numel;
-#endif
+  if (ptolab_is_automatic()) elements = elements < From::Numel ? elements : From::Numel;
   to.ptolab_alias(reinterpret_cast<uint64_t>(from.data()) + elements * sizeof(typename From::DType));
   return {};
 }

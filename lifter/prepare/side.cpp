@@ -109,6 +109,8 @@ void Side::finish(bool of_runtime, bool automatic) {
     replace(call, automatic ? llvm::ConstantInt::get(call->getType(), address)
                             : static_cast<llvm::Value*>(llvm::UndefValue::get(call->getType())));
   }
+  for (llvm::CallInst* call : calls_of("is_automatic", *function))
+    replace(call, llvm::ConstantInt::getBool(call->getType(), automatic));
   for (llvm::CallInst* call : calls_of("assigns", *function)) call->eraseFromParent();
   parameters = bind_parameters(*function, *definition, of_runtime, tools_->places);
   tools_->simplifier.simplify(*function);
