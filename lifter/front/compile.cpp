@@ -82,7 +82,8 @@ std::vector<std::string> command_line(const CppFile& file, const LiftRequest& re
                              "-fno-exceptions", "-fno-threadsafe-statics", "-fno-math-errno",
                              "-ffp-contract=off", "-fexcess-precision=16", "-fno-color-diagnostics"});
   // A mistake in the kernel must not make LLVM drop the code around it.
-  words.insert(words.end(), {"-fno-strict-aliasing", "-fno-strict-return", "-fno-finite-loops"});
+  words.insert(words.end(), {"-fno-strict-aliasing", "-fno-strict-return", "-fno-finite-loops",
+                             "-fno-delete-null-pointer-checks"});
   for (const char* option :
        {"-disable-lifetime-markers", "-no-enable-noundef-analysis", "-fnative-half-arguments-and-returns"})
     words.insert(words.end(), {"-Xclang", option});

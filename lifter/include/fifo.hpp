@@ -2,6 +2,7 @@
 // Kernels may also step through it themselves, so its members are the library's.
 #pragma once
 
+#include <initializer_list>
 #include <ptolab/calls.hpp>
 
 namespace pto {
@@ -161,14 +162,13 @@ struct TPipe {
     }
   };
 
+  // The library for A5 also starts with a period's credits, which lets a producer overtake. That is left out.
   TPipe(void* slots, uint32_t ring_in_ub, uint32_t ring_in_l1) : fifo{slots, ring_in_ub, ring_in_l1} {
-    if constexpr (ptolab::kOnA5)
-      for (uint32_t i = 0; i < SyncPeriod; ++i) cons.template free<kWhole ? TILE_NO_SPLIT : TILE_UP_DOWN>();
-    else if constexpr (is_both)
+    if constexpr (is_both && !ptolab::kOnA5)
       (ptolab_on_cube() ? cons.entryOffset : prod.entryOffset) = kSlots * kSlotBytes;
   }
   ~TPipe() {
-    const uint32_t credits = ptolab::kOnA5 ? SyncPeriod : countPendingFreeCredits(prod.tileIndex);
+    const uint32_t credits = countPendingFreeCredits(prod.tileIndex);
     for (uint32_t i = 0; i < credits; ++i) prod.template allocate<kWhole ? TILE_NO_SPLIT : TILE_UP_DOWN>();
   }
 
@@ -229,9 +229,39 @@ void copy_across(Pipe& pipe, From& from, uint32_t tile, int64_t half) {
   }
 }
 
+/// The fix pipe's registers, which every FIFO shares.
+inline uint64_t scale_of_all = 0;
+inline uint64_t address_of_scales = 0;
+
+constexpr bool is_one_of(QuantMode_t mode, std::initializer_list<QuantMode_t> modes) {
+  for (const QuantMode_t each : modes)
+    if (each == mode) return true;
+  return false;
+}
+
+// clang-format off
 template <QuantMode_t kMode, class Sum>
 using Converted =
-    std::conditional_t<kMode == F322F16, half, std::conditional_t<kMode == F322BF16, bfloat16_t, Sum>>;
+    std::conditional_t<is_one_of(kMode, {F322F16, QF322F16_PRE, DEQF16, VDEQF16}), half,
+    std::conditional_t<is_one_of(kMode, {F322BF16, QF322BF16_PRE, QS322BF16_PRE, VQS322BF16_PRE}), bfloat16_t,
+    std::conditional_t<is_one_of(kMode, {REQ8, VREQ8, QF322B8_PRE, VQF322B8_PRE}), int8_t,
+    std::conditional_t<kMode == QF322HIF8_PRE, hifloat8_t,
+    std::conditional_t<kMode == QF322FP8_PRE, float8_e4m3_t, Sum>>>>>;
+// clang-format on
+
+/// Stores or copies an accumulator as `Epilogue` says.
+template <class Epilogue, class Given, class To, class Sum>
+void move_sum(const char* function, Given modes, To& to, Sum& sum) {
+  if constexpr (is_one_of(Epilogue::QuantPre, {NoQuant, F322F16, F322BF16})) {
+    call(function, modes, to, sum);
+  } else if constexpr (is_one_of(Epilogue::QuantPre, {VREQ8, VDEQF16, VQF322B8_PRE, VQS322BF16_PRE})) {
+    pto::Tile<pto::TileType::Scaling, uint64_t, 1, Sum::Cols> scales;
+    scales.ptolab_alias(address_of_scales);
+    call(function, modes, to, sum, scales);
+  } else {
+    call(function, modes, to, sum, scale_of_all);
+  }
+}
 
 }  // namespace ptolab
 
@@ -266,17 +296,24 @@ template <class Pipe, class Sum, class Epilogue, class... Events>
 RecordEvent TPUSH(Pipe& pipe, Sum& sum, Events&... events) {
   using T = ptolab::Converted<Epilogue::QuantPre, typename Sum::DType>;
   WaitAllEvents(events...);
-  if constexpr (Epilogue::QuantPre > F322BF16 || Epilogue::LayoutMode != LayoutMode_t::NZ2ND)
-    ptolab_refuse("a TPUSH that quantises or rearranges", "store or copy the accumulator yourself");
+  constexpr LayoutMode_t kLayout = Epilogue::LayoutMode;
+  static_assert(Pipe::kOnChip || kLayout == LayoutMode_t::NZ2ND,
+                "unsupported: a TPUSH that rearranges, through GM");
   ptolab::produce<TILE_NO_SPLIT>(pipe, [&](uint32_t tile) {
     if constexpr (Pipe::kOnChip) {
-      Tile<TileType::Vec, T, Sum::Rows, Sum::Cols> slot;
+      Tile<TileType::Vec, T, Sum::Rows, Sum::Cols,
+           kLayout == LayoutMode_t::NZ2ND ? BLayout::RowMajor : BLayout::ColMajor, Sum::Rows, Sum::Cols,
+           kLayout == LayoutMode_t::NZ2NZ ? SLayout::RowMajor : SLayout::NoneBox>
+          slot;
       TASSIGN(slot, pipe.fifo.C2V_CONSUMER_BUF + Pipe::offset_of(tile) + pipe.prod.entryOffset);
-      TMOV<static_cast<AccToVecMode>(Epilogue::SubBlockId), Epilogue::ReluMode, Epilogue::Phase>(slot, sum);
+      constexpr auto kReceiver = static_cast<AccToVecMode>(Epilogue::SubBlockId);
+      ptolab::move_sum<Epilogue>("TMOV", ptolab::Modes<kReceiver, Epilogue::ReluMode, Epilogue::Phase>{},
+                                 slot, sum);
     } else {
       auto slot = ptolab::part_of<T, TILE_NO_SPLIT>(pipe.slot_of(tile) + pipe.prod.entryOffset,
                                                     sum.GetValidRow(), sum.GetValidCol(), 0);
-      TSTORE<Epilogue::AtomicT, Epilogue::ReluMode, Epilogue::Phase>(slot, sum);
+      ptolab::move_sum<Epilogue>(
+          "TSTORE", ptolab::Modes<Epilogue::AtomicT, Epilogue::ReluMode, Epilogue::Phase>{}, slot, sum);
     }
   });
   if (pipe.prod.isRecord) pipe.prod.template record<TILE_NO_SPLIT>();
@@ -337,10 +374,17 @@ RecordEvent TFREE(Pipe& pipe, Tensor&, Events&... events) {
   return {};
 }
 
+/// Bit 46 says whether bytes have a sign.
 template <class Result>
-void SET_QUANT_SCALAR(float) {}
-template <class Parameters>
-void SET_QUANT_VECTOR(Parameters&) {}
+void SET_QUANT_SCALAR(float scale) {
+  constexpr uint64_t kSigned = uint64_t{1} << 46;
+  const uint64_t bits = int64_t{__builtin_bit_cast(int32_t, scale)};
+  ptolab::scale_of_all = std::is_same_v<Result, int8_t> ? bits | kSigned : bits & ~kSigned;
+}
+template <class Scales>
+void SET_QUANT_VECTOR(Scales& scales) {
+  ptolab::address_of_scales = reinterpret_cast<uint64_t>(scales.data());
+}
 
 }  // namespace pto
 

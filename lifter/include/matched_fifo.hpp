@@ -59,7 +59,8 @@ struct TMPipe {
     } else {
       Popped slot;
       TASSIGN(slot, fifo.fifoBase + prod.tileIndex % kSlots * (Popped::Numel * sizeof(T)));
-      TINSERT(slot, entry, kByRows ? Popped::Rows / 2 * get_subblockid() : 0, kByCols ? Pushed::Cols * get_subblockid() : 0);
+      TINSERT(slot, entry, kByRows ? Popped::Rows / 2 * get_subblockid() : 0,
+              kByCols ? Pushed::Cols * get_subblockid() : 0);
     }
   }
   // On A5 the kernel counts the tiles itself.

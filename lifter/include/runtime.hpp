@@ -8,7 +8,7 @@ struct PTOBufferHandle {
 };
 
 /// The lifter knows each field by its offset: see lifter/prepare/parameters.cpp.
-struct ChipTensor {
+struct PtolabRecord {
   uint64_t ptolab_unused;
   PTOBufferHandle buffer;
   uint64_t start_offset;
@@ -19,7 +19,8 @@ struct ChipTensor {
     return reinterpret_cast<T*>(buffer.addr);
   }
 };
-using Tensor = ChipTensor;
+using ChipTensor = PtolabRecord;
+using Tensor = PtolabRecord;
 
 template <class T>
 T from_u64(uint64_t word) {

@@ -111,11 +111,31 @@ void TFILLPAD_of(Modes<kModes...>, To& to, From& from, Events&... events) {
   }
 }
 
+/// The library packs what a pattern takes from the rows into one run, whatever the shape of its result.
+template <auto... kModes, class To, class From, class... Events>
+void gather_by_pattern(Modes<kModes...>, To& to, From& from, Events&... events) {
+  constexpr int kGiven[]{static_cast<int>(kModes)..., sizeof...(kModes) == 0 ? 7 : 0, 0};
+  constexpr auto kPattern = static_cast<pto::MaskPattern>(kGiven[0]);
+  constexpr auto kAxis = static_cast<pto::GatherAxis>(kGiven[1]);
+  constexpr int kCols =
+      (From::ValidCol == pto::DYNAMIC ? From::Cols : From::ValidCol) / pto::GetTimesByMask<kPattern>();
+  if constexpr (kAxis == pto::GatherAxis::GATHER_ROW && kCols > 0 &&
+                kCols * sizeof(typename To::DType) % 32 == 0 && From::Rows * kCols <= To::Numel &&
+                (To::Cols > kCols || To::Rows < From::Rows)) {
+    pto::Tile<pto::TileType::Vec, typename To::DType, From::Rows, kCols, pto::BLayout::RowMajor, -1, -1>
+        packed(from.GetValidRow(), from.GetValidCol() / pto::GetTimesByMask<kPattern>());
+    packed.ptolab_alias(reinterpret_cast<uint64_t>(to.data()));
+    call("TGATHER", Modes<kPattern, kAxis>{}, packed, from, events...);
+  } else {
+    call("TGATHER", Modes<kPattern, kAxis>{}, to, from, events...);
+  }
+}
+
 /// With two tiles, each of these takes a pattern.
 template <auto... kModes, class... Arguments>
 void TGATHER_of(Modes<kModes...> modes, Arguments&... arguments) {
   if constexpr (kOperands<Arguments...> == 2)
-    call("TGATHER", Modes<pto::MaskPattern::P1111, pto::GatherAxis::GATHER_ROW, kModes...>{}, arguments...);
+    gather_by_pattern(modes, arguments...);
   else if constexpr (kOperands<Arguments...> == 4)
     call("TGATHER", modes, arguments...);
   else
@@ -137,7 +157,8 @@ void TCI_of(Modes<kDescending>, To& to, Start& start, Rest&... rest) {
     call("TCI", Modes<>{}, to, start, rest..., Mode{"descending", kDescending != 0});
   } else {
     pto::WaitAllEvents(rest...);
-    for (int i = 0; i < static_cast<int>(to.GetValidCol()); ++i) to.SetValue(i, kDescending != 0 ? start - i : start + i);
+    for (int i = 0; i < static_cast<int>(to.GetValidCol()); ++i)
+      to.SetValue(i, kDescending != 0 ? start - i : start + i);
   }
 }
 template <auto kUpper, class... Arguments>
@@ -168,9 +189,9 @@ void TMRGSORT_of(Modes<kExhausted>, To& to, pto::MrgSortExecutedNumList& counts,
 template <auto kType, auto... kModes, class To, class From, class Third, class... Rest>
 void TQUANT_of(Modes<kType, kModes...> modes, To& to, From& from, Third& third, Rest&... rest) {
   if constexpr (kIsTile<Third> && (kIsTile<Rest> || ...)) {
-    [&](auto& scratch, auto&... others) {
-      call("TQUANT", modes, to, scratch, from, third, others...);
-    }(rest...);
+    const char* form =
+        kType == pto::QuantType::INT8_ASYM ? "pto.tquant/offset-scratch" : "pto.tquant/scratch";
+    [&](auto& scratch, auto&... others) { call(form, modes, to, scratch, from, third, others...); }(rest...);
   } else if constexpr (kIsTile<Third>) {
     call("TQUANT", modes, to, from, third, rest...);
   } else if constexpr (kOperands<Rest...> != 2) {

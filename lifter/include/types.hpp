@@ -134,7 +134,8 @@ using TRandomCounter = uint32_t[PTO_RANDOM_COUNTER_SIZE];
 
 template <class Number>
 constexpr PadValue PadValueCustom(Number value) {
-  using Bits = std::conditional_t<sizeof value == 4, uint32_t, std::conditional_t<sizeof value == 2, uint16_t, uint8_t>>;
+  using Bits = std::conditional_t<sizeof value == 4, uint32_t,
+                                  std::conditional_t<sizeof value == 2, uint16_t, uint8_t>>;
   return static_cast<PadValue>(static_cast<uint64_t>(PadValue::CustomBase) | __builtin_bit_cast(Bits, value));
 }
 constexpr PadValue PadValueCustom16(uint16_t bits) { return PadValueCustom(bits); }

@@ -104,19 +104,20 @@ std::string_view text_of(const llvm::Value* operand) {
   return text;
 }
 
-bool is_set_up(const llvm::CallInst& tile) { return !is_unset(tile, kTileAddress) && !lacks_size(tile); }
+bool has_address(const llvm::CallInst& tile) { return !is_unset(tile, kTileAddress); }
 
-Operand lift_tile(llvm::CallInst& tile, Values& values, const Inliner& names) {
+Operand lift_tile(llvm::CallInst& tile, Values& values, const Inliner& names, bool is_scratch) {
   const std::string& name = names.name(values.known(tile.getArgOperand(kTileName)).value_or(0));
-  if (is_unset(tile, kTileAddress))
-    values.refuse("'{}' is used without a TASSIGN, while other tiles have one", name);
-  if (lacks_size(tile)) values.refuse("'{}' has a DYNAMIC side that was never given a size", name);
+  if (!has_address(tile)) values.refuse("'{}' is used without a TASSIGN, while other tiles have one", name);
+  if (lacks_size(tile) && !is_scratch)
+    values.refuse("'{}' has a DYNAMIC side that was never given a size", name);
   Type type{TypeKind::Tile, stated_element(tile, kTileElement, values), tile_type(tile, values)};
-  const auto open_side = [&](int side, TileField field) {
-    return side == kDynamic ? values.of(tile.getArgOperand(field)) : Operand::absent();
+  const auto open_side = [&](int side, int capacity, TileField field) {
+    if (side != kDynamic) return Operand::absent();
+    return is_scratch ? values.number(Element::Index, capacity) : values.of(tile.getArgOperand(field));
   };
-  Operand rows = open_side(type.tile.valid_rows, kTileValidRows);
-  Operand cols = open_side(type.tile.valid_cols, kTileValidCols);
+  Operand rows = open_side(type.tile.valid_rows, type.tile.rows, kTileValidRows);
+  Operand cols = open_side(type.tile.valid_cols, type.tile.cols, kTileValidCols);
   // The library counts 4-bit numbers, and tile IR their pairs.
   if (is_pair(type.element)) {
     const bool runs_down = (is_boxed(type) ? type.tile.box_order : type.tile.order) == Order::ColumnMajor;

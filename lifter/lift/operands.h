@@ -8,9 +8,9 @@ namespace ptolab::lifter {
 /// The text that a marker is given.
 std::string_view text_of(const llvm::Value* operand);
 
-/// Whether the tile has been given an address and the sizes that its type leaves open.
-bool is_set_up(const llvm::CallInst& tile);
-Operand lift_tile(llvm::CallInst& tile, Values& values, const Inliner& names);
+bool has_address(const llvm::CallInst& tile);
+/// The library ignores the valid shape of a scratch tile, so that may exceed its capacity.
+Operand lift_tile(llvm::CallInst& tile, Values& values, const Inliner& names, bool is_scratch = false);
 Operand lift_window(llvm::CallInst& tensor, Values& values);
 /// In the type `element`, or in its own.
 Operand lift_number(llvm::CallInst& number, std::optional<Element> element, Values& values);

@@ -34,7 +34,9 @@ Operand Values::spare_pointer(const Type& like) {
 }
 
 Operand Values::for_merge(llvm::Value* value, llvm::Value& merged) {
-  const Operand given = of(value);
+  // A variable may be unset on a path that does not use it.
+  const Operand given =
+      llvm::isa<llvm::UndefValue>(value) ? number(element_of(value->getType()), 0) : of(value);
   if (!merged.getType()->isPointerTy()) return given;
   const Roots roots = roots_of(&merged);
   if (roots.pointers.empty()) return given;
@@ -115,8 +117,7 @@ Operand Values::to_pointer(llvm::Value* address) {
 Operand Values::pointer_to(llvm::Value* pointer, Element element) {
   const Operand value = of(pointer);
   if (is_pointer(value)) return retyped(value, element);
-  if (llvm::isa<llvm::ConstantPointerNull, llvm::UndefValue>(pointer))
-    refuse("an access through a null pointer");
+  if (llvm::isa<llvm::ConstantPointerNull>(pointer)) refuse("an access through a null pointer");
   refuse(
       "an access through a pointer that comes from no argument, such as one into on-chip memory or one that "
       "was "

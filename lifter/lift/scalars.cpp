@@ -111,8 +111,11 @@ Operand Values::of(llvm::Value* value) {
     const Element element = element_of(value->getType());
     return number(element, as_word(real->getValueAPF().convertToDouble()));
   }
-  if (llvm::isa<llvm::UndefValue, llvm::ConstantPointerNull>(value))
-    return number(element_of(value->getType()), 0);
+  if (llvm::isa<llvm::ConstantPointerNull>(value)) return number(Element::Index, 0);
+  if (llvm::isa<llvm::UndefValue>(value))
+    refuse(
+        "a value that C++ leaves undefined: a variable that was never set, a division by 0, or a shift that "
+        "is too far");
   if (auto* expression = llvm::dyn_cast<llvm::ConstantExpr>(value))
     return compute(*llvm::cast<llvm::Operator>(expression));
   if (llvm::isa<llvm::Function>(value)) refuse("a pointer to a function that is chosen at run time");

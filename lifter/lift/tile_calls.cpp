@@ -104,8 +104,8 @@ void add_op(const OpDef& def, const Binding& binding, const Arguments& arguments
       operands.push_back(lift_number(*found->second, scalar_type(def, operand, binding), values));
     // A5 ignores most scratch tiles, so its kernels do not trouble to place them.
     else if (operand.role != OperandRole::Scratch || values.builder.arch() != Arch::A5 ||
-             is_set_up(*found->second))
-      operands.push_back(lift_tile(*found->second, values, names));
+             has_address(*found->second))
+      operands.push_back(lift_tile(*found->second, values, names, operand.role == OperandRole::Scratch));
   }
   if (arguments.number_leads && def.scalar_may_lead) std::swap(operands[0], operands[1]);
   NamedAttributes attributes;
@@ -118,8 +118,9 @@ void add_op(const OpDef& def, const Binding& binding, const Arguments& arguments
 void lift_tile_call(llvm::CallInst& call, Values& values, const Inliner& names) {
   const std::string_view function = text_of(call.getArgOperand(0));
   const Arguments arguments = arguments_of(call, values);
+  const OpDef* named = find_op(function);
   for (const OpDef& def : op_table()) {
-    if (def.cpp != function && def.name != function) continue;
+    if (def.cpp != function && &def != named) continue;
     if (const std::optional<Binding> binding = bind(def, arguments))
       return add_op(def, *binding, arguments, values, names);
   }

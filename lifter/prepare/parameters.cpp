@@ -14,7 +14,7 @@ namespace {
 
 /// The runtime keeps its own contexts from this word on.
 constexpr int64_t kWordsOfArguments = 48;
-/// The offsets in ChipTensor of lifter/include/runtime.hpp.
+/// The offsets in PtolabRecord of lifter/include/runtime.hpp.
 enum RecordOffset : uint8_t { kAddress = 8, kStart = 16, kSizes = 24, kRecordEnd = 44 };
 
 class Binder {
@@ -122,7 +122,7 @@ class Binder {
       const auto* element = llvm::dyn_cast<llvm::GetElementPtrInst>(user);
       if (element == nullptr) return llvm::isa<llvm::IntToPtrInst>(user) && is_record(user);
       const auto* type = llvm::dyn_cast<llvm::StructType>(element->getSourceElementType());
-      return type != nullptr && type->hasName() && type->getName() == "struct.ChipTensor";
+      return type != nullptr && type->hasName() && type->getName() == "struct.PtolabRecord";
     });
   }
 

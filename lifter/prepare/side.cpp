@@ -46,6 +46,31 @@ void read_launch_variables(llvm::Function& function) {
                            llvm::ConstantRange(llvm::APInt(64, 0), llvm::APInt(64, INT32_MAX))));
 }
 
+/// A word that is stored to the address for signals is a signal from the scalar unit.
+void read_stored_signals(llvm::Function& function) {
+  std::set<llvm::Value*> sync_addresses;
+  for (llvm::CallInst* call : calls_of("sync_address", function))
+    for (llvm::Value* root : roots_of(call->getArgOperand(0)).pointers) sync_addresses.insert(root);
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
+    if (store == nullptr || !store->isVolatile() || !store->getValueOperand()->getType()->isIntegerTy())
+      continue;
+    const std::vector<llvm::Value*> roots = roots_of(store->getPointerOperand()).pointers;
+    if (roots.size() != 1 || !sync_addresses.contains(roots[0])) continue;
+    llvm::IRBuilder<> builder(store);
+    const auto field = [&](int shift, int mask, llvm::Type* type) {
+      return builder.CreateAnd(
+          builder.CreateZExtOrTrunc(builder.CreateLShr(store->getValueOperand(), shift), type), mask);
+    };
+    const llvm::FunctionCallee signal = function.getParent()->getOrInsertFunction(
+        "ptolab_signal", builder.getVoidTy(), builder.getPtrTy(), builder.getInt32Ty(), builder.getInt32Ty(),
+        builder.getInt64Ty());
+    builder.CreateCall(signal, {builder.CreateGlobalString("pto.sync.set", ".str"), builder.getInt32(0),
+                                field(4, 3, builder.getInt32Ty()), field(8, 15, builder.getInt64Ty())});
+    store->eraseFromParent();
+  }
+}
+
 }  // namespace
 
 Side::Side(const Definition& entry, CoreKind kind, const Tools& tools)
@@ -113,6 +138,7 @@ void Side::finish(bool of_runtime, bool automatic) {
     replace(call, llvm::ConstantInt::getBool(call->getType(), automatic));
   for (llvm::CallInst* call : calls_of("assigns", *function)) call->eraseFromParent();
   parameters = bind_parameters(*function, *definition, of_runtime, tools_->places);
+  read_stored_signals(*function);
   tools_->simplifier.simplify(*function);
   tools_->simplifier.normalise(*function);
 }

@@ -1,6 +1,6 @@
 """Emits C++ for kernels, reads it back, and compares its values and its time with those of the kernel itself.
 
-python tests/cli/cpp_round_trip.py FILE_OR_FOLDER... [-- OPTIONS OF ptolab compile]
+python tests/cli/cpp_round_trip.py FILE_OR_FOLDER... [-- OPTIONS OF ptolab compile, AND --arg=NAME=NUMBER]
 """
 
 import collections
@@ -31,11 +31,13 @@ def ptolab(*words: object) -> Any:
     return json.loads(done.stdout)
 
 
-def made_up_arguments(kernel: Path, parameters: list[Any], folder: Path) -> tuple[dict[int, str], int]:
+def made_up_arguments(
+    kernel: Path, parameters: list[Any], given: list[str], folder: Path
+) -> tuple[dict[int, str], int]:
     """By the parameters' places, values with which the kernel does work; and its launch size."""
     tensors = {i: folder / f"input{i}.npy" for i, p in enumerate(parameters) if p["role"] != "scalar"}
     saves = [f"--save={parameters[i]['name']}={path}" for i, path in tensors.items()]
-    report = ptolab("run", kernel, "--seed=1", "--no-check", *saves)
+    report = ptolab("run", kernel, "--seed=1", "--no-check", *given, *saves)
     scalars = dict(word.split("=") for word in report["arguments"].split())
     values = {i: scalars[p["name"]] for i, p in enumerate(parameters) if p["name"] in scalars}
     for i, path in tensors.items():
@@ -51,16 +53,17 @@ def made_up_arguments(kernel: Path, parameters: list[Any], folder: Path) -> tupl
 
 def compare(path: Path, options: Sequence[str] = ()) -> tuple[bool, float]:
     """Whether every output has the same bytes, and the C++'s time as a share of the kernel's."""
+    given = [word for word in options if word.startswith("--arg=")]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         kernel, emitted = folder / "kernel.pto", folder / "emitted.cpp"
-        compiled = ptolab("compile", path, "-o", kernel, *options)
+        compiled = ptolab("compile", path, "-o", kernel, *[word for word in options if word not in given])
         ptolab("compile", kernel, "--emit=cpp", "-o", emitted)
         chip = f"--chip={compiled['chip']}"
         # The C++ gets PyPTO's block indices from the launch, and may lead with parameters of the launcher's.
         ours = [p for p in compiled["parameters"] if not p["name"].startswith("__pypto_spmd_")]
         theirs = ptolab("compile", emitted, chip)["parameters"][-len(ours) :]
-        values, blocks = made_up_arguments(kernel, ours, folder)
+        values, blocks = made_up_arguments(kernel, ours, given, folder)
         outputs = [i for i, p in enumerate(ours) if p["written"] and i in values]
 
         def run(file: Path, parameters: list[Any]) -> tuple[float, list[bytes]]:

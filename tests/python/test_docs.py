@@ -41,7 +41,8 @@ def test_the_tutorial(tmp_path):
     shell, _ = follow("tutorial.md", tmp_path)
     single, double = map(float, re.findall(r"^([\d.]+) us simulated", shell.stdout, re.M)[:2])
     assert double < single / 1.5
-    assert "error: race" in shell.stderr
+    assert "error: race" in shell.stderr and "note: activate is called here" in shell.stderr
+    assert "-D SLOTS=2 -D TILE=8192" in shell.stdout
     titles = re.findall(r'<img alt="(\w+)', (tmp_path / "report.html").read_text())
     assert titles == ["Pipes", "UB", "Roofline", "Best", "Simulated", "AICPU"]
     assert len((tmp_path / "study.csv").read_text().splitlines()) == 1 + 21
