@@ -1,5 +1,6 @@
 #include "compiler/emit/program_writer.h"
 
+#include "compiler/cpp/lifted_pointers.h"
 #include "compiler/emit/cache_bypass.h"
 #include "compiler/emit/k_alignment.h"
 #include "compiler/ir/across_cores.h"
@@ -15,7 +16,7 @@ std::string pipe_name(Pipe pipe) { return fmt::format("PIPE_{}", kPipeNames[pipe
 }  // namespace
 
 ProgramWriter::ProgramWriter(const Kernel& kernel, const Program& program, const Chip& chip, bool automatic)
-    : ScalarWriter(program.function),
+    : ScalarWriter(program.function, is_lifted(kernel)),
       kernel_(kernel),
       program_(program),
       chip_(chip),

@@ -71,7 +71,10 @@ void ScalarWriter::write_arithmetic(const Op& op) {
   const auto text = [&](Value value) {
     return widens ? "float(" + term(value).text + ")" : term(value).text;
   };
-  std::string expression = substituted(op.info->cpp, {{"a", text(a)},
+  const bool may_overflow = wraps_ && op.code() <= OpCode::MulI && size_of(element) >= 4;
+  const std::string left =
+      may_overflow ? fmt::format("uint{}_t({})", 8 * size_of(element), text(a)) : text(a);
+  std::string expression = substituted(op.info->cpp, {{"a", left},
                                                       {"b", text(b)},
                                                       {"c", text(op.operands.back())},
                                                       {"ua", as_unsigned(a)},

@@ -11,7 +11,9 @@ class ScalarWriter {
   virtual ~ScalarWriter() = default;
 
  protected:
-  explicit ScalarWriter(const Function& function) : function_(function), fields_(function.values.size()) {}
+  /// `wraps` is for code that was unsigned C++ once, whose sums and products may overflow.
+  explicit ScalarWriter(const Function& function, bool wraps = false)
+      : function_(function), fields_(function.values.size()), wraps_(wraps) {}
 
   /// Any op that this class does not know.
   virtual void write_other(const Op& op) = 0;
@@ -55,6 +57,7 @@ class ScalarWriter {
   void write_yield(const Op& op, const Op& parent);
 
   std::vector<std::string> repeats_;  ///< For each scf.while around this point, the variable that it tests.
+  bool wraps_;
 };
 
 /// Defines, with `qualifiers`, those of our small helper functions that `code` calls.

@@ -57,7 +57,7 @@ int main() {{
     return words, np.frombuffer(data, np.float32, offset=words.nbytes)
 
 
-def compare(ptolab, seeds):
+def compare(ptolab, seeds, emitted=False):
     rng = np.random.default_rng(1)
     shape = ROWS // 3, INPUTS
     edges = rng.choice(EDGES, shape) * rng.choice([1, -1], shape)
@@ -69,7 +69,10 @@ def compare(ptolab, seeds):
     for name, values in expected.items():
         np.save(ptolab.folder / f"{name}.npy", np.zeros_like(values))
         words += ["--arg", f"{name}={name}.npy", "--save", f"{name}=saved_{name}.npy"]
-    ptolab("run", ptolab.write("kernel.cpp", "#include <pto/pto-inst.hpp>\n" + source), *words)
+    kernel = ptolab.write("kernel.cpp", "#include <pto/pto-inst.hpp>\n" + source)
+    if emitted:
+        kernel = ptolab.write("emitted.cpp", ptolab("compile", kernel, "--auto", "--emit", "cpp").stdout)
+    ptolab("run", kernel, *words)
     for name, values in expected.items():
         saved = np.load(ptolab.folder / f"saved_{name}.npy").reshape(len(seeds), ROWS, -1)
         for seed, ours, hosts in zip(seeds, saved, values.reshape(saved.shape), strict=True):
@@ -79,6 +82,10 @@ def compare(ptolab, seeds):
 @pytest.mark.parametrize("file", range(int(os.environ.get("PTOLAB_CPP_FILES", 4))))
 def test_random_control_flow_agrees_with_the_host(ptolab, file):
     compare(ptolab, range(file * FUNCTIONS, (file + 1) * FUNCTIONS))
+
+
+def test_unsigned_arithmetic_still_wraps_round_in_the_emitted_code(ptolab):
+    compare(ptolab, [2002, 2036], emitted=True)
 
 
 @pytest.mark.parametrize("trips", [0, 1])
