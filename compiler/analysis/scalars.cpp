@@ -221,6 +221,14 @@ Linear Scalars::cast(const Op& op, int loop) {
   const bool widens = size_of(to) >= size_of(from) && to != Element::I1;
   if (widens && !is_unsigned(to) && (natural || !zero_extends)) return x;
   if (lies_in(range(x), range_of(to)) && (natural || (!zero_extends && !is_unsigned(to)))) return x;
+  // C++ counts with unsigned words, whose sums are taken not to overflow like any others.
+  const auto is_word = [&](const Linear::Term& term) {
+    return lies_in(symbols_[term.symbol].range, {0, UINT32_MAX});
+  };
+  if (natural && size_of(to) == 4 && x.constant <= INT32_MAX &&
+      std::ranges::all_of(
+          x.terms, [&](const Linear::Term& term) { return is_word(term) && term.factor <= INT32_MAX; }))
+    return x;
   if (!zero_extends || size_of(to) <= size_of(from)) return unknown(range_of(to), loop);
 
   // An unsigned offset is some words of unknown sign, plus counters. Since the sum does not wrap, the

@@ -23,6 +23,7 @@ struct State {
   int event_ids;
   bool provisional;
   const SharedBytes& shared;
+  std::vector<Value> rotating_loops = {};
 
   int64_t parts() const {
     int64_t ops = 0;
@@ -42,7 +43,7 @@ void strip(State& s) {
 void resolve_slots(State& s) {
   const auto [sync, memory, buffers] = s.choices;
   if (sync == SyncMode::Minimal || (sync != SyncMode::Keep && memory != MemoryMode::Keep))
-    follow_slots(s.program.function);
+    s.rotating_loops = follow_slots(s.program.function);
   if (s.provisional) set_addresses_aside(s.program.function);
 }
 
@@ -95,7 +96,7 @@ constexpr std::array kPasses{
     Pass<State>{{"strip", 1, 0, 1}, strip},
     Pass<State>{{"follow-slots", 1, 0, 1}, resolve_slots},
     Pass<State>{{"multi-buffer", 2, kFixedWork, kWorkPerOp},
-                [](State& s) { multi_buffer(s.program, s.chip, s.choices.buffers); }},
+                [](State& s) { multi_buffer(s.program, s.chip, s.choices.buffers, s.rotating_loops); }},
     // From here on every tile has an address, so dependences are between real bytes.
     Pass<State>{
         {"place", 3, kFixedWork, kWorkPerOp},

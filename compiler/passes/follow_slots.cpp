@@ -29,10 +29,11 @@ class Rewriter {
   Rewriter(const Function& from, SlotFollower& follower, Function& to)
       : from_(from), follower_(follower), to_(to), editor_(to), has_addresses_(has_addresses(from)) {}
 
-  void run() {
+  Values run() {
     Cases cases(1);
     write(from_.body, cases, to_.body.ops);
     editor_.apply();
+    return std::move(rotating_);
   }
 
  private:
@@ -276,8 +277,10 @@ class Rewriter {
       const Value skipped = steps(entry_phase(loop, states, cycle, out));
       made.operands[0] = editor_.binary(out, "arith.subi", made.operands[0], skipped, loop.location);
     }
-    if (counts && cycle.period > 1)
+    if (counts && cycle.period > 1) {
       made.operands[2] = steps(editor_.constant(static_cast<Word>(cycle.period), element_of(arguments[0])));
+      rotating_.push_back(made.regions[0].arguments[0]);
+    }
     return append(std::move(made), loop.results, out);
   }
 
@@ -287,24 +290,26 @@ class Rewriter {
   Editor editor_;
   bool has_addresses_;
   ValueMap map_;
+  Values rotating_;
   size_t written_ = 0;
 };
 
 }  // namespace
 
-void follow_slots(Function& function) {
+Values follow_slots(Function& function) {
   SlotFollower follower(function);
   const auto picks_slots = [&](const Op& op) {
     return is_loop(op) && std::ranges::any_of(op.regions[0].arguments, [&](Value argument) {
              return follower.scalar(argument).matters;
            });
   };
-  if (!any_op(function.body, picks_slots)) return;
+  if (!any_op(function.body, picks_slots)) return {};
   Function rewritten = function;
   rewritten.body.ops.clear();
-  Rewriter(function, follower, rewritten).run();
+  Values rotating = Rewriter(function, follower, rewritten).run();
   remove_unused_results(rewritten);
   function = std::move(rewritten);
+  return rotating;
 }
 
 }  // namespace ptolab

@@ -12,6 +12,7 @@ namespace ptolab {
 /// A loop that can be entered in the middle of its cycle starts that many steps early, and skips those
 /// copies. A short loop whose index is part of an address is unrolled whole. What would grow too large is
 /// left alone.
-void follow_slots(Function& function);
+/// Returns the indices of the loops that now go round a cycle.
+std::vector<Value> follow_slots(Function& function);
 
 }  // namespace ptolab

@@ -34,14 +34,15 @@ class Rotator {
   }
 
   /// Inner loops come first, since they run most and should get the space.
-  UnrollPlan plan(int buffers) {
+  UnrollPlan plan(int buffers, std::span<const Value> rotating) {
     UnrollPlan plan;
     std::vector<int> inner_copies(timeline_.scopes.size(), 1);
     for (int index = static_cast<int>(timeline_.scopes.size()) - 1; index > 0; --index) {
       const Scope& loop = timeline_.scopes[index];
       int copies = 1;
       if (loop.op->code() == OpCode::For && loop.trips.high > 1 && !allocates_carried_tile(*loop.op) &&
-          !carries_scales(index)) {
+          !carries_scales(index) &&
+          (buffers != kAutoBuffers || std::ranges::count(rotating, loop.op->regions[0].arguments[0]) == 0)) {
         Unrolling unrolling{.trips = loop.trips};
         const std::map<int, unsigned> streamed =
             streamed_in(index, buffers == kAutoBuffers, unrolling.renewed);
@@ -210,10 +211,10 @@ class Rotator {
 
 }  // namespace
 
-void multi_buffer(Program& program, const Chip& chip, int buffers) {
+void multi_buffer(Program& program, const Chip& chip, int buffers, std::span<const Value> rotating) {
   if (buffers == 1 || !any_op(program.function.body, [](const Op& op) { return op.code() == OpCode::For; }))
     return;
-  const UnrollPlan plan = Rotator(program, chip).plan(buffers);
+  const UnrollPlan plan = Rotator(program, chip).plan(buffers, rotating);
   if (!plan.empty()) unroll_loops(program.function, plan);
 }
 
