@@ -23,6 +23,17 @@ void append_yield(Values values, Location where, std::vector<Op>& ops) {
     ops.push_back({.info = &op_named("scf.yield"), .operands = std::move(values), .location = where});
 }
 
+/// Whether a run of the loop can begin or end just before that phase, so that it may run without its
+/// predecessor.
+bool needs_guard(const LoopStates& states, const SlotCycle& cycle, size_t phase) {
+  if (phase == 0) return cycle.entry_phases.size() > 1;
+  const int64_t stride = std::gcd(states.trips.modulus, static_cast<int64_t>(cycle.period));
+  return std::ranges::any_of(cycle.entry_phases, [&](size_t entry) {
+    return entry == phase ||
+           (static_cast<int64_t>(entry) + states.trips.value - static_cast<int64_t>(phase)) % stride == 0;
+  });
+}
+
 /// Writes a function afresh, with what is known in each copy of a loop's body folded in.
 class Rewriter {
  public:
@@ -219,57 +230,84 @@ class Rewriter {
     return phase;
   }
 
-  /// When the copy of an `scf.for` with that index runs; absent if always.
-  Value guard_of(const Op& loop, const LoopStates& states, const SlotCycle& cycle, size_t phase, Value index,
-                 std::vector<Op>& ops) {
+  /// A loop while its copies are written.
+  struct Copies {
+    const Op& loop;
+    const LoopStates& states;
+    const SlotCycle& cycle;
+    size_t start;
+    Values indices;  ///< For each phase of an `scf.for`.
+    Values carried;
+    Values yielded;  ///< By the latest copy.
+  };
+
+  /// Whether the copies from that phase on run; they do not, once the loop is over or before it has begun.
+  Value guard_of(const Copies& copies, size_t phase, std::vector<Op>& ops) {
+    if (copies.indices.empty()) return copies.yielded.back();
     const auto test = [&](Predicate predicate, size_t bound) {
-      return editor_.compare(ops, predicate, index, mapped(map_, loop.operands[bound]), loop.location);
+      return editor_.compare(ops, predicate, copies.indices[phase], mapped(map_, copies.loop.operands[bound]),
+                             copies.loop.location);
     };
-    const int64_t stride = std::gcd(states.trips.modulus, static_cast<int64_t>(cycle.period));
-    const int64_t first_end = (states.trips.value + stride - 1) % stride + 1;
-    const bool may_be_over =
-        phase > 0 && (cycle.entry_phases.size() > 1 || static_cast<int64_t>(phase) >= first_end);
-    const Value not_over = may_be_over ? test(Predicate::Slt, 1) : kNoValue;
-    if (phase >= *cycle.entry_phases.rbegin()) return not_over;
+    if (phase >= *copies.cycle.entry_phases.rbegin()) return test(Predicate::Slt, 1);
     const Value begun = test(Predicate::Sge, 0);
-    return may_be_over ? editor_.binary(ops, "arith.andi", begun, not_over, loop.location) : begun;
+    return phase == 0
+               ? begun
+               : editor_.binary(ops, "arith.andi", begun, test(Predicate::Slt, 1), copies.loop.location);
+  }
+
+  bool write_copy(Copies& copies, size_t phase, std::vector<Op>& ops) {
+    const Block& body = copies.loop.regions[0];
+    const bool counts = !copies.indices.empty();
+    Values arguments = copies.carried;
+    if (phase > 0)
+      std::copy_n(copies.yielded.end() - std::ssize(arguments) - (counts ? 0 : 1), arguments.size(),
+                  arguments.begin());
+    if (counts) arguments.insert(arguments.begin(), copies.indices[phase]);
+    Cases cases;
+    for (size_t head = 0; head < copies.states.heads.size(); ++head)
+      if (copies.cycle.phases[head] == phase)
+        SlotFollower::bind(body.arguments, copies.states.heads[head],
+                           cases.emplace_back(copies.states.outside));
+    stand_for(body.arguments, arguments, cases);
+    copies.yielded = write(body, cases, ops);
+    return fits(copies.start, phase + 1, copies.cycle.period);
+  }
+
+  /// Each guard lies within the one before, where it can: flags are fewer if the later copy implies the
+  /// earlier.
+  bool write_phases(Copies& copies, size_t first, size_t end, bool is_guarded, std::vector<Op>& ops) {
+    const SlotCycle& cycle = copies.cycle;
+    const size_t last_entry = *cycle.entry_phases.rbegin();
+    for (size_t phase = first; phase < end;) {
+      if ((is_guarded && phase == first) || !needs_guard(copies.states, cycle, phase)) {
+        if (!write_copy(copies, phase++, ops)) return false;
+        continue;
+      }
+      const size_t stop = phase < last_entry ? *cycle.entry_phases.upper_bound(phase) : end;
+      Op branch = make_if(guard_of(copies, phase, ops), {}, copies.loop.location);
+      append_yield(copies.yielded, branch.location, branch.regions[1].ops);
+      if (!write_phases(copies, std::exchange(phase, stop), stop, true, branch.regions[0].ops)) return false;
+      append_yield(copies.yielded, branch.location, branch.regions[0].ops);
+      copies.yielded = append(std::move(branch), copies.yielded, ops);
+    }
+    return true;
   }
 
   std::optional<Values> write_cycle(const Op& loop, const LoopStates& states, const SlotCycle& cycle,
                                     std::vector<Op>& out) {
-    const Block& body = loop.regions[0];
     const bool counts = loop.code() == OpCode::For;
-    const size_t start = written_;
     Op made = shell_of(loop, mapped_all(loop.operands));
     std::vector<Op>& ops = made.regions[0].ops;
-    for (const Value argument : body.arguments) made.regions[0].arguments.push_back(fresh(argument));
-    Values arguments = made.regions[0].arguments;
-    const auto carried = static_cast<ptrdiff_t>(arguments.size() - (counts ? 1 : 0));
-    Values yielded(arguments.end() - carried, arguments.end());
-    for (size_t phase = 0; phase < cycle.period; ++phase) {
-      if (counts && phase > 0)
-        arguments[0] = editor_.binary(ops, "arith.addi", arguments[0], made.operands[2], loop.location);
-      if (phase > 0)
-        std::copy_n(yielded.end() - carried - (counts ? 0 : 1), carried, arguments.end() - carried);
-      const Value guard = counts      ? guard_of(loop, states, cycle, phase, arguments[0], ops)
-                          : phase > 0 ? yielded.back()
-                                      : kNoValue;
-      Cases cases;
-      for (size_t head = 0; head < states.heads.size(); ++head)
-        if (cycle.phases[head] == phase)
-          SlotFollower::bind(body.arguments, states.heads[head], cases.emplace_back(states.outside));
-      stand_for(body.arguments, arguments, cases);
-      if (guard == kNoValue) {
-        yielded = write(body, cases, ops);
-      } else {
-        Op branch = make_if(guard, {}, loop.location);
-        append_yield(write(body, cases, branch.regions[0].ops), loop.location, branch.regions[0].ops);
-        append_yield(yielded, loop.location, branch.regions[1].ops);
-        yielded = append(std::move(branch), yielded, ops);
-      }
-      if (!fits(start, phase + 1, cycle.period)) return std::nullopt;
-    }
-    append_yield(yielded, loop.location, ops);
+    Values& arguments = made.regions[0].arguments;
+    for (const Value argument : loop.regions[0].arguments) arguments.push_back(fresh(argument));
+    const Values carried(arguments.begin() + (counts ? 1 : 0), arguments.end());
+    Copies copies{loop, states, cycle, written_, {}, carried, carried};
+    if (counts) copies.indices.push_back(arguments[0]);
+    while (counts && copies.indices.size() < cycle.period)
+      copies.indices.push_back(
+          editor_.binary(ops, "arith.addi", copies.indices.back(), made.operands[2], loop.location));
+    if (!write_phases(copies, 0, cycle.period, false, ops)) return std::nullopt;
+    append_yield(copies.yielded, loop.location, ops);
     const auto steps = [&](Value count) {
       return editor_.binary(out, "arith.muli", mapped(map_, loop.operands[2]), count, loop.location);
     };
