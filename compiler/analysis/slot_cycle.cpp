@@ -1,15 +1,18 @@
 #include "compiler/analysis/slot_cycle.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace ptolab {
 namespace {
 
-constexpr size_t kLongestPeriod = 16;
+/// Of all cycles of a loop together.
+constexpr size_t kMostPhases = 16;
 /// Every subset of this many arguments is tried. Of more, only the whole and each alone.
 constexpr size_t kFewArguments = 6;
 
-std::optional<SlotCycle> cycle_of(const LoopStates& states, std::vector<size_t> arguments) {
+/// None unless every head lies on one.
+std::vector<SlotCycle> cycles_of(const LoopStates& states, const std::vector<size_t>& arguments) {
   using Key = std::vector<int64_t>;
   std::vector<Key> keys;
   for (const Residues& head : states.heads) {
@@ -19,22 +22,25 @@ std::optional<SlotCycle> cycle_of(const LoopStates& states, std::vector<size_t> 
   std::map<Key, Key> successors;
   for (size_t head = 0; head < keys.size(); ++head)
     for (const size_t next : states.next[head])
-      if (successors.try_emplace(keys[head], keys[next]).first->second != keys[next]) return std::nullopt;
+      if (successors.try_emplace(keys[head], keys[next]).first->second != keys[next]) return {};
 
-  std::map<Key, size_t> phases;
-  Key key = keys[0];
-  while (phases.emplace(key, phases.size()).second) {
-    if (!successors.contains(key)) return std::nullopt;
-    key = successors.at(key);
+  std::vector<SlotCycle> cycles;
+  std::map<Key, std::pair<size_t, size_t>> places;
+  for (size_t head = 0; head < keys.size(); ++head) {
+    if (!places.contains(keys[head])) {
+      SlotCycle& cycle = cycles.emplace_back(SlotCycle{arguments});
+      Key key = keys[head];
+      for (; places.try_emplace(key, cycles.size() - 1, cycle.period()).second; key = successors.at(key)) {
+        if (!successors.contains(key) || places.size() > kMostPhases) return {};
+        cycle.phases.emplace_back();
+      }
+      if (key != keys[head]) return {};
+    }
+    const auto [cycle, phase] = places.at(keys[head]);
+    cycles[cycle].phases[phase].push_back(head);
+    if (head < states.entries) cycles[cycle].entry_phases.insert(phase);
   }
-  if (key != keys[0] || phases.size() > kLongestPeriod) return std::nullopt;
-  SlotCycle cycle{std::move(arguments), phases.size()};
-  for (const Key& each : keys) {
-    if (!phases.contains(each)) return std::nullopt;
-    if (cycle.phases.size() < states.entries) cycle.entry_phases.insert(phases.at(each));
-    cycle.phases.push_back(phases.at(each));
-  }
-  return cycle;
+  return cycles;
 }
 
 /// Those that change, and whose states a test at run time can tell apart.
@@ -52,17 +58,24 @@ std::vector<size_t> changing_arguments(const LoopStates& states) {
 
 }  // namespace
 
-SlotCycle no_cycle(const LoopStates& states) { return {.phases = std::vector<size_t>(states.heads.size())}; }
+SlotCycle no_cycle(const LoopStates& states) {
+  std::vector<size_t> heads(states.heads.size());
+  std::iota(heads.begin(), heads.end(), 0);
+  return {.phases = {heads}};
+}
 
-SlotCycle find_cycle(const LoopStates& states, bool one_entry) {
-  SlotCycle best = no_cycle(states);
-  const auto merit = [](const SlotCycle& cycle) {
-    return std::tuple(cycle.arguments.size(), cycle.period, -std::ssize(cycle.entry_phases));
+std::vector<SlotCycle> find_cycles(const LoopStates& states, bool one_entry) {
+  std::vector<SlotCycle> best{no_cycle(states)};
+  const auto merit = [](const std::vector<SlotCycle>& cycles) {
+    const SlotCycle& first = cycles[0];
+    return std::tuple(first.arguments.size(), -std::ssize(cycles), first.period(),
+                      -std::ssize(first.entry_phases));
   };
-  const auto consider = [&](std::vector<size_t> arguments) {
-    const std::optional<SlotCycle> cycle = cycle_of(states, std::move(arguments));
-    if (cycle && (!one_entry || cycle->entry_phases.size() == 1) && merit(*cycle) > merit(best))
-      best = *cycle;
+  const auto consider = [&](const std::vector<size_t>& arguments) {
+    std::vector<SlotCycle> cycles = cycles_of(states, arguments);
+    if (cycles.empty() || cycles[0].period() == 1) return;
+    if (one_entry && (cycles.size() > 1 || cycles[0].entry_phases.size() > 1)) return;
+    if (merit(cycles) > merit(best)) best = std::move(cycles);
   };
   const std::vector<size_t> changing = changing_arguments(states);
   if (changing.size() > kFewArguments) {
@@ -74,7 +87,7 @@ SlotCycle find_cycle(const LoopStates& states, bool one_entry) {
     std::vector<size_t> arguments;
     for (size_t i = 0; i < changing.size(); ++i)
       if ((subset >> i & 1) != 0) arguments.push_back(changing[i]);
-    consider(std::move(arguments));
+    consider(arguments);
   }
   return best;
 }

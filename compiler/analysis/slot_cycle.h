@@ -4,19 +4,22 @@
 
 namespace ptolab {
 
-/// Those arguments of a loop's body that go round together, whatever the others do.
+/// States that some arguments of a loop's body go round in, whatever the others do.
 struct SlotCycle {
   std::vector<size_t> arguments;
-  size_t period = 1;
-  /// For each of the loop's heads, its place in the cycle. That of the first is 0.
-  std::vector<size_t> phases;
+  /// For each phase, the loop's heads that are in it.
+  std::vector<std::vector<size_t>> phases;
+  /// Those in which the loop can begin. 0 is one of them.
   std::set<size_t> entry_phases{0};
+
+  size_t period() const { return phases.size(); }
 };
 
+/// All heads in one phase.
 SlotCycle no_cycle(const LoopStates& states);
 
-/// The cycle that takes in the most arguments. With `one_entry`, only one that is always entered at its
-/// start.
-SlotCycle find_cycle(const LoopStates& states, bool one_entry);
+/// Cycles over as many arguments as can be. Each run of the loop stays in one of them.
+/// With `one_entry` there is just one, which is always entered at its start.
+std::vector<SlotCycle> find_cycles(const LoopStates& states, bool one_entry);
 
 }  // namespace ptolab
