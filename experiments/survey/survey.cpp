@@ -28,9 +28,9 @@ void fill_row(const KernelSource& source, const SurveyOptions& options, SurveyRo
   row.auto_compile_ms = compile_ms(source, automatic, options.source);
   row.sites = count_sync_sites(minimal.kernel);
 
-  const std::optional<int> launched = source.cpp ? source.blocks : std::nullopt;
+  const bool launched = source.cpp && source.blocks;
   RunRequest request{.arguments = Arguments(source.kernel.parameters.size()),
-                     .blocks = launched.value_or(1),
+                     .blocks = launched ? *source.blocks : 1,
                      .limits = options.source.limits};
   row.findings = check_kernel(as_written, chip, request, /*any_launch=*/!launched).findings;
   row.auto_findings = check_kernel(in_auto, chip, request, /*any_launch=*/!launched).findings;
