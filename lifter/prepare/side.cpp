@@ -46,8 +46,8 @@ void read_launch_variables(llvm::Function& function) {
                            llvm::ConstantRange(llvm::APInt(64, 0), llvm::APInt(64, INT32_MAX))));
 }
 
-/// A word that is stored to the address for signals is a signal from the scalar unit.
-void read_stored_signals(llvm::Function& function) {
+/// A word that is stored to the address for signals is a signal from the scalar unit, which the IR lacks.
+void refuse_stored_signals(llvm::Function& function) {
   std::set<llvm::Value*> sync_addresses;
   for (llvm::CallInst* call : calls_of("sync_address", function))
     for (llvm::Value* root : roots_of(call->getArgOperand(0)).pointers) sync_addresses.insert(root);
@@ -58,15 +58,10 @@ void read_stored_signals(llvm::Function& function) {
     const std::vector<llvm::Value*> roots = roots_of(store->getPointerOperand()).pointers;
     if (roots.size() != 1 || !sync_addresses.contains(roots[0])) continue;
     llvm::IRBuilder<> builder(store);
-    const auto field = [&](int shift, int mask, llvm::Type* type) {
-      return builder.CreateAnd(
-          builder.CreateZExtOrTrunc(builder.CreateLShr(store->getValueOperand(), shift), type), mask);
-    };
-    const llvm::FunctionCallee signal = function.getParent()->getOrInsertFunction(
-        "ptolab_signal", builder.getVoidTy(), builder.getPtrTy(), builder.getInt32Ty(), builder.getInt32Ty(),
-        builder.getInt64Ty());
-    builder.CreateCall(signal, {builder.CreateGlobalString("pto.sync.set", ".str"), builder.getInt32(0),
-                                field(4, 3, builder.getInt32Ty()), field(8, 15, builder.getInt64Ty())});
+    const llvm::FunctionCallee refuse = function.getParent()->getOrInsertFunction(
+        "ptolab_refuse", builder.getVoidTy(), builder.getPtrTy(), builder.getPtrTy());
+    builder.CreateCall(refuse, {builder.CreateGlobalString("a store to the address for signals", ".str"),
+                                builder.CreateGlobalString("use ffts_cross_core_sync", ".str")});
     store->eraseFromParent();
   }
 }
@@ -138,7 +133,7 @@ void Side::finish(bool of_runtime, bool automatic) {
     replace(call, llvm::ConstantInt::getBool(call->getType(), automatic));
   for (llvm::CallInst* call : calls_of("assigns", *function)) call->eraseFromParent();
   parameters = bind_parameters(*function, *definition, of_runtime, tools_->places);
-  read_stored_signals(*function);
+  refuse_stored_signals(*function);
   tools_->simplifier.simplify(*function);
   tools_->simplifier.normalise(*function);
 }

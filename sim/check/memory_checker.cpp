@@ -47,6 +47,23 @@ bool pads_beside(const ExecutedOp& op, const Touch& earlier, const Touch& later,
          (valid.count == 1 || (address - valid.begin) % valid.pitch < valid.run);
 }
 
+/// Padding in place leaves the valid part of a tile alone. A load fills up its last 32 bytes, so that must
+/// end with a whole block.
+bool pads_only(const ExecutedOp& op) {
+  const Work& work = op.work;
+  if (work.cost_class != CostClass::FillPad || work.destination.space != Space::UB ||
+      work.sources[0].empty() || op.traits->tile.def != &op_named("pto.tfillpad_inplace"))
+    return false;
+  const Region valid = work.sources[0].region();
+  return valid.begin == work.destination.region().begin && valid.run % 32 == 0;
+}
+
+std::array<Region, 2> padding_of(const Work& work) {
+  const Region valid = work.sources[0].region();
+  return {Region::strided(valid.begin + valid.run, valid.pitch - valid.run, valid.pitch, valid.count - 1),
+          Region::strided(valid.end(), work.destination.region().end() - valid.end(), 0, 1)};
+}
+
 bool is_table(const ExecutedOp& op, const Region& region) {
   for (int i = 0; i < op.source_count(); ++i)
     if (op.traits->tile.sources()[i].def->is_table && region == op.source(i).region()) return true;
@@ -128,28 +145,35 @@ void MemoryChecker::check_tiles(const ExecutedOp& op, Moment moment, const Clock
   bool meets_garbage = follows && garbage_.concerns(op);
   const Contents* result = nullptr;
   if (op.pipe == Pipe::V && !chip_.vector_in_order) own.vector_ops.add(op.work, moment.time);
-  for_each_tile_access(
-      op, chip_, moment, [&](TileRole role, Space space, const Region& region, const Touch& touch) {
-        const bool overwrites = role != TileRole::Source && !touch.marker;
-        if (meets_garbage && overwrites && result == nullptr)
-          result = garbage_.follow(op, moment.core, own, target).data();
-        const Contents written = role != TileRole::Destination ? kUnwritten
-                                 : result != nullptr           ? *result++
-                                                               : kClean;
-        Contents seen = kClean;
-        Shadow& shadow = (role == TileRole::Destination ? target : own).spaces[space];
-        shadow.update(region, overwrites, [&](int64_t address, History& history) {
-          seen |= history.contents;
-          history.add(touch, [&](const Touch& earlier) {
-            if (unordered(earlier, touch, known) && !pads_beside(op, earlier, touch, address))
-              report_tile_race(earlier, touch, space, region, address);
-          });
-          if (overwrites) history.contents = written;
-        });
-        if (role == TileRole::Source && seen != kClean && follows)
-          meets_garbage |=
-              !op.traits->reads_table || !is_table(op, region) || garbage_.concerns_table(region, shadow);
+  const auto access = [&](TileRole role, Space space, const Region& region, const Touch& touch) {
+    const bool overwrites = role != TileRole::Source && !touch.marker;
+    if (meets_garbage && overwrites && result == nullptr)
+      result = garbage_.follow(op, moment.core, own, target).data();
+    const Contents written = role != TileRole::Destination ? kUnwritten
+                             : result != nullptr           ? *result++
+                                                           : kClean;
+    Contents seen = kClean;
+    Shadow& shadow = (role == TileRole::Destination ? target : own).spaces[space];
+    shadow.update(region, overwrites, [&](int64_t address, History& history) {
+      seen |= history.contents;
+      history.add(touch, [&](const Touch& earlier) {
+        if (unordered(earlier, touch, known) && !pads_beside(op, earlier, touch, address))
+          report_tile_race(earlier, touch, space, region, address);
       });
+      if (overwrites) history.contents = written;
+    });
+    if (role == TileRole::Source && seen != kClean && follows)
+      meets_garbage |=
+          !op.traits->reads_table || !is_table(op, region) || garbage_.concerns_table(region, shadow);
+  };
+  if (pads_only(op)) {
+    for (const Region& region : padding_of(op.work))
+      if (!region.empty())
+        access(TileRole::Destination, Space::UB, region,
+               {.moment = moment, .use = Use::Write, .site = op.site});
+    return;
+  }
+  for_each_tile_access(op, chip_, moment, access);
   if (meets_garbage && result == nullptr) garbage_.follow(op, moment.core, own, target);
 }
 

@@ -34,6 +34,36 @@ def test_a_manual_kernel_without_flags_races(ptolab):
     ]
 
 
+PADDED = """
+  Tile<TileType::Vec, float, 4, 32, BLayout::RowMajor, 3, COLS> loaded;
+  Tile<TileType::Vec, float, 4, 32, BLayout::RowMajor, 4, 32, SLayout::NoneBox, 512, PadValue::Zero> whole;
+  GlobalTensor<float, Shape<1, 1, 1, 3, COLS>, Stride<1, 1, 1, 32, 1>> from(x);
+  GlobalTensor<float, Shape<1, 1, 1, 4, 32>, Stride<1, 1, 1, 32, 1>> to(y);
+  TASSIGN(loaded, 0); TASSIGN(whole, 0); TLOAD(loaded, from); PAD(whole, loaded);
+  pipe_barrier(BEFORE_STORE); set_flag(PIPE_V, PIPE_MTE3, EVENT_ID0); wait_flag(PIPE_V, PIPE_MTE3, EVENT_ID0);
+  TSTORE(to, whole);"""
+
+
+@pytest.mark.parametrize(
+    ("pad", "cols", "barrier", "racing"),
+    [
+        ("TFILLPAD_INPLACE", 32, "ALL", None),
+        ("TFILLPAD_INPLACE", 16, "ALL", None),
+        ("TFILLPAD_INPLACE", 16, "V", "TSTORE"),
+        ("TFILLPAD_INPLACE", 12, "ALL", "TFILLPAD_INPLACE"),
+        ("TFILLPAD", 16, "ALL", "TFILLPAD"),
+    ],
+)
+def test_padding_in_place_may_run_beside_a_load_of_whole_blocks(ptolab, pad, cols, barrier, racing):
+    options = [source(ptolab, PADDED), f"-DPAD={pad}", f"-DCOLS={cols}", f"-DBEFORE_STORE=PIPE_{barrier}"]
+    if racing:
+        assert f"race: {racing} on line" in ptolab("check", *options, status=1).stderr
+        return
+    expected = np.zeros((4, 32), np.float32)
+    expected[:3, :cols] = X.reshape(4, 32)[:3, :cols]
+    np.testing.assert_array_equal(ptolab.values(options[0], "y", *options[1:], x=X).ravel(), expected.ravel())
+
+
 def test_a_kernel_without_addresses_is_in_auto_mode(ptolab):
     body = """
       Pair t, u; Tile<TileType::Vec, float, 1, 128> line; Row<float> from(x), to(y);
@@ -165,6 +195,10 @@ REFUSED = {
     "pointer to a function": ("void a() {}\nvoid b() { trap(); }\n", "(*x > 0 ? a : b)();"),
     "inline assembly": ("", 'asm volatile("isb");'),
     "polling": ("", "while (*(volatile __gm__ int*)x == 0) {}"),
+    "a store to the address for signals": (
+        "",
+        "set_ffts_base_addr((uint64_t)x); st_dev(0x121, (__gm__ uint64_t*)x, 0);",
+    ),
     "double": ("", "*y = *x * 0.1 + 0.2;"),
     "'lost' is used without a TASSIGN": ("", "Pair t, lost; TASSIGN(t, 0); TABS(t, lost);"),
     "never given a size": (
