@@ -1,6 +1,7 @@
 // The calls without a body that stand for something else. lifter/include/markers.hpp has the other end.
 #pragma once
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
@@ -50,6 +51,12 @@ inline std::vector<llvm::CallInst*> calls_of(std::string_view marker, llvm::Func
 /// An operand that our header always gives as a constant.
 inline int64_t stated(const llvm::CallInst& call, unsigned operand) {
   return llvm::cast<llvm::ConstantInt>(call.getArgOperand(operand))->getSExtValue();
+}
+
+inline std::string_view text_of(const llvm::Value* operand) {
+  llvm::StringRef text;
+  llvm::getConstantStringInfo(operand, text);
+  return {text.data(), text.size()};
 }
 
 inline void replace(llvm::Instruction* old, llvm::Value* value) {

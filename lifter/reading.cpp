@@ -6,6 +6,7 @@
 #include "lifter/front/compile.h"
 #include "lifter/lift/kernel.h"
 #include "lifter/prepare/launch_size.h"
+#include "lifter/prepare/parameters.h"
 
 namespace ptolab::lifter {
 namespace {
@@ -37,15 +38,18 @@ class Reading {
     std::vector<LiftedKernel> kernels;
     const std::vector<std::string> names = chosen_kernels();
     // Before any is lifted, since inlining takes the calls that tell of launches.
-    std::map<std::string, std::optional<int64_t>> blocks;
+    std::map<std::string, AsWritten> written;
     for (const Version& version : versions_)
-      for (const Definition& definition : version.unit.definitions)
-        if (definition.is_global && llvm::is_contained(names, definition.name) && !blocks[definition.name])
-          blocks[definition.name] = launch_size(*definition.function, simplifier_);
+      for (const Definition& definition : version.unit.definitions) {
+        if (!llvm::is_contained(names, definition.name)) continue;
+        auto& [blocks, words] = written[definition.name];
+        if (form_of(definition) == EntryForm::Runtime) words.merge(words_read_by(*definition.function));
+        if (definition.is_global && !blocks) blocks = launch_size(*definition.function, simplifier_);
+      }
     for (const std::string& name : names) {
       LiftedKernel& kernel = kernels.emplace_back(LiftedKernel{{name}});
       try {
-        lift(blocks[name], kernel);
+        lift(written[name], kernel);
       } catch (const ClangError&) {
         throw;
       } catch (const InputError& error) {
@@ -173,7 +177,7 @@ class Reading {
         });
   }
 
-  void lift(std::optional<int64_t> blocks, LiftedKernel& kernel) {
+  void lift(const AsWritten& written, LiftedKernel& kernel) {
     std::vector<Side> sides = sides_of(kernel.entry.name, versions_);
     kernel.entry.form = form_of(*sides[0].definition);
     kernel.entry.automatic = llvm::any_of(sides, std::mem_fn(&Side::has_tile_ops)) &&
@@ -186,7 +190,7 @@ class Reading {
     }
     kernel.entry.cube_file =
         request_.files.size() > 1 && defines(request_.files[1], *sides[0].definition) ? 1 : 0;
-    lift_kernel(sides, blocks, request_, tools_, kernel);
+    lift_kernel(sides, written, request_, tools_, kernel);
   }
 
   const LiftRequest& request_;

@@ -27,8 +27,10 @@ class Placer {
   void run(MemoryMode mode, bool keep_flags) {
     for (const Space space : kSpaces) place(space, mode, keep_flags);
     Editor editor(function_);
+    const std::set<const Op*> pads = mode == MemoryMode::Keep ? std::set<const Op*>() : parted_pads();
     walk(function_.body, [&](Op& op) {
       if (op.allocates() || op.code() == OpCode::ReserveBuffer) rewrite(op, mode, editor);
+      if (pads.contains(&op)) op.info = &op_named("pto.tfillpad");
     });
     editor.apply();
     remove_unused_ops(function_);
@@ -37,6 +39,23 @@ class Placer {
  private:
   const Allocation& first_member(const Buffer& buffer) const {
     return timeline_.allocations.at(buffer.members[0]);
+  }
+
+  /// The ops that pad in place, and that have to copy now that their two tiles have moved apart.
+  std::set<const Op*> parted_pads() {
+    const auto shift_of = [&](const TileAccess& access) {
+      const auto buffer = buffers_.of_allocation.find(access.root);
+      return buffer == buffers_.of_allocation.end() ? 0 : shifts_[buffer->second];
+    };
+    std::set<const Op*> pads;
+    const OpDef* in_place = &op_named("pto.tfillpad_inplace");
+    for (const Node& node : timeline_.nodes)
+      if (node.op != nullptr && node.op->info == in_place)
+        for (const TileAccess& from : node.tiles)
+          for (const TileAccess& to : node.tiles)
+            if (from.address == to.address && shift_of(from) != shift_of(to))
+              pads.insert({node.op, node.twin});
+    return pads;
   }
 
   void place(Space space, MemoryMode mode, bool keep_flags) {

@@ -15,10 +15,10 @@ void set_addresses_aside(Function& function) {
   walk(function.body, [&](Op& op) {
     if (!op.allocates() || op.operands[0] == kNoValue) return;
     Value& address = op.operands[0];
-    const Type type = function.type_of(address);
-    if (size_of(type.element) < 8)
-      fail_at(op.location, "an address in auto mode must be i64 or index, but is {}", to_string(type));
-    const Value far = editor.constant(2 * kUnplaced, type.element);
+    const Element element = function.type_of(address).element;
+    if (size_of(element) < 8)
+      fail_at(op.location, "an address in auto mode must be i64 or index, but is {}", kElementNames[element]);
+    const Value far = editor.constant(2 * kUnplaced, element);
     address = editor.binary(editor.before(op), "arith.addi", address, far, op.location);
   });
   editor.apply();

@@ -33,6 +33,7 @@ void ptolab_refuse(const char* what, const char* why);
 bool ptolab_on_cube() __attribute__((const));
 int64_t ptolab_name_of(const void* variable);
 int64_t ptolab_own_address(int space, int64_t bytes);
+int64_t ptolab_no_size() __attribute__((const));
 /// A file can be in auto mode without having been compiled with its macro.
 bool ptolab_is_automatic() __attribute__((const));
 void ptolab_assigns();

@@ -113,7 +113,8 @@ struct Tile {
   }
 
   // All fields are of one size, so that the lifter can copy a tile field by field.
-  int64_t RowMaskInternal, ColMaskInternal;
+  int64_t RowMaskInternal = kValidRows == DYNAMIC ? ptolab_no_size() : kValidRows;
+  int64_t ColMaskInternal = kValidCols == DYNAMIC ? ptolab_no_size() : kValidCols;
 
  private:
   int64_t name_ = ptolab_name_of(this);

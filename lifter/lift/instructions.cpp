@@ -16,6 +16,19 @@ constexpr int64_t kAllPipes = 6, kFixPipe = 10;
 constexpr std::array<std::string_view, 3> kSyncAllCores{"aiv_only", "aic_only", "mix"};
 constexpr int64_t kMostSignalIds = 32;
 
+/// What is unset on every path is refused; a tile by its name, once it is lifted.
+void lift_unset_check(const llvm::CallInst& check, Values& values) {
+  llvm::Value* is_unset = check.getArgOperand(0);
+  const std::string_view what = text_of(check.getArgOperand(1));
+  if (const auto* always = llvm::dyn_cast<llvm::ConstantInt>(is_unset)) {
+    if (always->isOne() && stated(check, 2) == 0) values.refuse("this uses {}", what);
+  } else if (!llvm::isa<llvm::UndefValue>(is_unset)) {
+    values.builder.branch(values.of(is_unset), [&] {
+      values.builder.op("pto.trap", {}, {{"cpp.unset", fmt::format("\"{}\"", what)}});
+    });
+  }
+}
+
 }  // namespace
 
 void Instructions::lift(llvm::BasicBlock& block) {
@@ -135,6 +148,7 @@ void Instructions::lift_call(llvm::CallInst& call) {
   }
   if (marker == "refuse")
     values_.refuse("{}: {}", text_of(call.getArgOperand(0)), text_of(call.getArgOperand(1)));
+  if (marker == "if_unset") return lift_unset_check(call, values_);
   if (marker == "merged_count") values_.refuse("a read of the counts that TMRGSORT gives");
   if (lift_synchronising(marker, call) || lift_array_marker(marker, call)) return;
 

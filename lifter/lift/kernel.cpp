@@ -107,11 +107,12 @@ void print(Module module, LiftedKernel& kernel) {
 
 }  // namespace
 
-void lift_kernel(std::vector<Side>& sides, std::optional<int64_t> blocks, const LiftRequest& request,
+void lift_kernel(std::vector<Side>& sides, const AsWritten& written, const LiftRequest& request,
                  const Tools& tools, LiftedKernel& kernel) {
   CppEntry& entry = kernel.entry;
   for (Side& side : sides) side.finish(entry.form == EntryForm::Runtime, entry.automatic);
-  const Parameters parameters = merged_parameters(sides, tools.places);
+  Parameters parameters = merged_parameters(sides, tools.places);
+  parameters.insert(written.words.begin(), written.words.end());
   entry.sync_parameter = sync_parameter(sides, parameters);
   if (entry.form == EntryForm::Runtime)
     for (const auto& [key, parameter] : parameters)
@@ -136,7 +137,7 @@ void lift_kernel(std::vector<Side>& sides, std::optional<int64_t> blocks, const 
   if (sides.size() == 1)
     attributes.push_back(
         {"pto.kernel_kind", fmt::format("#pto.kernel_kind<{}>", kCoreKindNames[sides[0].core])});
-  if (blocks) attributes.push_back({kBlocksAttribute, fmt::format("{} : i64", *blocks)});
+  if (written.blocks) attributes.push_back({kBlocksAttribute, fmt::format("{} : i64", *written.blocks)});
   const std::string_view qualified = std::string_view(entry.name).substr(0, entry.name.find('<'));
   Function function = builder.finish(plain_name(qualified.substr(qualified.rfind(':') + 1)), attributes);
   function.location = tools.places.of(*sides[0].function);

@@ -1,7 +1,5 @@
 #include "lifter/lift/operands.h"
 
-#include <llvm/Analysis/ValueTracking.h>
-
 #include "compiler/ir/view_layout.h"
 #include "lifter/markers.h"
 
@@ -97,12 +95,6 @@ Operand halved(const Operand& size, Values& values) {
 }
 
 }  // namespace
-
-std::string_view text_of(const llvm::Value* operand) {
-  llvm::StringRef text;
-  llvm::getConstantStringInfo(operand, text);
-  return text;
-}
 
 bool has_address(const llvm::CallInst& tile) { return !is_unset(tile, kTileAddress); }
 

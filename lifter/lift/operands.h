@@ -5,9 +5,6 @@
 
 namespace ptolab::lifter {
 
-/// The text that a marker is given.
-std::string_view text_of(const llvm::Value* operand);
-
 bool has_address(const llvm::CallInst& tile);
 /// The library ignores the valid shape of a scratch tile, so that may exceed its capacity.
 Operand lift_tile(llvm::CallInst& tile, Values& values, const Inliner& names, bool is_scratch = false);

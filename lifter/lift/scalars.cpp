@@ -75,7 +75,7 @@ Element Values::element_of(const llvm::Type* type) const {
   for (const auto& [bits, element] : {std::pair{1U, I1}, {8, I8}, {16, I16}, {32, I32}, {64, Index}})
     if (type->isIntegerTy() && type->getIntegerBitWidth() <= bits) return element;
   if (type->isDoubleTy())
-    refuse("arithmetic in double at run time; write its constants as floats, as in 0.5f");
+    refuse("arithmetic in double at run time; use floats, as in 0.5f, and no function that gives a double");
   std::string name;
   llvm::raw_string_ostream(name) << *type;
   refuse("a value that LLVM holds as {}", name);

@@ -1,6 +1,7 @@
 // The scalars and pointers of one side, as tile IR. Integers of 64 bits become `index`, and all are signless.
 #pragma once
 
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/Operator.h>
 
 #include "compiler/ir/builder.h"

@@ -5,6 +5,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "lifter/markers.h"
+#include "lifter/prepare/unset_values.h"
 
 namespace ptolab::lifter {
 namespace {
@@ -37,6 +38,7 @@ void Inliner::name_variables(llvm::Function& function) {
 
 bool Inliner::inline_calls(llvm::Function& function, int depth) {
   open_.insert(&function);
+  if (!done_.contains(&function)) mark_unset_variables(function);
   const auto close = llvm::make_scope_exit([&] { open_.erase(&function); });
   std::vector<llvm::CallInst*> calls;
   for (llvm::Instruction& instruction : llvm::instructions(function))

@@ -202,6 +202,31 @@ llvm::Value* address_used_by(llvm::Instruction& instruction) {
                                              : llvm::getLoadStorePointerOperand(&instruction);
 }
 
+Parameters words_read_by(llvm::Function& entry) {
+  const auto is_args = [&](llvm::Value* value) {
+    auto* load = llvm::dyn_cast<llvm::LoadInst>(value);
+    return load != nullptr && llvm::any_of(load->getPointerOperand()->users(), [&](llvm::User* user) {
+             return llvm::isa<llvm::StoreInst>(user) && user->getOperand(0) == entry.getArg(0);
+           });
+  };
+  Parameters words;
+  for (llvm::Instruction& instruction : llvm::instructions(entry)) {
+    auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+    if (load == nullptr) continue;
+    llvm::APInt offset(64, 0);
+    if (!is_args(load->getPointerOperand()->stripAndAccumulateConstantOffsets(entry.getDataLayout(), offset,
+                                                                              true)) ||
+        offset.uge(8 * kWordsOfArguments))
+      continue;
+    const int64_t number = offset.getSExtValue() / 8;
+    Parameter word{fmt::format("arg{}", number)};
+    word.is_pointer = word.in_record = llvm::any_of(load->users(), llvm::IsaPred<llvm::IntToPtrInst>);
+    if (!word.is_pointer) word.element = Element::I64;
+    words.emplace(Parameters::key_type{number, 0}, word);
+  }
+  return words;
+}
+
 Parameters bind_parameters(llvm::Function& function, const Definition& definition, bool of_runtime,
                            Places& places) {
   Binder binder(function, places);

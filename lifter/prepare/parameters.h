@@ -25,4 +25,7 @@ llvm::Value* address_used_by(llvm::Instruction& instruction);
 Parameters bind_parameters(llvm::Function& function, const Definition& definition, bool of_runtime,
                            Places& places);
 
+/// The words of `args` that a kernel_entry reads, as clang wrote it: before unused ones are lost.
+Parameters words_read_by(llvm::Function& entry);
+
 }  // namespace ptolab::lifter

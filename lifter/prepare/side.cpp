@@ -8,6 +8,7 @@
 #include "lifter/markers.h"
 #include "lifter/prepare/locals.h"
 #include "lifter/prepare/parameters.h"
+#include "lifter/prepare/unset_values.h"
 #include "support/arithmetic.h"
 
 namespace ptolab::lifter {
@@ -46,6 +47,17 @@ void read_launch_variables(llvm::Function& function) {
                            llvm::ConstantRange(llvm::APInt(64, 0), llvm::APInt(64, INT32_MAX))));
 }
 
+/// A failed `assert`, or `abort`, is a trap.
+void read_assertions(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+    const llvm::Function* callee = call == nullptr ? nullptr : call->getCalledFunction();
+    if (callee == nullptr || (callee->getName() != "__assert_fail" && callee->getName() != "abort")) continue;
+    llvm::IRBuilder<>(&instruction).CreateIntrinsic(llvm::Intrinsic::trap, {}, {});
+    instruction.eraseFromParent();
+  }
+}
+
 /// A word that is stored to the address for signals is a signal from the scalar unit, which the IR lacks.
 void refuse_stored_signals(llvm::Function& function) {
   std::set<llvm::Value*> sync_addresses;
@@ -82,6 +94,7 @@ void Side::settle() {
     for (llvm::CallInst* call : calls_of("on_cube", *function))
       replace(call, llvm::ConstantInt::getBool(call->getType(), core == CoreKind::Cube));
     read_launch_variables(*function);
+    read_assertions(*function);
     tools_->simplifier.simplify(*function);
     const auto is_known_call = [](const llvm::Instruction& instruction) {
       const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
@@ -127,13 +140,17 @@ void Side::finish(bool of_runtime, bool automatic) {
     int64_t& next = next_address[stated(*call, 0)];
     const int64_t address = std::exchange(next, next + round_up(stated(*call, 1), kOwnAddressUnit));
     replace(call, automatic ? llvm::ConstantInt::get(call->getType(), address)
-                            : static_cast<llvm::Value*>(llvm::UndefValue::get(call->getType())));
+                            : unset_value(call->getType(), "", call));
   }
+  for (llvm::CallInst* call : calls_of("no_size", *function))
+    replace(call, unset_value(call->getType(), "", call));
   for (llvm::CallInst* call : calls_of("is_automatic", *function))
     replace(call, llvm::ConstantInt::getBool(call->getType(), automatic));
   for (llvm::CallInst* call : calls_of("assigns", *function)) call->eraseFromParent();
   parameters = bind_parameters(*function, *definition, of_runtime, tools_->places);
   refuse_stored_signals(*function);
+  tools_->simplifier.simplify(*function);
+  check_unset_values(*function);
   tools_->simplifier.simplify(*function);
   tools_->simplifier.normalise(*function);
 }

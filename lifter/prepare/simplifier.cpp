@@ -56,7 +56,7 @@ struct Simplifier::Passes {
     // The host's calling convention passes a struct of two floats as a vector.
     llvm::ScalarizerPass scalarise;
     scalarise.setScalarizeLoadStore(true);
-    simplify.addPass(std::move(scalarise));
+    simplify.addPass(llvm::ScalarizerPass(scalarise));
     llvm::cantFail(builder.parsePassPipeline(
         simplify, "sroa,early-cse,sccp,instsimplify,simplifycfg,sroa,early-cse,adce,simplifycfg"));
     llvm::cantFail(builder.parsePassPipeline(normalise, "lower-switch,fix-irreducible,loop-simplify,lcssa"));

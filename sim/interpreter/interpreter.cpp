@@ -288,6 +288,10 @@ void Interpreter::run_other(const DecodedOp& decoded) {
       return assign(result, holds ? 1 : 0, taint_of_operands(op));
     }
     case OpCode::Trap: {
+      // The lifter's check for what C++ leaves undefined.
+      if (const std::string_view what = op.attributes.word("cpp.unset"); !what.empty())
+        return run_.record.log.add(FaultKind::Uninitialised, &decoded.site, nullptr, false,
+                                   [&] { return fmt::format("this uses {}", what); });
       Taint reached_by = 0;
       for (const DecodedOp* outer = decoded.parent; outer != nullptr; outer = outer->parent)
         reached_by |= outer->op().code() == OpCode::While ? taints_[outer->trip_register]

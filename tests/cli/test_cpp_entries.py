@@ -1,7 +1,8 @@
 """Which function of a C++ file is the kernel, and how it is launched."""
 
+import numpy as np
 import pytest
-from cpp_input import HEAD, factor_of, kernel
+from cpp_input import HEAD, RUNTIME_HEAD, WORDS, X, factor_of, kernel
 
 TEMPLATE = (
     HEAD
@@ -77,3 +78,11 @@ def test_a_struct_is_no_parameter(ptolab):
         + kernel("scale(x, x, 1.0f);", parameters="__gm__ float* x, Sizes sizes")
     )
     assert "the parameter sizes is a Sizes" in ptolab("run", ptolab.write("k.cpp", text), status=2).stderr
+
+
+def test_a_word_that_is_read_but_not_used_may_be_given(ptolab):
+    unused = "auto* spare = reinterpret_cast<__gm__ Tensor*>(args[2]); int64_t count = args[3];"
+    path = ptolab.write("k.cpp", RUNTIME_HEAD + WORDS + unused + "scale(x, y, 2.0f); }")
+    for given in ({}, {"arg2": np.arange(5), "arg3": 7}):
+        np.testing.assert_array_equal(ptolab.values(path, "arg1", arg0=X, **given).ravel(), 2 * X.ravel())
+    assert "no argument 'arg4'" in ptolab("run", path, "--arg=arg4=1", status=2).stderr

@@ -61,7 +61,9 @@ def test_padding_in_place_may_run_beside_a_load_of_whole_blocks(ptolab, pad, col
         return
     expected = np.zeros((4, 32), np.float32)
     expected[:3, :cols] = X.reshape(4, 32)[:3, :cols]
-    np.testing.assert_array_equal(ptolab.values(options[0], "y", *options[1:], x=X).ravel(), expected.ravel())
+    for passes in ([], ["--auto"]):
+        got = ptolab.values(options[0], "y", *options[1:], *passes, x=X)
+        np.testing.assert_array_equal(got.ravel(), expected.ravel())
 
 
 def test_a_kernel_without_addresses_is_in_auto_mode(ptolab):
@@ -185,7 +187,7 @@ REFUSED = {
     "TFUSEDMULADD": ("", "Pair t; TFUSEDMULADD(t, t, t);"),
     "comes from no argument": ("", "Pair t; TASSIGN(t, 64); *y = *t.data();"),
     "null pointer": ("", "Pair t; TASSIGN(t, 0); *y = *t.data();"),
-    "never set": ("", "float factor; scale(x, y, factor);"),
+    "'factor' before it is set": ("", "float factor; scale(x, y, factor);"),
     "loaded from GM": ("", "*y = **(__gm__ float**)x;"),
     "missing(), which has no body": ("void missing();\n", "missing();"),
     "recursive call of depth": (
