@@ -22,6 +22,7 @@ struct Fill {
   int64_t high = 0;
   uint64_t seed = 0;
   bool counts = false;  ///< Integers count up from `low` instead, so that neighbours differ.
+  int spacing = 1;      ///< Only one integer in so many is not 0, so that bytes make small wider numbers.
   auto operator<=>(const Fill&) const = default;
 };
 

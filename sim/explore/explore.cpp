@@ -174,6 +174,8 @@ std::string describe_made_up(const Kernel& kernel, const Arguments& arguments, T
     if (type.kind == TypeKind::Scalar)
       text += is_float(type.element) ? fmt::format("{} = {:g}", name, as_real(argument.scalar))
                                      : fmt::format("{} = {}", name, argument.scalar);
+    else if (argument.fill.spacing > 1)
+      text += fmt::format("each {} bytes of {} = {}", argument.fill.spacing, name, argument.fill.high);
     else if (argument.fill.low == argument.fill.high)
       text += fmt::format("all of {} = {}", name, argument.fill.low);
     else

@@ -39,6 +39,16 @@ std::vector<int64_t> values_to_try(const Kernel& kernel) {
   return values;
 }
 
+constexpr std::array kFieldBytes{4, 8};
+
+/// Whether these may be the bytes of a struct, such as a kernel's tiling data.
+bool holds_fields(const Executable& executable, size_t parameter) {
+  const Type& type = executable.kernel.parameters[parameter].type;
+  return type.kind == TypeKind::Pointer && (type.element == Element::U8 || type.element == Element::I8) &&
+         std::ranges::any_of(executable.ops,
+                             [](const DecodedOp& each) { return each.op().code() == OpCode::CastPointer; });
+}
+
 }  // namespace
 
 Trials::Trials(const Executable& executable, ExecuteOptions options, TrialOptions how)
@@ -96,6 +106,16 @@ std::vector<Arguments> Trials::starting_points(const Arguments& arguments) const
     }
     if (changed) points.push_back(std::move(point));
   }
+  for (const int bytes : kFieldBytes) {
+    Arguments point = points.back();
+    bool changed = false;
+    for (size_t i = 0; i < point.size(); ++i) {
+      if (point[i].given || !holds_fields(executable_, i)) continue;
+      point[i].fill = {.low = 64, .high = 64, .spacing = bytes};
+      changed = true;
+    }
+    if (changed) points.push_back(std::move(point));
+  }
   return points;
 }
 
@@ -111,6 +131,11 @@ std::vector<Argument> Trials::variants(size_t parameter, Argument argument, int6
   mixture.fill = {std::min<int64_t>(value, 0), std::max<int64_t>(value, 0), argument.fill.seed};
   argument.fill = {value, value, argument.fill.seed};
   if (value == 0) return {argument};
+  if (holds_fields(executable_, parameter)) {
+    std::vector variants{mixture, argument};
+    for (const int bytes : kFieldBytes) variants.emplace_back(argument).fill.spacing = bytes;
+    return variants;
+  }
   if (!options_.check || is_float(type.element)) return {mixture, argument};
   // Indices that do not repeat, as a scatter needs.
   Argument counting = mixture;

@@ -34,7 +34,8 @@ void generate(const Fill& fill, Element element, int64_t first, int64_t count, c
   std::vector<int64_t> values(count);
   const uint64_t choices = static_cast<uint64_t>(fill.high) - static_cast<uint64_t>(fill.low) + 1;
   for (int64_t i = 0; i < count; ++i)
-    values[i] = fill.low + static_cast<int64_t>((fill.counts ? first + i : bits(i)) % choices);
+    if (fill.spacing == 1 || (first + i) % fill.spacing == 0)
+      values[i] = fill.low + static_cast<int64_t>((fill.counts ? first + i : bits(i)) % choices);
   encode_all(element, values, into);
 }
 

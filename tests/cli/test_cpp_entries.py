@@ -86,3 +86,14 @@ def test_a_word_that_is_read_but_not_used_may_be_given(ptolab):
     for given in ({}, {"arg2": np.arange(5), "arg3": 7}):
         np.testing.assert_array_equal(ptolab.values(path, "arg1", arg0=X, **given).ravel(), 2 * X.ravel())
     assert "no argument 'arg4'" in ptolab("run", path, "--arg=arg4=1", status=2).stderr
+
+
+@pytest.mark.parametrize("offset", ["int64_t", "uint32_t"])
+def test_made_up_tiling_data_has_small_fields(ptolab, offset):
+    body = f"""struct Tiling {{ uint32_t rows; float factor; {offset} first; }};
+      auto* t = (__gm__ Tiling*)tiling;
+      for (uint32_t i = 0; i < t->rows; ++i) scale(x + 128 * (t->first + i), y + 128 * i, t->factor);"""
+    parameters = "__gm__ float* x, __gm__ float* y, __gm__ uint8_t* tiling"
+    path = ptolab.write("k.cpp", HEAD + kernel(body, parameters=parameters))
+    assert ptolab.json("check", path)["findings"] == []
+    assert 0 < ptolab.json("run", path, "--seed=1")["instructions"] < 10_000
