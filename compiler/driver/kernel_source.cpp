@@ -74,9 +74,11 @@ std::vector<CppKernel> lift_for(const Chip& chip, const Input& file, const Sourc
     try {
       if (!kernel.refusal) kernel.source.module = cpp->module(options.limits);
     } catch (const InputError& error) {
-      respell(kernel.refusal.emplace(error));
+      kernel.refusal = error;
     }
-    if (kernel.refusal) kernel.refusal->attach(file.path, kernel.source.text);
+    if (!kernel.refusal) continue;
+    respell(*kernel.refusal);
+    kernel.refusal->attach(file.path, kernel.source.text);
   }
   return kernels;
 }

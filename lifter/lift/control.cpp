@@ -97,7 +97,7 @@ class Control {
     for (llvm::BasicBlock* block : blocks) {
       const auto found = find_exit(exits, block);
       if (found == exits.end()) continue;
-      const Exit here = std::move(*found);
+      const Exit here = std::move(exits[found - exits.cbegin()]);
       exits.erase(found);
       if (exits.size() == 1) exits[0].taken = truth(true);
       const auto run = [&] { return enter(*block, here.values); };

@@ -3,7 +3,6 @@
 python tests/cli/cpp_round_trip.py FILE_OR_FOLDER... [-- OPTIONS OF ptolab compile, AND --arg=NAME=NUMBER]
 """
 
-import collections
 import json
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from cpu_agreement import PROGRAM
+from cpu_agreement import PROGRAM, tally
 
 TIME_TOLERANCE = 0.01
 FLOATS = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
@@ -81,21 +80,12 @@ def verdict(path: Path, options: Sequence[str]) -> tuple[str, str]:
         same, ratio = compare(path, options)
     except Refused as error:
         return "failed", str(error)
-    return "differs" if not same else "same" if abs(
-        ratio - 1
-    ) <= TIME_TOLERANCE else "mistimed", f"{ratio:.4f}"
+    on_time = abs(ratio - 1) <= TIME_TOLERANCE
+    return "differs" if not same else "same" if on_time else "mistimed", f"{ratio:.4f}"
 
 
 def main(words: list[str]) -> int:
-    split = words.index("--") if "--" in words else len(words)
-    counts: collections.Counter[str] = collections.Counter()
-    for place in map(Path, words[:split]):
-        for path in sorted(place.rglob("*.pto")) if place.is_dir() else [place]:
-            kind, details = verdict(path, words[split + 1 :])
-            counts[kind] += 1
-            print(f"{kind:9} {path} {details}", flush=True)
-    print(", ".join(f"{count} {kind}" for kind, count in counts.most_common()))
-    return 0 if set(counts) == {"same"} else 1
+    return 0 if set(tally(words, verdict)) == {"same"} else 1
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +87,10 @@ def verdict(path: Path, options: Sequence[str] = ()) -> tuple[str, str]:
     return "close" if close else "differs", details
 
 
-def main(words: list[str]) -> int:
+def tally(
+    words: list[str], verdict: Callable[[Path, Sequence[str]], tuple[str, str]]
+) -> collections.Counter[str]:
+    """Prints a verdict for each kernel that a command line names. What follows `--` are its options."""
     split = words.index("--") if "--" in words else len(words)
     counts: collections.Counter[str] = collections.Counter()
     for place in map(Path, words[:split]):
@@ -96,6 +99,11 @@ def main(words: list[str]) -> int:
             counts[kind] += 1
             print(f"{kind:9} {path} {details}", flush=True)
     print(", ".join(f"{count} {kind}" for kind, count in counts.most_common()))
+    return counts
+
+
+def main(words: list[str]) -> int:
+    counts = tally(words, verdict)
     return 1 if counts["differs"] or counts["failed"] or counts["unbuilt"] or not counts else 0
 
 

@@ -225,6 +225,12 @@ def test_what_cannot_be_lifted_is_refused_by_name_with_its_line(ptolab, name):
     assert quoted in (ptolab.folder / "k.cpp").read_text().splitlines()[int(first.split(":")[1]) - 1]
 
 
+def test_a_wrong_operand_is_told_in_the_words_of_cpp(ptolab):
+    body = "Tile<TileType::Vec, half, 2, 64> narrow; Row<float> from(x); TLOAD(narrow, from);"
+    first = ptolab("check", source(ptolab, body), status=2).stderr.splitlines()[0]
+    assert "TLOAD cannot combine" in first and " narrow of f16" in first
+
+
 def test_only_what_the_entry_reaches_is_refused(ptolab):
     before = "AICORE void raw(__gm__ float* x) { vadd(x, x, x, 1); }\n"
     path = source(ptolab, "if (sizeof(float) == 2) raw(x); scale(x, y, 2.0f);", before)

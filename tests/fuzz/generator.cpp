@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "tests/fuzz/choice_writer.h"
+
 namespace ptolab::testing {
 namespace {
 
@@ -11,18 +13,18 @@ constexpr int kTiles = 5;
 constexpr int kTileBytes = 2048;
 constexpr size_t kDeepest = 4;
 
-class Generator {
+class Generator : ChoiceWriter {
  public:
   explicit Generator(const std::vector<uint16_t>& choices)
-      : choices_(choices), cube_(pick(3) == 2), placed_(pick(2) == 1) {}
+      : ChoiceWriter(choices), cube_(pick(3) == 2), placed_(pick(2) == 1) {}
 
   std::string run() {
     if (cube_)
       declare_cube_tiles();
     else
       declare_vector_tiles();
-    while (next_ < choices_.size()) statement();
-    return text_;
+    while (has_choices()) statement();
+    return text();
   }
 
   /// Dependences between the sides of a branch get their flags ahead of it, many at one place.
@@ -49,18 +51,10 @@ class Generator {
     line("}}");
     some_ops(pick(3));
     line("}}\nstore a0 spare 0");
-    return text_;
+    return text();
   }
 
  private:
-  int pick(size_t count) { return next_ < choices_.size() ? static_cast<int>(choices_[next_++] % count) : 0; }
-
-  template <class... Args>
-  void line(fmt::format_string<Args...> format, Args&&... args) {
-    text_ += fmt::format(format, std::forward<Args>(args)...) + "\n";
-  }
-
-  std::string fresh() { return fmt::format("v{}", ++values_); }
   std::string address(int slot) const { return placed_ ? std::to_string(slot * kTileBytes) : ""; }
 
   void declare_vector_tiles() {
@@ -249,14 +243,10 @@ class Generator {
     line("}}");
   }
 
-  const std::vector<uint16_t>& choices_;
-  size_t next_ = 0;
   bool cube_;
   bool placed_;
-  int values_ = 0;
   size_t depth_ = 0;
   std::vector<std::string> indices_;
-  std::string text_;
 };
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <array>
 #include <utility>
 
+#include "tests/fuzz/choice_writer.h"
+
 namespace ptolab::testing {
 namespace {
 
@@ -15,30 +17,21 @@ constexpr size_t kDeepest = 3;
 using State = std::array<std::string, 2>;
 constexpr std::array<std::string_view, 2> kTypes{"i8", "i32"};
 
-class Toggler {
+class Toggler : ChoiceWriter {
  public:
-  explicit Toggler(const std::vector<uint16_t>& choices) : choices_(choices) {}
+  explicit Toggler(const std::vector<uint16_t>& choices) : ChoiceWriter(choices) {}
 
   std::string run() {
     for (int i = 0; i < kSlots; ++i) line("tile a{0} {1} t\nload a{0} in {2}", i, 2048 * i, 8 * i);
     for (size_t i = 0; i < state_.size(); ++i) state_[i] = constant(pick(2), kTypes[i]);
     loop();
-    while (next_ < choices_.size()) statement();
+    while (has_choices()) statement();
     use_slots();
     for (int i = 0; i < kSlots; ++i) line("store a{} spare {}", i, 8 * i);
-    return text_;
+    return text();
   }
 
  private:
-  int pick(size_t count) { return next_ < choices_.size() ? static_cast<int>(choices_[next_++] % count) : 0; }
-
-  template <class... Args>
-  void line(fmt::format_string<Args...> format, Args&&... args) {
-    text_ += fmt::format(format, std::forward<Args>(args)...) + "\n";
-  }
-
-  std::string fresh() { return fmt::format("v{}", ++values_); }
-
   template <class... Args>
   std::string define(fmt::format_string<Args...> format, Args&&... args) {
     const std::string name = fresh();
@@ -175,13 +168,9 @@ class Toggler {
     kind == 6 ? loop() : branch();
   }
 
-  const std::vector<uint16_t>& choices_;
-  size_t next_ = 0;
-  int values_ = 0;
   size_t depth_ = 0;
   State state_;
   std::vector<std::string> indices_;
-  std::string text_;
 };
 
 }  // namespace
