@@ -27,6 +27,7 @@ void ptolab_token(const char* op, int pipe, int64_t id, int mode);
 void ptolab_clean_cache(const volatile void* line, int whole);
 void ptolab_sync_address(uint64_t address);
 int64_t ptolab_number(const char* op) __attribute__((const));
+void ptolab_if_unset(bool condition, const char* what, bool is_of_tile);
 void ptolab_refuse(const char* what, const char* why);
 
 // The lifter replaces these before it reads the kernel.

@@ -270,6 +270,8 @@ RecordEvent TSUBVIEW(To& to, From& from, uint16_t row, uint16_t col, Events&... 
   WaitAllEvents(events...);
   int64_t elements = int64_t{row} * From::RowStride + int64_t{col} * From::ColStride;
   // A part starts within its tile. Saying so lets the tile be placed, whatever the offsets come to.
+  ptolab_if_unset(ptolab_is_automatic() && elements > From::Numel, "a TSUBVIEW that starts outside its tile",
+                  false);
   if (ptolab_is_automatic()) elements = elements < From::Numel ? elements : From::Numel;
   to.ptolab_alias(reinterpret_cast<uint64_t>(from.data()) + elements * sizeof(typename From::DType));
   return {};

@@ -18,7 +18,9 @@ bool sets_up_locals(const llvm::Loop& loop) {
   for (const llvm::BasicBlock* block : loop.blocks()) {
     for (const llvm::Instruction& instruction : *block) {
       const std::string_view marker = marker_of(&instruction);
-      if (marker == "own_address" || marker == "assigns" || !instruction.mayWriteToMemory()) continue;
+      if (marker == "own_address" || marker == "assigns" || marker == "if_unset" ||
+          !instruction.mayWriteToMemory())
+        continue;
       if (!llvm::isa<llvm::StoreInst, llvm::MemIntrinsic>(instruction)) return false;
       llvm::SmallVector<const llvm::Value*> objects;
       llvm::getUnderlyingObjects(instruction.getOperand(llvm::isa<llvm::StoreInst>(instruction) ? 1 : 0),

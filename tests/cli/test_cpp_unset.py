@@ -19,6 +19,11 @@ MISTAKES = {
     "loop": ("'by'", 3, "float by; for (int i = 0; i < n; ++i) by = i + 3; scale(x, y, by);"),
     "pointer": ("'from'", 3, "__gm__ float* from; if (n > 0) from = x; scale(from, y, 3.0f);"),
     "null": ("still null", 3, "__gm__ float* from = nullptr; if (n > 0) from = x; scale(from, y, 3.0f);"),
+    "part": (
+        "outside its tile",
+        1,
+        "Tile<TileType::Vec, float, 4, 64> all; Pair t; TSUBVIEW(t, all, n ? 2 : 9, 0);" + COPY.format("t"),
+    ),
     "return": ("without a return", 2, "scale<float>(x, y, factor(n));"),
 }
 
