@@ -57,6 +57,10 @@ struct RunResult {
   std::optional<CardReport> card;  ///< If the time was taken on a card.
   std::shared_ptr<const GraphRun> graph_run;  ///< If a graph ran on the AICPU model.
   std::optional<BuiltCode> built;
+  /// Of a simulated graph, by task. In a stream each includes its launch, and they add up to the time. On the
+  /// AICPU each is from the task's first start to its last end.
+  std::vector<double> task_us;
+  std::vector<Timing> stream;  ///< By task, if several ran in a simulated stream.
 
   bool is_void() const { return !findings.empty() || !guessed.empty(); }
 };
