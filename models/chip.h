@@ -33,12 +33,14 @@ inline constexpr EnumNames<VectorOp, 11> kVectorOpNames{
 struct VectorParameters {
   struct Rate {
     double cycles_32bit = 0, cycles_16bit = 0, latency = 0;
+    double result_cycles = 0, dependent_cycles = 0;
   };
   EnumArray<VectorOp, Rate, 11> ops{};
   int64_t block_bytes = 0, repeat_blocks = 0, max_repeats = 0;
   double min_cycles = 0, scalar_round_trip = 0;
   int64_t bank_bytes = 0, banks_per_group = 0, reads_per_group = 0, accesses_per_group = 0;
   double read_write_cycles = 0;
+  int compute_ports = 0, load_ports = 0, store_ports = 0, in_flight_per_port = 0, waiting_instructions = 0;
 };
 
 struct CubeParameters {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "models/operand.h"
@@ -63,6 +64,16 @@ enum class GlobalUse : uint8_t { None, Read, Write, AtomicAdd };
 /// On a multiply or a copy out of L0C: unit-flag mode 2 (`Partial`) or 3 (`Final`).
 enum class UnitFlag : uint8_t { Off, Partial, Final };
 
+/// An op's part in a vector function that several ops share. It is all zero for an op on its own.
+struct FusedPart {
+  /// The whole function, for each register of data: its instructions by `Arithmetic`, and its accesses to UB.
+  std::array<uint8_t, static_cast<size_t>(Arithmetic::ExpOfDifference)> instructions{};
+  uint8_t loads = 0;
+  uint8_t stores = 0;
+  bool continues = false;  ///< It is not the function's first op.
+  bool depends = false;    ///< It lies on the function's longest chain of dependent ops, after the first.
+};
+
 /// What one tile instruction does, as far as hardware is concerned. An absent tile is empty().
 struct Work {
   CostClass cost_class = CostClass::None;
@@ -76,6 +87,7 @@ struct Work {
   std::array<TileRef, 3> sources;
   TileRef scratch;
   GlobalRef global;  ///< Meaningful unless `global_use` is None.
+  FusedPart fused;
 };
 
 /// Whether the op touches nothing, as when its valid shape is 0 x 0.

@@ -10,6 +10,8 @@ namespace ptolab {
 /// themselves. Likewise on the loads that fill a boxed tile one line at a time.
 inline constexpr std::string_view kApartAttribute = "ptolab.apart";
 inline constexpr std::string_view kBypassAttribute = "ptolab.l2_bypass";
+/// On an elementwise op: it shares one vector function with the op before it.
+inline constexpr std::string_view kFusedAttribute = "ptolab.fused";
 /// On an `arith.minsi` of an index and the last place of its axis: the index should lie from 0 to that place.
 inline constexpr std::string_view kIndexAttribute = "ptolab.index";
 /// Beside it: the one index that may lie outside, as a loss's `ignore_index` does.
