@@ -113,7 +113,10 @@ OptionTable device_options(KernelOptions& options) {
        "The simulator (default); PTO's CPU mode, for values alone; or an NPU", kSwept},
       {"--model", "NAME|FILE.so", &options.timing.model,
        "The timing model: detailed (default), analytic, roofline, or a plug-in", kSwept | kPlugin},
-      {"--l2", "cold|warm", either(options.timing.warm_l2, "cold", "warm"),
+      {"--l2", "cold|warm|dirty", Option::Parser{[&options](const Option& option, const std::string& text) {
+         if (!text.empty()) require_choice(option.name, text, kL2StateNames);
+         options.timing.l2 = kL2StateNames.find(text).value_or(L2State::Cold);
+       }},
        "Start with an empty L2 (default), or as an identical launch leaves it", kSwept},
       {"--no-check", "", &options.no_check,
        "Skip the checker, and the comparison of outputs in tune and on a card", kSwept},

@@ -8,7 +8,7 @@ namespace {
 /// A kernel that can no longer be simulated changes the conditions, so its measured time hides no slowdown.
 BaselineEntry baseline_entry(const ptolab::ReplayOptions& options, const Replay& replay) {
   std::string conditions = fmt::format("replay scopes={} l2={}", options.long_scopes ? "long" : "short",
-                                       options.timing.warm_l2 ? "warm" : "cold");
+                                       std::string(kL2StateNames[options.timing.l2]));
   for (const DurationSource source :
        {DurationSource::Simulated, DurationSource::Measured, DurationSource::Given})
     conditions +=

@@ -51,7 +51,7 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
                  {"tasks", build.graph.tasks.size()},
                  {"arguments", job_arguments({build, workload.chip(), request})},
                  {"inputs", inputs_json(workload.parameters(), request.arguments)},
-                 {"l2", request.timing.warm_l2 ? "warm" : "cold"},
+                 {"l2", std::string(kL2StateNames[request.timing.l2])},
                  {"model", options.timing.model},
                  {"source", kTimeSourceNames[result.source]},
                  {"checked", result.checked},

@@ -128,7 +128,7 @@ class Tuner {
     object.update({{"chip_set", source.chip_overrides},
                    {"dim", loading_.dimensions},
                    {"model", name_or_path(options_.timing.model, !options_.timing.model.ends_with(".so"))},
-                   {"l2", options_.timing.warm_l2 ? "warm" : "cold"}});
+                   {"l2", std::string(kL2StateNames[options_.timing.l2])}});
     if (options_.arguments.seed) object["seed"] = *options_.arguments.seed;
     if (!source.entry.empty()) object["entry"] = source.entry;
     if (candidate.as_written.has_value()) {
@@ -172,7 +172,7 @@ class Tuner {
       nlohmann::ordered_json object{
           {"kernel", kernel_}, {"chip", chip_.name}, {"model", options_.timing.model}, {"assumed", assumed_}};
       if (blocks_) object["blocks"] = *blocks_;
-      object["l2"] = options_.timing.warm_l2 ? "warm" : "cold";
+      object["l2"] = std::string(kL2StateNames[options_.timing.l2]);
       if (!tuning.ranked.empty()) object["arguments"] = job_arguments(tuning.rebuild(tuning.ranked[0]));
       add_to_json(tuning, options_.top, object);
       if (!tuning.ranked.empty()) object["options"] = run_options(tuning.ranked[0]);

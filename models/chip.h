@@ -22,7 +22,17 @@ struct Provenance {
 
 struct ScalarParameters {
   double issue_cycles = 0, operation_cycles = 0, float_cycles = 0, access_cycles = 0, miss_cycles = 0;
-  int64_t cache_bytes = 0, cache_line_bytes = 0;
+  int64_t cache_bytes = 0, cube_cache_bytes = 0, cache_line_bytes = 0;
+  double outstanding_misses = 0;
+  double vector_call_cycles = 0, transfer_call_cycles = 0, cube_call_cycles = 0, signal_call_cycles = 0;
+};
+
+/// How a core gets its instructions.
+struct FetchParameters {
+  int64_t cube_cache_bytes = 0, vector_cache_bytes = 0, line_bytes = 0, block_bytes = 0;
+  int64_t instruction_bytes = 0, call_bytes = 0, entry_bytes = 0;
+  double first_miss_cycles = 0, miss_cycles = 0, cold_core_cycles = 0;
+  double cube_turn_cycles = 0, vector_turn_cycles = 0;
 };
 
 /// The vector instructions that differ in cost.
@@ -71,6 +81,7 @@ struct DmaParameters {
   };
   EnumArray<Route, Link, 11> routes{};
   double min_cycles = 0, move_overhead_cycles = 0, outstanding_requests = 0, l1_conflict_share = 0;
+  double l1_read_conflict_share = 0, scattered_latency = 0;
   int64_t request_bytes = 0, sector_bytes = 0, misaligned_bytes = 0;
 };
 
@@ -79,10 +90,20 @@ struct MemoryParameters {
   double l2_usable_share = 0, l2_bytes_per_cycle_per_core = 0;
   double hbm_peak_gb_s = 0, hbm_gb_s = 0, hbm_latency = 0, hbm_row_bytes = 0, write_back_cost = 0;
   double same_address_cycles = 0, bypass_same_address_cube = 0, bypass_same_address_vector = 0;
+  double l2_write_bytes_per_cycle_per_core = 0, hbm_scattered_latency = 0;
+  double turnaround_cost = 0, dirty_share = 0;
+  double hbm_queue_share = 0, l2_queue_share = 0, hit_queue_share = 0, store_queue_share = 0;
 };
 
 struct LaunchParameters {
   double fixed_us = 0, per_core_us = 0, stagger_us = 0, block_us = 0;
+  double stream_us = 0, stream_per_core_us = 0;
+};
+
+/// How far silicon has been from the model, for each part of a time.
+struct IntervalParameters {
+  double compute_share = 0, memory_share = 0, write_back_share = 0, start_share = 0, mixed_share = 0;
+  double assumed_share = 0, slow_side = 0;
 };
 
 /// The constants of the `analytic` baseline.
@@ -138,11 +159,45 @@ enum class Effect : uint8_t {
   QueueLimit,
   SyncLatency,
   Launch,
+  InstructionCache,
+  StartTogether,
+  ScalarCache,
+  MissOverlap,
+  LibraryCode,
+  HbmPattern,
+  LoadedLatency,
+  ScatteredRows,
+  Signals,
+  VectorPorts,
+  EarlyDispatch,
 };
-inline constexpr EnumNames<Effect, 15> kEffectNames{
-    {{"bank_conflicts", "compute_latency", "unit_flag_overlap", "dma_latency", "request_limit", "alignment",
-      "l1_conflicts", "l2", "write_back", "shared_bandwidth", "same_address", "scalar_issue", "queue_limit",
-      "sync_latency", "launch"}}};
+inline constexpr int kEffectCount = 26;
+inline constexpr EnumNames<Effect, kEffectCount> kEffectNames{{{"bank_conflicts",
+                                                                "compute_latency",
+                                                                "unit_flag_overlap",
+                                                                "dma_latency",
+                                                                "request_limit",
+                                                                "alignment",
+                                                                "l1_conflicts",
+                                                                "l2",
+                                                                "write_back",
+                                                                "shared_bandwidth",
+                                                                "same_address",
+                                                                "scalar_issue",
+                                                                "queue_limit",
+                                                                "sync_latency",
+                                                                "launch",
+                                                                "instruction_cache",
+                                                                "start_together",
+                                                                "scalar_cache",
+                                                                "miss_overlap",
+                                                                "library_code",
+                                                                "hbm_pattern",
+                                                                "loaded_latency",
+                                                                "scattered_rows",
+                                                                "signals",
+                                                                "vector_ports",
+                                                                "early_dispatch"}}};
 
 /// One chip, as its TOML file describes it.
 struct Chip {
@@ -165,6 +220,8 @@ struct Chip {
   int usable_event_ids = 0;
   /// Instructions that can wait in a pipe's queue before the scalar unit stalls.
   PerPipe<int> queue_depth{};
+  /// The same for MTE2 and MTE3 of a vector core, or 0 if they are as deep as a cube core's.
+  int vector_transfer_queue_depth = 0;
   /// Whether hardware orders dependent vector instructions, so that they need no barrier.
   bool vector_in_order = false;
   /// Multiplies with at least this many 16 x 16 output boxes need no barrier between them.
@@ -173,15 +230,17 @@ struct Chip {
   double flag_latency = 0;
   double signal_latency = 0;
   ScalarParameters scalar;
+  FetchParameters fetch;
   VectorParameters vector;
   CubeParameters cube;
   DmaParameters dma;
   MemoryParameters memory;
   LaunchParameters launch;
+  IntervalParameters interval;
   AicpuParameters aicpu;
   ProfilerParameters profiler;
   AnalyticParameters analytic;
-  EnumArray<Effect, bool, 15> effects{};
+  EnumArray<Effect, bool, kEffectCount> effects{};
 
   /// The numbers in the file's `[plugin]` table, which only plug-ins read.
   std::map<std::string, double> plugin;
@@ -189,6 +248,11 @@ struct Chip {
 
   /// `value`, or 0 if the effect is switched off.
   double when(Effect effect, double value) const { return effects[effect] ? value : 0; }
+  int depth_of_queue(CoreKind core, Pipe pipe) const {
+    const bool differs = core == CoreKind::Vector && (pipe == Pipe::MTE2 || pipe == Pipe::MTE3) &&
+                         vector_transfer_queue_depth > 0;
+    return differs ? vector_transfer_queue_depth : queue_depth[pipe];
+  }
 };
 
 }  // namespace ptolab

@@ -10,11 +10,12 @@
 namespace ptolab {
 
 struct Cost {
-  double busy = 0;       ///< Until the pipe can start its next instruction.
-  double latency = 0;    ///< Further cycles until the result is complete.
-  double peak = 0;       ///< The arithmetic alone, at the unit's peak rate: the roofline's share.
-  double conflicts = 0;  ///< The part of `busy` lost to bank conflicts.
-  double issues = 1;     ///< Machine instructions that the scalar unit issues for it.
+  double busy = 0;         ///< Until the pipe can start its next instruction.
+  double latency = 0;      ///< Further cycles until the result is complete.
+  double peak = 0;         ///< The arithmetic alone, at the unit's peak rate: the roofline's share.
+  double conflicts = 0;    ///< The part of `busy` lost to bank conflicts.
+  double issues = 1;       ///< Machine instructions that the scalar unit issues for it.
+  double dependences = 0;  ///< The part of `busy` in which an A5 vector function waits for its own results.
 };
 
 /// Work on one of the pipes V and M. It is asked in each core's program order.
@@ -31,6 +32,45 @@ class ScalarModel {
   virtual double cycles(const Work& work, int core) = 0;
 };
 
+/// The library function that a core runs to put an instruction in a queue.
+enum class LibraryCall : uint8_t { None, Vector, Transfer, Cube, Signal };
+
+/// The code that the scalar unit runs from one instruction up to and including the next.
+struct IssuedCode {
+  uint32_t program = 0;  ///< Equal for equal code.
+  uint32_t offset = 0;   ///< In bytes, from the start of the program.
+  uint32_t bytes = 0;
+  uint32_t scalar_operations = 0;
+  uint32_t float_operations = 0;  ///< Those of them that are floating-point arithmetic.
+  LibraryCall call = LibraryCall::None;
+  CoreKind core_kind = CoreKind::Vector;
+  int together = 1;  ///< The cores that start this program at one time.
+};
+
+struct IssueCost {
+  double busy = 0;     ///< Running the code.
+  double library = 0;  ///< The part of `busy` inside the library.
+  double fetch = 0;    ///< Before that, waiting for the code to arrive,
+  double turn = 0;     ///< and for the other cores that fetch it.
+};
+
+/// The scalar unit's own instructions. It is asked in each core's program order.
+class IssueModel {
+ public:
+  virtual ~IssueModel() = default;
+  virtual IssueCost issue(const IssuedCode& code, int core, double now) = 0;
+  /// Another launch begins, with empty instruction caches.
+  virtual void next_launch() {}
+};
+
+/// What other transfers have asked for and not yet been given.
+struct BytesInFlight {
+  double from_hbm = 0;
+  double from_l2 = 0;
+  double to_l2 = 0;
+  double own_from_hbm = 0;  ///< The part of `from_hbm` that the same core waits for.
+};
+
 /// A copy to or from GM, as it leaves the core.
 struct Transfer {
   GlobalRef global;
@@ -41,7 +81,8 @@ struct Transfer {
   double latency = 0;      ///< With an L2 hit.
   double bus_bytes = 0;    ///< The payload, with what alignment adds.
   double requests = 0;
-  double rows = 0;  ///< Separate runs of addresses.
+  double rows = 0;          ///< Separate runs of addresses.
+  BytesInFlight in_flight;  ///< Filled in by the simulator as the transfer starts.
 };
 
 /// Copies on MTE1, MTE2, MTE3 and FIX.
@@ -55,12 +96,25 @@ class DmaModel {
 /// What a transfer needs from the memory system. It holds its pipe until its port, `cycles`, and its fair
 /// share of L2 and of HBM all allow it to end.
 struct Service {
-  double cycles = 0;      ///< However fast the port is, and with the bandwidth to itself.
-  double latency = 0;     ///< From its end until it is complete.
-  double l2_cycles = 0;   ///< Of the whole chip's L2 bandwidth.
-  double hbm_cycles = 0;  ///< Of the whole chip's HBM bandwidth.
-  double hit_bytes = 0;   ///< Payload found in L2.
-  double hbm_bytes = 0;   ///< Payload read from HBM or written to it, evictions included.
+  double cycles = 0;           ///< However fast the port is, and with the bandwidth to itself.
+  double latency = 0;          ///< From its end until it is complete.
+  double l2_cycles = 0;        ///< Of the whole chip's L2 bandwidth.
+  double hbm_cycles = 0;       ///< Of the whole chip's HBM bandwidth.
+  double hit_bytes = 0;        ///< Payload found in L2.
+  double hbm_bytes = 0;        ///< Payload read from HBM or written to it, evictions included.
+  double bytes_in_flight = 0;  ///< How much of it is under way at a time.
+
+  // Why it takes as long, for reports.
+  double queued_latency = 0;     ///< The part of `latency` behind other transfers,
+  double scattered_latency = 0;  ///< and that for the slowest of its rows.
+  double write_back_cycles = 0;  ///< The part of `hbm_cycles` for written lines,
+  double pattern_cycles = 0;     ///< and that lost to short or misaligned rows.
+};
+
+/// What L2 holds that HBM does not have yet.
+struct WrittenLines {
+  double bytes = 0;
+  double write_back_cycles = 0;  ///< With HBM to themselves.
 };
 
 /// L2 and HBM. It is asked as each transfer starts, in order of time.
@@ -70,6 +124,10 @@ class MemoryModel {
   virtual Service serve(const Transfer& transfer, int core, double now) = 0;
   /// Time starts again from 0 for another launch, which finds L2 as it is.
   virtual void next_launch() {}
+  /// Before the first launch: L2 is full of what earlier ones have written.
+  virtual void fill_with_other_data() {}
+  /// Of the launches that it has served; other data does not count.
+  virtual WrittenLines written_lines() const { return {}; }
 };
 
 /// Sums over one launch, for models that give a time without regard to order.
@@ -86,6 +144,7 @@ struct Models {
   std::unique_ptr<MemoryModel> memory;
   /// If set, this gives the task's cycles, launch included, in place of the simulated schedule.
   std::function<double(const Totals&)> formula;
+  std::unique_ptr<IssueModel> issue;
 };
 
 }  // namespace ptolab

@@ -12,7 +12,7 @@
 namespace ptolab {
 
 /// Raised in each release that changes an installed header.
-inline constexpr int kPluginVersion = 2;
+inline constexpr int kPluginVersion = 3;
 
 }  // namespace ptolab
 

@@ -47,8 +47,8 @@ void call_plugin(const std::string& path, const std::string& prefix, std::string
 
 void install_plugin(const std::string& path, const Chip& chip, Models& models) {
   call_plugin<const Chip&, Models&>(path, "ptolab_plugin", "PTOLAB_PLUGIN", chip, models);
-  if (!models.scalar || !models.vector || !models.cube || !models.dma || !models.memory)
-    fail("the plug-in {} left one of scalar, vector, cube, dma and memory empty", path);
+  if (!models.scalar || !models.vector || !models.cube || !models.dma || !models.memory || !models.issue)
+    fail("the plug-in {} left one of scalar, vector, cube, dma, memory and issue empty", path);
 }
 
 }  // namespace

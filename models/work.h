@@ -81,6 +81,9 @@ struct Work {
   GlobalUse global_use = GlobalUse::None;
   UnitFlag unit_flag = UnitFlag::Off;
   bool l2_bypass = false;
+  /// For a scalar load from GM: its kind of core, and whether it can start while the one before is under way.
+  CoreKind scalar_core = CoreKind::Vector;
+  bool overlaps = false;
   uint8_t source_count = 0;
   uint8_t steps = 1;  ///< How many times the sequence runs, each time on the result of the last.
   TileRef destination;

@@ -52,6 +52,14 @@ struct Site {
   std::string_view name;  ///< Such as "pto.tload".
   Location where;         ///< From as_reported().
   const Op* op = nullptr;
+
+  /// Its machine code with the scalar code that leads to it, as estimated.
+  struct Code {
+    uint32_t program = 0;
+    uint32_t offset = 0;
+    uint32_t bytes = 0;
+  };
+  Code code{};
 };
 
 struct Instruction {

@@ -98,7 +98,7 @@ BaselineEntry baseline_entry(const Workload& workload, const RunRequest& request
   if (!result.timing)
     fail("--baseline needs a time, but {}",
          result.worked ? "this device gives none" : "no tile op did any work");
-  std::string conditions = request.timing.warm_l2 ? "l2=warm" : "l2=cold";
+  std::string conditions = "l2=" + std::string(kL2StateNames[request.timing.l2]);
   if (const KernelSource* source = workload.kernel_source())
     conditions = fmt::format("@{} blocks={} {}", kernel_name(*source), request.blocks, conditions);
   const DimensionValues dimensions = dimensions_of(workload.parameters(), request.arguments);

@@ -59,7 +59,7 @@ std::vector<std::string> differences_of(const ResultRecord& record, const Runnab
     if (const std::string theirs = record.detail(key); !theirs.empty() && theirs != own)
       differences.push_back(fmt::format("{} '{}' there, but '{}' here", title, theirs, own));
   };
-  compare("l2", "--l2 is", ours.request.timing.warm_l2 ? "warm" : "cold");
+  compare("l2", "--l2 is", std::string(kL2StateNames[ours.request.timing.l2]));
   compare("arguments", "the arguments are",
           record.details.contains("kernel") ? scalar_arguments(ours) : job_arguments(ours));
   if (record.figures.contains("blocks") && is_bare_kernel(ours.build.graph) &&

@@ -209,7 +209,7 @@ std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view mode
   std::string setting = ",";
   if (!tuning.ranked.empty() && tuning.rebuild) {
     const Runnable first = tuning.rebuild(tuning.ranked[0]);
-    setting = fmt::format("{},{}", first.request.timing.warm_l2 ? "warm" : "cold",
+    setting = fmt::format("{},{}", std::string(kL2StateNames[first.request.timing.l2]),
                           csv_quoted(job_arguments(first)));
   }
   size_t rank = 0;

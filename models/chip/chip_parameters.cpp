@@ -63,6 +63,10 @@ void add_structure(Table& table, Chip& chip) {
   table.section("queue_depth");
   for (Pipe pipe : kPipes)
     if (pipe != Pipe::S) table.add(kPipeKeys[pipe], chip.queue_depth[pipe], 1, 4096, "Instructions.");
+  table
+      .add("vector_transfer", chip.vector_transfer_queue_depth, 0, 4096,
+           "MTE2 and MTE3 of a vector core; 0 if they are as above.")
+      .if_absent = 0;
 
   table.section("sync");
   table.add("usable_event_ids", chip.usable_event_ids, 1, kEventIds, "Flag ids per pipe pair for compilers.");
@@ -79,6 +83,65 @@ void add_structure(Table& table, Chip& chip) {
   table.add("stagger_us", chip.launch.stagger_us, 0, 1e6,
             "Each of those starts this much after the one before.");
   table.add("block_us", chip.launch.block_us, 0, 1e6, "A core's start-up for each block.");
+  // No time of a single launch depends on these two, so a file without them gets the 910B's.
+  table
+      .time("stream_us", chip.launch.stream_us,
+            "In a stream of launches: in place of fixed_us and the first block_us.")
+      .if_absent = 0.65;
+  table.time("stream_per_core_us", chip.launch.stream_per_core_us, "There, in place of per_core_us.")
+      .if_absent = 0.03;
+}
+
+void add_fetch(Table& table, FetchParameters& fetch) {
+  table.section("fetch");
+  table.power_of_two("cube_cache_bytes", fetch.cube_cache_bytes, 1 << 20, "A cube core's instruction cache.")
+      .if_absent = 32768;
+  table.power_of_two("vector_cache_bytes", fetch.vector_cache_bytes, 1 << 20, "A vector core's.").if_absent =
+      16384;
+  table.power_of_two("line_bytes", fetch.line_bytes, 4096, "One line of either.").if_absent = 128;
+  table.power_of_two("block_bytes", fetch.block_bytes, 1 << 20, "Code is loaded so much at a time.")
+      .if_absent = 2048;
+  table
+      .add("instruction_bytes", fetch.instruction_bytes, 1, 64,
+           "Code for a scalar step, a flag or a barrier.")
+      .if_absent = 4;
+  table.add("call_bytes", fetch.call_bytes, 0, 4096, "Code for a tile op, with the library's inlined.")
+      .if_absent = 0;
+  table.add("entry_bytes", fetch.entry_bytes, 0, 65536, "Code before a kernel's first op.").if_absent = 0;
+  table.cycles("first_miss_cycles", fetch.first_miss_cycles, "For a kernel's first block of code.")
+      .if_absent = 0;
+  table.cycles("miss_cycles", fetch.miss_cycles, "For any other, which has been asked for ahead.").if_absent =
+      0;
+  table
+      .cycles("cold_core_cycles", fetch.cold_core_cycles,
+              "More for a core's first task from the AICPU, whose addresses are not yet translated.")
+      .if_absent = 0;
+  table
+      .cycles("cube_turn_cycles", fetch.cube_turn_cycles,
+              "For which a cube core keeps others from a line that they all need to start.")
+      .if_absent = 0;
+  table.cycles("vector_turn_cycles", fetch.vector_turn_cycles, "The same for a vector core.").if_absent = 0;
+}
+
+// These change no time, so a file without them gets the 910B's.
+void add_interval(Table& table, IntervalParameters& interval) {
+  table.section("interval");
+  table.add("compute_share", interval.compute_share, 0, 10, "The error of time spent on chip.").if_absent =
+      0.06;
+  table.add("memory_share", interval.memory_share, 0, 10, "Of time spent on transfers to and from GM.")
+      .if_absent = 0.12;
+  table
+      .add("write_back_share", interval.write_back_share, 0, 10,
+           "Of time for write-backs, made or left undone.")
+      .if_absent = 0.5;
+  table.add("start_share", interval.start_share, 0, 10, "Of the launch and the first fetch of code.")
+      .if_absent = 0.5;
+  table.add("mixed_share", interval.mixed_share, 0, 10, "More if cube and vector cores wait for each other.")
+      .if_absent = 0.1;
+  table.add("assumed_share", interval.assumed_share, 0, 10, "Of time in ops whose cost is assumed.")
+      .if_absent = 0.5;
+  table.add("slow_side", interval.slow_side, 0.1, 10, "How much further the interval reaches up than down.")
+      .if_absent = 1.3;
 }
 
 void add_scalar_and_cube(Table& table, ScalarParameters& scalar, CubeParameters& cube) {
@@ -90,6 +153,17 @@ void add_scalar_and_cube(Table& table, ScalarParameters& scalar, CubeParameters&
   table.cycles("miss_cycles", scalar.miss_cycles, "More for a load that misses the data cache.");
   table.power_of_two("cache_bytes", scalar.cache_bytes, 1 << 20, "The data cache.");
   table.power_of_two("cache_line_bytes", scalar.cache_line_bytes, 4096, "One line of it.");
+  table.add("cube_cache_bytes", scalar.cube_cache_bytes, 0, 1 << 20, "A cube core's; 0 if it is the same.")
+      .if_absent = 0;
+  table.add("outstanding_misses", scalar.outstanding_misses, 1, 1024, "Independent misses under way at once.")
+      .if_absent = 1;
+  table.cycles("vector_call_cycles", scalar.vector_call_cycles, "The library's code for a tile op on V.")
+      .if_absent = 0;
+  table.cycles("transfer_call_cycles", scalar.transfer_call_cycles, "For a load or a store.").if_absent = 0;
+  table.cycles("cube_call_cycles", scalar.cube_call_cycles, "For a multiply or a move on a cube core.")
+      .if_absent = 0;
+  table.cycles("signal_call_cycles", scalar.signal_call_cycles, "For sending or taking a cross-core signal.")
+      .if_absent = 0;
 
   table.section("cube");
   table.power_of_two("box_side", cube.box_side, 1024, "Rows and columns of the product of one step.");
@@ -134,6 +208,14 @@ void add_dma_and_memory(Table& table, DmaParameters& dma, MemoryParameters& memo
                      "A row that starts inside a sector moves every such span that it touches.");
   table.add("l1_conflict_share", dma.l1_conflict_share, 0, 0.95,
             "Share of a load's L1 write cycles lost while MTE1 reads L1.");
+  table
+      .add("l1_read_conflict_share", dma.l1_read_conflict_share, 0, 10,
+           "How much longer MTE1 takes while a load writes L1.")
+      .if_absent = 0;
+  table
+      .cycles("scattered_latency", dma.scattered_latency,
+              "More for a load of many separate rows, which ends with its slowest.")
+      .if_absent = 0;
   for (size_t i = 0; i < kRouteNames.size(); ++i) {
     const auto route = static_cast<Route>(i);
     table.section(fmt::format("dma.{}", kRouteNames[route]));
@@ -158,6 +240,37 @@ void add_dma_and_memory(Table& table, DmaParameters& dma, MemoryParameters& memo
   table.cycles("bypass_same_address_cube", memory.bypass_same_address_cube,
                "The same for a cube core's request that bypasses L2.");
   table.cycles("bypass_same_address_vector", memory.bypass_same_address_vector, "And for a vector core's.");
+  table
+      .add("l2_write_bytes_per_cycle_per_core", memory.l2_write_bytes_per_cycle_per_core, 0, kMostRate,
+           "L2 bandwidth for stores, beside that for loads; 0 if they share one.")
+      .if_absent = 0;
+  table
+      .cycles("hbm_scattered_latency", memory.hbm_scattered_latency,
+              "As dma.scattered_latency, and more for rows that miss.")
+      .if_absent = 0;
+  table
+      .add("turnaround_cost", memory.turnaround_cost, 0, 100,
+           "More than write_back_cost if all the other traffic reads.")
+      .if_absent = 0;
+  // Only --l2 dirty depends on it, so a file without it gets the 910B's.
+  table
+      .add("dirty_share", memory.dirty_share, 0, 1,
+           "Of the lines that earlier launches left in L2, those not yet written back.")
+      .if_absent = 0.4;
+  table
+      .add("hbm_queue_share", memory.hbm_queue_share, 0, 10,
+           "Of the bytes in flight from HBM, those that a miss waits behind.")
+      .if_absent = 0;
+  table.add("hit_queue_share", memory.hit_queue_share, 0, 10, "Those that a hit or a store waits behind.")
+      .if_absent = 0;
+  table
+      .add("store_queue_share", memory.store_queue_share, 0, 10,
+           "More for a store whose own core is waiting for HBM.")
+      .if_absent = 0;
+  table
+      .add("l2_queue_share", memory.l2_queue_share, 0, 10,
+           "Of the bytes in flight at L2, those that a request waits behind.")
+      .if_absent = 0;
 }
 
 void add_analytic(Table& table, AnalyticParameters& analytic) {
@@ -256,8 +369,10 @@ std::vector<Parameter> parameters_of(Chip& chip) {
   Table table;
   add_structure(table, chip);
   add_scalar_and_cube(table, chip.scalar, chip.cube);
+  add_fetch(table, chip.fetch);
   add_vector(table, chip);
   add_dma_and_memory(table, chip.dma, chip.memory);
+  add_interval(table, chip.interval);
   add_analytic(table, chip.analytic);
   add_aicpu(table, chip.aicpu);
   add_profiler(table, chip.profiler);

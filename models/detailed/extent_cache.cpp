@@ -144,7 +144,10 @@ void ExtentCache::erase(Handle extent) {
 }
 
 double ExtentCache::evict() {
-  double written_back = 0;
+  const double others = std::clamp(held_ - capacity_, 0.0, other_bytes_);
+  other_bytes_ -= others;
+  held_ = other_bytes_ > 0 ? std::min(held_, capacity_) : held_ - others;
+  double written_back = others * other_dirty_share_;
   while (!by_age_.empty() && (held_ > capacity_ || by_age_.size() > kMostExtents)) {
     Extent& oldest = by_age_.front();
     const double excess = held_ - capacity_;
@@ -160,6 +163,18 @@ double ExtentCache::evict() {
     }
   }
   return written_back;
+}
+
+void ExtentCache::fill(double dirty_share) {
+  other_bytes_ += capacity_ - held_;
+  other_dirty_share_ = dirty_share;
+  held_ = capacity_;
+}
+
+double ExtentCache::written_bytes() const {
+  double bytes = 0;
+  for (const Extent& extent : by_age_) bytes += extent.dirty;
+  return bytes;
 }
 
 void ExtentCache::settle() {

@@ -31,6 +31,10 @@ class ExtentCache {
   void touch(int32_t buffer, const Region& region, bool write, double arrival, Access& access);
   /// Every fetch has arrived.
   void settle();
+  /// Takes up all free room with older data that is never asked for, of which that share has been written.
+  void fill(double dirty_share);
+  /// Without those of fill().
+  double written_bytes() const;
   size_t extents() const { return by_age_.size(); }
 
  private:
@@ -58,7 +62,8 @@ class ExtentCache {
 
   double capacity_;
   double held_ = 0;
-  std::list<Extent> by_age_;  ///< Oldest first.
+  double other_bytes_ = 0, other_dirty_share_ = 0;  ///< Part of `held_`.
+  std::list<Extent> by_age_;                        ///< Oldest first.
   Index index_;
   std::vector<Handle> nearby_;
 };

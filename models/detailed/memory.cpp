@@ -12,13 +12,37 @@ bool uses_l2(const Chip& chip, const Transfer& transfer) {
   return chip.effects[Effect::L2] && !transfer.l2_bypass;
 }
 
+double hbm_cycles_of(const Chip& chip, double bytes) {
+  return bytes * chip.clock_mhz / (chip.memory.hbm_gb_s * 1e3);
+}
+
+double l2_bytes_per_cycle(const Chip& chip, bool loads) {
+  const MemoryParameters& memory = chip.memory;
+  const bool own_path = !loads && memory.l2_write_bytes_per_cycle_per_core > 0;
+  return (own_path ? memory.l2_write_bytes_per_cycle_per_core : memory.l2_bytes_per_cycle_per_core) *
+         chip.cube_cores;
+}
+
+/// How long a request waits behind those of other transfers. Hits and stores share their way with misses.
+double queueing_cycles(const Chip& chip, const Transfer& transfer, double missed) {
+  const MemoryParameters& memory = chip.memory;
+  const BytesInFlight& others = transfer.in_flight;
+  const bool loads = transfer.use == GlobalUse::Read;
+  const double behind_own = !loads && others.own_from_hbm > 0 ? memory.store_queue_share : 0;
+  const double share = missed * memory.hbm_queue_share + (1 - missed) * memory.hit_queue_share + behind_own;
+  return share * hbm_cycles_of(chip, others.from_hbm) +
+         memory.l2_queue_share * (others.from_l2 / l2_bytes_per_cycle(chip, true) +
+                                  others.to_l2 / l2_bytes_per_cycle(chip, false));
+}
+
 class CachedMemory final : public MemoryModel {
  public:
   explicit CachedMemory(const Chip& chip)
       : chip_(chip), cache_(static_cast<double>(chip.memory.l2_bytes) * chip.memory.l2_usable_share) {}
 
   Service serve(const Transfer& transfer, int core, double now) override {
-    Service service = service_of(chip_, transfer, {.missing_share = 1});
+    Service service = service_of(chip_, transfer, {.missing_share = 1, .read_share = read_share_});
+    double written_back = transfer.use == GlobalUse::Read ? 0 : transfer.bus_bytes;
     if (uses_l2(chip_, transfer)) {
       const double arrival = now + std::max(service.cycles, transfer.port_cycles);
       const bool writes = transfer.use != GlobalUse::Read;
@@ -32,10 +56,12 @@ class CachedMemory final : public MemoryModel {
       const double missing_share = std::min(1.0, access.missing_bytes / touched);
       service = service_of(chip_, transfer,
                            {missing_share, access.written_back_bytes,
-                            missing_share * std::max(0.0, touched - transfer.bus_bytes)});
+                            missing_share * std::max(0.0, touched - transfer.bus_bytes), read_share_});
+      written_back = access.written_back_bytes;
       // Bytes that another transfer is still fetching are a hit, but no sooner here than there.
       if (transfer.use == GlobalUse::Read) service.cycles = std::max(service.cycles, access.arrival - now);
     }
+    note_traffic(service.hbm_bytes, written_back);
     if (chip_.effects[Effect::SameAddress]) {
       const double wait = wait_for_address(transfer, core, now);
       if (wait > 0) service.cycles = wait + std::max(service.cycles, transfer.port_cycles);
@@ -46,6 +72,13 @@ class CachedMemory final : public MemoryModel {
   void next_launch() override {
     cache_.settle();
     claims_.fill({});
+  }
+
+  void fill_with_other_data() override { cache_.fill(chip_.memory.dirty_share); }
+
+  WrittenLines written_lines() const override {
+    const double bytes = cache_.written_bytes();
+    return {bytes, hbm_cycles_of(chip_, bytes * written_byte_cost(chip_, 0))};
   }
 
  private:
@@ -63,6 +96,14 @@ class CachedMemory final : public MemoryModel {
     return Region::strided(region.begin & -line, line, region.pitch, region.count);
   }
 
+  /// HBM reorders what all cores can have in flight, so the mix of about so many bytes is what counts.
+  void note_traffic(double bytes, double written) {
+    if (bytes <= 0) return;
+    const double window =
+        chip_.dma.outstanding_requests * static_cast<double>(chip_.dma.request_bytes) * chip_.vector_cores;
+    read_share_ += (std::max(0.0, 1 - written / bytes) - read_share_) * bytes / (bytes + window);
+  }
+
   double wait_for_address(const Transfer& transfer, int core, double now) {
     const MemoryParameters& memory = chip_.memory;
     const double per_request = !transfer.l2_bypass                    ? memory.same_address_cycles
@@ -78,31 +119,54 @@ class CachedMemory final : public MemoryModel {
 
   const Chip& chip_;
   ExtentCache cache_;
+  double read_share_ = 0;
   std::array<Claim, 1024> claims_;
 };
 
 }  // namespace
 
+double written_byte_cost(const Chip& chip, double read_share) {
+  return chip.memory.write_back_cost + chip.memory.turnaround_cost * read_share;
+}
+
 Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outcome) {
   const MemoryParameters& memory = chip.memory;
   const auto bytes = static_cast<double>(transfer.global.bytes());
   const bool cached = uses_l2(chip, transfer);
+  const bool loads = transfer.use == GlobalUse::Read;
   // A store that goes to L2 takes lines without fetching them.
   const double fetched = transfer.use == GlobalUse::Write ? 0 : outcome.missing_share;
-  const double written_through = transfer.use != GlobalUse::Read && !cached ? 1 : 0;
+  const double written_through = !loads && !cached ? 1 : 0;
+  const double missed = std::max(fetched, written_through);
   const double written_back = chip.when(Effect::WriteBack, outcome.written_back_bytes);
-  const double hbm_time_per_pass = transfer.bus_bytes + transfer.rows * memory.hbm_row_bytes;
+  const double write_cost = written_byte_cost(chip, outcome.read_share);
+  const double hbm_time_per_pass =
+      transfer.bus_bytes + transfer.rows * chip.when(Effect::HbmPattern, memory.hbm_row_bytes);
   const double hbm_time = fetched * hbm_time_per_pass + outcome.overfetched_bytes +
-                          (written_through * hbm_time_per_pass + written_back) * memory.write_back_cost;
+                          (written_through * hbm_time_per_pass + written_back) * write_cost;
 
   Service service;
-  service.latency = transfer.latency +
-                    std::max(fetched, written_through) * chip.when(Effect::DmaLatency, memory.hbm_latency);
+  // The slowest of n rows whose delays are evenly spread comes this far from their mean towards the longest.
+  const double slowest = loads && transfer.rows > 1 ? (transfer.rows - 1) / (transfer.rows + 1) : 0;
+  service.scattered_latency =
+      chip.when(Effect::DmaLatency,
+                chip.when(Effect::ScatteredRows,
+                          slowest * (chip.dma.scattered_latency + missed * memory.hbm_scattered_latency)));
+  service.queued_latency = chip.when(
+      Effect::DmaLatency, chip.when(Effect::LoadedLatency, queueing_cycles(chip, transfer, missed)));
+  const double request_latency =
+      transfer.latency + missed * chip.when(Effect::DmaLatency, memory.hbm_latency) + service.queued_latency;
+  service.latency = request_latency + service.scattered_latency;
   // Little's law: only so many requests are in flight, each for one latency.
   service.cycles =
-      chip.when(Effect::RequestLimit, transfer.requests * service.latency / chip.dma.outstanding_requests);
-  service.l2_cycles = transfer.bus_bytes / (memory.l2_bytes_per_cycle_per_core * chip.cube_cores);
-  service.hbm_cycles = hbm_time * chip.clock_mhz / (memory.hbm_gb_s * 1e3);
+      chip.when(Effect::RequestLimit, transfer.requests * request_latency / chip.dma.outstanding_requests);
+  service.bytes_in_flight =
+      transfer.bus_bytes *
+      std::min(1.0, request_latency / std::max({service.cycles, transfer.port_cycles, 1.0}));
+  service.l2_cycles = transfer.bus_bytes / l2_bytes_per_cycle(chip, loads);
+  service.hbm_cycles = hbm_cycles_of(chip, hbm_time);
+  service.write_back_cycles = hbm_cycles_of(chip, written_back * write_cost);
+  service.pattern_cycles = hbm_cycles_of(chip, std::max(0.0, missed * (hbm_time_per_pass - bytes)));
   service.hit_bytes = cached ? bytes * (1 - outcome.missing_share) : 0;
   service.hbm_bytes = bytes * (fetched + written_through) + written_back + outcome.overfetched_bytes;
   return service;

@@ -30,7 +30,8 @@ Models detailed_models(const Chip& chip) {
           .vector = std::make_unique<Compute<vector_cost>>(chip),
           .cube = std::make_unique<Compute<cube_cost>>(chip),
           .dma = std::make_unique<Dma>(chip),
-          .memory = make_memory_model(chip)};
+          .memory = make_memory_model(chip),
+          .issue = make_issue_model(chip)};
 }
 
 }  // namespace ptolab

@@ -17,14 +17,21 @@ Transfer transfer_of(const Chip& chip, const Work& work);
 /// Work on S, if any load from GM misses the data cache.
 double uncached_scalar_cycles(const Chip& chip, const Work& work);
 
+/// What it costs each of `together` cores that they all ask for the same lines at once, and take turns.
+double turn_cycles(const Chip& chip, CoreKind kind, int together, int64_t lines);
+
 /// What a transfer met in L2.
 struct CacheOutcome {
   double missing_share = 0;
   double written_back_bytes = 0;
   double overfetched_bytes = 0;  ///< The rest of the lines that short rows brought in.
+  double read_share = 0;         ///< Of HBM's recent traffic.
 };
+/// The time that HBM needs for a written byte, in read ones.
+double written_byte_cost(const Chip& chip, double read_share);
 Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outcome);
 
+std::unique_ptr<IssueModel> make_issue_model(const Chip& chip);
 std::unique_ptr<ScalarModel> make_scalar_model(const Chip& chip);
 std::unique_ptr<MemoryModel> make_memory_model(const Chip& chip);
 

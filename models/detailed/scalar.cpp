@@ -21,17 +21,29 @@ class CachedScalar final : public ScalarModel {
 
   double cycles(const Work& work, int core) override {
     if (work.global_use == GlobalUse::None) return cached_cycles(chip_, work);
-    if (std::ssize(tags_) <= core) tags_.resize(core + 1);
-    std::vector<uint64_t>& tags = tags_[core];
-    tags.resize(chip_.scalar.cache_bytes / chip_.scalar.cache_line_bytes);
-    const uint64_t line = mix_bits(work.global.buffer) + work.global.offset / chip_.scalar.cache_line_bytes;
-    const bool hit = std::exchange(tags[line % tags.size()], line) == line;
-    return hit ? cached_cycles(chip_, work) : uncached_scalar_cycles(chip_, work);
+    const ScalarParameters& scalar = chip_.scalar;
+    if (std::ssize(caches_) <= core) caches_.resize(core + 1);
+    auto& [tags, misses] = caches_[core];
+    const bool smaller = work.scalar_core == CoreKind::Cube && scalar.cube_cache_bytes > 0;
+    tags.resize(ceil_div(smaller ? scalar.cube_cache_bytes : scalar.cache_bytes, scalar.cache_line_bytes));
+    const uint64_t line = mix_bits(work.global.buffer) + work.global.offset / scalar.cache_line_bytes;
+    const bool hit =
+        std::exchange(tags[line % tags.size()], line) == line && chip_.effects[Effect::ScalarCache];
+    if (!work.overlaps || !chip_.effects[Effect::MissOverlap] || misses >= scalar.outstanding_misses)
+      misses = 0;
+    // Of misses that are under way together, the first stands for all.
+    const bool waits = !hit && work.global_use == GlobalUse::Read && misses++ == 0;
+    return waits ? uncached_scalar_cycles(chip_, work) : cached_cycles(chip_, work);
   }
 
  private:
+  struct Cache {
+    std::vector<uint64_t> tags;
+    int misses = 0;  ///< Under way.
+  };
+
   const Chip& chip_;
-  std::vector<std::vector<uint64_t>> tags_;
+  std::vector<Cache> caches_;
 };
 
 }  // namespace

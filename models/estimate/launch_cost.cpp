@@ -6,10 +6,12 @@
 
 namespace ptolab {
 
-LaunchCost::LaunchCost(const Chip& chip, double groups) {
+LaunchCost::LaunchCost(const Chip& chip, double groups, LaunchMode mode) {
   const LaunchParameters& launch = chip.launch;
   before_us =
-      chip.when(Effect::Launch, launch.fixed_us + launch.block_us + launch.per_core_us * (groups - 1));
+      chip.when(Effect::Launch, mode == LaunchMode::Stream
+                                    ? launch.stream_us + launch.stream_per_core_us * (groups - 1)
+                                    : launch.fixed_us + launch.block_us + launch.per_core_us * (groups - 1));
   total_us = before_us + chip.when(Effect::Launch, launch.stagger_us * (groups - 1));
 }
 
@@ -20,9 +22,14 @@ double first_dispatch_us(const Chip& chip, int cores) {
 }
 
 double cycles_to_unpack(const Chip& chip, int64_t arguments, int64_t tensors) {
-  const int64_t misses = ceil_div(arguments * size_of(Element::I64), chip.scalar.cache_line_bytes) + tensors;
-  return static_cast<double>(misses) *
-         (chip.scalar.access_cycles + chip.when(Effect::DmaLatency, chip.scalar.miss_cycles));
+  const int64_t lines = ceil_div(arguments * size_of(Element::I64), chip.scalar.cache_line_bytes);
+  const double at_once = chip.effects[Effect::MissOverlap] ? chip.scalar.outstanding_misses : 1;
+  // The descriptors' addresses are in the list, so those misses follow its own.
+  const auto rounds = [&](int64_t misses) {
+    return misses == 0 ? 0 : std::max(1.0, static_cast<double>(misses) / at_once);
+  };
+  return static_cast<double>(lines + tensors) * chip.scalar.access_cycles +
+         (rounds(lines) + rounds(tensors)) * chip.when(Effect::DmaLatency, chip.scalar.miss_cycles);
 }
 
 double launch_cycles(const Chip& chip, double clusters) {

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "models/chip.h"
+#include "models/conditions.h"
 
 namespace ptolab {
 
 /// A group is a cube core with its vector cores, which are launched as one.
 struct LaunchCost {
-  LaunchCost(const Chip& chip, double groups);
+  LaunchCost(const Chip& chip, double groups, LaunchMode mode = LaunchMode::Single);
 
   double before_us = 0;  ///< Until the first group starts.
   double total_us = 0;   ///< Until the last one does.

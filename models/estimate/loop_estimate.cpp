@@ -99,9 +99,9 @@ double evicted_share(const Chip& chip, double bytes) {
 
 /// The time that HBM needs to fill a cold L2 with `read` bytes, and to take back what overflows of `written`.
 double hbm_cycles(const Chip& chip, double read, double written) {
-  const MemoryParameters& memory = chip.memory;
-  return (read + written * evicted_share(chip, read + written) * memory.write_back_cost) * chip.clock_mhz /
-         (memory.hbm_gb_s * 1e3);
+  const double cost = written_byte_cost(chip, read / std::max(read + written, 1.0));
+  return (read + written * evicted_share(chip, read + written) * cost) * chip.clock_mhz /
+         (chip.memory.hbm_gb_s * 1e3);
 }
 
 /// Two limits that are near each other take turns to bind, so the time is above either: their 6-norm.

@@ -1,7 +1,9 @@
 #include "sim/aicpu/core_array.h"
 
+#include <bit>
 #include <unordered_map>
 
+#include "models/detailed/parts.h"
 #include "models/estimate/launch_cost.h"
 #include "sim/aicpu/dependence_checker.h"
 #include "sim/run/kernel_launch.h"
@@ -40,6 +42,7 @@ class CoreArray::Kernels {
       for (const TaskKernel::Place& place : kernel.places)
         first_private_ = std::max(first_private_, place.buffer + 1);
     next_private_ = first_private_;
+    model.models.issue->next_launch();
   }
 
   bool simulates(int task) const { return model_.kernels[task].executable != nullptr; }
@@ -53,8 +56,17 @@ class CoreArray::Kernels {
     core.dispatch = number;
     const bool mixed = run_.graph.tasks[dispatch.task].kernels[0] >= 0;
     const CoreId share{dispatch.block, run_.kind_of(dispatch.core), mixed && dispatch.slot == 2 ? 1 : 0};
+    const Chip& chip = uncore_.chip;
+    const LaunchShape shape = running.launch->shape();
+    const int together = Placement(chip, shape).together(shape, share.kind);
+    // A task's blocks share its tensors' descriptors. A launch's cost covers a cold core.
+    core.entry_cycles = running.entry_cycles +
+                        turn_cycles(chip, share.kind, together, std::popcount(running.pointers)) +
+                        (dispatch.previous < 0 && !run_.graph.launched
+                             ? chip.when(Effect::InstructionCache, chip.fetch.cold_core_cycles)
+                             : 0);
     core.model->start_block(share, std::make_unique<Stream>(*this, running, share), running.signals,
-                            {dispatch.start * uncore_.chip.clock_mhz + running.entry_cycles, 0});
+                            {dispatch.start * chip.clock_mhz + core.entry_cycles, 0}, together);
     runnable_.push_back(dispatch.core);
   }
 
@@ -80,7 +92,8 @@ class CoreArray::Kernels {
   }
 
   Timing usage() const {
-    PlatformResult result{.traffic = uncore_.memory.traffic()};
+    PlatformResult result{.traffic = uncore_.memory.traffic(),
+                          .left_written = uncore_.models.memory->written_lines()};
     for (const ModelledCore& core : cores_)
       if (core.model) result.cores.emplace_back(core.model->kind(), core.model->usage());
     return summarise_usage(uncore_.chip, result, true);
@@ -139,6 +152,7 @@ class CoreArray::Kernels {
   struct ModelledCore {
     std::unique_ptr<Core> model;
     int dispatch = -1;
+    double entry_cycles = 0;
     PerPipe<double> busy{};  ///< Before this dispatch.
   };
 
@@ -187,7 +201,7 @@ class CoreArray::Kernels {
       run_.busy_cycles[dispatch][pipe] = static_cast<float>(usage.pipes[pipe].busy - core.busy[pipe]);
       core.busy[pipe] = usage.pipes[pipe].busy;
     }
-    run_.busy_cycles[dispatch][Pipe::S] += static_cast<float>(running_.at(task).entry_cycles);
+    run_.busy_cycles[dispatch][Pipe::S] += static_cast<float>(core.entry_cycles);
     if (--running_.at(task).dispatches_left == 0) running_.erase(task);
     array_.end(dispatch, end->time / uncore_.chip.clock_mhz);
   }

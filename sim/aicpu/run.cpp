@@ -100,7 +100,7 @@ class GraphSimulator {
       if (!pass(kDocumentedPolicy, nullptr, nullptr)) return;
     }
     if (simulates) reset_models();
-    if (simulates && request_.timing.warm_l2) {
+    if (simulates && request_.timing.l2 == L2State::Warm) {
       if (!pass(run_.policy, nullptr, nullptr)) return;
       models_->memory->next_launch();
     }
@@ -116,6 +116,7 @@ class GraphSimulator {
           "the model '{}' gives a time without a schedule, so tasks cannot share a chip in it; use "
           "'detailed'",
           request_.timing.model);
+    if (request_.timing.l2 == L2State::Dirty) models_->memory->fill_with_other_data();
   }
 
   /// Returns false after a deadlock.

@@ -25,7 +25,8 @@ Sequencer::Sequencer(RunState& run, CoreId core, SignalBoard& signals, const Con
 bool Sequencer::stalled_on_queues() const {
   // The instruction that holds a pipe has left its queue, and the one that finds it full has not entered.
   return std::any_of(kPipes.begin(), kPipes.end(), [&](Pipe pipe) {
-    const size_t room = pipe == Pipe::S ? 0 : run_.executable.chip.queue_depth[pipe] + 1;
+    const size_t room =
+        pipe == Pipe::S ? 0 : run_.executable.chip.depth_of_queue(core_numbered(number_).kind, pipe) + 1;
     return queues_[pipe].size() > room;
   });
 }
@@ -248,7 +249,9 @@ std::vector<std::pair<const Site*, std::string>> Sequencer::waits() const {
                                             core_name(number_), line_name(op.site->where), awaited));
   }
   for (const Pipe pipe : kPipes)
-    if (pipe != Pipe::S && queues_[pipe].size() > run_.executable.chip.queue_depth[pipe] + size_t{1})
+    if (pipe != Pipe::S &&
+        queues_[pipe].size() >
+            run_.executable.chip.depth_of_queue(core_numbered(number_).kind, pipe) + size_t{1})
       lines.emplace_back(queues_[pipe].back().op.site,
                          fmt::format("its {} queue is full, which stops all issue on {}", kPipeNames[pipe],
                                      line_name(queues_[pipe].back().op.site->where)));

@@ -8,6 +8,7 @@
 #include "compiler/ir/ops/synchronising_rules.h"
 #include "compiler/ir/ops/token_rules.h"
 #include "compiler/ir/scalar_op.h"
+#include "sim/interpreter/code_layout.h"
 #include "sim/interpreter/data_flow.h"
 #include "sim/interpreter/signal_scope.h"
 
@@ -38,6 +39,7 @@ class Decoder {
     decode_block(function_.body, nullptr);
     const Op& last = function_.body.ops.back();
     emit(StepCode::End, last, 0, &describe(last, nullptr));
+    lay_out_code(executable_, code_);
     return std::move(code_);
   }
 

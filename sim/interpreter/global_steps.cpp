@@ -199,6 +199,8 @@ void Interpreter::access_scalar(const DecodedOp& decoded) {
   if (!check_global(decoded, global, out.global_taint)) return;
 
   out.work.cost_class = CostClass::ScalarAccess;
+  out.work.scalar_core = decoded.work.scalar_core;
+  out.work.overlaps = decoded.work.overlaps;
   out.work.global_use = op.info->global_use;
   out.work.global = global;
   note_work(decoded, out.work);

@@ -25,23 +25,23 @@ Core::Core(Uncore& uncore, int number)
     : uncore_(uncore),
       number_(number),
       issue_cycles_(uncore.chip.when(Effect::ScalarIssue, uncore.chip.scalar.issue_cycles)),
-      operation_cycles_(uncore.chip.when(Effect::ScalarIssue, uncore.chip.scalar.operation_cycles)),
-      float_cycles_(uncore.chip.when(Effect::ScalarIssue, uncore.chip.scalar.float_cycles)),
-      flag_latency_(uncore.chip.when(Effect::SyncLatency, uncore.chip.flag_latency)) {
-  for (Pipe pipe : kPipes)
-    pipes_[pipe].depth =
-        uncore.chip.effects[Effect::QueueLimit] ? uncore.chip.queue_depth[pipe] : kDeepestQueue;
-  pipes_[Pipe::S].depth = 1;
+      flag_latency_(uncore.chip.when(Effect::SyncLatency, uncore.chip.flag_latency)),
+      l1_read_conflict_share_(uncore.chip.when(Effect::L1Conflicts, uncore.chip.dma.l1_read_conflict_share)) {
 }
 
 void Core::start_block(CoreId share, std::unique_ptr<InstructionStream> stream, Signals& signals,
-                       TimeAndCause start) {
+                       TimeAndCause start, int together) {
+  together_ = together;
   signals_ = &signals;
   share_ = share;
   stream_ = std::move(stream);
   stream_ended_ = false;
   block_start_ = start.time;
   for (Pipe pipe : kPipes) {
+    pipes_[pipe].depth = pipe == Pipe::S ? 1
+                         : uncore_.chip.effects[Effect::QueueLimit]
+                             ? uncore_.chip.depth_of_queue(share.kind, pipe)
+                             : kDeepestQueue;
     pipes_[pipe].free = pipes_[pipe].done = start;
     tasks_before_block_[pipe] = pipes_[pipe].tasks_issued;
   }

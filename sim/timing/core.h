@@ -33,9 +33,10 @@ class Core {
  public:
   Core(Uncore& uncore, int number);
 
-  /// `signals` are those of the block's launch.
+  /// `signals` are those of the block's launch, and `together` counts its cores that start this program at
+  /// once.
   void start_block(CoreId share, std::unique_ptr<InstructionStream> stream, Signals& signals,
-                   TimeAndCause start);
+                   TimeAndCause start, int together);
   /// Goes as far as times are known. Returns the block's end once that is.
   std::optional<TimeAndCause> advance();
   /// Call advance() after either of these.
@@ -127,6 +128,8 @@ class Core {
 
   // core_queues.cpp
   bool issue_next();
+  void run_code(const Instruction& instruction);
+  void wait_for_code(const Site* site, const IssueCost& cost);
   void enqueue(const Instruction& instruction, Pipe pipe);
   bool wait_for_all_pipes(const Site* site);
   void drain(Pipe pipe);
@@ -145,6 +148,7 @@ class Core {
   static void resolve(const Link& link, const Outcome& outcome);
   bool start_task(Pipe pipe, Entry& entry);
   void finish_task(Pipe pipe, const Site* site, double end, double latency);
+  void blame_memory(Pipe pipe, const Service& service, double held, double waited);
   double l1_conflict_cycles(double start, double port_cycles) const;
 
   void spend_scalar(double cycles) {
@@ -170,9 +174,10 @@ class Core {
   Uncore& uncore_;
   Listener* listener_ = uncore_.listener;
   int number_;
-  double issue_cycles_, operation_cycles_, float_cycles_, flag_latency_;
+  double issue_cycles_, flag_latency_, l1_read_conflict_share_;
 
   CoreId share_;
+  int together_ = 1;
   Signals* signals_ = nullptr;
   std::unique_ptr<InstructionStream> stream_;
   const Instruction* held_ = nullptr;  ///< Fetched, but not issued yet.

@@ -19,6 +19,14 @@ Location location_of(const Site* site) { return site ? site->where : Location{};
           kPipeNames[instruction.pipe], kPipeNames[instruction.peer], instruction.id, kEventIds - 1);
 }
 
+LibraryCall call_of(const Instruction& instruction) {
+  if (instruction.kind == InstructionKind::CrossSet || instruction.kind == InstructionKind::CrossWait)
+    return LibraryCall::Signal;
+  if (instruction.kind != InstructionKind::Work || instruction.pipe == Pipe::S) return LibraryCall::None;
+  if (instruction.pipe == Pipe::V) return LibraryCall::Vector;
+  return instruction.work.global_use != GlobalUse::None ? LibraryCall::Transfer : LibraryCall::Cube;
+}
+
 size_t flag_index(Pipe from, Pipe to, int id) {
   return (static_cast<size_t>(from) * kPipeCount + static_cast<size_t>(to)) * kEventIds + id;
 }
@@ -91,14 +99,36 @@ size_t flag_index(Pipe from, Pipe to, int id) {
     refuse_flag(instruction);
 }
 
+[[gnu::always_inline]] inline void Core::run_code(const Instruction& instruction) {
+  const Site::Code code = instruction.site ? instruction.site->code : Site::Code{};
+  PipeState& scalar = pipes_[Pipe::S];
+  const IssueCost cost = uncore_.models.issue->issue(
+      {code.program, code.offset, code.bytes, instruction.scalar_operations, instruction.float_operations,
+       call_of(instruction), share_.kind, together_},
+      number_, scalar.free.time);
+  if (cost.fetch != 0 || cost.turn != 0) wait_for_code(instruction.site, cost);
+  require_duration(cost.busy);
+  spend_scalar(cost.busy);
+  scalar.usage.stalled[Stall::LibraryCode] += cost.library;
+}
+
+void Core::wait_for_code(const Site* site, const IssueCost& cost) {
+  for (const auto& [cause, cycles] : {std::pair{Stall::Fetch, cost.fetch}, {Stall::FetchTurn, cost.turn}}) {
+    require_duration(cycles);
+    const TimeAndCause& now = pipes_[Pipe::S].free;
+    if (cycles > 0)
+      stall(Pipe::S, site, cause,
+            {now.time + cycles, uncore_.path.add_step(now, &CriticalPath::kFetch, now.time + cycles)});
+  }
+}
+
 [[gnu::always_inline]] inline bool Core::issue_next() {
   if (!pipes_[Pipe::S].idle()) return false;
   if (!held_) {
     held_ = stream_ended_ ? nullptr : stream_->next();
     stream_ended_ = held_ == nullptr;
     if (stream_ended_) return false;
-    spend_scalar(issue_cycles_ + held_->scalar_operations * operation_cycles_ +
-                 held_->float_operations * float_cycles_);
+    run_code(*held_);
   }
   const Instruction& instruction = *held_;
   if (instruction.pipe == Pipe::All) {
@@ -172,7 +202,8 @@ bool Core::barrier_or_signal(Pipe pipe, const Entry& entry) {
     state.free.delay_to(state.done);
   } else if (entry.kind == InstructionKind::CrossSet) {
     const TimeAndCause& sent = completion(pipe);
-    const double latency = uncore_.chip.when(Effect::SyncLatency, uncore_.chip.signal_latency);
+    const double latency = uncore_.chip.when(Effect::SyncLatency,
+                                             uncore_.chip.when(Effect::Signals, uncore_.chip.signal_latency));
     const TimeAndCause arrival{sent.time + latency,
                                uncore_.path.add_step(sent, entry.site, sent.time + latency)};
     for (int core : signals_->set(share_, entry.scope, entry.id, arrival)) uncore_.wake(core);

@@ -26,6 +26,9 @@ void Core::add_task(const Instruction& instruction, Pipe pipe, Entry& entry) {
     task.cost = {};
   } else if (pipe == Pipe::S) {
     task.cost = {.busy = models.scalar->cycles(work, number_)};
+    if (work.global_use == GlobalUse::Read)
+      state.usage.stalled[Stall::ScalarMiss] +=
+          std::max(0.0, task.cost.busy - uncore_.chip.scalar.access_cycles);
   } else if (work.global_use != GlobalUse::None) {
     if (state.transfers.size() == 0) state.transfers.reserve(state.depth);
     task.cost = {.busy = (state.transfers[state.tasks_issued] = models.dma->plan_transfer(work)).port_cycles};
@@ -107,7 +110,14 @@ bool Core::start_task(Pipe pipe, Entry& entry) {
     uncore_.memory.request({number_, pipe}, state.transfers[state.tasks_finished], state.free.time);
     return false;
   }
-  finish_task(pipe, entry.site, state.free.time + task.cost.busy, task.cost.latency);
+  double conflicts = 0;
+  if (const PipeState& loader = pipes_[Pipe::MTE2]; pipe == Pipe::MTE1 && loader.transferring &&
+                                                    loader.free.time <= state.free.time &&
+                                                    loader.tasks[loader.tasks_finished].loads_l1) {
+    conflicts = task.cost.busy * l1_read_conflict_share_;
+    state.usage.stalled[Stall::BankConflict] += conflicts;
+  }
+  finish_task(pipe, entry.site, state.free.time + task.cost.busy + conflicts, task.cost.latency);
   return true;
 }
 
@@ -123,7 +133,7 @@ void Core::finish_transfer(const MemorySystem::Served& served) {
   const double unshared = std::max(alone, port);
   const double end = std::max(unshared, served.time);
   state.usage.stalled[Stall::BankConflict] += unshared - alone;
-  state.usage.stalled[Stall::Bandwidth] += end - unshared;
+  blame_memory(pipe, service, alone - start - task.cost.busy, end - unshared);
   if (listener_)
     listener_->transferred(start, end,
                            static_cast<double>(state.transfers[state.tasks_finished].global.bytes()),
@@ -132,6 +142,26 @@ void Core::finish_transfer(const MemorySystem::Served& served) {
   finish_task(pipe, state.entries[state.entries_left++].site, end, service.latency);
   state.transferring = false;
   mark_runnable(pipe);
+}
+
+/// Shares out what a transfer was `held` beyond its port's time by its latency, and then `waited` for
+/// bandwidth.
+void Core::blame_memory(Pipe pipe, const Service& service, double held, double waited) {
+  PipeState& state = pipes_[pipe];
+  auto& stalled = state.usage.stalled;
+  if (service.latency > 0) {
+    // Back to back, one transfer's latency hides behind the next.
+    const double exposed =
+        std::max(0.0, 1 - std::max(0.0, state.done.time - state.free.time) / service.latency);
+    stalled[Stall::LoadedLatency] +=
+        service.queued_latency * (exposed + std::max(held, 0.0) / service.latency);
+    stalled[Stall::ScatteredRows] += service.scattered_latency * exposed;
+  }
+  const double per_cycle = service.hbm_cycles > service.l2_cycles ? waited / service.hbm_cycles : 0;
+  stalled[Stall::WriteBack] += per_cycle * service.write_back_cycles;
+  stalled[Stall::HbmPattern] += per_cycle * service.pattern_cycles;
+  stalled[Stall::Bandwidth] +=
+      std::max(0.0, waited - per_cycle * (service.write_back_cycles + service.pattern_cycles));
 }
 
 double Core::l1_conflict_cycles(double start, double port_cycles) const {
@@ -167,6 +197,7 @@ void Core::finish_task(Pipe pipe, const Site* site, double end, double latency) 
   state.usage.cost += task.cost.busy;
   state.usage.peak += task.cost.peak;
   state.usage.stalled[Stall::BankConflict] += task.cost.conflicts;
+  state.usage.stalled[Stall::VectorDependence] += task.cost.dependences;
 
   const uint32_t step = uncore_.path.add_step(held_back ? task.trail_end : start, site, done);
   state.free = {end, step};

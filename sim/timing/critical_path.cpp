@@ -42,6 +42,7 @@ class SiteSums {
 
 const Site CriticalPath::kDispatch{"dispatch"};
 const Site CriticalPath::kBlockStart{"start of a queued block"};
+const Site CriticalPath::kFetch{"instruction fetch"};
 
 void CriticalPath::compact(const std::function<void(const StampVisitor&)>& for_each_stamp) {
   // A step with two users is kept, and so is one that a stamp names.

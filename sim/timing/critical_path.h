@@ -37,6 +37,7 @@ class CriticalPath {
  public:
   static const Site kDispatch;  ///< Part of the launch, and so left out of the summary.
   static const Site kBlockStart;
+  static const Site kFetch;
 
   explicit CriticalPath(bool enabled) : enabled_(enabled), steps_(64) {}
 

@@ -147,6 +147,9 @@ std::string explain(const Timing& timing, std::string_view source) {
   text += fmt::format("GM: {} read, {:.0f}% of it from L2; {} written; {} to or from HBM\n",
                       bytes_text(traffic.read), 100 * traffic.l2_hit_rate(), bytes_text(traffic.written),
                       bytes_text(traffic.hbm));
+  if (traffic.left_written > 0)
+    text += fmt::format("left in L2: {} written, which would take {:.2f} us more to write back\n",
+                        bytes_text(traffic.left_written), timing.write_back_us);
   text += fmt::format(
       "roofline: arithmetic {:.2f} us, HBM {:.2f} us; the kernel reaches {:.0f}% of that speed\n",
       timing.compute_bound_us, timing.memory_bound_us, percent(roofline_us(timing), timing.time_us));
@@ -185,7 +188,9 @@ void add_to_json(const Timing& timing, nlohmann::ordered_json& object) {
   object["memory"] = {{"bytes_read", timing.traffic.read},
                       {"bytes_written", timing.traffic.written},
                       {"hbm_bytes", timing.traffic.hbm},
-                      {"l2_hit_rate", timing.traffic.l2_hit_rate()}};
+                      {"l2_hit_rate", timing.traffic.l2_hit_rate()},
+                      {"written_bytes_left_in_l2", timing.traffic.left_written},
+                      {"write_back_us", timing.write_back_us}};
   object["roofline"] = {{"compute_us", timing.compute_bound_us},
                         {"memory_us", timing.memory_bound_us},
                         {"fraction", percent(roofline_us(timing), timing.time_us) / 100}};

@@ -38,9 +38,10 @@ int FairShare::finish() {
 MemorySystem::MemorySystem(const Chip& chip, MemoryModel& model, int cores)
     : model_(model),
       shared_(chip.effects[Effect::SharedBandwidth]),
-      jobs_(static_cast<size_t>(cores) * kPipeCount) {}
+      jobs_(static_cast<size_t>(cores) * kPipeCount),
+      duplex_(chip.memory.l2_write_bytes_per_cycle_per_core > 0) {}
 
-void MemorySystem::request(PipeId pipe, const Transfer& transfer, double start) {
+void MemorySystem::request(PipeId pipe, Transfer& transfer, double start) {
   const int number = pipe.core * kPipeCount + static_cast<int>(pipe.pipe);
   jobs_[number].transfer = &transfer;
   jobs_[number].served.pipe = pipe;
@@ -48,40 +49,74 @@ void MemorySystem::request(PipeId pipe, const Transfer& transfer, double start) 
 }
 
 double MemorySystem::next_event() const {
-  return std::min({starts_.empty() ? kNever : starts_.top().first, l2_.next_finish(), hbm_.next_finish()});
+  return std::min({starts_.empty() ? kNever : starts_.top().first, l2_.next_finish(),
+                   l2_writes_.next_finish(), hbm_.next_finish()});
 }
 
 const MemorySystem::Served* MemorySystem::step() {
   now_ = next_event();
-  for (FairShare* resource : {&l2_, &hbm_}) {
+  for (FairShare* resource : {&l2_, &l2_writes_, &hbm_}) {
     if (resource->next_finish() != now_) continue;
-    Job& job = jobs_[resource->finish()];
+    const int number = resource->finish();
+    Job& job = jobs_[number];
     job.served.time = now_;
-    return --job.shares_left == 0 ? &job.served : nullptr;
+    return --job.shares_left == 0 ? finish(number) : nullptr;
   }
   const int number = starts_.top().second;
   starts_.pop();
   return start(number);
 }
 
-const MemorySystem::Served* MemorySystem::start(int number) {
+void MemorySystem::count_in_flight(Job& job, double sign) {
+  for (const auto part : {&BytesInFlight::from_hbm, &BytesInFlight::from_l2, &BytesInFlight::to_l2})
+    in_flight_.*part = std::max(0.0, in_flight_.*part + sign * job.in_flight.*part);
+  if (sign < 0) job.in_flight = {};
+}
+
+const MemorySystem::Served* MemorySystem::finish(int number) {
   Job& job = jobs_[number];
+  if (const double end = std::max(job.least_end, job.served.time); end > now_)
+    landings_.emplace(end, number);
+  else
+    count_in_flight(job, -1);
+  return &job.served;
+}
+
+const MemorySystem::Served* MemorySystem::start(int number) {
+  // Each pipe's next transfer starts no sooner than its last one lands, but for rounding.
+  constexpr double kRounding = 1e-3;
+  for (; !landings_.empty() && landings_.top().first <= now_ + kRounding; landings_.pop())
+    count_in_flight(jobs_[landings_.top().second], -1);
+  Job& job = jobs_[number];
+  count_in_flight(job, -1);
+  job.transfer->in_flight = in_flight_;
+  job.transfer->in_flight.own_from_hbm =
+      jobs_[job.served.pipe.core * kPipeCount + static_cast<int>(Pipe::MTE2)].in_flight.from_hbm;
   const Service& service = job.served.service = model_.serve(*job.transfer, job.served.pipe.core, now_);
-  for (double cycles : {service.cycles, service.latency, service.l2_cycles, service.hbm_cycles})
+  for (double cycles :
+       {service.cycles, service.latency, service.l2_cycles, service.hbm_cycles, service.bytes_in_flight})
     require_duration(cycles);
 
   const bool is_load = job.transfer->use == GlobalUse::Read;
-  (is_load ? traffic_.read : traffic_.written) += static_cast<double>(job.transfer->global.bytes());
+  const auto bytes = static_cast<double>(job.transfer->global.bytes());
+  (is_load ? traffic_.read : traffic_.written) += bytes;
   if (is_load) traffic_.read_hits += service.hit_bytes;
   traffic_.hbm += service.hbm_bytes;
 
-  for (auto [resource, cycles] : {std::pair{&l2_, service.l2_cycles}, {&hbm_, service.hbm_cycles}}) {
+  const double missed = is_load ? std::clamp(1 - service.hit_bytes / bytes, 0.0, 1.0) : 0;
+  job.in_flight.from_hbm = service.bytes_in_flight * missed;
+  (is_load ? job.in_flight.from_l2 : job.in_flight.to_l2) = service.bytes_in_flight * (1 - missed);
+  job.least_end = now_ + std::max(service.cycles, job.transfer->port_cycles);
+  count_in_flight(job, 1);
+
+  for (auto [resource, cycles] : {std::pair{duplex_ && !is_load ? &l2_writes_ : &l2_, service.l2_cycles},
+                                  {&hbm_, service.hbm_cycles}}) {
     if (!shared_ || cycles == 0) continue;
     resource->add(now_, cycles, number);
     ++job.shares_left;
   }
   job.served.time = now_ + std::max(service.l2_cycles, service.hbm_cycles);
-  return job.shares_left == 0 ? &job.served : nullptr;
+  return job.shares_left == 0 ? finish(number) : nullptr;
 }
 
 }  // namespace ptolab

@@ -47,7 +47,7 @@ class MemorySystem {
   MemorySystem(const Chip& chip, MemoryModel& model, int cores);
 
   /// `transfer` must stay in place until it has been served.
-  void request(PipeId pipe, const Transfer& transfer, double start);
+  void request(PipeId pipe, Transfer& transfer, double start);
   double next_event() const;
   /// Handles the event at next_event(). Returns the transfer that this completes, if any.
   const Served* step();
@@ -56,18 +56,26 @@ class MemorySystem {
 
  private:
   struct Job {
-    const Transfer* transfer = nullptr;
+    Transfer* transfer = nullptr;
     int shares_left = 0;
     Served served;
+    double least_end = 0;  ///< By its port and its latency.
+    BytesInFlight in_flight;
   };
 
   const Served* start(int number);
+  const Served* finish(int number);
+  void count_in_flight(Job& job, double sign);
 
   MemoryModel& model_;
   bool shared_;
   std::vector<Job> jobs_;
   Agenda starts_;
+  Agenda landings_;  ///< Jobs that have had their shares, by when their bytes stop being in flight.
+  BytesInFlight in_flight_;
+  bool duplex_;
   FairShare l2_;
+  FairShare l2_writes_;
   FairShare hbm_;
   double now_ = 0;
   Traffic traffic_;

@@ -43,7 +43,8 @@ class Platform {
   PlatformResult run() {
     simulation_.run();
     PlatformResult result{.blocks_not_started = shape_.blocks - next_block_,
-                          .traffic = uncore_.memory.traffic()};
+                          .traffic = uncore_.memory.traffic(),
+                          .left_written = uncore_.models.memory->written_lines()};
     for (const Core& core : cores_) {
       std::ranges::move(core.waits(), std::back_inserter(result.stuck));
       result.cores.emplace_back(core.kind(), core.usage());
@@ -92,7 +93,8 @@ class Platform {
       const CoreId share{slot.block, is_cube ? CoreKind::Cube : CoreKind::Vector,
                          shape_.cube && !is_cube ? i - 1 : i};
       const int core = number * placement_.cores_per_slot + i;
-      cores_[core].start_block(share, launch_.start(share), signals_, slot.end);
+      cores_[core].start_block(share, launch_.start(share), signals_, slot.end,
+                               placement_.together(shape_, share.kind));
       core_processes_[core].wake_now();
     }
   }
@@ -156,6 +158,7 @@ Placement::Placement(const Chip& chip, LaunchShape shape)
 
 PlatformResult run_platform(const Chip& chip, Models& models, Launch& launch, bool find_critical_path,
                             Listener* listener) {
+  models.issue->next_launch();
   return Platform(chip, models, launch, find_critical_path, listener).run();
 }
 

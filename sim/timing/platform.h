@@ -18,6 +18,10 @@ struct Placement {
   int slots_per_group = 1;  ///< A group, a cube core with its vector cores, is launched as one.
 
   int cores() const { return slots * cores_per_slot; }
+  /// The cores of one kind, which run one program.
+  int together(LaunchShape shape, CoreKind kind) const {
+    return slots * (kind == CoreKind::Cube ? 1 : shape.vector_cores);
+  }
   int group_of(int slot) const { return slot / slots_per_group; }
   int groups() const { return group_of(slots - 1) + 1; }
 };
@@ -28,6 +32,7 @@ struct PlatformResult {
   double cycles = 0;  ///< From the first instruction of the first block.
   std::vector<std::pair<CoreKind, CoreUsage>> cores;
   Traffic traffic;
+  WrittenLines left_written;
   std::vector<CriticalStep> critical_path;
 };
 

@@ -43,14 +43,13 @@ CoreUsage mean_usage(const PlatformResult& result, CoreKind kind, bool scheduled
   return mean;
 }
 
-Timing summarise(const Chip& chip, const Models& models, PlatformResult result, int groups) {
+Timing summarise(const Chip& chip, const Models& models, PlatformResult result, const LaunchCost& launch) {
   Timing timing = summarise_usage(chip, result, !models.formula);
   Totals totals;
   for (const auto& [kind, usage] : result.cores)
     for (Pipe pipe : kPipes) totals.busiest[pipe] = std::max(totals.busiest[pipe], usage.pipes[pipe].cost);
   totals.roofline_cycles = std::max(timing.compute_bound_us, timing.memory_bound_us) * chip.clock_mhz;
 
-  const LaunchCost launch(chip, groups);
   double cycles = result.cycles + launch.before_us * chip.clock_mhz;
   if (timing.scheduled) {
     timing.launch_us = launch.total_us;
@@ -69,6 +68,8 @@ Timing summarise(const Chip& chip, const Models& models, PlatformResult result, 
 
 Timing summarise_usage(const Chip& chip, const PlatformResult& result, bool scheduled) {
   Timing timing{.clock_mhz = chip.clock_mhz, .scheduled = scheduled, .traffic = result.traffic};
+  timing.traffic.left_written = result.left_written.bytes;
+  timing.write_back_us = timing.microseconds(result.left_written.write_back_cycles);
   for (CoreKind kind : kCoreKinds) timing.cores[kind] = mean_usage(result, kind, scheduled);
   for (const auto& [kind, usage] : result.cores)
     for (const PipeUsage& pipe : usage.pipes)
@@ -90,7 +91,8 @@ Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>
     trace.emplace(options.trace_path, chip.clock_mhz);
   }
 
-  if (options.warm_l2) {
+  if (options.l2 == L2State::Dirty) models.memory->fill_with_other_data();
+  if (options.l2 == L2State::Warm) {
     const PlatformResult first = run_platform(chip, models, *launch, false, nullptr);
     if (!first.stuck.empty()) return deadlocked(chip, first);
     models.memory->next_launch();
@@ -100,7 +102,7 @@ Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>
   PlatformResult result = run_platform(chip, models, *launch, options.explain, trace ? &*trace : nullptr);
   if (trace) trace->commit();
   if (!result.stuck.empty()) return deadlocked(chip, result);
-  return summarise(chip, models, std::move(result), placement.groups());
+  return summarise(chip, models, std::move(result), LaunchCost(chip, placement.groups(), options.launch));
 }
 
 }  // namespace ptolab

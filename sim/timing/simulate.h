@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "models/chip.h"
+#include "models/conditions.h"
 #include "sim/instruction.h"
 #include "sim/timing/usage.h"
 
@@ -16,9 +17,10 @@ namespace ptolab {
 
 struct TimingOptions {
   std::string model = "detailed";  ///< A built-in model's name, or the path of a plug-in.
-  bool warm_l2 = false;            ///< Start with L2 as an identical launch leaves it.
-  bool explain = false;            ///< Also find the critical path.
-  std::string trace_path;          ///< Where to write a Chrome trace; empty for none.
+  L2State l2 = L2State::Cold;
+  LaunchMode launch = LaunchMode::Single;
+  bool explain = false;    ///< Also find the critical path.
+  std::string trace_path;  ///< Where to write a Chrome trace; empty for none.
 };
 
 /// The cycles that one place in the source adds to the chain of waits that ends last.
@@ -43,6 +45,7 @@ struct Timing {
   bool scheduled = true;
   PerCoreKind<CoreUsage> cores{};  ///< Means over the cores of each kind that the launch used.
   Traffic traffic;
+  double write_back_us = 0;  ///< What the written bytes that are left in L2 would take to reach HBM.
   /// The roofline: the busiest core's arithmetic at peak rate, and the HBM traffic at peak bandwidth.
   double compute_bound_us = 0;
   double memory_bound_us = 0;

@@ -6,7 +6,7 @@
 namespace ptolab {
 
 /// Why a pipe made no progress. The first seven are waits for a flag from that pipe, in the order of Pipe.
-/// The last three happen while an instruction is in flight, so they are also part of the busy time.
+/// Those from UnitFlag on happen while an instruction is in flight, so they are also part of the busy time.
 enum class Stall : uint8_t {
   FlagS,
   FlagV,
@@ -19,15 +19,43 @@ enum class Stall : uint8_t {
   QueueFull,
   Producer,
   Barrier,
+  Fetch,
+  FetchTurn,
   UnitFlag,
   BankConflict,
   Bandwidth,
+  WriteBack,
+  HbmPattern,
+  LoadedLatency,
+  ScatteredRows,
+  ScalarMiss,
+  LibraryCode,
+  VectorDependence,
 };
-inline constexpr int kStallCount = 14;
-inline constexpr EnumNames<Stall, kStallCount> kStallNames{
-    {{"flag from S", "flag from V", "flag from M", "flag from MTE1", "flag from MTE2", "flag from MTE3",
-      "flag from FIX", "cross-core signal", "full queue", "producer", "barrier", "unit flag", "bank conflict",
-      "shared bandwidth"}}};
+inline constexpr int kStallCount = 23;
+inline constexpr EnumNames<Stall, kStallCount> kStallNames{{{"flag from S",
+                                                             "flag from V",
+                                                             "flag from M",
+                                                             "flag from MTE1",
+                                                             "flag from MTE2",
+                                                             "flag from MTE3",
+                                                             "flag from FIX",
+                                                             "cross-core signal",
+                                                             "full queue",
+                                                             "producer",
+                                                             "barrier",
+                                                             "instruction fetch",
+                                                             "cores starting together",
+                                                             "unit flag",
+                                                             "bank conflict",
+                                                             "shared bandwidth",
+                                                             "write-back",
+                                                             "access pattern",
+                                                             "latency under load",
+                                                             "scattered rows",
+                                                             "scalar miss",
+                                                             "library code",
+                                                             "vector dependence"}}};
 
 constexpr Stall flag_stall(Pipe from) { return static_cast<Stall>(from); }
 
@@ -55,6 +83,7 @@ struct Traffic {
   double written = 0;
   double read_hits = 0;
   double hbm = 0;
+  double left_written = 0;  ///< In L2 at the end, and not yet in HBM.
 
   double l2_hit_rate() const { return read > 0 ? read_hits / read : 0; }
 };

@@ -34,7 +34,7 @@ TEST(ChipTiming, AShortTransferLeavesItsShareToALongOne) {
 
 TEST(ChipTiming, AWarmL2HasItsOwnLatencyAndBandwidth) {
   const Chip chip = paper_chip({"memory.l2_bytes_per_cycle_per_core=128"});
-  const Timing timing = run_each(chip, {48, false, 1}, private_load, {.warm_l2 = true});
+  const Timing timing = run_each(chip, {48, false, 1}, private_load, {.l2 = L2State::Warm});
   EXPECT_EQ(timing.cycles, 48 * kTile / (24 * 128) + 200);
   EXPECT_EQ(timing.traffic.l2_hit_rate(), 1);
   EXPECT_EQ(timing.traffic.hbm, 0);
