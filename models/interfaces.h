@@ -144,6 +144,8 @@ struct Models {
   std::unique_ptr<MemoryModel> memory;
   /// If set, this gives the task's cycles, launch included, in place of the simulated schedule.
   std::function<double(const Totals&)> formula;
+  /// The simulator's own: see TimingOptions::on_transfer.
+  std::function<void(const Transfer&)> on_transfer;
   std::unique_ptr<IssueModel> issue;
 };
 

@@ -10,6 +10,8 @@
 
 namespace ptolab {
 
+struct LoweredGraph;
+
 struct WorkloadOptions {
   SourceOptions source;
   DimensionValues dimensions;  ///< Symbolic dimensions to fix at compile time. The others stay arguments.
@@ -39,6 +41,9 @@ struct Build {
   std::vector<StageRecord> records;
   std::string dump;
   int tasks_compiled = 0;  ///< How many tasks went through the target stage, and did not come from a cache.
+  /// Of an ONNX graph: its fused kernels, and the one that each task belongs to.
+  std::shared_ptr<const LoweredGraph> lowered;
+  std::vector<int> kernel_of_task;
 };
 
 /// One source, for one chip and one set of sizes, ready to be built in many ways. The source must outlive it.

@@ -87,6 +87,8 @@ class GraphCompilation final : public Compilation {
         add_kernel(kernel, by_kernel[kernel], options, made);
     if (by_kernel.empty()) add_idle_task(options, made);
     build.settings = made.settings;
+    build.lowered = lowered_;
+    build.kernel_of_task = std::move(made.kernel_of_task);
     build.tasks_compiled = source_.cache().misses() - misses;
 
     // The tasks become one graph.
@@ -118,6 +120,7 @@ class GraphCompilation final : public Compilation {
     KnobSettings settings;
     std::string tiled;
     std::string compiled;
+    std::vector<int> kernel_of_task;
   };
 
   RecordedOptions kernel_options(const BuildOptions& options, const KnobSettings& settings) const {
@@ -185,7 +188,9 @@ class GraphCompilation final : public Compilation {
       if (!scheduled) throw InputError(problem);
       const KnobSettings settings = scheduled->settings;
       try {
+        const size_t tasks = scheduled->tiled.tasks.size();
         add_tasks(std::move(*scheduled), choices, made);
+        made.kernel_of_task.insert(made.kernel_of_task.end(), tasks, kernel);
         for (const auto& [knob, value] : settings) made.settings[prefix + knob] = value;
         return;
       } catch (const InputError& error) {

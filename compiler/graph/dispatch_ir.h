@@ -69,6 +69,7 @@ struct FusedKernel {
   /// How a scatter joins what it stores with what is there. Several points may then store to one element.
   std::optional<MapOp> scatter;
   std::optional<MatrixProduct> product;
+  std::vector<int> nodes;  ///< The places of the model's nodes that it computes.
 
   bool has(ValueKind kind) const;
   /// Whether it reads an index from memory.

@@ -28,6 +28,8 @@ class Fuser {
       FusedKernel& kernel = dispatch_.kernels.emplace_back(std::move(inlined->kernel));
       inlined->primitives.insert(kernel.store.buffer);
       kernel.operators = operators_of(inlined->primitives);
+      for (const TensorId id : inlined->primitives)
+        if (at(id).node >= 0) kernel.nodes.push_back(at(id).node);
       for_each_access(kernel, [&](StridedAccess& access) { access.buffer = buffer_of(access.buffer); });
     }
     return std::move(dispatch_);

@@ -47,6 +47,7 @@ class Lowering {
       values_[name] = builder_.constant(tensor);
     }
     for (const OnnxNode& node : model_.nodes) {
+      ++builder_.node;
       try {
         while (!lowers_or_ties(node)) continue;
       } catch (const InputError& error) {

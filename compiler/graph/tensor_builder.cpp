@@ -91,6 +91,7 @@ Term TensorBuilder::add(Primitive primitive) {
   const auto [entry, added] = by_text_.emplace(to_string(primitive), static_cast<TensorId>(known.size()));
   if (added) {
     primitive.origin = origin;
+    primitive.node = node;
     graph.primitives.push_back(std::move(primitive));
     known.push_back(std::move(values));
   }

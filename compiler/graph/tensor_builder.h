@@ -40,6 +40,7 @@ class TensorBuilder {
   TensorGraph graph;
   std::vector<KnownValues> known;
   std::string origin;  ///< Of the primitives that are added from now on.
+  int node = -1;       ///< Likewise.
 
  private:
   std::unordered_map<std::string, TensorId> by_text_;

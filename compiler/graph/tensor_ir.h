@@ -81,6 +81,7 @@ struct Primitive {
   bool reverse = false;
   Contents contents;
   std::string origin;  ///< The operator that it came from, after which kernels are named.
+  int node = -1;       ///< That operator's place among the model's nodes.
 };
 
 struct TensorGraph {

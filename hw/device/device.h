@@ -57,6 +57,8 @@ struct RunResult {
   std::optional<CardReport> card;  ///< If the time was taken on a card.
   std::shared_ptr<const GraphRun> graph_run;  ///< If a graph ran on the AICPU model.
   std::optional<BuiltCode> built;
+  /// When each task began and ended, in us, if a graph's tasks were launched one after another.
+  std::vector<std::pair<double, double>> task_spans;
   /// Of a simulated graph, by task. In a stream each includes its launch, and they add up to the time. On the
   /// AICPU each is from the task's first start to its last end.
   std::vector<double> task_us;

@@ -15,12 +15,16 @@
 
 namespace ptolab {
 
+struct Transfer;
+
 struct TimingOptions {
   std::string model = "detailed";  ///< A built-in model's name, or the path of a plug-in.
   L2State l2 = L2State::Cold;
   LaunchMode launch = LaunchMode::Single;
   bool explain = false;    ///< Also find the critical path.
   std::string trace_path;  ///< Where to write a Chrome trace; empty for none.
+  /// If set, it is told of each GM transfer, after those that the transfer had to wait for.
+  std::function<void(const Transfer&)> on_transfer;
 };
 
 /// The cycles that one place in the source adds to the chain of waits that ends last.
