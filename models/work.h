@@ -74,6 +74,13 @@ struct FusedPart {
   bool depends = false;    ///< It lies on the function's longest chain of dependent ops, after the first.
 };
 
+/// What the library's templates can see of a call, and choose their instructions by.
+struct CallForm {
+  bool dynamic_rows = false;  ///< Some tile's type leaves its valid rows to run time.
+  bool dynamic_cols = false;
+  bool has_offsets = false;  ///< The call names a place within a tile, as `textract` does.
+};
+
 /// What one tile instruction does, as far as hardware is concerned. An absent tile is empty().
 struct Work {
   CostClass cost_class = CostClass::None;
@@ -90,6 +97,7 @@ struct Work {
   std::array<TileRef, 3> sources;
   TileRef scratch;
   GlobalRef global;  ///< Meaningful unless `global_use` is None.
+  CallForm form;
   FusedPart fused;
 };
 
