@@ -129,15 +129,16 @@ struct AicpuParameters {
   double complete_phase_us = 0, complete_us = 0, resolve_us = 0, release_us = 0;
   double write_barrier_us = 0, pop_us = 0, payload_us = 0, publish_us = 0;
   double to_core_us = 0, pickup_us = 0, first_task_us = 0, turnaround_us = 0, to_aicpu_us = 0;
-  double link_us = 0, acknowledge_us = 0, complete_task_us = 0, ready_us = 0, argument_us = 0;
+  double link_us = 0, complete_task_us = 0, ready_us = 0, argument_us = 0;
   double register_write_us = 0, to_core_load_us = 0;
-  double cold_phase_us = 0, first_payload_us = 0, first_write_us = 0;
+  double after_batch_us = 0, first_payload_us = 0, first_write_us = 0;
   double fill_arguments_us = 0, gate_us = 0;
 };
 
 /// What the device profiler costs, and how fast the host takes its buffers.
 struct ProfilerParameters {
-  double record_us = 0, core_record_us = 0, first_record_us = 0, switch_us = 0, device_gb_s = 0;
+  double record_us = 0, core_record_us = 0, switch_us = 0, device_gb_s = 0;
+  double first_record_us = 0, first_core_record_us = 0;
   double wait_budget_us = 0, block_budget_us = 0;
   double host_poll_us = 0, host_buffer_us = 0, host_gb_s = 0;
 };
