@@ -46,7 +46,8 @@ Reproduction reproduced(const CompileOptions& options, Report& report) {
   const BuildOptions given = build_options(options);
   const ptolab::CompileOptions& compile = given.compile;
   if (!given.settings.empty() || !given.table_hash.empty() || given.greedy || compile.sync ||
-      compile.memory || compile.buffers || compile.automatic || compile.event_ids || !options.record.empty())
+      compile.memory || compile.buffers || compile.automatic || compile.event_ids ||
+      options.timing.launch != LaunchMode::Single || !options.record.empty())
     fail("--from-record takes every choice from the record, so it goes with no other choice and no --record");
   return reproduce(options.from_record, options.kernel, workload_options(options, report), given.dump);
 }

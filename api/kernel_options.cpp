@@ -72,6 +72,11 @@ OptionTable compile_options(KernelOptions& options) {
     if (!options.build.settings.emplace(setting.substr(0, equals), setting.substr(equals + 1)).second)
       fail("--set names '{}' twice", setting.substr(0, equals));
   };
+  const auto parse_launch = [&](const Option& option, const std::string& text) {
+    require_choice(option.name, text, kLaunchModeNames);
+    options.timing.launch = kLaunchModeNames.find(text).value_or(LaunchMode::Single);
+    if (!options.l2_is_named) options.timing.l2 = usual_l2(options.timing.launch);
+  };
   return {{"--sync", "keep|barrier|pairwise|minimal|ideal", choice(compile.sync, kSyncModeNames),
            "Flags as written; a full barrier after each op; a pair before each consumer; optimised; or the "
            "simulator's bound. Default: keep if the file has flags, else minimal",
@@ -91,6 +96,10 @@ OptionTable compile_options(KernelOptions& options) {
           {"--tuning-table", "TABLE.csv", &options.tuning_table,
            "Take a graph's open knobs and choices from this table; `tune` enters its best there",
            kSwept | kInput},
+          {"--launch", "single|stream", Option::Parser{parse_launch},
+           "One launch by itself (default), or one among many, back to back. A graph is tiled for that, and "
+           "in a stream it runs without the AICPU",
+           kSwept},
           {"--event-ids", "N", &compile.event_ids, "Use at most N flag ids for each pair of pipes", kSwept}};
 }
 
@@ -108,16 +117,20 @@ OptionTable argument_options(KernelOptions& options) {
 
 OptionTable device_options(KernelOptions& options) {
   ptolab::MeasureOptions& measure = options.measure;
+  const auto parse_l2 = [&](const Option& option, const std::string& text) {
+    require_choice(option.name, text, kL2StateNames);
+    options.l2_is_named = !text.empty();
+    options.timing.l2 = kL2StateNames.find(text).value_or(usual_l2(options.timing.launch));
+  };
   return {
       {"--device", "sim|cpu|ascend[:N]", &options.device,
        "The simulator (default); PTO's CPU mode, for values alone; or an NPU", kSwept},
       {"--model", "NAME|FILE.so", &options.timing.model,
        "The timing model: detailed (default), analytic, roofline, or a plug-in", kSwept | kPlugin},
-      {"--l2", "cold|warm|dirty", Option::Parser{[&options](const Option& option, const std::string& text) {
-         if (!text.empty()) require_choice(option.name, text, kL2StateNames);
-         options.timing.l2 = kL2StateNames.find(text).value_or(L2State::Cold);
-       }},
-       "Start with an empty L2 (default), or as an identical launch leaves it", kSwept},
+      {"--l2", "cold|warm|dirty", Option::Parser{parse_l2},
+       "L2 starts empty, as an identical launch leaves it, or full of other data that was written. Default: "
+       "cold, or dirty with --launch stream",
+       kSwept},
       {"--no-check", "", &options.no_check,
        "Skip the checker, and the comparison of outputs in tune and on a card", kSwept},
       {"--repeats", "N", &measure.repeats, "On a card: how many times to take; default 20", kSwept},
@@ -153,6 +166,7 @@ BuildOptions build_options(const KernelOptions& options, bool table_is_output) {
 
 WorkloadOptions workload_options(const KernelOptions& options, Report& report) {
   WorkloadOptions chosen = options.loading;
+  chosen.launch = options.timing.launch;
   chosen.warn = [&](const std::string& text) { report.warn({text}); };
   if (!(chosen.work_factor > 0)) fail("--work-factor must be above 0, but is {}", chosen.work_factor);
   return chosen;
@@ -196,6 +210,10 @@ nlohmann::ordered_json heading(const Workload& workload, const Build& build) {
     if (cpp.files.size() > 1) object["other_half"] = cpp.files[1].path;
   }
   return object;
+}
+
+nlohmann::ordered_json conditions_json(const TimingOptions& timing) {
+  return {{"launch", kLaunchModeNames[timing.launch]}, {"l2", kL2StateNames[timing.l2]}};
 }
 
 void add_findings(const Task& task, const std::vector<Finding>& findings, std::string_view severity,

@@ -15,6 +15,7 @@ struct KernelOptions {
   ArgumentSpecs arguments;
   std::string device = "sim";
   TimingOptions timing;
+  bool l2_is_named = false;  ///< Otherwise --launch chooses it.
   bool no_check = false;
   ptolab::MeasureOptions measure;
 };
@@ -38,6 +39,8 @@ std::string owner_name(const Workload& workload);
 
 /// The JSON keys that say what was compiled, how, and for which chip.
 nlohmann::ordered_json heading(const Workload& workload, const Build& build);
+/// The JSON keys `launch` and `l2`.
+nlohmann::ordered_json conditions_json(const TimingOptions& timing);
 /// As `file:line:1: severity: kind: message`, with the source line.
 void add_findings(const Task& task, const std::vector<Finding>& findings, std::string_view severity,
                   Report& report);

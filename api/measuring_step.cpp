@@ -88,6 +88,20 @@ MeasuringStep::MeasuringStep(const MeasuringOptions& options, const std::string&
   if (!topn_path.empty()) topn_file_.emplace(topn_path);
 }
 
+void MeasuringStep::take_imported_conditions(TimingOptions& timing, Report& report) const {
+  if (!measured_ || measured_->simulated.records.empty()) return;
+  const ResultRecord& exported = measured_->simulated.records[0];
+  if (exported.details.contains("launch") || timing.launch != LaunchMode::Single ||
+      exported.detail("l2") != kL2StateNames[timing.l2])
+    return;
+  const RunConditions taken = conditions_of_early_card_time(timing.l2 == L2State::Warm);
+  timing.launch = taken.launch;
+  timing.l2 = taken.l2;
+  report.warn({fmt::format("{} says --l2 {}, but its times are of --launch {} --l2 {}, so this search is too",
+                           options_.import_folder, exported.detail("l2"), kLaunchModeNames[taken.launch],
+                           kL2StateNames[taken.l2])});
+}
+
 void MeasuringStep::measure(Tuning& tuning, const Chip& chip, Report& report) {
   std::optional<ScratchFolder> scratch;
   const std::string folder =

@@ -23,6 +23,9 @@ class MeasuringStep {
                 std::vector<std::string> outputs);
 
   bool uses_card() const { return card_.has_value(); }
+  /// A folder that states no launch mode was measured under other conditions than it was exported with. If
+  /// `timing` has the latter, it gets the former.
+  void take_imported_conditions(TimingOptions& timing, Report& report) const;
   /// With a card, only what it has checked and timed stays in the ranking.
   void finish(Tuning& tuning, const Chip& chip, Report& report);
 

@@ -8,7 +8,7 @@ namespace {
 /// A kernel that can no longer be simulated changes the conditions, so its measured time hides no slowdown.
 BaselineEntry baseline_entry(const ptolab::ReplayOptions& options, const Replay& replay) {
   std::string conditions = fmt::format("replay scopes={} l2={}", options.long_scopes ? "long" : "short",
-                                       std::string(kL2StateNames[options.timing.l2]));
+                                       kL2StateNames[options.timing.l2]);
   for (const DurationSource source :
        {DurationSource::Simulated, DurationSource::Measured, DurationSource::Given})
     conditions +=
@@ -46,6 +46,10 @@ ReportOf<Replay> replay(const ReplayOptions& options, const Audience& audience) 
   const CommandFiles claims(options);
   ReportOf<Replay> report(audience);
   require_valid(options.measure);
+  if (options.timing.launch == LaunchMode::Stream)
+    fail(
+        "replay runs a capture on the AICPU's scheduler, and --launch stream has none; for a stream's L2, "
+        "give --l2 dirty");
   if (options.capture.kernels.empty()) require_cpp_among({}, options);
   BaselineGate gate(options.baseline);
   ptolab::ReplayOptions chosen = options.capture;
@@ -68,7 +72,7 @@ ReportOf<Replay> replay(const ReplayOptions& options, const Audience& audience) 
     verdict.emplace(gate.judge(baseline_entry(chosen, result)));
   gate.store();
   if (audience.wants_json) {
-    nlohmann::ordered_json object{{"file", chosen.deps}};
+    nlohmann::ordered_json object{{"file", chosen.deps}, {"l2", kL2StateNames[options.timing.l2]}};
     add_to_json(result, object, options.timeline);
     if (verdict) object["baseline"] = verdict->json();
     report.say_json(object);

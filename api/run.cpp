@@ -8,6 +8,7 @@
 #include "hw/device/graph_arguments.h"
 #include "hw/open_device.h"
 #include "hw/results/result_record.h"
+#include "hw/simulated/stream_run.h"
 #include "sim/finding_json.h"
 #include "support/files.h"
 
@@ -51,7 +52,7 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
                  {"tasks", build.graph.tasks.size()},
                  {"arguments", job_arguments({build, workload.chip(), request})},
                  {"inputs", inputs_json(workload.parameters(), request.arguments)},
-                 {"l2", std::string(kL2StateNames[request.timing.l2])},
+
                  {"model", options.timing.model},
                  {"source", kTimeSourceNames[result.source]},
                  {"checked", result.checked},
@@ -62,6 +63,7 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
                  {"findings", to_json(result.findings, path)},
                  {"warnings", to_json(result.warnings, path)},
                  {"assumed_costs", ops_of_assumed_cost(build.graph)}});
+  object.update(conditions_json(request.timing));
   for (size_t i = 0; i < result.outputs.size(); ++i)
     object["saved"][workload.parameters()[request.outputs[i]].name] =
         kElementNames[result.outputs[i].element];
@@ -70,6 +72,7 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
   if (!result.timing) return object;
   object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
   result.card ? add_to_json(*result.card, object) : add_to_json(*result.timing, object);
+  if (!result.stream.empty()) object["kernels"] = stream_json(build.graph, result.stream);
   if (result.graph_run) add_to_json(*result.graph_run, analyse(*result.graph_run), object);
   if (result.graph_run && options.timeline) add_timeline_to_json(*result.graph_run, object);
   return object;
@@ -92,6 +95,11 @@ void describe(const RunOptions& options, const Workload& workload, const Build& 
                       result.instructions, result.checked ? "checked" : "not checked");
   if (!result.timing)
     return report.say("{} fault(s), so no time is given and nothing is saved\n", result.findings.size());
+  report.say("{}\n", to_string(conditions_of(request.timing)));
+  if (result.card && build.graph.tasks.size() > 1 && request.timing.launch == LaunchMode::Single)
+    report.say(
+        "the card ran the tasks in one stream, but the simulator on the AICPU; --launch stream makes them "
+        "alike\n");
   if (result.card) return report.say("{}", to_text(*result.card, result.source, result.checked));
   report.say("{:.3f} us {} ({} model), {} cycles, {} tile instructions, {}\n\n{}", result.timing->time_us,
              kTimeSourceNames[result.source], options.timing.model, result.timing->cycles,
@@ -99,6 +107,7 @@ void describe(const RunOptions& options, const Workload& workload, const Build& 
              explain(*result.timing, build.graph.tasks[0].text));
   if (const auto names = ops_of_assumed_cost(build.graph); !names.empty())
     report.say("\nassumed, with no measurement behind it: the cost of {}\n", fmt::join(names, ", "));
+  if (!result.stream.empty()) report.say("\n{}", stream_table(build.graph, result.stream));
   if (!result.graph_run) return;
   const GraphRun& run = *result.graph_run;
   const GraphAnalysis analysis = analyse(run);

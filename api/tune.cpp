@@ -22,9 +22,12 @@ class Tuner {
   Tuner(const TuneOptions& options, TuneReport& report)
       : options_(options),
         report_(report),
-        loading_(workload_options(options, report)),
+
         measuring_(options.measuring, options.device, options.top,
-                   {options.output, options.tuning_table, options.search.journal}) {}
+                   {options.output, options.tuning_table, options.search.journal}) {
+    measuring_.take_imported_conditions(options_.timing, report);
+    loading_ = workload_options(options_, report);
+  }
 
   void run() {
     const std::string device_name = measuring_.uses_card() ? "sim" : options_.device;
@@ -41,7 +44,8 @@ class Tuner {
       table->write(to_csv(tuning, chip_, options_.timing.model));
       table->commit();
     }
-    if (!options_.tuning_table.empty()) update_tuning_table(options_.tuning_table, tuning, chip_);
+    if (!options_.tuning_table.empty())
+      update_tuning_table(options_.tuning_table, tuning, chip_, options_.timing.launch);
     describe(tuning);
     tuning.rebuild = nullptr;  // It refers to our workloads.
     if (!tuning.ranked.empty()) return;
@@ -127,8 +131,8 @@ class Tuner {
       object["chip"] = name_or_path(source.chip, std::ranges::count(shipped_chip_names(), source.chip) > 0);
     object.update({{"chip_set", source.chip_overrides},
                    {"dim", loading_.dimensions},
-                   {"model", name_or_path(options_.timing.model, !options_.timing.model.ends_with(".so"))},
-                   {"l2", std::string(kL2StateNames[options_.timing.l2])}});
+                   {"model", name_or_path(options_.timing.model, !options_.timing.model.ends_with(".so"))}});
+    object.update(conditions_json(options_.timing));
     if (options_.arguments.seed) object["seed"] = *options_.arguments.seed;
     if (!source.entry.empty()) object["entry"] = source.entry;
     if (candidate.as_written.has_value()) {
@@ -172,21 +176,22 @@ class Tuner {
       nlohmann::ordered_json object{
           {"kernel", kernel_}, {"chip", chip_.name}, {"model", options_.timing.model}, {"assumed", assumed_}};
       if (blocks_) object["blocks"] = *blocks_;
-      object["l2"] = std::string(kL2StateNames[options_.timing.l2]);
+      object.update(conditions_json(options_.timing));
       if (!tuning.ranked.empty()) object["arguments"] = job_arguments(tuning.rebuild(tuning.ranked[0]));
       add_to_json(tuning, options_.top, object);
       if (!tuning.ranked.empty()) object["options"] = run_options(tuning.ranked[0]);
       measuring_.add_to_json(object);
       return report_.say_json(object);
     }
-    report_.say("{} on {}, {}{} model\n", kernel_, chip_.name,
-                blocks_ ? fmt::format("{} block(s), ", *blocks_) : "", options_.timing.model);
+    report_.say("{} on {}, {}{} model, {}\n", kernel_, chip_.name,
+                blocks_ ? fmt::format("{} block(s), ", *blocks_) : "", options_.timing.model,
+                to_string(conditions_of(options_.timing)));
     if (!assumed_.empty()) report_.say("{}\n", assumed_);
     report_.say("{}{}", to_text(tuning, options_.top), measuring_.text());
     if (!has_generator()) say_options(tuning);
   }
 
-  const TuneOptions& options_;
+  TuneOptions options_;
   TuneReport& report_;
   WorkloadOptions loading_;  ///< Without the macros that are searched.
   MeasuringStep measuring_;

@@ -7,6 +7,7 @@
 #include "compiler/passes/task_graph.h"
 #include "compiler/stages/knob.h"
 #include "compiler/stages/record.h"
+#include "models/conditions.h"
 
 namespace ptolab {
 
@@ -19,6 +20,8 @@ struct WorkloadOptions {
   double work_factor = 1;      ///< Multiplies every pass's bound on its work.
   DimensionValues expected;    ///< Sizes to choose schedules for, where no arguments give them.
   std::function<void(const std::string&)> warn;  ///< Is told of trouble that changes no result.
+  LaunchMode launch =
+      LaunchMode::Single;  ///< How the kernels that schedules are chosen for will be launched.
 };
 
 struct BuildOptions {

@@ -66,7 +66,7 @@ class GraphCompilation final : public Compilation {
                                                                           : lowered_->contract.model.name)),
         stage_(lowered_->dispatch, name_, source.chip(),
                sizes_to_schedule_for(lowered_->contract, call ? call->sizes : source.options().expected),
-               source.options().work_factor),
+               source.options().launch, source.options().work_factor),
         chip_options_(chip_options(source.chip())) {}
 
   std::vector<KernelKnobs> knobs() const override { return stage_.knobs(); }
@@ -127,6 +127,8 @@ class GraphCompilation final : public Compilation {
     RecordedOptions all = chip_options_;
     for (const auto& [symbol, value] : stage_.hints()) all["for." + symbol] = std::to_string(value);
     all.insert(settings.begin(), settings.end());
+    if (const LaunchMode launch = source_.options().launch; launch != LaunchMode::Single)
+      all["launch"] = kLaunchModeNames[launch];
     if (!options.table_hash.empty()) all["tuning_table"] = options.table_hash;
     return all;
   }

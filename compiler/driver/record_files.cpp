@@ -20,7 +20,8 @@ namespace fs = std::filesystem;
                                 cache_folder,  // none: it saves time, and changes no output
                                 work_factor,   // none: it only decides what is refused
                                 expected,      // kernel
-                                warn           // none: it only shows
+                                warn,          // none: it only shows
+                                launch         // kernel
   ] = loading;
   [[maybe_unused]] const auto& [chip,            // kernel and target, as its name and profile
                                 chip_overrides,  // likewise
@@ -78,6 +79,7 @@ void take_option(const std::string& name, const std::string& value, WorkloadOpti
   if (name.starts_with("dim.")) loading.dimensions.emplace(name.substr(4), number_of(name, value));
   if (name.starts_with("for.")) loading.expected[name.substr(4)] = number_of(name, value);
   if (name.starts_with('k')) building.settings[name] = value;
+  if (name == "launch") loading.launch = kLaunchModeNames.find(value).value_or(LaunchMode::Single);
   if (name == "tuning_table") building.table_hash = value;
   if (name == "sync") compile.sync = kSyncModeNames.find(value);
   if (name == "memory") compile.memory = kMemoryModeNames.find(value);

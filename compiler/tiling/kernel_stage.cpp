@@ -70,16 +70,17 @@ std::string key_of(FusedKernel kernel, const TilingContext& context) {
   std::vector<int64_t> lengths;
   if (kernel.product) kernel.domain.push_back(kernel.product->depth);
   for (const Extent& length : kernel.domain) lengths.push_back(length.evaluate(context.hints));
-  return hash_of(fmt::format("{} {} {}", context.chip.name, fmt::join(lengths, ","), text));
+  return hash_of(fmt::format("{} {} {}{}", context.chip.name, fmt::join(lengths, ","), text,
+                             context.launch == LaunchMode::Stream ? " in a stream" : ""));
 }
 
 }  // namespace
 
 KernelStage::KernelStage(const Dispatch& dispatch, std::string graph_name, const Chip& chip,
-                         DimensionValues hints, double work_factor)
+                         DimensionValues hints, LaunchMode launch, double work_factor)
     : graph_name_(std::move(graph_name)),
       hints_(std::move(hints)),
-      context_{chip, dispatch.buffers, hints_},
+      context_{chip, dispatch.buffers, hints_, launch},
       work_factor_(work_factor),
       kernels_(dispatch.kernels) {
   for (const FusedKernel& kernel : kernels_) {

@@ -16,7 +16,7 @@ class KernelStage {
  public:
   /// `dispatch` and `chip` must outlive it. Schedules are chosen for the symbols' values in `hints`.
   KernelStage(const Dispatch& dispatch, std::string graph_name, const Chip& chip, DimensionValues hints,
-              double work_factor);
+              LaunchMode launch, double work_factor);
   KernelStage(const KernelStage&) = delete;
 
   static std::vector<PassInfo> passes();

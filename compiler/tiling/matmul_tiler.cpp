@@ -136,7 +136,8 @@ class MatmulTiler final : public Tiler {
         .items = {&priced.body, items, bit_of(Pipe::MTE1) | bit_of(Pipe::M), {real(slices), priced.slices}},
         .launch = LoopLaunch{CoreKind::Cube, given[kCores],
                              std::max(read_bytes_, items * real(bypassing * bytes_) * priced.depth),
-                             batch_ * real(m_) * real(n_) * real(size_of(stored) * tile.split)}};
+                             batch_ * real(m_) * real(n_) * real(size_of(stored) * tile.split), false,
+                             context_.launch}};
     summary.items.streams[Pipe::MTE2] = {real(panels), std::max(priced.depth / real(tile.panel), 1.0)};
     summary.items.streams[Pipe::FIX] = {real(stated == kAutoBuffers ? sums : 1)};
     // Of equal schedules, the one that states its slots wins.
@@ -325,19 +326,26 @@ class MatmulTiler final : public Tiler {
     epilogue.kernel = kernel_;
     epilogue.buffers = context_.buffers;
     load_product_from_scratch(epilogue, std::max<int64_t>(parts, 1), parts > 0);
-    epilogue.tiler = make_vector_tiler(epilogue.kernel, {chip_, epilogue.buffers, context_.hints});
+    epilogue.tiler =
+        make_vector_tiler(epilogue.kernel, {chip_, epilogue.buffers, context_.hints, context_.launch});
     epilogue.schedule = epilogue.tiler->cheapest(PartialSchedule(epilogue.tiler->knobs().size()), 1)[0];
     const std::vector<KnobRange>& knobs = epilogue.tiler->knobs();
     const auto cores_at = std::ranges::find(knobs, "cores", &KnobRange::name) - knobs.begin();
     epilogue.cores = std::min<int64_t>(epilogue.schedule[cores_at], chip_.vector_cores);
     if (const std::optional<double> cycles = epilogue.tiler->cycles(epilogue.schedule))
-      epilogue.cycles =
-          *cycles - launch_cycles(chip_, static_cast<double>(ceil_div(epilogue.cores, kVectorCoresPerBlock)));
+      epilogue.cycles = *cycles - own_launch_cycles(epilogue);
     return epilogue;
   }
 
-  /// What an epilogue adds as a task of its own. It has no launch: the runtime hands over to it.
+  double own_launch_cycles(const TiledEpilogue& epilogue) const {
+    return launch_cycles(chip_, static_cast<double>(ceil_div(epilogue.cores, kVectorCoresPerBlock)),
+                         context_.launch);
+  }
+
+  /// What an epilogue adds as a task of its own. Only in a stream has it a launch; else the runtime hands
+  /// over to it.
   double second_task_cycles(const TiledEpilogue& epilogue, int64_t cube_cores) const {
+    if (context_.launch == LaunchMode::Stream) return own_launch_cycles(epilogue) + epilogue.cycles;
     // The two operands, the scratch on both sides, and the result.
     constexpr int64_t kLeastTensors = 5;
     return handover_cycles(chip_, cube_cores, epilogue.cores) +

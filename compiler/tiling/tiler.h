@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/tiling/task_builder.h"
+#include "models/conditions.h"
 
 namespace ptolab::graphs {
 
@@ -38,6 +39,7 @@ struct TilingContext {
   const Chip& chip;
   const std::vector<GraphParameter>& buffers;
   const DimensionValues& hints;  ///< A likely value of every symbol.
+  LaunchMode launch;
 };
 
 struct TiledKernel {

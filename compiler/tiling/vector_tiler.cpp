@@ -74,7 +74,7 @@ class VectorTiler final : public Tiler {
                               .steps = loop(Repeat::EachStep, tile.steps),
                               .once = &tile.bodies[Repeat::Once],
                               .launch = LoopLaunch{CoreKind::Vector, schedule[kCores], read_bytes_,
-                                                   written_bytes_, schedule[kBypass] != 0}};
+                                                   written_bytes_, schedule[kBypass] != 0, context_.launch}};
     // Of equal schedules, the one with the fewest slots wins.
     return estimate(summary, chip_).cycles + slots;
   }

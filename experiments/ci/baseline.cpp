@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
 
 #include "hw/device/graph_arguments.h"
@@ -62,6 +63,25 @@ BaselineEntry seen_from(const std::string& path, BaselineEntry entry) {
   return entry;
 }
 
+/// A card's time always names its launch mode, which tells it from those below.
+std::string words_of(RunConditions conditions, bool is_of_card) {
+  std::string words = fmt::format("l2={}", kL2StateNames[conditions.l2]);
+  if (is_of_card || conditions.launch != LaunchMode::Single)
+    words += fmt::format(" launch={}", kLaunchModeNames[conditions.launch]);
+  return words;
+}
+
+void restate_early_card_time(BaselineEntry& entry) {
+  std::string& text = entry.conditions;
+  const auto has = [&](const char* words) { return text.find(words) != std::string::npos; };
+  if (entry.source == kTimeSourceNames[TimeSource::Simulated] || has(" launch=single") ||
+      has(" launch=stream"))
+    return;
+  const bool says_warm = has("l2=warm");
+  boost::replace_last(text, says_warm ? "l2=warm" : "l2=cold",
+                      words_of(conditions_of_early_card_time(says_warm), true));
+}
+
 Baselines read_baselines(const std::string& path) {
   Baselines baselines;
   try {
@@ -76,6 +96,7 @@ Baselines read_baselines(const std::string& path) {
              time.is_primitive() ? time.dump() : time.type_name());
       baselines.entries.push_back({entry.at("file"), entry.at("chip"), entry.at("model"), entry.at("source"),
                                    entry.value("conditions", ""), entry.at("time_us")});
+      restate_early_card_time(baselines.entries.back());
     }
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
@@ -98,7 +119,7 @@ BaselineEntry baseline_entry(const Workload& workload, const RunRequest& request
   if (!result.timing)
     fail("--baseline needs a time, but {}",
          result.worked ? "this device gives none" : "no tile op did any work");
-  std::string conditions = "l2=" + std::string(kL2StateNames[request.timing.l2]);
+  std::string conditions = words_of(conditions_of(request.timing), result.source != TimeSource::Simulated);
   if (const KernelSource* source = workload.kernel_source())
     conditions = fmt::format("@{} blocks={} {}", kernel_name(*source), request.blocks, conditions);
   const DimensionValues dimensions = dimensions_of(workload.parameters(), request.arguments);

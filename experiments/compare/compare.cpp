@@ -87,6 +87,10 @@ ComparedRow row_of(const JoinedRow& joined, std::set<std::string>& notes) {
                   static_cast<int>(joined.measured.timed.size()),
                   typical_of(joined.simulated, *joined.measured.timed[0], notes),
                   typical_of(joined.measured, *joined.simulated.timed[0], notes)};
+  if (row.simulated.detail("l2") == "cold" && row.measured.detail("l2") == "dirty")
+    notes.insert(
+        "the simulator's L2 was cold, but the card's was dirty; simulate again with --l2 dirty to compare "
+        "like with like");
   for (const auto& [pipe, busy] : row.measured.pipes_us)
     if (row.simulated.pipes_us.contains(pipe) && busy > kLeastPipeShare * row.time.measured_us)
       row.pipes[pipe] = {row.simulated.pipes_us.at(pipe), busy};

@@ -94,6 +94,18 @@ std::set<std::string> facts_of_both_sides(const Namesakes& records) {
   return stated[0];
 }
 
+/// Our simulator's `cold` without a launch mode went with a card's flush by writing, and still does.
+bool is_early_pair(const Namesakes& records) {
+  const auto is_early = [](const ResultRecord* each) {
+    return each->details.contains("model") && !each->details.contains("launch") &&
+           each->detail("l2") == "cold";
+  };
+  const auto is_flushed = [](const ResultRecord* each) {
+    return each->detail("launch") == "single" && each->detail("l2") == "dirty";
+  };
+  return std::ranges::all_of(records[0], is_early) && std::ranges::all_of(records[1], is_flushed);
+}
+
 void require_alike(const std::string& name, const Launches& launches, const std::string& path) {
   const auto facts_of = [](const ResultRecord* record) {
     LaunchFacts facts = all_facts(*record);
@@ -124,7 +136,8 @@ using PlacedRows = std::vector<std::pair<const ResultRecord*, JoinedRow>>;
 
 void add_rows(const std::string& name, const Namesakes& records, PlacedRows& simulated,
               PlacedRows& only_measured) {
-  const std::set<std::string> shared = facts_of_both_sides(records);
+  std::set<std::string> shared = facts_of_both_sides(records);
+  if (is_early_pair(records)) shared.erase("l2");
   const ResultRecord* run = run_among(records);
   std::map<LaunchFacts, PlacedRows::value_type> rows;
   for (const size_t side : {0, 1}) {

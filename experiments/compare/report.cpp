@@ -105,8 +105,8 @@ std::string measurement_line(const ComparedRow& row, const ResultComparison& com
   std::string line = "1";
   for (const std::string& text :
        {row.name, either_detail(row, "chip"), either_detail(row, "role"), either_detail(row, "ladder"),
-        kernel, arguments, choices, either_detail(row, "l2"), either_detail(row, "timer"),
-        citation.empty() ? comparison.measured_path : citation})
+        kernel, arguments, choices, either_detail(row, "launch"), either_detail(row, "l2"),
+        either_detail(row, "timer"), citation.empty() ? comparison.measured_path : citation})
     line += "," + csv_quoted(text);
   line += fmt::format(",{},{},{}", either_figure(row, "blocks"), either_figure(row, "scale"),
                       row.time.measured_us);
@@ -184,7 +184,7 @@ std::string to_measurement_table(const ResultComparison& comparison, const std::
     fail("the times in {} are {}, not measured, so they cannot go into a table of measurements",
          comparison.measured_path, comparison.measured_source);
   std::string csv =
-      "version,name,chip,role,ladder,kernel,settings,choices,l2,timer,source,blocks,scale,time_us";
+      "version,name,chip,role,ladder,kernel,settings,choices,launch,l2,timer,source,blocks,scale,time_us";
   for (const validation::PipeColumn& pipe : validation::kPipeColumns) csv += fmt::format(",{}_us", pipe.name);
   csv += '\n';
   for (const ComparedRow& row : comparison.rows) csv += measurement_line(row, comparison, path);

@@ -42,8 +42,8 @@ Row cells_of(const ProcessResult& result) {
   if (!report.is_object()) report = Json::object();
   if (const Json best = report.value("candidates", Json::array()); !best.empty()) report.update(best[0]);
   Row row;
-  for (const char* key :
-       {"kernel", "chip", "model", "blocks", "time_us", "source", "cycles", "instructions", "record_hash"})
+  for (const char* key : {"kernel", "chip", "model", "launch", "l2", "blocks", "time_us", "source", "cycles",
+                          "instructions", "record_hash"})
     if (report.contains(key)) row[key] = cell_of(report[key]);
   KnobSettings settings;
   const Json choices = report.value("choices", Json::object());
@@ -146,6 +146,9 @@ SweepTable run_sweep(const Experiment& experiment, SweepInputs& inputs, const Sw
   table.columns.assign(kLeadingColumns.begin(), kLeadingColumns.end());
   for (const std::string& column : experiment.columns)
     if (!is_own_column(column)) table.columns.push_back(column);
+  // One of the two can follow from the other.
+  const auto has = [&](const char* column) { return std::ranges::count(table.columns, column) > 0; };
+  if (has("launch") != has("l2")) table.columns.emplace_back(has("l2") ? "launch" : "l2");
   table.columns.insert(table.columns.end(), kTrailingColumns.begin(), kTrailingColumns.end());
   for (size_t i = 0; i < points.size(); ++i) {
     const std::string* stored = journal.find(keys[i]);

@@ -19,7 +19,7 @@ std::string fingerprint_of(const RunRequest& request) {
   const Limits& limits = request.limits;
   std::string text =
       fmt::format("{} {} {} {} {} {} {} {} {}", model_fingerprint(request.timing.model),
-                  kL2StateNames[request.timing.l2], request.blocks, limits.steps, limits.tensor_bytes,
+                  to_string(conditions_of(request.timing)), request.blocks, limits.steps, limits.tensor_bytes,
                   limits.blocks, limits.tasks, limits.nesting, limits.text_bytes);
   for (const Argument& argument : request.arguments) {
     text += fmt::format("\n{} {} {} {} {} {} {}", argument.given, argument.seeded, argument.scalar,

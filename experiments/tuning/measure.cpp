@@ -59,6 +59,7 @@ std::vector<std::string> differences_of(const ResultRecord& record, const Runnab
     if (const std::string theirs = record.detail(key); !theirs.empty() && theirs != own)
       differences.push_back(fmt::format("{} '{}' there, but '{}' here", title, theirs, own));
   };
+  compare("launch", "--launch is", std::string(kLaunchModeNames[ours.request.timing.launch]));
   compare("l2", "--l2 is", std::string(kL2StateNames[ours.request.timing.l2]));
   compare("arguments", "the arguments are",
           record.details.contains("kernel") ? scalar_arguments(ours) : job_arguments(ours));
@@ -217,8 +218,9 @@ std::string to_text(const MeasuredSearch& search) {
   const bool has_rivals = std::ranges::any_of(
       records, [&](const ResultRecord* each) { return each->detail("file") != records[0]->detail("file"); });
   std::string text =
-      fmt::format("On {} ({}), {} L2:\n   median_us       q1_us       q3_us  candidate\n",
-                  records[0]->detail("card"), source_name(records[0]->source), records[0]->detail("l2"));
+      fmt::format("On {} ({}), {} launch, {} L2:\n   median_us       q1_us       q3_us  candidate\n",
+                  records[0]->detail("card"), source_name(records[0]->source), records[0]->detail("launch"),
+                  records[0]->detail("l2"));
   for (const ResultRecord* record : records) {
     const auto figure = [&](const char* key) {
       return record->figures.contains(key) ? record->figures.at(key) : 0;

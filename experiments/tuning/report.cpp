@@ -204,13 +204,13 @@ std::string to_text(const Tuning& tuning, std::optional<int> top) {
 std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view model) {
   std::string csv =
       "format_version,rank,file,chip,model,sync,memory,buffers,set_flag_sites,barrier_sites,time_us,source,"
-      "rejected_because,settings,label,estimate_us,checked,record_hash,blocks,l2,arguments\n";
+      "rejected_because,settings,label,estimate_us,checked,record_hash,blocks,l2,arguments,launch\n";
   // With the blocks, this is what calibrate needs to launch a .pto kernel again.
-  std::string setting = ",";
+  std::string setting = ",,";
   if (!tuning.ranked.empty() && tuning.rebuild) {
     const Runnable first = tuning.rebuild(tuning.ranked[0]);
-    setting = fmt::format("{},{}", std::string(kL2StateNames[first.request.timing.l2]),
-                          csv_quoted(job_arguments(first)));
+    setting = fmt::format("{},{},{}", kL2StateNames[first.request.timing.l2],
+                          csv_quoted(job_arguments(first)), kLaunchModeNames[first.request.timing.launch]);
   }
   size_t rank = 0;
   for (const std::vector<Candidate>* list : {&tuning.ranked, &tuning.rejected}) {

@@ -97,8 +97,9 @@ class Exporter {
     record.details = {{"file", candidate.file},
                       {"chip", runnable.chip.name},
                       {"model", runnable.request.timing.model},
-                      {"l2", std::string(kL2StateNames[runnable.request.timing.l2])},
+
                       {"tiling", tiling_words(search_.tilings[key].tiling)}};
+    record.set_conditions(conditions_of(runnable.request.timing));
     if (const std::optional<BuiltCode> built = code_to_build(graph.tasks[0].compiled, vendor_auto))
       record.details["built"] = built_name(built->is_source);
     if (vendor_auto) {
@@ -178,7 +179,7 @@ std::string job_arguments(const Runnable& runnable) {
 std::vector<std::string> identities_of(const Tuning& tuning) {
   if (tuning.ranked.empty()) return {};
   const Runnable first = tuning.rebuild(tuning.ranked[0]);
-  std::string common = fmt::format("{} {}", first.chip.name, first.request.timing.l2 == L2State::Warm);
+  std::string common = fmt::format("{} {}", first.chip.name, to_string(conditions_of(first.request.timing)));
   for (const Argument& argument : first.request.arguments)
     common += fmt::format(" {}/{}", argument.scalar, argument.tensor ? argument.tensor->bytes.size() : 0);
   std::vector<std::string> identities;

@@ -140,7 +140,7 @@ void read_tuning_table(const std::string& path, BuildOptions& options, const Sou
     options.tuned.insert(schedules.begin(), schedules.end());
 }
 
-void update_tuning_table(const std::string& path, const Tuning& tuning, const Chip& chip) {
+void update_tuning_table(const std::string& path, const Tuning& tuning, const Chip& chip, LaunchMode launch) {
   const auto best = std::ranges::find(tuning.ranked, 0, &Candidate::rival);
   if (best == tuning.ranked.end()) return;
   const UpdateLock lock(path);
@@ -161,6 +161,7 @@ void update_tuning_table(const std::string& path, const Tuning& tuning, const Ch
                     {"graph_time_us", time},
                     {"source", csv_quoted(kTimeSourceNames[best->source])}};
     if (!changes.empty()) entries[key].emplace_back("chip_changes", csv_quoted(changes));
+    if (launch != LaunchMode::Single) entries[key].emplace_back("launch", kLaunchModeNames[launch]);
   }
   TableEditor editor(csv, text);
   for (size_t row = 0; row < csv.size(); ++row)

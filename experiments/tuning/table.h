@@ -11,6 +11,6 @@ void read_tuning_table(const std::string& path, BuildOptions& options, const Sou
 
 /// Enters the fastest of the graph's own candidates, in the rows of the same kernels and chip or in new ones.
 /// Every other line and column stays as it is. Makes the file if there is none.
-void update_tuning_table(const std::string& path, const Tuning& tuning, const Chip& chip);
+void update_tuning_table(const std::string& path, const Tuning& tuning, const Chip& chip, LaunchMode launch);
 
 }  // namespace ptolab

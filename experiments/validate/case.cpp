@@ -104,7 +104,8 @@ Case::Case(Measurement row, Chip chip) : row_(std::move(row)), chip_(std::move(c
          ready.graph.tasks.size());
   ready.request.blocks = ready.graph.tasks[0].blocks;
   ready.request.check = false;
-  ready.request.timing.l2 = row_.warm_l2 ? L2State::Warm : L2State::Cold;
+  ready.request.timing.launch = row_.conditions.launch;
+  ready.request.timing.l2 = row_.conditions.l2;
   ready_ = std::make_shared<Ready>(std::move(ready));
 }
 

@@ -30,8 +30,9 @@ bool one_slip_apart(std::string_view a, std::string_view b) {
 
 /// Other columns are the user's own. But one that was meant as ours would leave a default in force unnoticed.
 void refuse_misspelt_columns(const CsvTable& table) {
-  std::vector<std::string> valid{"version", "name", "chip",  "role",  "ladder",  "kernel", "settings",
-                                 "blocks",  "l2",   "timer", "scale", "time_us", "source", "choices"};
+  std::vector<std::string> valid{"version", "name",     "chip",    "role",   "ladder",
+                                 "kernel",  "settings", "blocks",  "launch", "l2",
+                                 "timer",   "scale",    "time_us", "source", "choices"};
   for (const PipeColumn& column : kPipeColumns) valid.push_back(fmt::format("{}_us", column.name));
   std::set<std::string> known;
   for (const std::string& name : valid) known.insert(column_key(name));
@@ -96,6 +97,13 @@ class Row {
     return found - choices.begin();
   }
 
+  RunConditions conditions() const {
+    const auto launch =
+        static_cast<LaunchMode>(choice("launch", {kLaunchModeNames.begin(), kLaunchModeNames.end()}));
+    if (text("l2").empty()) return {launch, usual_l2(launch)};
+    return {launch, static_cast<L2State>(choice("l2", {kL2StateNames.begin(), kL2StateNames.end()}))};
+  }
+
  private:
   const CsvTable& table_;
   size_t row_;
@@ -115,7 +123,7 @@ Measurement measurement_of(const CsvTable& table, size_t index) {
       .kernel = row.required("kernel"),
       .settings = row.text("settings"),
       .blocks = row.blocks(),
-      .warm_l2 = row.choice("l2", {"cold", "warm"}) == 1,
+      .conditions = row.conditions(),
       .includes_launch = row.choice("timer", {"task", "kernel"}) == 0,
       .scale = row.number("scale", 1, 1e9),
       .source = row.text("source"),

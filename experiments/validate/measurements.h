@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/cpp/cpp_files.h"
+#include "hw/device/measuring.h"
 #include "models/hardware.h"
 
 namespace ptolab::validation {
@@ -43,7 +44,7 @@ struct Measurement {
   std::string kernel;         ///< The name of a built-in kernel, or the path of a .pto file.
   std::string settings;       ///< name=value words: a built-in kernel's settings, or a file's arguments.
   std::optional<int> blocks;  ///< Without it, what a compiled file carries, or else 1.
-  bool warm_l2 = false;
+  RunConditions conditions;
   bool includes_launch = true;
   double scale = 1;  ///< The measured kernel repeats this one's work so many times.
   Times measured;

@@ -80,7 +80,7 @@ Acl load_acl(const Cann& cann) {
        acl.malloc, acl.memcpy, acl.memset, acl.memset_async, acl.record_event, acl.elapsed_ms);
   each(find, acl.recent_error, acl.get_device, acl.force_reset_device, acl.synchronise_device,
        acl.force_destroy_stream, acl.abort_stream, acl.limit_kernels, acl.device_info, acl.capability,
-       acl.sync_address, acl.old_sync_address, acl.cache_offset);
+       acl.sync_address, acl.old_sync_address, acl.cache_offset, acl.operate_on_cache);
   acl.is_stand_in = dlsym(library, "ptolab_is_stand_in") != nullptr;
   return acl;
 }

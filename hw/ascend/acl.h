@@ -19,6 +19,7 @@ struct Acl {
   static constexpr int kAlreadyInitialised = 100002;
   static constexpr int kHostToDevice = 1, kDeviceToHost = 2, kDeviceToDevice = 3;
   static constexpr int kHugePagesFirst = 0;
+  static constexpr int kPrefetch = 0;
   static constexpr int kCubeCores = 102, kVectorCores = 201, kL2Bytes = 302;
   static constexpr int kOldCubeCores = 0, kOldVectorCores = 1, kOldL2Bytes = 2;
 
@@ -50,6 +51,7 @@ struct Acl {
   AclFunction<int(void**)> sync_address{"aclrtGetHardwareSyncAddr"};
   AclFunction<int(uint64_t*, uint32_t*)> old_sync_address{"rtGetC2cCtrlAddr"};
   AclFunction<int(uint32_t device, uint64_t* offset)> cache_offset{"rtGetL2CacheOffset"};
+  AclFunction<int(void*, size_t, int operation, void* stream)> operate_on_cache{"aclrtCmoAsync"};
 
   /// Whether the library is the imitation under tests/, which says so with a symbol of its own.
   bool is_stand_in = false;

@@ -23,6 +23,10 @@ class LoadedKernel {
   uint32_t blocks_;
 };
 
+/// How many times the plan's buffers are allocated. Launches that follow each other must find none of their
+/// data in an L2 that is not warm, so each has a set of its own.
+int64_t sets_of_buffers(const LaunchPlan& plan, int64_t l2_bytes);
+
 /// A plan's buffers on a card, where its variants are checked and timed. All must outlive it.
 class Bench {
  public:
@@ -31,7 +35,7 @@ class Bench {
   Bench(const Bench&) = delete;
   ~Bench();
 
-  const std::vector<void*>& addresses() const { return addresses_; }
+  const std::vector<void*>& addresses() const { return sets_[0]; }
 
   /// Runs a variant once on fresh arguments, and compares the outputs. Throws KernelFault or
   /// KernelBuildError.
@@ -41,7 +45,8 @@ class Bench {
 
  private:
   struct Loaded {
-    std::vector<std::pair<LoadedKernel, std::vector<uint64_t>>> launches;
+    /// Each with its words for every set of buffers.
+    std::vector<std::pair<LoadedKernel, std::vector<std::vector<uint64_t>>>> launches;
     int launches_per_sample = 0;  ///< 0 before the warm-up.
     bool needs_restoring = false;
   };
@@ -50,13 +55,16 @@ class Bench {
   void reset_buffers();
   static void enqueue(const Loaded& loaded, int times);
   void warm_up(Loaded& loaded);
+  void enqueue_flush();
 
   const Cann& cann_;
   Card& card_;
   const LaunchPlan& plan_;
-  std::vector<void*> addresses_;
+  int64_t l2_bytes_;
+  std::vector<std::vector<void*>> sets_;
   bool has_arguments_ = false;
-  void* flush_buffer_ = nullptr;
+  void* written_in_flush_ = nullptr;
+  void* read_in_flush_ = nullptr;
   std::map<size_t, Loaded> loaded_;
 };
 

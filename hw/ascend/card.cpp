@@ -190,6 +190,18 @@ void Card::enqueue_clear(void* memory, int64_t bytes) {
   call(acl_.memset_async, memory, bytes, 0, bytes, use_stream());
 }
 
+void Card::require_prefetch() const {
+  if (acl_.operate_on_cache.call == nullptr)
+    throw MissingError(
+        fmt::format("the ACL runtime has no {}, so it cannot rid L2 of written lines for --l2 cold; give "
+                    "--l2 dirty, or use a later CANN",
+                    acl_.operate_on_cache.name));
+}
+
+void Card::enqueue_prefetch(void* memory, int64_t bytes) {
+  call(acl_.operate_on_cache, memory, bytes, Acl::kPrefetch, use_stream());
+}
+
 void* Card::sync_address() {
   void* address = nullptr;
   if (acl_.sync_address.call != nullptr) {

@@ -60,6 +60,10 @@ class Card {
   std::string read(const void* memory, int64_t bytes);
   void copy(void* to, const void* from, int64_t bytes);
   void enqueue_clear(void* memory, int64_t bytes);
+  /// Throws MissingError unless the runtime can do the next.
+  void require_prefetch() const;
+  /// Reads those bytes into L2.
+  void enqueue_prefetch(void* memory, int64_t bytes);
   /// What the cores of A2 and A3 need to signal each other.
   void* sync_address();
   /// From a tensor to its uncached alias. If the runtime has none it is 0, and loads use the cache.

@@ -51,7 +51,7 @@ struct LaunchPlan {
   Arch arch = Arch::A2A3;
   int cube_cores = 0, vector_cores = 0;
   int64_t l2_bytes = 0;
-  bool warm_l2 = false;
+  RunConditions conditions;
   MeasureOptions options;
   std::optional<double> clock_mhz;  ///< A manifest need not state it.
   std::vector<PlanBuffer> buffers;  ///< All variants share them, workspace too.

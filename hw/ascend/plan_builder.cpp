@@ -88,7 +88,7 @@ PlanBuilder::PlanBuilder(const Chip& chip, RunRequest request)
             chip.cube_cores,
             chip.vector_cores,
             chip.memory.l2_bytes,
-            request_.timing.l2 == L2State::Warm,
+            conditions_of(request_.timing),
             request_.measure,
             chip.clock_mhz} {
   require_valid(plan_.options);

@@ -27,6 +27,8 @@ struct RunRequest {
   uint8_t stale_byte = 0;
 };
 
+inline RunConditions conditions_of(const TimingOptions& timing) { return {timing.launch, timing.l2}; }
+
 /// What another compiler got of a kernel that was read from C++.
 struct BuiltCode {
   bool is_source = false;  ///< The user's own files, or else the C++ that we emit,

@@ -7,6 +7,10 @@
 
 namespace ptolab {
 
+std::string to_string(RunConditions conditions) {
+  return fmt::format("{} launch, {} L2", kLaunchModeNames[conditions.launch], kL2StateNames[conditions.l2]);
+}
+
 void require_valid(const MeasureOptions& options) {
   constexpr int kMostLaunches = 100'000;
   if (options.warmups < 0 || options.warmups > kMostLaunches)

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "models/conditions.h"
 #include "support/enum_array.h"
 
 namespace ptolab {
@@ -13,6 +14,28 @@ namespace ptolab {
 /// `StandIn` is what the tests' imitation of the vendor's runtime answers. It says nothing about hardware.
 enum class TimeSource : uint8_t { Simulated, Measured, StandIn };
 inline constexpr EnumNames<TimeSource, 3> kTimeSourceNames{{{"simulated", "measured", "stand-in"}}};
+
+struct RunConditions {
+  LaunchMode launch = LaunchMode::Single;
+  L2State l2 = L2State::Cold;
+
+  bool operator==(const RunConditions&) const = default;
+};
+
+/// The state of L2 where none is named.
+constexpr L2State usual_l2(LaunchMode launch) {
+  return launch == LaunchMode::Stream ? L2State::Dirty : L2State::Cold;
+}
+
+/// What a card did for a file that states no launch mode. Its `cold` was a flush by writing, and its `warm`
+/// was timed back to back.
+constexpr RunConditions conditions_of_early_card_time(bool says_warm) {
+  return says_warm ? RunConditions{LaunchMode::Stream, L2State::Warm}
+                   : RunConditions{LaunchMode::Single, L2State::Dirty};
+}
+
+/// As in "single launch, cold L2".
+std::string to_string(RunConditions conditions);
 
 struct MeasureOptions {
   int warmups = 3;

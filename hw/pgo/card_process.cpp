@@ -104,6 +104,7 @@ std::string CardProcess::ask_of_variant(std::string_view action, size_t variant,
   if (!pool_) open();
   double bytes = 0;
   for (const PlanBuffer& buffer : plan_.buffers) bytes += static_cast<double>(buffer.bytes);
+  bytes *= static_cast<double>(sets_of_buffers(plan_, plan_.l2_bytes));
   if (plan_.variants.at(variant).needs_restoring) bytes *= waits + 1;
   try {
     return ask(fmt::format("{} {}", action, variant),

@@ -115,6 +115,7 @@ class Runner {
     record.pipes_us.clear();
     record.details.erase("model");
     record.details["card"] = facts.soc;
+    record.set_conditions(search_.plan.conditions);
     record.source = facts.source;
     record.failure =
         fmt::format("skipped: it needs {} vector cores and {} bytes of UB, and may have {} and {}",

@@ -124,6 +124,12 @@ Enum named(const Json& object, const char* key, const EnumNames<Enum, N>& names)
   return *found;
 }
 
+RunConditions conditions_in(const Json& options) {
+  if (options.contains("warm_l2") && !options.contains("launch") && !options.contains("l2"))
+    return conditions_of_early_card_time(options["warm_l2"].get<bool>());
+  return {named(options, "launch", kLaunchModeNames), named(options, "l2", kL2StateNames)};
+}
+
 class FolderReader {
  public:
   FolderReader(const std::string& manifest_path, const Json& manifest)
@@ -172,7 +178,7 @@ class FolderReader {
         count(chip, "cube_cores", 0),
         count(chip, "vector_cores", 1),
         whole(chip, "l2_bytes", 0, kMostBufferBytes),
-        options.at("warm_l2"),
+        conditions_in(options),
         {count(options, "warmups", 0), count(options, "repeats", 1), options.at("kernel_timeout_s"),
          tolerance.is_null() ? std::nullopt : std::optional(tolerance.get<double>())}};
     if (chip.contains("clock_mhz")) search_.plan.clock_mhz = chip["clock_mhz"].get<double>();
@@ -293,7 +299,8 @@ void write_search_folder(const std::string& folder, const ExportedSearch& search
                       {"version", kSearchVersion},
                       {"name", search.name},
                       {"options",
-                       {{"warm_l2", plan.warm_l2},
+                       {{"launch", kLaunchModeNames[plan.conditions.launch]},
+                        {"l2", kL2StateNames[plan.conditions.l2]},
                         {"warmups", options.warmups},
                         {"repeats", options.repeats},
                         {"kernel_timeout_s", options.timeout_s},

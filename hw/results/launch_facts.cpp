@@ -75,7 +75,7 @@ LaunchFacts launch_facts(const ResultRecord& record) {
     add(facts, side + "dtypes", each_operand(record.detail(side + "dtypes"), plain_element));
     add(facts, side + "formats", each_operand(record.detail(side + "formats"), plain_format));
   }
-  for (const char* key : {"type", "l2", "timer", "hash"})
+  for (const char* key : {"type", "launch", "l2", "timer", "hash"})
     add(facts, key, boost::to_lower_copy(record.detail(key)));
   const std::string chip = boost::to_lower_copy(record.detail("chip"));
   add(facts, "chip", chip.substr(chip.starts_with("ascend") ? 6 : 0));

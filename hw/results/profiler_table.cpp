@@ -158,6 +158,7 @@ std::optional<double> duration_us(const CsvTable& table, size_t row) {
 LaunchColumns::LaunchColumns(const CsvTable& table)
     : table_(table),
       blocks_(table.column({"blocks", "Block Dim", "Block Num"})),
+      launch_mode_(table.column({"launch"})),
       details_{{"type", table.column({"OP Type", "Type"})},
                {"core", table.column({"Task Type", "Accelerator Core", "core"})},
                {"shapes", table.column({"Input Shapes", "shapes", "shape"})},
@@ -173,6 +174,10 @@ LaunchColumns::LaunchColumns(const CsvTable& table)
 void LaunchColumns::read(size_t row, ResultRecord& record) const {
   if (const int64_t count = table_.whole_number(row, blocks_).value_or(0); count > 0)
     record.figures["blocks"] = static_cast<double>(count);
+  // A user's column of that name may number the launches, or give their times.
+  if (const std::string_view mode = table_.text(row, launch_mode_);
+      !table_.is_missing(row, launch_mode_) && mode.find_first_of("0123456789") == std::string_view::npos)
+    record.details["launch"] = mode;
   for (const auto& [key, column] : details_) {
     std::string text(table_.is_missing(row, column) ? "" : table_.text(row, column));
     std::erase(text, '"');

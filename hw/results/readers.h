@@ -17,6 +17,9 @@ std::optional<ResultSet> parse_results_json(const std::string& path, const std::
 std::optional<ResultSet> parse_results_table(const std::string& path, const std::string& text,
                                              const std::vector<std::string>& key_columns);
 
+/// Gives the times that ptolab took on a card, where they state no launch mode, their true conditions.
+void restate_early_card_times(ResultSet& results, bool is_of_run_or_tune);
+
 /// The task's duration, if the row has one. Throws InputError if it is negative.
 std::optional<double> duration_us(const CsvTable& table, size_t row);
 bool has_durations(const CsvTable& table);
@@ -33,7 +36,7 @@ class LaunchColumns {
 
  private:
   const CsvTable& table_;
-  CsvTable::Column blocks_;
+  CsvTable::Column blocks_, launch_mode_;
   std::vector<std::pair<const char*, CsvTable::Column>> details_;
 };
 

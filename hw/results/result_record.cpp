@@ -52,6 +52,27 @@ void ResultRecord::set_spread(const TimeSpread& spread) {
   figures["max_us"] = spread.max_us;
 }
 
+void ResultRecord::set_conditions(RunConditions conditions) {
+  details["launch"] = kLaunchModeNames[conditions.launch];
+  details["l2"] = kL2StateNames[conditions.l2];
+}
+
+void restate_early_card_times(ResultSet& results, bool is_of_run_or_tune) {
+  std::set<std::string> notes;
+  for (ResultRecord& record : results.records) {
+    const std::string l2 = record.detail("l2");
+    const bool is_of_search = record.details.contains("card") && record.details.contains("tiling");
+    if (!(is_of_run_or_tune || is_of_search) ||
+        record.source.value_or(TimeSource::Simulated) == TimeSource::Simulated ||
+        record.details.contains("launch") || (l2 != "cold" && l2 != "warm"))
+      continue;
+    record.set_conditions(conditions_of_early_card_time(l2 == "warm"));
+    notes.insert(fmt::format("{} names no launch mode, so its card's '{}' was --launch {} --l2 {}",
+                             results.path, l2, record.detail("launch"), record.detail("l2")));
+  }
+  results.notes.insert(results.notes.end(), notes.begin(), notes.end());
+}
+
 std::string_view source_name(const std::optional<TimeSource>& source) {
   return source ? kTimeSourceNames[*source] : "unstated";
 }

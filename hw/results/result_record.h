@@ -20,14 +20,15 @@ inline constexpr std::array<std::string_view, 16> kRecordFigures{
     "blocks",      "samples", "min_us",       "q1_us",   "q3_us",       "max_us",
     "scale",       "cube_us", "vector_us",    "core_us", "cube_cycles", "vector_cycles",
     "core_cycles", "waves",   "simulated_us", "bound_us"};
-/// Those of ResultRecord::details. `kernel`, `arguments`, `l2`, `timer`, `role` and `ladder` are as in a
-/// table of measurements; `tiling` and `symbol` are what a search file and a profiler would call the record.
-/// `options` has a sweep's other factors, and `pipes_of` is kOneBlock or absent.
-inline constexpr std::array<std::string_view, 28> kRecordDetails{
-    "file",          "chip",           "model",    "card",     "type",   "core",       "shapes",
-    "kernel",        "arguments",      "l2",       "timer",    "role",   "ladder",     "tiling",
-    "symbol",        "hash",           "citation", "found_in", "dtypes", "formats",    "output_shapes",
-    "output_dtypes", "output_formats", "options",  "pipes_of", "built",  "assumption", "not_simulated"};
+/// Those of ResultRecord::details. `kernel`, `arguments`, `launch`, `l2`, `timer`, `role` and `ladder` are as
+/// in a table of measurements; `tiling` and `symbol` are what a search file and a profiler would call the
+/// record. `options` has a sweep's other factors, and `pipes_of` is kOneBlock or absent.
+inline constexpr std::array<std::string_view, 29> kRecordDetails{
+    "file",          "chip",          "model",          "card",     "type",     "core",   "shapes",
+    "kernel",        "arguments",     "launch",         "l2",       "timer",    "role",   "ladder",
+    "tiling",        "symbol",        "hash",           "citation", "found_in", "dtypes", "formats",
+    "output_shapes", "output_dtypes", "output_formats", "options",  "pipes_of", "built",  "assumption",
+    "not_simulated"};
 /// The pipes' times are means over blocks, and the file does not say how many blocks a core ran.
 inline constexpr const char* kOneBlock = "one block";
 
@@ -61,6 +62,7 @@ struct ResultRecord {
   /// The name, or else the choices.
   std::string label() const;
   void set_spread(const TimeSpread& spread);
+  void set_conditions(RunConditions conditions);
 };
 
 struct ResultSet {

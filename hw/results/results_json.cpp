@@ -119,7 +119,10 @@ std::vector<ResultRecord> records_of(const Json& whole) {
 std::optional<ResultSet> parse_results_json(const std::string& path, const std::string& text) try {
   const size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string::npos || text[first] != '{') return std::nullopt;
-  return ResultSet{path, records_of(parse_json<Json>(text, "it"))};
+  const Json whole = parse_json<Json>(text, "it");
+  ResultSet results{path, records_of(whole)};
+  restate_early_card_times(results, whole.contains("record_hash") || whole.contains("measuring"));
+  return results;
 } catch (const Json::exception& error) {
   fail("{} is not a JSON file of results: {}", path, error.what());
 } catch (const InputError& error) {

@@ -34,7 +34,8 @@ class RowReader {
       add(ratios_, pipe, fmt::format("{}_ratio", pipe));
     }
     for (const std::string_view figure : kRecordFigures) add(figures_, figure, figure);
-    for (const std::string_view detail : kRecordDetails) add(details_, detail, detail);
+    for (const std::string_view detail : kRecordDetails)
+      if (detail != "launch") add(details_, detail, detail);
     // In tune's table the settings are knobs, and in one of measurements they are arguments.
     if (!sync_ && !table.column({"arguments"})) add(details_, "arguments", "settings");
     if (table.column({"point"}) && table.column({"status"})) find_factors();
@@ -146,6 +147,7 @@ std::optional<ResultSet> parse_results_table(const std::string& path, const std:
   std::vector<ResultRecord*> record_of_row;
   for (ResultRecord& record : results.records) record_of_row.push_back(&record);
   take_profiler_figures(*table, record_of_row, results.notes);
+  restate_early_card_times(results, table->column({"record_hash"}).has_value());
   return results;
 }
 

@@ -4,6 +4,7 @@
 #include "hw/device/graph_arguments.h"
 #include "hw/device/guesses.h"
 #include "hw/simulated/simulated_graph.h"
+#include "hw/simulated/stream_run.h"
 #include "models/registry.h"
 #include "sim/aicpu/dependence_checker.h"
 #include "sim/run/kernel_launch.h"
@@ -79,15 +80,44 @@ void take_findings(const GraphRun& run, RunResult& result) {
   result.outputs.clear();
 }
 
+/// The pass without time, if anything needs it. Otherwise the timed one fills `records`, one for each task.
+RunResult evaluate_first(const TaskGraph& graph, const Chip& chip, const RunRequest& request,
+                         SimulatedGraph& simulated, std::vector<RunRecord>& records) {
+  const bool with_values = std::ranges::count(simulated.needs_earlier_values, true) > 0;
+  if (request.check || with_values || !request.outputs.empty())
+    return GraphEvaluator(simulated).run_tasks(graph, chip, request);
+  records.resize(graph.tasks.size());
+  for (size_t i = 0; i < records.size(); ++i) simulated.kernels[i].record = &records[i];
+  return {};
+}
+
+/// Stops at the first task that makes the result void.
+void take_records(const TaskGraph& graph, const RunRequest& request, const SimulatedGraph& simulated,
+                  const std::vector<RunRecord>& records, RunResult& result) {
+  for (size_t i = 0; i < records.size() && !result.is_void(); ++i) {
+    RunResult part;
+    const Task& task = graph.tasks[i];
+    take_record(records[i], simulated.executables[i], task_request(task, request, {}).arguments, part);
+    add_counts(part, result);
+    for (const int parameter : part.guessed) result.guessed.insert(task.parameters[parameter]);
+    result.findings = std::move(part.findings);
+    if (result.is_void()) result.faulty_task = static_cast<int>(i);
+  }
+}
+
+std::vector<double> task_spans_us(const GraphRun& run) {
+  std::vector<double> starts(run.tasks.size(), kNever), spans(run.tasks.size());
+  for (const CoreDispatch& each : run.dispatches) starts[each.task] = std::min(starts[each.task], each.start);
+  for (const CoreDispatch& each : run.dispatches)
+    spans[each.task] = std::max(spans[each.task], each.end - starts[each.task]);
+  return spans;
+}
+
 RunResult run_on_model(const TaskGraph& graph, const Chip& chip, const RunRequest& request,
                        SimulatedGraph& simulated) {
-  const bool with_values = std::ranges::count(simulated.needs_earlier_values, true) > 0;
-  const bool executes_first = request.check || with_values || !request.outputs.empty();
-  RunResult result;
-  if (executes_first) result = GraphEvaluator(simulated).run_tasks(graph, chip, request);
+  std::vector<RunRecord> records;
+  RunResult result = evaluate_first(graph, chip, request, simulated, records);
   if (result.is_void()) return result;
-  std::vector<RunRecord> records(executes_first ? 0 : graph.tasks.size());
-  for (size_t i = 0; i < records.size(); ++i) simulated.kernels[i].record = &records[i];
 
   const GraphRequest how{request.aicpu ? *request.aicpu : AicpuOptions{}, request.timing, request.check, true,
                          request.limits};
@@ -97,20 +127,39 @@ RunResult run_on_model(const TaskGraph& graph, const Chip& chip, const RunReques
     take_findings(*run, result);
     return result;
   }
-  for (size_t i = 0; i < records.size(); ++i) {
-    RunResult part;
-    const Task& task = graph.tasks[i];
-    take_record(records[i], simulated.executables[i], task_request(task, request, {}).arguments, part);
-    add_counts(part, result);
-    for (const int parameter : part.guessed) result.guessed.insert(task.parameters[parameter]);
-    result.findings = std::move(part.findings);
-    if (!result.is_void()) continue;
-    result.faulty_task = static_cast<int>(i);
-    return result;
-  }
+  take_records(graph, request, simulated, records, result);
+  if (result.is_void()) return result;
   if (!how.aicpu.capture_folder.empty()) write_capture(*run, chip, how.aicpu.capture_folder);
   result.timing = run->timing;
+  result.task_us = task_spans_us(*run);
   result.graph_run = std::move(run);
+  return result;
+}
+
+/// A stream orders all its kernels, so no dependence can be missing.
+RunResult run_in_stream(const TaskGraph& graph, const Chip& chip, const RunRequest& request) {
+  if (request.aicpu)
+    fail(
+        "--launch stream runs kernels without the AICPU's scheduler, so it goes with none of --threads, "
+        "--policy, --runtime, --profile and --capture");
+  SimulatedGraph simulated(graph, chip, request);
+  std::vector<RunRecord> records;
+  RunResult result = evaluate_first(graph, chip, request, simulated, records);
+  if (result.is_void()) return result;
+
+  std::vector<Timing> launches = time_stream(graph, chip, request, simulated.kernels);
+  records.resize(std::min(records.size(), launches.size()));
+  take_records(graph, request, simulated, records, result);
+  if (result.is_void()) return result;
+  if (const Timing& last = launches.back(); !last.deadlock.empty()) {
+    result.findings.push_back({FaultKind::Deadlock, last.deadlock, last.deadlock_at});
+    result.faulty_task = static_cast<int>(launches.size()) - 1;
+    result.outputs.clear();
+    return result;
+  }
+  result.timing = total_of(graph, launches);
+  for (const Timing& launch : launches) result.task_us.push_back(launch.time_us);
+  result.stream = std::move(launches);
   return result;
 }
 
@@ -148,6 +197,7 @@ RunResult Simulator::run(const Compiled& compiled, const Chip& chip, const RunRe
 }
 
 RunResult Simulator::run_tasks(const TaskGraph& graph, const Chip& chip, const RunRequest& request) {
+  if (request.timing.launch == LaunchMode::Stream) return run_in_stream(graph, chip, request);
   if (request.aicpu || !make_models(request.timing.model, chip, 1).formula) {
     SimulatedGraph simulated(graph, chip, request);
     return run_on_model(graph, chip, request, simulated);

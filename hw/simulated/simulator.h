@@ -11,7 +11,7 @@ class Simulator final : public Device {
   RunResult run(const Compiled& compiled, const Chip& chip, const RunRequest& request) override;
 
  protected:
-  /// On the AICPU model. The time includes the launch.
+  /// On the AICPU model, or in a stream. The time includes the launches.
   RunResult run_tasks(const TaskGraph& graph, const Chip& chip, const RunRequest& request) override;
 };
 

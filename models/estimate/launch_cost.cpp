@@ -32,8 +32,8 @@ double cycles_to_unpack(const Chip& chip, int64_t arguments, int64_t tensors) {
          (rounds(lines) + rounds(tensors)) * chip.when(Effect::DmaLatency, chip.scalar.miss_cycles);
 }
 
-double launch_cycles(const Chip& chip, double clusters) {
-  return chip.clock_mhz * LaunchCost(chip, clusters).total_us;
+double launch_cycles(const Chip& chip, double clusters, LaunchMode mode) {
+  return chip.clock_mhz * LaunchCost(chip, clusters, mode).total_us;
 }
 
 double handover_cycles(const Chip& chip, int64_t cube_cores, int64_t vector_cores) {

@@ -23,7 +23,7 @@ double first_dispatch_us(const Chip& chip, int cores);
 double cycles_to_unpack(const Chip& chip, int64_t arguments, int64_t tensors);
 
 /// What a launch on that many clusters costs before its first instruction.
-double launch_cycles(const Chip& chip, double clusters);
+double launch_cycles(const Chip& chip, double clusters, LaunchMode mode);
 /// From the end of a task on so many cube cores until the next one starts on so many vector cores.
 double handover_cycles(const Chip& chip, int64_t cube_cores, int64_t vector_cores);
 

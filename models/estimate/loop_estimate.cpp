@@ -190,9 +190,10 @@ Estimate estimate(const LoopSummary& summary, const Chip& chip) {
   if (waiting > working) result.limit = LoopLimit::Memory;
 
   const auto crowd = [](const Trip& trip) { return trip.computing + trip.busy[Pipe::MTE2]; };
-  result.cycles = launch_cycles(chip, on_cubes ? cores : std::ceil(cores / kVectorCoresPerBlock)) +
-                  serial_cycles(costs_of(summary.once, chip, 1)) + overlapped(working, waiting) +
-                  kCrowding * rounds * (crowd(own) + steps * crowd(step));
+  result.cycles =
+      launch_cycles(chip, on_cubes ? cores : std::ceil(cores / kVectorCoresPerBlock), launch.mode) +
+      serial_cycles(costs_of(summary.once, chip, 1)) + overlapped(working, waiting) +
+      kCrowding * rounds * (crowd(own) + steps * crowd(step));
   return result;
 }
 

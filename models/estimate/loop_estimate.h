@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "models/chip.h"
+#include "models/conditions.h"
 #include "models/interfaces.h"
 
 namespace ptolab {
@@ -57,6 +58,7 @@ struct LoopLaunch {
   double read_bytes = 0;  ///< What must come from HBM, however well L2 serves.
   double written_bytes = 0;
   bool steps_bypass_l2 = false;  ///< What the steps read again comes from HBM too.
+  LaunchMode mode = LaunchMode::Single;
 };
 
 struct LoopSummary {

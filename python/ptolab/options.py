@@ -35,11 +35,12 @@ class Passes(TypedDict, total=False):
     buffers: int | Literal["auto"]
     auto: bool
     event_ids: int
+    launch: Literal["single", "stream"]
 
 
 class Timing(TypedDict, total=False):
     model: Path
-    l2: Literal["cold", "warm"]
+    l2: Literal["cold", "warm", "dirty"]
     no_check: bool
 
 

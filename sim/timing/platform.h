@@ -41,6 +41,11 @@ struct PlatformResult {
 PlatformResult run_platform(const Chip& chip, Models& models, Launch& launch, bool find_critical_path,
                             Listener* listener);
 
+/// Times one launch, which finds the models as earlier ones left them. Of the options, only `launch` and
+/// `explain` count. `listener` may be null.
+Timing time_launch(const Chip& chip, Models& models, Launch& launch, const TimingOptions& options,
+                   Listener* listener);
+
 /// The use of pipes and memory, and the roofline: all of a Timing but its time.
 Timing summarise_usage(const Chip& chip, const PlatformResult& result, bool scheduled);
 

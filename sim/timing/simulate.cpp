@@ -78,6 +78,14 @@ Timing summarise_usage(const Chip& chip, const PlatformResult& result, bool sche
   return timing;
 }
 
+Timing time_launch(const Chip& chip, Models& models, Launch& launch, const TimingOptions& options,
+                   Listener* listener) {
+  PlatformResult result = run_platform(chip, models, launch, options.explain, listener);
+  if (!result.stuck.empty()) return deadlocked(chip, result);
+  return summarise(chip, models, std::move(result),
+                   LaunchCost(chip, Placement(chip, launch.shape()).groups(), options.launch));
+}
+
 Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>& make_launch,
                 const TimingOptions& options) {
   std::unique_ptr<Launch> launch = make_launch();
@@ -99,10 +107,9 @@ Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>
     launch.reset();
     launch = make_launch();
   }
-  PlatformResult result = run_platform(chip, models, *launch, options.explain, trace ? &*trace : nullptr);
+  Timing timing = time_launch(chip, models, *launch, options, trace ? &*trace : nullptr);
   if (trace) trace->commit();
-  if (!result.stuck.empty()) return deadlocked(chip, result);
-  return summarise(chip, models, std::move(result), LaunchCost(chip, placement.groups(), options.launch));
+  return timing;
 }
 
 }  // namespace ptolab

@@ -1,7 +1,8 @@
 // A stand-in for CANN's runtime. It enforces the documented order of calls, runs work only when a stream is
 // waited for, and has a made-up clock. Its times say nothing about hardware.
 //
-// STAND_IN_LOG      a file that gets "PID CALL" for each call, and "PID VIOLATION ..." for each broken rule
+// STAND_IN_LOG      a file that gets "PID CALL" for each call, "PID VIOLATION ..." for each broken rule,
+//                   and "PID FINDS cold", warm or dirty for the L2 that each kernel starts with
 // STAND_IN_CARD     "SOC CUBE_CORES VECTOR_CORES CARDS"; by default "Ascend910B2 24 48 2"
 // STAND_IN_FAIL     "CALL N WHAT": that call's Nth time returns the code WHAT, or does "crash" or "stick"
 // STAND_IN_KERNELS  "TEXT:WHAT;...": the first TEXT in a kernel's name and choices decides. WHAT is its warm
@@ -47,8 +48,9 @@ struct Runtime {
   std::vector<std::function<void()>> queue;
   std::map<std::string, int> calls, launches;
   double clock_us = 0;
-  bool is_hung = false;  ///< A kernel occupies the cores, whatever becomes of its stream.
-  bool l2_is_warm = false;
+  bool is_hung = false;      ///< A kernel occupies the cores, whatever becomes of its stream.
+  std::set<uint64_t> in_l2;  ///< The buffers that kernels have used since L2 was last filled with other data,
+  bool l2_is_written = false;  ///< and whether that was by writing.
   uint64_t next_handle = 1;
 } runtime;
 
@@ -185,6 +187,25 @@ void delegate(const std::string& about, uint32_t blocks, const std::vector<uint6
   for (const auto& [path, bytes] : files) std::ifstream(path).read(bytes->data(), std::ssize(*bytes));
 }
 
+/// Whether L2 holds any of a kernel's buffers. Afterwards it holds all.
+bool touch_l2(const std::vector<uint64_t>& words) {
+  std::set<uint64_t> buffers;
+  for (const uint64_t word : words)
+    if (runtime.memory.contains(word)) buffers.insert(word);
+  if (buffers.empty()) buffers.insert(0);
+  bool is_warm = false;
+  for (const uint64_t buffer : buffers) is_warm = !runtime.in_l2.insert(buffer).second || is_warm;
+  note(is_warm ? "FINDS warm" : runtime.l2_is_written ? "FINDS dirty" : "FINDS cold");
+  return is_warm;
+}
+
+void fill_l2(size_t bytes, bool by_writing) {
+  runtime.clock_us += 300;
+  if (bytes < kL2Bytes) return;
+  runtime.in_l2.clear();
+  runtime.l2_is_written = by_writing;
+}
+
 void run_kernel(const std::string& about, uint32_t blocks, std::vector<uint64_t> words) {
   std::erase(words, kCacheOffset);
   const std::string what = behaviour_of(about);
@@ -198,11 +219,11 @@ void run_kernel(const std::string& about, uint32_t blocks, std::vector<uint64_t>
   } else if (about.starts_with("add_") && words.size() == 4 && what != "idle") {
     add(words, what == "wrong");
   }
-  // The first launch loads the binary, a cold L2 doubles the time, and now and then something interferes.
+  // The first launch loads the binary, an L2 without its data doubles the time, and now and then something
+  // interferes.
   const double warm_us = std::isdigit(what[0]) != 0 ? std::stod(what) : 10;
   runtime.clock_us +=
-      (count == 1 ? 5000 : 0) + (runtime.l2_is_warm ? warm_us : 2 * warm_us + (count % 8 == 0 ? 100 : 0));
-  runtime.l2_is_warm = true;
+      (count == 1 ? 5000 : 0) + (touch_l2(words) ? warm_us : 2 * warm_us + (count % 8 == 0 ? 100 : 0));
 }
 
 int create(const char* name, void** handle, const std::function<void()>& keep) {
@@ -399,9 +420,16 @@ int aclrtMemsetAsync(void* memory, size_t room, int32_t value, size_t bytes, voi
   return call_on_device("aclrtMemsetAsync", [&] {
     enqueue(stream, [=] {
       std::memset(host_view(memory, std::max(room, bytes)), value, bytes);
-      runtime.clock_us += 300;
-      runtime.l2_is_warm = runtime.l2_is_warm && bytes < kL2Bytes;
+      fill_l2(bytes, true);
     });
+  });
+}
+
+int aclrtCmoAsync(void* memory, size_t bytes, int operation, void* stream) {
+  return call_on_device("aclrtCmoAsync", [&] {
+    require(operation == 0, "only prefetching is supported", 207000);
+    host_view(memory, bytes);
+    enqueue(stream, [bytes] { fill_l2(bytes, false); });
   });
 }
 
