@@ -36,7 +36,7 @@ class AscendDevice final : public Device {
     Bench bench(cann_, card, plan);
     result.source = card.facts().source;
     result.graph_run.reset();
-    result.task_us.clear();
+    result.task_spans.clear();
     result.stream.clear();
     result.built = code_to_build(graph.tasks[0].compiled, request.measure.vendor_auto);
     result.card = {.card = card.facts().soc, .simulated_us = result.timing.value().time_us};

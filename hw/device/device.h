@@ -61,9 +61,6 @@ struct RunResult {
   std::optional<BuiltCode> built;
   /// When each task began and ended, in us, if a graph's tasks were launched one after another.
   std::vector<std::pair<double, double>> task_spans;
-  /// Of a simulated graph, by task. In a stream each includes its launch, and they add up to the time. On the
-  /// AICPU each is from the task's first start to its last end.
-  std::vector<double> task_us;
   std::vector<Timing> stream;  ///< By task, if several ran in a simulated stream.
 
   bool is_void() const { return !findings.empty() || !guessed.empty(); }

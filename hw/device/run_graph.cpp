@@ -65,7 +65,6 @@ RunResult Device::run_graph(const TaskGraph& graph, const Chip& chip, RunRequest
   if (one_launch) {
     result = locating_errors(
         first, [&] { return run(first.compiled, chip, task_request(first, request, request.outputs)); });
-    if (result.timing && !result.card) result.task_us = {result.timing->time_us};
     GuessTrail trail(graph, request.arguments);
     trail.follow(first, result);
     trail.conclude(request.outputs, result);
@@ -116,7 +115,7 @@ RunResult Device::run_tasks(const TaskGraph& graph, const Chip& chip, const RunR
     }
     if (!part.timing) continue;
     if (!whole.timing) whole.timing = Timing{.clock_mhz = part.timing->clock_mhz, .scheduled = false};
-    whole.task_us.push_back(part.timing->time_us);
+    whole.task_spans.emplace_back(whole.timing->time_us, whole.timing->time_us + part.timing->time_us);
     whole.timing->time_us += part.timing->time_us;
     whole.timing->cycles += part.timing->cycles;
     whole.timing->launch_us += part.timing->launch_us;

@@ -105,14 +105,6 @@ void take_records(const TaskGraph& graph, const RunRequest& request, const Simul
   }
 }
 
-std::vector<double> task_spans_us(const GraphRun& run) {
-  std::vector<double> starts(run.tasks.size(), kNever), spans(run.tasks.size());
-  for (const CoreDispatch& each : run.dispatches) starts[each.task] = std::min(starts[each.task], each.start);
-  for (const CoreDispatch& each : run.dispatches)
-    spans[each.task] = std::max(spans[each.task], each.end - starts[each.task]);
-  return spans;
-}
-
 RunResult run_on_model(const TaskGraph& graph, const Chip& chip, const RunRequest& request,
                        SimulatedGraph& simulated) {
   std::vector<RunRecord> records;
@@ -131,7 +123,6 @@ RunResult run_on_model(const TaskGraph& graph, const Chip& chip, const RunReques
   if (result.is_void()) return result;
   if (!how.aicpu.capture_folder.empty()) write_capture(*run, chip, how.aicpu.capture_folder);
   result.timing = run->timing;
-  result.task_us = task_spans_us(*run);
   result.graph_run = std::move(run);
   return result;
 }
@@ -158,7 +149,10 @@ RunResult run_in_stream(const TaskGraph& graph, const Chip& chip, const RunReque
     return result;
   }
   result.timing = total_of(graph, launches);
-  for (const Timing& launch : launches) result.task_us.push_back(launch.time_us);
+  for (double now_us = 0; const Timing& launch : launches) {
+    result.task_spans.emplace_back(now_us, now_us + launch.time_us);
+    now_us += launch.time_us;
+  }
   result.stream = std::move(launches);
   return result;
 }

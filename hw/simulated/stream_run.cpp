@@ -152,6 +152,7 @@ class StreamTimer {
     if (trace != nullptr) listener.emplace(*trace, chip_, launch.shape(), start_us * chip_.clock_mhz);
 
     Models models = make_models(options_.model, chip_, placement.cores());
+    models.on_transfer = options_.on_transfer;
     std::swap(models.memory, lasting_.memory);
     Timing timing = time_launch(chip_, models, launch, options_, listener ? &*listener : nullptr);
     std::swap(models.memory, lasting_.memory);
