@@ -83,7 +83,7 @@ class Timed(Result):
 
     @property
     def kernels(self) -> pd.DataFrame:
-        """Of a task graph: each kernel's mean time, and its time on the critical path."""
+        """Of a task graph: each kernel's mean time, and its time on the critical path or in its stream."""
         return table_of(self.report.get("kernels", []))
 
     @property
