@@ -52,6 +52,7 @@ OptionTable options_of(ValidateOptions& options) {
        {{"--max-mean-error", "PERCENT", &options.thresholds.mean_percent,
          "Exit 1 if the scored cases' mean error is above this, or a ladder is out of order"},
         {"--max-error", "PERCENT", &options.thresholds.worst_percent, "The same for the worst scored case"},
+        {"--no-baselines", "", &options.no_baselines, "Run only the model, which takes a third of the time"},
         {"--emit", "", &options.emit, "Print the cases' kernels as .pto instead of running them"}}});
 }
 
@@ -72,7 +73,7 @@ ReportOf<Validation> validate(const ValidateOptions& options, const Audience& au
     }
     report.say_json(object);
   } else if (options.no_check || !report_faults(cases, report)) {
-    report.result = validation::validate(cases, options.model);
+    report.result = validation::validate(cases, options.model, !options.no_baselines);
     const std::vector<std::string> missed = missed_thresholds(report.result, options.thresholds);
     object = to_json(report.result);
     object["missed"] = missed;

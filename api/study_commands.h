@@ -61,6 +61,7 @@ struct CaseOptions : ChipsOptions {
 struct ValidateOptions : CaseOptions {
   validation::Thresholds thresholds;
   bool emit = false;
+  bool no_baselines = false;
 };
 OptionTable options_of(ValidateOptions& options);
 ReportOf<validation::Validation> validate(const ValidateOptions& options, const Audience& audience = {});

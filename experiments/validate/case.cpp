@@ -6,6 +6,7 @@
 #include "hw/simulated/simulator.h"
 #include "hw/workload/binding.h"
 #include "hw/workload/compiled_workload.h"
+#include "sim/timing/interval.h"
 
 namespace ptolab::validation {
 
@@ -96,6 +97,9 @@ Case::Case(Measurement row, Chip chip) : row_(std::move(row)), chip_(std::move(c
   const Settings settings(row_.settings);
   // A published kernel for the 950 also uses the top of UB, which the vendor's compilers keep for themselves.
   if (!row_.has_file()) chip_.capacity[Space::UB] += settings.number_or("extra_ub", 0);
+  // Some were timed as bare instructions in a loop that had run before.
+  if (!row_.has_file() && settings.number_or("bare", 0) != 0)
+    chip_.effects[Effect::LibraryCode] = chip_.effects[Effect::InstructionCache] = false;
   Ready ready =
       row_.has_file() ? Ready::of_file(row_, settings, chip_) : Ready::of_generator(row_, settings, chip_);
   require_valid_addresses(ready.graph, chip_);
@@ -122,8 +126,14 @@ Times Case::predict(const Chip& chip, const std::string& model) const try {
     fail("the kernel executes no tile op; give its arguments in the column settings");
 
   const Timing& timing = *result.timing;
-  Times times{(timing.time_us - timing.launch_us) * row_.scale +
+  // A kernel that repeats this one's work still starts only once.
+  const double fetch = fetch_us(timing);
+  Times times{(timing.time_us - timing.launch_us - fetch) * row_.scale + fetch +
               (row_.includes_launch ? timing.launch_us : 0)};
+  if (timing.scheduled) {
+    times.interval_us = interval_us(chip, timing);
+    for (double& end : times.interval_us) end *= times.time_us / timing.time_us;
+  }
   if (ready_->graph.tasks.size() > 1) return times;
   std::map<std::string, double> pipes_us = profiled_pipes_us(timing, blocks());
   for (size_t i = 0; i < kPipeColumns.size(); ++i)

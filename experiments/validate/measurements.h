@@ -34,6 +34,7 @@ inline constexpr std::array<PipeColumn, 9> kPipeColumns{{{"cube_m", CoreKind::Cu
 struct Times {
   double time_us = 0;
   std::array<double, kPipeColumns.size()> pipe_us{};  ///< As the profiler counts them; 0 if not known.
+  std::array<double, 2> interval_us{};                ///< Of a time from a simulated schedule; otherwise 0.
 };
 
 struct Measurement {

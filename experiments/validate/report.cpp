@@ -100,7 +100,9 @@ Json json_of(const Times& times, const Times& measured) {
   Json pipes = Json::object();
   for (size_t pipe = 0; pipe < kPipeColumns.size(); ++pipe)
     if (measured.pipe_us[pipe] > 0) pipes[std::string(kPipeColumns[pipe].name)] = times.pipe_us[pipe];
-  return {{"time_us", times.time_us}, {"pipes_us", pipes}};
+  Json object{{"time_us", times.time_us}, {"pipes_us", pipes}};
+  if (times.interval_us[1] > 0) object["interval_us"] = times.interval_us;
+  return object;
 }
 
 Json summary_of(const Validation& validation, size_t model) {

@@ -42,10 +42,10 @@ std::vector<LadderOrder> Validation::order(size_t model) const {
   return ladders;
 }
 
-Validation validate(const std::vector<Case>& cases, const std::string& model) {
+Validation validate(const std::vector<Case>& cases, const std::string& model, bool baselines) {
   Validation validation{.models = {model}};
   for (const BuiltInModel& other : built_in_models())
-    if (other.name != model) validation.models.emplace_back(other.name);
+    if (baselines && other.name != model) validation.models.emplace_back(other.name);
   for (const Case& each : cases) validation.rows.push_back(each.row());
   for (const std::string& name : validation.models) {
     std::vector<Times>& times = validation.predicted.emplace_back();

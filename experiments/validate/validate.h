@@ -38,8 +38,8 @@ struct Validation {
 
 inline double error_percent(double predicted, double measured) { return 100 * (predicted / measured - 1); }
 
-/// Runs `model`, and after it the built-in ones for comparison.
-Validation validate(const std::vector<Case>& cases, const std::string& model);
+/// Runs `model`, and with `baselines` the other built-in ones for comparison.
+Validation validate(const std::vector<Case>& cases, const std::string& model, bool baselines = true);
 
 struct Thresholds {
   std::optional<double> mean_percent;

@@ -129,7 +129,9 @@ def main() -> None:
         print(*settings(unknowns), sep="\n")
         if capture and arguments.hold_out:
             errors = [abs(kernel.error) for kernel in held_out(capture.run(options(unknowns))[0])]
-            print(f"# {len(errors)} held out: median {statistics.median(errors):.1%}, worst {max(errors):.1%}")
+            print(
+                f"# {len(errors)} held out: median {statistics.median(errors):.1%}, worst {max(errors):.1%}"
+            )
 
 
 if __name__ == "__main__":
