@@ -89,6 +89,11 @@ class Replayer {
     swimlane_ = read_swimlane(options_.measured, graph_, limits_);
     result_.measured_runs_us = swimlane_->runs_us;
     result_.measured = figures_of(swimlane_->dispatches);
+    if (result_.measured->early > 0 && std::ranges::none_of(graph_.tasks, &RuntimeTask::early_dispatch))
+      note(
+          "the records show {} early dispatches, but no task has \"early_dispatch\": true, so the replay has "
+          "none",
+          result_.measured->early);
     result_.measured_is_synthetic = swimlane_->simulated;
     if (swimlane_->simulated)
       note("the swimlane records are synthetic: a simulation wrote them, not a device");

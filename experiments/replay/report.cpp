@@ -131,6 +131,7 @@ void add_to_json(const Replay& replay, Json& object, bool timeline) {
         {"time_us", replay.measured->time_us},      {"synthetic", replay.measured_is_synthetic},
         {"error", or_null(agreement.error)},        {"median_kernel_error", or_null(agreement.median_error)},
         {"share_of_work", agreement.share_of_work}, {"share_of_critical_path", agreement.share_of_path}};
+    measured["early_dispatches"] = replay.measured->early;
     measured["runs_us"] = replay.measured_runs_us;
     add_to_json(*replay.measured, measured["medians"]);
     object["measured"] = std::move(measured);

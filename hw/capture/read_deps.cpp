@@ -141,9 +141,10 @@ class DepsReader {
     if (const Json* value = find_member(item, "args")) task.arguments = arguments_of(*value);
     if (const Json* value = find_member(item, "scope_id"))
       task.scope = static_cast<int>(json_integer(*value, "scope_id", 0, INT32_MAX));
-    if (const Json* value = find_member(item, "sync_start"))
-      task.sync_start =
-          value->is_boolean() ? value->get<bool>() : json_integer(*value, "sync_start", 0, 1) != 0;
+    for (const auto& [key, flag] :
+         {std::pair{"sync_start", &task.sync_start}, {"early_dispatch", &task.early_dispatch}})
+      if (const Json* value = find_member(item, key))
+        *flag = value->is_boolean() ? value->get<bool>() : json_integer(*value, key, 0, 1) != 0;
     if (const Json* value = find_member(item, "duration_us"))
       task.durations_us = {json_real(*value, "duration_us", 0, kLongestRunUs)};
     graph_.tasks.push_back(std::move(task));

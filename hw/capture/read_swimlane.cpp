@@ -94,6 +94,19 @@ int64_t fit_of(const std::vector<Row>& run, const RuntimeGraph& graph, const Tas
   return fit;
 }
 
+/// No record says so, but only an early dispatch is sent before the end of each producer has been seen.
+void mark_early(std::vector<CoreDispatch>& dispatches, const RuntimeGraph& graph) {
+  std::vector<double> seen(graph.tasks.size(), -kNever), unblocked = seen;
+  for (const CoreDispatch& dispatch : dispatches)
+    if (dispatch.task >= 0 && dispatch.seen != kNever)
+      seen[dispatch.task] = std::max(seen[dispatch.task], dispatch.seen);
+  for (const RuntimeEdge& edge : graph.edges)
+    unblocked[edge.to] = std::max(unblocked[edge.to], seen[edge.from]);
+  for (CoreDispatch& dispatch : dispatches)
+    dispatch.early = dispatch.task >= 0 && dispatch.sent < unblocked[dispatch.task] &&
+                     unblocked[dispatch.task] <= dispatch.start;
+}
+
 }  // namespace
 
 CapturedSwimlane read_swimlane(const std::string& file_or_folder, const RuntimeGraph& graph,
@@ -165,6 +178,7 @@ CapturedSwimlane read_swimlane(const std::string& file_or_folder, const RuntimeG
     }
     swimlane.dispatches.push_back(dispatch);
   }
+  mark_early(swimlane.dispatches, graph);
   return swimlane;
 }
 

@@ -55,6 +55,7 @@ std::string task_json(const RuntimeGraph& graph, const RuntimeTask& task) {
                   task.manual ? "manual" : "auto", fmt::join(task.kernels, ","), task.blocks);
   if (task.scope >= 0) text += fmt::format(R"("scope_id":{},)", task.scope);
   if (task.sync_start) text += R"("sync_start":true,)";
+  if (task.early_dispatch) text += R"("early_dispatch":true,)";
   text += R"("args":[)";
   for (size_t i = 0; i < task.arguments.size(); ++i) {
     const TaskArgument& view = task.arguments[i];

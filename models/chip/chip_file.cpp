@@ -99,9 +99,16 @@ class ChipReader {
   /// A file need not have the tables of the runtime: they come from the shipped chip of its architecture.
   void default_runtime_tables() {
     std::optional<ChipReader> shipped;
+    const auto of_runtime = [](const Parameter& parameter) {
+      return parameter.key.starts_with("aicpu.") || parameter.key.starts_with("profiler.");
+    };
+    // The shipped values are fitted together, so the optional ones come with them.
+    if (std::ranges::none_of(parameters_,
+                             [&](const Parameter& one) { return of_runtime(one) && lacks(one); }))
+      return;
     for (const Parameter& parameter : parameters_) {
       const std::string& key = parameter.key;
-      if (!lacks(parameter) || !(key.starts_with("aicpu.") || key.starts_with("profiler."))) continue;
+      if (!of_runtime(parameter) || chip_.provenance.contains(key)) continue;
       if (!shipped) shipped.emplace().read(chip_.arch == Arch::A5 ? "950pr" : "910b1", {}, 0);
       assign(key, find_parameter(shipped->parameters_, key).get(), shipped->chip_.provenance.at(key));
     }

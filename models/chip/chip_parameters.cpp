@@ -326,12 +326,29 @@ void add_aicpu(Table& table, AicpuParameters& aicpu) {
   table.time("first_task_us", aicpu.first_task_us, "More for a core's first task.");
   table.time("turnaround_us", aicpu.turnaround_us, "From a kernel's end until the core looks for the next.");
   table.time("to_aicpu_us", aicpu.to_aicpu_us, "From a core's register write until a read can show it.");
+  table.time("link_us", aicpu.link_us, "Linking a task to one producer.").if_absent = 0;
+  table.time("complete_task_us", aicpu.complete_task_us, "More for a task's last kernel.").if_absent = 0;
+  table.time("ready_us", aicpu.ready_us, "More for a consumer that becomes ready.").if_absent = 0;
+  table.time("argument_us", aicpu.argument_us, "More for each tensor in a payload.").if_absent = 0;
+  table.time("first_payload_us", aicpu.first_payload_us, "More for a core's first payload.").if_absent = 0;
+  table.time("register_write_us", aicpu.register_write_us, "Each register write of a batch.").if_absent = 0;
+  table.time("first_write_us", aicpu.first_write_us, "More for the first write to a core.").if_absent = 0;
+  table.time("after_batch_us", aicpu.after_batch_us, "Looking at the other queues after a batch.").if_absent =
+      0;
+  table.time("to_core_load_us", aicpu.to_core_load_us, "More than to_core_us when all cores run.").if_absent =
+      0;
+  table.time("fill_arguments_us", aicpu.fill_arguments_us, "A staged task fetches its arguments.").if_absent =
+      0;
+  table.time("gate_us", aicpu.gate_us, "From seeing a doorbell to the kernel's start.").if_absent = 0;
 }
 
 void add_profiler(Table& table, ProfilerParameters& profiler) {
   table.section("profiler");
   table.time("record_us", profiler.record_us, "An AICPU thread's cost of a record, without its bytes.");
   table.time("core_record_us", profiler.core_record_us, "A core's cost of writing back its task record.");
+  table.time("first_record_us", profiler.first_record_us, "More for a thread's first of a core.").if_absent =
+      0;
+  table.time("first_core_record_us", profiler.first_core_record_us, "More for a core's first.").if_absent = 0;
   table.time("switch_us", profiler.switch_us, "Handing over a buffer and taking another, without waits.");
   table.rate("device_gb_s", profiler.device_gb_s, "At which an AICPU thread writes records and payload.");
   table.time("wait_budget_us", profiler.wait_budget_us, "After which a wait gives up and records drop.");

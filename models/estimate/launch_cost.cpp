@@ -15,9 +15,12 @@ LaunchCost::LaunchCost(const Chip& chip, double groups, LaunchMode mode) {
   total_us = before_us + chip.when(Effect::Launch, launch.stagger_us * (groups - 1));
 }
 
-double first_dispatch_us(const Chip& chip, int cores) {
+double first_dispatch_us(const Chip& chip, int cores, int64_t tensors) {
   const AicpuParameters& costs = chip.aicpu;
-  return costs.loop_us + costs.pop_us + cores * costs.payload_us + costs.write_barrier_us + costs.publish_us +
+  const double each_us = costs.payload_us + costs.first_payload_us +
+                         costs.argument_us * static_cast<double>(tensors) + costs.register_write_us +
+                         costs.first_write_us;
+  return costs.loop_us + costs.pop_us + cores * each_us + costs.write_barrier_us + costs.publish_us +
          costs.to_core_us + costs.pickup_us + costs.first_task_us;
 }
 
@@ -40,11 +43,13 @@ double handover_cycles(const Chip& chip, int64_t cube_cores, int64_t vector_core
   const AicpuParameters& costs = chip.aicpu;
   const int64_t clusters_of_a_thread = ceil_div(chip.cube_cores, costs.scheduler_threads);
   // A scheduler sees its cores end one after another.
-  const double seeing_us = costs.to_aicpu_us + costs.loop_us + costs.complete_phase_us + costs.resolve_us +
+  const double seeing_us = costs.to_aicpu_us + costs.loop_us + costs.complete_phase_us +
+                           costs.complete_task_us + costs.resolve_us + costs.ready_us +
                            static_cast<double>(std::min(cube_cores, clusters_of_a_thread)) *
                                (costs.register_read_us + costs.poll_us + costs.complete_us);
   const int64_t batch = std::min(vector_cores, clusters_of_a_thread * kVectorCoresPerBlock);
-  return chip.clock_mhz * (seeing_us + first_dispatch_us(chip, static_cast<int>(batch)));
+  constexpr int64_t kLeastTensors = 2;
+  return chip.clock_mhz * (seeing_us + first_dispatch_us(chip, static_cast<int>(batch), kLeastTensors));
 }
 
 double microseconds_of(const Chip& chip, double cycles) { return cycles / chip.clock_mhz; }

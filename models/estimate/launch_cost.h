@@ -15,8 +15,8 @@ struct LaunchCost {
 };
 
 /// From a task's being ready until it starts on cores that have run nothing yet, if one scheduler of the
-/// AICPU sends it to `cores` of them.
-double first_dispatch_us(const Chip& chip, int cores);
+/// AICPU sends it to `cores` of them. That is for the last to start.
+double first_dispatch_us(const Chip& chip, int cores, int64_t tensors);
 
 /// A task's entry function reads its list of arguments, and through it a descriptor for each tensor. The
 /// core has just invalidated its data cache, so each line of those is a miss, and the scalar unit waits.

@@ -23,7 +23,11 @@ void trace_critical_path(const GraphRun& run, GraphAnalysis& analysis) {
     const bool waited_for_core = before != nullptr && before->end > task->ready;
     analysis.path.push_back({number, waited_for_core});
     go_back(analysis.kernels[run.kernels.of_task[dispatch.task]].critical_us, dispatch.start);
-    go_back(overhead[Overhead::Pickup], std::max(dispatch.sent, before ? before->end : 0));
+    const double on_core = std::max(dispatch.sent, before ? before->end : 0);
+    if (dispatch.early && task->ready > on_core)
+      go_back(overhead[Overhead::Doorbell], task->ready);
+    else
+      go_back(overhead[Overhead::Pickup], on_core);
     go_back(overhead[Overhead::Dispatch], waited_for_core ? before->seen : task->ready);
     if (waited_for_core) {
       number = dispatch.previous;
@@ -63,16 +67,17 @@ class IdleSweep {
       const CoreDispatch* before = std::exchange(latest[dispatch.core], &dispatch);
       const TaskTimes& task = run.tasks[dispatch.task];
       cores_.busy_us += dispatch.end - dispatch.start;
-      add_gap(before, dispatch.sent, dispatch.start);
+      add_gap(before, dispatch.sent, dispatch.early ? dispatch.rung : dispatch.sent, dispatch.start);
+      const double runnable = std::max(dispatch.sent, task.ready);
       add(IdleCause::Dispatch, task.ready, dispatch.sent);
-      if (before != nullptr) add(IdleCause::QueuedElsewhere, dispatch.sent, before->end);
+      if (before != nullptr) add(IdleCause::QueuedElsewhere, runnable, before->end);
       add(IdleCause::Submission, task.unblocked, task.ready);
-      last_sent = std::max(last_sent, dispatch.sent);
+      last_sent = std::max(last_sent, runnable);
     }
     for (int core = 0; core < std::ssize(latest); ++core) {
       if (run.kind_of(core) != kind) continue;
       ++cores_.count;
-      add_gap(latest[core], run.last_end, run.last_end);
+      add_gap(latest[core], run.last_end, run.last_end, run.last_end);
     }
     for (const RingStall& stall : run.stalls) add(IdleCause::FullRing, stall.start, stall.end);
     add(IdleCause::Dependences, 0, last_sent);
@@ -80,7 +85,7 @@ class IdleSweep {
 
   GraphAnalysis::Cores sweep() {
     std::ranges::sort(changes_, {}, &Change::time);
-    EnumArray<IdleCause, int, 8> counts{};
+    EnumArray<IdleCause, int, 9> counts{};
     double at = 0;
     for (const Change& change : changes_) {
       IdleCause cause = IdleCause::NoWorkLeft;
@@ -114,12 +119,14 @@ class IdleSweep {
     changes_.push_back({clip(to), what, -1});
   }
 
-  void add_gap(const CoreDispatch* before, double sent, double start) {
+  void add_gap(const CoreDispatch* before, double sent, double rung, double start) {
     const double ended = clip(before != nullptr ? before->end : 0);
     sent = std::max(clip(sent), ended);
     const double seen = before != nullptr ? std::clamp(before->seen, ended, sent) : ended;
     cores_.idle_us[IdleCause::Completion] += seen - ended;
-    cores_.idle_us[IdleCause::Pickup] += start - sent;
+    rung = std::max(clip(rung), sent);
+    cores_.idle_us[IdleCause::Staged] += rung - sent;
+    cores_.idle_us[IdleCause::Pickup] += start - rung;
     add(kUnemployed, seen, sent);
   }
 
@@ -140,20 +147,23 @@ std::optional<double> median_of(std::vector<double> values) {
 DispatchFigures figures_of(std::span<const CoreDispatch> dispatches) {
   std::vector<double> idle, first, back_to_back, seen;
   double start = kNever, end = 0;
+  int64_t early = 0;
   for (const CoreDispatch& dispatch : dispatches) {
     start = std::min(start, dispatch.start);
     end = std::max(end, dispatch.end);
     if (dispatch.sent == kNever) continue;
     seen.push_back(dispatch.seen - dispatch.end);
-    if (dispatch.previous < 0)
+    if (dispatch.early)
+      ++early;
+    else if (dispatch.previous < 0)
       first.push_back(dispatch.start - dispatch.sent);
     else if (const double free = dispatches[dispatch.previous].end; free <= dispatch.sent)
       idle.push_back(dispatch.start - dispatch.sent);
     else
       back_to_back.push_back(dispatch.start - free);
   }
-  return {std::max(0.0, end - start), median_of(std::move(idle)), median_of(std::move(first)),
-          median_of(std::move(back_to_back)), median_of(std::move(seen))};
+  return {std::max(0.0, end - start),         median_of(std::move(idle)), median_of(std::move(first)),
+          median_of(std::move(back_to_back)), median_of(std::move(seen)), early};
 }
 
 GraphAnalysis analyse(const GraphRun& run) {

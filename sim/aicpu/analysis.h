@@ -13,6 +13,7 @@ struct DispatchFigures {
   std::optional<double> first_start_us;   ///< The same for a core's first task.
   std::optional<double> back_to_back_us;  ///< End to next start, the next task already sent.
   std::optional<double> seen_us;          ///< End until the scheduler sees it.
+  int64_t early = 0;                      ///< Early dispatches. They are in no latency that ends at a start.
 };
 DispatchFigures figures_of(std::span<const CoreDispatch> dispatches);
 
@@ -20,12 +21,14 @@ DispatchFigures figures_of(std::span<const CoreDispatch> dispatches);
 std::optional<double> median_of(std::vector<double> values);
 
 /// The parts of the critical path outside kernels.
-enum class Overhead : uint8_t { Submission, Completion, Dispatch, Pickup };
-inline constexpr EnumNames<Overhead, 4> kOverheadNames{{{"submission", "completion", "dispatch", "pickup"}}};
+enum class Overhead : uint8_t { Submission, Completion, Dispatch, Pickup, Doorbell };
+inline constexpr EnumNames<Overhead, 5> kOverheadNames{
+    {{"submission", "completion", "dispatch", "pickup", "doorbell"}}};
 
 /// Why a core ran no kernel. Of those from `Dispatch` on, the first that applies is given.
 enum class IdleCause : uint8_t {
   Pickup,           ///< Its next task had been sent.
+  Staged,           ///< Its next task had been sent early, and the doorbell not yet rung.
   Completion,       ///< Its scheduler had not yet seen the last one end.
   Dispatch,         ///< A task for its kind was ready, and not yet sent.
   QueuedElsewhere,  ///< One was waiting in the pending slot of a busy core.
@@ -34,9 +37,9 @@ enum class IdleCause : uint8_t {
   Dependences,      ///< All were waiting for producers.
   NoWorkLeft,
 };
-inline constexpr EnumNames<IdleCause, 8> kIdleCauseNames{
-    {{"pickup", "completion", "dispatch", "queued elsewhere", "full ring", "submission", "dependences",
-      "no work left"}}};
+inline constexpr EnumNames<IdleCause, 9> kIdleCauseNames{
+    {{"pickup", "staged", "completion", "dispatch", "queued elsewhere", "full ring", "submission",
+      "dependences", "no work left"}}};
 
 struct GraphAnalysis {
   struct Kernel {
@@ -51,7 +54,7 @@ struct GraphAnalysis {
   struct Cores {
     int count = 0;
     double busy_us = 0;
-    EnumArray<IdleCause, double, 8> idle_us{};
+    EnumArray<IdleCause, double, 9> idle_us{};
   };
   struct Step {
     int dispatch = 0;
@@ -63,7 +66,7 @@ struct GraphAnalysis {
   /// The chain of kernels that ends last, earliest first. With the overheads and the launch it adds up to the
   /// time.
   std::vector<Step> path;
-  EnumArray<Overhead, double, 4> overhead_us{};
+  EnumArray<Overhead, double, 5> overhead_us{};
   double dependence_bound_us = 0;  ///< The longest chain of edges, on unlimited cores at no cost.
   PerCoreKind<Cores> cores{};
 };

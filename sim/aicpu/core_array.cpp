@@ -242,9 +242,25 @@ CoreArray::CoreArray(Simulation& simulation, const Chip& chip, GraphRun& run, co
 
 CoreArray::~CoreArray() = default;
 
-void CoreArray::send(int dispatch, double now_us) {
-  run_.dispatches[dispatch].sent = now_us;
+double CoreArray::load(double now_us) const {
+  if (chip_.aicpu.to_core_load_us == 0) return 0;
+  PerCoreKind<double> busy{};
+  for (int core = 0; core < std::ssize(cores_); ++core) {
+    int number = cores_[core].latest;
+    if (number >= 0 && run_.dispatches[number].start > now_us) number = run_.dispatches[number].previous;
+    if (number >= 0 && now_us < run_.dispatches[number].end) ++busy[run_.kind_of(core)];
+  }
+  return std::max(busy[CoreKind::Cube] / std::max(chip_.cube_cores, 1),
+                  busy[CoreKind::Vector] / std::max(chip_.vector_cores, 1));
+}
+
+double CoreArray::travel_us(double load) const {
+  return chip_.aicpu.to_core_us + load * chip_.aicpu.to_core_load_us;
+}
+
+void CoreArray::send(int dispatch, double now_us, double load) {
   CoreState& core = cores_[run_.dispatches[dispatch].core];
+  core.arrival_us = now_us + chip_.aicpu.publish_us + travel_us(load);
   if (core.executing)
     core.waiting = dispatch;
   else
@@ -252,13 +268,30 @@ void CoreArray::send(int dispatch, double now_us) {
   if (kernels_) kernels_->advance();
 }
 
+void CoreArray::ring(int dispatch, double now_us, double load) {
+  run_.dispatches[dispatch].rung = now_us;
+  CoreState& core = cores_[run_.dispatches[dispatch].core];
+  core.doorbell_us = now_us + travel_us(load);
+  if (core.latest == dispatch) start(dispatch);
+  if (kernels_) kernels_->advance();
+}
+
 void CoreArray::begin(int number) {
-  const AicpuParameters& costs = chip_.aicpu;
   CoreDispatch& dispatch = run_.dispatches[number];
   CoreState& core = cores_[dispatch.core];
   core.executing = true;
-  dispatch.received = std::max(dispatch.sent + costs.publish_us + costs.to_core_us, core.free_us);
+  core.latest = number;
+  dispatch.received = std::max(core.arrival_us, core.free_us);
+  if (!dispatch.early || dispatch.rung != kNever) start(number);
+}
+
+void CoreArray::start(int number) {
+  const AicpuParameters& costs = chip_.aicpu;
+  CoreDispatch& dispatch = run_.dispatches[number];
   dispatch.start = dispatch.received + costs.pickup_us + (dispatch.previous < 0 ? costs.first_task_us : 0);
+  if (dispatch.early)
+    dispatch.start =
+        std::max(dispatch.start + costs.fill_arguments_us, cores_[dispatch.core].doorbell_us + costs.gate_us);
   if (launch_) dispatch.start = std::max(dispatch.start, launch_->earliest_start(dispatch));
   on_signal_(dispatch.core, dispatch.start + costs.to_aicpu_us);
   if (kernels_ && kernels_->simulates(dispatch.task)) return kernels_->start(number);
@@ -276,6 +309,8 @@ void CoreArray::end(int number, double end_us) {
   dispatch.end = std::max(end_us, dispatch.start);
   core.executing = false;
   core.free_us = dispatch.end + between_tasks_us_;
+  if (dispatch.previous < 0 && run_.profiler.collectors[CollectorKind::Swimlane])
+    core.free_us += chip_.profiler.first_core_record_us;
   on_signal_(dispatch.core, dispatch.end + chip_.aicpu.to_aicpu_us);
   if (core.waiting >= 0) begin(std::exchange(core.waiting, -1));
 }

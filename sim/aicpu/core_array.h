@@ -26,7 +26,12 @@ class CoreArray {
             std::function<void(int core, double time_us)> on_signal);
   ~CoreArray();
 
-  void send(int dispatch, double now_us);
+  /// How busy the chip is: the share of cube cores or of vector cores in a kernel, whichever is larger.
+  double load(double now_us) const;
+  /// The register is written at `now_us`, under that load.
+  void send(int dispatch, double now_us, double load);
+  /// The same for the doorbell of an early dispatch.
+  void ring(int dispatch, double now_us, double load);
 
   /// After the run.
   std::optional<TaskFinding> deadlock() const;
@@ -39,10 +44,15 @@ class CoreArray {
   struct CoreState {
     bool executing = false;
     int waiting = -1;
+    int latest = -1;  ///< The last dispatch that it picked up.
     double free_us = 0;
+    // A core is sent nothing more until the last dispatch has started, so these are of that one.
+    double arrival_us = 0, doorbell_us = 0;
   };
 
+  double travel_us(double load) const;
   void begin(int dispatch);
+  void start(int dispatch);
   void end(int dispatch, double end_us);
 
   const Chip& chip_;

@@ -52,6 +52,8 @@ struct RuntimeTask {
   int scope = -1;  ///< Tasks of one scope are kept until its last is submitted. -1 for a scope of its own.
   bool manual = false;      ///< It gets no edges from the overlap of tensors.
   bool sync_start = false;  ///< All its blocks start together.
+  /// Its consumers may be staged on cores while it runs, if all their producers allow that.
+  bool early_dispatch = false;
   std::vector<TaskArgument> arguments;
   /// For each core of each block, used in turn. Empty if the task runs on the core model.
   std::vector<double> durations_us;

@@ -27,7 +27,8 @@ GraphLaunch::GraphLaunch(const Chip& chip, const GraphRun& run) : chip_(chip), r
   const AicpuParameters& costs = chip.aicpu;
   // A scheduler may have just missed the task, and see it a loop later.
   const double seen_us = costs.orchestrate_us + costs.submit_us + costs.loop_us;
-  first_start_us_ = std::max(lead_us(0), seen_us + first_dispatch_us(chip, slots * placement.cores_per_slot));
+  first_start_us_ = std::max(lead_us(0), seen_us + first_dispatch_us(chip, slots * placement.cores_per_slot,
+                                                                     std::ssize(first.arguments)));
 }
 
 double GraphLaunch::lead_us(int task) const {

@@ -45,6 +45,7 @@ class Orchestrator final : public AicpuThread {
       TaskTimes& times = runtime_.run.tasks[task];
       times.submit_start = now_;
       now_ += costs_.submit_us + (tasks_[task].manual ? 0 : costs_.lookup_us);
+      if (runtime_.run.version == RuntimeVersion::August) now_ += runtime_.link_us(task);
       times.submit_end = now_;
       runtime_.profiler.submitted(now_, task);
       co_await catch_up();

@@ -139,6 +139,7 @@ void GraphProfiler::finished(int thread, double& now, int number) {
           swimlane_->clock, dispatch.core,
           AicpuTaskRecord{ticks(dispatch.sent), ticks(dispatch.seen), dispatch.number});
       swimlane_->clock.write_record(sizeof(AicpuTaskRecord));
+      if (dispatch.previous < 0) swimlane_->clock.spend(chip_.profiler.first_record_us);
       // The core pays for writing this one, but the scheduler for changing its buffer.
       swimlane_->collector.record(
           swimlane_->clock, dispatch.core,

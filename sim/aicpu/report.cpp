@@ -152,7 +152,10 @@ std::string describe_setup(const GraphRun& run) {
 }
 
 std::string explain(const GraphRun& run, const GraphAnalysis& analysis) {
-  return path_text(run, analysis) + idle_text(run, analysis) + aicpu_text(run);
+  std::string text = path_text(run, analysis) + idle_text(run, analysis) + aicpu_text(run);
+  if (analysis.figures.early > 0)
+    text += fmt::format("{} of {} dispatches were early\n", analysis.figures.early, run.dispatches.size());
+  return text;
 }
 
 std::string kernel_table(const GraphRun& run, const GraphAnalysis& analysis,
@@ -190,6 +193,7 @@ void add_to_json(const GraphRun& run, const GraphAnalysis& analysis, Json& objec
   object.get_ref<Json::object_t&>().reserve(kMostKeys);
   object["tasks"] = run.tasks.size();
   object["dispatches"] = run.dispatches.size();
+  object["early_dispatches"] = analysis.figures.early;
   object["aicpu"] = aicpu_json(run);
   object["profiler"] = profiler_json(run);
   add_to_json(analysis.figures, object["medians"]);
@@ -244,6 +248,7 @@ void add_timeline_to_json(const GraphRun& run, Json& object) {
                      {"start_us", dispatch.start},
                      {"end_us", dispatch.end},
                      {"seen_us", dispatch.seen}});
+    if (dispatch.early) cores.back()["doorbell_us"] = dispatch.rung;
   }
   Json phases = Json::array();
   for (const SchedulerPhase& phase : run.phases)

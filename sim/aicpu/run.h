@@ -52,8 +52,10 @@ struct CoreDispatch {
   int slot = 0;         ///< Which of the task's three kernels.
   uint32_t number = 0;  ///< The register number, which counts a core's dispatches from 1.
   int previous = -1;    ///< The dispatch before it on its core.
+  bool early = false;   ///< It was staged before its task was ready, and waits for a doorbell.
   double sent = kNever, received = kNever, start = kNever, end = kNever;
   double seen = kNever;  ///< When its scheduler learnt of its end.
+  double rung = kNever;  ///< When the doorbell of an early one was written.
 };
 
 struct TaskTimes {
@@ -64,9 +66,9 @@ struct TaskTimes {
   int last_dispatch = -1;  ///< The one that was seen last.
 };
 
-enum class PhaseKind : uint8_t { Complete, Dispatch, Release, Wire, Dummy };
-inline constexpr EnumNames<PhaseKind, 5> kPhaseKindNames{
-    {{"complete", "dispatch", "release", "wire", "dummy"}}};
+enum class PhaseKind : uint8_t { Complete, Dispatch, Release, Wire, Dummy, EarlyDispatch };
+inline constexpr EnumNames<PhaseKind, 6> kPhaseKindNames{
+    {{"complete", "dispatch", "release", "wire", "dummy", "early_dispatch"}}};
 
 struct SchedulerPhase {
   PhaseKind kind = PhaseKind::Complete;

@@ -20,6 +20,7 @@ AicpuRuntime::AicpuRuntime(const Chip& target, GraphRun& result, const TaskLinks
       links(task_links),
       policy(order),
       states(graph.tasks.size()),
+      early(*this),
       slots(result.thread_of_core.size()),
       profiler(target, result, task_links),
       cores(simulation, target, result, kernels,
@@ -89,7 +90,10 @@ void AicpuRuntime::link(int task, double now) {
       ++state.unfinished_producers;
     }
   }
-  if (state.unfinished_producers == 0) make_ready(task, now, -1);
+  if (state.unfinished_producers == 0)
+    make_ready(task, now, -1);
+  else if (early.enabled())
+    early.linked(task, now);
 }
 
 void AicpuRuntime::make_ready(int task, double now, int released_by) {
@@ -99,17 +103,16 @@ void AicpuRuntime::make_ready(int task, double now, int released_by) {
   if (released_by >= 0) times.unblocked = now;
   const RuntimeTask& submitted_task = graph.tasks[task];
   states[task].unseen_dispatches = int64_t{submitted_task.blocks} * submitted_task.cores_per_block();
-  if (submitted_task.sync_start && submitted_task.blocks > 1 && submitted_task.shape() != TaskShape::Dummy)
-    ready_together.push_back(task);
-  else
-    enqueue(task, now);
+  // Blocks that were staged early need only their doorbells.
+  const bool staged = states[task].next_block > 0 && states[task].next_block == submitted_task.blocks;
+  if (!staged) starts_together(submitted_task) ? ready.together.push_back(task) : enqueue(task, now);
   notify_schedulers(now);
 }
 
 void AicpuRuntime::enqueue(int task, double now) {
   const double priority = policy.priority(task, now);
   if (std::isnan(priority)) fail("the policy gave {} a priority that is not a number", graph.describe(task));
-  ready[graph.tasks[task].shape()].push(task, priority);
+  ready.of_shape[graph.tasks[task].shape()].push(task, priority);
 }
 
 void AicpuRuntime::release(int task, double now) {

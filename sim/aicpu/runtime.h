@@ -2,26 +2,13 @@
 #pragma once
 
 #include <deque>
-#include <queue>
 
 #include "sim/aicpu/core_array.h"
+#include "sim/aicpu/early_dispatch.h"
 #include "sim/aicpu/profiling.h"
 #include "sim/aicpu/thread.h"
 
 namespace ptolab {
-
-/// The ready tasks of one shape.
-class ReadyTasks {
- public:
-  void push(int task, double priority) { entries_.emplace(priority, --arrivals_, task); }
-  bool empty() const { return entries_.empty(); }
-  int front() const { return std::get<int>(entries_.top()); }
-  void pop() { entries_.pop(); }
-
- private:
-  std::priority_queue<std::tuple<double, int64_t, int>> entries_;
-  int64_t arrivals_ = 0;
-};
 
 /// What a core's scheduler believes it to hold.
 struct CoreSlots {
@@ -61,6 +48,7 @@ class AicpuRuntime {
 
   /// Links a submitted task to its unfinished producers, or makes it ready.
   void link(int task, double now);
+  double link_us(int task) const { return costs.link_us * static_cast<double>(links.producers(task).size()); }
   void make_ready(int task, double now, int released_by);
   void enqueue(int task, double now);
   /// Drops one hold, and reclaims what that frees.
@@ -85,8 +73,8 @@ class AicpuRuntime {
   int submitted = 0;
   std::optional<RingResource> lacking;  ///< While the orchestrator is stalled.
   std::deque<int> unwired;
-  EnumArray<TaskShape, ReadyTasks, 4> ready;
-  std::deque<int> ready_together;  ///< Tasks whose blocks start together. They go before all others.
+  TaskQueues ready;
+  EarlyDispatch early;
   std::vector<CoreSlots> slots;
 
   Simulation simulation;

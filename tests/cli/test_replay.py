@@ -73,13 +73,16 @@ def costs(ptolab):
 
 def test_a_chain_takes_its_kernels_and_one_round_trip_each(ptolab, costs):
     report = replay(ptolab, [task(after=[i - 1] if i else []) for i in range(21)], "--threads", 1)
-    to_start = costs["publish_us"] + costs["to_core_us"] + costs["pickup_us"]
-    handling = "to_aicpu complete_phase complete resolve write_barrier pop payload".split()
+    to_start = costs["register_write_us"] + costs["publish_us"] + costs["to_core_us"] + costs["pickup_us"]
+    handling = (
+        "to_aicpu complete_phase complete complete_task resolve ready write_barrier pop payload".split()
+    )
     least = to_start + sum(costs[f"{name}_us"] for name in handling)
     one_pass = costs["loop_us"] + costs["register_read_us"] + costs["poll_us"]
     assert least <= (report["time_us"] - 210) / 20 <= least + one_pass
     assert report["medians"]["dispatch_to_start_us"] == pytest.approx(to_start)
-    assert report["medians"]["first_dispatch_to_start_us"] == pytest.approx(to_start + costs["first_task_us"])
+    cold = costs["first_write_us"] + costs["first_task_us"]
+    assert report["medians"]["first_dispatch_to_start_us"] == pytest.approx(to_start + cold)
     assert report["dependence_bound_us"] == pytest.approx(210)
     assert [step["task"] for step in report["critical_tasks"]] == [str(i) for i in range(21)]
     assert report["source"] == "simulated"
@@ -696,18 +699,12 @@ def test_an_onnx_graph_of_several_kernels_runs_on_the_aicpu(ptolab, rng):
 needs_capture = pytest.mark.skipif(not CAPTURE, reason="PTOLAB_CAPTURE_DIR does not name the public capture")
 
 
-def known_miss(reason):
-    return pytest.mark.xfail(strict=True, raises=AssertionError, reason=reason)
-
-
 @needs_capture
-@known_miss("the replay is 5.3% short")
 def test_the_public_capture_takes_its_measured_time(ptolab):
     assert ptolab.json("replay", CAPTURE, "--measured", CAPTURE)["time_us"] == pytest.approx(957, rel=0.05)
 
 
 @needs_capture
-@known_miss("the model gives 0.44 us from dispatch to start")
 def test_the_public_capture_has_its_measured_dispatch_latency(ptolab):
     medians = ptolab.json("replay", CAPTURE, "--measured", CAPTURE)["medians"]
     assert medians["dispatch_to_start_us"] == pytest.approx(0.64, rel=0.25)
@@ -720,10 +717,8 @@ def test_the_public_capture(ptolab):
     assert report["measured"]["time_us"] == pytest.approx(957, abs=0.5)
     for key, published in [("dispatch_to_start_us", 0.64), ("end_to_seen_us", 2.1)]:
         assert report["measured"]["medians"][key] == pytest.approx(published, abs=0.011)
-    assert report["medians"]["end_to_seen_us"] == pytest.approx(2.1, rel=0.25)
-    # The two known misses may not grow. The range is that of simpler's cold-start study.
-    assert report["time_us"] == pytest.approx(957, rel=0.06)
-    assert 0.23 <= report["medians"]["dispatch_to_start_us"] <= 0.48
+    assert report["medians"] == pytest.approx(report["measured"]["medians"], rel=0.25)
+    assert report["early_dispatches"] == report["measured"]["early_dispatches"] == 0
     assert not any("overlapping" in note for note in report["notes"])
 
     report = ptolab.json("replay", CAPTURE, "--measured", CAPTURE, "--kernels", Path(CAPTURE) / "ptoas")
