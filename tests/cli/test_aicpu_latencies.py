@@ -9,8 +9,8 @@ from conftest import ROOT
 from test_early_dispatch import only
 from test_replay import CAPTURE, CUBE, VECTOR, needs_capture, replay, runs_by_task, task, view
 
-OPTIONAL = """link complete_task ready argument first_payload register_write first_write after_batch to_core_load
-fill_arguments gate first_record first_core_record""".split()
+OPTIONAL = """link complete_task ready argument first_payload register_write first_write after_batch
+to_core_load fill_arguments gate first_record first_core_record""".split()
 
 
 @pytest.fixture

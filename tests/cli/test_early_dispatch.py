@@ -22,8 +22,8 @@ from test_replay import (
 )
 
 FREE = """orchestrate submit link loop register_read poll complete_phase complete complete_task resolve ready
-release write_barrier pop payload argument first_payload publish register_write first_write after_batch to_core
-to_core_load pickup first_task turnaround to_aicpu fill_arguments gate""".split()
+release write_barrier pop payload argument first_payload publish register_write first_write after_batch
+to_core to_core_load pickup first_task turnaround to_aicpu fill_arguments gate""".split()
 
 
 def only(**costs):
