@@ -1,6 +1,6 @@
 """The AICPU's latencies under load and on cold cores, and the script that fits them."""
 
-import importlib.util
+import importlib
 import random
 import re
 
@@ -14,11 +14,9 @@ to_core_load fill_arguments gate first_record first_core_record""".split()
 
 
 @pytest.fixture
-def fitting():
-    spec = importlib.util.spec_from_file_location("aicpu_fit", ROOT / "tests" / "bench" / "aicpu_fit.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def fitting(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tests" / "bench")
+    return importlib.import_module("aicpu_fit")
 
 
 def values_of(ptolab, chip="910b2"):
@@ -70,7 +68,10 @@ def test_the_fit_recovers_the_latencies_that_a_capture_was_simulated_with(ptolab
     chip = values_of(ptolab)
     fit = fitting.Fit(fitting.Capture(ptolab.folder / "out"), chip, float("inf"))
     assert len(fit.values) > 24
-    assert fit.values == pytest.approx({key: chip[key] for key in fit.values}, rel=0.1, abs=0.02)
+    # What a phase costs once takes up the errors of all the polling before it.
+    for key in ("aicpu.complete_phase_us", "aicpu.write_barrier_us"):
+        assert fit.values.pop(key) == pytest.approx(chip[key], abs=0.05)
+    assert fit.values == pytest.approx({key: chip[key] for key in fit.values}, rel=0.1, abs=0.01)
 
 
 @needs_capture

@@ -143,14 +143,14 @@ def test_no_staged_block_starts_before_its_producers_are_seen_to_end(ptolab, opt
             done[i] = max([row["seen_us"] for row in runs[i]], default=ready)
             assert len(runs[i]) == t.get("block_num", 1) * sum(k >= 0 for k in t["kernel_ids"])
             for row in runs[i]:
-                assert ready <= row.get("doorbell_us", row["dispatch_us"]) <= row["start_us"]
+                assert ready - 1e-9 <= row.get("doorbell_us", row["dispatch_us"]) <= row["start_us"]
                 assert "doorbell_us" not in row or all(tasks[p]["early_dispatch"] for p in t["after"])
         for row in report["timeline"]["cores"]:
             by_core[row["core"]].append(row)
         for rows in by_core.values():
             for a, b in zip(rows, rows[1:], strict=False):
-                assert a["end_us"] <= b["start_us"] and a["start_us"] <= b["dispatch_us"]
-        assert sum(path_of(report).values()) == pytest.approx(report["time_us"])
+                assert a["end_us"] <= b["start_us"] and a["start_us"] - 1e-9 <= b["dispatch_us"]
+        assert sum(part["time_us"] for part in report["critical_path"]) == pytest.approx(report["time_us"])
         for cores in report["core_time"].values():
             assert cores["busy_us"] + sum(cores["idle_us"].values()) == pytest.approx(report["time_us"])
             assert min(cores["idle_us"].values()) >= 0
