@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/ir/tile_op.h"
+#include "compiler/analysis/vector_calls.h"
 
 namespace ptolab {
 namespace {
@@ -40,7 +40,7 @@ Work largest_work(const Node& node) {
 
 }  // namespace
 
-std::vector<CountedWork> work_of_iteration(const Timeline& timeline, int loop) {
+std::vector<CountedWork> work_of_iteration(const Timeline& timeline, int loop, const VectorCalls& calls) {
   constexpr int64_t kGuessedTrips = 4;
   std::vector<CountedWork> items;
   for (int index = timeline.scopes[loop].begin + 1; index < timeline.scopes[loop].end; ++index) {
@@ -55,6 +55,7 @@ std::vector<CountedWork> work_of_iteration(const Timeline& timeline, int loop) {
         runs /= 2;
     }
     items.push_back({largest_work(node), node.pipe, runs});
+    if (node.pipe == Pipe::V) calls.describe(*node.op, items.back().work);
   }
   return items;
 }

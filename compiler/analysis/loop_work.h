@@ -1,11 +1,12 @@
 #pragma once
 
 #include "compiler/analysis/op_timeline.h"
+#include "compiler/analysis/vector_calls.h"
 #include "models/estimate/loop_estimate.h"
 
 namespace ptolab {
 
 /// The tile ops of one iteration of a loop, each at its largest.
-std::vector<CountedWork> work_of_iteration(const Timeline& timeline, int loop);
+std::vector<CountedWork> work_of_iteration(const Timeline& timeline, int loop, const VectorCalls& calls);
 
 }  // namespace ptolab

@@ -21,6 +21,9 @@ void ProgramWriter::write_tile_op(const Op& op) {
   const TileOp tile_op(op, function_, kernel_.arch);
   const OpDef& def = *op.info;
   if (tile_op.tiles().empty() && def.call == CallStyle::Debug) return write_print(tile_op);
+  if (op.attributes.flag(kFusedAttribute))
+    tile_op.refuse("has {}, but the PTO library cannot keep tiles in registers between calls; remove it",
+                   kFusedAttribute);
   const Tile& main = tile_of(tile_op.main());
   // An op whose shape is fixed by its definition runs whatever the valid shape is.
   if (tile_op.main().touched.rows.valid_sides + tile_op.main().touched.cols.valid_sides != 0 &&

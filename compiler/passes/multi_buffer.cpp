@@ -177,7 +177,7 @@ class Rotator {
   int choose_depth(int index, const std::map<int, unsigned>& streamed, int inner_copies) const {
     const Scope& loop = timeline_.scopes[index];
     if (streamed.empty()) return 1;
-    const LoopBody body(work_of_iteration(timeline_, index), chip_);
+    const LoopBody body(work_of_iteration(timeline_, index, vector_calls_), chip_);
     PerSpace<std::set<unsigned>> rounds;
     for (const auto& [buffer, pipes] : streamed) rounds[buffers_.list[buffer].space].insert(pipes);
     int depth = 1;
@@ -201,6 +201,7 @@ class Rotator {
 
   const Function& function_;
   const Chip& chip_;
+  VectorCalls vector_calls_{function_, chip_.arch};
   Timeline timeline_;
   Buffers buffers_;
   std::vector<int> copies_;

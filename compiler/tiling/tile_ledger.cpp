@@ -25,6 +25,9 @@ TileRef reference_to(const TileForm& form, TileSize size, int64_t address) {
 /// With its operands where placement tries to put them: in different banks.
 Work work_for(const TileLedger::Entry& entry, TileSize size, const Chip& chip, const DimensionValues& hints) {
   Work work = work_of(*entry.op);
+  // The tiler's types leave valid shapes to run time.
+  work.form = {
+      .dynamic_rows = true, .dynamic_cols = true, .has_offsets = entry.op->count(OperandRole::Offset) > 0};
   const CostClass cost = work.cost_class;
   const bool by_rows =
       cost == CostClass::RowBroadcast || cost == CostClass::RowExpand || cost == CostClass::RowReduce;

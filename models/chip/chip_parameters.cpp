@@ -188,12 +188,32 @@ void add_vector(Table& table, Chip& chip) {
   table.add("reads_per_group", vector.reads_per_group, 1, 64, "Reads that a group serves in a cycle.");
   table.add("accesses_per_group", vector.accesses_per_group, 1, 64, "Reads and writes together.");
   table.cycles("read_write_cycles", vector.read_write_cycles, "Lost when a read meets a write in one bank.");
+  table
+      .add("compute_ports", vector.compute_ports, 0, 64,
+           "Of a vector function; 0 leaves its ports unmodelled.")
+      .if_absent = 0;
+  table.add("load_ports", vector.load_ports, 1, 64, "Registers that it can load in a cycle.").if_absent = 2;
+  table.add("store_ports", vector.store_ports, 1, 64, "And store.").if_absent = 1;
+  table.add("in_flight_per_port", vector.in_flight_per_port, 1, 1024, "Results under way in a compute port.")
+      .if_absent = 1024;
+  table
+      .add("waiting_instructions", vector.waiting_instructions, 1, 65536, "Those that can wait for operands.")
+      .if_absent = 65536;
   for (size_t i = 0; i < kVectorOpNames.size(); ++i) {
     const auto op = static_cast<VectorOp>(i);
     table.section(fmt::format("vector.{}", kVectorOpNames[op]));
     table.rate("cycles_32bit", vector.ops[op].cycles_32bit, "Per repeat, without conflicts.");
     table.rate("cycles_16bit", vector.ops[op].cycles_16bit, "The same for narrower elements.");
     table.cycles("latency", vector.ops[op].latency, "Start-up and drain.");
+    // A copy is only a load and a store, and no function reduces by blocks or computes while it gathers.
+    if (op == VectorOp::Copy || op > VectorOp::Reduce) continue;
+    table.cycles("result_cycles", vector.ops[op].result_cycles, "It is under way in its port for so long.")
+        .if_absent = 0;
+    if (op == VectorOp::Reduce) continue;
+    table
+        .cycles("dependent_cycles", vector.ops[op].dependent_cycles,
+                "Until a dependent instruction can start.")
+        .if_absent = 0;
   }
 }
 

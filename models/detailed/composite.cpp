@@ -1,6 +1,7 @@
 // The arithmetic that the PTO tile library builds from several vector instructions, or from a loop on S.
 // The steps are read from its source, and no measurement stands behind them.
 #include "models/detailed/parts.h"
+#include "models/detailed/vector_function.h"
 #include "models/detailed/vector_sequence.h"
 #include "support/arithmetic.h"
 
@@ -77,20 +78,8 @@ class Composite {
   }
 
   void in_registers() {
-    switch (work_.arithmetic) {
-      case Arithmetic::Prelu: return chain(rows_, {Mul});
-      case Arithmetic::Fmod:
-      case Arithmetic::Remainder:
-        chain(rows_, {Div, Add, Mul, Add});
-        if (work_.arithmetic == Arithmetic::Remainder && is_real() && !has_scalar())
-          chain(rows_, {Mul, Add, Add, Add});
-        return;
-      case Arithmetic::Power: return chain(rows_, {Add, Log, Mul, Exp, Add, Add});
-      case Arithmetic::Place:
-        if (work_.cost_class == CostClass::RowReduce) reduce(rows_ * ceil_div(cols_, lanes_));
-        return chain(rows_, {Add, Add, Add, Max});
-      default: return chain(rows_, {Add});
-    }
+    if (work_.cost_class == CostClass::RowReduce) reduce(rows_ * ceil_div(cols_, lanes_));
+    for (const VectorOp op : register_steps(work_)) chain(rows_, {op});
   }
 
   /// Each step waits for the one before.

@@ -1,27 +1,15 @@
 // The instruction sequences that the PTO tile library gives each class of vector op.
 #include <algorithm>
-#include <bit>
 
 #include "models/detailed/parts.h"
+#include "models/detailed/vector_function.h"
+#include "models/detailed/vector_reductions.h"
 #include "models/detailed/vector_sequence.h"
 #include "models/detailed/vector_sorts.h"
 #include "support/arithmetic.h"
 
 namespace ptolab {
 namespace {
-
-VectorOp op_of(Arithmetic arithmetic) {
-  switch (arithmetic) {
-    case Arithmetic::Mul:
-    case Arithmetic::Rsqrt: return VectorOp::Mul;
-    case Arithmetic::Max: return VectorOp::Max;
-    case Arithmetic::Div: return VectorOp::Div;
-    case Arithmetic::Exp: return VectorOp::Exp;
-    case Arithmetic::Log: return VectorOp::Log;
-    case Arithmetic::Sqrt: return VectorOp::Sqrt;
-    default: return VectorOp::Add;
-  }
-}
 
 class Expansion {
  public:
@@ -44,14 +32,14 @@ class Expansion {
     switch (work_.cost_class) {
       case CostClass::Unary:
       case CostClass::WithScalar: one_source(); break;
-      case CostClass::Binary: combine(b_); break;
-      case CostClass::Fill: sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_); break;
+      case CostClass::Binary: combine(b_, binary_walk()); break;
+      case CostClass::Fill: fill(); break;
       case CostClass::RowBroadcast: broadcast_rows(); break;
-      case CostClass::ColBroadcast: combine({b_.address, 0, b_.element_bytes}); break;
+      case CostClass::ColBroadcast: broadcast_columns(); break;
       case CostClass::RowExpand: expand_rows(); break;
       case CostClass::ColExpand: copy_each_row(cols_, {a_.address, 0, a_.element_bytes}); break;
       case CostClass::RowReduce: reduce_rows(); break;
-      case CostClass::ColReduce: reduce_columns(); break;
+      case CostClass::ColReduce: add_column_reduction(sequence_, work_, op_); break;
       case CostClass::Gather: gather(); break;
       case CostClass::Transpose: transpose(); break;
       case CostClass::FillPad: fill_pad(); break;
@@ -75,16 +63,37 @@ class Expansion {
   int64_t repeat_blocks() const { return chip_.vector.repeat_blocks; }
   int64_t block_elements(int size) const { return std::max<int64_t>(1, block_bytes() / std::max(size, 1)); }
 
+  bool is_dense(const Rows& x) const { return rows_ == 1 || x.pitch == cols_ * x.element_bytes; }
+  /// Whether the library can tell from the types that the result's rows follow each other without a gap.
+  bool is_known_dense() const {
+    const bool is_dynamic =
+        work_.destination.layout.column_major ? work_.form.dynamic_rows : work_.form.dynamic_cols;
+    return rows_ == 1 || (!is_dynamic && is_dense(d_));
+  }
+
   /// The op's own scratch tile, or the library's at the top of UB.
   Rows scratch(int64_t pitch, int element_bytes) const {
     const int64_t hidden = chip_.capacity[Space::UB] - chip_.library_scratch_bytes;
     return {work_.scratch.empty() ? hidden : work_.scratch.address_of(0, 0), pitch, element_bytes};
   }
 
+  Walk copy_walk() const {
+    if (work_.destination.layout.boxed() || work_.form.has_offsets) return Walk::Fewest;
+    if (work_.cost_class == CostClass::Convert) return Walk::RowsThenTail;
+    return is_dense(d_) && is_dense(a_) ? Walk::Fewest : Walk::EachRow;
+  }
+
+  void fill() {
+    sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_, {}, {},
+                          is_known_dense() ? Walk::Fewest : Walk::EachRow);
+  }
+
   void copy() {
     const TileRef& target = work_.destination;
-    if (!target.layout.boxed() || work_.sources[0].layout.boxed())
-      return sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_, a_);
+    if (!target.layout.boxed() || work_.sources[0].layout.boxed()) {
+      sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_, a_, {}, copy_walk());
+      return;
+    }
     // Into boxes, each block of a row goes to another column of boxes.
     const int64_t row_blocks = ceil_div(cols_ * d_.element_bytes, block_bytes());
     const int64_t blocks = std::min(row_blocks, repeat_blocks());
@@ -106,25 +115,60 @@ class Expansion {
   }
 
   void one_source() {
-    if (op_ != VectorOp::Div || in_registers()) return sequence_.elementwise(op_, rows_, cols_, d_, a_);
-    if (!is_float(work_.destination.element)) return element_loop(rows_ * cols_);
-    // Division takes no scalar operand, so the destination is filled with it first.
-    sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_);
-    sequence_.barrier();
-    sequence_.elementwise(op_, rows_, cols_, d_, d_, a_);
+    const bool has_scalar = work_.cost_class == CostClass::WithScalar || op_ == VectorOp::Div;
+    const Walk walk = has_scalar && !is_known_dense() ? Walk::Shorter : Walk::Fewest;
+    if (!in_registers() && op_ == VectorOp::Div) return divide(walk);
+    if (!in_registers() && work_.arithmetic == Arithmetic::Rsqrt && !work_.scratch.empty())
+      return precise_rsqrt();
+    sequence_.elementwise(op_, rows_, cols_, d_, a_, {}, walk);
   }
 
-  void combine(const Rows& second) {
-    sequence_.elementwise(op_, rows_, cols_, d_, a_, second);
+  void divide(Walk walk) {
+    if (!is_float(work_.destination.element)) return element_loop(rows_ * cols_);
+    // In place, the library multiplies by the scalar's reciprocal.
+    if (work_.cost_class == CostClass::WithScalar && a_.address == d_.address) {
+      sequence_.elementwise(VectorOp::Mul, rows_, cols_, d_, a_, {}, walk);
+      return;
+    }
+    // Division takes no scalar operand, so each instruction's destination is filled with it first.
+    const int64_t fills = sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_, {}, {}, walk);
+    sequence_.loop(fills, [&] { sequence_.barrier(); });
+    sequence_.elementwise(op_, rows_, cols_, d_, d_, a_, walk);
+  }
+
+  void precise_rsqrt() {
+    Rows ones = scratch(0, d_.element_bytes);
+    sequence_.elementwise(VectorOp::Copy, 1, 1, ones);
+    sequence_.elementwise(VectorOp::Sqrt, rows_, cols_, d_, a_, {}, Walk::EachRow);
+    sequence_.barrier();
+    ones.one_block = true;
+    sequence_.elementwise(VectorOp::Div, rows_, cols_, d_, ones, d_, Walk::EachRow);
+  }
+
+  /// A tile that is narrower than a repeat takes a repeat for each row, even if it is dense.
+  Walk binary_walk() const {
+    if (a_.pitch != d_.pitch || b_.pitch != d_.pitch) return Walk::RowsThenTail;
+    const bool is_narrow = d_.pitch < block_bytes() * repeat_blocks() && rows_ <= chip_.vector.max_repeats;
+    return is_narrow ? Walk::Strips : Walk::Fewest;
+  }
+
+  void combine(const Rows& second, Walk walk) {
+    sequence_.elementwise(op_, rows_, cols_, d_, a_, second, walk);
     if (work_.arithmetic != Arithmetic::ExpOfDifference) return;
     sequence_.barrier();
     sequence_.elementwise(VectorOp::Exp, rows_, cols_, d_, d_);
   }
 
+  void broadcast_columns() {
+    const bool is_whole = !work_.form.dynamic_cols && d_.pitch == cols_ * d_.element_bytes;
+    combine({b_.address, 0, b_.element_bytes}, is_whole || rows_ == 1 ? Walk::Strips : Walk::EachRow);
+  }
+
   void broadcast_rows() {
     const bool values_lead = work_.sources[0].cols < cols_ || work_.sources[0].layout.column_major;
     if (values_lead) a_ = b_;
-    combine(blocks_of_column(work_.sources[values_lead ? 0 : 1]));
+    const bool is_wide = cols_ / sequence_.lanes(d_.element_bytes) > rows_;
+    combine(blocks_of_column(work_.sources[values_lead ? 0 : 1]), is_wide ? Walk::EachRow : Walk::Strips);
   }
 
   /// One block for each element of `column`, which is spread into scratch unless it has that form already.
@@ -150,94 +194,26 @@ class Expansion {
   }
 
   void expand_rows() {
-    if (in_registers()) return sequence_.elementwise(VectorOp::Copy, rows_, cols_, d_);
-    if (cols_ * d_.element_bytes == block_bytes()) return broadcast_to_blocks(d_, a_);
+    if (in_registers()) return fill();
+    const bool is_fixed = !work_.form.dynamic_rows && !work_.form.dynamic_cols;
+    if (is_fixed && cols_ * d_.element_bytes == block_bytes()) return broadcast_to_blocks(d_, a_);
     sequence_.loop(rows_, [&] {
       sequence_.elementwise(VectorOp::Copy, 1, cols_, d_);
       sequence_.scalar_work(chip_.vector.scalar_round_trip + chip_.scalar.access_cycles);
     });
   }
 
-  void reduce_repeats(VectorOp op, int64_t repeats, const Rows& from, int64_t stride) {
-    sequence_.emit({op, from.element_bytes, repeats, {}, {{{from.address, 1, stride, repeat_blocks()}}}});
-  }
-
   void reduce_rows() {
-    const TileRef& source = work_.sources[0];
-    const int64_t rows = source.rows;
-    const int64_t lanes = sequence_.lanes(a_.element_bytes);
-    const int64_t strips = ceil_div(source.cols, lanes);
-    const Rows partial =
-        scratch(work_.scratch.empty() ? a_.pitch : Rows::of(work_.scratch).pitch, a_.element_bytes);
-    if (in_registers()) {
-      sequence_.loop(strips - 1, [&] { sequence_.elementwise(op_, rows, lanes, {}, a_); });
-      return reduce_repeats(VectorOp::Reduce, rows, a_, a_.pitch / block_bytes());
-    }
-    if (reduces_by_blocks(source, strips)) return reduce_by_blocks(rows, source.cols, partial);
-
-    // The strips of each row are folded into one, a sum as a tree and the others as a chain.
-    const auto fold = [&](const Rows& from) {
-      sequence_.elementwise(op_, rows, lanes, partial, from, from.from_column(lanes));
-    };
-    if (op_ == VectorOp::Add) {
-      for (int64_t left = strips; left > 1; left -= left / 2) {
-        sequence_.loop(left / 2, [&] { fold(left == strips ? a_ : partial); });
-        sequence_.barrier();
-      }
-    } else {
-      sequence_.loop(strips - 1, [&] {
-        fold(a_);
-        sequence_.barrier();
-      });
-    }
-    const Rows& last = strips > 1 ? partial : a_;
-    reduce_repeats(VectorOp::Reduce, rows, last, last.pitch / block_bytes());
-  }
-
-  /// The library has a faster way for dense f32 tiles of 128 repeats, with 2 to 16 of them in a row.
-  bool reduces_by_blocks(const TileRef& source, int64_t strips) const {
-    return source.element == Element::F32 && work_.destination.layout.column_major &&
-           source.cols == source.leading && source.cols % sequence_.lanes(4) == 0 &&
-           source.rows * strips == 128 && strips >= 2 && strips <= 16;
-  }
-
-  void reduce_by_blocks(int64_t rows, int64_t cols, const Rows& partial) {
-    const int64_t lanes = sequence_.lanes(4);
-    const int64_t block = block_elements(4);
-    for (int64_t left = cols; left > 1;) {
-      if (left != cols) sequence_.barrier();
-      if (left > block && left < lanes) {
-        left /= 2;
-        sequence_.elementwise(op_, 1, rows * left, partial, partial, partial.from_column(block));
-      } else {
-        reduce_repeats(VectorOp::BlockReduce, ceil_div(rows * left, lanes), left == cols ? a_ : partial,
-                       repeat_blocks());
-        left /= std::max<int64_t>(block, 2);
-      }
-    }
-  }
-
-  void reduce_columns() {
-    const TileRef& source = work_.sources[0];
-    sequence_.elementwise(VectorOp::Copy, 1, source.cols, d_, a_);
-    if (source.rows <= 1) return;
-    sequence_.barrier();
-    const auto add_row = [&] { sequence_.elementwise(op_, 1, source.cols, d_, d_, a_); };
-    // With scratch, rows are added as a tree, which needs a barrier only between its levels.
-    const int64_t steps = source.rows - 1;
-    const int64_t levels =
-        work_.scratch.empty() ? steps : static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(steps)));
-    sequence_.loop(levels - 1, [&] {
-      add_row();
-      sequence_.barrier();
-    });
-    sequence_.loop(steps - levels + 1, add_row);
+    const int64_t pitch = work_.scratch.empty() ? a_.pitch : Rows::of(work_.scratch).pitch;
+    add_row_reduction(sequence_, chip_, work_, op_, scratch(pitch, a_.element_bytes));
   }
 
   void gather() {
     // Without indices, it keeps the lanes that a mask pattern names.
-    if (b_.element_bytes == 0)
-      return sequence_.elementwise(VectorOp::Copy, work_.sources[0].rows, work_.sources[0].cols, {}, a_);
+    if (b_.element_bytes == 0) {
+      sequence_.elementwise(VectorOp::Copy, work_.sources[0].rows, work_.sources[0].cols, {}, a_);
+      return;
+    }
     const Rows offsets = scratch(b_.pitch, b_.element_bytes);
     sequence_.loop(rows_, [&] {
       sequence_.elementwise(VectorOp::Mul, 1, cols_, offsets, b_);
@@ -290,12 +266,24 @@ class Expansion {
   void fill_pad() {
     const int64_t rows = std::min<int64_t>(work_.sources[0].rows, rows_);
     const int64_t cols = std::min<int64_t>(work_.sources[0].cols, cols_);
-    if (a_.address != d_.address) {
-      sequence_.elementwise(VectorOp::Copy, rows, cols, d_, a_);
-      sequence_.barrier();
-    }
-    sequence_.elementwise(VectorOp::Copy, rows, cols_ - cols, d_.from_column(cols));
+    if (a_.address != d_.address)
+      sequence_.elementwise(VectorOp::Copy, rows, in_registers() ? cols : work_.sources[0].leading, d_, a_);
+    if (in_registers())
+      sequence_.elementwise(VectorOp::Copy, rows, cols_ - cols, d_.from_column(cols));
+    else
+      pad_right(rows, round_up(cols, block_elements(d_.element_bytes)));
     sequence_.elementwise(VectorOp::Copy, rows_ - rows, cols_, d_);
+  }
+
+  /// The ragged block of each row is filled, then the rest of the first row, which is copied to the others.
+  void pad_right(int64_t rows, int64_t first) {
+    const Rows rest = d_.from_column(first);
+    sequence_.elementwise(VectorOp::Copy, rows, 1, d_, {}, {}, Walk::Strips);
+    sequence_.barrier();
+    sequence_.elementwise(VectorOp::Copy, 1, std::max<int64_t>(cols_ - first, 1), rest);
+    sequence_.barrier();
+    sequence_.elementwise(VectorOp::Copy, rows - 1, cols_ - first, rest,
+                          {rest.address, 0, rest.element_bytes, true});
   }
 
   void iota() {
@@ -332,6 +320,7 @@ class Expansion {
 }  // namespace
 
 Cost vector_cost(const Chip& chip, const Work& work) {
+  if (const std::optional<Cost> cost = function_cost(chip, work)) return *cost;
   return work.arithmetic >= Arithmetic::Bitwise ? composite_cost(chip, work) : Expansion(chip, work).cost();
 }
 

@@ -32,9 +32,10 @@ void VectorSequence::emit(const VectorInstruction& instruction, int64_t times) {
   total_.latency = chip_.vector_in_order ? std::max(total_.latency, cost.latency) : cost.latency;
 }
 
-void VectorSequence::elementwise(VectorOp op, int64_t rows, int64_t cols, const Rows& d, const Rows& a,
-                                 const Rows& b) {
-  if (rows <= 0 || cols <= 0) return;
+int64_t VectorSequence::elementwise(VectorOp op, int64_t rows, int64_t cols, const Rows& d, const Rows& a,
+                                    const Rows& b, Walk walk) {
+  if (rows <= 0 || cols <= 0) return 0;
+  if (chip_.vector_in_order) walk = Walk::Fewest;
   const VectorParameters& vector = chip_.vector;
   const int widest = std::max({d.element_bytes, a.element_bytes, b.element_bytes});
   const int64_t width = lanes(widest);
@@ -45,26 +46,38 @@ void VectorSequence::elementwise(VectorOp op, int64_t rows, int64_t cols, const 
     contiguous &= rows == 1 || (!operand->one_block && operand->pitch == cols * operand->element_bytes);
     strides_fit &= operand->pitch <= vector.max_repeats * vector.block_bytes;
   }
-  if (contiguous) {
+  if (contiguous && walk == Walk::Fewest) {
     cols *= rows;
     rows = 1;
   }
 
+  // The library chooses between rows and strips only if one instruction can go down a whole strip.
+  const bool chooses = walk == Walk::Fewest || walk == Walk::Shorter;
+  if (walk == Walk::RowsThenTail || (chooses && rows > vector.max_repeats && !chip_.vector_in_order)) {
+    const int64_t whole = cols / width * width;
+    const int64_t by_rows = elementwise(op, rows, whole, d, a, b, Walk::EachRow);
+    return by_rows + elementwise(op, rows, cols - whole, d, a, b, Walk::Strips);
+  }
+
   // Repeats run either along a row, with an instruction per row, or down a strip of columns.
   const int64_t strips = ceil_div(cols, width);
-  const bool downwards = strides_fit && strips < rows;
-  const auto walk = [&](const Rows& operand) -> VectorOperand {
+  const bool downwards = strides_fit && (chooses ? strips < rows : walk == Walk::Strips);
+  const auto blocks_of = [&](const Rows& operand) -> VectorOperand {
     const int64_t blocks = ceil_div(std::min(cols, width) * operand.element_bytes, vector.block_bytes);
     const int64_t along = operand.one_block ? 0 : blocks;
     return {operand.address, operand.one_block ? 0 : 1,
             downwards ? operand.pitch / vector.block_bytes : along, blocks};
   };
-  VectorInstruction instruction{op, widest, strips, walk(d), {walk(a), walk(b)}};
-  if (!downwards) return emit(instruction, rows);
+  VectorInstruction instruction{op, widest, strips, blocks_of(d), {blocks_of(a), blocks_of(b)}};
+  if (!downwards) {
+    emit(instruction, rows);
+    return rows;
+  }
   instruction.repeats = vector.max_repeats;
   emit(instruction, strips * (rows / vector.max_repeats));
   instruction.repeats = rows % vector.max_repeats;
   emit(instruction, strips);
+  return strips * ceil_div(rows, vector.max_repeats);
 }
 
 void VectorSequence::barrier() {

@@ -17,6 +17,15 @@ struct Rows {
   Rows from_column(int64_t column) const;
 };
 
+/// How A2/A3's library covers a rectangle. A strip is a column of repeats, and takes one instruction.
+enum class Walk : uint8_t {
+  Fewest,        ///< Dense rows as one, and else as `Shorter`.
+  Shorter,       ///< By rows or by strips, whichever are fewer.
+  Strips,        ///< By rows if the strides are too long for that.
+  EachRow,       ///< An instruction for each row.
+  RowsThenTail,  ///< That for the whole repeats, and a strip for the rest.
+};
+
 /// Adds up the cost of the machine instructions that one tile op expands to.
 class VectorSequence {
  public:
@@ -27,9 +36,9 @@ class VectorSequence {
 
   /// `times` instructions like this one, none waiting for another.
   void emit(const VectorInstruction& instruction, int64_t times = 1);
-  /// d = op(a, b) over a rectangle, in the fewest instructions that the operands' strides allow.
-  void elementwise(VectorOp op, int64_t rows, int64_t cols, const Rows& d, const Rows& a = {},
-                   const Rows& b = {});
+  /// d = op(a, b) over a rectangle. Returns how many instructions that takes.
+  int64_t elementwise(VectorOp op, int64_t rows, int64_t cols, const Rows& d, const Rows& a = {},
+                      const Rows& b = {}, Walk walk = Walk::Fewest);
   /// What follows waits for what went before.
   void barrier();
   /// Cycles for which V waits for the scalar unit.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/vector_calls.h"
 #include "compiler/ir/entry_arguments.h"
 #include "compiler/ir/fifo_rules.h"
 #include "compiler/ir/ops/rules.h"
@@ -245,6 +246,7 @@ class Decoder {
       traits.library_scratch = traits.tile.uses_library_scratch();
       traits.library_flags = traits.tile.library_flags();
       decoded.work = work_of(op);
+      if (decoded.pipe == Pipe::V) vector_calls_.describe(op, decoded.work);
       traits.window = layouts_.form_for(traits.tile);
       decoded.window_flipped = !traits.window.is_stacked && traits.tile.window_flipped();
       note_breaches(decoded);
@@ -284,6 +286,7 @@ class Decoder {
   const Kernel& kernel_;
   const Program& program_;
   const Function& function_;
+  VectorCalls vector_calls_{function_, kernel_.arch};
   FifoTable fifos_;
   ViewLayouts layouts_;
   std::vector<bool> constant_;

@@ -97,7 +97,7 @@ TEST(OpDefinitions, AWrongAttributeIsRefusedAtItsLine) {
       {"load a in 0 {ptolab.l2_bypass = 0}", "must be true or false, but is '0'"},
       {"load a in 0 {init_out_buffer = true}", "unsupported init_out_buffer 'true' of pto.tload"},
       {"load a in 0 {layout = #pto.layout<zz>}", "must be nd, dn, nz, mx_a_zz or mx_b_nn, but is 'zz'"},
-      {"tadd a a a {descending}", "pto.tadd has no attribute 'descending'; it takes none"},
+      {"tpartadd a a a {descending}", "pto.tpartadd has no attribute 'descending'; it takes none"},
       {"tmov a a {accToVecMode = #pto.acc_to_vec_mode<dual_mode_split_m>}",
        "with accToVecMode copies from acc to vec"},
       {"tmov a a {reluPreMode = #pto<relu_pre_mode normal_relu>}", "with reluPreMode needs %a in acc"},

@@ -52,8 +52,8 @@ TEST(VectorCost, ANarrowWindowWastesLanes) {
 
 TEST(VectorCost, ARowSumFoldsStripsAsATreeAndThenReduces) {
   const Work work = one_source(CostClass::RowReduce, tile(0x20000, 10, 1), tile(0, 10, 256));
-  // Two adds, a barrier, one add, a barrier, and 7 cycles for each row.
-  EXPECT_EQ(busy(work, paper_chip({"effects.bank_conflicts=false"})), 2 * 10 + 20 + 10 + 20 + 7 * 10);
+  // Three adds and 7 cycles for each row, each with a barrier after it.
+  EXPECT_EQ(busy(work, paper_chip({"effects.bank_conflicts=false"})), 3 * (10 + 20) + 7 * 10 + 30);
 }
 
 TEST(VectorCost, ARowBroadcastFirstSpreadsItsColumn) {

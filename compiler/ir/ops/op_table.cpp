@@ -12,6 +12,14 @@ bool is_unmeasured(CostClass cost) {
          cost == Select;
 }
 
+/// On A5 it is one step on each register, which can share a loop with others.
+bool can_fuse(const OpDef& def) {
+  using enum CostClass;
+  constexpr std::array kClasses{Unary, Binary, WithScalar, Convert, RowBroadcast, ColBroadcast};
+  return std::ranges::count(kClasses, def.cost) > 0 && def.steps == 1 && !def.cost_is_assumed &&
+         def.arithmetic < Arithmetic::ExpOfDifference;
+}
+
 }  // namespace
 
 int OpDef::count(OperandRole role) const {
@@ -33,6 +41,7 @@ std::span<const OpDef> op_table() {
           quantising_ops, rearranging_ops, gathering_ops, sorting_ops, indexing_ops})
       for (OpDef& def : family()) {
         def.cost_is_assumed = def.cost_is_assumed || is_unmeasured(def.cost);
+        if (can_fuse(def)) def.attributes.push_back(flag(kFusedAttribute));
         def.index = static_cast<int>(all.size());
         all.push_back(std::move(def));
       }

@@ -219,24 +219,26 @@ class Gemm {
   }
 
   /// x / (1 + exp(-1.596 (x + 0.0447 x^3))) in place, in parts for which UB has room for one temporary.
+  /// On A5 the published kernel does all the steps in one loop over registers.
   void gelu(int64_t rows) {
     constexpr int64_t kPartRows = 64, kRowBytes = kTileN * 4;
+    const NamedAttributes fused =
+        kernel_.arch() == Arch::A5 ? NamedAttributes{{kFusedAttribute}} : NamedAttributes{};
     for (int64_t first = 0; first < rows; first += kPartRows) {
       const Tile x = half_in_ub(kPartRows, first * kRowBytes);
       const Tile t = half_in_ub(kPartRows, rows * kRowBytes);
-      const auto step = [&](std::string_view op, Operands operands) {
-        operands.push_back(t);
-        kernel_.op(op, operands);
+      const auto step = [&](std::string_view op, const Operands& operands) {
         kernel_.drain(V);
+        kernel_.op(op, operands, fused);
       };
-      step("pto.tmul", {x, x});
-      step("pto.tmul", {t, x});
-      step("pto.tmuls", {t, kernel_.real(0.044715)});
-      step("pto.tadd", {t, x});
-      step("pto.tmuls", {t, kernel_.real(-1.595769)});
-      step("pto.texp", {t});
-      step("pto.tadds", {t, kernel_.real(1.0)});
-      kernel_.op("pto.tdiv", {x, t, x});
+      kernel_.op("pto.tmul", {x, x, t});
+      step("pto.tmul", {t, x, t});
+      step("pto.tmuls", {t, kernel_.real(0.044715), t});
+      step("pto.tadd", {t, x, t});
+      step("pto.tmuls", {t, kernel_.real(-1.595769), t});
+      step("pto.texp", {t, t});
+      step("pto.tadds", {t, kernel_.real(1.0), t});
+      step("pto.tdiv", {x, t, x});
     }
   }
 
