@@ -7,18 +7,50 @@
 namespace ptolab::api {
 
 OptionTable options_of(ProfileOptions& options) {
-  return {{"PATH", "", &options.path,
-           "op_summary or kernel_details CSV, a _search.txt, or a folder of a profiler's output", kInput},
-          {"-o,--output", "RESULTS.csv", &options.output, "Also write every record to a table", kOutput}};
+  profiling::ProfileSettings& simulation = options.simulation;
+  return {
+      {"PATH", "", &options.path,
+       "op_summary or kernel_details CSV, a _search.txt, or a folder of a profiler's output", kInput},
+      {"-o,--output", "RESULTS.csv", &options.output, "Also write every record to a table", kOutput},
+      {"--simulate", "", &options.simulate,
+       "Build and simulate each operator that ptolab knows, and rank them by the time that could be saved"},
+      {"--chip", "NAME|FILE.toml", &simulation.source.chip,
+       "The chip to simulate; default: the nearest shipped one, with the file's cores and clock"},
+      {"--chip-set", "KEY=VALUE", &simulation.source.chip_overrides, "Change one parameter of the chip"},
+      {"--launch", "single|stream", choice(simulation.launch, kLaunchModeNames),
+       "Default: single for the single-operator profiler's files, else stream"},
+      {"--l2", "cold|warm|dirty", choice(simulation.l2, kL2StateNames),
+       "Default: dirty in a stream, else cold"},
+      {"--workers", "N", &simulation.workers.count, "Worker processes; default one for each core"},
+      {"--timeout", "SECONDS", &simulation.workers.timeout_s, "Limit on one operator; default 30"},
+      {"--max-steps", "N", &simulation.source.limits.steps,
+       "Limit on the executed steps of one operator; default 10^9"}};
 }
 
 ReportOf<ResultSet> profile(const ProfileOptions& options, const Audience& audience) {
   const CommandFiles claims(options);
   ReportOf<ResultSet> report(audience);
-  report.result = read_profile(options.path);
-  if (!options.output.empty()) write_file(options.output, to_csv(report.result));
-  report.describe(report.result);
-  report.warn(report.result.notes);
+  const profiling::ProfileSettings& settings = options.simulation;
+  if (!options.simulate && (!settings.source.chip.empty() || !settings.source.chip_overrides.empty() ||
+                            settings.launch || settings.l2))
+    fail("--chip, --chip-set, --launch and --l2 say how to simulate, so they need --simulate");
+  ResultSet& records = report.result = read_profile(options.path);
+  std::optional<profiling::SimulatedProfile> simulated;
+  if (options.simulate) {
+    simulated = profiling::simulate_profile(records, settings);
+    std::ranges::copy(simulated->chip.notes, std::back_inserter(records.notes));
+  }
+  if (!options.output.empty()) write_file(options.output, to_csv(records));
+  if (!simulated) {
+    report.describe(records);
+  } else if (audience.wants_json) {
+    nlohmann::ordered_json object = to_json(records);
+    add_to_json(*simulated, records, object);
+    report.say_json(object);
+  } else {
+    report.say("{}", to_text(*simulated, records));
+  }
+  report.warn(records.notes);
   return report;
 }
 

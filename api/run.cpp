@@ -3,6 +3,7 @@
 
 #include "api/kernel_commands.h"
 #include "api/kernel_settings.h"
+#include "api/run_bound.h"
 #include "experiments/tuning/shortlist.h"
 #include "hw/device/built_code.h"
 #include "hw/device/graph_arguments.h"
@@ -191,6 +192,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
     request.aicpu = std::make_shared<AicpuOptions>(*aicpu);
   }
   request.outputs = std::move(outputs);
+  RunBound bound(build, workload->chip(), request);
 
   RunResult& result = report.result = device->run_graph(build.graph, workload->chip(), request);
   const Task& waived_in = build.graph.tasks[result.faulty_task];
@@ -202,6 +204,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
     // The check of a graph stops at its first faulty task.
     result.checked = build.graph.tasks.size() == 1;
   }
+  if (result.timing) bound.conclude(request, result);
   std::optional<BaselineVerdict> verdict;
   if (!result.findings.empty())
     report.status = kExitFaulty;
@@ -215,6 +218,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
   add_findings(build.graph.tasks[result.faulty_task], result.warnings, "warning", report);
   if (audience.wants_json) {
     nlohmann::ordered_json object = json_of(options, *workload, build, request, result);
+    if (result.timing) bound.add_to_json(object);
     if (!settings.file.empty())
       object.update({{"settings", settings.file}, {"waived", waived_json(waived_in, waived)}});
     if (verdict) object["baseline"] = verdict->json();
@@ -223,6 +227,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
     if (!settings.file.empty()) report.say("settings from {}\n", settings.file);
     say_waived(waived_in, waived, report);
     describe(options, *workload, build, request, report);
+    if (result.timing) report.say("\n{}", bound.text());
   }
   if (verdict) verdict->add_to(report);
   return report;

@@ -4,6 +4,7 @@
 #include "api/option.h"
 #include "api/report.h"
 #include "experiments/calibrate/calibrate.h"
+#include "experiments/profile/simulated_profile.h"
 #include "experiments/sweep/sweep.h"
 #include "experiments/tuning/measure.h"
 #include "experiments/validate/validate.h"
@@ -23,6 +24,8 @@ ReportOf<MeasuredSearch> measure(const MeasureOptions& options, const Audience& 
 
 struct ProfileOptions {
   std::string path, output;
+  bool simulate = false;
+  profiling::ProfileSettings simulation;
 };
 OptionTable options_of(ProfileOptions& options);
 ReportOf<ResultSet> profile(const ProfileOptions& options, const Audience& audience = {});

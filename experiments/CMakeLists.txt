@@ -9,3 +9,8 @@ set_source_files_properties(ci/check_reports.cpp PROPERTIES INCLUDE_DIRECTORIES 
 ptolab_embed(experiments ptolab::validation kPublishedText experiments/validate/published.csv)
 
 install(DIRECTORY kernels graphs captures DESTINATION share/ptolab)
+
+# These only write and read a little text, so they are built as one file.
+file(GLOB profile_sources CONFIGURE_DEPENDS profile/*.cpp)
+set_source_files_properties(${profile_sources} PROPERTIES UNITY_GROUP profile)
+set_target_properties(ptolab_experiments PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

@@ -169,9 +169,19 @@ def sweep(experiment: opt.Path, **options: Unpack[opt.Sweep]) -> pd.DataFrame:
     return pd.read_csv(call.run(faults_are_results=True)["output"], dtype={"record_hash": str, "chip": str})
 
 
-def profile(path: opt.Path) -> pd.DataFrame:
-    """The records of a profiler's file or folder."""
-    return table_of(Call("profile", {}, path).run()["records"], ["name", "time_us"])
+def profile(path: opt.Path, **options: Unpack[opt.Profile]) -> pd.DataFrame:
+    """The records of a profiler's file or folder.
+
+    `simulate=True` adds `simulated_us` and `bound_us`, or else the reason in `not_simulated`. The table's
+    `attrs` then have the chip as `simulation`, and the ranking by possible saving as `operators`.
+    """
+    report = Call("profile", options, path).run()
+    table = table_of(report["records"], ["name", "time_us"])
+    if "simulation" not in report:
+        return table
+    table = table.reindex(columns=list(dict.fromkeys([*table.columns, "simulated_us", "bound_us"])))
+    table.attrs = {key: report[key] for key in ("simulation", "operators")}
+    return table
 
 
 def knobs(graph: Kernel, **options: Unpack[opt.Knobs]) -> pd.DataFrame:

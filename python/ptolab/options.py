@@ -116,6 +116,16 @@ class Tune(Knobs, Timing, Card, total=False):
     import_: Path
 
 
+class Profile(Chip, total=False):
+    output: Path
+    simulate: bool
+    launch: Literal["single", "stream"]
+    l2: Literal["cold", "warm", "dirty"]
+    workers: int
+    timeout: float
+    max_steps: int
+
+
 class Compare(TypedDict, total=False):
     only: str
     key: Sequence[str]

@@ -109,6 +109,18 @@ class Run(Timed):
     trace: pd.DataFrame | None = None
 
     @property
+    def bound_us(self) -> float:
+        """The least time that the problem allows on this chip."""
+        if "bound_us" not in self.report:
+            raise InputError("there is no bound, since the run has no time")
+        return float(self.report["bound_us"])
+
+    @property
+    def nodes(self) -> pd.DataFrame:
+        """Of an ONNX graph: each kernel with its nodes, its time and its bound."""
+        return table_of(self.report.get("nodes", []), ["kernel", "nodes", "time_us", "bound_us"])
+
+    @property
     def pipes(self) -> pd.DataFrame:
         """Each pipe's busy and stalled time, as means over the cores of its kind."""
         return table_of(

@@ -7,6 +7,7 @@
 
 #include "sim/aicpu/task_trace.h"
 #include "support/json_input.h"
+#include "support/printable.h"
 
 namespace ptolab {
 namespace {
@@ -15,12 +16,6 @@ using Json = nlohmann::ordered_json;
 
 double share_of_time(const GraphRun& run, double us) {
   return run.timing.time_us > 0 ? 100 * us / run.timing.time_us : 0;
-}
-
-/// A name from a user's file, safe for a terminal.
-std::string printable(std::string name) {
-  std::ranges::replace_if(name, [](unsigned char c) { return c < ' ' || c == 127; }, '?');
-  return name;
 }
 
 enum class PartKind : uint8_t { Kernel, Scheduling, Launch };

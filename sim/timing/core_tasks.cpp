@@ -107,6 +107,7 @@ bool Core::start_task(Pipe pipe, Entry& entry) {
   }
   if (entry.is_transfer) {
     state.transferring = true;
+    if (uncore_.models.on_transfer) uncore_.models.on_transfer(state.transfers[state.tasks_finished]);
     uncore_.memory.request({number_, pipe}, state.transfers[state.tasks_finished], state.free.time);
     return false;
   }

@@ -80,6 +80,7 @@ Timing summarise_usage(const Chip& chip, const PlatformResult& result, bool sche
 
 Timing time_launch(const Chip& chip, Models& models, Launch& launch, const TimingOptions& options,
                    Listener* listener) {
+  models.on_transfer = options.on_transfer;
   PlatformResult result = run_platform(chip, models, launch, options.explain, listener);
   if (!result.stuck.empty()) return deadlocked(chip, result);
   return summarise(chip, models, std::move(result),

@@ -1,0 +1,162 @@
+#include "api/run_bound.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "compiler/driver/graph_source.h"
+#include "hw/device/graph_arguments.h"
+#include "hw/simulated/simulator.h"
+#include "hw/workload/graph_needs.h"
+#include "sim/aicpu/run.h"
+#include "support/printable.h"
+
+namespace ptolab::api {
+namespace {
+
+using Span = std::pair<double, double>;
+
+Span around(const Span& a, const Span& b) {
+  return {std::min(a.first, b.first), std::max(a.second, b.second)};
+}
+
+/// By task. Empty if the device does not tell.
+std::vector<Span> spans_of_tasks(const TaskGraph& graph, const RunResult& result) {
+  if (graph.tasks.size() == 1) return {{0, result.timing->time_us}};
+  if (!result.graph_run) return result.task_spans;
+  std::vector<Span> spans(graph.tasks.size(), {kNever, 0});
+  for (const CoreDispatch& dispatch : result.graph_run->dispatches)
+    spans[dispatch.task] = around(spans[dispatch.task], {dispatch.start, dispatch.end});
+  return spans;
+}
+
+/// The names of the model's nodes that went into each fused kernel.
+std::vector<std::vector<std::string>> nodes_by_kernel(const LoweredGraph& lowered) {
+  const std::vector<graphs::OnnxNode>& nodes = lowered.contract.model.nodes;
+  const std::vector<graphs::FusedKernel>& kernels = lowered.dispatch.kernels;
+  std::vector<std::set<size_t>> kernels_of(nodes.size());
+  for (size_t kernel = 0; kernel < kernels.size(); ++kernel)
+    for (const int node : kernels[kernel].nodes) kernels_of[node].insert(kernel);
+
+  // A node that left nothing to compute joins the first kernel that uses it, or else the last that feeds it.
+  std::map<std::string, size_t> first_user, last_maker;
+  for (size_t node = nodes.size(); node-- > 0;) {
+    std::set<size_t> users;
+    for (const std::string& output : nodes[node].outputs)
+      if (!output.empty() && first_user.contains(output)) users.insert(first_user[output]);
+    if (kernels_of[node].empty() && !users.empty()) kernels_of[node] = {*users.begin()};
+    if (kernels_of[node].empty()) continue;
+    for (const std::string& input : nodes[node].inputs) {
+      size_t& first = first_user.try_emplace(input, SIZE_MAX).first->second;
+      first = std::min(first, *kernels_of[node].begin());
+    }
+  }
+  std::vector<std::vector<std::string>> names(kernels.size());
+  for (size_t node = 0; node < nodes.size(); ++node) {
+    for (const std::string& input : nodes[node].inputs)
+      if (kernels_of[node].empty() && !input.empty() && last_maker.contains(input))
+        kernels_of[node] = {last_maker[input]};
+    if (kernels_of[node].empty()) continue;
+    for (const std::string& output : nodes[node].outputs) last_maker[output] = *kernels_of[node].rbegin();
+    for (const size_t kernel : kernels_of[node]) names[kernel].push_back(nodes[node].name);
+  }
+  return names;
+}
+
+}  // namespace
+
+RunBound::RunBound(const Build& build, const Chip& chip, RunRequest& request) : build_(build), chip_(chip) {
+  if (!build.lowered) request.timing.on_transfer = [this](const Transfer& moved) { bytes_.add(moved); };
+}
+
+void RunBound::conclude(const RunRequest& request, const RunResult& result) {
+  time_us_ = result.timing->time_us;
+  build_.lowered ? take_from_graph(request, result) : take_from_run(request, *result.timing);
+  bound_ = bound_of(needs_, chip_, request.timing.l2);
+  const DimensionValues sizes = dimensions_of(build_.graph.parameters, request.arguments);
+  for (const GraphParameter& parameter : build_.graph.parameters)
+    if (parameter.role == ParameterRole::Workspace) workspace_bytes_ += stated_bytes(parameter, sizes);
+}
+
+void RunBound::take_from_run(const RunRequest& request, const Timing& timing) {
+  PerCoreKind<CoreUsage> cores = timing.cores;
+  if (cores[CoreKind::Cube].count + cores[CoreKind::Vector].count == 0) {
+    // Neither a card nor a sum of formulas tells what the cores did.
+    bytes_ = {};
+    const RunRequest plain{.arguments = request.arguments,
+                           .blocks = request.blocks,
+                           .check = false,
+                           .timing = {.on_transfer = request.timing.on_transfer},
+                           .limits = request.limits};
+    cores = Simulator().run_graph(build_.graph, chip_, plain).timing.value_or(timing).cores;
+  }
+  const auto peak = [&](CoreKind kind, Pipe pipe) {
+    return cores[kind].pipes[pipe].peak * cores[kind].count;
+  };
+  needs_ = {.read_bytes = bytes_.read_bytes(),
+            .written_bytes = bytes_.written_bytes(),
+            .cube_cycles = peak(CoreKind::Cube, Pipe::M),
+            .vector_cycles = peak(CoreKind::Vector, Pipe::V)};
+}
+
+void RunBound::take_from_graph(const RunRequest& request, const RunResult& result) {
+  const GraphNeeds needs = needs_of(build_, chip_, request.arguments);
+  needs_ = needs.whole;
+  // Among several kernels, one's stores may take the place of clean lines that another has loaded.
+  const bool shares_l2 = needs.kernels.size() > 1 && request.timing.l2 == L2State::Dirty;
+  for (std::vector<std::string>& nodes : nodes_by_kernel(*build_.lowered)) {
+    const Bound own =
+        bound_of(needs.kernels[kernels_.size()], chip_, shares_l2 ? L2State::Cold : request.timing.l2);
+    kernels_.push_back({.nodes = std::move(nodes), .bound_us = own.us()});
+  }
+  const std::vector<Span> spans = spans_of_tasks(build_.graph, result);
+  std::vector<Span> of_kernels(kernels_.size(), {kNever, 0});
+  for (size_t task = 0; task < build_.kernel_of_task.size(); ++task) {
+    const int kernel = build_.kernel_of_task[task];
+    KernelRow& row = kernels_[kernel];
+    if (row.name.empty()) row.name = build_.graph.tasks[task].compiled.kernel.name;
+    if (task >= spans.size()) continue;
+    const Span& span = of_kernels[kernel] = around(of_kernels[kernel], spans[task]);
+    row.time_us = span.second - span.first;
+  }
+}
+
+void RunBound::add_to_json(nlohmann::ordered_json& object) const {
+  using Json = nlohmann::ordered_json;
+  object["bound_us"] = bound_.us();
+  object["bound"] = {{"cube_us", bound_.cube_us},       {"vector_us", bound_.vector_us},
+                     {"hbm_us", bound_.hbm_us},         {"l2_us", bound_.l2_us},
+                     {"bytes_read", needs_.read_bytes}, {"bytes_written", needs_.written_bytes}};
+  if (!is_bare_kernel(build_.graph)) object["workspace_bytes"] = workspace_bytes_;
+  if (!build_.lowered) return;
+  Json& rows = object["nodes"] = Json::array();
+  for (const KernelRow& row : kernels_)
+    rows.push_back({{"kernel", row.name},
+                    {"nodes", row.nodes},
+                    {"time_us", row.time_us ? Json(*row.time_us) : Json()},
+                    {"bound_us", row.bound_us}});
+}
+
+std::string RunBound::text() const {
+  constexpr size_t kMostKernels = 100, kMostNodes = 6;
+  std::string text = fmt::format("bound: {:.3f} us for this problem", bound_.us());
+  if (bound_.us() > 0)
+    text += fmt::format(", at {}; that is {:.0f}% of the time", bound_.limit(), 100 * bound_.us() / time_us_);
+  text += workspace_bytes_ > 0 ? fmt::format("\nworkspace: {} bytes\n", workspace_bytes_) : "\n";
+  if (kernels_.size() < 2) return text;
+  text += "     time us    bound us  kernel and nodes\n";
+  for (const KernelRow& row : std::span(kernels_).first(std::min(kernels_.size(), kMostKernels))) {
+    const auto shown = std::span(row.nodes).first(std::min(row.nodes.size(), kMostNodes));
+    const size_t others = row.nodes.size() - shown.size();
+    text += printable(fmt::format(
+        "{:>12}{:>12.2f}  {}: {}{}", row.time_us ? fmt::format("{:.2f}", *row.time_us) : "", row.bound_us,
+        row.name, fmt::join(shown, ", "), others > 0 ? fmt::format(" and {} more", others) : ""));
+    text += '\n';
+  }
+  if (kernels_.size() > kMostKernels)
+    text += fmt::format("and {} more kernels, which --json lists\n", kernels_.size() - kMostKernels);
+  return text;
+}
+
+}  // namespace ptolab::api
