@@ -90,10 +90,12 @@ void AicpuRuntime::link(int task, double now) {
       ++state.unfinished_producers;
     }
   }
-  if (state.unfinished_producers == 0)
+  if (state.unfinished_producers == 0) {
     make_ready(task, now, -1);
-  else if (early.enabled())
+    share(task, now);
+  } else if (early.enabled()) {
     early.linked(task, now);
+  }
 }
 
 void AicpuRuntime::make_ready(int task, double now, int released_by) {
@@ -103,9 +105,13 @@ void AicpuRuntime::make_ready(int task, double now, int released_by) {
   if (released_by >= 0) times.unblocked = now;
   const RuntimeTask& submitted_task = graph.tasks[task];
   states[task].unseen_dispatches = int64_t{submitted_task.blocks} * submitted_task.cores_per_block();
+}
+
+void AicpuRuntime::share(int task, double now) {
+  const RuntimeTask& ready_task = graph.tasks[task];
   // Blocks that were staged early need only their doorbells.
-  const bool staged = states[task].next_block > 0 && states[task].next_block == submitted_task.blocks;
-  if (!staged) starts_together(submitted_task) ? ready.together.push_back(task) : enqueue(task, now);
+  const bool staged = states[task].next_block > 0 && states[task].next_block == ready_task.blocks;
+  if (!staged) starts_together(ready_task) ? ready.together.push_back(task) : enqueue(task, now);
   notify_schedulers(now);
 }
 

@@ -50,6 +50,8 @@ class AicpuRuntime {
   void link(int task, double now);
   double link_us(int task) const { return costs.link_us * static_cast<double>(links.producers(task).size()); }
   void make_ready(int task, double now, int released_by);
+  /// Shows a ready task to all schedulers.
+  void share(int task, double now);
   void enqueue(int task, double now);
   /// Drops one hold, and reclaims what that frees.
   void release(int task, double now);

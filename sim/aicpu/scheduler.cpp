@@ -14,6 +14,11 @@ constexpr std::array kShapesByPriority{std::array{TaskShape::Mixed, TaskShape::C
 /// Finished tasks are released when there is nothing else to do, or when so many have gathered.
 constexpr size_t kMostUnreleased = 256;
 
+int kept_ready_tasks(const Chip& chip) {
+  const auto found = chip.plugin.find("kept_ready_tasks");
+  return found == chip.plugin.end() ? 0 : static_cast<int>(std::clamp(found->second, 0.0, 1e6));
+}
+
 class Scheduler final : public AicpuThread {
  public:
   Scheduler(AicpuRuntime& runtime, int thread)
@@ -26,7 +31,8 @@ class Scheduler final : public AicpuThread {
         batch_(runtime, thread),
         thread_(thread),
         polls_(runtime.run.version == RuntimeVersion::June ? 2 : 1),
-        wires_(thread == 0 && runtime.run.version == RuntimeVersion::June) {
+        wires_(thread == 0 && runtime.run.version == RuntimeVersion::June),
+        most_kept_(runtime.run.version == RuntimeVersion::June ? kept_ready_tasks(runtime.chip) : 0) {
     for (int core = 0; core < std::ssize(runtime.slots); ++core)
       if (runtime.run.thread_of_core[core] == thread) cores_.push_back(core);
   }
@@ -45,6 +51,8 @@ class Scheduler final : public AicpuThread {
       if (!too_early) {
         if (wires_ && wiring_due() <= now_) co_await wire();
         if (!runtime_.ready.of_shape[TaskShape::Dummy].empty()) co_await complete_dummies();
+        for (std::vector<int>& tasks : kept_)
+          for (const int task : std::exchange(tasks, {})) runtime_.share(task, now_);
         co_await dispatch(false);
         if (early_.enabled()) co_await catch_up();
         if (early_.enabled() && !runtime_.ready.any_for_cores()) co_await dispatch(true);
@@ -145,6 +153,11 @@ class Scheduler final : public AicpuThread {
       now_ += costs_.ready_us;
       co_await catch_up();
       runtime_.make_ready(consumer, now_, task);
+      const TaskShape shape = runtime_.graph.tasks[consumer].shape();
+      if (shape != TaskShape::Dummy && std::ssize(kept_[shape]) < most_kept_)
+        kept_[shape].push_back(consumer);
+      else
+        runtime_.share(consumer, now_);
       if (early_.enabled()) early_.ring(consumer, now_);
     }
     // Only now, so that no doorbell waits for this.
@@ -272,6 +285,7 @@ class Scheduler final : public AicpuThread {
   int thread_;
   int polls_;  ///< In one loop.
   bool wires_;
+  int most_kept_;
   std::vector<int> cores_;
 
   uint32_t loop_ = 0;
@@ -279,6 +293,8 @@ class Scheduler final : public AicpuThread {
   double wired_at_ = 0;
   std::optional<SchedulerPhase> phase_;
   double phase_start_ = 0;  ///< As in the runtime's records, a phase takes in the polling that led to it.
+  /// Tasks that this thread made ready, and that the others see only once it comes to dispatch.
+  EnumArray<TaskShape, std::vector<int>, 4> kept_;
   std::vector<int> unreleased_;
 };
 

@@ -93,9 +93,9 @@ class Capture:
         ]
 
     def halfway(self):
-        """When the second half of the tasks begins to start."""
+        """When half of the tasks have started. They start in waves, so it is the mean of the middle fifth."""
         starts = sorted({b.task: b.start for b in reversed(self.blocks)}.values())
-        return starts[len(starts) // 2]
+        return statistics.mean(starts[2 * len(starts) // 5 : 3 * len(starts) // 5 + 1])
 
     def load(self, time):
         """The share of cube cores or of vector cores that run a kernel, whichever is larger."""
