@@ -48,20 +48,31 @@ struct BankCycles {
   double all = 1;    ///< The same with the write of the repeat before, which happens meanwhile.
 };
 
+/// What the ports of a bank group make of the operands' depths. It is the same for every repeat.
+struct GroupLoad {
+  GroupLoad(const VectorParameters& vector, const Footprint& a, const Footprint& b, const Footprint& written,
+            bool sources_meet)
+      : reads(sources_meet ? a.depth() + b.depth() : std::max(a.depth(), b.depth())),
+        read_cycles(std::max({int64_t{1}, a.depth(), b.depth(), ceil_div(reads, vector.reads_per_group)})),
+        cycles_with_write(ceil_div(reads + written.depth(), vector.accesses_per_group)) {}
+
+  int64_t reads, read_cycles, cycles_with_write;
+};
+
 BankCycles bank_cycles(const VectorParameters& vector, const Footprint& a, const Footprint& b,
-                       const Footprint& written, int64_t repeat, bool writes) {
+                       const Footprint& written, const std::array<GroupLoad, 2>& loads, int64_t repeat,
+                       bool writes) {
   const uint64_t a_groups = a.groups(repeat);
   const uint64_t b_groups = b.groups(repeat);
   const bool same_blocks = a_groups == b_groups && a.address(repeat) == b.address(repeat);
   const bool meet = (a_groups & b_groups) != 0 && !same_blocks;
-  const int64_t reads = meet ? a.depth() + b.depth() : std::max(a.depth(), b.depth());
-  int64_t read_cycles = std::max({int64_t{1}, a.depth(), b.depth(), ceil_div(reads, vector.reads_per_group)});
-  if (meet && a.bank(repeat) == b.bank(repeat)) read_cycles = reads;
+  const GroupLoad& load = loads[meet ? 1 : 0];
+  const int64_t read_cycles = meet && a.bank(repeat) == b.bank(repeat) ? load.reads : load.read_cycles;
 
   auto all = static_cast<double>(std::max(read_cycles, written.depth()));
   const uint64_t written_groups = writes ? written.groups(repeat - 1) : 0;
   if ((written_groups & (a_groups | b_groups)) != 0) {
-    all = std::max(all, static_cast<double>(ceil_div(reads + written.depth(), vector.accesses_per_group)));
+    all = std::max(all, static_cast<double>(load.cycles_with_write));
     const int64_t bank = written.bank(repeat - 1);
     if (((written_groups & a_groups) != 0 && a.bank(repeat) == bank) ||
         ((written_groups & b_groups) != 0 && b.bank(repeat) == bank))
@@ -86,10 +97,11 @@ Cost instruction_cost(const Chip& chip, const VectorInstruction& instruction) {
     const int64_t strides =
         first.repeat_stride | second.repeat_stride | instruction.destination.repeat_stride | span;
     const int64_t samples = std::min(instruction.repeats, span / (strides & -strides));
+    const std::array loads{GroupLoad(vector, a, b, written, false), GroupLoad(vector, a, b, written, true)};
     double sum = 0;
     for (int64_t i = 0; i < samples; ++i) {
       const bool writes = instruction.repeats > 1;
-      const BankCycles banks = bank_cycles(vector, a, b, written, i + (writes ? 1 : 0), writes);
+      const BankCycles banks = bank_cycles(vector, a, b, written, loads, i + (writes ? 1 : 0), writes);
       // Published rates show a read conflict doubling a 32-bit division, but not the slower 16-bit one.
       sum += std::max({per_repeat, banks.all, banks.reads * std::min(per_repeat, rate.cycles_32bit)});
     }
