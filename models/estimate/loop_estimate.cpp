@@ -192,6 +192,8 @@ Estimate estimate(const LoopSummary& summary, const Chip& chip) {
   const auto crowd = [](const Trip& trip) { return trip.computing + trip.busy[Pipe::MTE2]; };
   result.cycles =
       launch_cycles(chip, on_cubes ? cores : std::ceil(cores / kVectorCoresPerBlock), launch.mode) +
+      turn_cycles(chip, launch.kind, static_cast<int>(cores),
+                  chip.fetch.block_bytes / chip.fetch.line_bytes) +
       serial_cycles(costs_of(summary.once, chip, 1)) + overlapped(working, waiting) +
       kCrowding * rounds * (crowd(own) + steps * crowd(step));
   return result;

@@ -122,11 +122,11 @@ def test_a_stream_gives_the_graphs_values(ptolab, rng):
 @pytest.mark.parametrize("check", [[], ["--no-check"]])
 def test_a_deadlock_in_a_later_kernel_has_its_line_and_no_time(ptolab, check):
     lines = ptolab("compile", ptolab.write("chain.onnxtxt", CHAIN), *ONE_TILE).stdout.splitlines()
-    second = max(at for at, line in enumerate(lines) if "func.func" in line)
     del lines[max(at for at, line in enumerate(lines) if "set_flag" in line)]
-    run = ptolab.json("run", ptolab.write("tasks.pto", "\n".join(lines)), *STREAM, *check, status=1)
-    assert "time_us" not in run and run["findings"][0]["kind"] == "deadlock"
-    assert run["findings"][0]["line"] > second
+    done = ptolab("run", ptolab.write("tasks.pto", "\n".join(lines)), *STREAM, *check, status=1)
+    place, line = done.stderr.splitlines()[:2]
+    assert "(chain_k1)" in place and "error: deadlock" in place and "wait_flag[<PIPE_M>, <PIPE_FIX>" in line
+    assert "no time is given" in done.stdout
 
 
 def test_the_trace_has_each_kernels_work_within_its_turn(ptolab):
@@ -177,7 +177,7 @@ def test_a_tuned_row_serves_its_own_launch_mode(ptolab):
     ]
     for cores, launch in [(5, "single"), (7, "stream")]:
         ptolab("tune", *graph, "--launch", launch, "--set", f"cores={cores}", "--budget", 1)
-    assert [row["launch"] for row in rows_of(ptolab.folder / "tuned.csv")] == ["", "stream"]
+    assert [row["launch"] or "" for row in rows_of(ptolab.folder / "tuned.csv")] == ["", "stream"]
     assert [ptolab.json("run", *graph, *words)["blocks"] for words in ([], STREAM)] == [5, 7]
 
 
@@ -206,8 +206,8 @@ def test_a_table_of_measurements_states_them(ptolab):
         ",dirty": ["--l2", "dirty"],
         "Stream,warm": [*STREAM, "--l2", "warm"],
     }
-    head = "name,kernel,settings,blocks,time_us,launch,l2\n"
-    rows = [f"row{at},{ADD[0]},n=100000,4,10,{cells}\n" for at, cells in enumerate(cases)]
+    head = "name,chip,kernel,settings,blocks,time_us,launch,l2\n"
+    rows = [f"row{at},910b2,{ADD[0]},n=100000,4,10,{cells}\n" for at, cells in enumerate(cases)]
     report = ptolab.json("validate", "--measurements", ptolab.write("times.csv", head + "".join(rows)))
     times = [case["simulated"][0]["time_us"] for case in report["cases"]]
     assert times == pytest.approx([ptolab.json("run", *ADD, *words)["time_us"] for words in cases.values()])
