@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from conftest import ROOT
+from stand_in import CANN
 
 ADD = [ROOT / "experiments" / "kernels" / "add.pto", "--arg", "n=1000", "--seed", 1]
 FIXED = ["--sync", "minimal", "--memory", "spread"]
@@ -38,6 +39,27 @@ def test_every_timed_launch_finds_the_state_that_is_simulated(ptolab, card, laun
 def test_a_stream_of_large_tensors_is_one_launch_after_the_flush(ptolab, card):
     ptolab("run", ADD[0], "--arg", "n=20000", "--launch", "stream", "--device", "ascend", "--repeats", 2)
     assert last_sample(card.take_calls()) == ["dirty"]
+
+
+def test_a_graph_in_a_stream_is_simulated_as_the_card_runs_it(ptolab, card):
+    graph = [ROOT / "experiments" / "graphs" / "cross_entropy.onnxtxt", "--dim=tokens=8", "--dim=words=64"]
+    words = ["run", *graph, "--seed", 1, "--no-check", "--repeats", 1]
+    assert "--launch stream" in ptolab(*words, "--device", "ascend").stdout
+    run = ptolab.json(*words, "--launch", "stream", "--device", "ascend")
+    assert last_sample(card.take_calls())[:: run["tasks"]][:3] == ["dirty"] * 3
+    assert run["tasks"] > 1 and "kernels" not in run
+    assert run["simulated_us"] == ptolab.json(*words, "--launch", "stream")["time_us"]
+
+
+def test_a_runtime_that_cannot_prefetch_has_no_cold(ptolab, card, monkeypatch):
+    root = shutil.copytree(CANN, ptolab.folder / "cann", symlinks=True)
+    library = root / "lib64" / "libacl_rt.so"
+    library.write_bytes(library.read_bytes().replace(b"aclrtCmoAsync", b"aclrtNoneSuch"))
+    monkeypatch.setenv("ASCEND_HOME_PATH", str(root))
+    for command in ("run", "tune"):
+        words = [command, *ADD, *FIXED, "--buffers", 1, "--device", "ascend", "--repeats", 1]
+        assert "give --l2 dirty" in ptolab(*words, status=3).stderr
+        ptolab(*words, "--l2", "dirty")
 
 
 def test_a_search_is_simulated_exported_and_measured_alike(ptolab, card):
