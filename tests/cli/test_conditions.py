@@ -209,7 +209,7 @@ def test_a_table_of_measurements_states_them(ptolab):
     head = "name,chip,kernel,settings,blocks,time_us,launch,l2\n"
     rows = [f"row{at},910b2,{ADD[0]},n=100000,4,10,{cells}\n" for at, cells in enumerate(cases)]
     report = ptolab.json("validate", "--measurements", ptolab.write("times.csv", head + "".join(rows)))
-    times = [case["simulated"][0]["time_us"] for case in report["cases"]]
+    times = [case["simulated"]["detailed"]["time_us"] for case in report["cases"]]
     assert times == pytest.approx([ptolab.json("run", *ADD, *words)["time_us"] for words in cases.values()])
     wrong = ptolab.write("wrong.csv", head + rows[1].replace("stream,", "graph,"))
     assert (
