@@ -86,7 +86,8 @@ def _run(run: Run) -> Iterator[str]:
         f"{'checked' if about['checked'] else 'not checked'}."
         + (f" The launch takes {about['launch_us']:.2f} µs of that." if about.get("launch_us") else "")
     )
-    yield _note(" ".join(f"{name}={value}" for name, value in about["choices"].items()))
+    settings = about["choices"] | {name: about[name] for name in ("launch", "l2") if name in about}
+    yield _note(" ".join(f"{name}={value}" for name, value in settings.items()))
     yield _note(about.get("assumed", ""))
     if "timeline" in about:
         yield _swimlane(run)
