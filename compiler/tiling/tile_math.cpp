@@ -220,7 +220,8 @@ class Arithmetician {
       const bool axes_first = from == F32 && is_byte(to);
       return cast(cast(axes_first ? converted(x, F32, "TRUNC") : x, *middle), to);
     }
-    if (!is_float(from) && !is_float(to) && (from != I32 || to != I64)) return on_scalar_unit(Cast, to, {x});
+    const bool is_direct = (from == I32 && to == I64) || (from == I64 && to == I32);
+    if (!is_float(from) && !is_float(to) && !is_direct) return on_scalar_unit(Cast, to, {x});
     return converted(x, to, is_float(from) && !is_float(to) ? "TRUNC" : "RINT");
   }
 

@@ -31,9 +31,12 @@ void VectorWriter::note(std::string_view name, const std::vector<Tile>& operands
                     : name == "pto.tstore"  ? Pipe::MTE3
                     : name.ends_with("val") ? Pipe::S
                                             : Pipe::V;
+  // To divide a number by a tile, the library first fills the result with that number.
+  const bool fills_result_first = name == "pto.tdivs" && operands.front().is_scalar();
   for (const Tile& tile : operands) {
     if (tile.is_scalar()) continue;
-    const bool overwritable = entry.op->operands[entry.operands.size()].in_place == InPlace::Allowed &&
+    const bool overwritable = !fills_result_first &&
+                              entry.op->operands[entry.operands.size()].in_place == InPlace::Allowed &&
                               &tile != &operands.back() && tile.form == operands.back().form;
     ledger.note_use(tile.record, pipe, overwritable);
     entry.operands.push_back(pipe == Pipe::S ? TileForm{kSingle, tile.element()} : tile.form);
