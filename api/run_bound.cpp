@@ -36,8 +36,15 @@ std::vector<std::vector<std::string>> nodes_by_kernel(const LoweredGraph& lowere
   const std::vector<graphs::OnnxNode>& nodes = lowered.contract.model.nodes;
   const std::vector<graphs::FusedKernel>& kernels = lowered.dispatch.kernels;
   std::vector<std::set<size_t>> kernels_of(nodes.size());
-  for (size_t kernel = 0; kernel < kernels.size(); ++kernel)
+  std::map<std::string, size_t> node_of;
+  for (size_t node = 0; node < nodes.size(); ++node)
+    for (const std::string& output : nodes[node].outputs) node_of[output] = node;
+  for (size_t kernel = 0; kernel < kernels.size(); ++kernel) {
     for (const int node : kernels[kernel].nodes) kernels_of[node].insert(kernel);
+    // An output that is only another name for a value gets a kernel that copies it.
+    const std::string& stored = lowered.dispatch.buffers[kernels[kernel].store.buffer].name;
+    if (kernels[kernel].nodes.empty() && node_of.contains(stored)) kernels_of[node_of[stored]].insert(kernel);
+  }
 
   // A node that left nothing to compute joins the first kernel that uses it, or else the last that feeds it.
   std::map<std::string, size_t> first_user, last_maker;

@@ -180,6 +180,23 @@ std::string OperatorGraph::text() const {
                      constants_.empty() ? "" : fmt::format("<{}>", fmt::join(constants_, ", ")), nodes_);
 }
 
+std::vector<Flow> alike(OperatorGraph& g, size_t count, size_t first) {
+  Element common = g.element(first);
+  for (size_t i = first + 1; i < first + count; ++i) {
+    const Element own = g.element(i);
+    if (own != common && (is_float(own) || is_float(common))) common = Element::F32;
+    if (!is_float(common) && size_of(own) > size_of(common)) common = own;
+  }
+  std::vector<Flow> operands;
+  for (size_t i = first; i < first + count; ++i) operands.push_back(g.cast(g.input(i), common));
+  return operands;
+}
+
+Flow call(std::string_view op, const Flow& x, std::string_view attributes) {
+  return x.graph->node(op, {x}, attributes);
+}
+Flow swish(const Flow& x) { return x * call("Sigmoid", x); }
+
 Flow operator+(const Flow& a, const Flow& b) { return a.graph->node("Add", {a, b}); }
 Flow operator-(const Flow& a, const Flow& b) { return a.graph->node("Sub", {a, b}); }
 Flow operator*(const Flow& a, const Flow& b) { return a.graph->node("Mul", {a, b}); }

@@ -76,6 +76,14 @@ class OperatorGraph {
   int values_ = 0;
 };
 
+/// Stands for an attribute that changes the values but not the time.
+inline constexpr double kAnyFactor = 3;
+
+/// `count` inputs from `first` on, in the type that holds them all.
+std::vector<Flow> alike(OperatorGraph& g, size_t count, size_t first = 0);
+Flow call(std::string_view op, const Flow& x, std::string_view attributes = {});
+Flow swish(const Flow& x);
+
 Flow operator+(const Flow& a, const Flow& b);
 Flow operator-(const Flow& a, const Flow& b);
 Flow operator*(const Flow& a, const Flow& b);

@@ -5,37 +5,15 @@
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 
+#include "experiments/profile/row_operators.h"
 #include "experiments/profile/shaped_operators.h"
 
 namespace ptolab::profiling {
 namespace {
 
-using Graph = OperatorGraph;
-using Op = std::string_view;
 using Element::F32, Element::I1;
 
-/// Stands for an attribute that changes the values but not the time.
-constexpr double kAnyFactor = 3;
-
-Flow call(Op op, const Flow& x, std::string_view attributes = {}) {
-  return x.graph->node(op, {x}, attributes);
-}
-Flow along_rows(Op op, const Flow& x) { return x.graph->node(op, {x, x.graph->integers({-1})}); }
-Flow swish(const Flow& x) { return x * call("Sigmoid", x); }
 Flow softplus(const Flow& x) { return call("Log", call("Exp", x) + 1); }
-
-/// The inputs from `first` on, in the type that holds them all.
-std::vector<Flow> alike(Graph& g, size_t count, size_t first = 0) {
-  Element common = g.element(first);
-  for (size_t i = first + 1; i < first + count; ++i) {
-    const Element own = g.element(i);
-    if (own != common && (is_float(own) || is_float(common))) common = F32;
-    if (!is_float(common) && size_of(own) > size_of(common)) common = own;
-  }
-  std::vector<Flow> operands;
-  for (size_t i = first; i < first + count; ++i) operands.push_back(g.cast(g.input(i), common));
-  return operands;
-}
 
 void unary(Graph& g, Op op) { g.give(call(op, g.input(0))); }
 void binary(Graph& g, Op op) { g.give(g.node(op, alike(g, 2))); }
@@ -67,106 +45,42 @@ void relu_gradient(Graph& g, Op) {
   g.give(g.node("Where", {g.node("Greater", {x[1], zero}), x[0], zero}));
 }
 
+Flow clipped(const Flow& x, double most) {
+  return x.graph->node("Clip", {x, x.graph->number(x.element, 0), x.graph->number(x.element, most)});
+}
+
+Flow hard_sigmoid(const Flow& x) { return clipped(x * (1.0 / 6) + 0.5, 1); }
+
+void elu(Graph& g, Op) {
+  const Flow x = g.wide(0), below = (call("Exp", x) + -1) * kAnyFactor;
+  g.give(g.node("Where", {g.node("Greater", {x, g.number(F32, 0)}), x, below}));
+}
+
+void swish_gradient(Graph& g, Op) {
+  const Flow gradient = g.wide(0), x = g.wide(1), open = call("Sigmoid", x);
+  g.give(gradient * open * (x * (open * -1 + 1) + 1));
+}
+
+void squared_difference(Graph& g, Op) {
+  const Flow difference = g.node("Sub", alike(g, 2));
+  g.give(difference * difference);
+}
+
+void floor_division(Graph& g, Op) {
+  const std::vector<Flow> x = alike(g, 2);
+  g.give(is_float(x[0].element) ? call("Floor", x[0] / x[1]) : (x[0] - g.node("Mod", x)) / x[1]);
+}
+
+void scale_to_bytes(Graph& g, Op) {
+  const Flow scaled = g.wide(0) * g.wide(1);
+  g.give(call("Round", g.has(2) ? scaled + g.wide(2) : scaled), 0, Element::I8);
+}
+
 void gelu(Graph& g, Op) { g.give(call("Gelu", g.input(0), R"(approximate = "tanh")")); }
 
 void exact_gelu(Graph& g, Op op) {
   g.assume("it is not the tanh approximation");
   unary(g, op);
-}
-
-Graph& on_last_axis(Graph& g) {
-  if (g.shape(0).empty()) fail("its input has no axis");
-  if (g.shape(0).size() > 1) g.assume("it works along the last axis");
-  return g;
-}
-
-void softmax(Graph& g, Op op) { unary(on_last_axis(g), op); }
-
-void masked_softmax(Graph& g, Op op) {
-  constexpr double kMasked = -10000;
-  const Flow scaled = g.wide(0) * kAnyFactor;
-  g.give(call(op, g.node("Where", {g.input(1), g.number(F32, kMasked), scaled})));
-}
-
-void softmax_gradient(Graph& g, Op) {
-  const Flow y = on_last_axis(g).wide(0), gradient = g.wide(1);
-  g.give((gradient - along_rows("ReduceSum", gradient * y)) * y);
-}
-
-void log_softmax_gradient(Graph& g, Op) {
-  const Flow gradient = on_last_axis(g).wide(0), y = call("Exp", g.wide(1));
-  g.give(gradient - y * along_rows("ReduceSum", gradient));
-}
-
-void gated(Graph& g, Op) {
-  const Lengths& shape = g.shape(0);
-  if (g.results().empty() || shape.empty()) on_last_axis(g);
-  int64_t axis = std::ssize(shape) - 1;
-  while (axis > 0 && !g.results().empty() && g.result_shape().size() == shape.size() &&
-         g.result_shape()[axis] == shape[axis])
-    --axis;
-  const int64_t half = shape[axis] / 2;
-  const Flow gate = swish(g.cast(slice_of(g.input(0), axis, 0, half), F32));
-  g.give(gate * g.cast(slice_of(g.input(0), axis, half, half), F32));
-}
-
-void rotary(Graph& g, Op) {
-  if (g.shape(0).empty()) fail("its input has no axis");
-  g.assume("it rotates the two halves of a head");
-  const int64_t half = g.shape(0).back() / 2;
-  const auto part = [&](size_t input, int64_t which) {
-    return g.cast(slice_of(g.input(input), -1, which * half, half), F32);
-  };
-  const std::vector<Flow> low{part(0, 0), part(1, 0), part(2, 0)}, high{part(0, 1), part(1, 1), part(2, 1)};
-  const Flow first = g.cast(low[0] * low[1] - high[0] * low[2], g.element(0));
-  g.give(g.node("Concat", {first, g.cast(high[0] * high[1] + low[0] * high[2], g.element(0))}, "axis = -1"));
-}
-
-/// Over the axes that the weights have. A bias follows them.
-Flow normalised(Graph& g, Op op, const Flow& x, size_t weights) {
-  const Lengths& shape = g.shape(weights);
-  if (shape.empty()) fail("the row gives no weights, so not the axes to normalise");
-  const auto axes =
-      shape.end() - std::find_if(shape.begin(), shape.end() - 1, [](int64_t n) { return n != 1; });
-  std::vector<Flow> operands{g.cast(x, F32), g.wide(weights)};
-  if (op == "LayerNormalization" && g.has(weights + 1)) operands.push_back(g.wide(weights + 1));
-  return g.node(op, operands, fmt::format("axis = -{}", axes));
-}
-
-template <size_t weights>
-void norm(Graph& g, Op op) {
-  if (g.results().size() > 1) g.assume("its statistics for each row are not stored");
-  g.give(normalised(g, op, g.input(0), weights));
-}
-
-Flow residual_sum(Graph& g) { return g.cast(g.node("Add", alike(g, 2)), g.element(0)); }
-
-template <size_t sum_output>
-void add_and_norm(Graph& g, Op op) {
-  g.assume("its statistics for each row are not stored");
-  const Flow sum = residual_sum(g);
-  g.give(normalised(g, op, sum, 2));
-  if (g.results().empty() || (g.results().size() > sum_output && !g.result_shape(sum_output).empty()))
-    g.give(sum, sum_output);
-}
-
-void give_quantised(Graph& g, const Flow& x, size_t scale_output) {
-  constexpr double kLargestByte = 127;
-  const Flow scale = along_rows("ReduceMax", call("Abs", x)) * (1 / kLargestByte);
-  g.give(call("Round", x / scale), 0, Element::I8);
-  g.give(g.node("Squeeze", {scale, g.integers({-1})}), scale_output, F32);
-}
-
-void quantise(Graph& g, Op) {
-  if (g.has(2)) fail("the row does not say which rows are in which group");
-  give_quantised(g, g.has(1) ? g.wide(0) * g.wide(1) : g.wide(0), 1);
-}
-
-void add_norm_and_quantise(Graph& g, Op op) {
-  if (g.has(4)) fail("it has a second scale for smoothing");
-  const Flow sum = residual_sum(g), y = normalised(g, op, sum, 2);
-  give_quantised(g, g.has(3) ? y * g.wide(3) : y, 3);
-  g.give(sum, 2);
 }
 
 struct VendorOperator {
@@ -185,6 +99,9 @@ constexpr VendorOperator kInAnyFormat[] = {
     {"Add Sub Mul Div Pow", binary},
     {"AddV2", binary, "Add"},
     {"RealDiv", binary, "Div"},
+    {"FloorMod", binary, "Mod"},
+    {"FloorDiv", floor_division},
+    {"SquaredDifference", squared_difference},
     {"Maximum", binary, "Max"},
     {"Minimum", binary, "Min"},
     {"LogicalAnd", binary, "And"},
@@ -212,6 +129,11 @@ constexpr VendorOperator kInAnyFormat[] = {
     {"Swish Silu", [](Graph& g, Op) { g.give(swish(g.wide(0))); }},
     {"Softplus", [](Graph& g, Op) { g.give(softplus(g.wide(0))); }},
     {"Mish", [](Graph& g, Op) { g.give(g.wide(0) * call("Tanh", softplus(g.wide(0)))); }},
+    {"Relu6", [](Graph& g, Op) { g.give(clipped(g.input(0), 6)); }},
+    {"HardSigmoid", [](Graph& g, Op) { g.give(hard_sigmoid(g.wide(0))); }},
+    {"HardSwish", [](Graph& g, Op) { g.give(g.wide(0) * hard_sigmoid(g.wide(0))); }},
+    {"Elu", elu},
+    {"SwishGrad SiluGrad", swish_gradient},
     {"ReluGrad", relu_gradient},
     {"SigmoidGrad", [](Graph& g, Op) { g.give(g.wide(1) * g.wide(0) * (g.wide(0) * -1 + 1)); }},
     {"TanhGrad", [](Graph& g, Op) { g.give(g.wide(1) * (g.wide(0) * g.wide(0) * -1 + 1)); }},
@@ -231,17 +153,20 @@ constexpr VendorOperator kInDenseFormats[] = {
     {"LogSoftmaxGrad", log_softmax_gradient},
     {"SwiGlu", gated},
     {"RotaryMul RotaryPositionEmbedding", rotary},
-    {"RmsNorm", norm<1>, "RMSNormalization"},
-    {"LayerNorm LayerNormV3", norm<1>, "LayerNormalization"},
-    {"LayerNormV4", norm<2>, "LayerNormalization"},
-    {"AddRmsNorm InplaceAddRmsNorm", add_and_norm<2>, "RMSNormalization"},
-    {"AddLayerNorm InplaceAddLayerNorm", add_and_norm<3>, "LayerNormalization"},
+    {"RmsNorm", rms_norm},
+    {"LayerNorm LayerNormV3", layer_norm},
+    {"LayerNormV4", layer_norm_with_shape},
+    {"AddRmsNorm InplaceAddRmsNorm", add_rms_norm},
+    {"AddLayerNorm InplaceAddLayerNorm", add_layer_norm},
+    {"AscendQuantV2", scale_to_bytes},
     {"DynamicQuant", quantise},
     {"AddRmsNormDynamicQuant", add_norm_and_quantise, "RMSNormalization"},
     {"ReduceSum ReduceSumD", write_reduction, "ReduceSum"},
     {"ReduceMean ReduceMeanD", write_reduction, "ReduceMean"},
     {"ReduceMax ReduceMaxD", write_reduction, "ReduceMax"},
     {"ReduceMin ReduceMinD", write_reduction, "ReduceMin"},
+    {"Cumsum CumsumD", running_sums},
+    {"GatherElements GatherElementsV2", gather_elements},
     {"Transpose TransposeD", write_transpose},
     {"Slice SliceD StridedSlice StridedSliceD", write_slice},
     {"Split SplitD SplitV SplitVD", write_split},

@@ -183,6 +183,11 @@ def test_a_graph_lists_its_kernels_with_their_nodes(ptolab, launch):
     )
 
 
+def test_a_kernel_that_only_copies_has_its_node(ptolab):
+    report = run_graph(ptolab, "g (float[64] x) => (y, z) { y = Exp(x)  z = Identity(x) }")
+    assert sorted(row["nodes"] for row in report["nodes"]) == [["y"], ["z"]]
+
+
 @pytest.mark.parametrize("words", [["--launch=single"], ["--launch=stream"], ["--model=analytic"]])
 def test_a_compiled_graph_needs_the_same_bytes(ptolab, words):
     graph = run_graph(ptolab, ATTENTION)

@@ -105,7 +105,8 @@ def test_the_conditions_follow_the_file_and_the_options(ptolab, name, words, con
 
 UNARY = (
     "Abs Neg Exp Log Sqrt Rsqrt Reciprocal Square Floor Ceil Round Rint Sign Relu LeakyRelu Sigmoid Tanh "
-    "Erf Gelu GeluV2 FastGelu Swish Silu Softplus Mish Adds Muls TensorMove SoftmaxV2 LogSoftmaxV2"
+    "Erf Gelu GeluV2 FastGelu Swish Silu Softplus Mish Adds Muls TensorMove SoftmaxV2 LogSoftmaxV2 "
+    "Relu6 Elu HardSigmoid HardSwish Cumsum"
 )
 BINARY = (
     "Add Sub Mul RealDiv Pow Maximum Minimum Axpy ReluGrad SigmoidGrad TanhGrad SoftmaxGrad LogSoftmaxGrad"
@@ -122,6 +123,9 @@ WHOLE = [
     *(f"{name}|48,128;48,128;48,128;|F;F;F;F|48,128|F" for name in "Addcmul Addcdiv".split()),
     *(f"{name}|(48,128)|F|48,128|F" for name in "ZerosLike OnesLike Fills".split()),
     *(f"Reduce{name}|6,48,128;(2)|F;L|1,48,1|F" for name in "Sum Mean Max Min".split()),
+    *(f"{name}|48,128;128|F;F|48,128|F" for name in "SiluGrad SquaredDifference FloorDiv".split()),
+    *(f"{name}|480;480|I;I|480|I" for name in "FloorMod FloorDiv".split()),
+    "AscendQuantV2|48,128;128;128|H;H;H|48,128|C",
     "Add|48,128;48,128|F;B|48,128|F",
     "Add|48;48|L;L|48|L",
     "Cast|48,128|F|48,128|B",
@@ -179,6 +183,7 @@ def test_what_a_row_leaves_open_is_named(ptolab):
         "Transpose|8,6,6;3|F;I|6,6,8|F": "axes of equal length keep their order",
         "Slice|8,64;2;2|F;L;L|8,32|F": "the slice starts at 0 and has no gaps",
         "GatherV2|1000,64;2,8;1|H;L;L|2,8,64|H": "its indices are random",
+        "GatherElements|8,64;8,4|F;I|8,4|F": "it works along the last axis; its indices are random",
     }
     records = simulate(ptolab, [row(text) for text in cases])["records"]
     assert [record.get("assumption") for record in records] == list(cases.values())
