@@ -213,3 +213,8 @@ def test_no_time_is_below_it_when_little_else_costs_anything(ptolab, chip, l2):
         shares.append(report["bound_us"] / report["time_us"])
     run(ptolab, ptolab.example("softmax"), "--arg=rows=2048", "--blocks=64", "--auto", "--sync=ideal", *words)
     assert max(shares) > 1 / 3
+
+
+def test_a_run_on_a_card_has_the_same_bound(ptolab, card):
+    words = ["run", ptolab.example("add"), "--arg=n=1000", "--seed=1", "--l2=dirty"]
+    assert ptolab.json(*words, "--device=ascend")["bound"] == ptolab.json(*words)["bound"]
