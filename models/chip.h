@@ -23,7 +23,7 @@ struct Provenance {
 struct ScalarParameters {
   double issue_cycles = 0, operation_cycles = 0, float_cycles = 0, access_cycles = 0, miss_cycles = 0;
   int64_t cache_bytes = 0, cube_cache_bytes = 0, cache_line_bytes = 0;
-  double outstanding_misses = 0;
+  double outstanding_misses = 0, data_miss_cycles = 0, store_miss_cycles = 0;
   double vector_call_cycles = 0, transfer_call_cycles = 0, cube_call_cycles = 0, signal_call_cycles = 0;
 };
 
@@ -81,7 +81,7 @@ struct DmaParameters {
   };
   EnumArray<Route, Link, 11> routes{};
   double min_cycles = 0, move_overhead_cycles = 0, outstanding_requests = 0, l1_conflict_share = 0;
-  double l1_read_conflict_share = 0, scattered_latency = 0;
+  double l1_read_conflict_share = 0, scattered_latency = 0, ub_row_cycles = 0;
   int64_t request_bytes = 0, sector_bytes = 0, misaligned_bytes = 0;
 };
 
@@ -92,12 +92,12 @@ struct MemoryParameters {
   double same_address_cycles = 0, bypass_same_address_cube = 0, bypass_same_address_vector = 0;
   double l2_write_bytes_per_cycle_per_core = 0, hbm_scattered_latency = 0;
   double turnaround_cost = 0, dirty_share = 0;
-  double hbm_queue_share = 0, l2_queue_share = 0, hit_queue_share = 0, store_queue_share = 0;
+  double hbm_queue_share = 0, l2_queue_share = 0, hit_queue_share = 0, store_queue_share = 0, scattered_queue_share = 0;
 };
 
 struct LaunchParameters {
   double fixed_us = 0, per_core_us = 0, stagger_us = 0, block_us = 0;
-  double stream_us = 0, stream_per_core_us = 0;
+  double stream_us = 0, stream_per_core_us = 0, mixed_us = 0;
 };
 
 /// How far silicon has been from the model, for each part of a time.

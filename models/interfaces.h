@@ -66,9 +66,8 @@ class IssueModel {
 /// What other transfers have asked for and not yet been given.
 struct BytesInFlight {
   double from_hbm = 0;
-  double from_l2 = 0;
-  double to_l2 = 0;
-  double own_from_hbm = 0;  ///< The part of `from_hbm` that the same core waits for.
+  double at_l2 = 0;
+  double own_bypassing = 0;  ///< The part of `from_hbm` that the same core loads past L2.
 };
 
 /// A copy to or from GM, as it leaves the core.
@@ -103,6 +102,7 @@ struct Service {
   double hit_bytes = 0;        ///< Payload found in L2.
   double hbm_bytes = 0;        ///< Payload read from HBM or written to it, evictions included.
   double bytes_in_flight = 0;  ///< How much of it is under way at a time.
+  double l2_write_cycles = 0;  ///< Of the part of L2's bandwidth that stores can take.
 
   // Why it takes as long, for reports.
   double queued_latency = 0;     ///< The part of `latency` behind other transfers,

@@ -147,7 +147,7 @@ class StreamTimer {
                       kernel.record),
         [this, task](int32_t buffer) { return buffer_of(task, buffer); });
     const Placement placement(chip_, launch.shape());
-    const double start_us = now_us + LaunchCost(chip_, placement.groups(), LaunchMode::Stream).before_us;
+    const double start_us = now_us + placement.launch_cost(chip_, LaunchMode::Stream).before_us;
     std::optional<PlacedListener> listener;
     if (trace != nullptr) listener.emplace(*trace, chip_, launch.shape(), start_us * chip_.clock_mhz);
 

@@ -43,7 +43,8 @@ Cost move_cost(const Chip& chip, const Work& work) {
 Transfer transfer_of(const Chip& chip, const Work& work) {
   const DmaParameters& dma = chip.dma;
   const TileRef& tile = work.global_use == GlobalUse::Read ? work.destination : work.sources[0];
-  const auto [bytes_per_cycle, latency] = dma.routes[route_of_transfer(work)];
+  const Route route = route_of_transfer(work);
+  const auto [bytes_per_cycle, latency] = dma.routes[route];
   Transfer transfer{.global = work.global,
                     .use = work.global_use,
                     .core_kind = owner_of(tile.space),
@@ -64,6 +65,7 @@ Transfer transfer_of(const Chip& chip, const Work& work) {
     transfer.bus_bytes += rows * spans_per_row(region, unit) * static_cast<double>(unit);
   });
   transfer.port_cycles = std::max(dma.min_cycles, static_cast<double>(work.global.bytes()) / bytes_per_cycle);
+  if (route == Route::GmToUb) transfer.port_cycles += chip.when(Effect::ScatteredRows, (transfer.rows - 1) * dma.ub_row_cycles);
   return transfer;
 }
 

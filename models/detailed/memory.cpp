@@ -1,3 +1,4 @@
+// What L2 holds, and which transfers meet at one address.
 #include <algorithm>
 #include <array>
 
@@ -7,33 +8,6 @@
 
 namespace ptolab {
 namespace {
-
-bool uses_l2(const Chip& chip, const Transfer& transfer) {
-  return chip.effects[Effect::L2] && !transfer.l2_bypass;
-}
-
-double hbm_cycles_of(const Chip& chip, double bytes) {
-  return bytes * chip.clock_mhz / (chip.memory.hbm_gb_s * 1e3);
-}
-
-double l2_bytes_per_cycle(const Chip& chip, bool loads) {
-  const MemoryParameters& memory = chip.memory;
-  const bool own_path = !loads && memory.l2_write_bytes_per_cycle_per_core > 0;
-  return (own_path ? memory.l2_write_bytes_per_cycle_per_core : memory.l2_bytes_per_cycle_per_core) *
-         chip.cube_cores;
-}
-
-/// How long a request waits behind those of other transfers. Hits and stores share their way with misses.
-double queueing_cycles(const Chip& chip, const Transfer& transfer, double missed) {
-  const MemoryParameters& memory = chip.memory;
-  const BytesInFlight& others = transfer.in_flight;
-  const bool loads = transfer.use == GlobalUse::Read;
-  const double behind_own = !loads && others.own_from_hbm > 0 ? memory.store_queue_share : 0;
-  const double share = missed * memory.hbm_queue_share + (1 - missed) * memory.hit_queue_share + behind_own;
-  return share * hbm_cycles_of(chip, others.from_hbm) +
-         memory.l2_queue_share * (others.from_l2 / l2_bytes_per_cycle(chip, true) +
-                                  others.to_l2 / l2_bytes_per_cycle(chip, false));
-}
 
 class CachedMemory final : public MemoryModel {
  public:
@@ -124,53 +98,6 @@ class CachedMemory final : public MemoryModel {
 };
 
 }  // namespace
-
-double written_byte_cost(const Chip& chip, double read_share) {
-  return chip.memory.write_back_cost + chip.memory.turnaround_cost * read_share;
-}
-
-Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outcome) {
-  const MemoryParameters& memory = chip.memory;
-  const auto bytes = static_cast<double>(transfer.global.bytes());
-  const bool cached = uses_l2(chip, transfer);
-  const bool loads = transfer.use == GlobalUse::Read;
-  // A store that goes to L2 takes lines without fetching them.
-  const double fetched = transfer.use == GlobalUse::Write ? 0 : outcome.missing_share;
-  const double written_through = !loads && !cached ? 1 : 0;
-  const double missed = std::max(fetched, written_through);
-  const double written_back = chip.when(Effect::WriteBack, outcome.written_back_bytes);
-  const double write_cost = written_byte_cost(chip, outcome.read_share);
-  const double hbm_time_per_pass =
-      transfer.bus_bytes + transfer.rows * chip.when(Effect::HbmPattern, memory.hbm_row_bytes);
-  const double hbm_time = fetched * hbm_time_per_pass + outcome.overfetched_bytes +
-                          (written_through * hbm_time_per_pass + written_back) * write_cost;
-
-  Service service;
-  // The slowest of n rows whose delays are evenly spread comes this far from their mean towards the longest.
-  const double slowest = loads && transfer.rows > 1 ? (transfer.rows - 1) / (transfer.rows + 1) : 0;
-  service.scattered_latency =
-      chip.when(Effect::DmaLatency,
-                chip.when(Effect::ScatteredRows,
-                          slowest * (chip.dma.scattered_latency + missed * memory.hbm_scattered_latency)));
-  service.queued_latency = chip.when(
-      Effect::DmaLatency, chip.when(Effect::LoadedLatency, queueing_cycles(chip, transfer, missed)));
-  const double request_latency =
-      transfer.latency + missed * chip.when(Effect::DmaLatency, memory.hbm_latency) + service.queued_latency;
-  service.latency = request_latency + service.scattered_latency;
-  // Little's law: only so many requests are in flight, each for one latency.
-  service.cycles =
-      chip.when(Effect::RequestLimit, transfer.requests * request_latency / chip.dma.outstanding_requests);
-  service.bytes_in_flight =
-      transfer.bus_bytes *
-      std::min(1.0, request_latency / std::max({service.cycles, transfer.port_cycles, 1.0}));
-  service.l2_cycles = transfer.bus_bytes / l2_bytes_per_cycle(chip, loads);
-  service.hbm_cycles = hbm_cycles_of(chip, hbm_time);
-  service.write_back_cycles = hbm_cycles_of(chip, written_back * write_cost);
-  service.pattern_cycles = hbm_cycles_of(chip, std::max(0.0, missed * (hbm_time_per_pass - bytes)));
-  service.hit_bytes = cached ? bytes * (1 - outcome.missing_share) : 0;
-  service.hbm_bytes = bytes * (fetched + written_through) + written_back + outcome.overfetched_bytes;
-  return service;
-}
 
 std::unique_ptr<MemoryModel> make_memory_model(const Chip& chip) {
   return std::make_unique<CachedMemory>(chip);

@@ -27,6 +27,9 @@ struct CacheOutcome {
   double overfetched_bytes = 0;  ///< The rest of the lines that short rows brought in.
   double read_share = 0;         ///< Of HBM's recent traffic.
 };
+bool uses_l2(const Chip& chip, const Transfer& transfer);
+/// The time that HBM needs to read so many bytes in long rows.
+double hbm_cycles_of(const Chip& chip, double bytes);
 /// The time that HBM needs for a written byte, in read ones.
 double written_byte_cost(const Chip& chip, double read_share);
 Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outcome);

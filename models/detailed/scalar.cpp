@@ -14,7 +14,7 @@ double cached_cycles(const Chip& chip, const Work& work) {
   return static_cast<double>(elements) * (chip.scalar.access_cycles + chip.scalar.operation_cycles);
 }
 
-/// Each core has a direct-mapped data cache. Stores are buffered, so only loads wait for a miss.
+/// Each core has a direct-mapped data cache.
 class CachedScalar final : public ScalarModel {
  public:
   explicit CachedScalar(const Chip& chip) : chip_(chip) {}
@@ -32,7 +32,7 @@ class CachedScalar final : public ScalarModel {
     if (!work.overlaps || !chip_.effects[Effect::MissOverlap] || misses >= scalar.outstanding_misses)
       misses = 0;
     // Of misses that are under way together, the first stands for all.
-    const bool waits = !hit && work.global_use == GlobalUse::Read && misses++ == 0;
+    const bool waits = !hit && (work.global_use != GlobalUse::Read || misses++ == 0);
     return waits ? uncached_scalar_cycles(chip_, work) : cached_cycles(chip_, work);
   }
 
@@ -49,8 +49,9 @@ class CachedScalar final : public ScalarModel {
 }  // namespace
 
 double uncached_scalar_cycles(const Chip& chip, const Work& work) {
-  return cached_cycles(chip, work) +
-         (work.global_use == GlobalUse::Read ? chip.when(Effect::DmaLatency, chip.scalar.miss_cycles) : 0);
+  const ScalarParameters& scalar = chip.scalar;
+  const double miss = work.global_use == GlobalUse::None ? 0 : work.global_use == GlobalUse::Read ? scalar.miss_cycles + scalar.data_miss_cycles : scalar.store_miss_cycles;
+  return cached_cycles(chip, work) + chip.when(Effect::DmaLatency, miss);
 }
 
 std::unique_ptr<ScalarModel> make_scalar_model(const Chip& chip) {

@@ -6,12 +6,13 @@
 
 namespace ptolab {
 
-LaunchCost::LaunchCost(const Chip& chip, double groups, LaunchMode mode) {
+LaunchCost::LaunchCost(const Chip& chip, double groups, LaunchMode mode, bool mixed) {
   const LaunchParameters& launch = chip.launch;
   before_us =
       chip.when(Effect::Launch, mode == LaunchMode::Stream
                                     ? launch.stream_us + launch.stream_per_core_us * (groups - 1)
                                     : launch.fixed_us + launch.block_us + launch.per_core_us * (groups - 1));
+  if (mixed) before_us += chip.when(Effect::Launch, launch.mixed_us);
   total_us = before_us + chip.when(Effect::Launch, launch.stagger_us * (groups - 1));
 }
 
@@ -36,7 +37,7 @@ double cycles_to_unpack(const Chip& chip, int64_t arguments, int64_t tensors) {
 }
 
 double launch_cycles(const Chip& chip, double clusters, LaunchMode mode) {
-  return chip.clock_mhz * LaunchCost(chip, clusters, mode).total_us;
+  return chip.clock_mhz * LaunchCost(chip, clusters, mode, false).total_us;
 }
 
 double handover_cycles(const Chip& chip, int64_t cube_cores, int64_t vector_cores) {

@@ -6,9 +6,9 @@
 
 namespace ptolab {
 
-/// A group is a cube core with its vector cores, which are launched as one.
+/// A group is a cube core with its vector cores, which are launched as one. A `mixed` launch uses both kinds.
 struct LaunchCost {
-  LaunchCost(const Chip& chip, double groups, LaunchMode mode = LaunchMode::Single);
+  LaunchCost(const Chip& chip, double groups, LaunchMode mode, bool mixed);
 
   double before_us = 0;  ///< Until the first group starts.
   double total_us = 0;   ///< Until the last one does.

@@ -13,7 +13,7 @@ Placement placement_of(const Chip& chip, const RuntimeTask& task) {
 }
 
 LaunchCost cost_of(const Chip& chip, const RuntimeTask& task) {
-  return {chip, static_cast<double>(placement_of(chip, task).groups())};
+  return placement_of(chip, task).launch_cost(chip, LaunchMode::Single);
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ void Core::add_task(const Instruction& instruction, Pipe pipe, Entry& entry) {
     task.cost = {};
   } else if (pipe == Pipe::S) {
     task.cost = {.busy = models.scalar->cycles(work, number_)};
-    if (work.global_use == GlobalUse::Read)
+    if (work.global_use != GlobalUse::None)
       state.usage.stalled[Stall::ScalarMiss] +=
           std::max(0.0, task.cost.busy - uncore_.chip.scalar.access_cycles);
   } else if (work.global_use != GlobalUse::None) {

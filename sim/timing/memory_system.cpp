@@ -38,8 +38,7 @@ int FairShare::finish() {
 MemorySystem::MemorySystem(const Chip& chip, MemoryModel& model, int cores)
     : model_(model),
       shared_(chip.effects[Effect::SharedBandwidth]),
-      jobs_(static_cast<size_t>(cores) * kPipeCount),
-      duplex_(chip.memory.l2_write_bytes_per_cycle_per_core > 0) {}
+      jobs_(static_cast<size_t>(cores) * kPipeCount) {}
 
 void MemorySystem::request(PipeId pipe, Transfer& transfer, double start) {
   const int number = pipe.core * kPipeCount + static_cast<int>(pipe.pipe);
@@ -68,7 +67,7 @@ const MemorySystem::Served* MemorySystem::step() {
 }
 
 void MemorySystem::count_in_flight(Job& job, double sign) {
-  for (const auto part : {&BytesInFlight::from_hbm, &BytesInFlight::from_l2, &BytesInFlight::to_l2})
+  for (const auto part : {&BytesInFlight::from_hbm, &BytesInFlight::at_l2})
     in_flight_.*part = std::max(0.0, in_flight_.*part + sign * job.in_flight.*part);
   if (sign < 0) job.in_flight = {};
 }
@@ -90,11 +89,11 @@ const MemorySystem::Served* MemorySystem::start(int number) {
   Job& job = jobs_[number];
   count_in_flight(job, -1);
   job.transfer->in_flight = in_flight_;
-  job.transfer->in_flight.own_from_hbm =
-      jobs_[job.served.pipe.core * kPipeCount + static_cast<int>(Pipe::MTE2)].in_flight.from_hbm;
+  job.transfer->in_flight.own_bypassing =
+      jobs_[job.served.pipe.core * kPipeCount + static_cast<int>(Pipe::MTE2)].in_flight.own_bypassing;
   const Service& service = job.served.service = model_.serve(*job.transfer, job.served.pipe.core, now_);
   for (double cycles :
-       {service.cycles, service.latency, service.l2_cycles, service.hbm_cycles, service.bytes_in_flight})
+       {service.cycles, service.latency, service.l2_cycles, service.l2_write_cycles, service.hbm_cycles, service.bytes_in_flight})
     require_duration(cycles);
 
   const bool is_load = job.transfer->use == GlobalUse::Read;
@@ -105,17 +104,18 @@ const MemorySystem::Served* MemorySystem::start(int number) {
 
   const double missed = is_load ? std::clamp(1 - service.hit_bytes / bytes, 0.0, 1.0) : 0;
   job.in_flight.from_hbm = service.bytes_in_flight * missed;
-  (is_load ? job.in_flight.from_l2 : job.in_flight.to_l2) = service.bytes_in_flight * (1 - missed);
+  job.in_flight.own_bypassing = job.transfer->l2_bypass ? job.in_flight.from_hbm : 0;
+  job.in_flight.at_l2 = service.bytes_in_flight * (1 - missed);
   job.least_end = now_ + std::max(service.cycles, job.transfer->port_cycles);
   count_in_flight(job, 1);
 
-  for (auto [resource, cycles] : {std::pair{duplex_ && !is_load ? &l2_writes_ : &l2_, service.l2_cycles},
+  for (auto [resource, cycles] : {std::pair{&l2_, service.l2_cycles}, {&l2_writes_, service.l2_write_cycles},
                                   {&hbm_, service.hbm_cycles}}) {
     if (!shared_ || cycles == 0) continue;
     resource->add(now_, cycles, number);
     ++job.shares_left;
   }
-  job.served.time = now_ + std::max(service.l2_cycles, service.hbm_cycles);
+  job.served.time = now_ + std::max({service.l2_cycles, service.l2_write_cycles, service.hbm_cycles});
   return job.shares_left == 0 ? finish(number) : nullptr;
 }
 

@@ -73,7 +73,6 @@ class MemorySystem {
   Agenda starts_;
   Agenda landings_;  ///< Jobs that have had their shares, by when their bytes stop being in flight.
   BytesInFlight in_flight_;
-  bool duplex_;
   FairShare l2_;
   FairShare l2_writes_;
   FairShare hbm_;

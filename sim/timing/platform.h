@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "models/estimate/launch_cost.h"
 #include "sim/timing/core.h"
 
 namespace ptolab {
@@ -24,6 +25,9 @@ struct Placement {
   }
   int group_of(int slot) const { return slot / slots_per_group; }
   int groups() const { return group_of(slots - 1) + 1; }
+  LaunchCost launch_cost(const Chip& chip, LaunchMode mode) const {
+    return {chip, static_cast<double>(groups()), mode, cores_per_slot > 1};
+  }
 };
 
 struct PlatformResult {

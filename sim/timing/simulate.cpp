@@ -84,7 +84,7 @@ Timing time_launch(const Chip& chip, Models& models, Launch& launch, const Timin
   PlatformResult result = run_platform(chip, models, launch, options.explain, listener);
   if (!result.stuck.empty()) return deadlocked(chip, result);
   return summarise(chip, models, std::move(result),
-                   LaunchCost(chip, Placement(chip, launch.shape()).groups(), options.launch));
+                   Placement(chip, launch.shape()).launch_cost(chip, options.launch));
 }
 
 Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>& make_launch,
