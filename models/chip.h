@@ -123,7 +123,7 @@ struct AicpuParameters {
   double counter_mhz = 0;
   int64_t ring_tasks = 0, ring_heap_bytes = 0, ring_dependences = 0;
   double orchestrate_us = 0, submit_us = 0, lookup_us = 0;
-  int wire_batch = 0;
+  int wire_batch = 0, kept_ready_tasks = 0;
   double wire_us = 0, wire_backoff_us = 0;
   double loop_us = 0, register_read_us = 0, poll_us = 0;
   double complete_phase_us = 0, complete_us = 0, resolve_us = 0, release_us = 0;

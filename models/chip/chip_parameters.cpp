@@ -332,6 +332,8 @@ void add_aicpu(Table& table, AicpuParameters& aicpu) {
   table.time("submit_us", aicpu.submit_us, "Taking a slot, copying arguments and linking.");
   table.time("lookup_us", aicpu.lookup_us, "More for the tensor map, outside manual scopes.");
   table.add("wire_batch", aicpu.wire_batch, 1, 1e6, "Tasks linked at once, where a scheduler does that.");
+  table.add("kept_ready_tasks", aicpu.kept_ready_tasks, 0, 1e6, "Of a shape, in a 2026-06 scheduler.")
+      .if_absent = 0;
   table.time("wire_us", aicpu.wire_us, "For each of those.");
   table.time("wire_backoff_us", aicpu.wire_backoff_us, "How long it waits for a batch to fill.");
   table.add("loop_us", aicpu.loop_us, 0.001, kMostMicroseconds, "A scheduler's pass with nothing to do.");

@@ -14,11 +14,6 @@ constexpr std::array kShapesByPriority{std::array{TaskShape::Mixed, TaskShape::C
 /// Finished tasks are released when there is nothing else to do, or when so many have gathered.
 constexpr size_t kMostUnreleased = 256;
 
-int kept_ready_tasks(const Chip& chip) {
-  const auto found = chip.plugin.find("kept_ready_tasks");
-  return found == chip.plugin.end() ? 0 : static_cast<int>(std::clamp(found->second, 0.0, 1e6));
-}
-
 class Scheduler final : public AicpuThread {
  public:
   Scheduler(AicpuRuntime& runtime, int thread)
@@ -32,7 +27,7 @@ class Scheduler final : public AicpuThread {
         thread_(thread),
         polls_(runtime.run.version == RuntimeVersion::June ? 2 : 1),
         wires_(thread == 0 && runtime.run.version == RuntimeVersion::June),
-        most_kept_(runtime.run.version == RuntimeVersion::June ? kept_ready_tasks(runtime.chip) : 0) {
+        most_kept_(runtime.run.version == RuntimeVersion::June ? runtime.costs.kept_ready_tasks : 0) {
     for (int core = 0; core < std::ssize(runtime.slots); ++core)
       if (runtime.run.thread_of_core[core] == thread) cores_.push_back(core);
   }

@@ -87,7 +87,7 @@ def test_the_shipped_latencies_are_those_of_the_first_half_of_the_public_capture
 def test_the_older_scheduler_keeps_ready_tasks_until_it_dispatches(ptolab, runtime, kept, first):
     tasks = [task(us=100), *[task(CUBE, 50, [0])] * 10]
     runs = runs_by_task(
-        replay(ptolab, tasks, "--runtime", runtime, plugin__kept_ready_tasks=kept, **only(resolve=1))
+        replay(ptolab, tasks, "--runtime", runtime, aicpu__kept_ready_tasks=kept, **only(resolve=1))
     )
     sent = min(runs[number][0]["dispatch_us"] for number in range(1, 11))
     assert sent - runs[0][0]["seen_us"] == pytest.approx(first, abs=0.01)
