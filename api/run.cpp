@@ -4,6 +4,7 @@
 #include "api/kernel_commands.h"
 #include "api/kernel_settings.h"
 #include "api/run_bound.h"
+#include "api/run_interval.h"
 #include "experiments/tuning/shortlist.h"
 #include "hw/device/built_code.h"
 #include "hw/device/graph_arguments.h"
@@ -35,16 +36,6 @@ nlohmann::ordered_json inputs_json(const std::vector<GraphParameter>& parameters
   return list;
 }
 
-std::set<std::string_view> ops_of_assumed_cost(const TaskGraph& graph) {
-  std::set<std::string_view> names;
-  for (const Task& task : graph.tasks)
-    for (const Program& program : task.compiled.kernel.programs)
-      walk(program.function.body, [&](const Op& op) {
-        if (op.info->cost_is_assumed) names.insert(op.info->name);
-      });
-  return names;
-}
-
 nlohmann::ordered_json json_of(const RunOptions& options, const Workload& workload, const Build& build,
                                const RunRequest& request, const RunResult& result) {
   const std::string& path = build.graph.tasks[result.faulty_task].path;
@@ -53,7 +44,6 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
                  {"tasks", build.graph.tasks.size()},
                  {"arguments", job_arguments({build, workload.chip(), request})},
                  {"inputs", inputs_json(workload.parameters(), request.arguments)},
-
                  {"model", options.timing.model},
                  {"source", kTimeSourceNames[result.source]},
                  {"checked", result.checked},
@@ -72,6 +62,8 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
   if (result.built) add_to_json(*result.built, object);
   if (!result.timing) return object;
   object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
+  if (const auto interval = interval_of(build.graph, workload.chip(), result))
+    object["interval_us"] = *interval;
   result.card ? add_to_json(*result.card, object) : add_to_json(*result.timing, object);
   if (!result.stream.empty()) object["kernels"] = stream_json(build.graph, result.stream);
   if (result.graph_run) add_to_json(*result.graph_run, analyse(*result.graph_run), object);
@@ -102,10 +94,12 @@ void describe(const RunOptions& options, const Workload& workload, const Build& 
         "the card ran the tasks in one stream, but the simulator on the AICPU; --launch stream makes them "
         "alike\n");
   if (result.card) return report.say("{}", to_text(*result.card, result.source, result.checked));
-  report.say("{:.3f} us {} ({} model), {} cycles, {} tile instructions, {}\n\n{}", result.timing->time_us,
+  report.say("{:.3f} us {} ({} model), {} cycles, {} tile instructions, {}\n", result.timing->time_us,
              kTimeSourceNames[result.source], options.timing.model, result.timing->cycles,
-             result.instructions, result.checked ? "checked" : "not checked",
-             explain(*result.timing, build.graph.tasks[0].text));
+             result.instructions, result.checked ? "checked" : "not checked");
+  if (const auto interval = interval_of(build.graph, workload.chip(), result))
+    report.say("on silicon, expect {:.1f} to {:.1f} us in 9 cases of 10\n", (*interval)[0], (*interval)[1]);
+  report.say("\n{}", explain(*result.timing, build.graph.tasks[0].text));
   if (const auto names = ops_of_assumed_cost(build.graph); !names.empty())
     report.say("\nassumed, with no measurement behind it: the cost of {}\n", fmt::join(names, ", "));
   if (!result.stream.empty()) report.say("\n{}", stream_table(build.graph, result.stream));

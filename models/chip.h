@@ -92,7 +92,8 @@ struct MemoryParameters {
   double same_address_cycles = 0, bypass_same_address_cube = 0, bypass_same_address_vector = 0;
   double l2_write_bytes_per_cycle_per_core = 0, hbm_scattered_latency = 0;
   double turnaround_cost = 0, dirty_share = 0;
-  double hbm_queue_share = 0, l2_queue_share = 0, hit_queue_share = 0, store_queue_share = 0, scattered_queue_share = 0;
+  double hbm_queue_share = 0, l2_queue_share = 0, hit_queue_share = 0, store_queue_share = 0,
+         scattered_queue_share = 0;
 };
 
 struct LaunchParameters {

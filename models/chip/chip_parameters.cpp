@@ -83,7 +83,8 @@ void add_structure(Table& table, Chip& chip) {
   table.add("stagger_us", chip.launch.stagger_us, 0, 1e6,
             "Each of those starts this much after the one before.");
   table.add("block_us", chip.launch.block_us, 0, 1e6, "A core's start-up for each block.");
-  table.time("mixed_us", chip.launch.mixed_us, "More for a launch whose blocks have both kinds of core.").if_absent = 0;
+  table.time("mixed_us", chip.launch.mixed_us, "More for a launch whose blocks have both kinds of core.")
+      .if_absent = 0;
   // No time of a single launch depends on these two, so a file without them gets the 910B's.
   table
       .time("stream_us", chip.launch.stream_us,
@@ -158,8 +159,12 @@ void add_scalar_and_cube(Table& table, ScalarParameters& scalar, CubeParameters&
       .if_absent = 0;
   table.add("outstanding_misses", scalar.outstanding_misses, 1, 1024, "Independent misses under way at once.")
       .if_absent = 1;
-  table.cycles("data_miss_cycles", scalar.data_miss_cycles, "More if it misses on a tensor, which may be in HBM, than on an argument.").if_absent = 0;
-  table.cycles("store_miss_cycles", scalar.store_miss_cycles, "For a store that has to fetch its line.").if_absent = 0;
+  table
+      .cycles("data_miss_cycles", scalar.data_miss_cycles,
+              "More if it misses on a tensor, which may be in HBM, than on an argument.")
+      .if_absent = 0;
+  table.cycles("store_miss_cycles", scalar.store_miss_cycles, "For a store that has to fetch its line.")
+      .if_absent = 0;
   table.cycles("vector_call_cycles", scalar.vector_call_cycles, "The library's code for a tile op on V.")
       .if_absent = 0;
   table.cycles("transfer_call_cycles", scalar.transfer_call_cycles, "For a load or a store.").if_absent = 0;
@@ -235,7 +240,8 @@ void add_dma_and_memory(Table& table, DmaParameters& dma, MemoryParameters& memo
       .add("l1_read_conflict_share", dma.l1_read_conflict_share, 0, 10,
            "How much longer MTE1 takes while a load writes L1.")
       .if_absent = 0;
-  table.cycles("ub_row_cycles", dma.ub_row_cycles, "For each further separate row of a load into UB.").if_absent = 0;
+  table.cycles("ub_row_cycles", dma.ub_row_cycles, "For each further separate row of a load into UB.")
+      .if_absent = 0;
   table
       .cycles("scattered_latency", dma.scattered_latency,
               "More for a load into UB of many separate rows, which ends with its slowest.")
@@ -291,7 +297,10 @@ void add_dma_and_memory(Table& table, DmaParameters& dma, MemoryParameters& memo
       .add("store_queue_share", memory.store_queue_share, 0, 10,
            "More for a store whose core has a load under way that bypasses L2.")
       .if_absent = 0;
-  table.add("scattered_queue_share", memory.scattered_queue_share, 0, 10, "More for the slowest of a load's many rows.").if_absent = 0;
+  table
+      .add("scattered_queue_share", memory.scattered_queue_share, 0, 10,
+           "More for the slowest of a load's many rows.")
+      .if_absent = 0;
   table
       .add("l2_queue_share", memory.l2_queue_share, 0, 10,
            "Of the bytes in flight at L2, those that a request waits behind.")

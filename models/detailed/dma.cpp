@@ -65,7 +65,8 @@ Transfer transfer_of(const Chip& chip, const Work& work) {
     transfer.bus_bytes += rows * spans_per_row(region, unit) * static_cast<double>(unit);
   });
   transfer.port_cycles = std::max(dma.min_cycles, static_cast<double>(work.global.bytes()) / bytes_per_cycle);
-  if (route == Route::GmToUb) transfer.port_cycles += chip.when(Effect::ScatteredRows, (transfer.rows - 1) * dma.ub_row_cycles);
+  if (route == Route::GmToUb)
+    transfer.port_cycles += chip.when(Effect::ScatteredRows, (transfer.rows - 1) * dma.ub_row_cycles);
   return transfer;
 }
 

@@ -50,7 +50,9 @@ class CachedScalar final : public ScalarModel {
 
 double uncached_scalar_cycles(const Chip& chip, const Work& work) {
   const ScalarParameters& scalar = chip.scalar;
-  const double miss = work.global_use == GlobalUse::None ? 0 : work.global_use == GlobalUse::Read ? scalar.miss_cycles + scalar.data_miss_cycles : scalar.store_miss_cycles;
+  const double miss = work.global_use == GlobalUse::None   ? 0
+                      : work.global_use == GlobalUse::Read ? scalar.miss_cycles + scalar.data_miss_cycles
+                                                           : scalar.store_miss_cycles;
   return cached_cycles(chip, work) + chip.when(Effect::DmaLatency, miss);
 }
 

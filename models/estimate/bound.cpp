@@ -25,7 +25,8 @@ double least_hbm_bytes(const Needs& needs, const Chip& chip, L2State l2) {
 double least_l2_cycles(const Needs& needs, const Chip& chip) {
   const double rate = chip.memory.l2_bytes_per_cycle_per_core * chip.cube_cores;
   const double write_rate = chip.memory.l2_write_bytes_per_cycle_per_core * chip.cube_cores;
-  return std::max((needs.read_bytes + needs.written_bytes) / rate, write_rate > 0 ? needs.written_bytes / write_rate : 0);
+  return std::max((needs.read_bytes + needs.written_bytes) / rate,
+                  write_rate > 0 ? needs.written_bytes / write_rate : 0);
 }
 
 }  // namespace

@@ -109,6 +109,14 @@ class Run(Timed):
     trace: pd.DataFrame | None = None
 
     @property
+    def interval_us(self) -> tuple[float, float]:
+        """The least and the most time, meant to hold 90% of silicon's times."""
+        if "interval_us" not in self.report:
+            raise InputError("there is no interval, since the time does not come from a simulated schedule")
+        low, high = self.report["interval_us"]
+        return low, high
+
+    @property
     def bound_us(self) -> float:
         """The least time that the problem allows on this chip."""
         if "bound_us" not in self.report:

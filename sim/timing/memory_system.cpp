@@ -92,8 +92,8 @@ const MemorySystem::Served* MemorySystem::start(int number) {
   job.transfer->in_flight.own_bypassing =
       jobs_[job.served.pipe.core * kPipeCount + static_cast<int>(Pipe::MTE2)].in_flight.own_bypassing;
   const Service& service = job.served.service = model_.serve(*job.transfer, job.served.pipe.core, now_);
-  for (double cycles :
-       {service.cycles, service.latency, service.l2_cycles, service.l2_write_cycles, service.hbm_cycles, service.bytes_in_flight})
+  for (double cycles : {service.cycles, service.latency, service.l2_cycles, service.l2_write_cycles,
+                        service.hbm_cycles, service.bytes_in_flight})
     require_duration(cycles);
 
   const bool is_load = job.transfer->use == GlobalUse::Read;
@@ -109,7 +109,8 @@ const MemorySystem::Served* MemorySystem::start(int number) {
   job.least_end = now_ + std::max(service.cycles, job.transfer->port_cycles);
   count_in_flight(job, 1);
 
-  for (auto [resource, cycles] : {std::pair{&l2_, service.l2_cycles}, {&l2_writes_, service.l2_write_cycles},
+  for (auto [resource, cycles] : {std::pair{&l2_, service.l2_cycles},
+                                  {&l2_writes_, service.l2_write_cycles},
                                   {&hbm_, service.hbm_cycles}}) {
     if (!shared_ || cycles == 0) continue;
     resource->add(now_, cycles, number);

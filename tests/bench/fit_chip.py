@@ -2,8 +2,8 @@
 
 usage: fit_chip.py CHIP [--capture FOLDER --measurements FOLDER] [--hold-out] [--steps N]
 
-The unknowns are the parameters whose source is "joint fit". It prints their new values. With --hold-out every third
-family of the capture's kernels is left out of the fit, and scored.
+The unknowns are the parameters whose source is "calibrate" or "joint fit". It prints their new values. With
+--hold-out every third family of the capture's kernels is left out of the fit, and scored.
 """
 
 import argparse
@@ -99,7 +99,7 @@ def main() -> None:
     arguments = parser.parse_args()
     given = [f"--chip-set={setting}" for setting in arguments.chip_set]
     shipped = ptolab("chips", "--chip", arguments.chip)["parameters"]
-    keys = [key for key, row in shipped.items() if row["source"] == "joint fit"]
+    keys = [key for key, row in shipped.items() if row["source"] in ("calibrate", "joint fit")]
     begun = ptolab("chips", "--chip", arguments.chip, *given)["parameters"]
     first = np.array([begun[key]["value"] for key in keys])
     limits = {"memory.l2_usable_share": 1, "dma.l1_conflict_share": 0.95}

@@ -1,0 +1,18 @@
+// What `run` says of how sure its time is.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <set>
+
+#include "hw/device/device.h"
+
+namespace ptolab::api {
+
+std::set<std::string_view> ops_of_assumed_cost(const TaskGraph& graph);
+
+/// Nothing for a time that a card or a baseline's formula gave.
+std::optional<std::array<double, 2>> interval_of(const TaskGraph& graph, const Chip& chip,
+                                                 const RunResult& result);
+
+}  // namespace ptolab::api
