@@ -59,17 +59,23 @@ bool names_plugin(const std::string& name) {
 
 std::span<const BuiltInModel> built_in_models() { return kModels; }
 
-Models make_models(const std::string& name_or_path, const Chip& chip, int active_cores) {
+Models make_models(const std::string& name_or_path, const Chip& chip, int active_cores, L2State l2) {
+  const auto filled = [l2](Models models) {
+    if (l2 == L2State::Dirty) models.memory->fill_with_other_data();
+    return models;
+  };
   std::string names;
   for (const BuiltInModel& model : kModels) {
-    if (model.name == name_or_path) return model.make(chip, active_cores);
+    if (model.name == name_or_path) return filled(model.make(chip, active_cores));
     names += fmt::format("{}, ", model.name);
   }
   if (!names_plugin(name_or_path))
     fail("unknown model '{}'; valid choices: {}or a plug-in's .so file", name_or_path, names);
-  Models models = detailed_models(chip);
+  // Before, for a plug-in that wraps the memory and passes on nothing but serve(); after, for one with its
+  // own.
+  Models models = filled(detailed_models(chip));
   install_plugin(name_or_path, chip, models);
-  return models;
+  return filled(std::move(models));
 }
 
 std::unique_ptr<SchedulingPolicy> make_policy(const std::string& name_or_path, const Chip& chip,

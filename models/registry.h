@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "models/chip.h"
+#include "models/conditions.h"
 #include "models/interfaces.h"
 #include "models/policy.h"
 
@@ -22,8 +23,9 @@ struct BuiltInModel {
 std::span<const BuiltInModel> built_in_models();
 
 /// A built-in model by name, or the detailed one as changed by the plug-in at that path, for a launch that
-/// uses `active_cores` at once. `chip` must outlive the result.
-Models make_models(const std::string& name_or_path, const Chip& chip, int active_cores);
+/// uses `active_cores` at once. L2 is empty unless `l2` is dirty. `chip` must outlive the result.
+Models make_models(const std::string& name_or_path, const Chip& chip, int active_cores,
+                   L2State l2 = L2State::Cold);
 
 inline constexpr std::string_view kDocumentedPolicy = "fifo";
 

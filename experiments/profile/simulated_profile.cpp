@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "experiments/profile/vendor_operators.h"
+#include "hw/simulated/run_interval.h"
 #include "hw/simulated/simulator.h"
 #include "hw/workload/graph_needs.h"
 #include "hw/workload/workload.h"
@@ -43,6 +44,7 @@ void simulate_graph(std::string text, const ProfiledOperator& op, const SourceOp
   const RunResult result = Simulator().run_graph(build.graph, chip, request);
   if (!result.timing) fail("our kernel is faulty: {}", result.findings.at(0).message);
   outcome["simulated_us"] = result.timing->time_us;
+  if (const auto interval = interval_of(build.graph, chip, result)) outcome["interval_us"] = *interval;
 }
 
 void simulate_all(std::vector<ProfiledOperator>& operators, const ResultSet& profile,
@@ -77,11 +79,16 @@ void simulate_all(std::vector<ProfiledOperator>& operators, const ResultSet& pro
     op.not_simulated = outcome.value("not_simulated", done.failure);
     if (outcome.contains("bound_us")) op.bound_us = outcome["bound_us"].get<double>();
     if (outcome.contains("simulated_us")) op.simulated_us = outcome["simulated_us"].get<double>();
+    if (outcome.contains("interval_us")) op.interval_us = outcome["interval_us"].get<std::array<double, 2>>();
   });
 }
 
 void note_in(ResultRecord& record, const ProfiledOperator& op) {
   if (op.simulated_us) record.figures["simulated_us"] = *op.simulated_us;
+  if (op.interval_us) {
+    record.figures["simulated_low_us"] = op.interval_us->front();
+    record.figures["simulated_high_us"] = op.interval_us->back();
+  }
   if (op.bound_us) record.figures["bound_us"] = *op.bound_us;
   if (op.bound_us && !op.assumption.empty()) record.details["assumption"] = op.assumption;
   if (!op.simulated_us) record.details["not_simulated"] = op.not_simulated;
@@ -97,7 +104,8 @@ SimulatedProfile simulate_profile(ResultSet& profile, const ProfileSettings& set
   for (size_t i = 0; i < profile.records.size(); ++i) {
     ResultRecord& record = profile.records[i];
     // A table of ours may hold the results of another simulation.
-    for (const char* key : {"simulated_us", "bound_us"}) record.figures.erase(key);
+    for (const char* key : {"simulated_us", "bound_us", "simulated_low_us", "simulated_high_us"})
+      record.figures.erase(key);
     for (const char* key : {"assumption", "not_simulated"}) record.details.erase(key);
     if (!record.time_us) continue;
     std::vector<std::string> facts{record.failure};

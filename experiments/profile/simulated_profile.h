@@ -22,6 +22,7 @@ struct ProfiledOperator {
   int64_t launches = 0;
   double total_us = 0;  ///< Measured.
   std::optional<double> simulated_us, bound_us;
+  std::optional<std::array<double, 2>> interval_us;
   std::string assumption;
   std::string not_simulated;  ///< Why.
 
@@ -37,7 +38,7 @@ struct SimulatedProfile {
   std::vector<ProfiledOperator> not_simulated;
 };
 
-/// Gives the records `simulated_us`, `bound_us` and `assumption`, or else `not_simulated`.
+/// Gives the records `simulated_us` with its interval, `bound_us` and `assumption`, or else `not_simulated`.
 SimulatedProfile simulate_profile(ResultSet& profile, const ProfileSettings& settings);
 
 std::string to_text(const SimulatedProfile& simulated, const ResultSet& profile);

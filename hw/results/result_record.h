@@ -15,11 +15,25 @@ inline constexpr std::array<std::string_view, 16> kRecordPipes{
     "vector_v",  "vector_mte2", "vector_mte3", "vector_s",  "core_v",   "core_m",
     "core_mte1", "core_mte2",   "core_mte3",   "core_s"};
 /// Those of ResultRecord::figures. Times of cores count as those of pipes do, and their cycles are sums.
-/// `waves` is how many blocks the busiest core runs. The last two are those of `profile --simulate`.
-inline constexpr std::array<std::string_view, 16> kRecordFigures{
-    "blocks",      "samples", "min_us",       "q1_us",   "q3_us",       "max_us",
-    "scale",       "cube_us", "vector_us",    "core_us", "cube_cycles", "vector_cycles",
-    "core_cycles", "waves",   "simulated_us", "bound_us"};
+/// `waves` is how many blocks the busiest core runs. The last four are those of `profile --simulate`.
+inline constexpr std::array<std::string_view, 18> kRecordFigures{"blocks",
+                                                                 "samples",
+                                                                 "min_us",
+                                                                 "q1_us",
+                                                                 "q3_us",
+                                                                 "max_us",
+                                                                 "scale",
+                                                                 "cube_us",
+                                                                 "vector_us",
+                                                                 "core_us",
+                                                                 "cube_cycles",
+                                                                 "vector_cycles",
+                                                                 "core_cycles",
+                                                                 "waves",
+                                                                 "simulated_us",
+                                                                 "bound_us",
+                                                                 "simulated_low_us",
+                                                                 "simulated_high_us"};
 /// Those of ResultRecord::details. `kernel`, `arguments`, `launch`, `l2`, `timer`, `role` and `ladder` are as
 /// in a table of measurements; `tiling` and `symbol` are what a search file and a profiler would call the
 /// record. `options` has a sweep's other factors, and `pipes_of` is kOneBlock or absent.

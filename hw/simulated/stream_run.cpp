@@ -110,11 +110,10 @@ class StreamTimer {
         request_(request),
         kernels_(kernels),
         options_(request.timing),
-        lasting_(make_models(options_.model, chip, chip.cube_cores + chip.vector_cores)) {
+        lasting_(make_models(options_.model, chip, chip.cube_cores + chip.vector_cores, options_.l2)) {
     if (lasting_.formula && !options_.trace_path.empty())
       fail("the model '{}' gives a time without a schedule, so it has no trace; use 'detailed'",
            options_.model);
-    if (options_.l2 == L2State::Dirty) lasting_.memory->fill_with_other_data();
     options_.explain = false;
   }
 

@@ -146,6 +146,7 @@ class Validate(Chip, total=False):
     model: Path
     max_mean_error: float
     max_error: float
+    no_baselines: bool
     no_check: bool
 
 

@@ -110,14 +110,14 @@ class GraphSimulator {
 
  private:
   void reset_models() {
-    models_ = make_models(request_.timing.model, chip_, static_cast<int>(run_.thread_of_core.size()));
+    models_ = make_models(request_.timing.model, chip_, static_cast<int>(run_.thread_of_core.size()),
+                          request_.timing.l2);
     models_->on_transfer = request_.timing.on_transfer;
     if (models_->formula)
       fail(
           "the model '{}' gives a time without a schedule, so tasks cannot share a chip in it; use "
           "'detailed'",
           request_.timing.model);
-    if (request_.timing.l2 == L2State::Dirty) models_->memory->fill_with_other_data();
   }
 
   /// Returns false after a deadlock.

@@ -91,7 +91,7 @@ Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>
                 const TimingOptions& options) {
   std::unique_ptr<Launch> launch = make_launch();
   const Placement placement(chip, launch->shape());
-  Models models = make_models(options.model, chip, placement.cores());
+  Models models = make_models(options.model, chip, placement.cores(), options.l2);
   std::optional<Trace> trace;
   if (!options.trace_path.empty()) {
     if (models.formula)
@@ -100,7 +100,6 @@ Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>
     trace.emplace(options.trace_path, chip.clock_mhz);
   }
 
-  if (options.l2 == L2State::Dirty) models.memory->fill_with_other_data();
   if (options.l2 == L2State::Warm) {
     const PlatformResult first = run_platform(chip, models, *launch, false, nullptr);
     if (!first.stuck.empty()) return deadlocked(chip, first);

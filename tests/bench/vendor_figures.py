@@ -52,6 +52,7 @@ class Row:
     #: None if it does not compile, and then `not_simulated` says why.
     simulated_us: float | None = None
     bound_us: float | None = None
+    interval_us: tuple[float, float] | None = None
     not_simulated: str = ""
 
     @property
@@ -142,6 +143,7 @@ def simulated(program: str | Path, rows: Sequence[Row], options: Sequence[str]) 
             row,
             simulated_us=record.get("simulated_us"),
             bound_us=record.get("bound_us"),
+            interval_us=None if reason else (record["simulated_low_us"], record["simulated_high_us"]),
             not_simulated=reason,
         )
 

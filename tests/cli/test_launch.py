@@ -52,6 +52,7 @@ def test_a_short_first_task_does_not_hold_up_one_that_needs_every_core(ptolab):
 @pytest.mark.parametrize(("kind", "blocks"), [("vector", 1), ("vector", 19), ("cube", 24), ("mixed", 9)])
 def test_on_the_runtime_one_task_pays_only_for_unpacking_its_arguments(ptolab, chip, kind, blocks):
     run = ["run", graph(ptolab, OPS[kind]), "--chip", chip, "--blocks", blocks]
+    run += ["--chip-set=effects.miss_overlap=false", "--chip-set=effects.start_together=false"]
     single = ptolab.json(*run)
     value = {key: each["value"] for key, each in ptolab.json("chips", "--chip", chip)["parameters"].items()}
     miss_us = (value["scalar.miss_cycles"] + value["scalar.access_cycles"]) / value["clock_mhz"]

@@ -1,11 +1,11 @@
-#include "api/run_interval.h"
+#include "hw/simulated/run_interval.h"
 
 #include <numeric>
 
 #include "sim/aicpu/analysis.h"
 #include "sim/timing/interval.h"
 
-namespace ptolab::api {
+namespace ptolab {
 namespace {
 
 double assumed_us(const TaskGraph& graph, const RunResult& result, const Timing& timing) {
@@ -42,4 +42,4 @@ std::optional<std::array<double, 2>> interval_of(const TaskGraph& graph, const C
   return interval_us(chip, *result.timing, parts);
 }
 
-}  // namespace ptolab::api
+}  // namespace ptolab

@@ -1,4 +1,4 @@
-// What `run` says of how sure its time is.
+// How sure the time of a simulated run is.
 #pragma once
 
 #include <array>
@@ -7,7 +7,7 @@
 
 #include "hw/device/device.h"
 
-namespace ptolab::api {
+namespace ptolab {
 
 std::set<std::string_view> ops_of_assumed_cost(const TaskGraph& graph);
 
@@ -15,4 +15,4 @@ std::set<std::string_view> ops_of_assumed_cost(const TaskGraph& graph);
 std::optional<std::array<double, 2>> interval_of(const TaskGraph& graph, const Chip& chip,
                                                  const RunResult& result);
 
-}  // namespace ptolab::api
+}  // namespace ptolab
