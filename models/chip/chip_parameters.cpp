@@ -89,7 +89,7 @@ void add_structure(Table& table, Chip& chip) {
   table
       .time("stream_us", chip.launch.stream_us,
             "In a stream of launches: in place of fixed_us and the first block_us.")
-      .if_absent = 0.65;
+      .if_absent = 0.5;
   table.time("stream_per_core_us", chip.launch.stream_per_core_us, "There, in place of per_core_us.")
       .if_absent = 0.03;
 }
@@ -110,17 +110,16 @@ void add_fetch(Table& table, FetchParameters& fetch) {
   table.add("call_bytes", fetch.call_bytes, 0, 4096, "Code for a tile op, with the library's inlined.")
       .if_absent = 0;
   table.add("entry_bytes", fetch.entry_bytes, 0, 65536, "Code before a kernel's first op.").if_absent = 0;
-  table.cycles("first_miss_cycles", fetch.first_miss_cycles, "For a kernel's first block of code.")
+  table.cycles("first_miss_cycles", fetch.first_miss_cycles, "Until a kernel's code begins to arrive.")
       .if_absent = 0;
-  table.cycles("miss_cycles", fetch.miss_cycles, "For any other, which has been asked for ahead.").if_absent =
-      0;
+  table.cycles("miss_cycles", fetch.miss_cycles, "For each line that the cache lacks.").if_absent = 0;
   table
       .cycles("cold_core_cycles", fetch.cold_core_cycles,
               "More for a core's first task from the AICPU, whose addresses are not yet translated.")
       .if_absent = 0;
   table
       .cycles("cube_turn_cycles", fetch.cube_turn_cycles,
-              "For which a cube core keeps others from a line that they all need to start.")
+              "For which a cube core keeps others from a line that they all need.")
       .if_absent = 0;
   table.cycles("vector_turn_cycles", fetch.vector_turn_cycles, "The same for a vector core.").if_absent = 0;
 }
@@ -129,21 +128,23 @@ void add_fetch(Table& table, FetchParameters& fetch) {
 void add_interval(Table& table, IntervalParameters& interval) {
   table.section("interval");
   table.add("compute_share", interval.compute_share, 0, 10, "The error of time spent on chip.").if_absent =
-      0.06;
+      0.09;
   table.add("memory_share", interval.memory_share, 0, 10, "Of time spent on transfers to and from GM.")
-      .if_absent = 0.12;
+      .if_absent = 0.14;
   table
       .add("write_back_share", interval.write_back_share, 0, 10,
            "Of time for write-backs, made or left undone.")
       .if_absent = 0.5;
   table.add("start_share", interval.start_share, 0, 10, "Of the launch and the first fetch of code.")
-      .if_absent = 0.5;
-  table.add("mixed_share", interval.mixed_share, 0, 10, "More if cube and vector cores wait for each other.")
-      .if_absent = 0.1;
+      .if_absent = 0.6;
+  table
+      .add("mixed_share", interval.mixed_share, 0, 10,
+           "Upwards only: of the time that cores wait for signals.")
+      .if_absent = 0.33;
   table.add("assumed_share", interval.assumed_share, 0, 10, "Of time in ops whose cost is assumed.")
       .if_absent = 0.5;
   table.add("slow_side", interval.slow_side, 0.1, 10, "How much further the interval reaches up than down.")
-      .if_absent = 1.3;
+      .if_absent = 1.4;
 }
 
 void add_scalar_and_cube(Table& table, ScalarParameters& scalar, CubeParameters& cube) {
@@ -286,7 +287,7 @@ void add_dma_and_memory(Table& table, DmaParameters& dma, MemoryParameters& memo
   table
       .add("dirty_share", memory.dirty_share, 0, 1,
            "Of the lines that earlier launches left in L2, those not yet written back.")
-      .if_absent = 0.4;
+      .if_absent = 0.35;
   table
       .add("hbm_queue_share", memory.hbm_queue_share, 0, 10,
            "Of the bytes in flight from HBM, those that a miss waits behind.")

@@ -25,10 +25,12 @@ class CachedIssue final : public IssueModel {
     IssueCost cost{issue_cycles_ + code.scalar_operations * operation_cycles_ +
                        code.float_operations * float_cycles_ + library,
                    library};
-    const uint32_t last = (code.offset + code.bytes) & block_mask_;
-    if (core >= std::ssize(caches_) || caches_[core].empty() ||
-        caches_[core].back() != Block{code.program, last})
-      fetch(code, core, cost);
+    const uint32_t end = code.offset + code.bytes;
+    if (core >= std::ssize(caches_)) caches_.resize(core + 1);
+    Cache& cache = caches_[core];
+    if (end > cache.reached || cache.blocks.empty() ||
+        cache.blocks.back() != Block{code.program, end & block_mask_})
+      fetch(code, cache, cost);
     return cost;
   }
 
@@ -40,42 +42,58 @@ class CachedIssue final : public IssueModel {
     uint32_t offset = 0;
     bool operator==(const Block&) const = default;
   };
+  struct Cache {
+    std::vector<Block> blocks;  ///< The least recently used first.
+    uint32_t reached = 0;       ///< How far into its program the core has been.
+  };
 
-  [[gnu::noinline]] void fetch(const IssuedCode& code, int core, IssueCost& cost) {
+  [[gnu::noinline]] void fetch(const IssuedCode& code, Cache& cache, IssueCost& cost) const {
     const FetchParameters& fetch = chip_.fetch;
-    if (core >= std::ssize(caches_)) caches_.resize(core + 1);
-    std::vector<Block>& blocks = caches_[core];
+    auto& [blocks, reached] = cache;
+    const uint32_t end = code.offset + code.bytes;
+    const bool is_first = std::ranges::find(blocks, code.program, &Block::program) == blocks.end();
+    if (is_first)
+      reached = 0;
+    else if (blocks.back().program != code.program)
+      reached = UINT32_MAX;
+
+    // Code that is new to the core comes line by line, and code that was evicted comes back a block at a
+    // time.
+    const int64_t new_bytes = end > reached ? end - std::max(code.offset, reached) : 0;
+    int64_t evicted_bytes = 0;
     const int64_t capacity =
         code.core_kind == CoreKind::Cube ? fetch.cube_cache_bytes : fetch.vector_cache_bytes;
-    for (int64_t offset = code.offset & block_mask_; offset <= int64_t{code.offset} + code.bytes;
-         offset += fetch.block_bytes) {
+    for (int64_t offset = code.offset & block_mask_; offset <= end; offset += fetch.block_bytes) {
       const Block block{code.program, static_cast<uint32_t>(offset)};
-      const bool is_first = std::ranges::find(blocks, code.program, &Block::program) == blocks.end();
-      if (std::erase(blocks, block) == 0) {
-        cost.fetch +=
-            chip_.when(Effect::InstructionCache, is_first ? fetch.first_miss_cycles : fetch.miss_cycles);
-        // By their next block the cores have drifted apart.
-        if (is_first)
-          cost.turn +=
-              turn_cycles(chip_, code.core_kind, code.together, fetch.block_bytes / fetch.line_bytes);
-      }
+      if (std::erase(blocks, block) == 0 && new_bytes == 0 && !is_first) evicted_bytes += fetch.block_bytes;
       blocks.push_back(block);
-      if (std::ssize(blocks) * fetch.block_bytes > capacity) blocks.erase(blocks.begin());
+      if (blocks.size() > 1 && std::ssize(blocks) * fetch.block_bytes > capacity)
+        blocks.erase(blocks.begin());
     }
+    reached = std::max(reached, end);
+
+    const auto lines = [&](int64_t bytes) {
+      return static_cast<double>(bytes) / static_cast<double>(fetch.line_bytes);
+    };
+    cost.fetch =
+        chip_.when(Effect::InstructionCache, (is_first ? fetch.first_miss_cycles : 0) +
+                                                 lines(new_bytes + evicted_bytes) * fetch.miss_cycles);
+    // Taking turns keeps the cores in step, so they meet again at each new line.
+    cost.turn = turn_cycles(chip_, code.core_kind, code.together, lines(new_bytes));
   }
 
   const Chip& chip_;
   double issue_cycles_, operation_cycles_, float_cycles_;
   uint32_t block_mask_;
   EnumArray<LibraryCall, double, 5> call_cycles_{};
-  std::vector<std::vector<Block>> caches_;  ///< For each core, the least recently used first.
+  std::vector<Cache> caches_;  ///< By core.
 };
 
 }  // namespace
 
-double turn_cycles(const Chip& chip, CoreKind kind, int together, int64_t lines) {
+double turn_cycles(const Chip& chip, CoreKind kind, int together, double lines) {
   const double turn = kind == CoreKind::Cube ? chip.fetch.cube_turn_cycles : chip.fetch.vector_turn_cycles;
-  return chip.when(Effect::StartTogether, turn * (together - 1) * static_cast<double>(lines));
+  return chip.when(Effect::StartTogether, turn * (together - 1) * lines);
 }
 
 std::unique_ptr<IssueModel> make_issue_model(const Chip& chip) { return std::make_unique<CachedIssue>(chip); }

@@ -18,7 +18,7 @@ Transfer transfer_of(const Chip& chip, const Work& work);
 double uncached_scalar_cycles(const Chip& chip, const Work& work);
 
 /// What it costs each of `together` cores that they all ask for the same lines at once, and take turns.
-double turn_cycles(const Chip& chip, CoreKind kind, int together, int64_t lines);
+double turn_cycles(const Chip& chip, CoreKind kind, int together, double lines);
 
 /// What a transfer met in L2.
 struct CacheOutcome {

@@ -136,6 +136,13 @@ Item item_of(const LoopSummary& summary, const Chip& chip, double missing_share)
   return item;
 }
 
+/// Of a generated kernel, whose ops, flags and addresses come to about so many calls.
+double lines_of_code(const Chip& chip) {
+  constexpr int64_t kCalls = 16;
+  return static_cast<double>(chip.fetch.entry_bytes + kCalls * chip.fetch.call_bytes) /
+         static_cast<double>(chip.fetch.line_bytes);
+}
+
 double serial_cycles(const Trip& trip) {
   double cycles = 0;
   for (const Pipe pipe : kPipes) cycles += trip.busy[pipe] + trip.latency[pipe];
@@ -192,8 +199,7 @@ Estimate estimate(const LoopSummary& summary, const Chip& chip) {
   const auto crowd = [](const Trip& trip) { return trip.computing + trip.busy[Pipe::MTE2]; };
   result.cycles =
       launch_cycles(chip, on_cubes ? cores : std::ceil(cores / kVectorCoresPerBlock), launch.mode) +
-      turn_cycles(chip, launch.kind, static_cast<int>(cores),
-                  chip.fetch.block_bytes / chip.fetch.line_bytes) +
+      turn_cycles(chip, launch.kind, static_cast<int>(cores), lines_of_code(chip)) +
       serial_cycles(costs_of(summary.once, chip, 1)) + overlapped(working, waiting) +
       kCrowding * rounds * (crowd(own) + steps * crowd(step));
   return result;

@@ -44,12 +44,13 @@ std::array<double, 2> interval_us(const Chip& chip, const Timing& timing, Uncert
   for (const double part :
        {error.start_share * start,
         work * (error.memory_share * moving_share + error.compute_share * (1 - moving_share)),
-        error.write_back_share * writing_back, error.mixed_share * std::min(signalled, work),
-        error.assumed_share * std::min(parts.assumed_us, work)})
+        error.write_back_share * writing_back, error.assumed_share * std::min(parts.assumed_us, work)})
     squares += part * part;
-  const double spread = std::sqrt(squares) / time;
-  const double skew = std::sqrt(error.slow_side);
-  return {time * std::exp(-spread / skew), time * std::exp(spread * skew)};
+  // Cores that work hand in hand have been much slower than the model, but never much faster.
+  const double coupling = error.mixed_share * std::min(signalled, work);
+  const double below = std::sqrt(squares / error.slow_side);
+  const double above = std::sqrt(squares * error.slow_side + coupling * coupling);
+  return {time * std::exp(-below / time), time * std::exp(above / time)};
 }
 
 }  // namespace ptolab

@@ -2,8 +2,9 @@
 
 usage: fit_chip.py CHIP [--capture FOLDER --measurements FOLDER] [--hold-out] [--steps N]
 
-The unknowns are the parameters whose source is "calibrate" or "joint fit". It prints their new values. With
---hold-out every third family of the capture's kernels is left out of the fit, and scored.
+The unknowns are the parameters whose source is "calibrate" or "joint fit", but for those of arithmetic. It
+prints their new values. With --hold-out every third family of the capture's kernels is left out of the fit,
+and scored.
 """
 
 import argparse
@@ -21,6 +22,8 @@ from numpy.typing import NDArray
 
 Vector = NDArray[np.float64]
 
+# `calibrate` fits these to loops of single instructions, which show them directly.
+ON_CHIP = ("cube.", "vector.", "scalar.float", "scalar.access", "dma.move")
 PIPE_WEIGHT = 0.3
 LAYER_WEIGHT = 2.0
 # The vendor's tables of single transfers disagree with each other and with whole kernels.
@@ -100,6 +103,7 @@ def main() -> None:
     given = [f"--chip-set={setting}" for setting in arguments.chip_set]
     shipped = ptolab("chips", "--chip", arguments.chip)["parameters"]
     keys = [key for key, row in shipped.items() if row["source"] in ("calibrate", "joint fit")]
+    keys = [key for key in keys if not key.startswith(ON_CHIP)]
     begun = ptolab("chips", "--chip", arguments.chip, *given)["parameters"]
     first = np.array([begun[key]["value"] for key in keys])
     limits = {"memory.l2_usable_share": 1, "dma.l1_conflict_share": 0.95}

@@ -20,42 +20,42 @@ double stalled(const Timing& timing, Pipe pipe, Stall cause, CoreKind kind = Cor
 
 Chip fetching_chip(std::vector<std::string> more = {}) {
   more.insert(more.begin(), {"effects.instruction_cache=true", "effects.start_together=true",
-                             "fetch.first_miss_cycles=1000", "fetch.miss_cycles=100",
+                             "fetch.first_miss_cycles=1000", "fetch.miss_cycles=10",
                              "fetch.vector_turn_cycles=10", "fetch.cube_turn_cycles=2"});
   return paper_chip(more);
 }
 
-/// Three rounds of a loop whose code fills so many blocks of 2 KiB.
+/// Three rounds of a loop with 15 lines of code in each of so many blocks of 16.
 Timing loop_over_code(const Chip& chip, uint32_t blocks, LaunchShape shape = kOneVectorCore) {
   std::vector<Site> sites(blocks);
   Script script;
   for (uint32_t block = 0; block < blocks; ++block) {
-    sites[block].code = {.offset = 2048 * block, .bytes = 2000};
+    sites[block].code = {.offset = 2048 * block, .bytes = 1920};
     script.push_back(on(S, {}, &sites[block]));
   }
   return run_each(chip, shape, [&](CoreId) { return script; }, {}, 3);
 }
 
 TEST(InstructionCache, ALoopMissesOnceIfItFitsAndAlwaysIfNot) {
-  EXPECT_EQ(loop_over_code(fetching_chip(), 8).cycles, 1000 + 7 * 100);
+  EXPECT_EQ(loop_over_code(fetching_chip(), 8).cycles, 1000 + 8 * 150);
   const Timing thrashing = loop_over_code(fetching_chip(), 9);
-  EXPECT_EQ(thrashing.cycles, 1000 + 26 * 100);
-  EXPECT_EQ(stalled(thrashing, S, Stall::Fetch), 1000 + 26 * 100);
-  EXPECT_EQ(loop_over_code(fetching_chip(), 9, kOneCubeCore).cycles, 1000 + 8 * 100);
+  EXPECT_EQ(thrashing.cycles, 1000 + 9 * 150 + 18 * 160);
+  EXPECT_EQ(stalled(thrashing, S, Stall::Fetch), 1000 + 9 * 150 + 18 * 160);
+  EXPECT_EQ(loop_over_code(fetching_chip(), 9, kOneCubeCore).cycles, 1000 + 9 * 150);
   EXPECT_EQ(loop_over_code(fetching_chip({"effects.instruction_cache=false"}), 9).cycles, 0);
 }
 
 TEST(InstructionCache, ALaterBlockFindsTheCodeButALaterLaunchDoesNot) {
-  EXPECT_EQ(loop_over_code(fetching_chip({"vector_cores=1"}), 2, {5, false, 1}).cycles, 1100);
+  EXPECT_EQ(loop_over_code(fetching_chip({"vector_cores=1"}), 2, {5, false, 1}).cycles, 1300);
   EXPECT_EQ(run(fetching_chip(), {on(S, {})}, kOneVectorCore, {.l2 = L2State::Warm}).cycles, 1000);
 }
 
-TEST(InstructionCache, CoresThatStartTogetherTakeTurnsAtTheFirstSixteenLines) {
+TEST(InstructionCache, CoresThatStartTogetherTakeTurnsOnceAtEachLine) {
   const Timing timing = loop_over_code(fetching_chip(), 2, {48, false, 1});
-  EXPECT_EQ(timing.cycles, 1100 + 47 * 16 * 10);
-  EXPECT_DOUBLE_EQ(stalled(timing, S, Stall::FetchTurn), 47 * 16 * 10);
-  EXPECT_EQ(loop_over_code(fetching_chip(), 2, {24, true, 0}).cycles, 1100 + 23 * 16 * 2);
-  EXPECT_EQ(loop_over_code(fetching_chip({"effects.start_together=false"}), 2, {48, false, 1}).cycles, 1100);
+  EXPECT_EQ(timing.cycles, 1300 + 47 * 30 * 10);
+  EXPECT_DOUBLE_EQ(stalled(timing, S, Stall::FetchTurn), 47 * 30 * 10);
+  EXPECT_EQ(loop_over_code(fetching_chip(), 2, {24, true, 0}).cycles, 1300 + 23 * 30 * 2);
+  EXPECT_EQ(loop_over_code(fetching_chip({"effects.start_together=false"}), 2, {48, false, 1}).cycles, 1300);
 }
 
 TEST(LibraryCode, EachTileOpCostsTheScalarUnitItsCall) {
