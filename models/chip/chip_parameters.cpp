@@ -89,7 +89,7 @@ void add_structure(Table& table, Chip& chip) {
   table
       .time("stream_us", chip.launch.stream_us,
             "In a stream of launches: in place of fixed_us and the first block_us.")
-      .if_absent = 0.5;
+      .if_absent = 0.55;
   table.time("stream_per_core_us", chip.launch.stream_per_core_us, "There, in place of per_core_us.")
       .if_absent = 0.03;
 }
@@ -287,7 +287,7 @@ void add_dma_and_memory(Table& table, DmaParameters& dma, MemoryParameters& memo
   table
       .add("dirty_share", memory.dirty_share, 0, 1,
            "Of the lines that earlier launches left in L2, those not yet written back.")
-      .if_absent = 0.35;
+      .if_absent = 0.33;
   table
       .add("hbm_queue_share", memory.hbm_queue_share, 0, 10,
            "Of the bytes in flight from HBM, those that a miss waits behind.")

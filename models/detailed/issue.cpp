@@ -45,17 +45,20 @@ class CachedIssue final : public IssueModel {
   struct Cache {
     std::vector<Block> blocks;  ///< The least recently used first.
     uint32_t reached = 0;       ///< How far into its program the core has been.
+    int64_t bytes_in_step = 0;  ///< How much more of it the core fetches together with the others.
   };
 
   [[gnu::noinline]] void fetch(const IssuedCode& code, Cache& cache, IssueCost& cost) const {
     const FetchParameters& fetch = chip_.fetch;
-    auto& [blocks, reached] = cache;
+    auto& [blocks, reached, bytes_in_step] = cache;
     const uint32_t end = code.offset + code.bytes;
     const bool is_first = std::ranges::find(blocks, code.program, &Block::program) == blocks.end();
-    if (is_first)
+    if (is_first) {
       reached = 0;
-    else if (blocks.back().program != code.program)
+      bytes_in_step = fetch.block_bytes;
+    } else if (blocks.back().program != code.program) {
       reached = UINT32_MAX;
+    }
 
     // Code that is new to the core comes line by line, and code that was evicted comes back a block at a
     // time.
@@ -78,8 +81,10 @@ class CachedIssue final : public IssueModel {
     cost.fetch =
         chip_.when(Effect::InstructionCache, (is_first ? fetch.first_miss_cycles : 0) +
                                                  lines(new_bytes + evicted_bytes) * fetch.miss_cycles);
-    // Taking turns keeps the cores in step, so they meet again at each new line.
-    cost.turn = turn_cycles(chip_, code.core_kind, code.together, lines(new_bytes));
+    // After one block of code the cores have drifted apart.
+    const int64_t contended = std::min(new_bytes, bytes_in_step);
+    bytes_in_step -= contended;
+    cost.turn = turn_cycles(chip_, code.core_kind, code.together, lines(contended));
   }
 
   const Chip& chip_;

@@ -136,11 +136,21 @@ Item item_of(const LoopSummary& summary, const Chip& chip, double missing_share)
   return item;
 }
 
-/// Of a generated kernel, whose ops, flags and addresses come to about so many calls.
-double lines_of_code(const Chip& chip) {
-  constexpr int64_t kCalls = 16;
-  return static_cast<double>(chip.fetch.entry_bytes + kCalls * chip.fetch.call_bytes) /
-         static_cast<double>(chip.fetch.line_bytes);
+/// The lines of code at which the cores take turns. A loop is unrolled for its slots.
+double contended_lines(const LoopSummary& summary, const Chip& chip) {
+  const FetchParameters& fetch = chip.fetch;
+  // Flags, a barrier and an address come with a call.
+  constexpr int64_t kInstructionsBeside = 4;
+  double calls = summary.once != nullptr ? static_cast<double>(summary.once->calls) : 0;
+  for (const Loop* loop : {&summary.items, &summary.steps}) {
+    const double slots = loop->streams[Pipe::MTE2].count;
+    if (loop->body != nullptr)
+      calls += static_cast<double>(loop->body->calls) * (std::isfinite(slots) ? slots : 1);
+  }
+  const double bytes =
+      static_cast<double>(fetch.entry_bytes) +
+      calls * static_cast<double>(fetch.call_bytes + kInstructionsBeside * fetch.instruction_bytes);
+  return std::min(bytes, static_cast<double>(fetch.block_bytes)) / static_cast<double>(fetch.line_bytes);
 }
 
 double serial_cycles(const Trip& trip) {
@@ -154,6 +164,7 @@ double serial_cycles(const Trip& trip) {
 LoopBody::LoopBody(std::span<const CountedWork> items, const Chip& chip) {
   for (const auto& [work, pipe, count, is_awaited] : items) {
     if (is_idle(work) || count == 0) continue;
+    ++calls;
     if (pipe != Pipe::S && work.global_use != GlobalUse::None) {
       copies.push_back({transfer_of(chip, work), pipe, count});
       continue;
@@ -199,7 +210,7 @@ Estimate estimate(const LoopSummary& summary, const Chip& chip) {
   const auto crowd = [](const Trip& trip) { return trip.computing + trip.busy[Pipe::MTE2]; };
   result.cycles =
       launch_cycles(chip, on_cubes ? cores : std::ceil(cores / kVectorCoresPerBlock), launch.mode) +
-      turn_cycles(chip, launch.kind, static_cast<int>(cores), lines_of_code(chip)) +
+      turn_cycles(chip, launch.kind, static_cast<int>(cores), contended_lines(summary, chip)) +
       serial_cycles(costs_of(summary.once, chip, 1)) + overlapped(working, waiting) +
       kCrowding * rounds * (crowd(own) + steps * crowd(step));
   return result;

@@ -33,6 +33,7 @@ struct LoopBody {
   std::vector<Copy> copies;  ///< To and from GM. What they cost depends on the other cores.
   PerPipe<double> busy{};    ///< With the rest.
   PerPipe<double> latency{};
+  int64_t calls = 0;  ///< In its code.
 };
 
 constexpr unsigned bit_of(Pipe pipe) { return 1U << static_cast<int>(pipe); }

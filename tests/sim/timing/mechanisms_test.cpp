@@ -50,11 +50,11 @@ TEST(InstructionCache, ALaterBlockFindsTheCodeButALaterLaunchDoesNot) {
   EXPECT_EQ(run(fetching_chip(), {on(S, {})}, kOneVectorCore, {.l2 = L2State::Warm}).cycles, 1000);
 }
 
-TEST(InstructionCache, CoresThatStartTogetherTakeTurnsOnceAtEachLine) {
+TEST(InstructionCache, CoresThatStartTogetherTakeTurnsAtTheirFirstSixteenLines) {
   const Timing timing = loop_over_code(fetching_chip(), 2, {48, false, 1});
-  EXPECT_EQ(timing.cycles, 1300 + 47 * 30 * 10);
-  EXPECT_DOUBLE_EQ(stalled(timing, S, Stall::FetchTurn), 47 * 30 * 10);
-  EXPECT_EQ(loop_over_code(fetching_chip(), 2, {24, true, 0}).cycles, 1300 + 23 * 30 * 2);
+  EXPECT_EQ(timing.cycles, 1300 + 47 * 16 * 10);
+  EXPECT_DOUBLE_EQ(stalled(timing, S, Stall::FetchTurn), 47 * 16 * 10);
+  EXPECT_EQ(loop_over_code(fetching_chip(), 2, {24, true, 0}).cycles, 1300 + 23 * 16 * 2);
   EXPECT_EQ(loop_over_code(fetching_chip({"effects.start_together=false"}), 2, {48, false, 1}).cycles, 1300);
 }
 
