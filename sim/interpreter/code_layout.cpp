@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/ir/entry_arguments.h"
 #include "support/arithmetic.h"
 
 namespace ptolab {
@@ -19,6 +20,8 @@ bool issues(const Step& step) {
 }
 
 int64_t bytes_of(const Step& step, const FetchParameters& fetch) {
+  // That is the caller's code.
+  if (step.op_code == OpCode::Tile && hands_over_tile(step.decoded->op())) return 0;
   const bool calls = step.decoded != nullptr && step.op_code >= OpCode::Push &&
                      step.op_code != OpCode::LoadScalar && step.op_code != OpCode::StoreScalar;
   return step.cost * fetch.instruction_bytes + (calls          ? fetch.call_bytes
@@ -35,11 +38,12 @@ void place_ops(Executable& executable, const Bytecode& code) {
   for (const Step& step : code.steps) program = mix_bits(program + static_cast<uint64_t>(step.op_code));
   int64_t begin = 0, end = fetch.entry_bytes;
   for (const Step& step : code.steps) {
-    end = std::min(end + bytes_of(step, fetch), kMostBytes);
+    const int64_t bytes = bytes_of(step, fetch);
+    end = std::min(end + bytes, kMostBytes);
     if (step.decoded == nullptr) continue;
     executable.ops[step.decoded->index].site.code = {
         static_cast<uint32_t>(program), static_cast<uint32_t>(begin), static_cast<uint32_t>(end - begin)};
-    if (issues(step)) begin = end;
+    if (issues(step) && bytes > 0) begin = end;
   }
 }
 

@@ -163,7 +163,15 @@ def test_a_waiver_takes_a_line_of_one_file(ptolab, keys, left):
 
 
 def test_the_critical_path_and_the_trace_keep_calls_apart(ptolab):
-    run = ["run", "sum.cpp", "--arg", "times=1"]
+    # Both loads are on the path only if the second waits for no code and finds nothing in L2.
+    run = [
+        "run",
+        "sum.cpp",
+        "--arg",
+        "times=1",
+        "--chip-set=effects.l2=false",
+        "--chip-set=effects.instruction_cache=false",
+    ]
     steps = ptolab.json(*run, "--trace", "trace.json")["critical_path"]
     assert sorted(chain(step) for step in steps if step["op"] == "TLOAD") == sorted([FIRST_LOAD, SECOND_LOAD])
     text = ptolab(*run).stdout

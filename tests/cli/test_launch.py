@@ -41,8 +41,11 @@ def test_another_op_never_makes_a_graph_faster(ptolab, kind, model):
 
 def test_a_short_first_task_does_not_hold_up_one_that_needs_every_core(ptolab):
     wide = ("float[4096, 2048] x", "float[4096, 2048] y", "y = Softmax(x)")
+    # One task alone does not go through the AICPU, so what that pays for each core is left out.
+    costs = ["payload", "first_payload", "argument", "register_write", "first_write"]
+    options = ["--no-check", *(f"--chip-set=aicpu.{cost}_us=0" for cost in costs)]
     alone, both = (
-        ptolab.json("run", graph(ptolab, *ops), "--set", f"k{len(ops) - 1}.cores=48", "--no-check")["time_us"]
+        ptolab.json("run", graph(ptolab, *ops), "--set", f"k{len(ops) - 1}.cores=48", *options)["time_us"]
         for ops in ([wide], [SMALL, wide])
     )
     assert alone < both < 1.15 * alone

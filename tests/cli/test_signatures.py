@@ -122,7 +122,9 @@ def test_handing_over_a_tile_takes_no_time(ptolab):
     own = BODIES["tiles"].replace(
         f"(%x: {T}, %y: {T}) {{", f"() {{ %x = pto.alloc_tile : {T} %y = pto.alloc_tile : {T}"
     )
-    times = [ptolab.json("run", ptolab.write("k.pto", text), "--no-check") for text in (BODIES["tiles"], own)]
+    # Its flags are code like any other.
+    options = ["--no-check", "--chip-set=effects.instruction_cache=false"]
+    times = [ptolab.json("run", ptolab.write("k.pto", text), *options) for text in (BODIES["tiles"], own)]
     assert times[0]["cycles"] == times[1]["cycles"]
     assert "one core" in refusal(ptolab, BODIES["tiles"], "run", "--blocks", 2)
 

@@ -16,7 +16,7 @@ Measurement stores(int kib, Role role = Role::Fit, double distortion = 1) {
   return {.name = fmt::format("{} KiB", kib),
           .role = role,
           .kernel = "transfer",
-          .settings = fmt::format("route=ub_to_gm kib={} count=10 barriers=1", kib),
+          .settings = fmt::format("route=ub_to_gm kib={} count=10 barriers=1 bare=1", kib),
           .includes_launch = false,
           .measured = {distortion * 10 * (500 + kib * 1024 / 40.0) / 1000}};
 }

@@ -60,13 +60,22 @@ TEST(PublishedCases, TheDetailedModelIsAsAccurateAsDocumented) {
   for (const Case& each : prepare_cases(rows, std::nullopt))
     result.predicted[0].push_back(each.predict(each.chip(), "detailed"));
   EXPECT_EQ(result.errors(0, Role::Score).count, 21);
-  // The one known miss, which must leave this list once it passes. Its error may not grow either.
-  EXPECT_THAT(missed_thresholds(result, {8, 20}),
-              ElementsAre(testing::StartsWith("nd_to_nz/a2/stride145 is 20.")));
-  for (size_t row = 0; row < rows.size(); ++row) {
-    if (rows[row].role != Role::Score || rows[row].name == "nd_to_nz/a2/stride145") continue;
-    EXPECT_NEAR(result.predicted[0][row].time_us / rows[row].measured.time_us, 1, 0.2) << rows[row].name;
+  EXPECT_THAT(missed_thresholds(result, {4, 15}), IsEmpty());
+  std::vector<std::string> missed_pipes;
+  for (size_t pipe = 0; pipe < kPipeColumns.size(); ++pipe) {
+    const Pipe which = kPipeColumns[pipe].pipe;
+    const double error = result.errors(0, Role::Score, pipe).mean_percent;
+    if (which != Pipe::S && which != Pipe::FIX && error > 15)
+      missed_pipes.push_back(fmt::format("{} {:.0f}%", kPipeColumns[pipe].name, error));
   }
+  // The one known miss, which must leave this list once it passes. Its error may not grow either.
+  EXPECT_THAT(missed_pipes, ElementsAre("vector_mte3 32%"));
+  size_t inside = 0;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    const auto [low, high] = result.predicted[0][row].interval_us;
+    inside += low <= rows[row].measured.time_us && rows[row].measured.time_us <= high ? 1 : 0;
+  }
+  EXPECT_GE(inside * 10, rows.size() * 9);
 }
 
 TEST(PublishedCases, KernelsWithFlagsAreCleanUnderTheChecker) {

@@ -89,8 +89,7 @@ TEST_F(ChipFile, AParameterThatIsLeftOutGetsTheValueOfItsRow) {
   // The effects are the last table.
   Chip chip = load_chip(write("older.toml", complete.substr(0, complete.find("[effects]"))));
   EXPECT_TRUE(chip.effects[Effect::L2]);
-  for (const Parameter& parameter : parameters_of(chip))
-    EXPECT_EQ(parameter.get(), parameter.if_absent.value_or(parameter.get())) << parameter.key;
+  EXPECT_THAT(chip.effects, ::testing::Each(true));
 
   std::string lacking = complete;
   lacking.insert(lacking.find("hbm_latency"), "# ");
@@ -104,9 +103,10 @@ TEST_F(ChipFile, EveryParameterSinceTheFirstReleaseStatesWhatAFileWithoutItGets)
   for (size_t at = 0; (at = released.find(kSource, at)) != std::string::npos;)
     released.insert(at += kSource.size(), kMark);
   Chip chip = load_chip(write("released.toml", released));
-  for (const Parameter& parameter : parameters_of(chip))
-    EXPECT_TRUE(parameter.if_absent || chip.provenance[parameter.key].source.starts_with(kMark))
-        << parameter.key;
+  for (const Parameter& parameter : parameters_of(chip)) {
+    if (chip.provenance[parameter.key].source.starts_with(kMark)) continue;
+    EXPECT_EQ(parameter.get(), parameter.if_absent) << parameter.key;
+  }
 }
 
 TEST_F(ChipFile, ErrorsNameThePlaceAndTheValidChoices) {

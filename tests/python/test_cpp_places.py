@@ -27,7 +27,8 @@ def test_a_finding_has_its_files_and_calls():
 
 
 def test_the_trace_and_the_page_say_from_where_a_line_was_called():
-    run = ptolab.run("sum.cpp", {"times": 1}, trace=True)
+    both_loads_count = {"effects.l2": False, "effects.instruction_cache": False}
+    run = ptolab.run("sum.cpp", {"times": 1}, trace=True, chip_set=both_loads_count)
     callers = [f"sum.cpp:{CLI['FIRST']}", f"moves.h:{CLI['INNER']}, sum.cpp:{CLI['SECOND']}"]
     assert list(run.trace[run.trace["name"] == "TLOAD"]["called_from"]) == callers
     page = ptolab.report(run)

@@ -62,8 +62,8 @@ TEST(CoreTiming, AFullQueueStarvesTheOtherPipes) {
 TEST(CoreTiming, IssueAndScalarArithmeticTakeTime) {
   Instruction late = on(V, add(64));
   late.scalar_operations = 10;
-  const Chip chip =
-      paper_chip({"effects.scalar_issue=true", "scalar.issue_cycles=2", "scalar.operation_cycles=3"});
+  const Chip chip = paper_chip({"effects.scalar_issue=true", "effects.library_code=false",
+                                "scalar.issue_cycles=2", "scalar.operation_cycles=3"});
   EXPECT_EQ(run(chip, {late}).cycles, 2 + 30 + 84);
 }
 

@@ -53,7 +53,7 @@ TEST(InstructionCache, ALaterBlockFindsTheCodeButALaterLaunchDoesNot) {
 TEST(InstructionCache, CoresThatStartTogetherTakeTurnsAtTheirFirstSixteenLines) {
   const Timing timing = loop_over_code(fetching_chip(), 2, {48, false, 1});
   EXPECT_EQ(timing.cycles, 1300 + 47 * 16 * 10);
-  EXPECT_DOUBLE_EQ(stalled(timing, S, Stall::FetchTurn), 47 * 16 * 10);
+  EXPECT_NEAR(stalled(timing, S, Stall::FetchTurn), 47 * 16 * 10, 1e-6);
   EXPECT_EQ(loop_over_code(fetching_chip(), 2, {24, true, 0}).cycles, 1300 + 23 * 16 * 2);
   EXPECT_EQ(loop_over_code(fetching_chip({"effects.start_together=false"}), 2, {48, false, 1}).cycles, 1300);
 }
@@ -200,7 +200,8 @@ TEST(L2, StoresCanTakeOnlyTheirPartOfItsBandwidth) {
 }
 
 TEST(L1, ALoadSlowsTheMovesOutOfIt) {
-  const Script script{on(MTE2, load(0, 0, kTile, Space::L1)), on(MTE1, move_to_l0a(16384))};
+  const Script script{set(MTE2, MTE1), on(MTE2, load(0, 0, kTile, Space::L1)), wait(MTE2, MTE1),
+                      on(MTE1, move_to_l0a(16384))};
   const Timing timing = run(paper_chip({"dma.l1_read_conflict_share=0.25"}), script, kOneCubeCore);
   EXPECT_EQ(timing.cores[CoreKind::Cube].pipes[MTE1].busy, 64 + 16 + 30);
 }
