@@ -4,7 +4,7 @@ usage: fit_chip.py CHIP [--capture FOLDER --measurements FOLDER] [--hold-out] [-
 
 The unknowns are the parameters whose source is "calibrate" or "joint fit", but for those of arithmetic. It
 prints their new values. With --hold-out every third family of the capture's kernels is left out of the fit,
-and scored.
+and scored. The "joint fit" values then start from half their size, so that they have to be found again.
 """
 
 import argparse
@@ -24,6 +24,11 @@ Vector = NDArray[np.float64]
 
 # `calibrate` fits these to loops of single instructions, which show them directly.
 ON_CHIP = ("cube.", "vector.", "scalar.float", "scalar.access", "dma.move")
+LIMITS = {
+    "memory.l2_usable_share": (0.1, 1),
+    "dma.l1_conflict_share": (1e-3, 0.95),
+    "scalar.outstanding_misses": (1.1, 64),
+}
 PIPE_WEIGHT = 0.3
 LAYER_WEIGHT = 2.0
 # The vendor's tables of single transfers disagree with each other and with whole kernels.
@@ -67,9 +72,9 @@ def loss(residuals: Vector, unknowns: Vector) -> float:
     return float(huber.sum() + ((PULL * unknowns) ** 2).sum())
 
 
-def minimise(residuals_at: Callable[[Vector], Vector], most: Vector, steps: int) -> Vector:
+def minimise(residuals_at: Callable[[Vector], Vector], bounds: Sequence[Vector], steps: int) -> Vector:
     """Levenberg-Marquardt from 0. Each matrix of slopes serves for as long as it brings a gain."""
-    unknowns, unit = np.zeros(len(most)), np.eye(len(most))
+    unknowns, unit = np.zeros(len(bounds[0])), np.eye(len(bounds[0]))
     residuals = residuals_at(unknowns)
     for _ in range(steps):
         with ThreadPoolExecutor(2) as pool:
@@ -80,7 +85,7 @@ def minimise(residuals_at: Callable[[Vector], Vector], most: Vector, steps: int)
             weighted = slopes.T * np.minimum(1, OUTLIER / np.maximum(np.abs(residuals), 1e-9))
             curvature = weighted @ slopes + (PULL**2 + damping) * unit
             move = np.linalg.solve(curvature, -weighted @ residuals - PULL**2 * unknowns)
-            trial = np.minimum(unknowns + np.clip(move, -0.5, 0.5), most)
+            trial = np.clip(unknowns + np.clip(move, -0.5, 0.5), bounds[0], bounds[1])
             outcome = residuals_at(trial)
             gain = 1 - loss(outcome, trial) / loss(residuals, unknowns)
             if gain > 0:
@@ -106,8 +111,9 @@ def main() -> None:
     keys = [key for key in keys if not key.startswith(ON_CHIP)]
     begun = ptolab("chips", "--chip", arguments.chip, *given)["parameters"]
     first = np.array([begun[key]["value"] for key in keys])
-    limits = {"memory.l2_usable_share": 1, "dma.l1_conflict_share": 0.95}
-    most = np.log(np.array([limits.get(key, math.inf) for key in keys]) / first)
+    if arguments.hold_out:
+        first *= [0.5 if shipped[key]["source"] == "joint fit" else 1 for key in keys]
+    bounds = list(np.log(np.array([LIMITS.get(key, (1e-3, math.inf)) for key in keys]).T / first))
 
     def settings(unknowns: Vector) -> list[str]:
         return [f"{key}={value:.4g}" for key, value in zip(keys, first * np.exp(unknowns), strict=True)]
@@ -129,7 +135,7 @@ def main() -> None:
                 residuals += [] if left_out else [residual(layer, LAYER_WEIGHT)]
             return np.array(residuals)
 
-        unknowns = minimise(residuals_at, most, arguments.steps)
+        unknowns = minimise(residuals_at, bounds, arguments.steps)
         print(*settings(unknowns), sep="\n")
         if capture and arguments.hold_out:
             errors = [abs(kernel.error) for kernel in held_out(capture.run(options(unknowns))[0])]

@@ -41,14 +41,12 @@ def test_another_op_never_makes_a_graph_faster(ptolab, kind, model):
 
 def test_a_short_first_task_does_not_hold_up_one_that_needs_every_core(ptolab):
     wide = ("float[4096, 2048] x", "float[4096, 2048] y", "y = Softmax(x)")
-    # One task alone does not go through the AICPU, so what that pays for each core is left out.
-    costs = ["payload", "first_payload", "argument", "register_write", "first_write"]
-    options = ["--no-check", *(f"--chip-set=aicpu.{cost}_us=0" for cost in costs)]
-    alone, both = (
-        ptolab.json("run", graph(ptolab, *ops), "--set", f"k{len(ops) - 1}.cores=48", *options)["time_us"]
-        for ops in ([wide], [SMALL, wide])
-    )
-    assert alone < both < 1.15 * alone
+    alone = ptolab.json("run", graph(ptolab, wide), "--set=k0.cores=48", "--no-check")
+    both = ptolab.json("run", graph(ptolab, SMALL, wide), "--set=k1.cores=48", "--no-check", "--timeline")
+    blocks = [row for row in both["timeline"]["cores"] if int(row["task"]) == 1]
+    assert len({row["core"] for row in blocks}) == 48
+    # It pays for the AICPU's dispatch to cold cores, which one task alone does not go through, and no more.
+    assert alone["time_us"] < both["time_us"] < 1.15 * (alone["time_us"] + both["scheduling_us"])
 
 
 @pytest.mark.parametrize("chip", ["910b2", "950pr"])
