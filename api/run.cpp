@@ -62,8 +62,6 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
   if (result.built) add_to_json(*result.built, object);
   if (!result.timing) return object;
   object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
-  if (const auto interval = interval_of(build.graph, workload.chip(), result))
-    object["interval_us"] = *interval;
   result.card ? add_to_json(*result.card, object) : add_to_json(*result.timing, object);
   if (!result.stream.empty()) object["kernels"] = stream_json(build.graph, result.stream);
   if (result.graph_run) add_to_json(*result.graph_run, analyse(*result.graph_run), object);
@@ -72,7 +70,8 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
 }
 
 void describe(const RunOptions& options, const Workload& workload, const Build& build,
-              const RunRequest& request, RunReport& report) {
+              const RunRequest& request, const std::optional<std::array<double, 2>>& interval,
+              RunReport& report) {
   const RunResult& result = report.result;
   for (const Task& task : build.graph.tasks)
     report.say("{} on {}, {} block(s), {}\n", task.compiled.kernel.name, workload.chip().name, task.blocks,
@@ -97,7 +96,7 @@ void describe(const RunOptions& options, const Workload& workload, const Build& 
   report.say("{:.3f} us {} ({} model), {} cycles, {} tile instructions, {}\n", result.timing->time_us,
              kTimeSourceNames[result.source], options.timing.model, result.timing->cycles,
              result.instructions, result.checked ? "checked" : "not checked");
-  if (const auto interval = interval_of(build.graph, workload.chip(), result))
+  if (interval)
     report.say("on silicon, expect {:.1f} to {:.1f} us in 9 cases of 10\n", (*interval)[0], (*interval)[1]);
   report.say("\n{}", explain(*result.timing, build.graph.tasks[0].text));
   if (const auto names = ops_of_assumed_cost(build.graph); !names.empty())
@@ -199,6 +198,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
     result.checked = build.graph.tasks.size() == 1;
   }
   if (result.timing) bound.conclude(request, result);
+  const auto interval = interval_of(build.graph, workload->chip(), result, bound.us());
   std::optional<BaselineVerdict> verdict;
   if (!result.findings.empty())
     report.status = kExitFaulty;
@@ -212,6 +212,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
   add_findings(build.graph.tasks[result.faulty_task], result.warnings, "warning", report);
   if (audience.wants_json) {
     nlohmann::ordered_json object = json_of(options, *workload, build, request, result);
+    if (interval) object["interval_us"] = *interval;
     if (result.timing) bound.add_to_json(object);
     if (!settings.file.empty())
       object.update({{"settings", settings.file}, {"waived", waived_json(waived_in, waived)}});
@@ -220,7 +221,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
   } else {
     if (!settings.file.empty()) report.say("settings from {}\n", settings.file);
     say_waived(waived_in, waived, report);
-    describe(options, *workload, build, request, report);
+    describe(options, *workload, build, request, interval, report);
     if (result.timing) report.say("\n{}", bound.text());
   }
   if (verdict) verdict->add_to(report);

@@ -16,6 +16,7 @@ class RunBound {
 
   /// After a run that has a time, and before the rest.
   void conclude(const RunRequest& request, const RunResult& result);
+  double us() const { return bound_.us(); }
   void add_to_json(nlohmann::ordered_json& object) const;
   std::string text() const;
 

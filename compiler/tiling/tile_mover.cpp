@@ -101,6 +101,8 @@ Tile TileMover::load(const Access& access, bool bypasses_l2) {
       if (!access.terms.empty()) writer_.note_scattered_read();
       return writer_.out.load_scalar(access.buffer, offset_of(access, spot));
     });
+  // A tile's first index misses the scalar cache, and those of its next rows share that line.
+  if (!access.terms.empty()) writer_.note_scattered_read();
   NamedAttributes attributes;
   if (bypasses_l2 && writer_.out.is_never_written(access.buffer)) attributes.push_back({kBypassAttribute});
   const Tile tile = writer_.allocate(

@@ -22,7 +22,8 @@ constexpr int kBaselineVersion = 1;
 struct Baselines {
   std::vector<BaselineEntry> entries;
   Json stored{{"format_version", kBaselineVersion}, {"baselines", Json::array()}};
-  bool is_one_run = false;  ///< The output of `run --json`, which states no conditions.
+  bool is_one_run = false;  ///< The output of `run --json`, which states no arguments.
+  std::optional<RunConditions> conditions_of_run;
 };
 
 using Key = Baseline::Key;
@@ -97,6 +98,12 @@ Baselines read_baselines(const std::string& path) {
       baselines.entries.push_back({entry.at("file"), entry.at("chip"), entry.at("model"), entry.at("source"),
                                    entry.value("conditions", ""), entry.at("time_us")});
       restate_early_card_time(baselines.entries.back());
+      if (!baselines.is_one_run || !entry.contains("launch")) continue;
+      const std::optional<LaunchMode> launch = kLaunchModeNames.find(entry.at("launch").get<std::string>());
+      const std::optional<L2State> l2 = kL2StateNames.find(entry.at("l2").get<std::string>());
+      if (!launch || !l2)
+        fail("{} names a launch mode or a state of L2 that this ptolab does not know", path);
+      baselines.conditions_of_run = RunConditions{.launch = *launch, .l2 = *l2};
     }
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
@@ -130,20 +137,28 @@ BaselineEntry baseline_entry(const Workload& workload, const RunRequest& request
     if (parameter.role == ParameterRole::Input && parameter.shape)
       conditions += fmt::format(" {}={}", parameter.name, fmt::join(shape_of(parameter, dimensions), "x"));
   }
-  return {workload.path(),      workload.chip().name,
-          request.timing.model, std::string(kTimeSourceNames[result.source]),
-          conditions,           result.timing->time_us};
+  return {workload.path(),
+          workload.chip().name,
+          request.timing.model,
+          std::string(kTimeSourceNames[result.source]),
+          conditions,
+          result.timing->time_us,
+          conditions_of(request.timing)};
 }
 
 Baseline::Baseline(std::string path) : path_(std::move(path)) {
   const Baselines baselines = read_baselines(path_);
   is_one_run_ = baselines.is_one_run;
+  conditions_of_run_ = baselines.conditions_of_run;
   for (const BaselineEntry& entry : baselines.entries) entries_.emplace(key_of(entry), entry);
 }
 
 double Baseline::time_us(const BaselineEntry& entry) const {
   BaselineEntry wanted = seen_from(path_, entry);
   if (is_one_run_) {
+    if (conditions_of_run_ && entry.timed_under && entry.timed_under != conditions_of_run_)
+      fail("{} was timed with a {}, but this run with a {}", path_, to_string(*conditions_of_run_),
+           to_string(*entry.timed_under));
     wanted.file = entries_.begin()->second.file;
     wanted.conditions.clear();
   }

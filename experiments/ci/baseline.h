@@ -13,6 +13,7 @@ struct BaselineEntry {
   /// they cause is one to catch.
   std::string chip, model, source, conditions;
   double time_us = 0;
+  std::optional<RunConditions> timed_under;  ///< Of a run just made; `conditions` has them as words.
 };
 
 BaselineEntry baseline_entry(const Workload& workload, const RunRequest& request, const RunResult& result);
@@ -30,6 +31,7 @@ class Baseline {
   std::string path_;
   std::map<Key, BaselineEntry> entries_;
   bool is_one_run_ = false;
+  std::optional<RunConditions> conditions_of_run_;
 };
 
 /// Adds or replaces the entries, and makes the file if there is none.

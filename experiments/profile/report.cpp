@@ -5,6 +5,7 @@
 #include <set>
 
 #include "experiments/profile/simulated_profile.h"
+#include "support/csv_table.h"
 #include "support/printable.h"
 
 namespace ptolab::profiling {
@@ -32,6 +33,10 @@ std::vector<LeftOut> left_out_of(const SimulatedProfile& simulated, const Result
   }
   std::ranges::stable_sort(groups, std::greater(), &LeftOut::total_us);
   return groups;
+}
+
+std::string shortened(const std::string& text, size_t most) {
+  return text.size() <= most ? text : text.substr(0, most) + "...";
 }
 
 std::string first_operand(const std::string& list) { return list.substr(0, list.find(';')); }
@@ -68,14 +73,17 @@ std::string ranking_text(const SimulatedProfile& simulated, const ResultSet& pro
     const ResultRecord& record = profile.records[op.first_record];
     const bool is_below_bound = op.mean_us() < op.bound_us;
     any_below_bound = any_below_bound || is_below_bound;
-    std::string line = fmt::format("{:>12.1f} {:>8} {:>12.2f} {:>12.2f} {:>12.2f}{} {}  {:.80}  {:.60}",
-                                   op.saving_us(), op.launches, op.mean_us(), op.simulated_us.value_or(0),
-                                   op.bound_us.value_or(0), is_below_bound ? '*' : ' ', record.detail("type"),
-                                   record.detail("shapes"), record.detail("dtypes"));
+    std::string line =
+        fmt::format("{:>12.1f} {:>8} {:>12.2f} {:>12.2f} {:>12.2f}{} {}  {}  {}", op.saving_us(), op.launches,
+                    op.mean_us(), op.simulated_us.value_or(0), op.bound_us.value_or(0),
+                    is_below_bound ? '*' : ' ', record.detail("type"), shortened(record.detail("shapes"), 80),
+                    shortened(record.detail("dtypes"), 60));
+    const char* separator = " -> ";
     for (const std::string key : {"shapes", "dtypes"})
-      if (const std::string own = first_operand(record.detail("output_" + key));
-          !own.empty() && own != first_operand(record.detail(key)))
-        line += fmt::format(" -> {:.60}", own);
+      if (const std::string own = record.detail("output_" + key);
+          !own.empty() && first_operand(own) != first_operand(record.detail(key)))
+        line += std::exchange(separator, " ") + shortened(own, 60);
+    if (column_key(record.detail("core")) == "aicpu") line += "  (ran on the AICPU)";
     if (!op.assumption.empty()) {
       const auto number = std::ranges::find(assumptions, op.assumption) - assumptions.begin();
       if (number == std::ssize(assumptions)) assumptions.push_back(op.assumption);

@@ -77,6 +77,7 @@ void gated(Graph& g, Op) {
   while (axis > 0 && !g.results().empty() && g.result_shape().size() == shape.size() &&
          g.result_shape()[axis] == shape[axis])
     --axis;
+  if (shape[axis] % 2 != 0) fail("its input has {} elements along the axis that it halves", shape[axis]);
   const int64_t half = shape[axis] / 2;
   const Flow gate = swish(g.cast(slice_of(g.input(0), axis, 0, half), F32));
   g.give(gate * g.cast(slice_of(g.input(0), axis, half, half), F32));

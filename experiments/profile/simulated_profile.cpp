@@ -44,7 +44,8 @@ void simulate_graph(std::string text, const ProfiledOperator& op, const SourceOp
   const RunResult result = Simulator().run_graph(build.graph, chip, request);
   if (!result.timing) fail("our kernel is faulty: {}", result.findings.at(0).message);
   outcome["simulated_us"] = result.timing->time_us;
-  if (const auto interval = interval_of(build.graph, chip, result)) outcome["interval_us"] = *interval;
+  if (const auto interval = interval_of(build.graph, chip, result, bound_us))
+    outcome["interval_us"] = *interval;
 }
 
 void simulate_all(std::vector<ProfiledOperator>& operators, const ResultSet& profile,
@@ -110,7 +111,7 @@ SimulatedProfile simulate_profile(ResultSet& profile, const ProfileSettings& set
     if (!record.time_us) continue;
     std::vector<std::string> facts{record.failure};
     for (const char* key :
-         {"type", "shapes", "dtypes", "formats", "output_shapes", "output_dtypes", "output_formats"})
+         {"type", "core", "shapes", "dtypes", "formats", "output_shapes", "output_dtypes", "output_formats"})
       facts.push_back(record.detail(key));
     const LaunchMode launch = settings.launch ? *settings.launch : usual_launch(profile, record);
     const auto [place, is_new] = places.try_emplace({launch, std::move(facts)}, operators.size());

@@ -16,7 +16,10 @@ using Element::F32, Element::I1;
 Flow softplus(const Flow& x) { return call("Log", call("Exp", x) + 1); }
 
 void unary(Graph& g, Op op) { g.give(call(op, g.input(0))); }
-void binary(Graph& g, Op op) { g.give(g.node(op, alike(g, 2))); }
+void binary(Graph& g, Op op) {
+  if (g.has(2)) fail("it lists {} inputs, but takes 2", g.inputs());
+  g.give(g.node(op, alike(g, 2)));
+}
 void variadic(Graph& g, Op op) { g.give(g.node(op, alike(g, g.inputs()))); }
 void with_attribute(Graph& g, Op op) { g.give(g.node(op, {g.input(0), g.number(g.element(0), kAnyFactor)})); }
 Flow compared(Graph& g, Op op) { return {&g, g.node(op, alike(g, 2)).name, I1}; }

@@ -143,8 +143,11 @@ class DepsReader {
       task.scope = static_cast<int>(json_integer(*value, "scope_id", 0, INT32_MAX));
     for (const auto& [key, flag] :
          {std::pair{"sync_start", &task.sync_start}, {"early_dispatch", &task.early_dispatch}})
-      if (const Json* value = find_member(item, key))
+      if (const Json* value = find_member(item, key)) {
+        if (value->is_string() && *value != "0" && *value != "1")
+          fail("{} must be true or false, without quotes", key);
         *flag = value->is_boolean() ? value->get<bool>() : json_integer(*value, key, 0, 1) != 0;
+      }
     if (const Json* value = find_member(item, "duration_us"))
       task.durations_us = {json_real(*value, "duration_us", 0, kLongestRunUs)};
     graph_.tasks.push_back(std::move(task));

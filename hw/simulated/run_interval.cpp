@@ -32,14 +32,15 @@ std::set<std::string_view> ops_of_assumed_cost(const TaskGraph& graph) {
 }
 
 std::optional<std::array<double, 2>> interval_of(const TaskGraph& graph, const Chip& chip,
-                                                 const RunResult& result) {
+                                                 const RunResult& result, double bound_us) {
   if (!result.timing || !result.timing->scheduled) return std::nullopt;
   UncertainParts parts{.assumed_us = assumed_us(graph, result, *result.timing)};
   if (result.graph_run) {
     const auto overheads = analyse(*result.graph_run).overhead_us;
     parts.scheduling_us = std::accumulate(overheads.begin(), overheads.end(), 0.0);
   }
-  return interval_us(chip, *result.timing, parts);
+  const auto [low, high] = interval_us(chip, *result.timing, parts);
+  return std::array{std::max(low, std::min(bound_us, result.timing->time_us)), high};
 }
 
 }  // namespace ptolab

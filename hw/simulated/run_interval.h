@@ -11,8 +11,8 @@ namespace ptolab {
 
 std::set<std::string_view> ops_of_assumed_cost(const TaskGraph& graph);
 
-/// Nothing for a time that a card or a baseline's formula gave.
+/// It reaches no lower than the bound. Nothing for a time that a card or a baseline's formula gave.
 std::optional<std::array<double, 2>> interval_of(const TaskGraph& graph, const Chip& chip,
-                                                 const RunResult& result);
+                                                 const RunResult& result, double bound_us);
 
 }  // namespace ptolab

@@ -31,6 +31,9 @@ class CachedMemory final : public MemoryModel {
       service = service_of(chip_, transfer,
                            {missing_share, access.written_back_bytes,
                             missing_share * std::max(0.0, touched - transfer.bus_bytes), read_share_});
+      // Whole lines also cover what a row is rounded up by.
+      const auto payload = static_cast<double>(transfer.global.bytes());
+      service.hbm_bytes += missing_share * std::max(0.0, std::min(touched, transfer.bus_bytes) - payload);
       written_back = access.written_back_bytes;
       // Bytes that another transfer is still fetching are a hit, but no sooner here than there.
       if (transfer.use == GlobalUse::Read) service.cycles = std::max(service.cycles, access.arrival - now);

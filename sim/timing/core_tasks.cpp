@@ -156,6 +156,13 @@ void Core::blame_memory(Pipe pipe, const Service& service, double held, double w
         std::max(0.0, 1 - std::max(0.0, state.done.time - state.free.time) / service.latency);
     stalled[Stall::LoadedLatency] +=
         service.queued_latency * (exposed + std::max(held, 0.0) / service.latency);
+    // Short or misaligned rows take more requests than their bytes need.
+    const Transfer& transfer = state.transfers[state.tasks_finished];
+    const double needed =
+        static_cast<double>(transfer.global.bytes()) / static_cast<double>(uncore_.chip.dma.request_bytes);
+    if (transfer.requests > needed)
+      stalled[Stall::HbmPattern] += std::max(held, 0.0) * (1 - service.queued_latency / service.latency) *
+                                    (1 - needed / transfer.requests);
     stalled[Stall::ScatteredRows] += service.scattered_latency * exposed;
   }
   const double per_cycle = service.hbm_cycles > service.l2_cycles ? waited / service.hbm_cycles : 0;

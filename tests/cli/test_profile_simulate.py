@@ -211,6 +211,8 @@ def test_a_row_that_cannot_be_built_says_why_and_stops_no_other(ptolab):
         "ReduceSum|64,64;1|F;L|64|F": "does not say which axes",
         "Transpose|4,4,4;3|F;I|4,4,4|F": "does not say which axes",
         "SwiGlu|;|F;F|4|F": "no axis",
+        "SwiGlu|4,127|F|4,63|F": "127 elements along the axis that it halves",
+        "Add|4;4;4|F;F;F|4|F": "3 inputs, but takes 2",
     }
     blocked = row("SoftmaxV2|4,4,16,16|H|4,4,16,16|H", **{"Input Formats": "FRACTAL_NZ"})
     report = simulate(ptolab, [*map(row, cases), blocked, ADD])
@@ -219,6 +221,16 @@ def test_a_row_that_cannot_be_built_says_why_and_stops_no_other(ptolab):
         assert "simulated_us" not in record
     assert report["records"][-1]["simulated_us"] > 0
     assert sum(group["launches"] for group in report["left_out"]) == len(cases) + 1
+
+
+def test_a_row_that_ran_on_the_aicpu_is_marked(ptolab):
+    rows = [row("Cast|8|I|8|L", **{"Task Type": core}) for core in ("AI_CPU", "AI_VECTOR_CORE")]
+    lines = [
+        line
+        for line in ptolab("profile", write(ptolab, rows), "--simulate").stdout.splitlines()
+        if "Cast" in line
+    ]
+    assert sorted(line.endswith("(ran on the AICPU)") for line in lines) == [False, True]
 
 
 def test_an_operator_that_takes_too_long_is_left_out(ptolab):
