@@ -42,7 +42,7 @@ struct Option {
   unsigned traits = 0;
 
   bool is_positional() const { return !name.starts_with('-'); }
-  bool is_switch() const { return std::holds_alternative<bool*>(target); }
+  bool is_switch() const { return value_name.empty() && !is_positional(); }
   bool takes_many() const;
   /// "--output" for "-o,--output".
   std::string long_name() const { return name.substr(name.find(',') + 1); }

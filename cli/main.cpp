@@ -15,8 +15,10 @@ void add_option(CLI::App& app, const Option& option) {
   const auto set = [&](const std::string& text) { option.set(text); };
   const auto set_each = [set](const std::vector<std::string>& texts) { std::ranges::for_each(texts, set); };
   CLI::Option* added = nullptr;
-  if (option.is_switch())
-    added = app.add_flag(option.name, *std::get<bool*>(option.target), option.help);
+  if (bool* const* flag = std::get_if<bool*>(&option.target))
+    added = app.add_flag(option.name, **flag, option.help);
+  else if (option.is_switch())
+    added = app.add_flag_callback(option.name, [set] { set("true"); }, option.help);
   else if (option.takes_many())
     added = app.add_option_function<std::vector<std::string>>(option.name, set_each, option.help)
                 ->allow_extra_args(option.is_positional());

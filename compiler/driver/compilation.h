@@ -37,6 +37,15 @@ struct BuildOptions {
   std::optional<Stage> dump;  ///< The stage whose output is wanted as text.
 };
 
+/// One way to compile a kernel that `--auto` has tried.
+struct JudgedPlan {
+  Choices choices;
+  bool as_written = false;
+  bool taken = false;
+  std::optional<double> time_us;  ///< Simulated, with the launch.
+  std::string rejected_because;
+};
+
 struct Build {
   TaskGraph graph;
   KnobSettings settings;  ///< Every knob's value, with prefixes. Building with these gives the same graph.
@@ -47,6 +56,8 @@ struct Build {
   /// Of an ONNX graph: its fused kernels, and the one that each task belongs to.
   std::shared_ptr<const LoweredGraph> lowered;
   std::vector<int> kernel_of_task;
+  std::vector<JudgedPlan> plans;  ///< Empty unless `--auto` had a choice,
+  std::string judged_on;          ///< and the run that it made it by, in words.
 };
 
 /// One source, for one chip and one set of sizes, ready to be built in many ways. The source must outlive it.

@@ -44,7 +44,8 @@ namespace fs = std::filesystem;
                                 buffers,    // target; for a graph, kernel
                                 automatic,  // target, as the three above and as whether `tassign` is
                                             // disregarded
-                                event_ids   // target
+                                event_ids,  // target
+                                reorder     // target
   ] = compile;
 }
 

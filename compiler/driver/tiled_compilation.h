@@ -7,7 +7,8 @@ namespace ptolab {
 
 /// Whether any choice is made, rather than left to the file.
 inline bool asks_for_passes(const CompileOptions& options) {
-  return options.sync || options.memory || options.buffers || options.automatic || options.event_ids;
+  return options.sync || options.memory || options.buffers || options.automatic || options.event_ids ||
+         options.reorder.value_or(false);
 }
 
 std::unique_ptr<Compilation> compilation_of(const KernelSource& source, double work_factor);

@@ -41,7 +41,7 @@ void strip(State& s) {
 
 /// Only placement and minimal flags gain by knowing which slot an op takes.
 void resolve_slots(State& s) {
-  const auto [sync, memory, buffers] = s.choices;
+  const auto [sync, memory, buffers, reorder] = s.choices;
   if (sync == SyncMode::Minimal || (sync != SyncMode::Keep && memory != MemoryMode::Keep))
     s.rotating_loops = follow_slots(s.program.function);
   if (s.provisional) set_addresses_aside(s.program.function);

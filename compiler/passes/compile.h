@@ -18,12 +18,14 @@ struct CompileOptions {
   std::optional<int> buffers;    ///< 1 to kMostBuffers, or kAutoBuffers.
   bool automatic = false;        ///< Disregard the file's placement and synchronisation.
   std::optional<int> event_ids;  ///< Fewer flag ids than the chip allows, for experiments.
+  std::optional<bool> reorder;   ///< Off unless it is set here, or `--auto` finds by simulation that it pays.
 };
 
 struct Choices {
   SyncMode sync = SyncMode::Keep;
   MemoryMode memory = MemoryMode::Keep;
   int buffers = 1;
+  bool reorder = false;
   bool operator==(const Choices&) const = default;
 };
 

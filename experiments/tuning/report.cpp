@@ -120,7 +120,7 @@ std::string options_text(const Candidate& candidate, const std::vector<std::stri
     text += std::ranges::all_of(definition, is_plain)
                 ? fmt::format("-D {} ", definition)
                 : fmt::format("-D '{}' ", boost::replace_all_copy(definition, "'", "'\\''"));
-  const auto& [sync, memory, buffers] = candidate.choices;
+  const auto& [sync, memory, buffers, reorder] = candidate.choices;
   if (!candidate.as_written.value_or(false))
     text += fmt::format("{}--sync {} --memory {} --buffers {} ",
                         candidate.build.compile.automatic ? "--auto " : "", kSyncModeNames[sync],
