@@ -37,8 +37,9 @@ CheckReport check(const CheckOptions& options, const Audience& audience = {});
 
 struct RunOptions : KernelOptions {
   Input kernel;
-  std::vector<std::string> outputs;  ///< The pointers whose tensors the result's `outputs` begin with.
-  std::vector<std::string> saves;
+  std::vector<std::string> outputs;  ///< The pointers, inner values or tiles that the result's `outputs` are.
+  std::vector<std::string> saves, expected;
+  int max_prints = 8;
   std::string trace, settings;
   bool timeline = false;
   BaselineOptions baseline;

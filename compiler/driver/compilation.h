@@ -21,7 +21,8 @@ struct WorkloadOptions {
   DimensionValues expected;    ///< Sizes to choose schedules for, where no arguments give them.
   std::function<void(const std::string&)> warn;  ///< Is told of trouble that changes no result.
   LaunchMode launch =
-      LaunchMode::Single;  ///< How the kernels that schedules are chosen for will be launched.
+      LaunchMode::Single;                 ///< How the kernels that schedules are chosen for will be launched.
+  std::vector<std::string> inner_values;  ///< Of an ONNX graph: they follow its outputs, as further ones.
 };
 
 struct BuildOptions {

@@ -4,14 +4,17 @@
 
 namespace ptolab {
 
+class RunObserver;
+
 struct ExecuteOptions {
   int blocks = 1;
   bool check = true;         ///< Look for races too. Deadlocks, misused flags and bounds are always noticed.
   bool ideal = false;        ///< The kernel has no flags, and each op is taken to wait for its producers.
   std::vector<int> outputs;  ///< The parameters whose final contents are wanted.
   Limits limits;
-  bool starting_contents = false;  ///< Give what `outputs` held before the run, which needs no values.
-  uint8_t stale_byte = 0;          ///< What on-chip memory holds before the kernel writes it.
+  bool starting_contents = false;   ///< Give what `outputs` held before the run, which needs no values.
+  uint8_t stale_byte = 0;           ///< What on-chip memory holds before the kernel writes it.
+  RunObserver* observer = nullptr;  ///< With one, values are always computed.
 };
 
 struct Execution {
