@@ -21,7 +21,8 @@ namespace fs = std::filesystem;
                                 work_factor,   // none: it only decides what is refused
                                 expected,      // kernel
                                 warn,          // none: it only shows
-                                launch         // kernel
+                                launch,        // kernel
+                                inner_values   // semantic, through the outputs that it adds
   ] = loading;
   [[maybe_unused]] const auto& [chip,            // kernel and target, as its name and profile
                                 chip_overrides,  // likewise
