@@ -13,7 +13,7 @@ ORDER = {
     "compiler": "ir stages text cpp analysis passes emit graph tiling driver",
     "lifter": "*.h front prepare lift *.cpp",
     "sim": "*.h memory interpreter values check run explore timing profiler aicpu",
-    "hw": "toolchain device results capture simulated workload cpu ascend packed pgo *.h *.cpp",
+    "hw": "toolchain device results capture simulated workload cpu ascend inspect packed pgo *.h *.cpp",
     "experiments": "ci validate calibrate compare profile replay survey sweep tuning",
     "api": "*.h *.cpp",
     "cli": "*.h *.cpp pgo_runner",

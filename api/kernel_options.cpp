@@ -138,7 +138,9 @@ OptionTable device_options(KernelOptions& options) {
       {"--kernel-timeout", "SECONDS", &measure.timeout_s,
        "On a card: when a kernel counts as hung; default 10", kSwept},
       {"--tolerance", "SHARE", &measure.tolerance,
-       "How far a card's outputs may be from the simulator's, and tune's kernels' from each other", kSwept},
+       "How far outputs may be from --expect's, a card's from the simulator's, and tune's kernels' from each "
+       "other",
+       kSwept},
       {"--vendor-auto", "", &measure.vendor_auto,
        "On a card: leave addresses and flags to the vendor's compiler; tune measures that too", kSwept}};
 }

@@ -31,7 +31,7 @@ std::string kind_of_result(const std::string& path, const std::string& text) {
   fail("{} has no times to show; give what run, tune, compare, validate or replay prints with --json", path);
 }
 
-/// As JSON. A faulty kernel sets the status of `report`.
+/// As JSON, or empty for a faulty kernel. That and a wrong value set the status of `report`.
 std::string result_of(const Input& file, RunOptions options, const std::string& trace, Report& report) {
   if (file.path.ends_with(".json")) return file.text(kMostBytes, "the limit for results");
   if (file.path.ends_with(".csv"))
@@ -41,8 +41,8 @@ std::string result_of(const Input& file, RunOptions options, const std::string& 
   if (options.device == "sim") options.trace = trace;
   const RunReport ran = run_as_part(options, {.wants_json = true});
   report.diagnose(ran.diagnostics);
-  report.status = ran.status;
-  return ran.text;
+  report.status = std::max(report.status, ran.status);
+  return ran.result.findings.empty() ? ran.text : "";
 }
 
 void draw(const std::vector<std::string>& words) {
@@ -87,7 +87,7 @@ Report draw_page(const PageOptions& options, const Audience& audience) {
   for (const Input& file : with_halves_joined(options.files)) {
     const std::string stored = folder.file(std::to_string(words.size()));
     const std::string result = result_of(file, options.each_run, stored + ".trace", report);
-    if (report.status != kExitDone) return report;
+    if (report.status != kExitDone && result.empty()) return report;
     write_file(stored, result);
     words.insert(words.end(), {kind_of_result(file.path, result), file.path, stored});
   }

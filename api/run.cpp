@@ -1,9 +1,9 @@
-#include <deque>
 #include <filesystem>
 
 #include "api/kernel_commands.h"
 #include "api/kernel_settings.h"
 #include "api/run_bound.h"
+#include "api/run_values.h"
 #include "experiments/tuning/shortlist.h"
 #include "hw/device/built_code.h"
 #include "hw/device/graph_arguments.h"
@@ -12,7 +12,6 @@
 #include "hw/simulated/run_interval.h"
 #include "hw/simulated/stream_run.h"
 #include "sim/finding_json.h"
-#include "support/files.h"
 
 namespace ptolab::api {
 namespace {
@@ -55,9 +54,6 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
                  {"warnings", to_json(result.warnings, path)},
                  {"assumed_costs", ops_of_assumed_cost(build.graph)}});
   object.update(conditions_json(request.timing));
-  for (size_t i = 0; i < result.outputs.size(); ++i)
-    object["saved"][workload.parameters()[request.outputs[i]].name] =
-        kElementNames[result.outputs[i].element];
   if (options.device == "cpu") object["source"] = "cpu";
   if (result.built) add_to_json(*result.built, object);
   if (!result.timing) return object;
@@ -118,7 +114,12 @@ OptionTable options_of(RunOptions& options) {
          "kernel",
          kInput | kHalves},
         settings_option(options.settings),
-        {"--save", "NAME=OUT.npy", &options.saves, "Write what a pointer argument holds after the run"},
+        {"--save", "NAME=OUT.npy", &options.saves,
+         "Write what a pointer holds after the run, a graph's inner value, or the tile of "
+         "line:N[,iteration:N][,block:N][,core:cube|vector0|vector1][,file:NAME]"},
+        {"--expect", "NAME=FILE.npy", &options.expected,
+         "Compare what --save would write with a reference, and fail if it differs"},
+        {"--max-prints", "N", &options.max_prints, "How often each tprint is shown; default 8"},
         {"--trace", "OUT.json", &options.trace, "Write a timeline for ui.perfetto.dev", kOutput},
         {"--timeline", "", &options.timeline,
          "With --json, add a row for every block and scheduler phase of a task graph"}},
@@ -153,23 +154,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
   RunReport report(audience);
   const std::unique_ptr<Workload> workload = load_workload(options.kernel, workload_options(options, report));
   const std::unique_ptr<Device> device = open_device(options.device);
-  const std::vector<GraphParameter>& parameters = workload->parameters();
-  std::vector<int> outputs;
-  const auto add_output = [&](int place) {
-    if (parameters[place].type.kind != TypeKind::Pointer)
-      fail("--save needs a pointer, but %{} is a scalar", parameters[place].name);
-    outputs.push_back(place);
-  };
-  for (const std::string& name : options.outputs)
-    add_output(find_parameter(parameters, owner_name(*workload), name));
-  // Opened first, so that a bad path costs no run.
-  std::deque<OutputFile> files;
-  for (const std::string& save : options.saves) {
-    const auto [place, path] = split_argument(parameters, owner_name(*workload), "--save", save);
-    add_output(place);
-    FileClaims::name_output("--save " + parameters[place].name, path);
-    files.emplace_back(path);
-  }
+  RunValues values(options, *workload, report);
   if (options.measure.vendor_auto && options.device == "sim")
     fail("the simulator cannot run --vendor-auto; it needs --device ascend or cpu");
   RunRequest request = request_for(*workload, options, report);
@@ -184,7 +169,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
       fail("the AICPU runtime is only simulated, so its options need --device sim");
     request.aicpu = std::make_shared<AicpuOptions>(*aicpu);
   }
-  request.outputs = std::move(outputs);
+  request.outputs = values.parameters();
   RunBound bound(build, workload->chip(), request);
 
   RunResult& result = report.result = device->run_graph(build.graph, workload->chip(), request);
@@ -199,21 +184,20 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
   }
   if (result.timing) bound.conclude(request, result);
   const auto interval = interval_of(build.graph, workload->chip(), result, bound.us());
+  if (result.findings.empty()) values.conclude(build, request);
   std::optional<BaselineVerdict> verdict;
-  if (!result.findings.empty())
+  if (!result.findings.empty() || values.any_differs())
     report.status = kExitFaulty;
   else if (gate.is_on())
     verdict.emplace(gate.judge(baseline_entry(*workload, request, result)));
-  for (size_t i = options.outputs.size(); i < result.outputs.size(); ++i, files.pop_front()) {
-    files.front().write(to_npy(result.outputs[i]));
-    files.front().commit();
-  }
+  if (result.findings.empty()) values.deliver();
   add_findings(build.graph.tasks[result.faulty_task], result.findings, "error", report);
   add_findings(build.graph.tasks[result.faulty_task], result.warnings, "warning", report);
   if (audience.wants_json) {
     nlohmann::ordered_json object = json_of(options, *workload, build, request, result);
     if (interval) object["interval_us"] = *interval;
     if (result.timing) bound.add_to_json(object);
+    values.add_to_json(object);
     if (!settings.file.empty())
       object.update({{"settings", settings.file}, {"waived", waived_json(waived_in, waived)}});
     if (verdict) object["baseline"] = verdict->json();
@@ -223,6 +207,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
     say_waived(waived_in, waived, report);
     describe(options, *workload, build, request, interval, report);
     if (result.timing) report.say("\n{}", bound.text());
+    report.say("{}", values.text());
   }
   if (verdict) verdict->add_to(report);
   return report;

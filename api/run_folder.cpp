@@ -81,6 +81,7 @@ class FolderRun {
 RunReport run_folder(const RunOptions& options, const Audience& audience) {
   if (!options.saves.empty() || !options.outputs.empty() || !options.trace.empty())
     fail("--save and --trace need one kernel, but {} is a folder", options.kernel.path);
+  if (!options.expected.empty()) fail("--expect needs one kernel, but {} is a folder", options.kernel.path);
   if (options.device == "cpu") fail("--device cpu gives no times, so it needs one kernel and not a folder");
   RunReport report(audience);
   FolderRun(options, report).run();

@@ -1,7 +1,10 @@
 #include "compiler/driver/graph_source.h"
 
+#include <fmt/format.h>
+
 #include "compiler/driver/record_files.h"
 #include "models/chip/chip_file.h"
+#include "support/printable.h"
 
 namespace ptolab {
 namespace {
@@ -11,6 +14,20 @@ graphs::OnnxFile read_onnx_file(const Input& file, const Limits& limits) {
   return {is_text ? file.text(limits.text_bytes, "--max-text-bytes")
                   : file.bytes(limits.tensor_bytes, "--max-tensor-bytes"),
           is_text, file.path, file.contents.has_value()};
+}
+
+void add_as_output(const std::string& name, graphs::OnnxModel& model) {
+  constexpr size_t kMostNamed = 12;
+  std::vector<std::string> names;
+  for (const graphs::OnnxNode& node : model.nodes)
+    std::ranges::copy_if(node.outputs, std::back_inserter(names),
+                         [](const auto& each) { return !each.empty(); });
+  if (std::ranges::count(names, name) == 0)
+    fail("the graph has no value '{}'; its nodes give: {}{}", name,
+         printable(
+             fmt::format("{}", fmt::join(std::span(names).first(std::min(names.size(), kMostNamed)), ", "))),
+         names.size() > kMostNamed ? ", and more" : "");
+  model.outputs.push_back({name});
 }
 
 }  // namespace
@@ -36,6 +53,7 @@ GraphSource::GraphSource(const Input& input, const WorkloadOptions& options)
   if (file.is_text) text_ = file.bytes;
   try {
     semantic_ = graphs::run_semantic_stage(file, options.source.limits, options.work_factor);
+    for (const std::string& name : options.inner_values) add_as_output(name, semantic_.contract.model);
     declared_ = graphs::declared_parameters(semantic_.contract.model, options.dimensions);
   } catch (InputError& error) {
     error.attach(path_, text_);

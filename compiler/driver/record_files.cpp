@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
                                 expected,      // kernel
                                 warn,          // none: it only shows
                                 launch,        // kernel
-                                inner_values   // semantic, through the outputs that it adds
+                                inner_values   // contract, through the outputs that it adds
   ] = loading;
   [[maybe_unused]] const auto& [chip,            // kernel and target, as its name and profile
                                 chip_overrides,  // likewise

@@ -27,6 +27,8 @@ double usual_tolerance(Element element) {
 /// Below this, a type's numbers are evenly spaced, so their error does not shrink with them.
 double least_normal(Element element) { return element == Element::F16 ? 0x1p-14 : 0x1p-126; }
 
+}  // namespace
+
 double value_at(Element element, std::string_view bytes, size_t index) {
   uint64_t bits = 0;
   std::memcpy(&bits, bytes.data() + index * size_of(element), size_of(element));
@@ -34,12 +36,8 @@ double value_at(Element element, std::string_view bytes, size_t index) {
   return is_float(element) ? as_real(word) : static_cast<double>(word);
 }
 
-}  // namespace
-
-std::optional<std::string> describe_mismatch(Element element, std::string_view actual,
-                                             std::string_view expected, std::optional<double> tolerance,
-                                             std::string_view ignored, std::string_view owner) {
-  if (actual == expected) return std::nullopt;
+Mismatch find_mismatch(Element element, std::string_view actual, std::string_view expected,
+                       std::optional<double> tolerance, std::string_view ignored, size_t most) {
   const size_t size = size_of(element), count = expected.size() / size;
   const double share = tolerance.value_or(usual_tolerance(element));
   const auto counts = [&](size_t i) { return i >= ignored.size() || ignored[i] == 0; };
@@ -53,7 +51,7 @@ std::optional<std::string> describe_mismatch(Element element, std::string_view a
   TermSizes terms(count, size_at, differs_at);
 
   size_t wrong = 0, first = 0;
-  for (size_t i = 0; i < count && wrong < kMostCounted; ++i) {
+  for (size_t i = 0; i < count && wrong < most; ++i) {
     if (!differs_at(i)) continue;
     const double got = value_at(element, actual, i), wanted = value_at(element, expected, i);
     const double error = std::abs(got - wanted), own = std::abs(wanted) + least_normal(element);
@@ -62,6 +60,16 @@ std::optional<std::string> describe_mismatch(Element element, std::string_view a
                            : std::isnan(wanted) && std::isnan(got);
     if ((!close || (share == 0 && !is_float(element))) && wrong++ == 0) first = i;
   }
+  return {wrong, first, share};
+}
+
+std::optional<std::string> describe_mismatch(Element element, std::string_view actual,
+                                             std::string_view expected, std::optional<double> tolerance,
+                                             std::string_view ignored, std::string_view owner) {
+  if (actual == expected) return std::nullopt;
+  const auto [wrong, first, share] =
+      find_mismatch(element, actual, expected, tolerance, ignored, kMostCounted);
+  const size_t count = expected.size() / size_of(element);
   if (wrong == 0) return std::nullopt;
   return fmt::format(
       "{}{} of {} values differ by more than {:.2g} (--tolerance); element {} is {:.7g}, but {} has {:.7g}",

@@ -191,6 +191,39 @@ Tensor to_tensor(NumpyArray given, Element element, int64_t* rounded) {
   return {element, array.shape, is_bf16 && code == "f4" ? to_bf16(array, rounded) : std::move(array.bytes)};
 }
 
+Tensor to_reference(NumpyArray given, Element element) {
+  constexpr std::array<std::string_view, 3> kFloats{"f2", "f4", "f8"};
+  constexpr std::array<std::string_view, 9> kIntegers{"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"};
+  Array array(std::move(given));
+  const bool converts = is_float(element) ? !is_pair(element) && std::ranges::count(kFloats, array.code) > 0
+                                          : std::ranges::count(kIntegers, array.code) > 0;
+  if (!converts || array.code == type_code(element)) return to_tensor(std::move(array), element);
+  array.arrange();
+  const auto converted = [&](size_t i) {
+    const uint64_t bits = array.bits(i);
+    if (is_float(element)) {
+      const double value =
+          as_real(array.size() == 8 ? static_cast<Word>(bits)
+                                    : decode(array.size() == 2 ? Element::F16 : Element::F32, bits));
+      const double nearest = round_to(element, value);
+      return as_word(std::isfinite(nearest) ? nearest : round_to(element, value, Rounding::Truncate));
+    }
+    const int unused = 64 - 8 * array.size();
+    const Word value =
+        array.code[0] == 'i' ? static_cast<Word>(bits << unused) >> unused : static_cast<Word>(bits);
+    if (wrap_to(element, value) != value || (value < 0 && (array.code[0] == 'i') == is_unsigned(element)))
+      fail("element {} of the array is {}, which {} cannot hold", i, array.integer_text(i),
+           kElementNames[element]);
+    return value;
+  };
+  std::string bytes(array.count() * size_of(element), '\0');
+  for (size_t i = 0; i < array.count(); ++i) {
+    const uint64_t bits = encode(element, converted(i));
+    std::memcpy(&bytes[i * size_of(element)], &bits, size_of(element));
+  }
+  return {element, array.shape, std::move(bytes)};
+}
+
 Tensor to_untyped_tensor(NumpyArray given) {
   using enum Element;
   constexpr std::array<std::string_view, 5> kOthers{"b1", "f1", "f8", "V1", "V2"};

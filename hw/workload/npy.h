@@ -26,6 +26,10 @@ std::string type_code(Element element);
 /// it is rounded instead, but never to infinity, and the values that changed are counted there.
 Tensor to_tensor(NumpyArray given, Element element, int64_t* rounded = nullptr);
 
+/// Takes a reference for a tensor of `element`s. Floats of another width are rounded, but never to infinity,
+/// and integers of another width are taken if every value fits. The rest is as for to_tensor.
+Tensor to_reference(NumpyArray given, Element element);
+
 /// Takes an array of any type of numbers as it is. One that is no Element comes as flat bytes.
 Tensor to_untyped_tensor(NumpyArray given);
 

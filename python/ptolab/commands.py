@@ -2,12 +2,14 @@
 
 import inspect
 import json
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol, TypeAlias, Unpack
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -65,10 +67,14 @@ def run(
     args: Arguments = None,
     *,
     outputs: str | Sequence[str] = (),
+    expect: Mapping[str, ArrayLike | opt.Path] | None = None,
     trace: bool | opt.Path = False,
     **options: Unpack[opt.Run],
 ) -> Run:
     """Checks and times a kernel, and computes the tensors named in `outputs`. The given arrays do not change.
+
+    A name may be a graph's inner value too, or a tile, as in "line:36,iteration:2". `expect` has references
+    by such names, and a difference raises `FaultError`.
 
     `trace=True` keeps every instruction in `Run.trace`; a path gets the file for Perfetto instead.
     """
@@ -80,8 +86,20 @@ def run(
         kept = Path(scratch.enter_context(TemporaryDirectory()), "trace.json") if trace is True else None
         call.set("trace", kept or trace or None)
         call.set("timeline", trace is True)
+        call.set("expect", {name: _file_of(name, each, scratch) for name, each in (expect or {}).items()})
         report = call.run(_core.run, names)
         return Run(report, dict(zip(names, call.outputs, strict=False)), read_trace(kept) if kept else None)
+
+
+def _file_of(name: str, reference: ArrayLike | opt.Path, scratch: ExitStack) -> opt.Path:
+    if isinstance(reference, str | os.PathLike):
+        return reference
+    array = np.asarray(reference)
+    if array.dtype.hasobject:
+        raise InputError(f"the reference for {name} holds Python objects, not numbers")
+    path = Path(scratch.enter_context(TemporaryDirectory()), "reference.npy")
+    np.save(path, array)
+    return path
 
 
 def tune(

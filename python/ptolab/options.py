@@ -98,6 +98,7 @@ class Baseline(TypedDict, total=False):
 
 class Run(Knobs, Timing, Card, Aicpu, Baseline, total=False):
     settings: Path
+    max_prints: int
 
 
 class Tune(Knobs, Timing, Card, total=False):

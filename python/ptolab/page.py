@@ -89,6 +89,7 @@ def _run(run: Run) -> Iterator[str]:
     settings = about["choices"] | {name: about[name] for name in ("launch", "l2") if name in about}
     yield _note(" ".join(f"{name}={value}" for name, value in settings.items()))
     yield _note(about.get("assumed", ""))
+    yield from _values(about)
     if "timeline" in about:
         yield _swimlane(run)
     if run.trace is not None:
@@ -104,6 +105,21 @@ def _run(run: Run) -> Iterator[str]:
         waits = [f"{row.idxmax()}, {row.max():.2f} µs" if row.any() else "" for _, row in stalls.iterrows()]
         yield _table("Pipes", busy[["core", "pipe", "busy_us", "ratio"]].assign(**{"longest stall": waits}))
     yield _table("Critical path", _with_callers(run.critical_path))
+
+
+def _values(about: dict[str, Any]) -> Iterator[str]:
+    verdicts = [*about.get("expected", []), *about.get("non_finite", [])]
+    prints = about.get("prints", [])
+    if verdicts or prints:
+        yield "<h3>Values</h3>\n"
+    for verdict in verdicts:
+        yield _paragraph(verdict["message"] + ".")
+    if verdicts and "inner_values" in about:
+        yield _note("Inner values come from a second run. The time is that of the unchanged graph.")
+    if prints:
+        yield f'<pre class="table">{html.escape("".join(each["text"] for each in prints))}</pre>\n'
+    if about.get("prints_omitted"):
+        yield _note(f"{about['prints_omitted']} more print(s) are not shown (--max-prints).")
 
 
 def _with_callers(steps: pd.DataFrame) -> pd.DataFrame:

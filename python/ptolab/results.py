@@ -129,6 +129,23 @@ class Run(Timed):
         return table_of(self.report.get("nodes", []), ["kernel", "nodes", "time_us", "bound_us"])
 
     @property
+    def prints(self) -> pd.DataFrame:
+        """Each `tprint` that is shown, with its place, its `values` and its `text`."""
+        return table_of(
+            self.report.get("prints", []), ["line", "iteration", "block", "core", "values", "text"]
+        )
+
+    @property
+    def expected(self) -> pd.DataFrame:
+        """For each reference: how many elements are wrong, and the first of them with what stored it."""
+        return table_of(self.report.get("expected", []), ["name", "elements", "wrong", "message"])
+
+    @property
+    def non_finite(self) -> pd.DataFrame:
+        """For each output with a NaN or an infinity that no input had: the op or node that made it."""
+        return table_of(self.report.get("non_finite", []), ["name", "count", "cause", "message"])
+
+    @property
     def pipes(self) -> pd.DataFrame:
         """Each pipe's busy and stalled time, as means over the cores of its kind."""
         return table_of(

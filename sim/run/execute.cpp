@@ -3,6 +3,7 @@
 #include "sim/check/memory_checker.h"
 #include "sim/check/sequencer.h"
 #include "sim/interpreter/interpreter.h"
+#include "sim/run/run_observer.h"
 #include "sim/values/value_engine.h"
 
 namespace ptolab {
@@ -68,6 +69,7 @@ class Driver {
         core.issued_all = op == nullptr;
         if (core.issued_all) break;
         if (op->kind == InstructionKind::CrossSet) checker_.note_signal(core.number);
+        if (options_.observer != nullptr) options_.observer->issued(*op, core.number, run_);
         core.sequencer.issue(*op);
       }
     }
@@ -122,7 +124,9 @@ class Driver {
   MemoryChecker checker_;
   Sequencer::Consumer consumer_ = [this](const ExecutedOp& op, Moment moment, const Clock& known) {
     if (options_.check) checker_.check(op, moment, known);
-    if (run_.values)
+    if (options_.observer != nullptr)
+      options_.observer->apply(op, moment.core, run_, values_);
+    else if (run_.values)
       values_.apply(op, moment.core);
     else if (options_.starting_contents)
       run_.lineage.follow(op, moment.core);
@@ -161,8 +165,9 @@ std::optional<Execution> try_execute(const Executable& executable, const Argumen
 }  // namespace
 
 Execution execute(const Executable& executable, const Arguments& arguments, const ExecuteOptions& options) {
-  std::optional<Execution> execution =
-      try_execute(executable, arguments, options, !options.outputs.empty() && !options.starting_contents);
+  const bool with_values =
+      options.observer != nullptr || (!options.outputs.empty() && !options.starting_contents);
+  std::optional<Execution> execution = try_execute(executable, arguments, options, with_values);
   if (!execution) execution = try_execute(executable, arguments, options, true);
   return std::move(*execution);
 }

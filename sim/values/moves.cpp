@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "compiler/ir/ops/copying_rules.h"
+#include "sim/values/moved_elements.h"
 #include "sim/values/quantised.h"
 #include "sim/values/value_rows.h"
 #include "support/arithmetic.h"
@@ -36,14 +37,6 @@ class Passage {
     });
   }
 
- private:
-  /// The row of the window that holds row `i` of the tile's column of boxes `box`.
-  int64_t row_of_box(int64_t i, int64_t box) const {
-    const int64_t band = global_.row_dimensions[0].size;
-    if (!form_.has_scales()) return box * band + i;
-    return i / kGlobalBoxRows * band + box * kGlobalBoxRows + i % kGlobalBoxRows;
-  }
-
   /// Calls `copy(GM offset, dense offset, bytes)` for each run of elements that is contiguous in both.
   template <class Copy>
   void for_each_run(Copy&& copy) const {
@@ -55,6 +48,14 @@ class Passage {
         copy(form_.is_boxed() ? global_.row_offset(row_of_box(i, j / run)) : row + j * global_.col_stride,
              (i * shape_.cols + j) * size, std::min(run, shape_.cols - j) * size);
     }
+  }
+
+ private:
+  /// The row of the window that holds row `i` of the tile's column of boxes `box`.
+  int64_t row_of_box(int64_t i, int64_t box) const {
+    const int64_t band = global_.row_dimensions[0].size;
+    if (!form_.has_scales()) return box * band + i;
+    return i / kGlobalBoxRows * band + box * kGlobalBoxRows + i % kGlobalBoxRows;
   }
 
   WindowForm form_;
@@ -95,6 +96,13 @@ void add_into(Element element, const std::vector<char>& addend, std::vector<char
   encode_all(element, std::span(left), sum.data());
 }
 
+void narrow_to_window(const ExecutedOp& op, TileRef& tile) {
+  const GlobalRef& global = op.work.global;
+  const bool turned = op.traits->window.is_stacked;
+  tile.rows = static_cast<int32_t>(turned ? global.cols : global.rows);
+  tile.cols = static_cast<int32_t>(turned ? global.rows : global.cols);
+}
+
 /// Fills the tile with its pad value, and narrows it to what is loaded.
 void pad(const ExecutedOp& op, CoreMemory& memory, TileRef& tile) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -106,10 +114,7 @@ void pad(const ExecutedOp& op, CoreMemory& memory, TileRef& tile) {
   for (int64_t i = 0; i < int64_t{tile.rows} * tile.cols; ++i)
     std::memcpy(dense + i * size_of(tile.element), &bits, size_of(tile.element));
   scatter_tile(memory.space(tile.space), tile, dense);
-  const GlobalRef& global = op.work.global;
-  const bool turned = op.traits->window.is_stacked;
-  tile.rows = static_cast<int32_t>(turned ? global.cols : global.rows);
-  tile.cols = static_cast<int32_t>(turned ? global.rows : global.cols);
+  narrow_to_window(op, tile);
 }
 
 void load(const ExecutedOp& op, GlobalMemory& global_memory, CoreMemory& memory) {
@@ -181,6 +186,19 @@ void move_values(Evaluation& evaluation) {
     to = transposed(to);
   }
   scatter_tile(target.space(to.space), to, dense_copy(op, evaluation.memory, from, to.element).data());
+}
+
+void for_each_moved_element(const ExecutedOp& op, const std::function<void(int64_t, int64_t)>& visit) {
+  const bool loads = op.work.global_use == GlobalUse::Read;
+  TileRef tile = loads ? op.work.destination : op.work.sources[0];
+  if (tile.empty()) return;
+  if (loads && op.traits->window.pads) narrow_to_window(op, tile);
+  const int64_t size = size_of(op.work.global.element);
+  const int64_t count = int64_t{tile.rows} * tile.cols;
+  Passage(op, tile).for_each_run([&](int64_t offset, int64_t at, int64_t bytes) {
+    for (int64_t k = at / size; k < std::min((at + bytes) / size, count); ++k, offset += size)
+      visit(tile.address_of(k / tile.cols, k % tile.cols), offset);
+  });
 }
 
 ValueRows copying_rows() {

@@ -30,6 +30,10 @@ class ValueEngine {
 
   Matrix<int64_t> integers(const TileRef& tile, int32_t core) { return memory_of(core).read<int64_t>(tile); }
 
+  CoreMemory& memory_of(int32_t core) {
+    return cores_.try_emplace(core, run_.executable.chip, stale_byte_).first->second;
+  }
+
   /// Frees a core's on-chip memory once its block is over.
   void retire(int32_t core) {
     cores_.erase(core);
@@ -41,10 +45,6 @@ class ValueEngine {
     run_.record.fault_taint |= read;
     run_.record.log.add(FaultKind::Bounds, op.site, nullptr, read != 0,
                         [&] { return fmt::format("an index of {} lies outside its source", op.site->name); });
-  }
-
-  CoreMemory& memory_of(int32_t core) {
-    return cores_.try_emplace(core, run_.executable.chip, stale_byte_).first->second;
   }
 
   RunState& run_;
