@@ -1,5 +1,6 @@
 #include "api/commands.h"
 
+#include "api/advise_command.h"
 #include "api/kernel_commands.h"
 #include "api/study_commands.h"
 
@@ -27,6 +28,9 @@ std::vector<Command> all_commands() {
               "check kernels/ --blocks 4 --junit check.xml"),
       command("run", run, "Check a kernel, time it and say what limits it; save its outputs",
               "run add.pto --arg x=x.npy --arg y=y.npy --arg n=65536 --save z=z.npy"),
+      command("advise", advise,
+              "Try changes on a kernel or a captured layer, and rank them by the time that they save",
+              "advise add.pto --arg n=4194304 --apply -o faster.pto"),
       command("replay", replay, "Run a captured task graph on the model of the AICPU runtime",
               "replay deps.json --measured chip_swimlane_records.json --kernels ptoas/"),
       command("tune", tune,

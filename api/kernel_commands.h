@@ -50,9 +50,10 @@ OptionTable options_of(RunOptions& options);
 RunReport run(const RunOptions& options, const Audience& audience = {});
 /// As a part of another command, whose claims on files then cover it.
 RunReport run_as_part(const RunOptions& options, const Audience& audience);
-/// The parts of `run`. The caller stores the `gate`.
+/// The parts of `run`. The caller stores the `gate`. `after_run` is called only if the run has a time.
 RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineGate& gate,
-                   const Audience& audience);
+                   const Audience& audience,
+                   const std::function<void(Workload&, const RunRequest&)>& after_run = {});
 RunReport run_folder(const RunOptions& options, const Audience& audience);
 
 struct ReplayOptions : KernelOptions {
@@ -63,6 +64,9 @@ struct ReplayOptions : KernelOptions {
 };
 OptionTable options_of(ReplayOptions& options);
 ReportOf<Replay> replay(const ReplayOptions& options, const Audience& audience = {});
+/// As a part of another command, whose claims on files then cover it.
+ReportOf<Replay> replay_as_part(const ReplayOptions& options, const Audience& audience);
+ptolab::ReplayOptions replay_options(const ReplayOptions& options);
 
 struct TuneOptions : KernelOptions {
   /// With `parameters`, they are the words of a generator's command, or only name `generate`.

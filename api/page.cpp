@@ -25,6 +25,7 @@ std::string kind_of_result(const std::string& path, const std::string& text) {
   if (const auto version = result.find("version"); version != result.end() && *version != kResultsVersion)
     fail("{} has version {:.20}, but this ptolab reads version {}", path,
          version->is_primitive() ? version->dump() : "?", kResultsVersion);
+  if (result.contains("advice")) return "advice";
   if (result.contains("candidates") || result.contains("records")) return "tuning";
   if (result.contains("rows") || result.contains("cases")) return "comparison";
   if (result.contains("time_us")) return result.contains("choices") ? "run" : "replay";

@@ -42,8 +42,22 @@ OptionTable options_of(ReplayOptions& options) {
        without(source_options(options), {"--dim", "--cache", "--entry"})});
 }
 
+ptolab::ReplayOptions replay_options(const ReplayOptions& options) {
+  ptolab::ReplayOptions chosen = options.capture;
+  chosen.check = !options.no_check;
+  chosen.timing = options.timing;
+  chosen.source = options.loading.source;
+  chosen.compile = options.build.compile;
+  chosen.aicpu = aicpu_options(options.runtime).value_or(AicpuOptions{});
+  return chosen;
+}
+
 ReportOf<Replay> replay(const ReplayOptions& options, const Audience& audience) {
   const CommandFiles claims(options);
+  return replay_as_part(options, audience);
+}
+
+ReportOf<Replay> replay_as_part(const ReplayOptions& options, const Audience& audience) {
   ReportOf<Replay> report(audience);
   require_valid(options.measure);
   if (options.timing.launch == LaunchMode::Stream)
@@ -52,12 +66,7 @@ ReportOf<Replay> replay(const ReplayOptions& options, const Audience& audience) 
         "give --l2 dirty");
   if (options.capture.kernels.empty()) require_cpp_among({}, options);
   BaselineGate gate(options.baseline);
-  ptolab::ReplayOptions chosen = options.capture;
-  chosen.check = !options.no_check;
-  chosen.timing = options.timing;
-  chosen.source = options.loading.source;
-  chosen.compile = options.build.compile;
-  chosen.aicpu = aicpu_options(options.runtime).value_or(AicpuOptions{});
+  const ptolab::ReplayOptions chosen = replay_options(options);
 
   const Replay& result = report.result = ptolab::replay(chosen);
   for (const auto& [task, finding] : result.run.findings) {

@@ -149,7 +149,8 @@ RunReport run_as_part(const RunOptions& options, const Audience& audience) {
 }
 
 RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineGate& gate,
-                   const Audience& audience) {
+                   const Audience& audience,
+                   const std::function<void(Workload&, const RunRequest&)>& after_run) {
   apply_settings(settings, options);
   RunReport report(audience);
   const std::unique_ptr<Workload> workload = load_workload(options.kernel, workload_options(options, report));
@@ -210,6 +211,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
     report.say("{}", values.text());
   }
   if (verdict) verdict->add_to(report);
+  if (after_run && result.timing) after_run(*workload, request);
   return report;
 }
 

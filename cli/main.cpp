@@ -11,6 +11,8 @@ namespace {
 
 using namespace api;
 
+constexpr std::array<std::string_view, 4> kOverridable{"--sync", "--memory", "--buffers", "--blocks"};
+
 void add_option(CLI::App& app, const Option& option) {
   const auto set = [&](const std::string& text) { option.set(text); };
   const auto set_each = [set](const std::vector<std::string>& texts) { std::ranges::for_each(texts, set); };
@@ -24,6 +26,8 @@ void add_option(CLI::App& app, const Option& option) {
                 ->allow_extra_args(option.is_positional());
   else
     added = app.add_option_function<std::string>(option.name, set, option.help);
+  // So that the options of a piece of advice can follow those that it was given for.
+  if (std::ranges::count(kOverridable, option.name) > 0) added->take_last();
   added->required(option.is_positional() && !(option.traits & kOptional))->type_name(option.value_name);
 }
 

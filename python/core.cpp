@@ -7,6 +7,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/advise_command.h"
 #include "api/commands.h"
 #include "api/kernel_commands.h"
 #include "compiler/cpp/cpp_files.h"
@@ -131,6 +132,10 @@ nb::tuple call_check(const Settings& settings, const Arrays& arrays) {
   return outcome_of(interruptibly(api::check, options_from<api::CheckOptions>(settings, arrays)));
 }
 
+nb::tuple call_advise(const Settings& settings, const Arrays& arrays) {
+  return outcome_of(interruptibly(api::advise, options_from<api::AdviseOptions>(settings, arrays)));
+}
+
 nb::tuple call_run(const Settings& settings, const Arrays& arrays, const std::vector<std::string>& outputs) {
   auto options = options_from<api::RunOptions>(settings, arrays);
   options.outputs = outputs;
@@ -193,5 +198,6 @@ NB_MODULE(_core, module) {
     return options;
   });
   module.def("command", call_by_name).def("check", call_check).def("run", call_run);
+  module.def("advise", call_advise);
   module.def("tune", call_tune, nb::arg(), nb::arg(), nb::arg().none());
 }

@@ -48,6 +48,12 @@ FolderKernel::FolderKernel(KernelSource read, const CompileOptions& options)
       executable(compiled.kernel, source.chip),
       untyped(untyped_pointers(compiled.kernel)) {}
 
+FolderKernel::FolderKernel(KernelSource read, Compiled built)
+    : source(std::move(read)),
+      compiled(std::move(built)),
+      executable(compiled.kernel, source.chip),
+      untyped(untyped_pointers(compiled.kernel)) {}
+
 TaskViews FolderKernel::views_in(const RuntimeTask& task) const {
   const std::vector<KernelParameter>& parameters = compiled.kernel.parameters;
   const auto is_pointer = [](const KernelParameter& parameter) {

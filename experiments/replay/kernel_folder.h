@@ -19,6 +19,7 @@ struct TaskViews {
 
 struct FolderKernel {
   FolderKernel(KernelSource read, const CompileOptions& options);
+  FolderKernel(KernelSource read, Compiled built);
 
   TaskViews views_in(const RuntimeTask& task) const;
 

@@ -211,6 +211,9 @@ class Replayer {
     ReplayedKernel& report = result_.kernels[group];
     try {
       loaded_[group] = folder_->load(graph_, task, chip_, options_.compile);
+      if (const Compiled* other =
+              options_.replacement ? options_.replacement(loaded_[group]->source) : nullptr)
+        loaded_[group] = std::make_unique<FolderKernel>(std::move(loaded_[group]->source), *other);
       report.path = loaded_[group]->source.path;
       report.text = loaded_[group]->source.text;
     } catch (const InputError& error) {
@@ -268,6 +271,7 @@ class Replayer {
     result_.sources[number] = DurationSource::Simulated;
     task.sync_start = task.sync_start || loaded.executable.couples_blocks;
     task.durations_us.clear();
+    if (options_.on_task) options_.on_task(graph_, number, loaded, bound.arguments);
     kernels_[number] = std::move(bound);
   }
 

@@ -7,6 +7,8 @@
 
 namespace ptolab {
 
+struct FolderKernel;
+
 struct ReplayOptions {
   std::string deps;               ///< The path of deps.json. The name map is looked for beside it.
   std::string measured;           ///< Swimlane records, or empty.
@@ -19,6 +21,10 @@ struct ReplayOptions {
   CompileOptions compile;
   TimingOptions timing;
   AicpuOptions aicpu;
+  /// If it gives a kernel, that runs in place of the folder's.
+  std::function<const Compiled*(const KernelSource&)> replacement;
+  /// Is told of each task that is simulated.
+  std::function<void(const RuntimeGraph&, int task, const FolderKernel&, const Arguments&)> on_task;
 };
 
 /// Where a task's duration came from.

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from .errors import Call, Error, FaultError, Finding, InputError, InternalError, MissingError, PtolabWarning
 
 __all__ = [
-    "Checked", "Comparison", "Compiled", "Replay", "Run", "Tuning", "Call", "Finding",
+    "Advice", "Checked", "Comparison", "Compiled", "Replay", "Run", "Tuning", "Call", "Finding",
     "Error", "FaultError", "InputError", "InternalError", "MissingError", "PtolabWarning",
-    "check", "compare", "compile", "replay", "run", "tune",
+    "advise", "check", "compare", "compile", "replay", "run", "tune",
     "chip_parameters", "chips", "command", "example", "plot", "profile", "read_trace", "report",
     "knobs", "sweep", "validate",
 ]  # fmt: skip
@@ -16,6 +16,7 @@ __all__ = [
 if TYPE_CHECKING:
     from . import plot
     from .commands import (
+        advise,
         check,
         chip_parameters,
         chips,
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
         validate,
     )
     from .page import report
-    from .results import Checked, Comparison, Compiled, Replay, Run, Tuning
+    from .results import Advice, Checked, Comparison, Compiled, Replay, Run, Tuning
     from .traces import read_trace
 
     __version__: str

@@ -17,7 +17,7 @@ from . import _core
 from . import options as opt
 from ._call import Call, Held, is_many, kernel_inputs, text_of
 from .errors import InputError
-from .results import Checked, Comparison, Compiled, Replay, Result, Run, Tuning, table_of
+from .results import Advice, Checked, Comparison, Compiled, Replay, Result, Run, Tuning, table_of
 from .traces import read_trace
 
 
@@ -100,6 +100,16 @@ def _file_of(name: str, reference: ArrayLike | opt.Path, scratch: ExitStack) -> 
     path = Path(scratch.enter_context(TemporaryDirectory()), "reference.npy")
     np.save(path, array)
     return path
+
+
+def advise(kernel: Kernel, args: Arguments = None, **options: Unpack[opt.Advise]) -> Advice:
+    """Tries changes, and ranks the safe ones by the time that they save. `kernel` may be a layer's deps.json.
+
+    `apply=True` writes the improved kernel to `output`, as .pto.
+    """
+    call = Call("advise", options, *kernel_inputs(kernel))
+    call.bind(args)
+    return Advice(call.run(_core.advise))
 
 
 def tune(

@@ -101,6 +101,15 @@ class Run(Knobs, Timing, Card, Aicpu, Baseline, total=False):
     max_prints: int
 
 
+class Advise(Run, total=False):
+    apply: bool
+    output: Path
+    kernels: Path
+    measured: Path
+    task_us: float
+    scopes: Literal["short", "long"]
+
+
 class Tune(Knobs, Timing, Card, total=False):
     topn: int
     topn_file: Path

@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 
 from . import plot
 from .errors import InputError
-from .results import Comparison, Replay, Result, Run, Tuning
+from .results import Advice, Comparison, Replay, Result, Run, Tuning
 from .traces import read_trace
 
 STYLE = """
@@ -69,6 +69,8 @@ def _section(result: Result) -> tuple[str, str]:
     about = result.report
     if isinstance(result, Run):
         return f"Run of {about['kernel']}", "".join(_run(result))
+    if isinstance(result, Advice):
+        return f"Advice on {about.get('kernel') or Path(about['file']).name}", "".join(_advice(result))
     if isinstance(result, Tuning):
         return f"Tuning of {Path(about.get('kernel') or about['path']).name}", "".join(_tuning(result))
     if isinstance(result, Comparison):
@@ -143,6 +145,32 @@ def _roofline(runs: Sequence[Run]) -> str:
         partial(plot.roofline, named),
         "Left of the corner, HBM traffic at peak bandwidth takes longer than the arithmetic at peak rate.",
     )
+
+
+def _advice(advice: Advice) -> Iterator[str]:
+    about = advice.report
+    yield _paragraph(
+        f"{advice.time_us:.3f} µs {advice.source} on {about['chip']} as it is, and "
+        f"{advice.combined_us:.3f} µs with the changes that gain together. "
+        f"What limits it then: {advice.limit}."
+    )
+    if "noise_us" in about:
+        yield _note(
+            f"A gain of up to {about['noise_us']:.1f} µs is the schedule's noise, and counts as none."
+        )
+    yield from map(_note, about.get("notes", []))
+    rows = [
+        {
+            "saves": f"{'up to ' * row['upper_limit']}{row['saved_us'] / advice.time_us:.1%}",
+            "time_us": row["time_us"],
+            "combined": "yes" if row["combined"] else "",
+            "line": f"{Path(row['file']).name}:{row['line']}",
+            "options": " ".join(row["options"]),
+            "change": row["message"],
+        }
+        for row in about["advice"]
+    ]
+    yield _table("Changes", pd.DataFrame(rows)) or _paragraph("No change is safe and saves time.")
 
 
 def _tuning(tuning: Tuning) -> Iterator[str]:
@@ -255,7 +283,7 @@ def _load(kind: str, path: str) -> Result:
     if "records" in about:
         timed = [record for record in about["records"] if record["time_us"] is not None]
         about["candidates"] = sorted(timed, key=lambda record: record["time_us"])
-    return {"tuning": Tuning, "comparison": Comparison, "replay": Replay}[kind](about)
+    return {"advice": Advice, "tuning": Tuning, "comparison": Comparison, "replay": Replay}[kind](about)
 
 
 def main(output: str, title: str, *inputs: str) -> int:

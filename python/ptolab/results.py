@@ -159,6 +159,35 @@ class Replay(Timed):
     """A captured task graph as the AICPU model ran it."""
 
 
+class Advice(Timed):
+    """`time_us` is that of the kernel or the layer as it is."""
+
+    @property
+    def advice(self) -> pd.DataFrame:
+        """Largest gain first. A row with `upper_limit` has a time that no edit was shown to reach."""
+        return table_of(self.report["advice"], ["message", "line", "time_us", "options"])
+
+    @property
+    def combined_us(self) -> float:
+        """The time with the changes that still gain together."""
+        return float(self.report["combined_us"])
+
+    @property
+    def limit(self) -> str:
+        """What limits it then."""
+        return str(self.report["limit"])
+
+    def options(self, row: int = 0) -> dict[str, Any]:
+        """The keywords with which `run`, or a layer's `replay`, gives that row's time. An edit has none."""
+        keywords: dict[str, Any] = {}
+        for word in self.report["advice"][row]["options"]:
+            if word.startswith("--"):
+                keywords[name := word[2:].replace("-", "_")] = True
+            else:
+                keywords[name] = _number_or_text(word)
+        return keywords
+
+
 class Tuning(Result):
     @property
     def candidates(self) -> pd.DataFrame:

@@ -279,7 +279,9 @@ def test_tune_ranks_what_run_gives():
     assert ptolab.run(SOFTMAX, {"rows": 64}, **tuning.best).time_us == tuning.candidates["time_us"][0]
 
 
-@pytest.mark.parametrize("command", "compile check run tune compare validate replay sweep knobs".split())
+@pytest.mark.parametrize(
+    "command", "advise compile check run tune compare validate replay sweep knobs".split()
+)
 def test_every_typed_keyword_is_an_option(command):
     known = {_call.keyword_of(name) for name, _ in _core.options_of(command)}
     assert set(typing.get_type_hints(getattr(options, command.title()))) <= known | {"defaults"}
