@@ -60,6 +60,20 @@ TileRef around(TileRef tile, const TileRef& piece) {
   return tile;
 }
 
+/// A5 pops a tile where it lies, so the instruction only marks the bytes of its slot, as a free does.
+TileRef tile_in_slot(const TracedOp& traced) {
+  const Op& op = *traced.op.site->op;
+  if (op.code() != OpCode::Pop) return {};
+  const Kernel& kernel = traced.task.compiled.kernel;
+  const Type& type = kernel.program_for(core_numbered(traced.run.core).kind)->function.type_of(op.results[0]);
+  if (type.kind != TypeKind::Tile) return {};
+  TileRef tile = type.storage(kernel.arch);
+  tile.address = traced.op.work.destination.address;
+  if (type.tile.valid_rows != kDynamic) tile.rows = type.tile.valid_rows;
+  if (type.tile.valid_cols != kDynamic) tile.cols = type.tile.valid_cols;
+  return tile.region().end() <= traced.op.work.destination.region().end() ? tile : TileRef{};
+}
+
 class TileWatcher final : public Tracer {
  public:
   TileWatcher(const InspectedRun& run, const std::vector<TileChoice>& choices, int most_prints)
@@ -112,6 +126,7 @@ class TileWatcher final : public Tracer {
     const Work& work = traced.op.work;
     const bool writes = !work.destination.empty();
     TileRef tile = writes ? work.destination : work.sources[0];
+    if (writes && work.cost_class == CostClass::None) tile = tile_in_slot(traced);
     watch.iterations = std::max(watch.iterations, traced.run.iteration + 1);
     if (traced.run.iteration != watch.choice.iteration || tile.empty()) return;
     if (watch.seen && watch.seen->run.core < traced.run.core) return;
