@@ -1,5 +1,6 @@
 """Builds ONNX models, runs them through the program, and holds the results against a reference."""
 
+import re
 import subprocess
 
 import ml_dtypes
@@ -85,7 +86,15 @@ def run(folder, path, arrays, outputs, *options):
 
 def results(folder, path, arrays, outputs, *options):
     done, saved = run(folder, path, arrays, outputs, *options)
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
+    # The only message may be the one on an output that does hold a NaN or an infinity.
+    named = dict(zip(outputs, saved, strict=True))
+    for line in done.stderr.splitlines():
+        found = re.search(r"warning: (\d+) of the \d+ elements of '(.*)' are not finite", line)
+        assert found, done.stdout + done.stderr
+        array = named[found[2]]
+        numbers = array.view(ml_dtypes.bfloat16) if array.dtype == np.uint16 else array
+        assert int(found[1]) == np.count_nonzero(~np.isfinite(numbers)), line
     return saved
 
 
