@@ -31,9 +31,9 @@ std::vector<Change> with(std::vector<Change> changes, const Change& more) {
 
 bool Advisor::gains(double time_us, double over_us) const { return time_us < over_us * (1 - kLeastGain); }
 
-std::optional<Variant> Advisor::proven(std::vector<Change> changes) {
-  std::optional<Variant> variant = bench_.build(std::move(changes));
-  if (!variant || !bench_.time(*variant) || !proof_.holds(*variant)) return std::nullopt;
+Variant Advisor::following(const Advice& advice) {
+  Variant variant = bench_.build({advice.change}).value();
+  variant.time_us = advice.time_us;
   return variant;
 }
 

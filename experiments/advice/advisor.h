@@ -24,8 +24,8 @@ class Advisor {
   /// Call it once. In a layer, a bypass is kept even if it gains nothing alone, and upper limits are left
   /// out.
   KernelAdvice advise();
-  /// The kernel with these changes, if that is safe.
-  std::optional<Variant> proven(std::vector<Change> changes);
+  /// The kernel after one piece of that advice, which is no upper limit.
+  Variant following(const Advice& advice);
   /// Whether the kernel may be compiled so.
   bool allows(const Compiled& compiled);
   const Bench& bench() const { return bench_; }

@@ -9,7 +9,9 @@ namespace {
 
 constexpr int64_t kWorkPerInstruction = 150, kWorkPerCompiledOp = 400, kWorkPerRun = 10'000;
 /// A budget is about a second, but no less than so many runs of the kernel.
-constexpr int64_t kLeastBudget = 100'000'000, kLeastRuns = 30;
+constexpr int64_t kLeastBudget = 100'000'000, kLeastRuns = 20;
+/// A layer has many kernels, and few edits gain more than its noise.
+constexpr double kShareInLayer = 0.25;
 
 }  // namespace
 
@@ -43,6 +45,7 @@ int64_t Bench::work_of(const RunRecord& record) {
 }
 
 void Bench::allow(double share) {
+  if (subject_.is_in_layer) share *= kShareInLayer;
   allowed_ =
       static_cast<double>(spent_) + share * subject_.loading.work_factor *
                                         static_cast<double>(std::max(kLeastBudget, kLeastRuns * run_work_));

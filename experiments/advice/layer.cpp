@@ -232,10 +232,8 @@ class LayerAdvisor {
       for (const Advice& advice : alone->advice) {
         const bool is_first_bypass = advice.change.topic == Topic::Bypass && !std::exchange(has_bypass, true);
         if (taken++ >= kMostPerKernel && !is_first_bypass) continue;
-        if (const std::optional<Variant> variant = kernel.advisor->proven({advice.change})) {
-          changes.push_back(change_of(kernel, *variant));
-          if (is_first_bypass) bypasses.push_back(changes.back());
-        }
+        changes.push_back(change_of(kernel, kernel.advisor->following(advice)));
+        if (is_first_bypass) bypasses.push_back(changes.back());
       }
       if (!alone->combined.changes.empty()) bests.push_back(change_of(kernel, alone->combined));
       if (alone->combined.changes.size() > 1) changes.push_back(bests.back());

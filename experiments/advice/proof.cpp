@@ -14,6 +14,8 @@ constexpr int kBlocksOnOtherPaths = 2;
 constexpr int64_t kSmallRun = 2'000'000;
 constexpr double kMostValueSteps = 10'000'000;
 constexpr int64_t kMostValueBytes = int64_t{1} << 30;
+/// The first path has made-up arguments that do work, and the rest vary those.
+constexpr double kEffortOnLaterPaths = 0.05;
 constexpr size_t kMostPathsWithValues = 8;
 
 bool is_same(const Argument& a, const Argument& b) { return a.scalar == b.scalar && a.fill == b.fill; }
@@ -37,7 +39,8 @@ std::vector<Proof::Case>& Proof::other_paths() {
     open.arguments =
         is_made_up ? given_.arguments : seeded_arguments(subject.source.kernel, bench_.chip(), open, kSeed);
     for (Arguments& path : check_kernel(bench_.original().task().compiled, bench_.chip(), open).paths)
-      other_paths_->push_back({std::move(path), open.blocks});
+      other_paths_->push_back(
+          {std::move(path), open.blocks, other_paths_->empty() ? 1 : kEffortOnLaterPaths});
   } catch (const InputError& error) {
     caveats_.insert(
         fmt::format("edits were checked on these arguments alone, since on others {}", error.what()));
@@ -102,10 +105,10 @@ std::string Proof::outputs_of(const Variant& variant, const Executable& code, co
 }
 
 std::optional<bool> Proof::agrees(const Variant& variant, const Executable& code, Case& launch) {
-  if (!launch.outputs) launch.outputs = outputs_of(bench_.original(), original_, launch, 1);
+  if (!launch.outputs) launch.outputs = outputs_of(bench_.original(), original_, launch, launch.effort);
   if (launch.outputs->empty()) return std::nullopt;
   // A change may add steps, so it gets more room than the original.
-  return outputs_of(variant, code, launch, 4) == *launch.outputs;
+  return outputs_of(variant, code, launch, 4 * launch.effort) == *launch.outputs;
 }
 
 bool Proof::keeps_values(const Variant& variant, const Executable& code) {
@@ -125,8 +128,8 @@ bool Proof::keeps_values(const Variant& variant, const Executable& code) {
     if (on_path == false) return false;
     if (on_path && ++compared >= kMostPathsWithValues && !rests_on_values) break;
   }
-  if (as_given) return true;
   if (rests_on_values && compared == 0) return false;
+  if (as_given) return true;
   caveats_.insert(compared > 0 ? "the launch is too large to compute, so values were compared on smaller ones"
                                : "the launch is too large to compute, so values were not compared; "
                                  "--work-factor allows more");

@@ -27,6 +27,7 @@ class Proof {
   struct Case {
     Arguments arguments;
     std::optional<int> blocks;  ///< Otherwise the variant's own.
+    double effort = 1;          ///< For values, as a share of the most.
     std::optional<Faults> faults;
     std::optional<std::string> outputs;  ///< A hash; empty if they are too much work.
   };
