@@ -18,10 +18,15 @@ std::string message_of(const Change& change) {
 
 }  // namespace
 
+std::string whole_message(const Change& change) {
+  return change.steps.empty() ? message_of(change)
+                              : fmt::format("{}: {}", change.message, fmt::join(change.steps, " / "));
+}
+
 nlohmann::ordered_json advice_json(const Advice& advice, std::string_view path, double before_us) {
   const Change& change = advice.change;
   nlohmann::ordered_json row{{"kind", kTopicNames[change.topic]},
-                             {"message", message_of(change)},
+                             {"message", whole_message(change)},
                              {"file", path},
                              {"line", change.where.line},
                              {"time_us", advice.time_us},
@@ -41,6 +46,7 @@ std::string advice_text(const Advice& advice, std::string_view path, double befo
       printable(fmt::format("{}{:>8}{:>11.3f} us  {}: {}", advice.is_combined ? '*' : ' ', saved,
                             advice.time_us, file_and_line(change.where, path), message_of(change)));
   if (!change.options.empty()) text += fmt::format("\n{:25}with {}", "", fmt::join(change.options, " "));
+  for (const std::string& step : change.steps) text += fmt::format("\n{:25}{}", "", printable(step));
   return text + '\n';
 }
 

@@ -7,6 +7,9 @@
 
 namespace ptolab::advice {
 
+/// With its steps.
+std::string whole_message(const Change& change);
+
 /// One row of the list. `path` is the kernel's file, and `before_us` the time without the change.
 nlohmann::ordered_json advice_json(const Advice& advice, std::string_view path, double before_us);
 std::string advice_text(const Advice& advice, std::string_view path, double before_us);

@@ -112,12 +112,13 @@ void Advisor::join_small_gains() {
   const auto edit = [parts](Kernel& kernel) {
     return std::ranges::count_if(parts, [&](const Change& part) { return part.edit(kernel); }) > 0;
   };
-  result_.advice.push_back({{.topic = parts[0].topic,
-                             .message = fmt::format("{} edits that the checker allows gain only together: {}",
-                                                    parts.size(), fmt::join(steps, "; ")),
-                             .where = parts[0].where,
-                             .edit = edit},
-                            joined->time_us});
+  result_.advice.push_back(
+      {{.topic = parts[0].topic,
+        .message = fmt::format("{} edits that the checker allows gain only together", parts.size()),
+        .where = parts[0].where,
+        .edit = edit,
+        .steps = steps},
+       joined->time_us});
 }
 
 /// Takes the best change, and then each that still gains.

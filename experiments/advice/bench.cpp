@@ -33,11 +33,10 @@ Bench::Bench(Subject given) : subject_(std::move(given)) {
   const RunResult result = run(original_, false);
   if (!result.timing) fail("@{} has no time with these arguments", subject_.source.kernel.name);
   original_.time_us = result.timing->time_us;
-  run_work_ = kWorkPerRun + kWorkPerInstruction * result.instructions;
   ExecuteOptions options = execute_options(original_);
   options.check = false;
   const Executable executable(original_.task().compiled.kernel, chip());
-  run_work_ += execute(executable, subject_.request.arguments, options).record.steps;
+  run_work_ = work_of(execute(executable, subject_.request.arguments, options).record);
 }
 
 int64_t Bench::work_of(const RunRecord& record) {

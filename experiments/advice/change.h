@@ -45,7 +45,8 @@ struct Change {
   /// Of the kernel as written. It returns whether it could be made.
   std::function<bool(Kernel&)> edit;
   std::optional<WhatIf> what_if;
-  std::vector<Change> otherwise;  ///< Smaller steps, for when this one is not safe.
+  std::vector<Change> otherwise;   ///< Smaller steps, for when this one is not safe.
+  std::vector<std::string> steps;  ///< If it is made of several: they follow the message.
 
   bool edits_sync() const { return topic == Topic::Barrier || topic == Topic::Flag; }
 };

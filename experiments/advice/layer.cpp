@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "experiments/advice/advice_report.h"
 #include "experiments/replay/kernel_folder.h"
 #include "hw/simulated/simulator.h"
 
@@ -26,9 +27,10 @@ struct LayerChange {
 };
 
 std::string described(const Change& change) {
+  const std::string text = whole_message(change);
   return change.options.empty()
-             ? change.message
-             : fmt::format("{} (compile it with {})", change.message, fmt::join(change.options, " "));
+             ? text
+             : fmt::format("{} (compile it with {})", text, fmt::join(change.options, " "));
 }
 
 class LayerAdvisor {
@@ -215,8 +217,8 @@ class LayerAdvisor {
       all.promise_us += part.promise_us;
       steps.push_back(part.row.advice.change.message);
     }
-    all.row.advice.change.message =
-        fmt::format("change {} kernels at once: {}", parts.size(), fmt::join(steps, ". Also "));
+    all.row.advice.change.message = fmt::format("change {} kernels at once", parts.size());
+    all.row.advice.change.steps = std::move(steps);
     return all;
   }
 

@@ -2,6 +2,7 @@
 
 #include "experiments/tuning/footprint.h"
 #include "hw/simulated/simulator.h"
+#include "sim/run/run_observer.h"
 #include "support/hash.h"
 
 namespace ptolab::advice {
@@ -12,11 +13,26 @@ constexpr uint64_t kSeed = 1;
 constexpr int kBlocksOnOtherPaths = 2;
 /// A launch of more work is checked after the other paths, which are short.
 constexpr int64_t kSmallRun = 2'000'000;
-constexpr double kMostValueSteps = 10'000'000;
+constexpr double kMostValueSteps = 25'000'000;
 constexpr int64_t kMostValueBytes = int64_t{1} << 30;
 /// The first path has made-up arguments that do work, and the rest vary those.
 constexpr double kEffortOnLaterPaths = 0.05;
 constexpr size_t kMostPathsWithValues = 8;
+
+/// Ends a run whose values take too many steps.
+class ValueBound final : public RunObserver {
+ public:
+  explicit ValueBound(double most_steps) : most_steps_(most_steps) {}
+
+  void issued(const ExecutedOp&, int32_t, const RunState&) override {}
+  void apply(const ExecutedOp& op, int32_t core, RunState& run, ValueEngine& values) override {
+    values.apply(op, core);
+    if (static_cast<double>(run.record.value_steps) > most_steps_) fail("the values take too many steps");
+  }
+
+ private:
+  double most_steps_;
+};
 
 bool is_same(const Argument& a, const Argument& b) { return a.scalar == b.scalar && a.fill == b.fill; }
 
@@ -84,11 +100,9 @@ std::string Proof::outputs_of(const Variant& variant, const Executable& code, co
                               double effort) try {
   ExecuteOptions options = options_for(variant, launch);
   options.check = false;
-  Limits& limits = options.limits;
-  limits.steps = static_cast<int64_t>(
-      std::min(static_cast<double>(limits.steps),
-               effort * kMostValueSteps * std::max(bench_.subject().loading.work_factor, 1.0)));
-  limits.tensor_bytes = std::min(limits.tensor_bytes, kMostValueBytes);
+  ValueBound bound(effort * kMostValueSteps * std::max(bench_.subject().loading.work_factor, 1.0));
+  options.observer = &bound;
+  options.limits.tensor_bytes = std::min(options.limits.tensor_bytes, kMostValueBytes);
   for (int i = 0; i < std::ssize(original_.kernel.parameters); ++i)
     if (original_.written[i]) options.outputs.push_back(i);
   const Execution execution = execute(code, launch.arguments, options);

@@ -178,6 +178,11 @@ def test_fewer_blocks_that_do_less_are_no_advice(ptolab):
     assert not of_kind(report, "blocks")
 
 
+def test_a_large_launch_is_not_computed_and_says_so(ptolab):
+    report = ptolab.json("advise", ptolab.example("add"), "--arg", f"n={1 << 25}", "--blocks", 4)
+    assert of_kind(report, "blocks") and "compared on smaller ones" in report["notes"][0]
+
+
 def test_apply_writes_a_faster_kernel_with_the_same_values(ptolab, rng):
     source, n = ROOT / "experiments" / "cpp" / "swiglu.cc", 500_000
     done = ptolab("advise", source, "--arg", f"n={n}", "--apply", "-o", "out.pto")
