@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/judged_plans.h"
 #include "api/kernel_commands.h"
 #include "compiler/driver/record_files.h"
 #include "compiler/emit/cpp.h"
@@ -46,7 +47,7 @@ Reproduction reproduced(const CompileOptions& options, Report& report) {
   const BuildOptions given = build_options(options);
   const ptolab::CompileOptions& compile = given.compile;
   if (!given.settings.empty() || !given.table_hash.empty() || given.greedy || compile.sync ||
-      compile.memory || compile.buffers || compile.automatic || compile.event_ids ||
+      compile.memory || compile.buffers || compile.automatic || compile.event_ids || compile.reorder ||
       options.timing.launch != LaunchMode::Single || !options.record.empty())
     fail("--from-record takes every choice from the record, so it goes with no other choice and no --record");
   return reproduce(options.from_record, options.kernel, workload_options(options, report), given.dump);
@@ -103,12 +104,15 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
   BuildOptions chosen = build_options(options);
   // The vendor's auto mode does not fully support rotating buffers.
   if (product == Product::CppAuto && !chosen.compile.buffers) chosen.compile.buffers = 1;
+  // Our times say nothing about its addresses and flags.
+  if (product == Product::CppAuto && !chosen.compile.reorder) chosen.compile.reorder = false;
   if (chosen.compile.sync == SyncMode::Ideal)
     fail("--sync ideal exists only in the simulator, so there is nothing to emit; use it with run");
   if (!is_recorded && options.kernel.path.empty()) fail("compile needs a FILE, or --from-record");
   require_cpp_among({is_recorded ? Input(made.workload->path()) : options.kernel}, options);
-  if (product != Product::Pgo && (options.arguments.gives_any() || options.arguments.seed))
-    fail("compile takes --arg, --args and --seed only with --emit pgo");
+  const bool has_arguments = options.arguments.gives_any() || options.arguments.seed;
+  if (product != Product::Pgo && has_arguments && !chosen.compile.automatic)
+    fail("compile takes --arg, --args and --seed only with --emit pgo, or with --auto for a kernel");
   WorkloadOptions loading = workload_options(options, report);
   const Limits& limits = loading.source.limits;
   const bool whole_file = loading.source.entry.empty() && !is_recorded;
@@ -132,8 +136,16 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
     write_search(options, *workload, chosen, report);
     return report;
   }
+  if (has_arguments && (workloads.size() > 1 || workload->kernel_source() == nullptr))
+    fail(
+        "compile --auto takes --arg, --args and --seed only for one kernel; choose it with --entry, or give "
+        "a graph's sizes with --dim");
+  const Arguments judged_with =
+      has_arguments ? request_for(*workload, options, report).arguments : Arguments();
   const Build& build = report.result =
-      is_recorded ? std::move(made.build) : workload->compilation()->build(chosen);
+      is_recorded ? std::move(made.build) : workload->compilation(judged_with)->build(chosen);
+  // Without -o, standard output has the code.
+  if (!options.output.empty()) report.say("{}", plans_text(build));
   require_valid_addresses(build.graph, workload->chip());
   if (chosen.blocks == 0) fail("--blocks must be from 1 on, but is 0");
 

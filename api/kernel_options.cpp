@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/judged_plans.h"
 #include "compiler/cpp/cpp_files.h"
 #include "compiler/cpp/lifted_pointers.h"
 #include "compiler/text/literal.h"
@@ -72,6 +73,15 @@ OptionTable compile_options(KernelOptions& options) {
     if (!options.build.settings.emplace(setting.substr(0, equals), setting.substr(equals + 1)).second)
       fail("--set names '{}' twice", setting.substr(0, equals));
   };
+  // Each of the two switches can also be false, in Python and in a sweep.
+  const auto set_reorder = [&](const Option& option, const std::string& text) {
+    bool is_on = false;
+    Option{option.name, "", &is_on}.set(text);
+    const bool is_negated = option.name == "--no-reorder";
+    if (is_negated && !is_on) return;
+    if (compile.reorder == (is_on == is_negated)) fail("--reorder and --no-reorder exclude each other");
+    compile.reorder = is_on != is_negated;
+  };
   const auto parse_launch = [&](const Option& option, const std::string& text) {
     require_choice(option.name, text, kLaunchModeNames);
     options.timing.launch = kLaunchModeNames.find(text).value_or(LaunchMode::Single);
@@ -88,7 +98,13 @@ OptionTable compile_options(KernelOptions& options) {
           {"--buffers", "N|auto", Option::Parser{parse_buffers},
            "Rotate streamed tiles through N slots; default 1, as written", kSwept},
           {"--auto", "", &compile.automatic,
-           "Disregard the file's addresses and flags: --memory spread --buffers auto --sync minimal", kSwept},
+           "Choose addresses, buffers, order and flags: simulate a few plans, the file as written among "
+           "them, and take the fastest",
+           kSwept},
+          {"--reorder", "", Option::Parser{set_reorder},
+           "Schedule ops anew, and drop repeated loads; the values stay the same", kSwept},
+          {"--no-reorder", "", Option::Parser{set_reorder},
+           "Keep ops in the order as written, even under --auto", kSwept},
           {"--set", "KNOB=VALUE", Option::Parser{add_setting, true},
            "A schedule choice for an ONNX graph; `ptolab knobs` lists them", kSwept},
           {"--greedy", "", &options.build.greedy,
@@ -204,6 +220,7 @@ nlohmann::ordered_json heading(const Workload& workload, const Build& build) {
                                 {"choices", choices_json(build.graph.tasks[0].compiled.choices)},
                                 {"record_hash", build.hash}};
   for (const auto& [knob, value] : build.settings) object["choices"][knob] = value;
+  add_plans_to_json(build, object);
   if (const KernelSource* source = workload.kernel_source(); source != nullptr && source->cpp) {
     const CppSource& cpp = *source->cpp;
     object.update({{"entry", cpp.kernel.entry.name},

@@ -22,7 +22,8 @@ void apply_settings(const KernelSettings& settings, KernelOptions& options) {
   source.cpp = laid_over(source.cpp, settings.cpp);
   if (!options.build.blocks) options.build.blocks = settings.blocks;
   if (!options.arguments.seed) options.arguments.seed = settings.seed;
-  if (ptolab::CompileOptions& compile = options.build.compile; !compile.sync && !compile.automatic)
+  if (ptolab::CompileOptions& compile = options.build.compile;
+      !compile.sync && !compile.automatic && !compile.reorder.value_or(false))
     compile.sync = settings.sync;
   options.arguments.defaults = settings.arguments;
   options.loading.dimensions.insert(settings.dimensions.begin(), settings.dimensions.end());

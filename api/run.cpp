@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "api/judged_plans.h"
 #include "api/kernel_commands.h"
 #include "api/kernel_settings.h"
 #include "api/run_bound.h"
@@ -72,6 +73,7 @@ void describe(const RunOptions& options, const Workload& workload, const Build& 
   for (const Task& task : build.graph.tasks)
     report.say("{} on {}, {} block(s), {}\n", task.compiled.kernel.name, workload.chip().name, task.blocks,
                to_string(task.compiled.choices));
+  report.say("{}", plans_text(build));
   if (!build.settings.empty()) report.say("schedule: {}\n", to_string(build.settings));
   if (const std::string assumed = assumptions(workload, request.arguments, options); !assumed.empty())
     report.say("{}\n", assumed);

@@ -40,23 +40,25 @@ Work largest_work(const Node& node) {
 
 }  // namespace
 
-std::vector<CountedWork> work_of_iteration(const Timeline& timeline, int loop, const VectorCalls& calls) {
+CountedWork work_of_node(const Timeline& timeline, const Node& node, int outer, const VectorCalls& calls) {
   constexpr int64_t kGuessedTrips = 4;
-  std::vector<CountedWork> items;
-  for (int index = timeline.scopes[loop].begin + 1; index < timeline.scopes[loop].end; ++index) {
-    const Node& node = timeline.nodes[index];
-    if (node.op->code() != OpCode::Tile || node.prepares) continue;
-    double runs = 1;
-    for (int scope = node.scope; scope != loop; scope = timeline.scopes[scope].parent) {
-      const Scope& inner = timeline.scopes[scope];
-      if (inner.kind == ScopeKind::Loop)
-        runs *= static_cast<double>(std::clamp(kGuessedTrips, inner.trips.low, inner.trips.high));
-      else if (!inner.op->regions[1].ops.empty())
-        runs /= 2;
-    }
-    items.push_back({largest_work(node), node.pipe, runs});
-    if (node.pipe == Pipe::V) calls.describe(*node.op, items.back().work);
+  CountedWork item{largest_work(node), node.pipe};
+  for (int scope = node.scope; scope != outer; scope = timeline.scopes[scope].parent) {
+    const Scope& inner = timeline.scopes[scope];
+    if (inner.kind == ScopeKind::Loop)
+      item.count *= static_cast<double>(std::clamp(kGuessedTrips, inner.trips.low, inner.trips.high));
+    else if (!inner.op->regions[1].ops.empty())
+      item.count /= 2;
   }
+  if (node.pipe == Pipe::V) calls.describe(*node.op, item.work);
+  return item;
+}
+
+std::vector<CountedWork> work_of_iteration(const Timeline& timeline, int loop, const VectorCalls& calls) {
+  std::vector<CountedWork> items;
+  for (int index = timeline.scopes[loop].begin + 1; index < timeline.scopes[loop].end; ++index)
+    if (const Node& node = timeline.nodes[index]; node.op->code() == OpCode::Tile && !node.prepares)
+      items.push_back(work_of_node(timeline, node, loop, calls));
   return items;
 }
 

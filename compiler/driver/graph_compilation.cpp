@@ -163,7 +163,8 @@ class GraphCompilation final : public Compilation {
 
   /// The table's, under the options, under the settings for all kernels, under those for this one.
   CompileOptions choices_for(int kernel, const BuildOptions& options) const {
-    CompileOptions choices{SyncMode::Minimal, MemoryMode::Spread, {}, false, options.compile.event_ids};
+    CompileOptions choices{SyncMode::Minimal,         MemoryMode::Spread,     {}, false,
+                           options.compile.event_ids, options.compile.reorder};
     const auto apply = [&](const KnobSettings& settings, const std::string& prefix) {
       take_choice(settings, prefix + "sync", kSyncModeNames, choices.sync);
       take_choice(settings, prefix + "memory", kMemoryModeNames, choices.memory);
@@ -183,6 +184,7 @@ class GraphCompilation final : public Compilation {
     const CompileOptions choices = choices_for(kernel, options);
     made.target_options[prefix + "sync"] = kSyncModeNames[choices.sync.value()];
     made.target_options[prefix + "memory"] = kMemoryModeNames[choices.memory.value()];
+    if (choices.reorder.value_or(false)) made.target_options["reorder"] = "true";
     // The estimate counts bytes, but placement must also find a way to pack them.
     std::string problem;
     for (size_t rank = 0;; ++rank) {

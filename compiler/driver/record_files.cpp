@@ -87,6 +87,7 @@ void take_option(const std::string& name, const std::string& value, WorkloadOpti
   if (name == "memory") compile.memory = kMemoryModeNames.find(value);
   if (name == "buffers") compile.buffers = value == "auto" ? kAutoBuffers : small_number_of(name, value);
   if (name == "event_ids") compile.event_ids = small_number_of(name, value);
+  if (name == "reorder") compile.reorder = true;
   if (name == "disregards_tassign") compile.automatic = true;
 }
 

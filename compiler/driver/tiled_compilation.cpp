@@ -21,6 +21,7 @@ RecordedOptions target_options(const Chip& chip, const CompileOptions& options, 
               {"memory", std::string(kMemoryModeNames[choices.memory])},
               {"buffers", buffers_name(choices.buffers)},
               {"event_ids", std::to_string(options.event_ids.value_or(chip.usable_event_ids))}});
+  if (choices.reorder) all["reorder"] = "true";
   return all;
 }
 

@@ -10,6 +10,7 @@
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/follow_slots.h"
 #include "compiler/passes/provisional.h"
+#include "compiler/passes/reorder.h"
 #include "compiler/passes/scale_bindings.h"
 #include "compiler/passes/synchronise.h"
 
@@ -23,6 +24,7 @@ struct State {
   int event_ids;
   bool provisional;
   const SharedBytes& shared;
+  bool drops_loads;
   std::vector<Value> rotating_loops = {};
 
   int64_t parts() const {
@@ -63,7 +65,8 @@ void fence_calls(Function& function) {
 void synchronise(State& s) {
   if (s.choices.sync == SyncMode::Barrier) synchronise_with_barriers(s.program.function);
   if (s.choices.sync == SyncMode::Pairwise) synchronise_pairwise(s.program, s.chip, s.event_ids, s.shared);
-  if (s.choices.sync == SyncMode::Minimal) synchronise_minimally(s.program, s.chip, s.event_ids, s.shared);
+  if (s.choices.sync == SyncMode::Minimal)
+    synchronise_minimally(s.program, s.chip, s.event_ids, s.shared, s.choices.reorder);
   if (s.choices.sync != SyncMode::Keep) fence_calls(s.program.function);
 }
 
@@ -95,12 +98,20 @@ constexpr int64_t kWorkPerOp = 100'000;
 constexpr std::array kPasses{
     Pass<State>{{"strip", 1, 0, 1}, strip},
     Pass<State>{{"follow-slots", 1, 0, 1}, resolve_slots},
+    Pass<State>{{"drop-loads", 1, kFixedWork, kWorkPerOp},
+                [](State& s) {
+                  if (s.drops_loads) drop_repeated_loads(s.program, s.chip);
+                }},
     Pass<State>{{"multi-buffer", 2, kFixedWork, kWorkPerOp},
                 [](State& s) { multi_buffer(s.program, s.chip, s.choices.buffers, s.rotating_loops); }},
     // From here on every tile has an address, so dependences are between real bytes.
     Pass<State>{
         {"place", 3, kFixedWork, kWorkPerOp},
         [](State& s) { place_tiles(s.program, s.chip, s.choices.memory, s.choices.sync == SyncMode::Keep); }},
+    Pass<State>{{"reorder", 1, kFixedWork, kWorkPerOp},
+                [](State& s) {
+                  if (s.choices.reorder) schedule_blocks(s.program, s.chip);
+                }},
     Pass<State>{{"synchronise", 3, kFixedWork, kWorkPerOp}, synchronise},
 };
 
@@ -109,8 +120,9 @@ constexpr std::array kPasses{
 std::string buffers_name(int buffers) { return buffers == kAutoBuffers ? "auto" : std::to_string(buffers); }
 
 std::string to_string(const Choices& choices) {
-  return fmt::format("sync={} memory={} buffers={}", kSyncModeNames[choices.sync],
-                     kMemoryModeNames[choices.memory], buffers_name(choices.buffers));
+  return fmt::format("sync={} memory={} buffers={}{}", kSyncModeNames[choices.sync],
+                     kMemoryModeNames[choices.memory], buffers_name(choices.buffers),
+                     choices.reorder ? " reorder" : "");
 }
 
 bool is_synchronised(const Kernel& kernel) {
@@ -147,8 +159,11 @@ Choices resolve_choices(const Kernel& kernel, const CompileOptions& options) {
         "--buffers 1");
   if (shares) choices.buffers = 1;
   const bool rotates = choices.buffers != 1;
-  choices.sync =
-      options.sync.value_or(!automatic && is_synchronised(kernel) ? SyncMode::Keep : SyncMode::Minimal);
+  choices.reorder = options.reorder.value_or(false);
+  choices.sync = options.sync.value_or(
+      !automatic && !choices.reorder && is_synchronised(kernel) ? SyncMode::Keep : SyncMode::Minimal);
+  if (choices.reorder && choices.sync == SyncMode::Keep)
+    fail("--reorder needs new flags, so it cannot go with --sync keep");
   choices.memory = options.memory.value_or(
       shares || (!automatic && !rotates && has_addresses(kernel)) ? MemoryMode::Keep : MemoryMode::Spread);
   if (rotates && choices.memory == MemoryMode::Keep)
@@ -171,7 +186,8 @@ Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options,
     fail("--event-ids must be from 0 to {}, but is {}", chip.usable_event_ids, event_ids);
   const bool provisional = has_provisional_addresses(kernel);
   kernel.breaches = judge_handles(kernel, chip, choices.memory == MemoryMode::Keep);
-  if (!options.sync && !options.automatic && !provisional && choices.sync != SyncMode::Keep)
+  if (!options.sync && !options.automatic && !choices.reorder && !provisional &&
+      choices.sync != SyncMode::Keep)
     judge_barriers(kernel);
   SharedBytes shared;
   if (shares_tiles(kernel)) {
@@ -179,8 +195,21 @@ Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options,
     shared = find_shared_bytes(kernel, chip);
   }
   for (Program& program : kernel.programs) {
-    State state{program, chip, choices, event_ids, provisional, shared};
-    run_passes(kPasses, state, work_factor);
+    const auto run = [&](Program& subject, bool drops_loads) {
+      State state{subject, chip, choices, event_ids, provisional, shared, drops_loads};
+      run_passes(kPasses, state, work_factor);
+    };
+    if (choices.reorder) {
+      try {
+        Program trial = program;
+        run(trial, true);
+        program = std::move(trial);
+        continue;
+      } catch (const InputError&) {
+        // Tiles that stay on chip may not fit. Any other error comes again.
+      }
+    }
+    run(program, false);
   }
   kernel.attributes.set(kCompiledAttribute);
   if (provisional) kernel.attributes.set(kModeAttribute, "\"manual\"");

@@ -13,23 +13,13 @@
 namespace ptolab {
 namespace {
 
-void insert_with_ids(const std::vector<Edge>& planned, const Timeline& timeline, Program& program,
-                     const Chip& chip, int id_limit) {
-  Function& function = program.function;
+UsableIds usable_ids(const Function& function, const Chip& chip, int id_limit) {
   UsableIds ids{id_limit};
   walk(function.body, [&](const Op& op) {
     if (op.code() == OpCode::Tile)
       ids.avoided = std::max(ids.avoided, TileOp(op, function, chip.arch).library_flags());
   });
-  std::vector<Edge> edges;
-  // One id less for a pair of pipes costs less than full barriers in place of its replies.
-  for (bool again = true; std::exchange(again, false);) {
-    edges = planned;
-    assign_ids(edges, timeline, ids);
-    for (const auto& [from, to] : secure_reuse(edges, timeline, ids))
-      if (id_limit - ids.first(from, to) > 1 && ids.spared.emplace(from, to).second) again = true;
-  }
-  insert_edges(edges, timeline, function);
+  return ids;
 }
 
 /// A raw signal hands over the tiles that cores share, just as it does GM.
@@ -107,16 +97,22 @@ void synchronise_pairwise(Program& program, const Chip& chip, int id_limit, cons
     edges.push_back({possible ? from : Pipe::All, possible ? to : Pipe::All, just_before(node),
                      just_before(node), timeline.nodes[node].scope});
   }
-  insert_with_ids(edges, timeline, program, chip, id_limit);
+  insert_edges(with_safe_ids(edges, timeline, usable_ids(program.function, chip, id_limit)), timeline,
+               program.function);
 }
 
-void synchronise_minimally(Program& program, const Chip& chip, int id_limit, const SharedBytes& shared) {
+void synchronise_minimally(Program& program, const Chip& chip, int id_limit, const SharedBytes& shared,
+                           bool batches) {
   std::optional<Timeline> timeline(timeline_of(program, chip, shared, true));
   if (const UnrollPlan plan = plan_slot_unrolling(*timeline, program.function); !plan.empty()) {
     unroll_loops(program.function, plan);
     timeline.emplace(timeline_of(program, chip, shared, true));
   }
-  insert_with_ids(plan_edges(*timeline, chip, program.core), *timeline, program, chip, id_limit);
+  const std::vector<Edge> planned = plan_edges(*timeline, chip, program.core);
+  const UsableIds ids = usable_ids(program.function, chip, id_limit);
+  insert_edges(
+      batches ? batched_with_safe_ids(planned, *timeline, ids) : with_safe_ids(planned, *timeline, ids),
+      *timeline, program.function);
 }
 
 }  // namespace ptolab

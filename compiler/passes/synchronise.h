@@ -23,6 +23,8 @@ void synchronise_pairwise(Program& program, const Chip& chip, int id_limit, cons
 ///   wait V->MTE2                                           // drains it
 ///
 /// A loop that picks slots by its index modulo N is unrolled N times first, so that each has its own flags.
-void synchronise_minimally(Program& program, const Chip& chip, int id_limit, const SharedBytes& shared);
+/// With `batches`, ops that stand together share one flag where the ids would otherwise need replies.
+void synchronise_minimally(Program& program, const Chip& chip, int id_limit, const SharedBytes& shared,
+                           bool batches = false);
 
 }  // namespace ptolab

@@ -36,6 +36,8 @@ Json summary_of(const std::vector<SurveyRow>& all) {
   Rows rows;
   for (const SurveyRow& row : all)
     if (row.refused_because.empty()) rows.push_back(&row);
+  Rows long_rows = rows;
+  std::erase_if(long_rows, [](const SurveyRow* row) { return row->in_order_us < 10; });
   const auto total = [&](auto&& of) {
     int64_t sum = 0;
     for (const SurveyRow* row : rows) sum += static_cast<int64_t>(of(*row));
@@ -57,6 +59,7 @@ Json summary_of(const std::vector<SurveyRow>& all) {
           {"minimal_over_ideal", ratio(rows, &SurveyRow::minimal_us, &SurveyRow::ideal_us)},
           {"minimal_over_pairwise", ratio(rows, &SurveyRow::minimal_us, &SurveyRow::pairwise_us)},
           {"auto_speedup", ratio(rows, &SurveyRow::default_us, &SurveyRow::auto_us)},
+          {"reorder_speedup_from_10_us", ratio(long_rows, &SurveyRow::in_order_us, &SurveyRow::auto_us)},
           {"compile_ms", times(rows, &SurveyRow::compile_ms)},
           {"auto_compile_ms", times(rows, &SurveyRow::auto_compile_ms)},
           {"mutants", total([](R row) { return row.mutations.tried; })},
@@ -84,6 +87,7 @@ Json json_of(const SurveyRow& row) {
           {"pairwise_us", row.pairwise_us},
           {"default_us", row.default_us},
           {"auto_us", row.auto_us},
+          {"no_reorder_us", row.in_order_us},
           {"compile_ms", row.compile_ms},
           {"auto_compile_ms", row.auto_compile_ms},
           {"mutants", row.mutations.tried},

@@ -5,27 +5,29 @@
 
 #include "compiler/cpp/cpp_files.h"
 #include "compiler/text/printer.h"
+#include "hw/simulated/plan_judge.h"
 #include "hw/simulated/simulator.h"
 
 namespace ptolab {
 namespace {
+
+double ms_since(std::clock_t start) {
+  return 1000.0 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+}
 
 double compile_ms(const KernelSource& source, const CompileOptions& options, const SourceOptions& reading) {
   const std::clock_t start = std::clock();
   Kernel kernel = extract_kernel(source.module(reading.limits), source.chip.arch,
                                  source.cpp ? "" : reading.entry, reading.limits);
   print_module(to_module(compile(std::move(kernel), source.chip, options).kernel));
-  return 1000.0 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+  return ms_since(start);
 }
 
 void fill_row(const KernelSource& source, const SurveyOptions& options, SurveyRow& row) {
   const Chip& chip = source.chip;
-  const CompileOptions automatic{.automatic = true};
   const Compiled as_written = compile(source.kernel, chip);
-  const Compiled in_auto = compile(source.kernel, chip, automatic);
   const Compiled minimal = compile(source.kernel, chip, {SyncMode::Minimal});
   row.compile_ms = compile_ms(source, {}, options.source);
-  row.auto_compile_ms = compile_ms(source, automatic, options.source);
   row.sites = count_sync_sites(minimal.kernel);
 
   const bool launched = source.cpp && source.blocks;
@@ -33,17 +35,27 @@ void fill_row(const KernelSource& source, const SurveyOptions& options, SurveyRo
                      .blocks = launched ? *source.blocks : 1,
                      .limits = options.source.limits};
   row.findings = check_kernel(as_written, chip, request, /*any_launch=*/!launched).findings;
+  const Arguments seeded = seeded_arguments(source.kernel, chip, request, options.seed);
+  const PlanTrial trial{.arguments = seeded, .blocks = request.blocks, .limits = request.limits};
+  const std::clock_t start = std::clock();
+  const CompileOptions automatic = judge_plans(source, {.automatic = true}, trial).options;
+  row.auto_compile_ms = ms_since(start);
+  row.auto_compile_ms += compile_ms(source, automatic, options.source);
+  const Compiled in_auto = compile(source.kernel, chip, automatic);
+  const Compiled in_order =
+      compile(source.kernel, chip, judge_plans(source, {.automatic = true, .reorder = false}, trial).options);
   row.auto_findings = check_kernel(in_auto, chip, request, /*any_launch=*/!launched).findings;
   if (options.mutate) row.mutations = mutate(minimal, chip, request);
 
   // The checker has spoken; a kernel with a fault of its own can still be timed and compared.
-  request.arguments = seeded_arguments(source.kernel, chip, request, options.seed);
+  request.arguments = seeded;
   request.check = false;
   const auto time_of = [](const RunResult& result) {
     return result.timing ? result.timing->time_us - result.timing->launch_us : 0;
   };
   Simulator simulator;
   row.minimal_us = time_of(simulator.run(minimal, chip, request));
+  row.in_order_us = time_of(simulator.run(in_order, chip, request));
   row.ideal_us = time_of(simulator.run(compile(source.kernel, chip, {SyncMode::Ideal}), chip, request));
   row.pairwise_us = time_of(simulator.run(compile(source.kernel, chip, {SyncMode::Pairwise}), chip, request));
 

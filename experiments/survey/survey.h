@@ -32,7 +32,8 @@ struct SurveyRow {
   double pairwise_us = 0;
   double default_us = 0;
   double auto_us = 0;
-  double compile_ms = 0;  ///< CPU time from text to text.
+  double in_order_us = 0;  ///< With --auto --no-reorder.
+  double compile_ms = 0;   ///< CPU time from text to text.
   double auto_compile_ms = 0;
   Mutations mutations;
 

@@ -19,7 +19,7 @@ Candidate with_choices(Candidate candidate, const CompileOptions& choices) {
   candidate.build.compile = choices;
   candidate.choices = {choices.sync.value_or(candidate.choices.sync),
                        choices.memory.value_or(candidate.choices.memory),
-                       choices.buffers.value_or(candidate.choices.buffers)};
+                       choices.buffers.value_or(candidate.choices.buffers), choices.reorder.value_or(false)};
   return {.file = candidate.file,
           .choices = candidate.choices,
           .build = candidate.build,
@@ -33,7 +33,8 @@ std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOpt
   std::vector<SyncMode> syncs{SyncMode::Minimal, SyncMode::Pairwise, SyncMode::Barrier};
   std::vector<MemoryMode> memories{MemoryMode::Spread, MemoryMode::Compact};
   const bool may_keep = written != nullptr && !fixed.automatic;
-  if (may_keep && is_synchronised(*written)) syncs.insert(syncs.begin(), SyncMode::Keep);
+  if (may_keep && !fixed.reorder.value_or(false) && is_synchronised(*written))
+    syncs.insert(syncs.begin(), SyncMode::Keep);
   if (may_keep && has_addresses(*written)) memories.insert(memories.begin(), MemoryMode::Keep);
   const bool has_loop =
       written != nullptr && any_op(*written, [](const Op& op) { return op.code() == OpCode::For; });
@@ -48,7 +49,7 @@ std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOpt
                           : buffers != 1 && !can_gain)
           continue;
         space.push_back({sync, memory, written != nullptr ? buffers : fixed.buffers,
-                         fixed.automatic || memory != MemoryMode::Keep, fixed.event_ids});
+                         fixed.automatic || memory != MemoryMode::Keep, fixed.event_ids, fixed.reorder});
       }
     }
   }

@@ -88,6 +88,7 @@ Json choices_json(const Choices& choices, const KnobSettings& settings) {
               {"memory", kMemoryModeNames[choices.memory]},
               {"buffers", choices.buffers}};
   if (choices.buffers == kAutoBuffers) object["buffers"] = "auto";
+  if (choices.reorder) object["reorder"] = true;
   for (const auto& [knob, value] : settings) object.emplace(knob, value);
   return object;
 }
@@ -98,7 +99,7 @@ Json options_json(const Candidate& candidate, bool is_graph) {
   // A graph's `choices` are those of its first task, and its buffers and blocks are knobs of each kernel.
   Json object = choices_json(is_graph ? Choices{compile.sync.value_or(SyncMode::Minimal),
                                                 compile.memory.value_or(MemoryMode::Spread),
-                                                compile.buffers.value_or(1)}
+                                                compile.buffers.value_or(1), compile.reorder.value_or(false)}
                                       : candidate.choices);
   if (is_graph && !compile.buffers) object["buffers"] = nullptr;
   // Named, these would ask a card for our C++ in place of the user's.
@@ -125,6 +126,7 @@ std::string options_text(const Candidate& candidate, const std::vector<std::stri
     text += fmt::format("{}--sync {} --memory {} --buffers {} ",
                         candidate.build.compile.automatic ? "--auto " : "", kSyncModeNames[sync],
                         kMemoryModeNames[memory], buffers_name(buffers));
+  if (reorder) text += "--reorder ";
   return text + fmt::format("--blocks {}", candidate.build.blocks.value_or(1));
 }
 

@@ -1,8 +1,8 @@
 #include "hw/workload/workload.h"
 
 #include "compiler/driver/record_files.h"
-#include "compiler/driver/tiled_compilation.h"
 #include "compiler/ir/entry_arguments.h"
+#include "hw/simulated/plan_judge.h"
 #include "hw/simulated/simulator.h"
 #include "hw/workload/compiled_workload.h"
 #include "hw/workload/onnx_workload.h"
@@ -46,10 +46,11 @@ void take_record_shapes(const std::vector<RuntimeWord>& words, Arguments& argume
 
 class KernelWorkload final : public Workload {
  public:
-  KernelWorkload(KernelSource source, double work_factor)
+  KernelWorkload(KernelSource source, const WorkloadOptions& options)
       : source_(std::move(source)),
         parameters_(graph_parameters_of(source_.kernel)),
-        work_factor_(work_factor) {}
+        trial_{
+            .launch = options.launch, .limits = options.source.limits, .work_factor = options.work_factor} {}
 
   const std::string& path() const override { return source_.path; }
   const Chip& chip() const override { return source_.chip; }
@@ -65,14 +66,16 @@ class KernelWorkload final : public Workload {
         [&] { return seeded_arguments(source_.kernel, source_.chip, sized, *seed); });
   }
 
-  std::unique_ptr<Compilation> compilation(const Arguments&) const override {
-    return compilation_of(source_, work_factor_);
+  std::unique_ptr<Compilation> compilation(const Arguments& arguments) const override {
+    PlanTrial trial = trial_;
+    trial.arguments = arguments;
+    return judged_compilation_of(source_, std::move(trial));
   }
 
  private:
   KernelSource source_;
   std::vector<GraphParameter> parameters_;
-  double work_factor_;
+  PlanTrial trial_;
 };
 
 std::unique_ptr<Workload> workload_of(ModuleSource source, const WorkloadOptions& options) {
@@ -86,7 +89,7 @@ std::unique_ptr<Workload> workload_of(ModuleSource source, const WorkloadOptions
 std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptions& options) {
   if (!options.dimensions.empty())
     fail("--dim is for ONNX graphs; give the sizes of {} with --arg", source.path);
-  return std::make_unique<KernelWorkload>(std::move(source), options.work_factor);
+  return std::make_unique<KernelWorkload>(std::move(source), options);
 }
 
 std::unique_ptr<Workload> load_workload(const Input& file, const WorkloadOptions& options) {

@@ -34,6 +34,8 @@ class Passes(TypedDict, total=False):
     memory: Literal["keep", "compact", "spread"]
     buffers: int | Literal["auto"]
     auto: bool
+    reorder: bool
+    no_reorder: bool
     event_ids: int
     launch: Literal["single", "stream"]
 

@@ -3,7 +3,9 @@
 #include <rapidcheck.h>
 
 #include <cstdlib>
+#include <random>
 
+#include "compiler/analysis/dependence_graph.h"
 #include "compiler/text/parser.h"
 #include "compiler/text/printer.h"
 #include "tests/fuzz/generator.h"
@@ -26,7 +28,40 @@ const std::vector<CompileOptions> kStrategies{
     {SyncMode::Minimal, MemoryMode::Spread, 2},
     {.memory = MemoryMode::Compact, .buffers = 3, .event_ids = 2},
     {.automatic = true},
+    {.reorder = true},
+    {.automatic = true, .reorder = true},
+    {.buffers = 2, .event_ids = 3, .reorder = true},
 };
+
+/// Puts the ops of every block in a random order that the dependence graph allows.
+Kernel shuffled(Kernel kernel, const Chip& chip, std::mt19937& random) {
+  const DependenceGraphs graphs(kernel.programs[0], chip);
+  std::vector<std::pair<Block*, DependenceGraph>> blocks;
+  Block& body = kernel.programs[0].function.body;
+  blocks.emplace_back(&body, graphs.of_block(body, 0));
+  walk(body, [&](Op& op) {
+    for (Block& region : op.regions)
+      blocks.emplace_back(&region,
+                          graphs.of_block(region, graphs.timeline().scopes[graphs.scope_of(op)].loop));
+  });
+  for (const auto& [block, graph] : blocks) {
+    std::vector<Op> ops;
+    std::vector<bool> is_written(block->ops.size());
+    while (ops.size() < is_written.size()) {
+      std::vector<size_t> ready;
+      for (size_t place = 0; place < is_written.size(); ++place)
+        if (!is_written[place] && std::ranges::all_of(graph.vertices[place].in, [&](const auto& edge) {
+              return static_cast<bool>(is_written[edge.from]);
+            }))
+          ready.push_back(place);
+      const size_t next = random() % 2 == 0 ? ready.back() : ready[random() % ready.size()];
+      is_written[next] = true;
+      ops.push_back(std::move(block->ops[next]));
+    }
+    block->ops = std::move(ops);
+  }
+  return kernel;
+}
 
 Execution execute_with(const Executable& executable, const KernelSource& source, SyncMode sync, int n,
                        int m) {
@@ -48,10 +83,15 @@ std::string first_problem(const std::string& body, Arch arch,
   for (const auto& [n, m] : {std::pair(0, 0), {1, 0}, {0, 2}, {2, 1}, {3, 3}})
     expected.emplace(std::pair(n, m), execute_with(reference_code, source, SyncMode::Barrier, n, m));
 
-  for (const CompileOptions& strategy : strategies) {
-    const Compiled compiled = compile(source.kernel, source.chip, strategy);
-    const std::string name =
-        fmt::format("{} ids={}", to_string(compiled.choices), strategy.event_ids.value_or(6));
+  std::mt19937 random(body.size());
+  constexpr size_t kShuffles = 2;
+  for (size_t turn = 0; turn < strategies.size() + kShuffles; ++turn) {
+    const bool shuffles = turn >= strategies.size();
+    const CompileOptions strategy = shuffles ? CompileOptions{SyncMode::Minimal} : strategies[turn];
+    const Compiled compiled = compile(shuffles ? shuffled(source.kernel, source.chip, random) : source.kernel,
+                                      source.chip, strategy);
+    const std::string name = fmt::format("{} ids={}{}", to_string(compiled.choices),
+                                         strategy.event_ids.value_or(6), shuffles ? " shuffled" : "");
     const std::string text = printed(compiled);
     if (print_module(parse_module(text)) != text) return name + ": the output does not read back";
     const KernelSource reread = parse_kernel("out.pto", text);
@@ -104,7 +144,8 @@ TEST(Strategies, FollowToggledSlots) {
     const auto choice = rc::gen::resize(rc::kNominalSize, rc::gen::inRange<uint16_t>(0, 5040));
     const std::string body = generate_toggles(*rc::gen::container<std::vector<uint16_t>>(70, choice));
     if (const std::string problem =
-            first_problem(body, Arch::A2A3, {{SyncMode::Minimal}, {.automatic = true}});
+            first_problem(body, Arch::A2A3,
+                          {{SyncMode::Minimal}, {.automatic = true}, {.automatic = true, .reorder = true}});
         !problem.empty())
       RC_FAIL(problem + "\n" + body);
   }));

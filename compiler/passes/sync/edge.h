@@ -85,6 +85,13 @@ void assign_ids(std::vector<Edge>& edges, const Timeline& timeline, const Usable
 std::set<std::pair<Pipe, Pipe>> secure_reuse(std::vector<Edge>& edges, const Timeline& timeline,
                                              const UsableIds& ids);
 
+/// Both of the above.
+std::vector<Edge> with_safe_ids(const std::vector<Edge>& planned, const Timeline& timeline, UsableIds ids);
+
+/// Likewise, but first merges the flags of a loop that would need replies in each iteration, which stall it.
+std::vector<Edge> batched_with_safe_ids(std::vector<Edge> planned, const Timeline& timeline,
+                                        const UsableIds& ids);
+
 /// Turns edges into ops.
 void insert_edges(const std::vector<Edge>& edges, const Timeline& timeline, Function& function);
 
