@@ -20,11 +20,13 @@ enum class Topic : uint8_t {
   Loads,
   Bypass,
   Blocks,
+  Reorder,
   Auto,
   Several
 };
-inline constexpr EnumNames<Topic, 11> kTopicNames{{{"barrier", "flag", "sync", "buffers", "banks", "rows",
-                                                    "loads", "bypass", "blocks", "auto", "several"}}};
+inline constexpr EnumNames<Topic, 12> kTopicNames{
+    {{"barrier", "flag", "sync", "buffers", "banks", "rows", "loads", "bypass", "blocks", "reorder", "auto",
+      "several"}}};
 
 /// A cost to leave out of a simulation, where we cannot make the edit that would avoid it.
 struct WhatIf {

@@ -252,6 +252,7 @@ class LayerAdvisor {
                          .promise_us = result_.time_us});
     };
     for_all(Topic::Sync, "let the compiler place every kernel's flags and barriers", {"--sync", "minimal"});
+    for_all(Topic::Reorder, "let the compiler order every kernel's ops anew", {"--reorder"});
     for_all(Topic::Auto, "leave every kernel's addresses, buffers and flags to the compiler", {"--auto"});
     return changes;
   }

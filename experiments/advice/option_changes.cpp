@@ -19,7 +19,7 @@ class OptionChanges {
         given_(bench.subject().options_with({}).compile),
         choices_(bench.original().task().compiled.choices) {}
 
-  std::vector<Rivals> all() const { return {sync(), buffers(), banks(), automatic(), blocks()}; }
+  std::vector<Rivals> all() const { return {sync(), buffers(), banks(), reorder(), automatic(), blocks()}; }
 
  private:
   Location place_of(const LineUse* use) const {
@@ -37,7 +37,8 @@ class OptionChanges {
   bool needs_automatic() const { return has_assignments(kernel_) && !given_.automatic; }
   Words new_addresses() const {
     if (choices_.memory == MemoryMode::Spread) return {};
-    return (needs_automatic() ? Words{"--auto"} : Words{}) + Words{"--memory", "spread"};
+    if (!needs_automatic()) return {"--memory", "spread"};
+    return Words{"--auto", "--memory", "spread"} + (given_.reorder ? Words{} : Words{"--no-reorder"});
   }
 
   Rivals sync() const {
@@ -86,13 +87,22 @@ class OptionChanges {
              worst != nullptr ? worst->where : busiest_load(), words}};
   }
 
+  Rivals reorder() const {
+    if (given_.reorder || choices_.reorder) return {};
+    const Words basis = given_.sync ? new_flags() : Words{};
+    return {{Topic::Reorder,
+             "let the compiler order the ops anew, so that loads start early and pipes overlap",
+             busiest_load(), basis + Words{"--reorder"}, new_flags()}};
+  }
+
   Rivals automatic() const {
     if (given_.automatic) return {};
     Words words{"--auto"};
     if (given_.sync) words = words + new_flags();
     if (given_.memory) words = words + Words{"--memory", "spread"};
     if (given_.buffers) words = words + Words{"--buffers", "auto"};
-    return {{Topic::Auto, "leave addresses, buffers and flags all to the compiler", busiest_load(), words}};
+    return {{Topic::Auto, "leave addresses, buffers, order and flags all to the compiler", busiest_load(),
+             words}};
   }
 
   Rivals blocks() const {
