@@ -78,7 +78,7 @@ def test_a_window_is_printed_in_the_format_that_it_asks_for(ptolab):
     assert "\n  1024.00  1025.00" in printed
 
 
-@pytest.mark.parametrize("options", [[], ["--buffers", 2], ["--auto"]])
+@pytest.mark.parametrize("options", [[], ["--buffers", 2], ["--auto"], ["--reorder"]])
 def test_a_tile_is_saved_at_a_line_and_iteration(ptolab, x, options):
     name = f"line:{line_of(SOFTMAX, 'trowexpandsub')},iteration:2,block:1"
     column = f"line:{line_of(SOFTMAX, 'trowmax')},iteration:1"
