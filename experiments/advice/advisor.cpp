@@ -128,7 +128,7 @@ Variant Advisor::combine(bool with_compile_options, std::vector<Advice*>& taken)
   for (Advice& next : result_.advice) {
     const Change& change = next.change;
     const bool is_compile_option = !change.options.empty() && change.topic != Topic::Blocks;
-    if (change.what_if || (is_compile_option && !with_compile_options) ||
+    if (change.what_if || change.is_conditional || (is_compile_option && !with_compile_options) ||
         contradicts(change.options, best.options()) ||
         (change.edits_sync() && best.task().compiled.choices.sync != SyncMode::Keep))
       continue;

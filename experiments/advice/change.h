@@ -46,6 +46,8 @@ struct Change {
   Words prerequisites;
   /// Of the kernel as written. It returns whether it could be made.
   std::function<bool(Kernel&)> edit;
+  /// Whether it is safe depends on more than this kernel, so it is told but never applied.
+  bool is_conditional = false;
   std::optional<WhatIf> what_if;
   std::vector<Change> otherwise;   ///< Smaller steps, for when this one is not safe.
   std::vector<std::string> steps;  ///< If it is made of several: they follow the message.

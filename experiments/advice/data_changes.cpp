@@ -93,15 +93,17 @@ Change past_l2(const std::vector<const LineUse*>& loads, const std::string& tens
   for (const LineUse* load : loads) places.push_back(load->where);
   const bool bypasses = loads[0]->bypasses;
   const bool is_cpp = places[0].origin != nullptr;
-  return {.topic = Topic::Bypass,
-          .message =
-              bypasses ? fmt::format("load {} through L2: remove ptolab.l2_bypass from its loads", tensor)
-                       : fmt::format("load {} past L2: {}{}", tensor,
-                                     is_cpp ? "add the card's offset from rtGetL2CacheOffset to its address"
-                                            : "add {ptolab.l2_bypass} to its loads",
-                                     is_in_layer ? "" : "; this is safe only if no earlier kernel writes it"),
-          .where = places[0],
-          .edit = [=](Kernel& kernel) {
+  return {
+      .topic = Topic::Bypass,
+      .message = bypasses
+                     ? fmt::format("load {} through L2: remove ptolab.l2_bypass from its loads", tensor)
+                     : fmt::format("load {} past L2: {}{}", tensor,
+                                   is_cpp ? "add the card's offset from rtGetL2CacheOffset to its address"
+                                          : "add {ptolab.l2_bypass} to its loads",
+                                   is_in_layer ? "" : "; this is safe only if no earlier kernel writes it"),
+      .where = places[0],
+      .edit =
+          [=](Kernel& kernel) {
             bool changed = false;
             for (Program& program : kernel.programs)
               walk(program.function.body, [&](Op& op) {
@@ -111,7 +113,8 @@ Change past_l2(const std::vector<const LineUse*>& loads, const std::string& tens
                 changed = true;
               });
             return changed;
-          }};
+          },
+      .is_conditional = !bypasses && !is_in_layer};
 }
 
 std::optional<Change> better_rows(const std::vector<const LineUse*>& transfers, const std::string& tensor,

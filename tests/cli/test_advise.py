@@ -165,6 +165,9 @@ def test_a_bypass_is_for_tensors_that_are_only_read(ptolab):
     options = "--arg", "n=8000000", "--blocks", 48, "--l2", "dirty"
     rows = of_kind(ptolab.json("advise", ptolab.write("k.pto", add), *options), "bypass")
     assert sorted(row["message"].split()[1] for row in rows) == ["x", "y"]
+    # An earlier kernel may have written them.
+    ptolab("advise", "k.pto", *options, "--apply", "-o", "faster.pto")
+    assert "l2_bypass" not in (ptolab.folder / "faster.pto").read_text()
     lines = add.splitlines()
     lines[rows[0]["line"] - 1] += " {ptolab.l2_bypass}"
     assert (
