@@ -59,7 +59,8 @@ void Advisor::try_edit(const Change& change, std::deque<Change>& waiting) {
                   (bench_.subject().is_in_layer && change.topic == Topic::Bypass))) {
     is_safe = proof_.holds(*variant);
     if (is_safe) result_.advice.push_back({change, variant->time_us});
-  } else if (is_safe && change.edits_sync() && variant->time_us <= result_.time_us) {
+  } else if (is_safe && change.edits_sync() && !change.is_conditional &&
+             variant->time_us <= result_.time_us) {
     small_gains_.push_back(change);
   }
   if (is_safe) return;
@@ -157,8 +158,14 @@ KernelAdvice Advisor::advise() {
       if (i < list->size()) waiting.push_back((*list)[i]);
   bench_.allow(kSearchShare);
   while (!waiting.empty() && bench_.has_budget()) {
-    const Change change = std::move(waiting.front());
+    Change change = std::move(waiting.front());
     waiting.pop_front();
+    // Runs show only that addresses meet, or do not, on the arguments that were tried.
+    if (change.edit && change.topic != Topic::Bypass) {
+      change.is_conditional = change.is_conditional || (uses.takes_integers && uses.loads_what_it_writes());
+      if (change.is_conditional)
+        change.message += "; other arguments may give addresses that make this unsafe";
+    }
     change.what_if ? try_what_if(change) : try_edit(change, waiting);
   }
   result_.untried = static_cast<int>(waiting.size());

@@ -46,7 +46,7 @@ struct Change {
   Words prerequisites;
   /// Of the kernel as written. It returns whether it could be made.
   std::function<bool(Kernel&)> edit;
-  /// Whether it is safe depends on more than this kernel, so it is told but never applied.
+  /// Whether it is safe depends on other kernels or on the arguments, so it is told but never applied.
   bool is_conditional = false;
   std::optional<WhatIf> what_if;
   std::vector<Change> otherwise;   ///< Smaller steps, for when this one is not safe.

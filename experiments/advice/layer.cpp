@@ -232,6 +232,7 @@ class LayerAdvisor {
       size_t taken = 0;
       bool has_bypass = false;
       for (const Advice& advice : alone->advice) {
+        if (advice.change.is_conditional) continue;
         const bool is_first_bypass = advice.change.topic == Topic::Bypass && !std::exchange(has_bypass, true);
         if (taken++ >= kMostPerKernel && !is_first_bypass) continue;
         changes.push_back(change_of(kernel, kernel.advisor->following(advice)));

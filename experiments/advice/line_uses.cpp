@@ -1,9 +1,11 @@
 #include "experiments/advice/line_uses.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "models/detailed/parts.h"
+#include "sim/interpreter/data_flow.h"
 #include "sim/run/kernel_launch.h"
 #include "support/arithmetic.h"
 
@@ -160,9 +162,21 @@ const LineUse* LineUses::heaviest(const std::function<double(const LineUse&)>& w
   return best;
 }
 
+bool LineUses::loads_what_it_writes() const {
+  return std::ranges::any_of(lines, [&](const auto& line) {
+    const LineUse& use = line.second;
+    return use.loads && (use.buffer < 0 || written[use.buffer]);
+  });
+}
+
 LineUses line_uses(const Bench& bench) {
   const Executable code(bench.original().task().compiled.kernel, bench.chip());
   LineUses uses{.written = code.written};
+  const std::vector<bool> read_as_scalars = scalar_read_parameters(code.kernel);
+  for (size_t i = 0; const KernelParameter& parameter : code.kernel.parameters)
+    if (read_as_scalars[i++] ||
+        (parameter.type.kind == TypeKind::Scalar && !is_float(parameter.type.element)))
+      uses.takes_integers = true;
   // The cheapest timing model serves to draw on the cores' streams in an order that their signals allow.
   simulate_tapped(bench, code, {.model = "roofline"}, [&] { return Tap(Observer{code, uses}); });
   return uses;
