@@ -21,15 +21,18 @@ in_copy() { git --git-dir=repository.git --work-tree="$source" -c user.name=test
 in_copy add -A
 in_copy commit -q --no-gpg-sign -m "The sources under test"
 
+# Not `grep -q`: it stops reading at the first match, and a program that still writes dies of SIGPIPE.
+gives_a_time() { python3 -c 'import json, sys; assert json.load(sys.stdin)["time_us"] > 0'; }
+
 # use_command PROGRAM PREFIX
 use_command() {
   local shared=$2/share/ptolab
-  "$1" run "$shared/kernels/softmax.pto" --arg rows=64 --chip "$shared/chips/910b3.toml" --json | grep -q time_us
+  "$1" run "$shared/kernels/softmax.pto" --arg rows=64 --chip "$shared/chips/910b3.toml" --json | gives_a_time
   "$1" compile "$shared/graphs/add.onnxtxt" --emit lib -o add.so
   grep -qF "$2/lib/libptolab_runtime.so" add.so
   [[ -x $2/bin/ptolab-lift ]]
   "$1" compile "$shared/kernels/add.pto" --emit cpp -o add.cpp
-  "$1" run add.cpp --arg n=65536 --json | grep -q time_us
+  "$1" run add.cpp --arg n=65536 --json | gives_a_time
   [[ $("$2/bin/ptolab-pgo-runner" 2>&1 || true) == *DEVICE_ID* ]]
   "$1" report "$shared/kernels/softmax.pto" --arg rows=64 -o page.html >/dev/null
   grep -q 'data:image/png' page.html
