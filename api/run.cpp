@@ -7,6 +7,7 @@
 #include "api/kernel_settings.h"
 #include "api/run_bound.h"
 #include "api/run_values.h"
+#include "api/stream_note.h"
 #include "experiments/tuning/shortlist.h"
 #include "hw/device/built_code.h"
 #include "hw/device/graph_arguments.h"
@@ -39,7 +40,7 @@ nlohmann::ordered_json inputs_json(const std::vector<GraphParameter>& parameters
 }
 
 nlohmann::ordered_json json_of(const RunOptions& options, const Workload& workload, const Build& build,
-                               const RunRequest& request, const RunResult& result) {
+                               const RunRequest& request, const RunResult& result, const RunFacts& facts) {
   const std::string& path = build.graph.tasks[result.faulty_task].path;
   nlohmann::ordered_json object = heading(workload, build);
   object.update({{"blocks", build.graph.tasks[0].blocks},
@@ -55,7 +56,7 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
                  {"assumed", assumptions(workload, request.arguments, options)},
                  {"findings", to_json(result.findings, path)},
                  {"warnings", to_json(result.warnings, path)},
-                 {"assumed_costs", ops_of_assumed_cost(build.graph)}});
+                 {"assumed_costs", facts.ops_of_assumed_cost}});
   object.update(conditions_json(request.timing));
   if (options.device == "cpu") object["source"] = "cpu";
   if (result.built) add_to_json(*result.built, object);
@@ -63,14 +64,14 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
   object.update({{"time_us", result.timing->time_us}, {"cycles", result.timing->cycles}});
   result.card ? add_to_json(*result.card, object) : add_to_json(*result.timing, object);
   if (!result.stream.empty()) object["kernels"] = stream_json(build.graph, result.stream);
-  if (result.graph_run) add_to_json(*result.graph_run, analyse(*result.graph_run), object);
+  if (facts.analysis) add_to_json(*result.graph_run, *facts.analysis, object);
   if (result.graph_run && options.timeline) add_timeline_to_json(*result.graph_run, object);
   return object;
 }
 
 void describe(const RunOptions& options, const Workload& workload, const Build& build,
-              const RunRequest& request, const std::optional<std::array<double, 2>>& interval,
-              RunReport& report) {
+              const RunRequest& request, const RunFacts& facts,
+              const std::optional<std::array<double, 2>>& interval, RunReport& report) {
   const RunResult& result = report.result;
   for (const Task& task : build.graph.tasks)
     report.say("{} on {}, {} block(s), {}\n", task.compiled.kernel.name, workload.chip().name, task.blocks,
@@ -88,23 +89,21 @@ void describe(const RunOptions& options, const Workload& workload, const Build& 
   if (!result.timing)
     return report.say("{} fault(s), so no time is given and nothing is saved\n", result.findings.size());
   report.say("{}\n", to_string(conditions_of(request.timing)));
-  if (result.card && build.graph.tasks.size() > 1 && request.timing.launch == LaunchMode::Single)
-    report.say(
-        "the card ran the tasks in one stream, but the simulator on the AICPU; --launch stream makes them "
-        "alike\n");
-  if (result.card) return report.say("{}", to_text(*result.card, result.source, result.checked));
+  if (result.card)
+    return report.say("{}{}", stream_note(build.graph, request.timing.launch),
+                      to_text(*result.card, result.source, result.checked));
   report.say("{:.3f} us {} ({} model), {} cycles, {} tile instructions, {}\n", result.timing->time_us,
              kTimeSourceNames[result.source], options.timing.model, result.timing->cycles,
              result.instructions, result.checked ? "checked" : "not checked");
   if (interval)
     report.say("on silicon, expect {:.1f} to {:.1f} us in 9 cases of 10\n", (*interval)[0], (*interval)[1]);
   report.say("\n{}", explain(*result.timing, build.graph.tasks[0].text));
-  if (const auto names = ops_of_assumed_cost(build.graph); !names.empty())
+  if (const auto& names = facts.ops_of_assumed_cost; !names.empty())
     report.say("\nassumed, with no measurement behind it: the cost of {}\n", fmt::join(names, ", "));
   if (!result.stream.empty()) report.say("\n{}", stream_table(build.graph, result.stream));
-  if (!result.graph_run) return;
+  if (!facts.analysis) return;
   const GraphRun& run = *result.graph_run;
-  const GraphAnalysis analysis = analyse(run);
+  const GraphAnalysis& analysis = *facts.analysis;
   report.say("\non the AICPU: {}\n{}\n{}", describe_setup(run), explain(run, analysis),
              kernel_table(run, analysis));
 }
@@ -188,7 +187,8 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
     result.checked = build.graph.tasks.size() == 1;
   }
   if (result.timing) bound.conclude(request, result);
-  const auto interval = interval_of(build.graph, workload->chip(), result, bound.us());
+  const RunFacts facts(build.graph, result);
+  const auto interval = interval_of(facts, workload->chip(), result, bound.us());
   if (result.findings.empty()) values.conclude(build, request);
   std::optional<BaselineVerdict> verdict;
   if (!result.findings.empty() || values.any_differs())
@@ -199,7 +199,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
   add_findings(build.graph.tasks[result.faulty_task], result.findings, "error", report);
   add_findings(build.graph.tasks[result.faulty_task], result.warnings, "warning", report);
   if (audience.wants_json) {
-    nlohmann::ordered_json object = json_of(options, *workload, build, request, result);
+    nlohmann::ordered_json object = json_of(options, *workload, build, request, result, facts);
     if (interval) object["interval_us"] = *interval;
     if (result.timing) bound.add_to_json(object);
     values.add_to_json(object);
@@ -210,7 +210,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
   } else {
     if (!settings.file.empty()) report.say("settings from {}\n", settings.file);
     say_waived(waived_in, waived, report);
-    describe(options, *workload, build, request, interval, report);
+    describe(options, *workload, build, request, facts, interval, report);
     if (result.timing) report.say("\n{}", bound.text());
     report.say("{}", values.text());
   }

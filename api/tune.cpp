@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/kernel_commands.h"
+#include "api/stream_note.h"
 #include "compiler/cpp/cpp_files.h"
 #include "experiments/tuning/generator_command.h"
 #include "experiments/tuning/report.h"
@@ -187,6 +188,8 @@ class Tuner {
                 blocks_ ? fmt::format("{} block(s), ", *blocks_) : "", options_.timing.model,
                 to_string(conditions_of(options_.timing)));
     if (!assumed_.empty()) report_.say("{}\n", assumed_);
+    if (!tuning.ranked.empty() && tuning.ranked[0].source != TimeSource::Simulated)
+      report_.say("{}", stream_note(tuning.rebuild(tuning.ranked[0]).build.graph, options_.timing.launch));
     report_.say("{}{}", to_text(tuning, options_.top), measuring_.text());
     if (!has_generator()) say_options(tuning);
   }

@@ -44,7 +44,7 @@ void simulate_graph(std::string text, const ProfiledOperator& op, const SourceOp
   const RunResult result = Simulator().run_graph(build.graph, chip, request);
   if (!result.timing) fail("our kernel is faulty: {}", result.findings.at(0).message);
   outcome["simulated_us"] = result.timing->time_us;
-  if (const auto interval = interval_of(build.graph, chip, result, bound_us))
+  if (const auto interval = interval_of({build.graph, result}, chip, result, bound_us))
     outcome["interval_us"] = *interval;
 }
 

@@ -2,14 +2,12 @@
 
 #include <numeric>
 
-#include "sim/aicpu/analysis.h"
 #include "sim/timing/interval.h"
 
 namespace ptolab {
 namespace {
 
-double assumed_us(const TaskGraph& graph, const RunResult& result, const Timing& timing) {
-  const std::set<std::string_view> names = ops_of_assumed_cost(graph);
+double assumed_us(const std::set<std::string_view>& names, const RunResult& result, const Timing& timing) {
   if (names.empty()) return 0;
   // The critical path of several tasks names no ops, so all the vector unit's time is in doubt.
   if (result.graph_run || !result.stream.empty())
@@ -21,22 +19,21 @@ double assumed_us(const TaskGraph& graph, const RunResult& result, const Timing&
 
 }  // namespace
 
-std::set<std::string_view> ops_of_assumed_cost(const TaskGraph& graph) {
-  std::set<std::string_view> names;
+RunFacts::RunFacts(const TaskGraph& graph, const RunResult& result) {
   for (const Task& task : graph.tasks)
     for (const Program& program : task.compiled.kernel.programs)
       walk(program.function.body, [&](const Op& op) {
-        if (op.info->cost_is_assumed) names.insert(op.info->name);
+        if (op.info->cost_is_assumed) ops_of_assumed_cost.insert(op.info->name);
       });
-  return names;
+  if (result.timing && result.graph_run) analysis = analyse(*result.graph_run);
 }
 
-std::optional<std::array<double, 2>> interval_of(const TaskGraph& graph, const Chip& chip,
+std::optional<std::array<double, 2>> interval_of(const RunFacts& facts, const Chip& chip,
                                                  const RunResult& result, double bound_us) {
   if (!result.timing || !result.timing->scheduled) return std::nullopt;
-  UncertainParts parts{.assumed_us = assumed_us(graph, result, *result.timing)};
-  if (result.graph_run) {
-    const auto overheads = analyse(*result.graph_run).overhead_us;
+  UncertainParts parts{.assumed_us = assumed_us(facts.ops_of_assumed_cost, result, *result.timing)};
+  if (facts.analysis) {
+    const auto& overheads = facts.analysis->overhead_us;
     parts.scheduling_us = std::accumulate(overheads.begin(), overheads.end(), 0.0);
   }
   const auto [low, high] = interval_us(chip, *result.timing, parts);

@@ -9,6 +9,7 @@
 #include "models/registry.h"
 #include "sim/aicpu/task_trace.h"
 #include "sim/run/kernel_launch.h"
+#include "sim/run/mapped_launch.h"
 #include "sim/timing/platform.h"
 #include "sim/timing/trace.h"
 
@@ -19,44 +20,6 @@ namespace {
 constexpr int kStreamLane = 1'000'000;
 
 const std::string& name_of(const Task& task) { return task.compiled.kernel.name; }
-
-/// A kernel's launch, with its buffers numbered as in the whole graph.
-class RenumberedLaunch final : public Launch {
- public:
-  using Renumber = std::function<int32_t(int32_t buffer)>;
-
-  RenumberedLaunch(std::unique_ptr<Launch> inner, Renumber renumber)
-      : inner_(std::move(inner)), renumber_(std::move(renumber)) {}
-
-  LaunchShape shape() const override { return inner_->shape(); }
-  std::unique_ptr<InstructionStream> start(CoreId core) override {
-    return std::make_unique<Instructions>(inner_->start(core), renumber_);
-  }
-
- private:
-  class Instructions final : public InstructionStream {
-   public:
-    Instructions(std::unique_ptr<InstructionStream> inner, const Renumber& renumber)
-        : inner_(std::move(inner)), renumber_(renumber) {}
-
-    const Instruction* next() override {
-      const Instruction* next = inner_->next();
-      if (next == nullptr || next->kind != InstructionKind::Work || next->work.global_use == GlobalUse::None)
-        return next;
-      moved_ = *next;
-      moved_.work.global.buffer = renumber_(next->work.global.buffer);
-      return &moved_;
-    }
-
-   private:
-    std::unique_ptr<InstructionStream> inner_;
-    const Renumber& renumber_;
-    Instruction moved_;
-  };
-
-  std::unique_ptr<Launch> inner_;
-  Renumber renumber_;
-};
 
 /// Passes on a launch's events in the stream's time, and with the chip's numbers for its cores.
 class PlacedListener final : public Listener {
@@ -140,20 +103,28 @@ class StreamTimer {
 
   Timing time_task(size_t task, double now_us, Trace* trace) {
     const TaskKernel& kernel = kernels_[task];
-    RenumberedLaunch launch(
+    // Its buffers are numbered as in the whole graph.
+    const auto renumber = [this, task,
+                           moved = Instruction()](const Instruction& own) mutable -> const Instruction* {
+      if (!touches_global(own)) return &own;
+      moved = own;
+      moved.work.global.buffer = buffer_of(task, own.work.global.buffer);
+      return &moved;
+    };
+    const std::unique_ptr<Launch> launch = mapped_launch(
         launch_kernel(*kernel.executable, kernel.arguments,
                       {.blocks = graph_.tasks[task].blocks, .ideal = kernel.ideal, .limits = request_.limits},
                       kernel.record),
-        [this, task](int32_t buffer) { return buffer_of(task, buffer); });
-    const Placement placement(chip_, launch.shape());
+        [&] { return renumber; });
+    const Placement placement(chip_, launch->shape());
     const double start_us = now_us + placement.launch_cost(chip_, LaunchMode::Stream).before_us;
     std::optional<PlacedListener> listener;
-    if (trace != nullptr) listener.emplace(*trace, chip_, launch.shape(), start_us * chip_.clock_mhz);
+    if (trace != nullptr) listener.emplace(*trace, chip_, launch->shape(), start_us * chip_.clock_mhz);
 
     Models models = make_models(options_.model, chip_, placement.cores());
     models.on_transfer = options_.on_transfer;
     std::swap(models.memory, lasting_.memory);
-    Timing timing = time_launch(chip_, models, launch, options_, listener ? &*listener : nullptr);
+    Timing timing = time_launch(chip_, models, *launch, options_, listener ? &*listener : nullptr);
     std::swap(models.memory, lasting_.memory);
     lasting_.memory->next_launch();
 
@@ -172,21 +143,6 @@ class StreamTimer {
   Models lasting_;  ///< Its memory serves every launch.
   std::map<std::pair<size_t, int32_t>, int32_t> own_buffers_;
 };
-
-/// `whole` has the count of cores that the means are over.
-void add_usage(const CoreUsage& part, CoreUsage& whole) {
-  if (part.count == 0) return;
-  const double share = static_cast<double>(part.count) / whole.count;
-  whole.cycles += share * part.cycles;
-  for (const Pipe pipe : kPipes) {
-    const PipeUsage& own = part.pipes[pipe];
-    PipeUsage& sum = whole.pipes[pipe];
-    sum.busy += share * own.busy;
-    sum.cost += share * own.cost;
-    sum.peak += share * own.peak;
-    for (size_t i = 0; i < own.stalled.size(); ++i) sum.stalled.at(i) += share * own.stalled.at(i);
-  }
-}
 
 }  // namespace
 
@@ -220,7 +176,9 @@ Timing total_of(const TaskGraph& graph, std::span<const Timing> launches) {
     const Timing& launch = launches[task];
     whole.time_us += launch.time_us;
     whole.launch_us += launch.launch_us;
-    for (const CoreKind kind : kCoreKinds) add_usage(launch.cores[kind], whole.cores[kind]);
+    for (const CoreKind kind : kCoreKinds)
+      if (const CoreUsage& own = launch.cores[kind]; own.count > 0)
+        add_usage(own, own.count, whole.cores[kind]);
     whole.traffic.read += launch.traffic.read;
     whole.traffic.written += launch.traffic.written;
     whole.traffic.read_hits += launch.traffic.read_hits;

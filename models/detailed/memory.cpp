@@ -15,10 +15,12 @@ class CachedMemory final : public MemoryModel {
       : chip_(chip), cache_(static_cast<double>(chip.memory.l2_bytes) * chip.memory.l2_usable_share) {}
 
   Service serve(const Transfer& transfer, int core, double now) override {
-    Service service = service_of(chip_, transfer, {.missing_share = 1, .read_share = read_share_});
+    Service service;
     double written_back = transfer.use == GlobalUse::Read ? 0 : transfer.bus_bytes;
-    if (uses_l2(chip_, transfer)) {
-      const double arrival = now + std::max(service.cycles, transfer.port_cycles);
+    if (!uses_l2(chip_, transfer)) {
+      service = service_of(chip_, transfer, {.missing_share = 1, .read_share = read_share_});
+    } else {
+      const double arrival = now + std::max(cycles_if_missing(chip_, transfer), transfer.port_cycles);
       const bool writes = transfer.use != GlobalUse::Read;
       ExtentCache::Access access;
       double touched = 0;

@@ -28,11 +28,14 @@ struct CacheOutcome {
   double read_share = 0;         ///< Of HBM's recent traffic.
 };
 bool uses_l2(const Chip& chip, const Transfer& transfer);
+inline double hbm_bytes_per_us(const Chip& chip) { return chip.memory.hbm_gb_s * 1e3; }
 /// The time that HBM needs to read so many bytes in long rows.
 double hbm_cycles_of(const Chip& chip, double bytes);
 /// The time that HBM needs for a written byte, in read ones.
 double written_byte_cost(const Chip& chip, double read_share);
 Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outcome);
+/// Service::cycles of a transfer that uses L2, and finds none of its lines there.
+double cycles_if_missing(const Chip& chip, const Transfer& transfer);
 
 std::unique_ptr<IssueModel> make_issue_model(const Chip& chip);
 std::unique_ptr<ScalarModel> make_scalar_model(const Chip& chip);

@@ -63,11 +63,15 @@ bool uses_l2(const Chip& chip, const Transfer& transfer) {
 }
 
 double hbm_cycles_of(const Chip& chip, double bytes) {
-  return bytes * chip.clock_mhz / (chip.memory.hbm_gb_s * 1e3);
+  return bytes * chip.clock_mhz / hbm_bytes_per_us(chip);
 }
 
 double written_byte_cost(const Chip& chip, double read_share) {
   return chip.memory.write_back_cost + chip.memory.turnaround_cost * read_share;
+}
+
+double cycles_if_missing(const Chip& chip, const Transfer& transfer) {
+  return latencies_of(chip, transfer, transfer.use == GlobalUse::Write ? 0 : 1).cycles;
 }
 
 Service service_of(const Chip& chip, const Transfer& transfer, CacheOutcome outcome) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/detailed/parts.h"
 #include "models/estimate/launch_cost.h"
 
 namespace ptolab {
@@ -42,11 +43,11 @@ std::string_view Bound::limit() const {
 }
 
 Bound bound_of(const Needs& needs, const Chip& chip, L2State l2) {
-  return {.cube_us = microseconds_of(chip, needs.cube_cycles / chip.cube_cores),
-          .vector_us = microseconds_of(chip, needs.vector_cycles / chip.vector_cores),
-          .hbm_us = chip.when(Effect::SharedBandwidth,
-                              least_hbm_bytes(needs, chip, l2) / (chip.memory.hbm_gb_s * 1e3)),
-          .l2_us = chip.when(Effect::SharedBandwidth, microseconds_of(chip, least_l2_cycles(needs, chip)))};
+  return {
+      .cube_us = microseconds_of(chip, needs.cube_cycles / chip.cube_cores),
+      .vector_us = microseconds_of(chip, needs.vector_cycles / chip.vector_cores),
+      .hbm_us = chip.when(Effect::SharedBandwidth, least_hbm_bytes(needs, chip, l2) / hbm_bytes_per_us(chip)),
+      .l2_us = chip.when(Effect::SharedBandwidth, microseconds_of(chip, least_l2_cycles(needs, chip)))};
 }
 
 double peak_cube_cycles(const Chip& chip, Element element, double multiply_adds) {

@@ -100,8 +100,7 @@ double evicted_share(const Chip& chip, double bytes) {
 /// The time that HBM needs to fill a cold L2 with `read` bytes, and to take back what overflows of `written`.
 double hbm_cycles(const Chip& chip, double read, double written) {
   const double cost = written_byte_cost(chip, read / std::max(read + written, 1.0));
-  return (read + written * evicted_share(chip, read + written) * cost) * chip.clock_mhz /
-         (chip.memory.hbm_gb_s * 1e3);
+  return hbm_cycles_of(chip, read + written * evicted_share(chip, read + written) * cost);
 }
 
 /// Two limits that are near each other take turns to bind, so the time is above either: their 6-norm.

@@ -7,6 +7,7 @@
 #include "models/estimate/launch_cost.h"
 #include "sim/aicpu/dependence_checker.h"
 #include "sim/run/kernel_launch.h"
+#include "sim/run/mapped_launch.h"
 #include "sim/timing/platform.h"
 
 namespace ptolab {
@@ -57,15 +58,14 @@ class CoreArray::Kernels {
     const bool mixed = run_.graph.tasks[dispatch.task].kernels[0] >= 0;
     const CoreId share{dispatch.block, run_.kind_of(dispatch.core), mixed && dispatch.slot == 2 ? 1 : 0};
     const Chip& chip = uncore_.chip;
-    const LaunchShape shape = running.launch->shape();
-    const int together = Placement(chip, shape).together(shape, share.kind);
+    const int together = running.placement.together(running.launch->shape(), share.kind);
     // A task's blocks share its tensors' descriptors. A launch's cost covers a cold core.
     core.entry_cycles = running.entry_cycles +
                         turn_cycles(chip, share.kind, together, std::popcount(running.pointers)) +
                         (dispatch.previous < 0 && !run_.graph.launched
                              ? chip.when(Effect::InstructionCache, chip.fetch.cold_core_cycles)
                              : 0);
-    core.model->start_block(share, std::make_unique<Stream>(*this, running, share), running.signals,
+    core.model->start_block(share, stream_of(running, share), running.signals,
                             {dispatch.start * chip.clock_mhz + core.entry_cycles, 0}, together);
     runnable_.push_back(dispatch.core);
   }
@@ -110,6 +110,7 @@ class CoreArray::Kernels {
                                 .ideal = kernel.ideal,
                                 .limits = owner.model_.limits},
                                kernel.record)),
+          placement(owner.uncore_.chip, launch->shape()),
           signals(launch->shape()),
           dispatches_left(int64_t{launch->shape().blocks} * owner.run_.graph.tasks[number].cores_per_block()),
           entry_cycles(cycles_to_unpack(*kernel.executable)) {
@@ -120,6 +121,7 @@ class CoreArray::Kernels {
     int task;
     const TaskKernel& kernel;
     std::unique_ptr<Launch> launch;
+    Placement placement;
     Signals signals;
     int64_t dispatches_left;
     double entry_cycles;
@@ -128,26 +130,16 @@ class CoreArray::Kernels {
   };
 
   /// A kernel's instructions, with its parameters turned into the graph's buffers.
-  class Stream final : public InstructionStream {
-   public:
-    Stream(Kernels& owner, Running& running, CoreId share)
-        : owner_(owner), running_(running), inner_(running.launch->start(share)) {}
-
-    const Instruction* next() override {
-      const Instruction* next = inner_->next();
-      if (next == nullptr || next->kind != InstructionKind::Work || next->work.global_use == GlobalUse::None)
-        return next;
-      moved_ = *static_cast<const ExecutedOp*>(next);
-      owner_.relocate(running_, moved_);
-      return &moved_;
-    }
-
-   private:
-    Kernels& owner_;
-    Running& running_;
-    std::unique_ptr<InstructionStream> inner_;
-    ExecutedOp moved_;
-  };
+  std::unique_ptr<InstructionStream> stream_of(Running& running, CoreId share) {
+    return mapped_stream(
+        running.launch->start(share),
+        [this, &running, moved = ExecutedOp()](const Instruction& own) mutable -> const Instruction* {
+          if (!touches_global(own)) return &own;
+          moved = static_cast<const ExecutedOp&>(own);
+          relocate(running, moved);
+          return &moved;
+        });
+  }
 
   struct ModelledCore {
     std::unique_ptr<Core> model;

@@ -50,6 +50,9 @@ PlatformResult run_platform(const Chip& chip, Models& models, Launch& launch, bo
 Timing time_launch(const Chip& chip, Models& models, Launch& launch, const TimingOptions& options,
                    Listener* listener);
 
+/// Adds the share of so many cores, which each have `usage`, to a mean over `mean.count`.
+void add_usage(const CoreUsage& usage, int cores, CoreUsage& mean);
+
 /// The use of pipes and memory, and the roofline: all of a Timing but its time.
 Timing summarise_usage(const Chip& chip, const PlatformResult& result, bool scheduled);
 

@@ -27,19 +27,13 @@ Timing deadlocked(const Chip& chip, const PlatformResult& result) {
 CoreUsage mean_usage(const PlatformResult& result, CoreKind kind, bool scheduled) {
   CoreUsage mean;
   for (const auto& core : result.cores) mean.count += core.first == kind ? 1 : 0;
-  for (const auto& [core_kind, usage] : result.cores) {
-    if (core_kind != kind) continue;
-    mean.cycles += usage.cycles / mean.count;
-    for (Pipe pipe : kPipes) {
-      const PipeUsage& part = usage.pipes[pipe];
-      PipeUsage& sum = mean.pipes[pipe];
-      sum.busy += (scheduled ? part.busy : part.cost) / mean.count;
-      sum.cost += part.cost / mean.count;
-      sum.peak += part.peak / mean.count;
-      for (size_t i = 0; scheduled && i < kStallCount; ++i)
-        sum.stalled.at(i) += part.stalled.at(i) / mean.count;
+  for (const auto& [core_kind, usage] : result.cores)
+    if (core_kind == kind) add_usage(usage, 1, mean);
+  if (!scheduled)
+    for (const Pipe pipe : kPipes) {
+      mean.pipes[pipe].busy = mean.pipes[pipe].cost;
+      mean.pipes[pipe].stalled = {};
     }
-  }
   return mean;
 }
 
@@ -65,6 +59,19 @@ Timing summarise(const Chip& chip, const Models& models, PlatformResult result, 
 }
 
 }  // namespace
+
+void add_usage(const CoreUsage& usage, int cores, CoreUsage& mean) {
+  const auto add = [&](double part, double& sum) { sum += cores * part / mean.count; };
+  add(usage.cycles, mean.cycles);
+  for (const Pipe pipe : kPipes) {
+    const PipeUsage& part = usage.pipes[pipe];
+    PipeUsage& sum = mean.pipes[pipe];
+    add(part.busy, sum.busy);
+    add(part.cost, sum.cost);
+    add(part.peak, sum.peak);
+    for (size_t i = 0; i < kStallCount; ++i) add(part.stalled.at(i), sum.stalled.at(i));
+  }
+}
 
 Timing summarise_usage(const Chip& chip, const PlatformResult& result, bool scheduled) {
   Timing timing{.clock_mhz = chip.clock_mhz, .scheduled = scheduled, .traffic = result.traffic};

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from accuracy_sets import PROGRAM, Capture, Point, Published
+from accuracy_sets import Capture, Point, Published
 from source_figures import attention_rows, gemm_rows
 from vendor_figures import LONG_US, vendor_rows
 
@@ -38,19 +38,15 @@ def scorers(measurements: Path, capture: Path, library: Path, scratch: Path) -> 
     layer = Capture(capture, measurements, scratch)
 
     def vendor(options: Sequence[str], source: str) -> list[Point]:
-        rows = vendor_rows(PROGRAM, measurements, options, source)
+        rows = vendor_rows(measurements, options, source)
         return [Point(r.name, r.measured_us, r.simulated_us, r.interval_us) for r in rows if r.simulated_us]
 
     return {
         "Fitted cases": lambda options: fitted.run(options)[0],
         "Capture": lambda options: layer.run(options)[0],
         "Scored cases": lambda options: scored.run(options)[0],
-        "GEMM source": lambda options: [
-            Point(*r) for r in gemm_rows(PROGRAM, library, measurements, options)
-        ],
-        "Attention": lambda options: [
-            Point(*r) for r in attention_rows(PROGRAM, library, measurements, options)
-        ],
+        "GEMM source": lambda options: gemm_rows(library, measurements, options),
+        "Attention": lambda options: attention_rows(library, measurements, options),
         "Vendor, in models": lambda options: vendor(options, "msopmodeling"),
         "Vendor, in traces": lambda options: vendor(options, "traces"),
     }

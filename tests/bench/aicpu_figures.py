@@ -5,23 +5,14 @@ scores them has measured durations, so only its scheduling is simulated. The exi
 more than 5% off, or its median from dispatch to start more than 25%.
 """
 
-import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
+from accuracy_sets import ptolab
 from aicpu_fit import Capture, Fit
 
-PROGRAM = os.environ.get("PTOLAB", Path(__file__).resolve().parents[2] / "build" / "ptolab")
 TOTAL, TO_START = "time", "dispatch to start, idle core"
-
-
-def ptolab(*words):
-    done = subprocess.run([PROGRAM, *map(str, words), "--json"], stdout=subprocess.PIPE, check=True)
-    return json.loads(done.stdout)
 
 
 def replayed(folder, options, values):

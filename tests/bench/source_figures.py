@@ -8,17 +8,13 @@ The measurements are flash_attention_pto.csv and gemm_pto_sizes.csv. Their rows 
 import argparse
 import csv
 import functools
-import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parents[2]
+from accuracy_sets import Point, ptolab
 
 # The instance that the benchmark's launcher starts without a causal mask, with a block for each 128 queries.
 ATTENTION_ENTRY = "runTFA<{head}, 128, 128, 256, 4, 8, false, false, 1>"
@@ -35,39 +31,22 @@ GEMM_ENTRY = (
 GRID_ROWS, GRID_COLUMNS = 4, 6
 
 
-class Row(NamedTuple):
-    name: str
-    measured_us: float
-    simulated_us: float
-    interval_us: tuple[float, float] | None
-
-    @property
-    def error_percent(self) -> float:
-        return 100 * (self.simulated_us / self.measured_us - 1)
-
-
 def read_table(path: Path) -> list[dict[str, str]]:
     with path.open(newline="") as file:
         return list(csv.DictReader(file))
 
 
-def simulate(program: Path, *words: object) -> tuple[float, tuple[float, float] | None]:
-    command = [str(word) for word in (program, "run", *words, "--no-check", "--json")]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
-    report = json.loads(done.stdout)
-    interval = report.get("interval_us")
-    return report["time_us"], (interval[0], interval[1]) if interval else None
+def simulate(*words: object) -> tuple[float, Sequence[float] | None]:
+    report = ptolab("run", *words, "--no-check")
+    return report["time_us"], report.get("interval_us")
 
 
 def attention_rows(
-    program: Path,
     library: Path,
     measurements: Path,
     options: Sequence[str] = (),
     conditions: Sequence[str] = ATTENTION_CONDITIONS,
-) -> list[Row]:
+) -> list[Point]:
     """The `jit_*` rows. `options` are further words for `run`, such as ["--chip-set", "KEY=VALUE"]."""
     source = Path(library, "demos/torch_jit/flash_atten/fa_kernel.cpp")
     text = source.read_text()
@@ -78,9 +57,8 @@ def attention_rows(
         copy.write_text(text.replace(PROFILING_TEST, "false"))
 
         @functools.cache
-        def run(chip: str, queries: int, keys: int, head: int) -> tuple[float, tuple[float, float] | None]:
+        def run(chip: str, queries: int, keys: int, head: int) -> tuple[float, Sequence[float] | None]:
             return simulate(
-                program,
                 copy,
                 f"--include={Path(library, 'kernels/manual/common/flash_atten')}",
                 f"--entry={ATTENTION_ENTRY.format(head=head)}",
@@ -93,7 +71,7 @@ def attention_rows(
             )
 
         return [
-            Row(
+            Point(
                 f"attention/{row['series']}/{row['q_len']}x{row['kv_len']}",
                 float(row["duration_us"]),
                 *run(row["chip"], int(row["q_len"]), int(row["kv_len"]), int(row["head_dim"])),
@@ -103,21 +81,21 @@ def attention_rows(
         ]
 
 
-def gemm_rows(program: Path, library: Path, measurements: Path, options: Sequence[str] = ()) -> list[Row]:
+def gemm_rows(library: Path, measurements: Path, options: Sequence[str] = ()) -> list[Point]:
     """Each size as a single launch from an empty L2, since the publisher states no conditions."""
     source = Path(library, "kernels/manual/a2a3/gemm_performance/gemm_performance_kernel.cpp")
     cores = GRID_ROWS * GRID_COLUMNS
 
     @functools.cache
-    def run(m: int, n: int, k: int) -> tuple[float, tuple[float, float] | None]:
+    def run(m: int, n: int, k: int) -> tuple[float, Sequence[float] | None]:
         core_m, core_n = m // GRID_ROWS, n // GRID_COLUMNS
         if m % (GRID_ROWS * 128) or n % (GRID_COLUMNS * 256) or k % 256:
             raise RuntimeError(f"{m} x {n} x {k} is no whole number of tiles on each of {cores} cores")
         entry = GEMM_ENTRY.format(cores=cores, m=m, n=n, k=k, core_m=core_m, core_n=core_n)
-        return simulate(program, source, f"--entry={entry}", "--chip=910c", f"--blocks={cores}", *options)
+        return simulate(source, f"--entry={entry}", "--chip=910c", f"--blocks={cores}", *options)
 
     return [
-        Row(
+        Point(
             f"gemm/{row['m']}x{row['n']}x{row['k']}",
             float(row["duration_us"]),
             *run(int(row["m"]), int(row["n"]), int(row["k"])),
@@ -126,17 +104,17 @@ def gemm_rows(program: Path, library: Path, measurements: Path, options: Sequenc
     ]
 
 
-def mean_error_percent(rows: Sequence[Row]) -> float:
-    return statistics.mean(abs(row.error_percent) for row in rows)
+def mean_error_percent(rows: Sequence[Point]) -> float:
+    return statistics.mean(100 * abs(row.error) for row in rows)
 
 
-def print_rows(rows: Sequence[Row]) -> None:
+def print_rows(rows: Sequence[Point]) -> None:
     print("| Case | Measured, us | Simulated, us | Error | Interval, us |\n|---|---|---|---|---|")
     for row in rows:
         interval = "{:.1f} to {:.1f}".format(*row.interval_us) if row.interval_us else ""
         times = f"{row.measured_us:.1f} | {row.simulated_us:.1f}"
-        print(f"| {row.name} | {times} | {row.error_percent:+.1f}% | {interval} |")
-    worst = max(abs(row.error_percent) for row in rows)
+        print(f"| {row.name} | {times} | {row.error:+.1%} | {interval} |")
+    worst = max(100 * abs(row.error) for row in rows)
     inside = [row.interval_us[0] <= row.measured_us <= row.interval_us[1] for row in rows if row.interval_us]
     covered = f", {sum(inside)} inside their interval" if inside else ""
     print(f"\n{len(rows)} rows: mean error {mean_error_percent(rows):.1f}%, worst {worst:.1f}%{covered}\n")
@@ -150,13 +128,12 @@ def main() -> None:
     parser.add_argument("--only", choices=sets)
     parser.add_argument("--chip-set", action="append", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
-    program = Path(os.environ.get("PTOLAB", ROOT / "build" / "ptolab"))
     options = [f"--chip-set={setting}" for setting in arguments.chip_set]
     for name, score in sets.items():
         if arguments.only not in (None, name):
             continue
         try:
-            rows = score(program, arguments.library, arguments.measurements, options)
+            rows = score(arguments.library, arguments.measurements, options)
         except (OSError, RuntimeError) as error:
             sys.exit(f"error: {error}")
         if not rows:

@@ -3,19 +3,16 @@
 All times of kernels are simulated. The exit status is 1 if a target is missed.
 """
 
-import json
 import os
 import random
 import re
 import resource
 import statistics
-import subprocess
 import sys
 import time
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = os.environ.get("PTOLAB", ROOT / "build" / "ptolab")
+from accuracy_sets import ROOT, ptolab
+
 GRAPHS = ROOT / "experiments" / "graphs"
 SEEDS = range(5)
 # Spaces small enough to run every schedule.
@@ -25,11 +22,6 @@ ENUMERATED = [
     ("add", "n=1000000", ""),
     ("gemm", "m=512 n=512 k=512", "order=rows swizzle=4 buffers=2"),
 ]
-
-
-def ptolab(*words):
-    done = subprocess.run([PROGRAM, *map(str, words), "--json"], stdout=subprocess.PIPE, check=True)
-    return json.loads(done.stdout)
 
 
 def tune(name, sizes, *options):

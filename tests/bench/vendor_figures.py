@@ -10,15 +10,14 @@ so an error is partly the model's and partly the difference between two kernels.
 import argparse
 import csv
 import json
-import os
 import statistics
-import subprocess
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-PROGRAM = os.environ.get("PTOLAB", Path(__file__).resolve().parents[2] / "build" / "ptolab")
+from accuracy_sets import ptolab
+
 LONG_US = 20
 HEADINGS = ["Op Name", "OP Type", "Task Duration(us)", "Input Shapes", "Input Data Types", "Input Formats"]
 HEADINGS += ["Output Shapes", "Output Data Types"]
@@ -123,7 +122,7 @@ SETS: dict[str, Callable[[Path], Iterator[Row]]] = {
 }
 
 
-def simulated(program: str | Path, rows: Sequence[Row], options: Sequence[str]) -> Iterator[Row]:
+def simulated(rows: Sequence[Row], options: Sequence[str]) -> Iterator[Row]:
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "op_summary.csv")
         with path.open("w", newline="", encoding="utf-8") as file:
@@ -133,11 +132,8 @@ def simulated(program: str | Path, rows: Sequence[Row], options: Sequence[str]) 
                 inputs = [f'"{row.shapes}"', row.dtypes, row.formats]
                 outputs = [f'"{row.output_shapes}"', row.output_dtypes]
                 writer.writerow([row.type, row.type, row.measured_us, *inputs, *outputs])
-        command = [str(program), "profile", str(path), "--simulate", "--json", "--timeout=300", *options]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise RuntimeError(done.stderr)
-    for row, record in zip(rows, json.loads(done.stdout)["records"], strict=True):
+        records = ptolab("profile", path, "--simulate", "--timeout=300", *options)["records"]
+    for row, record in zip(rows, records, strict=True):
         reason = record.get("not_simulated", "")
         yield replace(
             row,
@@ -149,7 +145,6 @@ def simulated(program: str | Path, rows: Sequence[Row], options: Sequence[str]) 
 
 
 def vendor_rows(
-    program: str | Path,
     folder: str | Path,
     options: Sequence[str] = (),
     source: str = "msopmodeling",
@@ -160,7 +155,7 @@ def vendor_rows(
     results: list[Row] = []
     for chip, l2 in dict.fromkeys((row.chip, row.l2) for row in rows):
         alike = [row for row in rows if (row.chip, row.l2) == (chip, l2)]
-        results += simulated(program, alike, [*CHIPS[chip], "--launch=stream", f"--l2={l2}", *options])
+        results += simulated(alike, [*CHIPS[chip], "--launch=stream", f"--l2={l2}", *options])
     return results
 
 
@@ -197,7 +192,7 @@ def main() -> None:
     arguments = parser.parse_args()
     options = [f"--chip-set={setting}" for setting in arguments.chip_set]
     for source in arguments.only or SETS:
-        report(source, vendor_rows(PROGRAM, arguments.folder, options, source))
+        report(source, vendor_rows(arguments.folder, options, source))
 
 
 if __name__ == "__main__":

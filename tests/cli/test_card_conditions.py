@@ -45,6 +45,9 @@ def test_a_graph_in_a_stream_is_simulated_as_the_card_runs_it(ptolab, card):
     graph = [ROOT / "experiments" / "graphs" / "cross_entropy.onnxtxt", "--dim=tokens=8", "--dim=words=64"]
     words = ["run", *graph, "--seed", 1, "--no-check", "--repeats", 1]
     assert "--launch stream" in ptolab(*words, "--device", "ascend").stdout
+    tune = ["tune", *words[1:], "--budget", 1, "--topn", 1, "--sync=minimal", "--memory=spread"]
+    assert "in one stream" in ptolab(*tune, "--device", "ascend").stdout
+    assert "in one stream" not in ptolab(*tune, "--device", "ascend", "--launch", "stream").stdout
     run = ptolab.json(*words, "--launch", "stream", "--device", "ascend")
     assert last_sample(card.take_calls())[:: run["tasks"]][:3] == ["dirty"] * 3
     assert run["tasks"] > 1 and "kernels" not in run
