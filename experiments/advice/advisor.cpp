@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "experiments/advice/any_arguments.h"
 #include "experiments/advice/candidates.h"
 
 namespace ptolab::advice {
@@ -41,6 +42,20 @@ bool Advisor::allows(const Compiled& compiled) {
   return proof_.holds({.build = {.graph = single_task_graph(compiled, bench_.original().task().blocks)}});
 }
 
+Change Advisor::qualified(const Variant& variant) const {
+  Change change = variant.changes[0];
+  if (holds_for_any_arguments(variant, bench_)) return change;
+  change.is_conditional = true;
+  change.message += change.topic == Topic::Blocks
+                        ? "; for others that is not proved, so it is not applied"
+                        : "; for other arguments that is not proved, so it is not applied";
+  return change;
+}
+
+bool Advisor::is_proved(const Variant& variant) {
+  return holds_for_any_arguments(variant, bench_) && proof_.holds(variant);
+}
+
 void Advisor::try_what_if(const Change& change) {
   // On the AICPU, a launch has another time than by itself.
   if (bench_.subject().is_in_layer || bench_.subject().request.aicpu) return;
@@ -58,9 +73,11 @@ void Advisor::try_edit(const Change& change, std::deque<Change>& waiting) {
   if (is_safe && (gains(variant->time_us, result_.time_us) ||
                   (bench_.subject().is_in_layer && change.topic == Topic::Bypass))) {
     is_safe = proof_.holds(*variant);
-    if (is_safe) result_.advice.push_back({change, variant->time_us});
-  } else if (is_safe && change.edits_sync() && !change.is_conditional &&
-             variant->time_us <= result_.time_us) {
+    if (is_safe) result_.advice.push_back({qualified(*variant), variant->time_us});
+    // A smaller step may have a proof.
+    if (is_safe && change.edits_sync()) is_safe = !result_.advice.back().change.is_conditional;
+  } else if (is_safe && change.edits_sync() && variant->time_us <= result_.time_us &&
+             holds_for_any_arguments(*variant, bench_)) {
     small_gains_.push_back(change);
   }
   if (is_safe) return;
@@ -87,7 +104,7 @@ void Advisor::try_options(const Rivals& rivals) {
           without && bench_.time(*without) && !gains(variant.time_us, without->time_us))
         return;
     if (!proof_.holds(variant)) continue;
-    result_.advice.push_back({change, variant.time_us});
+    result_.advice.push_back({qualified(variant), variant.time_us});
     return;
   }
 }
@@ -97,11 +114,11 @@ void Advisor::join_small_gains() {
   if (small_gains_.size() < 2) return;
   std::optional<Variant> joined = bench_.build(small_gains_);
   if (joined && bench_.time(*joined) && !gains(joined->time_us, result_.time_us)) return;
-  if (!joined || !proof_.holds(*joined)) {
+  if (!joined || !is_proved(*joined)) {
     joined = bench_.original();
     for (size_t i = 0; i < small_gains_.size() && bench_.has_budget(); ++i)
       if (std::optional<Variant> more = bench_.build(with(joined->changes, small_gains_[i]));
-          more && proof_.holds(*more))
+          more && is_proved(*more))
         joined = std::move(more);
   }
   if (!bench_.time(*joined) || !gains(joined->time_us, result_.time_us)) return;
@@ -137,7 +154,7 @@ Variant Advisor::combine(bool with_compile_options, std::vector<Advice*>& taken)
     if (!taken.empty() && !bench_.has_budget() && change.topic != Topic::Blocks) continue;
     std::optional<Variant> more = bench_.build(with(best.changes, change));
     if (!more || !bench_.time(*more) || !gains(more->time_us, best.time_us) ||
-        (!taken.empty() && !proof_.holds(*more)))
+        (!taken.empty() && !is_proved(*more)))
       continue;
     best = std::move(*more);
     taken.push_back(&next);
@@ -158,14 +175,8 @@ KernelAdvice Advisor::advise() {
       if (i < list->size()) waiting.push_back((*list)[i]);
   bench_.allow(kSearchShare);
   while (!waiting.empty() && bench_.has_budget()) {
-    Change change = std::move(waiting.front());
+    const Change change = std::move(waiting.front());
     waiting.pop_front();
-    // Runs show only that addresses meet, or do not, on the arguments that were tried.
-    if (change.edit && change.topic != Topic::Bypass) {
-      change.is_conditional = change.is_conditional || (uses.takes_integers && uses.loads_what_it_writes());
-      if (change.is_conditional)
-        change.message += "; other arguments may give addresses that make this unsafe";
-    }
     change.what_if ? try_what_if(change) : try_edit(change, waiting);
   }
   result_.untried = static_cast<int>(waiting.size());

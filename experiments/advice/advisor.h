@@ -32,6 +32,10 @@ class Advisor {
 
  private:
   bool gains(double time_us, double over_us) const;
+  /// The one change of a variant that has passed its runs, with the condition that it may need.
+  Change qualified(const Variant& variant) const;
+  /// Whether it may be written.
+  bool is_proved(const Variant& variant);
   void try_what_if(const Change& change);
   void try_edit(const Change& change, std::deque<Change>& waiting);
   void try_options(const Rivals& rivals);

@@ -56,7 +56,7 @@ bool hoist_load(Block& block, Location where) {
   return hoisted;
 }
 
-Change without_repeats(const LineUse& load, const std::string& tensor, bool takes_integers) {
+Change without_repeats(const LineUse& load, const std::string& tensor) {
   const Location where = load.where;
   const Change limit{
       .topic = Topic::Loads,
@@ -84,7 +84,6 @@ Change without_repeats(const LineUse& load, const std::string& tensor, bool take
           .message = fmt::format("remove this load of {}, since the tile still holds those bytes", tensor),
           .where = where,
           .edit = [where](Kernel& kernel) { return drop_load(kernel, where); },
-          .is_conditional = takes_integers,
           .otherwise = {hoist}};
 }
 
@@ -163,7 +162,7 @@ std::vector<Change> data_changes(const Bench& bench, const LineUses& uses) {
   for (const LineUse* use : transfers) {
     const std::string& tensor = subject.source.kernel.parameters[use->buffer].name;
     const std::vector<const LineUse*>& all = by_tensor[use->buffer];
-    if (use->repeats > 0) changes.push_back(without_repeats(*use, tensor, uses.takes_integers));
+    if (use->repeats > 0) changes.push_back(without_repeats(*use, tensor));
     if (use != all[0]) continue;
     // The PTO library has no bypass on A5.
     if (bench.chip().arch != Arch::A5 && !uses.written[use->buffer] &&

@@ -5,8 +5,8 @@
 #include <unordered_set>
 
 #include "models/detailed/parts.h"
-#include "sim/interpreter/data_flow.h"
 #include "sim/run/kernel_launch.h"
+#include "sim/run/mapped_launch.h"
 #include "support/arithmetic.h"
 
 namespace ptolab::advice {
@@ -15,39 +15,11 @@ namespace {
 /// Sees each instruction of one core, and gives what is to run in its place.
 using Tap = std::function<const Instruction*(const Instruction&)>;
 
-class TappedLaunch final : public Launch {
- public:
-  TappedLaunch(std::unique_ptr<Launch> launch, std::function<Tap()> make_tap)
-      : launch_(std::move(launch)), make_tap_(std::move(make_tap)) {}
-
-  LaunchShape shape() const override { return launch_->shape(); }
-  std::unique_ptr<InstructionStream> start(CoreId core) override {
-    return std::make_unique<Stream>(launch_->start(core), make_tap_());
-  }
-
- private:
-  struct Stream final : InstructionStream {
-    Stream(std::unique_ptr<InstructionStream> stream, Tap own)
-        : inner(std::move(stream)), tap(std::move(own)) {}
-    const Instruction* next() override {
-      const Instruction* instruction = inner->next();
-      return instruction == nullptr ? nullptr : tap(*instruction);
-    }
-
-    std::unique_ptr<InstructionStream> inner;
-    Tap tap;
-  };
-
-  std::unique_ptr<Launch> launch_;
-  std::function<Tap()> make_tap_;
-};
-
 Timing simulate_tapped(const Bench& bench, const Executable& code, const TimingOptions& timing,
                        const std::function<Tap()>& make_tap) {
   const ExecuteOptions options = bench.execute_options(bench.original());
   const auto launch = [&] {
-    return std::make_unique<TappedLaunch>(launch_kernel(code, bench.subject().request.arguments, options),
-                                          make_tap);
+    return mapped_launch(launch_kernel(code, bench.subject().request.arguments, options), make_tap);
   };
   return simulate(code.chip, launch, timing);
 }
@@ -162,21 +134,9 @@ const LineUse* LineUses::heaviest(const std::function<double(const LineUse&)>& w
   return best;
 }
 
-bool LineUses::loads_what_it_writes() const {
-  return std::ranges::any_of(lines, [&](const auto& line) {
-    const LineUse& use = line.second;
-    return use.loads && (use.buffer < 0 || written[use.buffer]);
-  });
-}
-
 LineUses line_uses(const Bench& bench) {
   const Executable code(bench.original().task().compiled.kernel, bench.chip());
   LineUses uses{.written = code.written};
-  const std::vector<bool> read_as_scalars = scalar_read_parameters(code.kernel);
-  for (size_t i = 0; const KernelParameter& parameter : code.kernel.parameters)
-    if (read_as_scalars[i++] ||
-        (parameter.type.kind == TypeKind::Scalar && !is_float(parameter.type.element)))
-      uses.takes_integers = true;
   // The cheapest timing model serves to draw on the cores' streams in an order that their signals allow.
   simulate_tapped(bench, code, {.model = "roofline"}, [&] { return Tap(Observer{code, uses}); });
   return uses;

@@ -30,11 +30,6 @@ struct LineUses {
   std::set<std::tuple<Pipe, Pipe, int>> flags;  ///< Those that were set: from, to and id.
   std::vector<bool> written;                    ///< By parameter.
 
-  bool takes_integers =
-      false;  ///< As arguments or from tensors, so its addresses may differ in another launch.
-
-  /// Whether a tensor that it writes may also be one that it loads.
-  bool loads_what_it_writes() const;
   /// Null if it never ran.
   const LineUse* find(Location where, InstructionKind kind) const;
   /// Where `weight` is largest; null if it is nowhere above 0.

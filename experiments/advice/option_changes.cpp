@@ -114,8 +114,8 @@ class OptionChanges {
                                                                      : bench_.chip().vector_cores;
     std::set<int> sizes{now / 2, now / 4, std::min(now, cores)};
     // With more blocks, a kernel that does not ask how many there are would only do more.
-    const bool shares_out = reads_block_count(kernel_, subject.request.arguments);
-    if (shares_out) sizes.insert({cores / 4, cores / 2, cores, 2 * cores});
+    if (reads_block_count(kernel_, subject.request.arguments))
+      sizes.insert({cores / 4, cores / 2, cores, 2 * cores});
     Location where;
     any_op(kernel_, [&](const Op& op) {
       if (op.code() == OpCode::BlockIndex && where.line == 0) where = as_reported(op.location);
@@ -130,9 +130,7 @@ class OptionChanges {
                  "launch {} block(s) in place of {}; with these arguments they write the same bytes", size,
                  now),
              .where = where.line > 0 ? where : place_of(nullptr),
-             .options = {"--blocks", std::to_string(size)},
-             // Its idle blocks may have work at a larger size.
-             .is_conditional = !shares_out && uses_.takes_integers});
+             .options = {"--blocks", std::to_string(size)}});
     return rivals;
   }
 
