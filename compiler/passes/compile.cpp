@@ -112,7 +112,7 @@ constexpr std::array kPasses{
                 [](State& s) {
                   if (s.choices.reorder) schedule_blocks(s.program, s.chip);
                 }},
-    Pass<State>{{"synchronise", 3, kFixedWork, kWorkPerOp}, synchronise},
+    Pass<State>{{"synchronise", 4, kFixedWork, kWorkPerOp}, synchronise},
 };
 
 }  // namespace

@@ -11,7 +11,6 @@ namespace {
 
 /// Each trial deals all ids anew.
 constexpr int kMostTrials = 24;
-constexpr int64_t kTrialWorkPerEdge = 10'000;
 constexpr size_t kMostEdges = 512;
 /// A reply that is set ahead of its wait stalls a pipe less than an adjacent pair does.
 constexpr double kEarlyReplyShare = 0.25;
@@ -110,13 +109,7 @@ class Batcher {
 
   void consider(const std::vector<Edge>& planned) {
     ++trials_;
-    std::vector<Edge> dealt;
-    try {
-      const WorkBound bound("synchronise", kTrialWorkPerEdge * std::ssize(planned));
-      dealt = with_safe_ids(planned, timeline_, ids_);
-    } catch (const InputError&) {
-      return;  // Its replies need ever more replies, so it is no gain.
-    }
+    std::vector<Edge> dealt = with_safe_ids(planned, timeline_, ids_);
     if (cost_of(dealt) >= cost_of(best_)) return;
     planned_ = planned;
     best_ = std::move(dealt);

@@ -10,10 +10,10 @@ class ReuseGuard {
   ReuseGuard(std::vector<Edge>& edges, const Timeline& timeline, const UsableIds& ids)
       : edges_(edges), timeline_(timeline), ids_(ids), ends_(ends_of(edges, timeline)) {}
 
-  // A reply uses a flag too, whose sets may then need one. That ends, since a reply's own is an adjacent one,
-  // and an adjacent one that is not safe becomes a barrier.
+  // A reply uses a flag too, whose sets may then need one. A few rounds settle that. If they do not, barriers
+  // do, which use no flag.
   std::set<std::pair<Pipe, Pipe>> run() {
-    for (bool changed = true; std::exchange(changed, false);) {
+    for (bool changed = true; std::exchange(changed, false); ++round_) {
       std::map<int, Edge> users;
       for (const Edge& edge : edges_)
         if (!edge.is_barrier()) users.try_emplace(flag_number(edge), edge);
@@ -43,7 +43,7 @@ class ReuseGuard {
     usage_.fill({});
     for (const Edge& edge : edges_)
       if (!edge.is_barrier()) ++usage_[flag_number(edge)].edges;
-    std::vector<std::vector<Edge>> replies(edges_.size());
+    std::vector<std::vector<Edge>> replies(edges_.size() + 1);
     std::vector<Edge> mended = edges_;
     for (size_t i = 0; i < ends_.size(); ++i) {
       const EdgeEnd& end = ends_[i];
@@ -56,7 +56,7 @@ class ReuseGuard {
           // Out of its inner loop or branch first, which may be enough.
           mended[end.edge].set = after(timeline_.item_of(node_at(end.position), end.scope).second);
         else
-          replies[end.edge].push_back(reply_for(i));
+          replies[place_of_reply(end)].push_back(reply_for(i));
       }
       Usage& usage = usage_[flag_number(edge)];
       usage.latest_end = i;
@@ -68,7 +68,18 @@ class ReuseGuard {
       edges_.insert(edges_.end(), replies[index].begin(), replies[index].end());
       edges_.push_back(mended[index]);
     }
+    edges_.insert(edges_.end(), replies.back().begin(), replies.back().end());
     ends_ = ends_of(edges_, timeline_);
+  }
+
+  /// The edge that the reply for a set goes ahead of. A token is primed after all other ends at its position,
+  /// so the wait that the reply tells of may be that of a later edge.
+  size_t place_of_reply(const EdgeEnd& set) const {
+    const std::optional<size_t> previous = usage_[flag_number(edges_[set.edge])].latest_end;
+    if (!previous || ends_[*previous].position != set.position ||
+        ends_[*previous].role != EdgeEnd::Role::Plain)
+      return set.edge;
+    return std::max(set.edge, ends_[*previous].edge + 1);
   }
 
   Edge in_place_of(const Edge& reply) {
@@ -119,6 +130,7 @@ class ReuseGuard {
                .wait = end.position,
                .scope = end.scope,
                .is_reply = true};
+    if (round_ >= kMostRoundsWithFlags) return in_place_of(reply);
     const std::optional<size_t> halfway = halfway_wait(set);
     if (halfway) reply.id = free_id(reply, *halfway);
     if (halfway && reply.id >= 0) {
@@ -133,6 +145,7 @@ class ReuseGuard {
   }
 
   static constexpr size_t kLeastWaitsToHalve = 3;
+  static constexpr int kMostRoundsWithFlags = 32;
 
   std::vector<Edge>& edges_;
   const Timeline& timeline_;
@@ -140,6 +153,7 @@ class ReuseGuard {
   std::vector<EdgeEnd> ends_;
   std::array<Usage, kFlagCount> usage_;
   std::set<std::pair<Pipe, Pipe>> short_of_ids_;
+  int round_ = 0;
 };
 
 }  // namespace
