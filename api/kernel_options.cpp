@@ -102,9 +102,11 @@ OptionTable compile_options(KernelOptions& options) {
            "them, and take the fastest",
            kSwept},
           {"--reorder", "", Option::Parser{set_reorder},
-           "Schedule ops anew, and drop repeated loads; the values stay the same", kSwept},
+           "Schedule ops anew, and drop repeated loads; the values stay the same. Default: under --auto and "
+           "in a graph, where it pays",
+           kSwept},
           {"--no-reorder", "", Option::Parser{set_reorder},
-           "Keep ops in the order as written, even under --auto", kSwept},
+           "Keep ops in the order as written, even under --auto or in a graph", kSwept},
           {"--set", "KNOB=VALUE", Option::Parser{add_setting, true},
            "A schedule choice for an ONNX graph; `ptolab knobs` lists them", kSwept},
           {"--greedy", "", &options.build.greedy,

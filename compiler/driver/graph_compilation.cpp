@@ -47,6 +47,8 @@ void lead_with(std::vector<GraphParameter> all, TaskGraph& graph) {
       for (int& parameter : *list) parameter = places[parameter];
 }
 
+constexpr EnumNames<bool, 2> kTruthNames{{{"false", "true"}}};
+
 template <class Enum, size_t N>
 void take_choice(const KnobSettings& settings, const std::string& name, const EnumNames<Enum, N>& names,
                  std::optional<Enum>& choice) {
@@ -135,7 +137,7 @@ class GraphCompilation final : public Compilation {
 
   static bool is_target_choice(const KnobSettings::value_type& setting) {
     const std::string name = setting.first.substr(setting.first.find('.') + 1);
-    return name == "sync" || name == "memory";
+    return name == "sync" || name == "memory" || name == "reorder";
   }
 
   KnobSettings tuned_for(int kernel, const BuildOptions& options) const {
@@ -163,15 +165,16 @@ class GraphCompilation final : public Compilation {
 
   /// The table's, under the options, under the settings for all kernels, under those for this one.
   CompileOptions choices_for(int kernel, const BuildOptions& options) const {
-    CompileOptions choices{SyncMode::Minimal,         MemoryMode::Spread,     {}, false,
-                           options.compile.event_ids, options.compile.reorder};
+    CompileOptions choices{SyncMode::Minimal, MemoryMode::Spread, {}, false, options.compile.event_ids};
     const auto apply = [&](const KnobSettings& settings, const std::string& prefix) {
       take_choice(settings, prefix + "sync", kSyncModeNames, choices.sync);
       take_choice(settings, prefix + "memory", kMemoryModeNames, choices.memory);
+      take_choice(settings, prefix + "reorder", kTruthNames, choices.reorder);
     };
     apply(tuned_for(kernel, options), "");
     if (options.compile.sync) choices.sync = options.compile.sync;
     if (options.compile.memory) choices.memory = options.compile.memory;
+    if (options.compile.reorder) choices.reorder = options.compile.reorder;
     apply(options.settings, "");
     apply(options.settings, stage_.knobs()[kernel].prefix);
     if (choices.sync == SyncMode::Keep || choices.memory == MemoryMode::Keep)
@@ -184,7 +187,6 @@ class GraphCompilation final : public Compilation {
     const CompileOptions choices = choices_for(kernel, options);
     made.target_options[prefix + "sync"] = kSyncModeNames[choices.sync.value()];
     made.target_options[prefix + "memory"] = kMemoryModeNames[choices.memory.value()];
-    if (choices.reorder.value_or(false)) made.target_options["reorder"] = "true";
     // The estimate counts bytes, but placement must also find a way to pack them.
     std::string problem;
     for (size_t rank = 0;; ++rank) {
@@ -193,7 +195,12 @@ class GraphCompilation final : public Compilation {
       const KnobSettings settings = scheduled->settings;
       try {
         const size_t tasks = scheduled->tiled.tasks.size();
-        add_tasks(std::move(*scheduled), choices, made);
+        CompileOptions settled = choices;
+        if (!choices.reorder)
+          settled.reorder =
+              choices.sync == SyncMode::Minimal && stage_.gains_by_reordering(kernel, *scheduled);
+        add_tasks(std::move(*scheduled), settled, made);
+        if (settled.reorder == true) made.target_options[prefix + "reorder"] = "true";
         made.kernel_of_task.insert(made.kernel_of_task.end(), tasks, kernel);
         for (const auto& [knob, value] : settings) made.settings[prefix + knob] = value;
         return;

@@ -123,6 +123,8 @@ RecordedCompile::RecordedCompile(std::string path, WorkloadOptions options)
     error.attach(path_, "");
     throw;
   }
+  // A record names what was reordered, so nothing else is, whatever this ptolab would choose.
+  build_.compile.reorder = false;
   for (const StageRecord& record : file_.stages)
     for (const auto& [name, value] : record.options) take_option(name, value, options_, build_);
   SourceOptions& chosen = options_.source;

@@ -74,6 +74,30 @@ std::string key_of(FusedKernel kernel, const TilingContext& context) {
                              context.launch == LaunchMode::Stream ? " in a stream" : ""));
 }
 
+/// Whether it works point by point on two inputs, neither of them broadcast. With more, memory sets its pace.
+bool joins_two_streams(const FusedKernel& kernel) {
+  bool broadcasts = false;
+  for_each_access(kernel, [&](const StridedAccess& access) {
+    for (size_t d = 0; d < kernel.domain.size(); ++d)
+      broadcasts = broadcasts || (access.strides[d] == Extent(0) && kernel.domain[d] != Extent(1));
+  });
+  return std::ranges::count(kernel.values, ValueKind::Load, &FusedValue::kind) == 2 && !broadcasts &&
+         !kernel.product && !kernel.is_indexed() && std::ranges::count(kernel.reduced, true) == 0;
+}
+
+/// Whether some load is issued only after a chain of other ops, which it could run beside.
+bool has_late_load(const Block& block) {
+  constexpr int kLeastChain = 6;
+  int chain = 0;
+  for (const Op& op : block.ops) {
+    if (std::ranges::any_of(op.regions, has_late_load)) return true;
+    if (op.code() != OpCode::Tile) continue;
+    if (op.info->global_use == GlobalUse::Read && chain >= kLeastChain) return true;
+    chain = op.info->global_use == GlobalUse::None ? chain + 1 : 0;
+  }
+  return false;
+}
+
 }  // namespace
 
 KernelStage::KernelStage(const Dispatch& dispatch, std::string graph_name, const Chip& chip,
@@ -170,6 +194,17 @@ std::optional<ScheduledKernel> KernelStage::schedule(int kernel, const KnobSetti
     if (const KnobRange& knob = tiler.knobs()[k]; !knob.values.empty())
       state.result.settings[std::string(knob.name)] = knob.text_of((*state.schedule)[k]);
   return std::move(state.result);
+}
+
+bool KernelStage::gains_by_reordering(int kernel, const ScheduledKernel& scheduled) {
+  // An earlier load holds up the first one, which only a long run makes up for.
+  constexpr double kLeastUs = 22;
+  const auto has_late = [](const TiledTask& task) {
+    return has_late_load(task.kernel.programs[0].function.body);
+  };
+  return !context_.chip.vector_in_order && joins_two_streams(kernels_[kernel]) &&
+         std::ranges::any_of(scheduled.tiled.tasks, has_late) &&
+         estimate_us(kernel, scheduled.settings).value_or(0) >= kLeastUs;
 }
 
 }  // namespace ptolab::graphs

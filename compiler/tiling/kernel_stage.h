@@ -30,6 +30,8 @@ class KernelStage {
   /// Fills the knobs that `own` leaves open, with the estimate's choice number `rank` or greedily, and writes
   /// the tasks. Nothing if it has no such choice.
   std::optional<ScheduledKernel> schedule(int kernel, const KnobSettings& own, bool greedy, size_t rank);
+  /// Whether it is of the kind that reordering makes faster. On others, it loses about as often as it gains.
+  bool gains_by_reordering(int kernel, const ScheduledKernel& scheduled);
 
  private:
   PartialSchedule partial(int kernel, const KnobSettings& own) const;

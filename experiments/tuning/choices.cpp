@@ -53,6 +53,15 @@ std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOpt
       }
     }
   }
+  // As under --auto, three stated choices are a whole plan. A graph's order is a setting.
+  if (written == nullptr || fixed.reorder || (fixed.sync && fixed.memory && fixed.buffers)) return space;
+  // They come last, so that the order as written wins a tie.
+  for (size_t i = 0, count = space.size(); i < count; ++i) {
+    CompileOptions reordered = space[i];
+    reordered.reorder = true;
+    if (reordered.sync == SyncMode::Minimal || (fixed.sync && fixed.sync != SyncMode::Keep))
+      space.push_back(reordered);
+  }
   return space;
 }
 
@@ -61,7 +70,8 @@ std::vector<CompileOptions> choice_space(const KernelSource& source, const Compi
   if (!source.cpp || asks_for_passes(fixed)) return space;
   const Choices written = resolve_choices(source.kernel, {});
   std::erase_if(space, [&](const CompileOptions& each) {
-    return each.sync == written.sync && each.memory == written.memory && each.buffers == written.buffers;
+    return each.sync == written.sync && each.memory == written.memory && each.buffers == written.buffers &&
+           !each.reorder.value_or(false);
   });
   space.insert(space.begin(), CompileOptions{});
   return space;

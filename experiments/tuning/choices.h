@@ -1,4 +1,4 @@
-// The combinations of synchronisation, placement and buffering that are worth trying.
+// The combinations of synchronisation, placement, buffering and reordering that are worth trying.
 #pragma once
 
 #include "experiments/tuning/runner.h"

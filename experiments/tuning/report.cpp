@@ -101,6 +101,7 @@ Json options_json(const Candidate& candidate, bool is_graph) {
                                                 compile.memory.value_or(MemoryMode::Spread),
                                                 compile.buffers.value_or(1), compile.reorder.value_or(false)}
                                       : candidate.choices);
+  if (is_graph && compile.reorder) object["reorder"] = *compile.reorder;
   if (is_graph && !compile.buffers) object["buffers"] = nullptr;
   // Named, these would ask a card for our C++ in place of the user's.
   if (candidate.as_written.value_or(false))
@@ -170,7 +171,7 @@ std::string to_text(const Tuning& tuning, std::optional<int> top) {
                        tuning.ranked.empty() || tuning.is_of_macros ? candidate : tuning.ranked[0]);
   };
 
-  text += "rank     time_us  vs best  sync      memory   buffers  flags  barriers  source\n";
+  text += "rank     time_us  vs best  sync      memory   buffers  reorder  flags  barriers  source\n";
   for (size_t i = 0; i < tuning.ranked.size(); ++i) {
     const Candidate& candidate = tuning.ranked[i];
     const bool is_baseline = is_rival(candidate) || !candidate.label.empty();
@@ -178,11 +179,11 @@ std::string to_text(const Tuning& tuning, std::optional<int> top) {
             : abridged && i >= kRowsShown && !is_baseline)
       continue;
     const Choices& choices = candidate.choices;
-    text += fmt::format("{:>4}  {:>10.3f}  {:>6.2f}x  {:<8}  {:<7}  {:<7}  {:>5}  {:>8}  {}{}{}{}{}\n", i + 1,
-                        candidate.time_us, candidate.time_us / tuning.ranked[0].time_us,
+    text += fmt::format("{:>4}  {:>10.3f}  {:>6.2f}x  {:<8}  {:<7}  {:<7}  {:<7}  {:>5}  {:>8}  {}{}{}{}{}\n",
+                        i + 1, candidate.time_us, candidate.time_us / tuning.ranked[0].time_us,
                         kSyncModeNames[choices.sync], kMemoryModeNames[choices.memory],
-                        buffers_name(choices.buffers), candidate.sites.sets, candidate.sites.barriers,
-                        kTimeSourceNames[candidate.source], file_of(candidate),
+                        buffers_name(choices.buffers), choices.reorder ? "yes" : "no", candidate.sites.sets,
+                        candidate.sites.barriers, kTimeSourceNames[candidate.source], file_of(candidate),
                         candidate.label.empty() ? "" : "  (" + candidate.label + ")", settings_of(candidate),
                         launch_of(candidate));
   }
@@ -206,7 +207,7 @@ std::string to_text(const Tuning& tuning, std::optional<int> top) {
 std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view model) {
   std::string csv =
       "format_version,rank,file,chip,model,sync,memory,buffers,set_flag_sites,barrier_sites,time_us,source,"
-      "rejected_because,settings,label,estimate_us,checked,record_hash,blocks,l2,arguments,launch\n";
+      "rejected_because,settings,label,estimate_us,checked,record_hash,blocks,l2,arguments,launch,reorder\n";
   // With the blocks, this is what calibrate needs to launch a .pto kernel again.
   std::string setting = ",,";
   if (!tuning.ranked.empty() && tuning.rebuild) {
@@ -225,11 +226,11 @@ std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view mode
           kMemoryModeNames[choices.memory], buffers_name(choices.buffers), candidate.sites.sets,
           candidate.sites.barriers, timed ? fmt::format("{}", candidate.time_us) : "",
           kTimeSourceNames[candidate.source], csv_quoted(candidate.rejected_because));
-      csv += fmt::format(",{},{},{},{},{},{},{}\n", csv_quoted(to_string(candidate.build.settings)),
-                         candidate.label,
-                         candidate.estimate_us ? fmt::format("{:.6g}", *candidate.estimate_us) : "",
-                         candidate.checked, candidate.record_hash,
-                         candidate.build.blocks ? std::to_string(*candidate.build.blocks) : "", setting);
+      csv += fmt::format(
+          ",{},{},{},{},{},{},{},{}\n", csv_quoted(to_string(candidate.build.settings)), candidate.label,
+          candidate.estimate_us ? fmt::format("{:.6g}", *candidate.estimate_us) : "", candidate.checked,
+          candidate.record_hash, candidate.build.blocks ? std::to_string(*candidate.build.blocks) : "",
+          setting, choices.reorder ? "true" : "");
     }
   }
   return csv;

@@ -22,7 +22,7 @@ std::string describe(const BuildOptions& build) {
                        compile.memory ? kMemoryModeNames[*compile.memory] : "", compile.buffers.value_or(-1),
                        compile.automatic, compile.event_ids.value_or(-1), build.settings, build.greedy,
                        build.blocks.value_or(-1), build.only_kernel.value_or(-1),
-                       compile.reorder.value_or(false)});
+                       compile.reorder ? int{*compile.reorder} : -1});
 }
 
 Json describe(const Build& build) {

@@ -22,6 +22,7 @@ KnobSettings choices_of(const Candidate& candidate) {
   choices.insert({{"sync", std::string(kSyncModeNames[candidate.choices.sync])},
                   {"memory", std::string(kMemoryModeNames[candidate.choices.memory])},
                   {"buffers", buffers_name(candidate.choices.buffers)}});
+  if (candidate.choices.reorder) choices["reorder"] = "true";
   return choices;
 }
 

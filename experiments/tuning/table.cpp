@@ -110,8 +110,9 @@ KnobSettings entry_settings(const KernelKnobs& kernel, const Candidate& candidat
   const CompileOptions& compile = build.compile;
   if (compile.sync) settings["sync"] = kSyncModeNames[*compile.sync];
   if (compile.memory) settings["memory"] = kMemoryModeNames[*compile.memory];
+  if (compile.reorder) settings["reorder"] = *compile.reorder ? "true" : "false";
   for (const std::string& prefix : {std::string(), kernel.prefix})
-    for (const char* choice : {"sync", "memory"})
+    for (const char* choice : {"sync", "memory", "reorder"})
       if (const auto set = build.settings.find(prefix + choice);
           set != build.settings.end() && !set->second.empty())
         settings[choice] = set->second;

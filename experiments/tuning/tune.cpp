@@ -39,6 +39,14 @@ Candidate reference_in(const std::vector<Attempt>& attempts) {
   return plain;
 }
 
+/// Whether reordering gave the code, or the refusal, that one of the earlier attempts has without it.
+bool is_reordered_in_vain(const Attempt& attempt, const std::vector<Attempt>& earlier) {
+  return attempt.candidate.choices.reorder && std::ranges::any_of(earlier, [&](const Attempt& other) {
+           return !other.candidate.choices.reorder && other.kernel_hash == attempt.kernel_hash &&
+                  other.candidate.rejected_because == attempt.candidate.rejected_because;
+         });
+}
+
 /// Unless they are set, fixes the knobs that have values which the PTO library cannot express.
 void keep_to_emittable(const Compilation& compilation, Arch arch, KnobSettings& fixed) {
   if (arch != Arch::A5) return;
@@ -105,7 +113,8 @@ Tuning tune(Workload& workload, const std::vector<Workload*>& rivals, const RunR
   std::vector<Attempt>& attempts = search.attempts;
   runner.expect(static_cast<int>(candidates.size()));
   for (Attempt& attempt : runner.run(candidates, true, candidates.size()))
-    attempts.push_back(std::move(attempt));
+    if (fixed.compile.reorder || !is_reordered_in_vain(attempt, attempts))
+      attempts.push_back(std::move(attempt));
   const auto is_timed_rival = [](const Attempt& each) { return each.is_timed() && each.candidate.rival > 0; };
   std::string failure;
   if (request.check && std::ranges::any_of(attempts, is_timed_rival))

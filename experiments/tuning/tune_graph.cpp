@@ -42,6 +42,7 @@ class GraphTuner {
     const std::vector<CompileOptions> space = choice_space(nullptr, options_.fixed.compile);
     vary_choices(
         result_.attempts, [&](const Candidate&) { return space; }, runner_, false, options_.exhaustive);
+    vary_order();
     if (check) check_leaders();
     return std::move(result_);
   }
@@ -52,9 +53,10 @@ class GraphTuner {
                        .choices = build.graph.tasks.at(0).compiled.choices,
                        .build = {.compile = options_.fixed.compile, .settings = build.settings},
                        .label = label});
-    // A single kernel's sync and memory can be set like knobs.
+    // A single kernel's choices can be set like knobs.
     for (const auto& [name, value] : options_.fixed.settings)
-      if (name.ends_with("sync") || name.ends_with("memory")) starts_.back().build.settings[name] = value;
+      if (name.ends_with("sync") || name.ends_with("memory") || name.ends_with("reorder"))
+        starts_.back().build.settings[name] = value;
   }
 
   void try_start(const std::string& label, const BuildOptions& build) {
@@ -175,6 +177,26 @@ class GraphTuner {
       for (const KnobSettings& own : leaders_[i]) candidates.push_back(with_schedule(best, kernels_[i], own));
       run_whole(candidates);
     }
+  }
+
+  /// Whether a kernel is reordered by default rests on its estimate, so the winner is timed both ways.
+  void vary_order() {
+    const std::vector<size_t> order = fastest_first(result_.attempts);
+    const auto fixes_order = [](const auto& setting) { return setting.first.ends_with("reorder"); };
+    if (order.empty() || options_.fixed.compile.reorder ||
+        std::ranges::any_of(options_.fixed.settings, fixes_order))
+      return;
+    std::vector<Candidate> candidates;
+    for (const char* value : {"false", "true"}) {
+      const Candidate& best = result_.attempts[order[0]].candidate;
+      candidates.push_back(
+          {.file = best.file, .choices = best.choices, .build = best.build, .estimate_us = best.estimate_us});
+      candidates.back().build.settings["reorder"] = value;
+    }
+    runner_.expect(static_cast<int>(candidates.size()));
+    for (Attempt& attempt : runner_.run(candidates, false))
+      if (std::ranges::count(result_.attempts, attempt.kernel_hash, &Attempt::kernel_hash) == 0)
+        result_.attempts.push_back(std::move(attempt));
   }
 
   /// Until the fastest that remain have all passed the checker.

@@ -20,12 +20,15 @@ CompileOptions options_for(const std::string& choices) {
     bool known = false;
     if (name == "sync") known = (options.sync = kSyncModeNames.find(value)).has_value();
     if (name == "memory") known = (options.memory = kMemoryModeNames.find(value)).has_value();
+    if (name == "reorder" && value == "true") options.reorder = known = true;
     if (name == "buffers" && value == buffers_name(kAutoBuffers)) options.buffers = kAutoBuffers;
     for (int count = 1; name == "buffers" && count <= kMostBuffers; ++count)
       if (value == buffers_name(count)) options.buffers = count;
     if (!known && !(name == "buffers" && options.buffers))
-      fail("choices takes sync, memory and buffers with the values of those options, but has '{}={}'", name,
-           value);
+      fail(
+          "choices takes sync, memory and buffers with the values of those options, and reorder=true, but "
+          "has '{}={}'",
+          name, value);
   }
   options.automatic = options.memory.value_or(MemoryMode::Keep) != MemoryMode::Keep;
   return options;

@@ -147,7 +147,7 @@ def test_a_failing_candidate_is_recorded_and_the_search_goes_on(ptolab, card, tu
 
 def test_a_candidate_that_does_not_compile_is_recorded(ptolab, card, tune):
     card.set(refuse="sync=barrier")
-    result = ptolab.json(*tune, "--buffers", 4, "--device", "ascend")
+    result = ptolab.json(*tune, "--buffers", 4, "--no-reorder", "--device", "ascend")
     assert len(result["candidates"]) == 2 and result["rejected"][0]["reason"].startswith("not built: bisheng")
 
 
