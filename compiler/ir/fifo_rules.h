@@ -13,6 +13,11 @@ void pair_fifos(Kernel& kernel);
 /// Throws InputError unless both ends of every FIFO agree, and each op hands over what its FIFO carries.
 void verify_fifos(const Kernel& kernel);
 
+/// The library hands slots back in batches of this many (npu/a2a3/TPush.hpp:37, npu/a5/TPush.hpp:37).
+constexpr int slots_per_credit(int slots) { return slots <= 2 ? slots : slots / 2; }
+/// The slots that a producer can count on, wherever in a batch it stands.
+constexpr int sure_slots(int slots) { return slots - slots_per_credit(slots) + 1; }
+
 struct FifoBreach {
   const Op* op;
   std::string message;

@@ -1,4 +1,5 @@
 // What passes from one core to another: through FIFOs, and by A5's direct copies.
+#include "compiler/ir/fifo_rules.h"
 #include "sim/interpreter/interpreter.h"
 
 namespace ptolab {
@@ -6,6 +7,8 @@ namespace {
 
 int filled_signal(const Fifo& fifo) { return kFirstFifoSignal + 2 * fifo.channel(); }
 int free_signal(const Fifo& fifo) { return filled_signal(fifo) + 1; }
+
+bool begins_batch(const Fifo& fifo, int64_t position) { return position % slots_per_credit(fifo.slots) == 0; }
 
 /// Half of a tile for vector core `subblock`, or all of it.
 TileRef half_of(TileRef tile, Shape<int32_t> whole, Split split, int subblock) {
@@ -121,7 +124,8 @@ void Interpreter::bind_slot(const DecodedOp& decoded, int64_t position) {
 
 int64_t Interpreter::await_free_slot(const DecodedOp& decoded) {
   const int64_t position = fifos_[decoded.fifo.channel()].moved++;
-  if (position >= decoded.fifo.slots) enqueue_fifo_wait(decoded, free_signal(decoded.fifo));
+  if (position >= decoded.fifo.slots && begins_batch(decoded.fifo, position))
+    enqueue_fifo_wait(decoded, free_signal(decoded.fifo));
   return position;
 }
 
@@ -254,7 +258,8 @@ void Interpreter::pop(const DecodedOp& decoded) {
     note_work(decoded, {});
   }
   // The tile has been copied out of GM, so the slot there is free at once, and the free op does nothing.
-  enqueue(decoded, InstructionKind::CrossSet, decoded.pipe, free_signal(fifo));
+  if (begins_batch(fifo, position + 1))
+    enqueue(decoded, InstructionKind::CrossSet, decoded.pipe, free_signal(fifo));
 }
 
 void Interpreter::free_slot(const DecodedOp& decoded) {
@@ -267,7 +272,9 @@ void Interpreter::free_slot(const DecodedOp& decoded) {
     if (run_.executable.kernel.arch != Arch::A5) return;
     enqueue_slot_marker(decoded, slot);
   }
-  enqueue(decoded, InstructionKind::CrossSet, decoded.pipe, free_signal(decoded.fifo));
+  // The library counts the tiles that it has popped, not those that it has freed.
+  if (begins_batch(decoded.fifo, position.moved))
+    enqueue(decoded, InstructionKind::CrossSet, decoded.pipe, free_signal(decoded.fifo));
 }
 
 }  // namespace ptolab
