@@ -79,8 +79,18 @@ OptionTable compile_options(KernelOptions& options) {
     Option{option.name, "", &is_on}.set(text);
     const bool is_negated = option.name == "--no-reorder";
     if (is_negated && !is_on) return;
-    if (compile.reorder == (is_on == is_negated)) fail("--reorder and --no-reorder exclude each other");
+    if (compile.reorder == (is_on == is_negated))
+      fail("{} and --no-reorder exclude each other", compile.lead == kAutoLead ? "--reorder" : "--lead");
     compile.reorder = is_on != is_negated;
+  };
+  const auto parse_lead = [&](const Option&, const std::string& text) {
+    if (text.empty() || text == "auto") return;
+    const std::optional<Word> lead = parse_literal(text, Element::I32);
+    if (!lead || *lead < 0 || *lead > kMostLead)
+      fail("--lead must be auto or from 0 to {}, but is '{}'", kMostLead, text);
+    if (compile.reorder == false) fail("--lead and --no-reorder exclude each other");
+    compile.lead = static_cast<int>(*lead);
+    compile.reorder = true;
   };
   const auto parse_launch = [&](const Option& option, const std::string& text) {
     require_choice(option.name, text, kLaunchModeNames);
@@ -102,11 +112,15 @@ OptionTable compile_options(KernelOptions& options) {
            "them, and take the fastest",
            kSwept},
           {"--reorder", "", Option::Parser{set_reorder},
-           "Schedule ops anew, and drop repeated loads; the values stay the same. Default: under --auto and "
+           "Schedule ops anew, pipeline loops and drop repeated loads; the values stay the same. Default: "
+           "under --auto and "
            "in a graph, where it pays",
            kSwept},
           {"--no-reorder", "", Option::Parser{set_reorder},
            "Keep ops in the order as written, even under --auto or in a graph", kSwept},
+          {"--lead", "N|auto", Option::Parser{parse_lead},
+           "Reorder, with each stage of a pipelined loop N iterations ahead of the next; 0 pipelines none",
+           kSwept},
           {"--set", "KNOB=VALUE", Option::Parser{add_setting, true},
            "A schedule choice for an ONNX graph; `ptolab knobs` lists them", kSwept},
           {"--greedy", "", &options.build.greedy,

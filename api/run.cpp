@@ -13,6 +13,7 @@
 #include "hw/device/graph_arguments.h"
 #include "hw/open_device.h"
 #include "hw/results/result_record.h"
+#include "hw/simulated/loop_periods.h"
 #include "hw/simulated/run_interval.h"
 #include "hw/simulated/stream_run.h"
 #include "sim/finding_json.h"
@@ -175,6 +176,8 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
   }
   request.outputs = values.parameters();
   RunBound bound(build, workload->chip(), request);
+  LoopPeriods loops(build.graph.tasks.size() == 1 ? build.graph.tasks[0].compiled.loops : nullptr,
+                    request.timing);
 
   RunResult& result = report.result = device->run_graph(build.graph, workload->chip(), request);
   const Task& waived_in = build.graph.tasks[result.faulty_task];
@@ -186,6 +189,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
     // The check of a graph stops at its first faulty task.
     result.checked = build.graph.tasks.size() == 1;
   }
+  request.timing.on_work = nullptr;
   if (result.timing) bound.conclude(request, result);
   const RunFacts facts(build.graph, result);
   const auto interval = interval_of(facts, workload->chip(), result, bound.us());
@@ -202,6 +206,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
     nlohmann::ordered_json object = json_of(options, *workload, build, request, result, facts);
     if (interval) object["interval_us"] = *interval;
     if (result.timing) bound.add_to_json(object);
+    if (result.timing) loops.add_to_json(*result.timing, object);
     values.add_to_json(object);
     if (!settings.file.empty())
       object.update({{"settings", settings.file}, {"waived", waived_json(waived_in, waived)}});
@@ -211,7 +216,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
     if (!settings.file.empty()) report.say("settings from {}\n", settings.file);
     say_waived(waived_in, waived, report);
     describe(options, *workload, build, request, facts, interval, report);
-    if (result.timing) report.say("\n{}", bound.text());
+    if (result.timing) report.say("\n{}{}", loops.text(*result.timing), bound.text());
     report.say("{}", values.text());
   }
   if (verdict) verdict->add_to(report);

@@ -1,6 +1,7 @@
 #include "compiler/analysis/aliasing.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace ptolab {
 namespace {
@@ -43,7 +44,22 @@ class Comparer {
            (distance.high <= -second_size && second_size < Range::kUnbounded);
   }
 
+  /// Whether two counts cannot leave the same remainder by `modulus`.
+  bool differ_modulo(const Linear& first, const Linear& second, int64_t modulus) const {
+    for (const Linear* form : {&first, &second})
+      for (const auto& [index, factor] : form->terms)
+        if (const Symbol& symbol = timeline_.scalars.symbol(index);
+            changes(symbol) || first.factor_of(index) != second.factor_of(index))
+          modulus = std::gcd(modulus, factor * symbol.granule);
+    return (second.constant - first.constant) % modulus != 0;
+  }
+
  private:
+  bool changes(const Symbol& symbol) const {
+    return symbol.loop != 0 && timeline_.within(symbol.loop, relation_.loop) &&
+           (relation_.carried || symbol.loop != relation_.loop);
+  }
+
   Range term(int index, int64_t earlier, int64_t later) const {
     const Symbol& symbol = timeline_.scalars.symbol(index);
     const Scope& loop = timeline_.scopes[relation_.loop];
@@ -54,10 +70,8 @@ class Comparer {
                                  : std::max<int64_t>(symbol.range.high - 1, 0)};
       return times(symbol.range, later - earlier) + times(further, later);
     }
-    const bool changes = symbol.loop != 0 && timeline_.within(symbol.loop, relation_.loop) &&
-                         (relation_.carried || symbol.loop != relation_.loop);
-    return changes ? times(symbol.range, later) + times(symbol.range, -earlier)
-                   : times(symbol.range, later - earlier);
+    return changes(symbol) ? times(symbol.range, later) + times(symbol.range, -earlier)
+                           : times(symbol.range, later - earlier);
   }
 
   const Timeline& timeline_;
@@ -156,6 +170,18 @@ bool apart_by_address(const Comparer& comparer, const TileAccess& a, const TileA
   return x && y && comparer.apart(x->first, x->second, y->first, y->second);
 }
 
+/// Whether the slots of two FIFOs that hand over views lie in different parts of one buffer.
+bool have_slots_apart(const Comparer& comparer, const GlobalAccess& a, const GlobalAccess& b) {
+  const auto first_byte = [](const GlobalAccess& access) {
+    Linear byte = access.base;
+    byte.constant *= size_of(access.element);
+    for (Linear::Term& term : byte.terms) term.factor *= size_of(access.element);
+    return byte;
+  };
+  return a.slots_bytes > 0 && b.slots_bytes > 0 &&
+         comparer.apart(first_byte(a), a.slots_bytes, first_byte(b), b.slots_bytes);
+}
+
 }  // namespace
 
 bool may_alias(const Timeline& timeline, const TileAccess& first, const TileAccess& second,
@@ -169,6 +195,9 @@ bool may_alias(const Timeline& timeline, const TileAccess& first, const TileAcce
   const TileRef& b = second.largest;
   const Comparer comparer(timeline, relation);
   if (apart_by_address(comparer, first, second)) return false;
+  if (first.ring.channel != kNoChannel && first.ring.channel == second.ring.channel &&
+      comparer.differ_modulo(first.ring.position, second.ring.position, first.ring.slots))
+    return false;
   if (a.layout != b.layout || a.layout.boxed() || a.leading != b.leading ||
       size_of(a.element) != size_of(b.element) || !comparer.equal(first.address, second.address))
     return true;
@@ -180,8 +209,9 @@ bool may_alias(const Timeline& timeline, const GlobalAccess& first, const Global
                Relation relation) {
   if (first.buffer == GlobalAccess::kAnyBuffer || second.buffer == GlobalAccess::kAnyBuffer) return true;
   if (first.buffer != second.buffer) return false;
-  if (!first.located || !second.located || size_of(first.element) != size_of(second.element)) return true;
   const Comparer comparer(timeline, relation);
+  if (have_slots_apart(comparer, first, second)) return false;
+  if (!first.located || !second.located || size_of(first.element) != size_of(second.element)) return true;
   return !apart_in_view(timeline, comparer, first, second) &&
          !apart_in_buffer(timeline, comparer, first, second);
 }

@@ -66,6 +66,7 @@ Linear Handles::anywhere_in(Range range, int loop) {
 void Handles::define_choice(Value result, std::vector<Tile> places, int loop) {
   for (Tile& place : places) {
     place.choice = places.size() > 1 ? scalars_.unknown({0, 0}, loop) : Linear();
+    place.ring = {};
     carried_.yielded.insert(place.root);
   }
   tiles_[result] = one_of(std::move(places));

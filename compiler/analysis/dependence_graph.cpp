@@ -18,9 +18,7 @@ using Kinds = std::bitset<6>;
 constexpr size_t kMostNodesBetweenFences = 256;
 
 void note(Kinds& kinds, bool first_writes, bool second_writes) {
-  kinds.set(static_cast<size_t>(!first_writes    ? DependenceKind::WriteAfterRead
-                                : !second_writes ? DependenceKind::ReadAfterWrite
-                                                 : DependenceKind::WriteAfterWrite));
+  kinds.set(static_cast<size_t>(kind_of_conflict(first_writes, second_writes)));
 }
 
 void compare_nodes(const Timeline& timeline, const Node& first, const Node& second, Relation relation,
@@ -130,7 +128,6 @@ DependenceGraphs::DependenceGraphs(const Program& program, const Chip& chip)
   });
 }
 
-/// Whether its operands and its accesses in the timeline say all that the op does.
 bool DependenceGraphs::is_understood(const Op& op) const {
   if (is_pure(op) || op.code() == OpCode::For || op.code() == OpCode::If) return true;
   if (op.code() == OpCode::SetValidShape) return plain_tiles_.contains(op.operands[0]);

@@ -18,6 +18,13 @@ enum class DependenceKind : uint8_t {
   Order,  ///< Nothing proves that the two can change places.
 };
 
+/// Between two accesses to the same bytes, of which at least one writes.
+inline DependenceKind kind_of_conflict(bool first_writes, bool second_writes) {
+  return !first_writes    ? DependenceKind::WriteAfterRead
+         : !second_writes ? DependenceKind::ReadAfterWrite
+                          : DependenceKind::WriteAfterWrite;
+}
+
 /// Its vertices are the ops of one block, by their places. A loop or a branch stands for all that it holds.
 /// Any order that keeps the edges of distance 0 gives the same values.
 struct DependenceGraph {
@@ -54,9 +61,10 @@ class DependenceGraphs {
   /// Also the edges between bytes that lead to later iterations, unless the body has a fence.
   DependenceGraph of_loop(const Op& loop) const;
 
- private:
+  /// Whether its operands and its accesses in the timeline say all that the op does.
   bool is_understood(const Op& op) const;
 
+ private:
   const Function& function_;
   Timeline timeline_;
   std::unordered_map<const Op*, std::vector<int>> nodes_;

@@ -27,6 +27,7 @@ Handles::Handles(const Program& program, const Chip& chip, Timeline& timeline, C
       scalars_(timeline.scalars),
       carried_(carried),
       fifos_(program, chip.arch),
+      pops_(fifos_, timeline),
       layouts_(function_),
       next_free_address_(kUnplaced) {
   for (size_t i = 0; i < program.parameters.size(); ++i) {
@@ -106,6 +107,7 @@ void Handles::follow(const Op& op, int loop) {
       const Tile parent = tiles_[operands[0]];
       Tile& tile = define_tile(result, parent.root, parent.address);
       tile.storage = parent.storage;
+      tile.ring = parent.ring;
       tile.origin = {scalars_.add(parent.origin.rows, form(operands[1])),
                      scalars_.add(parent.origin.cols, form(operands[2]))};
       return set_valid(result, operands[3], operands[4]);
@@ -119,8 +121,11 @@ void Handles::follow(const Op& op, int loop) {
       define_tile(result, parent.root,
                   scalars_.add(parent.address,
                                shift.low == shift.high ? Linear(shift.low) : scalars_.unknown(shift, loop)));
+      if (shift.high + function_.type_of(result).tile_bytes() <= function_.type_of(operands[0]).tile_bytes())
+        tiles_[result].ring = parent.ring;
       return;
     }
+    case OpCode::InitializeFifo: return pops_.forget(op, loop);
     case OpCode::SetValidShape: return set_valid(operands[0], operands[1], operands[2]);
     case OpCode::CastPointer: return follow_cast(op);
     case OpCode::AddPointer:
@@ -185,6 +190,8 @@ void Handles::merge(Value result, std::span<const Value> choices) {
   GlobalAccess merged = choices.empty() ? GlobalAccess{} : views_[choices[0]];
   for (const Value choice : choices) {
     if (views_[choice].buffer != merged.buffer) merged.buffer = GlobalAccess::kAnyBuffer;
+    if (views_[choice].channel != merged.channel)
+      std::tie(merged.channel, merged.slots_bytes) = std::pair(kNoChannel, 0);
     merged.located = merged.buffer != GlobalAccess::kAnyBuffer && same_place(merged, views_[choice]);
   }
   if (!merged.located) merged.dimensions.clear();
@@ -220,6 +227,8 @@ void Handles::add_access(Node& node, AccessRole role, const Tile& tile, const Sh
   largest.cols = static_cast<int32_t>(cols.high);
   access.exact = address.low == address.high && row.low == row.high && col.low == col.high &&
                  rows.low == rows.high && cols.low == cols.high;
+  access.ring = tile.ring;
+  if (tile.ring.channel != kNoChannel) access.slots_held = pops_.since(tile.ring);
   if (!tile.choice.is_constant()) {
     access.chosen = true;
     access.exact = false;
@@ -331,11 +340,16 @@ void Handles::describe_tile_op(const Op& op, Node& node) {
       ceil_div(size.rows.low, 16) * ceil_div(size.cols.low, 16) >= chip_.matmul_in_order_boxes;
 }
 
-// Which slot a pop or free takes is not known, so each stands for the whole ring.
+// On A5 a pop and a free stand for the whole ring: both are on the pipe that reads it, and so in order
+// anyway.
 void Handles::describe_fifo_op(const Op& op, Node& node) {
   const Fifo fifo = fifos_.of(op);
   if (fifo.carries_views()) {
     GlobalAccess slot = views_[fifo.first_slot];
+    const auto is_at_start = [](const GlobalAccess::Dimension& side) { return side.offset == Linear(0); };
+    if (slot.located && std::ranges::all_of(slot.dimensions, is_at_start))
+      slot.slots_bytes = fifo.slots * fifo.slot_bytes;
+    slot.channel = fifo.channel();
     slot.located = false;
     if (!op.results.empty()) views_[op.results[0]] = slot;
     node.globals.emplace_back(slot).use = GlobalUse::Write;
@@ -352,7 +366,10 @@ void Handles::describe_fifo_op(const Op& op, Node& node) {
   const Value root = timeline_.allocations.contains(fifo.ring) ? fifo.ring : kNoValue;
   if (op.code() == OpCode::Pop) {
     const Linear slot = scalars_.unknown({0, fifo.local_slots - 1}, loop_);
-    const Tile& tile = define_tile(op.results[0], root, scalars_.add(form(fifo.ring), slot, fifo.slot_bytes));
+    Tile& tile = define_tile(op.results[0], root, scalars_.add(form(fifo.ring), slot, fifo.slot_bytes));
+    const Linear position = pops_.count(fifo.channel());
+    if (chip_.arch == Arch::A2A3 && function_.type_of(op.results[0]).tile_bytes() <= fifo.slot_bytes)
+      tile.ring = {fifo.channel(), fifo.local_slots, position};
     if (states_valid_shape(op)) set_valid(op.results[0], op.operands[0], op.operands[1]);
     if (chip_.arch == Arch::A2A3) add_access(node, AccessRole::Destination, tile, tile.valid);
   }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "compiler/analysis/op_timeline.h"
+#include "compiler/analysis/pop_counts.h"
 #include "compiler/ir/fifo.h"
 #include "compiler/ir/loops.h"
 #include "compiler/ir/view_layout.h"
@@ -56,6 +57,8 @@ class Handles {
   /// Adds the accesses of an op that runs on a pipe.
   void describe(const Op& op, Node& node);
 
+  PopCounts& pops() { return pops_; }
+
  private:
   struct Tile {
     Value root = kNoValue;
@@ -67,6 +70,7 @@ class Handles {
     /// 0. Added to the address, it keeps a write to one place from seeming to cover a read of another choice.
     std::vector<Tile> others;
     Linear choice;
+    RingSlot ring;
   };
 
   static std::vector<Tile> places_of(Tile tile);
@@ -95,6 +99,7 @@ class Handles {
   CarriedTiles& carried_;
   std::unordered_map<Value, std::vector<Tile>> yields_;
   FifoTable fifos_;
+  PopCounts pops_;
   ViewLayouts layouts_;
   std::unordered_map<Value, Tile> tiles_;
   std::unordered_map<Value, GlobalAccess> views_;

@@ -54,6 +54,18 @@ CountedWork work_of_node(const Timeline& timeline, const Node& node, int outer, 
   return item;
 }
 
+NodeTime time_of_node(const Timeline& timeline, const Node& node, int outer, const VectorCalls& calls,
+                      const Chip& chip) {
+  if (node.op->code() != OpCode::Tile || node.prepares) return {};
+  CountedWork work = work_of_node(timeline, node, outer, calls);
+  const double runs = std::exchange(work.count, 1);
+  const LoopBody body({&work, 1}, chip);
+  Loop alone{.body = &body, .computing = bit_of(node.pipe)};
+  const double busy = estimate({alone}, chip).cycles;
+  alone.shared.count = 1;
+  return {runs * busy, estimate({alone}, chip).cycles - busy};
+}
+
 std::vector<CountedWork> work_of_iteration(const Timeline& timeline, int loop, const VectorCalls& calls) {
   std::vector<CountedWork> items;
   for (int index = timeline.scopes[loop].begin + 1; index < timeline.scopes[loop].end; ++index)

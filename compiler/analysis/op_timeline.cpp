@@ -148,7 +148,12 @@ class Builder {
     const int64_t end = scope.constant_step ? scope.trips.high : distance.high;
     const Linear counter =
         scalars_.unknown({0, end == Range::kUnbounded ? end : std::max<int64_t>(end - 1, 0)}, index);
-    scope.counter = counter.terms[0].symbol;
+    scope.trip = scope.counter = counter.terms[0].symbol;
+    if (!scope.constant_step) {
+      const Linear trip = scalars_.unknown({0, Range::kUnbounded}, index);
+      scope.trip = trip.terms[0].symbol;
+      scalars_.note_stride(scope.counter, scope.increment, trip);
+    }
     scalars_.set(op.regions[0].arguments[0],
                  scalars_.add(lower, counter, scope.constant_step ? least_step : 1));
   }
@@ -164,7 +169,7 @@ class Builder {
       is_tile(value.argument) ? handles_.enter_loop(value, index)
                               : merge(value.argument, if_unchanged(value), index);
     handles_.forget_changed(op, index);
-    add_block(op.regions[0], index);
+    handles_.pops().through_loop(index, [&] { add_block(op.regions[0], index); });
     scopes_[index].end = scopes_[index].op_end = add_node(NodeKind::Marker, op, parent);
     const int outer = scopes_[parent].loop;
     const size_t first_carried = op.results.size() - carried.size();
@@ -189,10 +194,14 @@ class Builder {
     const int loop = scopes_[parent].loop;
     const int first = add_node(NodeKind::Marker, op, parent);
     const int then_scope = open_scope(ScopeKind::Then, op, parent, first);
-    add_side(op, 0, then_scope);
-    const int middle = scopes_[then_scope].end = add_node(NodeKind::Marker, op, parent);
-    const int else_scope = open_scope(ScopeKind::Else, op, parent, middle);
-    add_side(op, 1, else_scope);
+    int middle = 0, else_scope = 0;
+    handles_.pops().through_branch(
+        op, loop, [&] { add_side(op, 0, then_scope); },
+        [&] {
+          middle = scopes_[then_scope].end = add_node(NodeKind::Marker, op, parent);
+          else_scope = open_scope(ScopeKind::Else, op, parent, middle);
+          add_side(op, 1, else_scope);
+        });
     for (size_t i = 0; i < op.results.size(); ++i) {
       const std::array sides{op.regions[0].ops.back().operands[i], op.regions[1].ops.back().operands[i]};
       if (function_.type_of(op.results[i]).is_integer())

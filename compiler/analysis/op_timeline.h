@@ -14,6 +14,15 @@ inline constexpr int64_t kUnplaced = int64_t{1} << 40;
 
 enum class AccessRole : uint8_t { Source, Destination, Scratch, LibraryScratch };
 
+inline constexpr int kNoChannel = -1;
+
+/// Where a popped tile lies in its FIFO's ring.
+struct RingSlot {
+  int channel = kNoChannel;
+  int slots = 0;
+  Linear position;  ///< How many tiles were popped before it.
+};
+
 struct TileAccess {
   AccessRole role = AccessRole::Source;
   bool writes = false;
@@ -28,6 +37,9 @@ struct TileAccess {
   int index = 0;  ///< Among the op's sources, or among its destinations.
   /// It is one of several, of which a branch or a loop decides one to happen.
   bool chosen = false;
+  RingSlot ring;
+  /// How many slots the ring needs for the tile to be still there.
+  int64_t slots_held = Range::kUnbounded;
 
   Space space() const { return largest.space; }
 };
@@ -47,6 +59,9 @@ struct GlobalAccess {
   Element element = Element::F32;
   Linear base;  ///< In elements.
   std::vector<Dimension> dimensions;
+  /// Of a view that a FIFO hands over. It lies somewhere in the `slots_bytes` from `base` on.
+  int channel = kNoChannel;
+  int64_t slots_bytes = 0;
 };
 
 enum class NodeKind : uint8_t { Work, Allocation, GridBarrier, Marker };
@@ -87,6 +102,10 @@ struct Scope {
   int counter = -1;
   Linear increment;
   bool constant_step = false;
+  int trip = -1;  ///< A symbol that counts the iterations of an `scf.for`. It is the counter if the step is
+                  ///< constant.
+  /// By FIFO channel, a number of which the tiles that an iteration pops are a multiple.
+  std::map<int, int64_t> pops;
 
   bool contains(int node) const { return begin < node && node < end; }
 };

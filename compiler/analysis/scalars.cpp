@@ -1,6 +1,7 @@
 #include "compiler/analysis/scalars.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/ir/scalar_op.h"
 
@@ -65,6 +66,13 @@ int Scalars::loop_of(const Linear& form) const {
   int loop = 0;
   for (const Linear::Term& term : form.terms) loop = std::max(loop, symbols_[term.symbol].loop);
   return loop;
+}
+
+int64_t Scalars::granule_of(const Linear& form) const {
+  int64_t granule = std::abs(form.constant);
+  for (const auto& [symbol, factor] : form.terms)
+    granule = std::gcd(granule, factor * symbols_[symbol].granule);
+  return granule;
 }
 
 Linear Scalars::unknown(Range range, int loop) {
@@ -134,6 +142,25 @@ Linear Scalars::quotient(const Linear& x, int64_t divisor) {
   return result;
 }
 
+/// x / step, if x is made of whole steps and of counters that move by whole steps.
+std::optional<Linear> Scalars::trips_in(Linear x, const Linear& step) {
+  const auto steps_in = [&](const Linear& form) -> std::optional<int64_t> {
+    const int64_t factor = form.factor_of(step.terms[0].symbol) / step.terms[0].factor;
+    return add({}, step, factor) == form ? std::optional(factor) : std::nullopt;
+  };
+  Linear trips;
+  for (const auto& [symbol, factor] : std::vector(x.terms)) {
+    const auto stride = strides_.find(symbol);
+    const std::optional<int64_t> steps =
+        stride == strides_.end() ? std::nullopt : steps_in(stride->second.first);
+    if (!steps) continue;
+    trips = add(trips, stride->second.second, saturated_product(factor, *steps));
+    std::erase(x.terms, Linear::Term{symbol, factor});
+  }
+  const std::optional<int64_t> rest = steps_in(x);
+  return rest ? std::optional(add(trips, Linear(*rest))) : std::nullopt;
+}
+
 Linear Scalars::remainder(const Linear& x, int64_t divisor) {
   if (range(x).high < divisor) return x;
   Linear reduced((x.constant % divisor + divisor) % divisor);
@@ -180,6 +207,8 @@ Linear Scalars::wide_binary(OpCode code, const Linear& x, const Linear& y) {
     case OpCode::DivUI:
     case OpCode::FloorDivSI:
       if (by_constant) return quotient(x, y.constant);
+      if (const auto trips = y.is_constant() ? std::nullopt : trips_in(x, y); trips && range(*trips).low >= 0)
+        return *trips;
       break;
     case OpCode::RemSI:
     case OpCode::RemUI:

@@ -45,6 +45,7 @@ struct Symbol {
   /// If it is `dividend` modulo a constant: that constant.
   int64_t modulus = 0;
   Linear dividend;
+  int64_t granule = 1;  ///< It is a multiple of this.
 };
 
 /// Arithmetic is taken not to overflow its type, as in the C++ that kernels become.
@@ -65,8 +66,24 @@ class Scalars {
   Linear add(const Linear& x, const Linear& y, int64_t factor = 1);
   Linear multiply(const Linear& x, const Linear& y);
   Linear min(const Linear& x, const Linear& y) { return extreme(OpCode::MinSI, x, y); }
+  /// The comparison that gave `test`; null if none did.
+  const Op* comparison_behind(Value test) const {
+    const auto found = comparisons_.find(test);
+    return found == comparisons_.end() ? nullptr : found->second;
+  }
   /// `chosen` if the condition holds, and else `other`.
   Linear select(Value test, Value chosen, Value other, int loop);
+
+  /// The largest number that the formula is known to be a multiple of; 0 if it is 0.
+  int64_t granule_of(const Linear& form) const;
+  void set_granule(const Linear& symbol, int64_t granule) {
+    symbols_[symbol.terms[0].symbol].granule = granule;
+  }
+
+  /// Notes that `counter` is `step` times `trip`, so that a division by the step gives the trip.
+  void note_stride(int counter, Linear step, Linear trip) {
+    strides_[counter] = {std::move(step), std::move(trip)};
+  }
 
   void set(Value value, Linear form) { forms_[value] = std::move(form); }
   /// Gives the scalar results of an op without regions their formulas. `loop` encloses the op.
@@ -77,6 +94,7 @@ class Scalars {
   Linear opaque(OpCode code, const Linear& x, const Linear& y, Range range);
   Linear extreme(OpCode code, const Linear& x, const Linear& y);
   Linear quotient(const Linear& x, int64_t divisor);
+  std::optional<Linear> trips_in(Linear x, const Linear& step);
   Linear remainder(const Linear& x, int64_t divisor);
   Linear binary(OpCode code, Element element, const Linear& x, const Linear& y);
   Linear wide_binary(OpCode code, const Linear& x, const Linear& y);
@@ -87,6 +105,7 @@ class Scalars {
   std::vector<Symbol> symbols_;
   std::map<std::tuple<OpCode, Linear, Linear>, Linear> opaque_;
   std::map<Value, const Op*> comparisons_;
+  std::map<int, std::pair<Linear, Linear>> strides_;
 };
 
 }  // namespace ptolab

@@ -49,6 +49,8 @@ void lead_with(std::vector<GraphParameter> all, TaskGraph& graph) {
 
 constexpr EnumNames<bool, 2> kTruthNames{{{"false", "true"}}};
 
+constexpr EnumNames<int, kMostLead + 1> kLeadNames{{{"0", "1", "2", "3", "4", "5", "6", "7", "8"}}};
+
 template <class Enum, size_t N>
 void take_choice(const KnobSettings& settings, const std::string& name, const EnumNames<Enum, N>& names,
                  std::optional<Enum>& choice) {
@@ -137,7 +139,7 @@ class GraphCompilation final : public Compilation {
 
   static bool is_target_choice(const KnobSettings::value_type& setting) {
     const std::string name = setting.first.substr(setting.first.find('.') + 1);
-    return name == "sync" || name == "memory" || name == "reorder";
+    return name == "sync" || name == "memory" || name == "reorder" || name == "lead";
   }
 
   KnobSettings tuned_for(int kernel, const BuildOptions& options) const {
@@ -166,17 +168,22 @@ class GraphCompilation final : public Compilation {
   /// The table's, under the options, under the settings for all kernels, under those for this one.
   CompileOptions choices_for(int kernel, const BuildOptions& options) const {
     CompileOptions choices{SyncMode::Minimal, MemoryMode::Spread, {}, false, options.compile.event_ids};
+    std::optional<int> lead;
     const auto apply = [&](const KnobSettings& settings, const std::string& prefix) {
       take_choice(settings, prefix + "sync", kSyncModeNames, choices.sync);
       take_choice(settings, prefix + "memory", kMemoryModeNames, choices.memory);
       take_choice(settings, prefix + "reorder", kTruthNames, choices.reorder);
+      take_choice(settings, prefix + "lead", kLeadNames, lead);
     };
     apply(tuned_for(kernel, options), "");
     if (options.compile.sync) choices.sync = options.compile.sync;
     if (options.compile.memory) choices.memory = options.compile.memory;
     if (options.compile.reorder) choices.reorder = options.compile.reorder;
+    if (options.compile.lead != kAutoLead) lead = options.compile.lead;
     apply(options.settings, "");
     apply(options.settings, stage_.knobs()[kernel].prefix);
+    choices.lead = lead.value_or(kAutoLead);
+    if (lead && !choices.reorder) choices.reorder = true;
     if (choices.sync == SyncMode::Keep || choices.memory == MemoryMode::Keep)
       fail("{} is a graph, so it has no flags or addresses to keep", source_.path());
     return choices;
@@ -187,6 +194,8 @@ class GraphCompilation final : public Compilation {
     const CompileOptions choices = choices_for(kernel, options);
     made.target_options[prefix + "sync"] = kSyncModeNames[choices.sync.value()];
     made.target_options[prefix + "memory"] = kMemoryModeNames[choices.memory.value()];
+    if (choices.lead != kAutoLead && choices.reorder == true)
+      made.target_options[prefix + "lead"] = std::to_string(choices.lead);
     // The estimate counts bytes, but placement must also find a way to pack them.
     std::string problem;
     for (size_t rank = 0;; ++rank) {

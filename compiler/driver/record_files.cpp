@@ -46,7 +46,8 @@ namespace fs = std::filesystem;
                                 automatic,  // target, as the three above and as whether `tassign` is
                                             // disregarded
                                 event_ids,  // target
-                                reorder     // target
+                                reorder,    // target
+                                lead        // target
   ] = compile;
 }
 
@@ -88,6 +89,7 @@ void take_option(const std::string& name, const std::string& value, WorkloadOpti
   if (name == "buffers") compile.buffers = value == "auto" ? kAutoBuffers : small_number_of(name, value);
   if (name == "event_ids") compile.event_ids = small_number_of(name, value);
   if (name == "reorder") compile.reorder = true;
+  if (name == "lead") compile.lead = small_number_of(name, value);
   if (name == "disregards_tassign") compile.automatic = true;
 }
 

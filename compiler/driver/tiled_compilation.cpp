@@ -22,6 +22,7 @@ RecordedOptions target_options(const Chip& chip, const CompileOptions& options, 
               {"buffers", buffers_name(choices.buffers)},
               {"event_ids", std::to_string(options.event_ids.value_or(chip.usable_event_ids))}});
   if (choices.reorder) all["reorder"] = "true";
+  if (choices.lead != kAutoLead) all["lead"] = std::to_string(choices.lead);
   return all;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/ir/edit.h"
+#include "compiler/ir/fifo.h"
 #include "compiler/ir/handle_rules.h"
 #include "compiler/ir/ops/synchronising_rules.h"
 #include "compiler/ir/own_attributes.h"
@@ -17,36 +18,79 @@
 namespace ptolab {
 namespace {
 
+/// What `--reorder` tries. Each of these takes room on chip, so they are given up in turn until the tiles
+/// fit.
+struct Ambition {
+  int most_lead = 0;
+  bool is_roomy = false;        ///< Rings and slots are deeper than they must be.
+  bool reorders_early = false;  ///< Without it, ops are only list-scheduled after placement.
+};
+
 struct State {
-  Program& program;
+  Kernel kernel;
   const Chip& chip;
   Choices choices;
   int event_ids;
   bool provisional;
   const SharedBytes& shared;
-  bool drops_loads;
-  std::vector<Value> rotating_loops = {};
+  Ambition ambition = {};
+  std::map<CoreKind, std::vector<Value>> rotating_loops = {};
+  std::vector<LoopPlan> loops = {};
 
   int64_t parts() const {
     int64_t ops = 0;
-    walk(program.function.body, [&](const Op&) { ++ops; });
+    for (const Program& program : kernel.programs) walk(program.function.body, [&](const Op&) { ++ops; });
     return ops;
   }
-  void verify() const { ptolab::verify(program.function, chip.arch); }
+  void verify() const {
+    for (const Program& program : kernel.programs) ptolab::verify(program.function, chip.arch);
+  }
 };
 
-void strip(State& s) {
-  if (s.choices.sync != SyncMode::Keep) remove_synchronisation(s.program.function);
-  if (s.choices.memory != MemoryMode::Keep) remove_assignments(s.program.function);
-  if (s.chip.arch == Arch::A5) bind_scales(s.program.function);
+template <void (*kPass)(State&, Program&)>
+void on_each_program(State& s) {
+  for (Program& program : s.kernel.programs) kPass(s, program);
+}
+
+void strip(State& s, Program& program) {
+  if (s.choices.sync != SyncMode::Keep) remove_synchronisation(program.function);
+  if (s.choices.memory != MemoryMode::Keep) remove_assignments(program.function);
+  if (s.chip.arch == Arch::A5) bind_scales(program.function);
 }
 
 /// Only placement and minimal flags gain by knowing which slot an op takes.
-void resolve_slots(State& s) {
-  const auto [sync, memory, buffers, reorder] = s.choices;
-  if (sync == SyncMode::Minimal || (sync != SyncMode::Keep && memory != MemoryMode::Keep))
-    s.rotating_loops = follow_slots(s.program.function);
-  if (s.provisional) set_addresses_aside(s.program.function);
+void resolve_slots(State& s, Program& program) {
+  const SyncMode sync = s.choices.sync;
+  if (sync == SyncMode::Minimal || (sync != SyncMode::Keep && s.choices.memory != MemoryMode::Keep))
+    s.rotating_loops[program.core] = follow_slots(program.function);
+  if (s.provisional) set_addresses_aside(program.function);
+}
+
+void drop_loads(State& s, Program& program) {
+  if (s.ambition.reorders_early) drop_repeated_loads(program, s.chip);
+}
+
+void pipeline(State& s) {
+  if (!s.ambition.reorders_early) return;
+  const bool tiles_move = s.choices.memory != MemoryMode::Keep;
+  const auto& [sync, memory, buffers, reorder, lead] = s.choices;
+  const int spare_slots = !s.ambition.is_roomy ? 0 : buffers == kAutoBuffers ? 1 : buffers - 1;
+  s.loops = pipeline_loops(s.kernel, s.chip,
+                           {lead == kAutoLead ? std::nullopt : std::optional(lead), s.ambition.most_lead,
+                            spare_slots, tiles_move});
+  if (tiles_move) choose_ring_depths(s.kernel, s.chip, s.ambition.is_roomy);
+}
+
+void add_buffers(State& s, Program& program) {
+  multi_buffer(program, s.chip, s.choices.buffers, s.rotating_loops[program.core]);
+}
+
+void place(State& s, Program& program) {
+  place_tiles(program, s.chip, s.choices.memory, s.choices.sync == SyncMode::Keep);
+}
+
+void schedule(State& s, Program& program) {
+  if (s.choices.reorder) schedule_blocks(program, s.chip);
 }
 
 /// A function whose code is unknown may touch any byte of GM on any pipe.
@@ -62,12 +106,12 @@ void fence_calls(Function& function) {
   editor.apply();
 }
 
-void synchronise(State& s) {
-  if (s.choices.sync == SyncMode::Barrier) synchronise_with_barriers(s.program.function);
-  if (s.choices.sync == SyncMode::Pairwise) synchronise_pairwise(s.program, s.chip, s.event_ids, s.shared);
+void synchronise(State& s, Program& program) {
+  if (s.choices.sync == SyncMode::Barrier) synchronise_with_barriers(program.function);
+  if (s.choices.sync == SyncMode::Pairwise) synchronise_pairwise(program, s.chip, s.event_ids, s.shared);
   if (s.choices.sync == SyncMode::Minimal)
-    synchronise_minimally(s.program, s.chip, s.event_ids, s.shared, s.choices.reorder);
-  if (s.choices.sync != SyncMode::Keep) fence_calls(s.program.function);
+    synchronise_minimally(program, s.chip, s.event_ids, s.shared, s.choices.reorder);
+  if (s.choices.sync != SyncMode::Keep) fence_calls(program.function);
 }
 
 /// ptoas keeps a file's barriers among the flags that it inserts, so they count even if we replace them.
@@ -95,34 +139,54 @@ void require_own_choices(const Kernel& kernel, const CompileOptions& options) {
 constexpr int64_t kFixedWork = 1'000'000'000;
 constexpr int64_t kWorkPerOp = 100'000;
 
-constexpr std::array kPasses{
-    Pass<State>{{"strip", 1, 0, 1}, strip},
-    Pass<State>{{"follow-slots", 1, 0, 1}, resolve_slots},
-    Pass<State>{{"drop-loads", 1, kFixedWork, kWorkPerOp},
-                [](State& s) {
-                  if (s.drops_loads) drop_repeated_loads(s.program, s.chip);
-                }},
-    Pass<State>{{"multi-buffer", 2, kFixedWork, kWorkPerOp},
-                [](State& s) { multi_buffer(s.program, s.chip, s.choices.buffers, s.rotating_loops); }},
-    // From here on every tile has an address, so dependences are between real bytes.
-    Pass<State>{
-        {"place", 3, kFixedWork, kWorkPerOp},
-        [](State& s) { place_tiles(s.program, s.chip, s.choices.memory, s.choices.sync == SyncMode::Keep); }},
-    Pass<State>{{"reorder", 1, kFixedWork, kWorkPerOp},
-                [](State& s) {
-                  if (s.choices.reorder) schedule_blocks(s.program, s.chip);
-                }},
-    Pass<State>{{"synchronise", 4, kFixedWork, kWorkPerOp}, synchronise},
+constexpr std::array kPreparingPasses{
+    Pass<State>{{"strip", 1, 0, 1}, on_each_program<strip>},
+    Pass<State>{{"follow-slots", 1, 0, 1}, on_each_program<resolve_slots>},
 };
+constexpr std::array kFittingPasses{
+    Pass<State>{{"drop-loads", 1, kFixedWork, kWorkPerOp}, on_each_program<drop_loads>},
+    Pass<State>{{"pipeline", 1, kFixedWork, kWorkPerOp}, pipeline},
+    Pass<State>{{"multi-buffer", 2, kFixedWork, kWorkPerOp}, on_each_program<add_buffers>},
+    Pass<State>{{"place", 3, kFixedWork, kWorkPerOp}, on_each_program<place>},
+};
+// Every tile has an address by now, so dependences are between real bytes.
+constexpr std::array kOrderingPasses{
+    Pass<State>{{"reorder", 1, kFixedWork, kWorkPerOp}, on_each_program<schedule>},
+    Pass<State>{{"synchronise", 5, kFixedWork, kWorkPerOp}, on_each_program<synchronise>},
+};
+
+/// The next thing to try, after a trial that did not fit.
+Ambition lowered(const State& trial) {
+  const int lead = trial.loops.empty() ? 0 : std::ranges::max_element(trial.loops, {}, &LoopPlan::lead)->lead;
+  if (trial.ambition.is_roomy && (lead > 0 || any_op(trial.kernel, uses_fifo)))
+    return {trial.ambition.most_lead, false, true};
+  return lead == 0 ? Ambition() : Ambition{lead - 1, true, true};
+}
+
+State fitted(State state, double work_factor) {
+  if (state.choices.reorder) state.ambition = {kMostLead, true, true};
+  while (state.ambition.reorders_early) {
+    State trial = state;
+    try {
+      run_passes(kFittingPasses, trial, work_factor);
+      return trial;
+    } catch (const OutOfRoom&) {
+      state.ambition = lowered(trial);
+    }
+  }
+  run_passes(kFittingPasses, state, work_factor);
+  return state;
+}
 
 }  // namespace
 
 std::string buffers_name(int buffers) { return buffers == kAutoBuffers ? "auto" : std::to_string(buffers); }
 
 std::string to_string(const Choices& choices) {
-  return fmt::format("sync={} memory={} buffers={}{}", kSyncModeNames[choices.sync],
+  return fmt::format("sync={} memory={} buffers={}{}{}", kSyncModeNames[choices.sync],
                      kMemoryModeNames[choices.memory], buffers_name(choices.buffers),
-                     choices.reorder ? " reorder" : "");
+                     choices.reorder ? " reorder" : "",
+                     choices.lead == kAutoLead ? "" : fmt::format(" lead={}", choices.lead));
 }
 
 bool is_synchronised(const Kernel& kernel) {
@@ -160,6 +224,9 @@ Choices resolve_choices(const Kernel& kernel, const CompileOptions& options) {
   if (shares) choices.buffers = 1;
   const bool rotates = choices.buffers != 1;
   choices.reorder = options.reorder.value_or(false);
+  if (options.lead < kAutoLead || options.lead > kMostLead)
+    fail("--lead must be auto or from 0 to {}, but is {}", kMostLead, options.lead);
+  if (choices.reorder) choices.lead = options.lead;
   choices.sync = options.sync.value_or(
       !automatic && !choices.reorder && is_synchronised(kernel) ? SyncMode::Keep : SyncMode::Minimal);
   if (choices.reorder && choices.sync == SyncMode::Keep)
@@ -176,7 +243,12 @@ Choices resolve_choices(const Kernel& kernel, const CompileOptions& options) {
   return choices;
 }
 
-std::vector<PassInfo> target_passes() { return infos_of(kPasses); }
+std::vector<PassInfo> target_passes() {
+  std::vector<PassInfo> infos = infos_of(kPreparingPasses);
+  std::ranges::copy(infos_of(kFittingPasses), std::back_inserter(infos));
+  std::ranges::copy(infos_of(kOrderingPasses), std::back_inserter(infos));
+  return infos;
+}
 
 Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options, double work_factor) {
   if (kernel.arch != chip.arch) throw InternalError("the kernel was extracted for another architecture");
@@ -194,26 +266,15 @@ Compiled compile(Kernel kernel, const Chip& chip, const CompileOptions& options,
     place_shared_tiles(kernel, chip);
     shared = find_shared_bytes(kernel, chip);
   }
-  for (Program& program : kernel.programs) {
-    const auto run = [&](Program& subject, bool drops_loads) {
-      State state{subject, chip, choices, event_ids, provisional, shared, drops_loads};
-      run_passes(kPasses, state, work_factor);
-    };
-    if (choices.reorder) {
-      try {
-        Program trial = program;
-        run(trial, true);
-        program = std::move(trial);
-        continue;
-      } catch (const InputError&) {
-        // Tiles that stay on chip may not fit. Any other error comes again.
-      }
-    }
-    run(program, false);
-  }
-  kernel.attributes.set(kCompiledAttribute);
-  if (provisional) kernel.attributes.set(kModeAttribute, "\"manual\"");
-  return {std::move(kernel), choices};
+  State prepared{std::move(kernel), chip, choices, event_ids, provisional, shared};
+  run_passes(kPreparingPasses, prepared, work_factor);
+  State state = fitted(std::move(prepared), work_factor);
+  run_passes(kOrderingPasses, state, work_factor);
+  state.kernel.attributes.set(kCompiledAttribute);
+  if (provisional) state.kernel.attributes.set(kModeAttribute, "\"manual\"");
+  return {
+      std::move(state.kernel), choices, nullptr,
+      state.loops.empty() ? nullptr : std::make_shared<const LoopPlans>(LoopPlans{std::move(state.loops)})};
 }
 
 void require_valid_addresses(const Kernel& kernel, const Chip& chip) {

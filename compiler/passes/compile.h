@@ -11,6 +11,10 @@ namespace ptolab {
 enum class SyncMode : uint8_t { Keep, Barrier, Pairwise, Minimal, Ideal };
 inline constexpr EnumNames<SyncMode, 5> kSyncModeNames{{{"keep", "barrier", "pairwise", "minimal", "ideal"}}};
 
+/// By how many iterations each stage of a pipelined loop runs ahead of the next.
+inline constexpr int kAutoLead = -1;
+inline constexpr int kMostLead = 8;
+
 /// What is left empty follows from `automatic` or from the file.
 struct CompileOptions {
   std::optional<SyncMode> sync;
@@ -19,6 +23,7 @@ struct CompileOptions {
   bool automatic = false;        ///< Disregard the file's placement and synchronisation.
   std::optional<int> event_ids;  ///< Fewer flag ids than the chip allows, for experiments.
   std::optional<bool> reorder;   ///< Off unless it is set here, or `--auto` finds by simulation that it pays.
+  int lead = kAutoLead;          ///< Or from 0 to kMostLead. It counts only with `reorder`.
 };
 
 struct Choices {
@@ -26,6 +31,7 @@ struct Choices {
   MemoryMode memory = MemoryMode::Keep;
   int buffers = 1;
   bool reorder = false;
+  int lead = kAutoLead;
   bool operator==(const Choices&) const = default;
 };
 
@@ -41,12 +47,14 @@ bool has_assignments(const Kernel& kernel);
 
 Choices resolve_choices(const Kernel& kernel, const CompileOptions& options);
 
+struct LoopPlans;
 struct WrittenCpp;
 
 struct Compiled {
   Kernel kernel;
   Choices choices;
-  std::shared_ptr<const WrittenCpp> cpp;  ///< If the kernel was read from C++.
+  std::shared_ptr<const WrittenCpp> cpp;   ///< If the kernel was read from C++.
+  std::shared_ptr<const LoopPlans> loops;  ///< If reordering has anything to say of them.
 };
 
 /// Multi-buffers, places and synchronises. Under ideal synchronisation the result has no flags at all.

@@ -145,11 +145,14 @@ class Placer {
     }
     if (peak.size() > kMostNamed) tiles += fmt::format(" and {} more", peak.size() - kMostNamed);
     const int64_t scratch = chip_.capacity[space] - problem.capacity;
-    fail_at(where, "the tiles do not fit in {}: {} bytes are wanted, but {} has {}{}; live at the peak: {}{}",
+    throw OutOfRoom(
+        fmt::format(
+            "the tiles do not fit in {}: {} bytes are wanted, but {} has {}{}; live at the peak: {}{}",
             kSpaceNames[space], peak_of(problem, addresses), chip_.name, problem.capacity,
             scratch > 0 ? fmt::format(" beside {} of library scratch", scratch) : "", tiles,
             exclusive ? "; tiles cannot share bytes while flags or addresses stay as written, so try --auto"
-                      : "");
+                      : ""),
+        where);
   }
 
   void rewrite(Op& op, MemoryMode mode, Editor& editor) {

@@ -8,6 +8,11 @@ namespace ptolab {
 enum class MemoryMode : uint8_t { Keep, Compact, Spread };
 inline constexpr EnumNames<MemoryMode, 3> kMemoryModeNames{{{"keep", "compact", "spread"}}};
 
+/// The tiles do not fit in one of the memories.
+class OutOfRoom : public InputError {
+  using InputError::InputError;
+};
+
 /// Gives every tile and FIFO ring an address. `Keep` leaves those that the file has, and places the others
 /// around them. With `keep_flags`, no two tiles share bytes that did not before, since the flags as written
 /// would not protect them. Throws InputError if a memory is too small.

@@ -9,6 +9,7 @@
 #include "compiler/ir/tile_op.h"
 #include "compiler/passes/sync/edge.h"
 #include "compiler/passes/unroll.h"
+#include "support/work_bound.h"
 
 namespace ptolab {
 namespace {
@@ -34,9 +35,31 @@ Timeline timeline_of(const Program& program, const Chip& chip, const SharedBytes
   return timeline;
 }
 
+/// Whether a flag could wait for the slots that the access takes in turn. One pipe keeps its own order.
+bool is_shared_by_pipes(const Timeline& timeline, const Node& user, const TileAccess& access) {
+  spend_work(std::ssize(timeline.nodes));
+  return std::ranges::any_of(timeline.nodes, [&](const Node& node) {
+    return node.pipe != user.pipe && std::ranges::any_of(node.tiles, [&](const TileAccess& other) {
+             return other.space() == access.space() && other.region.begin < access.region.end() &&
+                    access.region.begin < other.region.end();
+           });
+  });
+}
+
+/// The fewest copies of a loop with which the slot of the next pop can be told from those in use.
+int64_t copies_for_ring(const Scope& loop, const TileAccess& access) {
+  const auto pops = loop.pops.find(access.ring.channel);
+  if (pops == loop.pops.end()) return 1;
+  const int64_t slots = access.ring.slots;
+  int64_t copies = 1;
+  while (std::gcd(copies * pops->second, slots) < std::min(access.slots_held + 1, slots)) ++copies;
+  return copies;
+}
+
 /// How often to unroll each loop for the slots that its index selects, and the tiles that it hands round, to
-/// become constants.
-UnrollPlan plan_slot_unrolling(const Timeline& timeline, const Function& function) {
+/// become constants. With `reorders`, the slots of FIFOs count too, and those that one pipe has to itself do
+/// not.
+UnrollPlan plan_slot_unrolling(const Timeline& timeline, const Function& function, bool reorders) {
   constexpr int64_t kMostSlots = 8;
   UnrollPlan plan;
   const auto come_round = [&](const Scope& loop, int64_t period) {
@@ -50,18 +73,36 @@ UnrollPlan plan_slot_unrolling(const Timeline& timeline, const Function& functio
         if (period > 1) come_round(loop, period);
   for (const Node& node : timeline.nodes) {
     for (const TileAccess& access : node.tiles) {
+      const Scope& around = timeline.scopes[timeline.scopes[node.scope].loop];
+      if (const int64_t copies = reorders ? copies_for_ring(around, access) : 1;
+          copies > 1 && around.trips.high > 1 && around.op->code() == OpCode::For)
+        come_round(around, copies);
       for (const Linear* form : {&access.address, &access.origin.rows, &access.origin.cols}) {
         for (const Linear::Term& term : form->terms) {
           const Symbol& slot = timeline.scalars.symbol(term.symbol);
           const Scope& loop = timeline.scopes[slot.loop];
-          if (slot.modulus == 0 || !loop.constant_step || slot.dividend.factor_of(loop.counter) == 0)
+          if (slot.modulus == 0 || slot.dividend.factor_of(loop.trip) == 0 ||
+              (reorders && !is_shared_by_pipes(timeline, node, access)))
             continue;
-          come_round(loop, slot.modulus / std::gcd(slot.modulus, slot.dividend.factor_of(loop.counter)));
+          come_round(loop, slot.modulus / std::gcd(slot.modulus, slot.dividend.factor_of(loop.trip)));
         }
       }
     }
   }
   return plan;
+}
+
+/// Spares the scalar unit the addresses that unrolling has made constant.
+void fold_addresses(Program& program, const Chip& chip) {
+  const Timeline timeline = build_timeline(program, chip);
+  Editor editor(program.function);
+  walk(program.function.body, [&](Op& op) {
+    if (op.code() != OpCode::AllocTile || op.operands[0] == kNoValue) return;
+    if (const Linear& address = timeline.scalars.of(op.operands[0]); address.is_constant())
+      op.operands[0] = editor.constant(address.constant, Element::I64);
+  });
+  editor.apply();
+  remove_unused_ops(program.function);
 }
 
 }  // namespace
@@ -104,8 +145,9 @@ void synchronise_pairwise(Program& program, const Chip& chip, int id_limit, cons
 void synchronise_minimally(Program& program, const Chip& chip, int id_limit, const SharedBytes& shared,
                            bool batches) {
   std::optional<Timeline> timeline(timeline_of(program, chip, shared, true));
-  if (const UnrollPlan plan = plan_slot_unrolling(*timeline, program.function); !plan.empty()) {
+  if (const UnrollPlan plan = plan_slot_unrolling(*timeline, program.function, batches); !plan.empty()) {
     unroll_loops(program.function, plan);
+    if (batches) fold_addresses(program, chip);
     timeline.emplace(timeline_of(program, chip, shared, true));
   }
   const std::vector<Edge> planned = plan_edges(*timeline, chip, program.core);

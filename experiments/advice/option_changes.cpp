@@ -1,4 +1,5 @@
 #include "compiler/ir/loops.h"
+#include "compiler/passes/loop_plan.h"
 #include "experiments/advice/candidates.h"
 #include "sim/explore/launch_sizes.h"
 
@@ -87,9 +88,24 @@ class OptionChanges {
              worst != nullptr ? worst->where : busiest_load(), words}};
   }
 
+  /// The cube core's first loop that can run ahead of the vector cores, if tiles may move.
+  std::optional<Location> loop_to_pipeline() const try {
+    if (kernel_.programs.size() < 2 || needs_automatic()) return {};
+    const Compiled trial = compile(kernel_, bench_.chip(), {.memory = MemoryMode::Spread, .reorder = true});
+    for (const LoopPlan& loop : trial.loops == nullptr ? std::span<const LoopPlan>() : trial.loops->list)
+      if (loop.lead > 0 && loop.sides.size() == 2) return as_reported(loop.sides[0].where);
+    return {};
+  } catch (const InputError&) {
+    return {};
+  }
+
   Rivals reorder() const {
     if (given_.reorder || choices_.reorder) return {};
     const Words basis = given_.sync ? new_flags() : Words{};
+    if (const std::optional<Location> loop = loop_to_pipeline())
+      return {{Topic::Reorder,
+               "pipeline this loop, so that the cube and vector cores work on different trips at once", *loop,
+               basis + new_addresses() + Words{"--reorder"}, new_flags()}};
     return {{Topic::Reorder,
              "let the compiler order the ops anew, so that loads start early and pipes overlap",
              busiest_load(), basis + Words{"--reorder"}, new_flags()}};

@@ -17,9 +17,9 @@ std::vector<T> fixed_or(const std::optional<T>& fixed, std::vector<T> open) {
 /// `candidate`, to be compiled with other choices.
 Candidate with_choices(Candidate candidate, const CompileOptions& choices) {
   candidate.build.compile = choices;
-  candidate.choices = {choices.sync.value_or(candidate.choices.sync),
-                       choices.memory.value_or(candidate.choices.memory),
-                       choices.buffers.value_or(candidate.choices.buffers), choices.reorder.value_or(false)};
+  candidate.choices = {
+      choices.sync.value_or(candidate.choices.sync), choices.memory.value_or(candidate.choices.memory),
+      choices.buffers.value_or(candidate.choices.buffers), choices.reorder.value_or(false), choices.lead};
   return {.file = candidate.file,
           .choices = candidate.choices,
           .build = candidate.build,
@@ -49,7 +49,8 @@ std::vector<CompileOptions> choice_space(const Kernel* written, const CompileOpt
                           : buffers != 1 && !can_gain)
           continue;
         space.push_back({sync, memory, written != nullptr ? buffers : fixed.buffers,
-                         fixed.automatic || memory != MemoryMode::Keep, fixed.event_ids, fixed.reorder});
+                         fixed.automatic || memory != MemoryMode::Keep, fixed.event_ids, fixed.reorder,
+                         fixed.lead});
       }
     }
   }

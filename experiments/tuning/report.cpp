@@ -89,6 +89,7 @@ Json choices_json(const Choices& choices, const KnobSettings& settings) {
               {"buffers", choices.buffers}};
   if (choices.buffers == kAutoBuffers) object["buffers"] = "auto";
   if (choices.reorder) object["reorder"] = true;
+  if (choices.lead != kAutoLead) object["lead"] = choices.lead;
   for (const auto& [knob, value] : settings) object.emplace(knob, value);
   return object;
 }
@@ -97,10 +98,11 @@ Json options_json(const Candidate& candidate, bool is_graph) {
   const BuildOptions& build = candidate.build;
   const CompileOptions& compile = build.compile;
   // A graph's `choices` are those of its first task, and its buffers and blocks are knobs of each kernel.
-  Json object = choices_json(is_graph ? Choices{compile.sync.value_or(SyncMode::Minimal),
-                                                compile.memory.value_or(MemoryMode::Spread),
-                                                compile.buffers.value_or(1), compile.reorder.value_or(false)}
-                                      : candidate.choices);
+  Json object = choices_json(
+      is_graph
+          ? Choices{compile.sync.value_or(SyncMode::Minimal), compile.memory.value_or(MemoryMode::Spread),
+                    compile.buffers.value_or(1), compile.reorder.value_or(false), compile.lead}
+          : candidate.choices);
   if (is_graph && compile.reorder) object["reorder"] = *compile.reorder;
   if (is_graph && !compile.buffers) object["buffers"] = nullptr;
   // Named, these would ask a card for our C++ in place of the user's.
@@ -122,12 +124,13 @@ std::string options_text(const Candidate& candidate, const std::vector<std::stri
     text += std::ranges::all_of(definition, is_plain)
                 ? fmt::format("-D {} ", definition)
                 : fmt::format("-D '{}' ", boost::replace_all_copy(definition, "'", "'\\''"));
-  const auto& [sync, memory, buffers, reorder] = candidate.choices;
+  const auto& [sync, memory, buffers, reorder, lead] = candidate.choices;
   if (!candidate.as_written.value_or(false))
     text += fmt::format("{}--sync {} --memory {} --buffers {} ",
                         candidate.build.compile.automatic ? "--auto " : "", kSyncModeNames[sync],
                         kMemoryModeNames[memory], buffers_name(buffers));
   if (reorder) text += "--reorder ";
+  if (lead != kAutoLead) text += fmt::format("--lead {} ", lead);
   return text + fmt::format("--blocks {}", candidate.build.blocks.value_or(1));
 }
 
@@ -207,7 +210,8 @@ std::string to_text(const Tuning& tuning, std::optional<int> top) {
 std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view model) {
   std::string csv =
       "format_version,rank,file,chip,model,sync,memory,buffers,set_flag_sites,barrier_sites,time_us,source,"
-      "rejected_because,settings,label,estimate_us,checked,record_hash,blocks,l2,arguments,launch,reorder\n";
+      "rejected_because,settings,label,estimate_us,checked,record_hash,blocks,l2,arguments,launch,reorder,"
+      "lead\n";
   // With the blocks, this is what calibrate needs to launch a .pto kernel again.
   std::string setting = ",,";
   if (!tuning.ranked.empty() && tuning.rebuild) {
@@ -227,10 +231,11 @@ std::string to_csv(const Tuning& tuning, const Chip& chip, std::string_view mode
           candidate.sites.barriers, timed ? fmt::format("{}", candidate.time_us) : "",
           kTimeSourceNames[candidate.source], csv_quoted(candidate.rejected_because));
       csv += fmt::format(
-          ",{},{},{},{},{},{},{},{}\n", csv_quoted(to_string(candidate.build.settings)), candidate.label,
+          ",{},{},{},{},{},{},{},{},{}\n", csv_quoted(to_string(candidate.build.settings)), candidate.label,
           candidate.estimate_us ? fmt::format("{:.6g}", *candidate.estimate_us) : "", candidate.checked,
           candidate.record_hash, candidate.build.blocks ? std::to_string(*candidate.build.blocks) : "",
-          setting, choices.reorder ? "true" : "");
+          setting, choices.reorder ? "true" : "",
+          choices.lead == kAutoLead ? "" : std::to_string(choices.lead));
     }
   }
   return csv;

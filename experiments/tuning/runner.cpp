@@ -22,7 +22,7 @@ std::string describe(const BuildOptions& build) {
                        compile.memory ? kMemoryModeNames[*compile.memory] : "", compile.buffers.value_or(-1),
                        compile.automatic, compile.event_ids.value_or(-1), build.settings, build.greedy,
                        build.blocks.value_or(-1), build.only_kernel.value_or(-1),
-                       compile.reorder ? int{*compile.reorder} : -1});
+                       compile.reorder ? int{*compile.reorder} : -1, compile.lead});
 }
 
 Json describe(const Build& build) {
@@ -38,7 +38,7 @@ Json describe(const Build& build) {
   const Choices& choices = build.graph.tasks.at(0).compiled.choices;
   return {{"kernel", hash_of(launches)}, {"record", build.hash},       {"sync", choices.sync},
           {"memory", choices.memory},    {"buffers", choices.buffers}, {"sets", sites.sets},
-          {"barriers", sites.barriers},  {"reorder", choices.reorder}};
+          {"barriers", sites.barriers},  {"reorder", choices.reorder}, {"lead", choices.lead}};
 }
 
 /// On A5 a bypass of L2 is there only because the user set it, and is not held against a schedule.
@@ -84,7 +84,7 @@ void read_reply(const Json& reply, Attempt& attempt) {
   attempt.kernel_hash = reply.at("kernel");
   candidate.record_hash = reply.at("record");
   candidate.choices = {reply.at("sync"), reply.at("memory"), reply.at("buffers"),
-                       reply.value("reorder", false)};
+                       reply.value("reorder", false), reply.value("lead", kAutoLead)};
   candidate.sites = {reply.at("sets"), reply.at("barriers")};
 
   if (reply.contains("as_written")) candidate.as_written = reply["as_written"].get<bool>();

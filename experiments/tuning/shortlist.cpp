@@ -23,6 +23,7 @@ KnobSettings choices_of(const Candidate& candidate) {
                   {"memory", std::string(kMemoryModeNames[candidate.choices.memory])},
                   {"buffers", buffers_name(candidate.choices.buffers)}});
   if (candidate.choices.reorder) choices["reorder"] = "true";
+  if (candidate.choices.lead != kAutoLead) choices["lead"] = std::to_string(candidate.choices.lead);
   return choices;
 }
 

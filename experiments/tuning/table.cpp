@@ -111,8 +111,9 @@ KnobSettings entry_settings(const KernelKnobs& kernel, const Candidate& candidat
   if (compile.sync) settings["sync"] = kSyncModeNames[*compile.sync];
   if (compile.memory) settings["memory"] = kMemoryModeNames[*compile.memory];
   if (compile.reorder) settings["reorder"] = *compile.reorder ? "true" : "false";
+  if (compile.lead != kAutoLead) settings["lead"] = std::to_string(compile.lead);
   for (const std::string& prefix : {std::string(), kernel.prefix})
-    for (const char* choice : {"sync", "memory", "reorder"})
+    for (const char* choice : {"sync", "memory", "reorder", "lead"})
       if (const auto set = build.settings.find(prefix + choice);
           set != build.settings.end() && !set->second.empty())
         settings[choice] = set->second;

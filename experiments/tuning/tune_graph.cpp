@@ -55,7 +55,8 @@ class GraphTuner {
                        .label = label});
     // A single kernel's choices can be set like knobs.
     for (const auto& [name, value] : options_.fixed.settings)
-      if (name.ends_with("sync") || name.ends_with("memory") || name.ends_with("reorder"))
+      if (name.ends_with("sync") || name.ends_with("memory") || name.ends_with("reorder") ||
+          name.ends_with("lead"))
         starts_.back().build.settings[name] = value;
   }
 

@@ -161,7 +161,8 @@ std::vector<Knob> take_searched_macros(std::vector<std::string>& definitions) {
     require_distinct_values(macro, "macro");
     if (std::ranges::count(definitions, name_of(definition), name_of) > 1)
       fail("-D names the macro {} twice; give all its values in one list", name_of(definition));
-    if (macro.name == "sync" || macro.name == "memory" || macro.name == "buffers" || macro.name == "reorder")
+    if (macro.name == "sync" || macro.name == "memory" || macro.name == "buffers" ||
+        macro.name == "reorder" || macro.name == "lead")
       fail("a macro named {0} cannot be searched, since the results have --{0} under that name", macro.name);
     combinations *= static_cast<double>(macro.values.size());
     macros.push_back(std::move(macro));

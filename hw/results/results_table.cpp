@@ -107,7 +107,7 @@ class RowReader {
       table_.fail_in(row, error.what());
     }
     if (!sync_) return result;
-    for (const char* choice : {"sync", "memory", "buffers", "reorder"})
+    for (const char* choice : {"sync", "memory", "buffers", "reorder", "lead"})
       if (const std::string value = table_.plain_text(row, table_.column({choice})); !value.empty())
         result[choice] = boost::to_lower_copy(value);
     return result;

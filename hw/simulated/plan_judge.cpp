@@ -1,10 +1,12 @@
 #include "hw/simulated/plan_judge.h"
 
 #include <cmath>
+#include <set>
 
 #include "compiler/cpp/cpp_files.h"
 #include "compiler/driver/tiled_compilation.h"
 #include "compiler/ir/loops.h"
+#include "compiler/passes/loop_plan.h"
 #include "hw/device/guesses.h"
 #include "hw/simulated/sampled_launch.h"
 #include "hw/simulated/simulator.h"
@@ -18,6 +20,8 @@ constexpr int64_t kMostInstructions = 16'000;
 constexpr int kMostBlocks = 96;
 constexpr int64_t kMostSteps = 5'000'000;
 constexpr int64_t kMostOpsToVary = 5'000;
+constexpr int kMostLeadWithinCore = 2;
+constexpr int kMostLeadAcrossCores = 4;
 
 /// A plan must gain this much on those before it; more if the run that it is timed on is not the user's.
 constexpr double kLeastGain = 1.003;
@@ -38,6 +42,10 @@ int64_t count_ops(const Kernel& kernel) {
   return ops;
 }
 
+bool has_loop(const Kernel& kernel) {
+  return any_op(kernel, [](const Op& op) { return op.code() == OpCode::For; });
+}
+
 /// In the order of preference. The first is what `options` give by themselves.
 std::vector<Plan> plans_for(const Kernel& kernel, const CompileOptions& options) {
   std::vector<Plan> plans;
@@ -48,19 +56,30 @@ std::vector<Plan> plans_for(const Kernel& kernel, const CompileOptions& options)
   };
   const Choices usual = add(options).report.choices;
   std::vector<std::optional<int>> depths{options.buffers};
-  if (!options.buffers && usual.buffers == kAutoBuffers &&
-      any_op(kernel, [](const Op& op) { return op.code() == OpCode::For; }))
+  if (!options.buffers && usual.buffers == kAutoBuffers && has_loop(kernel))
     depths.insert(depths.end(), {1, 2, 4});
   if (count_ops(kernel) > kMostOpsToVary) depths.clear();
   for (const bool reorder : {false, true}) {
     if (options.reorder == !reorder || (reorder && usual.sync == SyncMode::Keep)) continue;
     for (const std::optional<int> buffers : depths)
-      add({options.sync, options.memory, buffers, true, options.event_ids, reorder});
+      add({options.sync, options.memory, buffers, true, options.event_ids, reorder, options.lead});
   }
   const bool keeps_ids = !options.event_ids || !is_synchronised(kernel);
   if (!options.sync && !options.memory && !options.buffers && !options.reorder.value_or(false) && keeps_ids)
     add({.event_ids = options.event_ids}).report.as_written = true;
   return plans;
+}
+
+/// For each loop that the plan pipelines: its line, its stages and its lead.
+using Pipelined = std::vector<std::array<int, 3>>;
+
+Pipelined pipelining_of(const Compiled& compiled) {
+  Pipelined loops;
+  if (compiled.loops == nullptr) return loops;
+  for (const LoopPlan& loop : compiled.loops->list)
+    for (const LoopPlan::Side& side : loop.sides)
+      if (side.stages > 1) loops.push_back({side.where.line, side.stages, loop.lead});
+  return loops;
 }
 
 class Judge {
@@ -90,6 +109,7 @@ class Judge {
       }
       if (!obstacle.empty()) return {plan.options.automatic ? plan.options : options, {}, obstacle};
     }
+    if (options.lead == kAutoLead) try_other_leads(plans);
     Plan* best = fastest(plans);
     if (best != nullptr && !best->options.automatic) {
       best->report.rejected_because = fault_as_written(*best, plans);
@@ -103,6 +123,48 @@ class Judge {
   }
 
  private:
+  static std::optional<size_t> fastest_that_reorders(const std::vector<Plan>& plans) {
+    std::optional<size_t> best;
+    for (size_t i = 0; i < plans.size(); ++i)
+      if (plans[i].report.choices.reorder && plans[i].report.time_us &&
+          (!best || plans[i].work_us < plans[*best].work_us))
+        best = i;
+    return best;
+  }
+
+  /// Varies the lead of the fastest plan that reorders; and if that gains, its buffers once more.
+  void try_other_leads(std::vector<Plan>& plans) {
+    const std::optional<size_t> base = fastest_that_reorders(plans);
+    if (!base || !has_loop(source_.kernel)) return;
+    const size_t first_round = plans.size();
+    CompileOptions options = plans[*base].options;
+    std::set seen{pipelining_of(*plans[*base].compiled)};
+    const int most = source_.kernel.programs.size() > 1 ? kMostLeadAcrossCores : kMostLeadWithinCore;
+    for (options.lead = seen.begin()->empty() ? 1 : 0; options.lead <= most; ++options.lead)
+      add_if_new(options, seen, plans);
+    const int lead = plans[fastest_that_reorders(plans).value_or(*base)].options.lead;
+    for (size_t i = 0; lead != kAutoLead && i < first_round; ++i) {
+      if (i == *base || !plans[i].report.choices.reorder || !plans[i].report.time_us) continue;
+      options = plans[i].options;
+      options.lead = lead;
+      seen = {pipelining_of(*plans[i].compiled)};
+      add_if_new(options, seen, plans);
+    }
+  }
+
+  /// A lead that changes nothing makes no plan.
+  void add_if_new(const CompileOptions& options, std::set<Pipelined>& seen, std::vector<Plan>& plans) {
+    Plan plan{options, {resolve_choices(source_.kernel, options)}};
+    try {
+      plan.compiled = compile(source_.kernel, chip_, options, trial_.work_factor);
+      if (!seen.insert(pipelining_of(*plan.compiled)).second) return;
+      time(plan);
+    } catch (const InputError& error) {
+      plan.report.rejected_because = reason_of(error);
+    }
+    plans.push_back(std::move(plan));
+  }
+
   /// Settles the arguments and the sample by timing a first plan. Returns why that cannot be done, if so.
   std::string prepare(Plan& plan) try {
     if (trial_.blocks < 1 || trial_.blocks > trial_.limits.blocks)
@@ -113,11 +175,9 @@ class Judge {
       is_made_up_ = true;
       try_to_time(plan);
     }
-    // Cores that wait for each other cannot be cut off, but one block may be short enough to run whole.
+    // Cores that wait for each other get stuck when one is cut off. One block then stands for all.
     if (is_stuck_ && sample_.is_partial && std::exchange(blocks_, 1) > 1) try_to_time(plan);
-    if (!plan.report.time_us)
-      return is_stuck_ && sample_.is_partial ? "its cores wait for each other, and the run is too long"
-                                             : plan.report.rejected_because;
+    if (!plan.report.time_us) return plan.report.rejected_because;
     if (is_made_up_ && has_open_loop_ && sample_.instructions < kLeastTellingInstructions * blocks_)
       return "arguments decide how long its loops run; give them with --arg";
     is_partial_ = sample_.is_partial;
@@ -144,14 +204,21 @@ class Judge {
                                  .limits = trial_.limits};
     sample_ = {blocks_, kMostInstructions, blocks_ < trial_.blocks};
     RunRecord record;
-    const Timing timing =
-        simulate(chip_,
-                 [&] {
-                   return std::make_unique<SampledLaunch>(
-                       launch_kernel(executable, trial_.arguments, options, &record), sample_);
-                 },
-                 {.l2 = usual_l2(trial_.launch), .launch = trial_.launch});
-    is_stuck_ = !timing.deadlock.empty();
+    TimingOptions conditions{.l2 = usual_l2(trial_.launch), .launch = trial_.launch};
+    double last_cycle = 0;
+    if (blocks_ == 1 && source_.kernel.programs.size() > 1)
+      conditions.on_work = [&](const WorkSpan& span) { last_cycle = std::max(last_cycle, span.done); };
+    Timing timing = simulate(
+        chip_,
+        [&] {
+          return std::make_unique<SampledLaunch>(
+              launch_kernel(executable, trial_.arguments, options, &record), sample_);
+        },
+        conditions);
+    // Whichever core is cut off first has done the same work in all plans, and the other soon waits for it.
+    const bool ends_at_cut = !timing.deadlock.empty() && sample_.was_cut && last_cycle > 0;
+    if (ends_at_cut) timing.time_us = timing.microseconds(last_cycle);
+    is_stuck_ = !timing.deadlock.empty() && !ends_at_cut;
     has_open_loop_ = std::ranges::any_of(executable.ops, [&](const DecodedOp& decoded) {
       return is_loop(decoded.op()) && (record.outcomes[decoded.index] & kOpenOutcome) != 0;
     });

@@ -8,6 +8,7 @@ struct LaunchSample {
   int blocks = 1;
   int64_t most_instructions = 0;  ///< Of all blocks together, on each kind of core.
   bool is_partial = false;
+  bool was_cut = false;  ///< Some core has been stopped short.
   int64_t instructions = 0;
 };
 
@@ -35,7 +36,7 @@ class SampledLaunch final : public Launch {
 
     const Instruction* next() override {
       if (left_ == 0) {
-        sample_.is_partial = true;
+        sample_.is_partial = sample_.was_cut = true;
         return nullptr;
       }
       const Instruction* instruction = whole_->next();

@@ -36,6 +36,7 @@ class Passes(TypedDict, total=False):
     auto: bool
     reorder: bool
     no_reorder: bool
+    lead: int | Literal["auto"]
     event_ids: int
     launch: Literal["single", "stream"]
 

@@ -82,6 +82,11 @@ class Timed(Result):
         return table_of(self.report.get("critical_path", []))
 
     @property
+    def loops(self) -> pd.DataFrame:
+        """Under `reorder`: each pipelined or mixed loop's stages, and its period beside its lower bounds."""
+        return table_of(self.report.get("loops", []))
+
+    @property
     def kernels(self) -> pd.DataFrame:
         """Of a task graph: each kernel's mean time, and its time on the critical path or in its stream."""
         return table_of(self.report.get("kernels", []))

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/ir.h"
 #include "models/estimate/launch_cost.h"
 #include "models/registry.h"
 #include "sim/timing/platform.h"
@@ -11,6 +12,43 @@
 
 namespace ptolab {
 namespace {
+
+/// Tells `on_work` of the work, and passes all on to the trace if there is one.
+class WorkTap final : public Listener {
+ public:
+  WorkTap(const TimingOptions& options, Listener* trace) : options_(options), trace_(trace) {}
+
+  void block_started(int core, CoreId share, double time) override {
+    shares_.resize(std::max<size_t>(shares_.size(), core + 1));
+    shares_[core] = share;
+    if (trace_) trace_->block_started(core, share, time);
+  }
+  void issued(PipeId where, const Work& work) override {
+    if (trace_) trace_->issued(where, work);
+  }
+  void worked(PipeId where, const Site* site, double start, double end, double done) override {
+    const Location place = site != nullptr && site->op != nullptr ? site->op->location : Location();
+    options_.on_work({shares_[where.core], where.pipe, place, start, end, done});
+    if (trace_) trace_->worked(where, site, start, end, done);
+  }
+  void stalled(PipeId where, const Site* site, Stall cause, double from, double to) override {
+    if (trace_) trace_->stalled(where, site, cause, from, to);
+  }
+  void flag_set(PipeId where, Pipe to, int id) override {
+    if (trace_) trace_->flag_set(where, to, id);
+  }
+  void flag_taken(PipeId where, Pipe from, int id) override {
+    if (trace_) trace_->flag_taken(where, from, id);
+  }
+  void transferred(double start, double end, double bytes, double hbm_bytes) override {
+    if (trace_) trace_->transferred(start, end, bytes, hbm_bytes);
+  }
+
+ private:
+  const TimingOptions& options_;
+  Listener* trace_;
+  std::vector<CoreId> shares_;
+};
 
 Timing deadlocked(const Chip& chip, const PlatformResult& result) {
   constexpr size_t kMostShown = 6;
@@ -114,7 +152,9 @@ Timing simulate(const Chip& chip, const std::function<std::unique_ptr<Launch>()>
     launch.reset();
     launch = make_launch();
   }
-  Timing timing = time_launch(chip, models, *launch, options, trace ? &*trace : nullptr);
+  Listener* const tracer = trace ? &*trace : nullptr;
+  WorkTap tap(options, tracer);
+  Timing timing = time_launch(chip, models, *launch, options, options.on_work ? &tap : tracer);
   if (trace) trace->commit();
   return timing;
 }

@@ -17,6 +17,16 @@ namespace ptolab {
 
 struct Transfer;
 
+/// An instruction held its pipe from `start` to `end`, and was complete at `done`. All are in cycles.
+struct WorkSpan {
+  CoreId core;
+  Pipe pipe = Pipe::S;
+  Location where;  ///< Of its op.
+  double start = 0;
+  double end = 0;
+  double done = 0;
+};
+
 struct TimingOptions {
   std::string model = "detailed";  ///< A built-in model's name, or the path of a plug-in.
   L2State l2 = L2State::Cold;
@@ -25,6 +35,8 @@ struct TimingOptions {
   std::string trace_path;  ///< Where to write a Chrome trace; empty for none.
   /// If set, it is told of each GM transfer, after those that the transfer had to wait for.
   std::function<void(const Transfer&)> on_transfer;
+  /// If set, `simulate` tells it of each instruction that works, in each pipe's order.
+  std::function<void(const WorkSpan&)> on_work;
 };
 
 /// The cycles that one place in the source adds to the chain of waits that ends last.

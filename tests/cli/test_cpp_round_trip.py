@@ -6,7 +6,8 @@ import pytest
 from conftest import ROOT
 from cpp_round_trip import TIME_TOLERANCE, compare
 
-KERNELS = sorted((ROOT / "experiments" / "kernels").glob("*.pto"))
+ATTENTION = ROOT / "experiments" / "kernels" / "attention.pto"
+KERNELS = sorted(set(ATTENTION.parent.glob("*.pto")) - {ATTENTION})
 GRAPHS = sorted((ROOT / "experiments" / "graphs").glob("*.onnxtxt"))
 
 
@@ -21,6 +22,11 @@ def assert_reads_back(path, *options):
 def test_example_kernels(path, options):
     sizes = ["--arg=m=256", "--arg=n=512", "--arg=k=1024"] if path.stem.startswith("gemm") else []
     assert_reads_back(path, *options, *sizes)
+
+
+@pytest.mark.parametrize("options", [[], ["--reorder", "--buffers=auto"]], ids=["as written", "pipelined"])
+def test_the_example_of_attention(options):
+    assert_reads_back(ATTENTION, *options, "--arg=queries=256", "--arg=keys=2048")
 
 
 def test_the_example_in_cpp():

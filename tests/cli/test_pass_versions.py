@@ -13,6 +13,7 @@ from conftest import ROOT
 
 STORED = ROOT / "tests" / "stored" / "stages"
 EXAMPLES = {
+    "kernels/attention.pto": "--reorder --buffers auto",
     "kernels/gemm.pto": "--auto",
     "kernels/softmax.pto": "--auto",
     "kernels/rmsnorm.pto": "--buffers 2 --sync pairwise --memory compact",

@@ -141,7 +141,7 @@ def test_choices_that_exclude_each_other(ptolab):
 
 
 def words_of(choices):
-    named = [f"--{name}={choices[name]}" for name in ("sync", "memory", "buffers")]
+    named = [f"--{name}={choices[name]}" for name in ("sync", "memory", "buffers", "lead") if name in choices]
     return named + ["--reorder"] * choices.get("reorder", False)
 
 

@@ -13,6 +13,7 @@ GEMM = "--blocks 4 --arg m=512 --arg n=512 --arg k=1024"
 EXAMPLES = {
     "kernels/add.pto": "--blocks 2 --arg n=262144",
     "kernels/add_manual.pto": "--blocks 2 --arg n=262144",
+    "kernels/attention.pto": "--blocks 2 --arg queries=256 --arg keys=1024",
     "kernels/gemm.pto": GEMM,
     "kernels/gemm_manual.pto": GEMM,
     "kernels/rmsnorm.pto": "--blocks 2 --arg rows=64",
@@ -33,8 +34,13 @@ def test_every_example_is_listed():
     assert {f"{path.parent.name}/{path.name}" for path in examples} == set(EXAMPLES)
 
 
-@pytest.mark.parametrize("chip", ["910b2", "950pr"])
-@pytest.mark.parametrize("example", EXAMPLES)
+# A5's FIFOs need other layouts.
+ON_CHIPS = [
+    (e, chip) for e in EXAMPLES for chip in ["910b2", "950pr"][: 1 if e == "kernels/attention.pto" else 2]
+]
+
+
+@pytest.mark.parametrize(("example", "chip"), ON_CHIPS)
 def test_the_outputs_are_the_stored_ones(ptolab, example, chip):
     source = ROOT / "experiments" / example
     shutil.copy(source, ptolab.folder)

@@ -31,6 +31,8 @@ const std::vector<CompileOptions> kStrategies{
     {.reorder = true},
     {.automatic = true, .reorder = true},
     {.buffers = 2, .event_ids = 3, .reorder = true},
+    {.reorder = true, .lead = 1},
+    {.automatic = true, .reorder = true, .lead = 2},
 };
 
 /// Puts the ops of every block in a random order that the dependence graph allows.

@@ -177,16 +177,10 @@ class BlockPlanner {
     for (const int index : vertex.nodes) {
       const Node& node = timeline.nodes[index];
       item.pipes |= bit_of(node.pipe);
-      if (node.op->code() != OpCode::Tile || node.prepares) continue;
       const int outer = op.regions.empty() ? node.scope : timeline.scopes[graphs_.scope_of(op)].parent;
-      CountedWork work = work_of_node(timeline, node, outer, calls_);
-      const double runs = std::exchange(work.count, 1);
-      const LoopBody body({&work, 1}, chip_);
-      Loop alone{.body = &body, .computing = bit_of(node.pipe)};
-      const double busy = estimate({alone}, chip_).cycles;
-      alone.shared.count = 1;
-      latency = std::max(latency, estimate({alone}, chip_).cycles - busy);
-      item.busy[node.pipe] += runs * busy;
+      const NodeTime time = time_of_node(timeline, node, outer, calls_, chip_);
+      latency = std::max(latency, time.latency);
+      item.busy[node.pipe] += time.busy;
     }
     item.duration = *std::ranges::max_element(item.busy) + latency + 1;
     return item;
