@@ -33,11 +33,10 @@ def test_advice_has_the_keywords_of_its_time_and_a_page(tmp_path):
         assert "&lt;script&gt;" in page and "<script>" not in page
 
 
-def test_a_pipelined_loop_is_a_table_and_on_the_page(tmp_path):
+def test_a_pipelined_loop_is_a_table_and_on_the_page():
     result = ptolab.run(ptolab.example("attention.pto"), {"queries": 128, "keys": 4096}, lead=3)
     (loop,) = result.loops.to_dict("records")
     assert (loop["stages"], loop["lead"]) == (2, 3)
     # Sixteen trips, and no more than five trips' worth of launching, filling and draining.
     assert 16 * loop["period_us"] < result.time_us < 21 * loop["period_us"]
-    ptolab.report(result, output=tmp_path / "run.html")
-    assert "recurrence_bound_us" in (tmp_path / "run.html").read_text()
+    assert "recurrence_bound_us" in ptolab.report(result)
