@@ -1,6 +1,7 @@
 #include "compiler/graph/front_stages.h"
 
 #include "compiler/graph/arrange.h"
+#include "compiler/graph/fold_constants.h"
 #include "compiler/graph/fuse.h"
 #include "compiler/graph/lower.h"
 #include "compiler/graph/workspace.h"
@@ -59,9 +60,10 @@ constexpr std::array kContract{
 };
 
 constexpr std::array kTensor{
-    FrontPass{{"lower", 2, 0, kLoweringWork},
+    FrontPass{{"lower", 3, 0, kLoweringWork},
               [](FrontState& s) { s.tensors = lower(s.contract.model, s.contract.tied).graph; }},
     FrontPass{{"prune", 1, 100, 50}, [](FrontState& s) { prune(s.tensors); }},
+    FrontPass{{"fold-constants", 1, 1000, 5000}, [](FrontState& s) { fold_constants(s.tensors); }},
 };
 
 constexpr std::array kDispatch{

@@ -5,16 +5,38 @@
 namespace ptolab::graphs {
 namespace {
 
-const Operator& operator_named(std::string_view name) {
+const Operator* operator_named(std::string_view name) {
   for (const std::span<const Operator> list :
-       {elementwise_operators(), reducing_operators(), multiplying_operators(), layout_operators(),
+       {activation_operators(), normalising_operators(), positional_operators(), quantising_operators(),
+        elementwise_operators(), reducing_operators(), multiplying_operators(), layout_operators(),
         indexing_operators()})
-    if (const auto row = std::ranges::find(list, name, &Operator::name); row != list.end()) return *row;
-  fail("this operator is not supported; docs/graphs.md lists those that are");
+    if (const auto row = std::ranges::find(list, name, &Operator::name); row != list.end()) return &*row;
+  return nullptr;
+}
+
+/// All at once, so that a user does not learn of them one by one.
+void refuse_unknown_operators(const OnnxModel& model) {
+  std::map<std::string, std::vector<const OnnxNode*>> unknown;
+  const OnnxNode* first = nullptr;
+  for (const OnnxNode& node : model.nodes) {
+    if (operator_named(node.op) != nullptr) continue;
+    unknown[node.op].push_back(&node);
+    if (first == nullptr) first = &node;
+  }
+  if (first == nullptr) return;
+  unknown.erase(first->op);
+  std::string others;
+  for (const auto& [op, nodes] : unknown)
+    others +=
+        fmt::format("{} {} (node '{}'{})", others.empty() ? ", and neither are:" : ",", op, nodes[0]->name,
+                    nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "");
+  fail_at(first->location,
+          "cannot compile {}: this operator is not supported{}; docs/graphs.md lists those that are",
+          describe(*first), others);
 }
 
 const Operator& operator_of(const OnnxNode& node) {
-  const Operator& row = operator_named(node.op);
+  const Operator& row = *operator_named(node.op);
   if (node.opset < row.oldest_opset || node.opset > kNewestOpset)
     fail("it has opset {}, but only {} to {} are supported; onnx.version_converter can change it", node.opset,
          kOldestOpset, kNewestOpset);
@@ -34,6 +56,7 @@ class Lowering {
   Lowering(const OnnxModel& model, TiedSymbols& tied) : model_(model), tied_(tied) {}
 
   Lowered run() {
+    refuse_unknown_operators(model_);
     for (size_t index = 0; index < model_.inputs.size(); ++index) {
       const OnnxValue& input = model_.inputs[index];
       TensorType type{input.element.value()};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/graph/wide_integers.h"
 #include "support/work_bound.h"
 
 namespace ptolab::graphs {
@@ -27,6 +28,7 @@ void require_same_element(Term a, Term b) {
 /// What a reduction of nothing gives.
 Term identity_of(MapOp op, Term x, const Extents& shape) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (op == MapOp::Mul) return broadcast(like(x, 1), shape);
   return broadcast(like(x, op == MapOp::Add ? 0 : op == MapOp::Max ? -kInfinity : kInfinity), shape);
 }
 
@@ -48,6 +50,7 @@ std::optional<Term> narrow_source(Term x) {
 
 const Primitive& Term::primitive() const { return builder->graph.primitives[id]; }
 KnownValues Term::known_values() const { return builder->known[id]; }
+const std::optional<ConstantView>& Term::constant_view() const { return builder->views[id]; }
 
 std::optional<double> Term::uniform_value() const {
   if (primitive().kind != Kind::Splat) return std::nullopt;
@@ -88,12 +91,18 @@ Term TensorBuilder::add(Primitive primitive) {
     }
     return constant({primitive.type, Contents(std::move(bytes))});
   }
+  std::optional<ConstantView> view = constant_view_of(primitive, views);
+  if (view && !primitive.operands.empty() && product_of(primitive.type.shape) == 1)
+    return splat(primitive.type, view->words()[0]);
+  if (const auto value = view ? std::nullopt : folded_value_of(primitive, views, folding))
+    return broadcast(constant(*value), primitive.type.shape);
   const auto [entry, added] = by_text_.emplace(to_string(primitive), static_cast<TensorId>(known.size()));
   if (added) {
     primitive.origin = origin;
     primitive.node = node;
     graph.primitives.push_back(std::move(primitive));
     known.push_back(std::move(values));
+    views.push_back(std::move(view));
   }
   return {this, entry->second};
 }
@@ -284,8 +293,7 @@ Term reduce(MapOp op, Term x, const std::vector<int>& axes) {
   }
   if (of_nothing) return identity_of(op, x, result.type.shape);
   if (result.axes.empty()) return x;
-  if (size_of(element) == 8 || element == Element::U32)
-    fail("the chip cannot reduce {}; cast to int32 first", kElementNames[element]);
+  if (is_wide_integer(element)) return reduce_wide_integers(op, x, result.axes);
   std::sort(result.axes.begin(), result.axes.end());
   const bool keeps_type = is_float(element) && element != Element::BF16;
   const Term wide = keeps_type ? x : cast(x, is_float(element) ? Element::F32 : Element::I32);
@@ -293,7 +301,7 @@ Term reduce(MapOp op, Term x, const std::vector<int>& axes) {
   result.operands = {wide.id};
   // The largest of no i32 would not narrow to the smallest value of a shorter type.
   Term reduced = x.builder->add(std::move(result));
-  if (!is_float(element) && element != Element::I32 && op != MapOp::Add)
+  if (!is_float(element) && element != Element::I32 && (op == MapOp::Max || op == MapOp::Min))
     reduced = map(op, {reduced, cast(identity_of(op, x, {}), Element::I32)});
   return cast(reduced, x.element());
 }

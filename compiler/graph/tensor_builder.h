@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "compiler/graph/constant_values.h"
 #include "compiler/graph/known_values.h"
 #include "compiler/graph/symbols.h"
 
@@ -21,6 +22,7 @@ struct Term {
   int rank() const { return static_cast<int>(primitive().type.shape.size()); }
   Term operand(int index) const { return {builder, primitive().operands[index]}; }
   KnownValues known_values() const;
+  const std::optional<ConstantView>& constant_view() const;
   /// The one value of all its elements, if it is a constant of that sort.
   std::optional<double> uniform_value() const;
   /// The lengths that it is computed from; none if it also depends on what an input holds.
@@ -39,6 +41,8 @@ class TensorBuilder {
 
   TensorGraph graph;
   std::vector<KnownValues> known;
+  ConstantViews views;
+  FoldingLimit folding;
   std::string origin;  ///< Of the primitives that are added from now on.
   int node = -1;       ///< Likewise.
 

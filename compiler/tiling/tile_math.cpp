@@ -276,7 +276,7 @@ Tile apply(VectorWriter& writer, MapOp op, Element result, const std::vector<Til
 Tile reduce_tile(VectorWriter& writer, MapOp op, const Tile& tile, Side along, SymbolicShape result) {
   Tile whole = writer.expanded(tile, kWhole);
   if (along == Side::Cols) whole = folded(writer, op, whole);
-  const std::string_view name = op == Add ? "sum" : kMapOpNames[op];
+  const std::string_view name = op == Add ? "sum" : op == Mul ? "prod" : kMapOpNames[op];
   Tile line = writer.allocate({result, tile.element()});
   if (along == Side::Rows)
     writer.op(fmt::format("pto.tcol{}", name), {whole}, line);

@@ -142,6 +142,7 @@ void VectorBody::reduce_by_sweeping(int level) {
     const FusedValue& reduction = kernel_.values[index];
     if (reduction.kind != ValueKind::Reduce || traits_[index].level != level) continue;
     const double nothing = reduction.op == MapOp::Add   ? 0
+                           : reduction.op == MapOp::Mul ? 1
                            : reduction.op == MapOp::Max ? -kInfinity
                                                         : kInfinity;
     totals.emplace_back(&reduction,

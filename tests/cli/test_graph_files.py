@@ -50,7 +50,7 @@ def test_functions(ptolab, rng):
         y = LeakyRelu<alpha: float = @slope>(x)
     }}
     {OF_FUNCTION} bounded (x, low, high, more) => (y) {{ y = Clip(x, low, high, more) }}
-    <domain: "my.lib", opset_import: ["" : 11]> older (x) => (y, x, z) {{ y = Softmax(x) z = Sin(x) }}
+    <domain: "my.lib", opset_import: ["" : 11]> older (x) => (y, x, z) {{ y = Softmax(x) z = Det(x) }}
     {OF_FUNCTION} unused (x) => (y) {{ k = Constant<value = double {{1}}>() y = my.lib.unused(k) }}
     """
     x = rng.normal(size=(2, 3, 4)).astype(F32)
@@ -77,7 +77,7 @@ def chain_of_functions(length, body):
         ("y = LeakyRelu<alpha: float = @a>(x)", "", "from @a, but is in no function"),
         ("y = my.lib.f0(x, x)", chain_of_functions(0, ""), "has 2 input(s) and 1 output(s), but the"),
         ("y = my.lib.f0(x)", chain_of_functions(0, "") * 2, "there are two functions called my.lib.f0"),
-        ("y = my.lib.f0(x)", chain_of_functions(1, "y = Sin(x)"), "node 'my.lib.f0#1/y' (Sin)"),
+        ("y = my.lib.f0(x)", chain_of_functions(1, "y = Det(x)"), "node 'my.lib.f0#1/y' (Det)"),
         ("t = Neg(x) y = my.lib.f0(x)", chain_of_functions(1, "y = Neg(t)"), "which nothing defines"),
         ("y = my.lib.f0(x)", chain_of_functions(2, "t = next(x) y = my.lib.f0(t)"), "f0 calls itself"),
         ("y = my.lib.f0(x)", chain_of_functions(100, "t = next(x) y = next(t)"), "--max-text-bytes"),
@@ -92,7 +92,7 @@ def test_graphs_that_mean_nothing(ptolab, body, functions, message):
 
 def test_an_error_in_a_function_has_its_line(ptolab):
     graph = f"{HEADER}g (float[3] x) => (float[3] y) {{ y = my.lib.f(x) }}\n{OF_FUNCTION}"
-    for function, place in ("f (x) => (y) {\n y = Sin(x) }", "5:2"), ("f (x) (y) { }", "4:7"):
+    for function, place in ("f (x) => (y) {\n y = Det(x) }", "5:2"), ("f (x) (y) { }", "4:7"):
         refusal = ptolab("compile", ptolab.write("g.onnxtxt", graph + function), status=2).stderr
         assert refusal.startswith(f"g.onnxtxt:{place}: error")
 

@@ -107,7 +107,7 @@ def test_newer_text(ptolab):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("[wave] y = Sin(x)", "3:1: error: cannot compile node 'wave' (Sin): this operator is not supported"),
+        ("[wave] y = Det(x)", "3:1: error: cannot compile node 'wave' (Det): this operator is not supported"),
         ("y = com.example.Relu(x)", "(com.example.Relu): this operator is not supported"),
         ("y = Relu<slope = 1>(x)", "node 'y' (Relu): its attribute 'slope' is not supported"),
         ("y = Reshape(x, i)", "its shape 'i' must be known at compile time"),

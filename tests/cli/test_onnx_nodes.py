@@ -19,8 +19,20 @@ CHIP_TYPES = {
     for name in "FLOAT DOUBLE FLOAT16 BFLOAT16 BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64".split()
 }
 # The tests pass axes and shapes as inputs, and the compiler needs them as constants: from this input on.
-FIRST_CONSTANT = {"ConstantOfShape": 0} | dict.fromkeys(
-    ["CumSum", "Expand", "Reshape", "Slice", "Split", "Squeeze", "Tile", "Unsqueeze"]
+FIRST_CONSTANT = {"ConstantOfShape": 0, "Range": 0} | dict.fromkeys(
+    [
+        "CumSum",
+        "Dropout",
+        "Expand",
+        "OneHot",
+        "Reshape",
+        "Slice",
+        "Split",
+        "Squeeze",
+        "Tile",
+        "TopK",
+        "Unsqueeze",
+    ]
     + [op for op in LISTED if op.startswith("Reduce")],
     1,
 )
@@ -104,7 +116,9 @@ def test_none_is_wrong(outcomes):
 
 
 def test_every_listed_operator_passes_a_test_of_its_own(outcomes):
-    assert {op for ops, _ in outcomes["passed"].values() if len(ops) == 1 for op in ops} == LISTED
+    tested = {op for ops, _ in outcomes["passed"].values() if len(ops) == 1 for op in ops}
+    # ONNX 1.18 has no tests of these two; test_model_operators.py has.
+    assert tested | {"LpNormalization", "Swish"} == LISTED
 
 
 def test_a_refusal_names_the_node(outcomes):

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "compiler/graph/operators/operator.h"
+#include "compiler/graph/wide_integers.h"
 
 namespace ptolab::graphs {
 namespace {
@@ -12,14 +13,6 @@ using enum MapOp;
 
 Term apply(MapOp op, Term x) { return map(op, {x}); }
 Term with_number(MapOp op, Term x, double number) { return map(op, {x, like(x, number)}); }
-
-/// The coefficients come highest power first.
-Term polynomial(Term x, std::initializer_list<double> coefficients) {
-  Term value = x * *coefficients.begin() + *(coefficients.begin() + 1);
-  for (const auto* coefficient = coefficients.begin() + 2; coefficient != coefficients.end(); ++coefficient)
-    value = value * x + *coefficient;
-  return value;
-}
 
 /// `scale * erfc(x * stretch)` for x >= 0, by Abramowitz and Stegun 7.1.26: within 1.5e-7 times the scale.
 Term scaled_erfc(Term x, double stretch, double scale) {
@@ -181,6 +174,8 @@ Results leaky_relu(const Call& call) {
 
 /// The bool that is `outcome` where the comparison holds.
 Term truth(MapOp comparison, Term a, Term b, bool outcome = true) {
+  if (a.element() == Element::I64 && b.element() == Element::I64 && fits_int32(a) && fits_int32(b))
+    return truth(comparison, cast(a, Element::I32), cast(b, Element::I32), outcome);
   const Term one = a.builder->number(Element::F32, 1);
   const Term zero = like(one, 0);
   return cast(map(comparison, {a, b, outcome ? one : zero, outcome ? zero : one}), Element::I1);
@@ -189,6 +184,17 @@ Term truth(MapOp comparison, Term a, Term b, bool outcome = true) {
 template <MapOp comparison, size_t first>
 Results compare(const Call& call) {
   return {truth(comparison, call.input(first), call.input(1 - first))};
+}
+
+Results is_nan(const Call& call) { return {truth(IfEqual, call.float_input(0), call.input(0), false)}; }
+
+Results is_infinite(const Call& call) {
+  const Term x = call.float_input(0);
+  const bool positive = call.integer("detect_positive", 1) != 0;
+  const bool negative = call.integer("detect_negative", 1) != 0;
+  if (!positive && !negative) return {call.builder.splat({Element::I1, x.shape()}, 0)};
+  return {
+      truth(IfEqual, positive && negative ? apply(Abs, x) : x, like(x, positive ? kInfinite : -kInfinite))};
 }
 
 Term as_number(const Call& call, size_t index) { return cast(call.bool_input(index), Element::F32); }
@@ -208,9 +214,11 @@ Results where(const Call& call) {
     // The vector unit can select by a comparison directly, unless it has to compare floats for 8-byte values.
     const Term test = condition.operand(0);
     const MapOp op = test.primitive().op;
-    if (arity_of(op) == 4 && test.operand(2).uniform_value() == 1 && test.operand(3).uniform_value() == 0 &&
-        (size_of(x.element()) < 8 || !is_float(test.operand(0).element())))
-      return {map(op, {test.operand(0), test.operand(1), x, y})};
+    for (const int holds : {1, 0})
+      if (arity_of(op) == 4 && test.operand(2).uniform_value() == holds &&
+          test.operand(3).uniform_value() == 1 - holds &&
+          (size_of(x.element()) < 8 || !is_float(test.operand(0).element())))
+        return {map(op, {test.operand(0), test.operand(1), holds == 1 ? x : y, holds == 1 ? y : x})};
   }
   const Term number = cast(condition, size_of(x.element()) == 8 ? Element::I32 : Element::F16);
   return {map(IfEqual, {number, like(number, 0), y, x})};
@@ -254,6 +262,8 @@ constexpr Operator kElementwise[] = {
        return {truth(IfEqual, as_number(call, 0), as_number(call, 1), false)};
      }},
     {.name = "Not", .lower = negation, .oldest_opset = 1},
+    {"IsNaN", 1, "", is_nan},
+    {"IsInf", 1, "detect_negative detect_positive", is_infinite},
     {"Where", 3, "", where},
     // `saturate` and `round_mode` only concern 8-bit floats, which are refused.
     {"Cast", 1, "to saturate round_mode",
@@ -271,6 +281,13 @@ constexpr Operator kElementwise[] = {
 };
 
 }  // namespace
+
+Term polynomial(Term x, std::initializer_list<double> coefficients) {
+  Term value = x * *coefficients.begin() + *(coefficients.begin() + 1);
+  for (const auto* coefficient = coefficients.begin() + 2; coefficient != coefficients.end(); ++coefficient)
+    value = value * x + *coefficient;
+  return value;
+}
 
 std::span<const Operator> elementwise_operators() { return kElementwise; }
 

@@ -226,13 +226,53 @@ Results constant_of_shape(const Call& call) {
   return {broadcast(value, lengths_input(call, 0, "shape"))};
 }
 
+Results dropout(const Call& call) {
+  if (call.has(2) && call.input(2).uniform_value() != 0 &&
+      !(call.has(1) && call.input(1).uniform_value() == 0))
+    fail("it drops elements at random unless its training_mode is the constant false; export for inference");
+  const Term x = call.input(0);
+  return {x, broadcast(call.builder.number(call.node.opset < 10 ? x.element() : Element::I1, 1), x.shape())};
+}
+
+/// Moves square blocks of an image into its channels, or back.
+template <bool to_depth>
+Results blocks_moved(const Call& call) {
+  const Term x = call.input(0);
+  const int64_t block = call.integer("blocksize");
+  const std::string mode = call.text("mode", "DCR");
+  if (mode != "DCR" && mode != "CRD") fail("its mode must be DCR or CRD, but is '{}'", mode);
+  if (x.rank() != 4 || block < 1) fail("it needs an input with 4 axes, and a blocksize from 1 on");
+  const Extents shape = x.shape();
+  const auto part = [&](int axis, const Extent& divisor) {
+    const std::optional<Extent> length = shape[axis].divided_by(divisor);
+    if (!length)
+      fail_over({shape[axis]}, fmt::format("axis {} of {} is no multiple of {}", axis, to_string(shape),
+                                           to_string(divisor)));
+    return *length;
+  };
+  if (to_depth) {
+    const Term apart = reshape(x, {shape[0], shape[1], part(2, block), block, part(3, block), block});
+    return {reshape(transpose(apart, {0, 3, 5, 1, 2, 4}),
+                    {shape[0], shape[1] * block * block, part(2, block), part(3, block)})};
+  }
+  const Extent channels = part(1, Extent(block) * block);
+  const Term apart =
+      mode == "DCR"
+          ? transpose(reshape(x, {shape[0], block, block, channels, shape[2], shape[3]}), {0, 3, 4, 1, 5, 2})
+          : transpose(reshape(x, {shape[0], channels, block, block, shape[2], shape[3]}), {0, 1, 4, 2, 5, 3});
+  return {reshape(apart, {shape[0], channels, shape[2] * block, shape[3] * block})};
+}
+
 constexpr Operator kLayout[] = {
     {"Identity", 1, "", [](const Call& call) -> Results { return {call.input(0)}; }},
+    {"Dropout", 3, "seed", dropout, 12, "ratio"},
     {"Reshape", 2, "allowzero", reshaped},
     {"Flatten", 1, "axis", flattened},
     {"Squeeze", 2, "", squeezed, 13, "axes"},
     {"Unsqueeze", 2, "", unsqueezed, 13, "axes"},
     {"Transpose", 1, "perm", transposed},
+    {"DepthToSpace", 1, "blocksize mode", blocks_moved<false>},
+    {"SpaceToDepth", 1, "blocksize", blocks_moved<true>},
     {"Expand", 2, "", expanded},
     {"Tile", 2, "", tiled},
     {"Slice", 5, "", sliced, 10, "starts ends axes"},

@@ -74,10 +74,26 @@ struct Operator {
 inline constexpr size_t kAnyNumber = SIZE_MAX;
 
 std::span<const Operator> elementwise_operators();
+std::span<const Operator> activation_operators();
 std::span<const Operator> reducing_operators();
+std::span<const Operator> normalising_operators();
+std::span<const Operator> positional_operators();
+std::span<const Operator> quantising_operators();
 std::span<const Operator> multiplying_operators();
 std::span<const Operator> layout_operators();
 std::span<const Operator> indexing_operators();
+
+/// The coefficients come highest power first.
+Term polynomial(Term x, std::initializer_list<double> coefficients);
+/// 0, 1, 2 and so on along that axis of `shape`, in int32. The other axes have length 1.
+Term positions_along(TensorBuilder& builder, const Extents& shape, int axis);
+
+inline constexpr std::string_view kOfReductions = "axes keepdims noop_with_empty_axes";
+/// The axes that a node with those attributes reduces.
+std::vector<int> reduced_axes(const Call& call);
+/// As `reduce`, and as running sums, but cut into pieces where one core would have all the work.
+Term reduce_on_all_cores(MapOp op, Term x, std::vector<int> axes);
+Term scan_on_all_cores(Term x, int axis, bool exclusive, bool reverse);
 
 /// The elements of `data` at `indices` along `axis`, and at their own place along the other axes.
 Term gather_elements(Term data, Term indices, int axis, std::optional<Word> ignored);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/graph/operators/operator.h"
+#include "compiler/graph/wide_integers.h"
 
 namespace ptolab::graphs {
 namespace {
@@ -26,6 +27,8 @@ std::optional<Term> in_pieces(Term x, int axis, int64_t most) {
   return reshape(x, shape);
 }
 
+}  // namespace
+
 /// A long reduction to few results would keep one core busy, so it goes in two steps, the first of them wide.
 Term reduce_on_all_cores(MapOp op, Term x, std::vector<int> axes) {
   constexpr int64_t kLong = 1 << 17;
@@ -47,13 +50,20 @@ Term reduce_on_all_cores(MapOp op, Term x, std::vector<int> axes) {
   return pieces ? reshape(reduce(op, reduce(op, *pieces, {axis + 1}), {axis}), shape) : reduce(op, x, axes);
 }
 
+std::vector<int> reduced_axes(const Call& call) {
+  const int rank = call.input(0).rank();
+  const std::vector<int> axes = call.axes(1, rank).value_or(std::vector<int>{});
+  return axes.empty() && call.integer("noop_with_empty_axes", 0) == 0 ? axis_range(0, rank) : axes;
+}
+
+namespace {
+
 Term mean_of(Term sum, const Extent& count) { return sum / sum.builder->size(sum.element(), count); }
 
 template <MapOp op, bool averages = false>
 Results reduction(const Call& call) {
   const Term x = op == Add ? call.number_input(0) : call.input(0);
-  std::vector<int> axes = call.axes(1, x.rank()).value_or(std::vector<int>{});
-  if (axes.empty() && call.integer("noop_with_empty_axes", 0) == 0) axes = axis_range(0, x.rank());
+  const std::vector<int> axes = reduced_axes(call);
   const bool widens = averages && !is_float(x.element()) && size_of(x.element()) < 4;
   Term result = reduce_on_all_cores(op, widens ? cast(x, Element::I32) : x, axes);
   if (averages) result = mean_of(result, count_along(x, axes));
@@ -71,6 +81,8 @@ Term running_sums(Term x, int axis, bool exclusive, bool reverse) {
                          .reverse = reverse});
 }
 
+}  // namespace
+
 /// A few long scans would use one lane of one core each. So they are cut into pieces, which are scanned side
 /// by side and then raised by the sums of those before them.
 Term scan_on_all_cores(Term x, int axis, bool exclusive, bool reverse) {
@@ -86,16 +98,19 @@ Term scan_on_all_cores(Term x, int axis, bool exclusive, bool reverse) {
   return reshape(running_sums(*pieces, axis + 1, exclusive, reverse) + before, x.shape());
 }
 
+namespace {
+
 Results cumulative_sum(const Call& call) {
   const Term x = call.number_input(0);
   const std::vector<int64_t> axis = call.constant_input(1, "axis");
   if (axis.size() != 1) fail("it needs one axis, but has {}", axis.size());
-  if (size_of(x.element()) == 8 || x.element() == Element::U32)
-    fail("the chip cannot sum {}; cast to int32 first", kElementNames[x.element()]);
-  const Term wide = cast(x, is_float(x.element()) ? Element::F32 : Element::I32);
-  return {cast(scan_on_all_cores(wide, normal_axis(axis[0], x.rank()), call.integer("exclusive", 0) != 0,
-                                 call.integer("reverse", 0) != 0),
-               x.element())};
+  const int along = normal_axis(axis[0], x.rank());
+  const auto sums = [&](Term terms) {
+    return scan_on_all_cores(terms, along, call.integer("exclusive", 0) != 0,
+                             call.integer("reverse", 0) != 0);
+  };
+  if (is_wide_integer(x.element())) return {sum_in_digits(x, x.shape()[along], sums)};
+  return {cast(sums(cast(x, is_float(x.element()) ? Element::F32 : Element::I32)), x.element())};
 }
 
 /// What softmax and its kin share, in f32.
@@ -214,7 +229,6 @@ Results negative_log_likelihood(const Call& call) {
       map(Neg, {cast(gather_elements(call.input(0), labels, 1, ignored_label(call)), Element::F32)}))};
 }
 
-constexpr std::string_view kOfReductions = "axes keepdims noop_with_empty_axes";
 constexpr Operator kReducing[] = {
     {"ReduceSum", 2, kOfReductions, reduction<Add>},
     {"ReduceMean", 2, kOfReductions, reduction<Add, true>},
