@@ -33,10 +33,15 @@ std::string text_of(const FusedValue& value, const FusedKernel& kernel, const Na
   if (value.kind == Size) text += " " + to_string(value.size);
   if (value.kind == Reduce) text += fmt::format(" {}", kMapOpNames[value.op]);
   if (value.kind == Product) {
-    const auto& [a, b, depth, a_step, b_step] = kernel.product.value();
+    const auto& [a, b, depth, a_step, b_step, unfolding] = kernel.product.value();
     const Extent k = Extent::symbol("$k");
     text += fmt::format(" of {} and {} for $k below {}", text_of(a, name, a_step * k),
                         text_of(b, name, b_step * k), to_string(depth));
+    if (unfolding)
+      text +=
+          fmt::format(" in {} lines of {} by {} and {} runs of {} by {}", to_string(unfolding->lines.lengths),
+                      to_string(unfolding->line), to_string(unfolding->lines.strides),
+                      to_string(unfolding->runs.lengths), unfolding->run, to_string(unfolding->runs.strides));
   }
   if (!value.operands.empty()) text += fmt::format(" %{}", fmt::join(value.operands, ", %"));
   return fmt::format("{}{}{} : {}", text, value.exclusive ? " exclusive" : "",

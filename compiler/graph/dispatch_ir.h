@@ -50,6 +50,20 @@ struct FusedValue {
   bool reverse = false;
 };
 
+/// Counts through several axes, the last one fastest, where a plain matrix has one.
+struct FoldedAxes {
+  Extents lengths;
+  Extents strides;
+};
+
+/// Where the left matrix of a convolution lies. Its strides hold only within a line of rows and a run of k.
+struct Unfolding {
+  Extent line;
+  FoldedAxes lines;
+  int64_t run = 1;
+  FoldedAxes runs;
+};
+
 /// The sum over k below `depth` of a and b, which k moves by their steps.
 struct MatrixProduct {
   Access a;
@@ -57,6 +71,7 @@ struct MatrixProduct {
   Extent depth;
   Extent a_step;
   Extent b_step;
+  std::optional<Unfolding> unfolding;  ///< Of a.
 };
 
 struct FusedKernel {

@@ -91,8 +91,11 @@ class Fuser {
     if (primitive.kind == Kind::Input || primitive.kind == Kind::Constant || is_empty(id)) return {};
     if (primitive.kind == Kind::Scatter)
       return {{primitive.operands[1], id, 0, true}, {primitive.operands[0], id}};
-    if (primitive.kind != Kind::Concat) return {{id, id}};
     std::vector<KernelRoot> parts;
+    for (size_t i = primitive.offsets.size(); i-- > 0;)
+      parts.push_back({primitive.operands[i], id, primitive.offsets[i]});
+    if (primitive.kind == Kind::Overlay) return parts;
+    if (primitive.kind != Kind::Concat) return {{id, id}};
     const int axis = primitive.axes[0];
     Extent start;
     for (const TensorId part : primitive.operands) {

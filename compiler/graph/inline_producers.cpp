@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/graph/unfolding.h"
 #include "support/work_bound.h"
 
 namespace ptolab::graphs {
@@ -51,11 +52,14 @@ std::optional<Places> before_splitting(const Extents& whole, const Extents& part
   return result;
 }
 
-Place flat_place(const Extents& shape, const Places& places) {
-  const Extents strides = dense_strides(shape);
+Place strided_place(const Extents& strides, const Places& places) {
   Place flat;
-  for (size_t axis = 0; axis < shape.size(); ++axis) flat.add(places[axis], strides[axis]);
+  for (size_t axis = 0; axis < strides.size(); ++axis) flat.add(places[axis], strides[axis]);
   return flat;
+}
+
+Place flat_place(const Extents& shape, const Places& places) {
+  return strided_place(dense_strides(shape), places);
 }
 
 class Inliner {
@@ -94,7 +98,7 @@ class Inliner {
   bool is_in_memory(TensorId id) const {
     const Kind kind = at(id).kind;
     return kind == Kind::Input || kind == Kind::Constant || kind == Kind::Concat || kind == Kind::Scatter ||
-           (in_memory_[id] && id != root_.target);
+           kind == Kind::Overlay || (in_memory_[id] && id != root_.target);
   }
 
   Place add_dimension(const Extent& length) {
@@ -132,6 +136,8 @@ class Inliner {
         places = through(view.sources, places);
         continue;
       }
+      if (view.kind == Kind::Strided && !is_in_memory(id))
+        return {storage_of(graph_, view.operands[0]), strided_place(view.strides, places)};
       std::optional<Places> inner;
       if (view.kind == Kind::Reshape)
         inner = before_splitting(at(view.operands[0]).type.shape, view.type.shape, places);
@@ -196,6 +202,7 @@ class Inliner {
         const Stored data = locate(first, through_indices(primitive, places));
         return add_load(id, data, index_terms(primitive, data.place, places));
       }
+      case Kind::Strided: return std::nullopt;
       case Kind::Reduce: return reduction(id, places);
       case Kind::Scan: return scan(id, places);
       case Kind::MatMul: return can_multiply(id, places) ? std::optional(product(id, places)) : std::nullopt;
@@ -279,11 +286,14 @@ class Inliner {
       if (primitive.type.shape[axis] == 1) places[axis] = add_dimension(1);
     matrix_dimensions_ = {places[last - 1].steps.begin()->first, places[last].steps.begin()->first};
     const Extent depth = at(primitive.operands[0]).type.shape.back();
+    const std::optional<WindowMatrix> windows = window_matrix_of(graph_, primitive.operands[0]);
     const auto factor = [&](int side) {
       const TensorId operand = primitive.operands[side];
       const int across = matrix_dimensions_[side];
       Places inner = places;
       inner[last - side] = Place::along(kHiddenDimension);
+      if (side == 0 && windows)
+        return Stored{storage_of(graph_, windows->source), strided_place(windows->strides, inner)};
       const Stored view = locate(operand, inner);
       // The cube loads matrices that are contiguous along one side.
       const Extent step = depth == 1 ? 1 : view.place.step_of(kHiddenDimension);
@@ -293,8 +303,12 @@ class Inliner {
     };
     const Stored a = factor(0);
     const Stored b = factor(1);
-    kernel_.product = {access_to(a), access_to(b), depth, depth == 1 ? 1 : a.place.step_of(kHiddenDimension),
-                       depth == 1 ? 1 : b.place.step_of(kHiddenDimension)};
+    kernel_.product = {access_to(a),
+                       access_to(b),
+                       depth,
+                       depth == 1 ? 1 : a.place.step_of(kHiddenDimension),
+                       depth == 1 ? 1 : b.place.step_of(kHiddenDimension),
+                       windows ? std::optional(windows->unfolding) : std::nullopt};
     return add(id, ValueKind::Product);
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/graph/memory_order.h"
 #include "compiler/graph/wide_integers.h"
 #include "support/work_bound.h"
 
@@ -339,6 +340,7 @@ Term matmul(Term a, Term b) {
     const Term products = reshape(a, left) * reshape(b, right);
     return reshape(reduce(MapOp::Add, products, {products.rank() - 2}), batched(rows, cols));
   }
+  if (a.element() == Element::I8) b = ordered_for_int8(b, product_of(batch) * rows);
   const Term product = a.builder->add(
       {.kind = Kind::MatMul,
        .type = {is_float(element) ? Element::F32 : Element::I32, batched(rows, cols)},

@@ -31,6 +31,8 @@ bool is_well_formed(const Primitive& primitive, const std::vector<TensorType>& o
   if (operands[0].element != element) return false;
   switch (primitive.kind) {
     case Reshape: return product_of(first) == product_of(shape);
+    case Strided: return primitive.strides.size() == shape.size();
+    case Overlay: return primitive.offsets.size() == operands.size() && first.size() == shape.size();
     case Reindex:
     case Gather:
       return primitive.sources.size() == first.size() && operands.size() == 1 + primitive.axes.size() &&
@@ -106,6 +108,8 @@ std::string to_string(const Primitive& primitive) {
     places.push_back(to_string(axis < 0 ? start : start + Extent::symbol(fmt::format("${}", axis)) * step));
   if (!places.empty()) text += fmt::format(" at ({})", fmt::join(places, ", "));
   if (!primitive.axes.empty()) text += fmt::format(" along {}", fmt::join(primitive.axes, ","));
+  if (kind == Strided) text += " by " + to_string(primitive.strides);
+  if (kind == Overlay) text += " at " + to_string(primitive.offsets);
   if (primitive.ignored) text += fmt::format(" ignoring {}", *primitive.ignored);
   return fmt::format("{}{}{} : {}", text, primitive.exclusive ? " exclusive" : "",
                      primitive.reverse ? " reverse" : "", to_string(primitive.type));

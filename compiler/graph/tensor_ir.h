@@ -51,10 +51,13 @@ enum class PrimitiveKind : uint8_t {
   Gather,
   /// The first operand, with each element of the second put, or joined by `op`, where a Gather would take it.
   Scatter,
+  /// The elements of the operand, which lies dense in memory, at `strides`. They may repeat, as windows do.
+  Strided,
+  Overlay,  ///< The operands are blocks of it that start at `offsets`. Later ones cover earlier ones.
 };
-inline constexpr EnumNames<PrimitiveKind, 13> kPrimitiveNames{
+inline constexpr EnumNames<PrimitiveKind, 15> kPrimitiveNames{
     {{"input", "constant", "splat", "size", "map", "reindex", "reshape", "concat", "reduce", "scan", "matmul",
-      "gather", "scatter"}}};
+      "gather", "scatter", "strided", "overlay"}}};
 
 /// The place along one axis of an operand: `start + step * i`, with i the place along the result's `axis`.
 struct AxisSource {
@@ -80,6 +83,8 @@ struct Primitive {
   bool exclusive = false;
   bool reverse = false;
   Contents contents;
+  Extents strides;
+  Extents offsets;     ///< In elements.
   std::string origin;  ///< The operator that it came from, after which kernels are named.
   int node = -1;       ///< That operator's place among the model's nodes.
 };

@@ -45,7 +45,8 @@ TiledTask library_add(TaskBuilder& out, const FusedKernel& kernel, const std::st
 }
 
 bool suits_library_gemm(const FusedKernel& kernel, const std::vector<GraphParameter>& buffers, Arch arch) {
-  const auto& [a, b, depth, a_step, b_step] = kernel.product.value();
+  const auto& [a, b, depth, a_step, b_step, unfolding] = kernel.product.value();
+  if (unfolding) return false;
   const auto in_whole = [](const Extent& length, int64_t tile) {
     return length.constant() > 0 && length.evaluate({}) % tile == 0;
   };

@@ -45,6 +45,12 @@ constexpr TileType kLeft = boxed(Space::L0A, Order::RowMajor, Order::RowMajor);
 constexpr TileType kRight = boxed(Space::L0B, Order::RowMajor, Order::ColumnMajor);
 constexpr TileType kSum = boxed(Space::L0C, Order::ColumnMajor, Order::RowMajor);
 
+/// No panel crosses from one run of an unfolded matrix to the next, so k steps as if each were whole panels.
+Extent stepped_depth(const MatrixProduct& product, int64_t panel) {
+  if (!product.unfolding) return product.depth;
+  return product_of(product.unfolding->runs.lengths) * round_up(product.unfolding->run, panel);
+}
+
 class MatmulWriter {
  public:
   MatmulWriter(TaskBuilder& out, const FusedKernel& kernel, const MatmulChoices& choices)
@@ -55,7 +61,7 @@ class MatmulWriter {
         element_(out.element_of(product_.a.buffer)),
         rows_{out.extent(kernel.domain[kernel.row()]), choices.m},
         cols_{out.extent(kernel.domain[kernel.col()]), choices.n},
-        depth_{out.extent(product_.depth), choices.panel} {}
+        depth_{out.extent(stepped_depth(product_, choices.panel)), choices.panel} {}
 
   void for_each_piece(const std::function<void(const Piece&)>& body) {
     Index items = rows_.count() * cols_.count() * choices_.split;
@@ -76,14 +82,17 @@ class MatmulWriter {
     if (!is_never_empty)
       out_.branch(out_.compare(Predicate::Sge, first, end), [&] { multiply_zeros(piece, sum); });
     out_.loop("k", first, end, choices_.panel, [&](const Index& k) {
-      const Index depth = depth_.size_at(k);
-      const Operand a = load_panel(piece, true, k, depth);
-      const Operand b = load_panel(piece, false, k, depth);
+      const Panels panels = load_panels(piece, k);
+      const Index& depth = panels.depth;
       out_.loop("inner", 0, depth, choices_.slice, [&](const Index& inner) {
-        const bool whole = depth_.length.constant().value_or(1) % choices_.slice == 0 &&
-                           choices_.panel % choices_.slice == 0;
-        const Operands slices = extract(
-            piece, a, b, inner, whole ? choices_.slice : TiledAxis{depth, choices_.slice}.size_at(inner));
+        const bool whole =
+            (product_.unfolding ? product_.unfolding->run : depth_.length.constant().value_or(1)) %
+                    choices_.slice ==
+                0 &&
+            choices_.panel % choices_.slice == 0;
+        const Operands slices =
+            extract(piece, panels.a, panels.b, inner,
+                    whole ? choices_.slice : TiledAxis{depth, choices_.slice}.size_at(inner));
         const auto start = [&] { out_.op("pto.tmatmul", {slices[0], slices[1], sum}); };
         if ((k + inner).is(0)) return start();
         out_.branch(out_.compare(Predicate::Eq, k + inner, first), start,
@@ -107,6 +116,12 @@ class MatmulWriter {
   }
 
  private:
+  struct Panels {
+    Operand a;
+    Operand b;
+    Index depth;
+  };
+
   Piece piece_numbered(const Index& item) const {
     const TiledAxis& banded = choices_.bands_of_columns ? cols_ : rows_;
     const Index along = (choices_.bands_of_columns ? rows_ : cols_).count();
@@ -159,11 +174,62 @@ class MatmulWriter {
                     panel_size(is_a, capacity), is_a ? Spot{piece.rows, depth} : Spot{depth, piece.cols});
   }
 
+  Panels load_panels(const Piece& piece, const Index& k) {
+    if (!product_.unfolding) {
+      const Index depth = depth_.size_at(k);
+      return {load_panel(piece, true, k, depth), load_panel(piece, false, k, depth), depth};
+    }
+    const Unfolding& unfolding = *product_.unfolding;
+    const int64_t stepped = round_up(unfolding.run, choices_.panel);
+    const Index run = k / stepped;
+    const Index within = stepped == choices_.panel ? 0 : k % stepped;
+    const Index depth = TiledAxis{unfolding.run, choices_.panel}.size_at(within);
+    return {
+        unfold_panel(piece, unfolding, folded_offset(unfolding.runs, run), {unfolding.run, 1, within, depth}),
+        load_panel(piece, false, run * unfolding.run + within, depth), depth};
+  }
+
+  Index folded_offset(const FoldedAxes& axes, Index number) {
+    Index offset;
+    for (size_t axis = axes.lengths.size(); axis-- > 0;) {
+      const Index length = out_.extent(axes.lengths[axis]);
+      offset = offset + (axis == 0 ? number : number % length) * out_.extent(axes.strides[axis]);
+      if (axis > 0) number = number / length;
+    }
+    return offset;
+  }
+
+  /// One load for each line of the image that the tile's rows touch. The rows of a load may overlap in GM.
+  Operand unfold_panel(const Piece& piece, const Unfolding& unfolding, const Index& run_offset,
+                       const WindowSide& inner) {
+    const int64_t capacity = round_up(choices_.panel, choices_.slice);
+    const Operand panel = allocate_panel(piece, true, capacity, inner.size, false);
+    const Index start = batch_offset(product_.a, piece) + run_offset;
+    const Index line = out_.extent(unfolding.line);
+    const Index stride = line.is(1) ? inner.length : out_.extent(product_.a.strides[kernel_.row()]);
+    const Index& top = piece.origin[kernel_.row()];
+    if (unfolding.lines.lengths.empty()) {
+      load({out_.pointer(product_.a.buffer, false, start), {line, stride, top, piece.rows}, inner}, panel);
+      return panel;
+    }
+    const Index bottom = top + piece.rows;
+    const int64_t most = std::min(line.constant().value_or(choices_.m), choices_.m);
+    out_.loop("line", top / line, ceil_div(bottom, line), 1, [&](const Index& number) {
+      const Index first = larger(number * line, top);
+      const Index rows = smaller(smaller(number * line + line, bottom) - first, most);
+      const Operand from =
+          out_.pointer(product_.a.buffer, false, start + folded_offset(unfolding.lines, number));
+      load({from, {line, stride, first - number * line, rows}, inner},
+           out_.subview(panel, most, capacity, {first - top, 0}, {rows, inner.size}), true);
+    });
+    return panel;
+  }
+
   Operand load_panel(const Piece& piece, bool is_a, const Index& k, const Index& depth) {
     const Access& access = is_a ? product_.a : product_.b;
     const Extent& step = is_a ? product_.a_step : product_.b_step;
     const size_t d = is_a ? kernel_.row() : kernel_.col();
-    WindowSide inner{depth_.length, out_.extent(step), k, depth};
+    WindowSide inner{out_.extent(product_.depth), out_.extent(step), k, depth};
     WindowSide outer{(is_a ? rows_ : cols_).length, out_.extent(access.strides[d]), piece.origin[d],
                      is_a ? piece.rows : piece.cols};
     // A side of length 1 takes whichever stride makes the other one a legal matrix.

@@ -16,6 +16,8 @@ namespace {
 
 /// The most that one multiply takes along any side, in whole boxes.
 constexpr int64_t kMostSide = 4064;
+/// From this size on, it matters how a matrix that is read once comes from HBM.
+constexpr double kLeastStreamedBytes = 4 << 20;
 
 double real(int64_t value) { return static_cast<double>(value); }
 
@@ -67,6 +69,8 @@ class MatmulTiler final : public Tiler {
     m_ = length(kernel.domain[kernel.row()]);
     n_ = length(kernel.domain.back());
     k_ = length(product.depth);
+    run_ = product.unfolding ? product.unfolding->run : k_;
+    line_ = product.unfolding ? length(product.unfolding->line) : m_;
     element_ = context.buffers[product.a.buffer].type.element;
     bytes_ = size_of(element_);
     a_rows_ = rows_of(product.a_step, product.a.strides[kernel.row()]);
@@ -79,8 +83,10 @@ class MatmulTiler final : public Tiler {
       a_batch *= product.a.strides[d] == 0 ? 1 : times;
       b_batch *= product.b.strides[d] == 0 ? 1 : times;
     }
-    read_bytes_ = (a_batch * static_cast<double>(m_) + b_batch * static_cast<double>(n_)) *
-                  static_cast<double>(k_) * static_cast<double>(bytes_);
+    // Windows overlap, so each row of an unfolded matrix brings about one step's worth of new bytes.
+    const double a_row =
+        product.unfolding ? std::min(real(a_rows_.pitch), real(k_) * real(bytes_)) : real(k_) * real(bytes_);
+    read_bytes_ = a_batch * real(m_) * a_row + b_batch * real(n_) * real(k_) * real(bytes_);
 
     const int64_t box = std::max(chip_.cube.box_side, chip_.cube.box_depth_bytes / bytes_);
     const auto side = [&](std::string_view name, std::string_view meaning, int64_t whole, int64_t least,
@@ -94,11 +100,18 @@ class MatmulTiler final : public Tiler {
     };
     std::vector<int64_t> splits{1};
     while (splits.back() < 8 && splits.back() * 512 <= k_) splits.push_back(splits.back() * 2);
+    // A skinny product is as fast as HBM gives its right matrix, which is fastest in long rows. That leaves
+    // few tiles, so k is shared among the cores in finer ways.
+    const bool is_skinny = m_ <= 32 && real(n_) * real(k_) * real(bytes_) >= kLeastStreamedBytes;
+    for (const int64_t parts : {3, 6, 12})
+      if (is_skinny && parts * 256 <= k_) splits.push_back(parts);
     knobs_ = {
         side("tile_m", "Rows of a tile of the result", m_, m_ > 256 ? 64 : 0, 256, true),
-        side("tile_n", "Columns of a tile of the result", n_, n_ > 256 ? 64 : 0, 256, true),
-        side("panel_k", "Depth of the panels in L1", k_, 64, 1024, false),
-        side("tile_k", "Depth of the slices in L0; at most a panel", k_, k_ > 64 ? 32 : 0, 256, false),
+        side("tile_n", "Columns of a tile of the result", n_, n_ > 256 ? 64 : 0, is_skinny ? 1024 : 256,
+             true),
+        side("panel_k", "Depth of the panels in L1", run_, is_skinny ? 32 : 64, 1024, false),
+        side("tile_k", "Depth of the slices in L0; at most a panel", run_, run_ > 64 && !is_skinny ? 32 : 0,
+             256, false),
         buffers_knob({kAutoBuffers, 2}),
         cores_knob(chip_.cube_cores),
         {"split_k", "Parts of k on different cores, summed by a second task", splits, 1, 64},
@@ -111,6 +124,10 @@ class MatmulTiler final : public Tiler {
         suits_library_gemm(kernel, context.buffers, chip_.arch)
             ? word_knob("library", "Use the hand-written kernel", {"off", "on"})
             : KnobRange{}};
+    if (is_streamed(product.b, n_, m_, b_batch))
+      knobs_[kBypass].values = {2, 0, 1};
+    else if (is_streamed(product.a, m_, n_, a_batch) && !product.unfolding)
+      knobs_[kBypass].values = {1, 0, 2};
   }
 
   std::optional<double> cycles(const Schedule& given) override {
@@ -138,7 +155,7 @@ class MatmulTiler final : public Tiler {
                              std::max(read_bytes_, items * real(bypassing * bytes_) * priced.depth),
                              batch_ * real(m_) * real(n_) * real(size_of(stored) * tile.split), false,
                              context_.launch}};
-    summary.items.streams[Pipe::MTE2] = {real(panels), std::max(priced.depth / real(tile.panel), 1.0)};
+    summary.items.streams[Pipe::MTE2] = {real(panels), priced.panels};
     summary.items.streams[Pipe::FIX] = {real(stated == kAutoBuffers ? sums : 1)};
     // Of equal schedules, the one that states its slots wins.
     double added = stated == kAutoBuffers ? 1 : 0;
@@ -217,6 +234,7 @@ class MatmulTiler final : public Tiler {
   struct PricedTile {
     LoopBody body;
     double depth = 0;
+    double panels = 0;
     double slices = 0;
   };
 
@@ -225,6 +243,15 @@ class MatmulTiler final : public Tiler {
     bool run_along_k = true;
     int64_t pitch = 0;
   };
+
+  /// Whether an operand is best loaded past L2, where each line of it would first push out a written one.
+  /// That takes a large one that is read once, since one tile spans the `other` side of the result.
+  bool is_streamed(const Access& operand, int64_t side, int64_t other, double matrices) const {
+    const ParameterRole role = context_.buffers[operand.buffer].role;
+    return context_.launch == LaunchMode::Stream && chip_.arch == Arch::A2A3 &&
+           (role == ParameterRole::Input || role == ParameterRole::Constant) && other <= 128 &&
+           matrices == batch_ && matrices * real(side) * real(k_) * real(bytes_) >= kLeastStreamedBytes;
+  }
 
   GmRows rows_of(const Extent& along_k, const Extent& across) const {
     return {along_k == 1, (along_k == 1 ? across : along_k).evaluate(context_.hints) * bytes_};
@@ -235,11 +262,13 @@ class MatmulTiler final : public Tiler {
     const int64_t run = length * size_of(element);
     // Runs start at any sum of whole pitches and whole runs.
     const int64_t step = std::gcd(run, pitch);
-    return {.element = element,
-            .rows = lines,
-            .cols = length,
-            .col_stride = size_of(element),
-            .row_dimensions = {{{lines, pitch <= run ? run : ((run / step + 1) | 1) * step}}}};
+    return {
+        .element = element,
+        .rows = lines,
+        .cols = length,
+        .col_stride = size_of(element),
+        .row_dimensions = {
+            {{lines, pitch == run || (pitch < run && run_ == k_) ? run : ((run / step + 1) | 1) * step}}}};
   }
 
   CountedWork load_of(const GmRows& rows, int64_t side, int64_t depth, double panels) const {
@@ -280,22 +309,30 @@ class MatmulTiler final : public Tiler {
     PricedTile& priced = entry->second;
     if (!added) return priced;
     const int64_t rows = std::min(tile.m, m_), cols = std::min(tile.n, n_);
-    const int64_t share = std::min(ceil_div(ceil_div(k_, tile.panel), tile.split) * tile.panel, k_);
+    const bool has_runs = run_ < k_;
+    const int64_t share =
+        has_runs ? run_ : std::min(ceil_div(ceil_div(k_, tile.panel), tile.split) * tile.panel, k_);
+    const int64_t steps = ceil_div(run_, tile.panel);
+    const double runs = has_runs ? real(ceil_div(k_ / run_ * steps, tile.split)) / real(steps) : 1;
+    const int64_t a_lines = std::min(rows, line_);
     std::vector<CountedWork> work{{{.cost_class = CostClass::Move,
                                     .global_use = GlobalUse::Write,
                                     .source_count = 1,
                                     .sources = {dense_tile(Space::L0C, stored, rows, cols)},
                                     .global = window_of(stored, rows, cols, n_ * size_of(stored))},
                                    Pipe::FIX}};
-    for (const auto& [depth, panels] : whole_and_rest(share, tile.panel)) {
-      work.insert(work.end(), {load_of(a_rows_, rows, depth, panels), load_of(b_rows_, cols, depth, panels)});
+    for (const auto& [depth, in_run] : whole_and_rest(share, tile.panel)) {
+      const double panels = in_run * runs;
+      work.insert(work.end(), {load_of(a_rows_, a_lines, depth, panels * real(rows) / real(a_lines)),
+                               load_of(b_rows_, cols, depth, panels)});
       for (const auto& [slice, slices] : whole_and_rest(depth, tile.slice)) {
         add_slices(tile, slice, panels * slices, work);
         priced.slices += panels * slices;
       }
     }
     priced.body = {work, chip_};
-    priced.depth = real(share);
+    priced.depth = real(share) * runs;
+    priced.panels = std::max(real(share) / real(tile.panel), 1.0) * runs;
     return priced;
   }
 
@@ -381,6 +418,7 @@ class MatmulTiler final : public Tiler {
   std::optional<bool> relu_;
   Element element_ = Element::F16;
   int64_t m_ = 1, n_ = 1, k_ = 1, bytes_ = 1;
+  int64_t line_ = 1, run_ = 1;  ///< As much of m and k as one load of the left matrix can take.
   double batch_ = 1;
   double read_bytes_ = 0;
   GmRows a_rows_, b_rows_;

@@ -82,6 +82,10 @@ std::span<const Operator> quantising_operators();
 std::span<const Operator> multiplying_operators();
 std::span<const Operator> layout_operators();
 std::span<const Operator> indexing_operators();
+std::span<const Operator> convolving_operators();
+std::span<const Operator> pooling_operators();
+std::span<const Operator> padding_operators();
+std::span<const Operator> resizing_operators();
 
 /// The coefficients come highest power first.
 Term polynomial(Term x, std::initializer_list<double> coefficients);
