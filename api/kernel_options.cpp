@@ -29,12 +29,19 @@ OptionTable source_options(KernelOptions& options) {
     if (!value || *value < 0) fail("--dim {} must be a whole number from 0 on, but is '{}'", symbol, text);
     if (!options.loading.dimensions.emplace(symbol, *value).second) fail("--dim names '{}' twice", symbol);
   };
+  const auto parse_dtype = [&](const Option&, const std::string& text) {
+    if (text.empty()) return;
+    if (text != "f16" && text != "bf16") fail("--dtype must be f16 or bf16, but is '{}'", text);
+    options.loading.dtype = options.arguments.rounded_to = text == "f16" ? Element::F16 : Element::BF16;
+  };
   return {{"--chip", "NAME|FILE.toml", &source.chip,
            "The target; default: the one that a file was compiled for, else 910b2, or 950pr for an A5 file",
            kSwept},
           {"--chip-set", "KEY=VALUE", &source.chip_overrides, "Change one parameter of the chip", kSwept},
           {"--dim", "NAME=N", Option::Parser{add_dimension, true},
            "Fix a symbolic dimension of an ONNX graph", kSwept},
+          {"--dtype", "f16|bf16", Option::Parser{parse_dtype},
+           "Run an f32 ONNX graph in this type, with f32 sums", kSwept},
           {"--cache", "FOLDER", &options.loading.cache_folder,
            "Keep the outputs of a graph's stages here, for later commands", kOwnFolder},
           {"--entry", "NAME", &source.entry,

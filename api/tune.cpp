@@ -135,6 +135,7 @@ class Tuner {
                    {"model", name_or_path(options_.timing.model, !options_.timing.model.ends_with(".so"))}});
     object.update(conditions_json(options_.timing));
     if (options_.arguments.seed) object["seed"] = *options_.arguments.seed;
+    if (loading_.dtype) object["dtype"] = kElementNames[*loading_.dtype];
     if (!source.entry.empty()) object["entry"] = source.entry;
     if (candidate.as_written.has_value()) {
       object["define"] =

@@ -23,6 +23,7 @@ struct WorkloadOptions {
   LaunchMode launch =
       LaunchMode::Single;                 ///< How the kernels that schedules are chosen for will be launched.
   std::vector<std::string> inner_values;  ///< Of an ONNX graph: they follow its outputs, as further ones.
+  std::optional<Element> dtype;           ///< Of an ONNX graph: f16 or bf16, in the place of its f32.
 };
 
 struct BuildOptions {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "compiler/driver/record_files.h"
+#include "compiler/graph/narrow_floats.h"
 #include "models/chip/chip_file.h"
 #include "support/printable.h"
 
@@ -54,6 +55,7 @@ GraphSource::GraphSource(const Input& input, const WorkloadOptions& options)
   try {
     semantic_ = graphs::run_semantic_stage(file, options.source.limits, options.work_factor);
     for (const std::string& name : options.inner_values) add_as_output(name, semantic_.contract.model);
+    if (options.dtype) graphs::narrow_signature(semantic_.contract.model, *options.dtype);
     declared_ = graphs::declared_parameters(semantic_.contract.model, options.dimensions);
   } catch (InputError& error) {
     error.attach(path_, text_);

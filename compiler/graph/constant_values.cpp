@@ -121,6 +121,9 @@ class ConstantFolding {
     count_ = elements_in(shape_);
     switch (primitive_.kind) {
       case Map: map_elements(); break;
+      case Strided:
+        if (primitive_.strides != dense_strides(primitive_.type.shape)) return std::nullopt;
+        [[fallthrough]];
       case Reshape:
       case Concat: join(); break;
       case Reduce: reduce_elements(); break;

@@ -4,6 +4,7 @@
 #include "compiler/graph/fold_constants.h"
 #include "compiler/graph/fuse.h"
 #include "compiler/graph/lower.h"
+#include "compiler/graph/narrow_floats.h"
 #include "compiler/graph/workspace.h"
 
 namespace ptolab::graphs {
@@ -60,10 +61,15 @@ constexpr std::array kContract{
 };
 
 constexpr std::array kTensor{
-    FrontPass{{"lower", 3, 0, kLoweringWork},
+    FrontPass{{"lower", 4, 0, kLoweringWork},
               [](FrontState& s) { s.tensors = lower(s.contract.model, s.contract.tied).graph; }},
     FrontPass{{"prune", 1, 100, 50}, [](FrontState& s) { prune(s.tensors); }},
     FrontPass{{"fold-constants", 1, 1000, 5000}, [](FrontState& s) { fold_constants(s.tensors); }},
+    FrontPass{{"narrow-floats", 1, 1000, 5000},
+              [](FrontState& s) {
+                if (const std::optional<Element> dtype = s.contract.model.dtype)
+                  narrow_floats(s.tensors, *dtype);
+              }},
 };
 
 constexpr std::array kDispatch{
@@ -109,6 +115,7 @@ FrontOutput run_front_stages(FrontOutput semantic, const DimensionValues& dimens
   for (const auto& [name, value] : dimensions) fixed["dim." + name] = std::to_string(value);
   for (const auto& [name, tensor] : replacements)
     fixed["given." + name] = fmt::format("{} #{}", to_string(tensor.type), tensor.contents.hash);
+  if (const std::optional<Element> dtype = state.contract.model.dtype) fixed["dtype"] = kElementNames[*dtype];
   run_stage(Stage::Contract, kContract, state, work_factor, output, fixed);
   run_stage(Stage::Tensor, kTensor, state, work_factor, output);
   run_stage(Stage::Dispatch, kDispatch, state, work_factor, output);

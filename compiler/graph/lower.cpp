@@ -65,6 +65,7 @@ class Lowering {
       builder_.origin = input.name;
       values_[input.name] =
           builder_.add({.kind = PrimitiveKind::Input, .type = type, .value = static_cast<Word>(index)});
+      if (input.is_narrowed) values_[input.name] = cast(values_[input.name], Element::F32);
     }
     for (const auto& [name, tensor] : model_.initialisers) {
       builder_.origin = name;
@@ -78,6 +79,7 @@ class Lowering {
         fail_at(node.location, "cannot compile {}: {}", describe(node), error.what());
       }
     }
+    if (model_.dtype) narrow_boundary(*model_.dtype);
     for (const auto& [name, term] : values_) result_.types[name] = term.primitive().type;
     for (const OnnxValue& output : model_.outputs)
       builder_.graph.outputs.push_back(values_.at(output.name).id);
@@ -86,6 +88,18 @@ class Lowering {
   }
 
  private:
+  /// The types that are reported are those of the signature.
+  void narrow_boundary(Element dtype) {
+    for (const std::vector<OnnxValue>* boundary : {&model_.inputs, &model_.outputs}) {
+      for (const OnnxValue& value : *boundary) {
+        Term& term = values_.at(value.name);
+        builder_.origin = term.primitive().origin;
+        builder_.node = term.primitive().node;
+        if (term.element() == Element::F32) term = cast(term, dtype);
+      }
+    }
+  }
+
   /// False if it tied a symbol instead, after which the node may go through.
   bool lowers_or_ties(const OnnxNode& node) {
     try {

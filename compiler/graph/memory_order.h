@@ -7,12 +7,11 @@ namespace ptolab::graphs {
 
 /// A view of `x`, which then lies dense in memory.
 Term strided(Term x, Extents shape, Extents strides);
-/// The same values, from a tensor that lies in memory in this order of axes.
+/// The same values, from a tensor that lies in memory in this order of axes. Constant folding does that to a
+/// constant.
 Term in_memory(Term x);
 /// Moves one axis, and keeps the order of the others.
 Term moved_axis(Term x, int from, int to);
-/// Moves axis 1 to the end. A constant is reordered at once, so that no kernel has to.
-Term second_axis_last(Term x);
 /// The right matrix of an int8 product, with k contiguous if so many `rows` on the left repay the copy.
 Term ordered_for_int8(Term b, const Extent& rows);
 

@@ -42,7 +42,7 @@ void choose_schedule(KernelState& s) {
 }
 
 constexpr std::array kPasses{
-    Pass<KernelState>{{"choose-schedule", 5, 1'000'000, 100'000}, choose_schedule},
+    Pass<KernelState>{{"choose-schedule", 6, 1'000'000, 100'000}, choose_schedule},
     Pass<KernelState>{{"write-tasks", 6, 1'000'000, 100'000},
                       [](KernelState& s) {
                         if (s.schedule) s.result.tiled = s.tiler.write(*s.schedule, s.name);

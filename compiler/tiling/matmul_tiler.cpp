@@ -102,15 +102,15 @@ class MatmulTiler final : public Tiler {
     while (splits.back() < 8 && splits.back() * 512 <= k_) splits.push_back(splits.back() * 2);
     // A skinny product is as fast as HBM gives its right matrix, which is fastest in long rows. That leaves
     // few tiles, so k is shared among the cores in finer ways.
-    const bool is_skinny = m_ <= 32 && real(n_) * real(k_) * real(bytes_) >= kLeastStreamedBytes;
+    is_skinny_ = m_ <= 32 && real(n_) * real(k_) * real(bytes_) >= kLeastStreamedBytes;
     for (const int64_t parts : {3, 6, 12})
-      if (is_skinny && parts * 256 <= k_) splits.push_back(parts);
+      if (is_skinny_ && parts * 256 <= k_) splits.push_back(parts);
     knobs_ = {
         side("tile_m", "Rows of a tile of the result", m_, m_ > 256 ? 64 : 0, 256, true),
-        side("tile_n", "Columns of a tile of the result", n_, n_ > 256 ? 64 : 0, is_skinny ? 1024 : 256,
+        side("tile_n", "Columns of a tile of the result", n_, n_ > 256 ? 64 : 0, is_skinny_ ? 1024 : 256,
              true),
-        side("panel_k", "Depth of the panels in L1", run_, is_skinny ? 32 : 64, 1024, false),
-        side("tile_k", "Depth of the slices in L0; at most a panel", run_, run_ > 64 && !is_skinny ? 32 : 0,
+        side("panel_k", "Depth of the panels in L1", run_, is_skinny_ ? 32 : 64, 1024, false),
+        side("tile_k", "Depth of the slices in L0; at most a panel", run_, run_ > 64 && !is_skinny_ ? 32 : 0,
              256, false),
         buffers_knob({kAutoBuffers, 2}),
         cores_knob(chip_.cube_cores),
@@ -166,7 +166,8 @@ class MatmulTiler final : public Tiler {
     } else if (!is_direct) {
       added += second_task_cycles(epilogue_for(given), std::min<int64_t>(given[kCores], chip_.cube_cores));
     }
-    return estimate(summary, chip_).cycles + added;
+    return estimate(summary, chip_).cycles * (is_skinny_ ? skinny_factor(tile, items, given[kCores]) : 1) +
+           added;
   }
 
   bool repeats_another(const Schedule& schedule) const override {
@@ -251,6 +252,16 @@ class MatmulTiler final : public Tiler {
     return context_.launch == LaunchMode::Stream && chip_.arch == Arch::A2A3 &&
            (role == ParameterRole::Input || role == ParameterRole::Constant) && other <= 128 &&
            matrices == batch_ && matrices * real(side) * real(k_) * real(bytes_) >= kLeastStreamedBytes;
+  }
+
+  /// HBM is only kept busy by loads in flight, which the estimate does not count. An idle core has none, and
+  /// a panel of many slices fills the queues, so that the next load is issued late.
+  double skinny_factor(const MatmulChoices& tile, double items, int64_t cores) const {
+    constexpr int64_t kMostQueuedSlices = 4;
+    constexpr double kCostOfIdleCores = 0.15, kCostOfLateLoads = 0.2;
+    const double busy = std::min(std::min(items, real(cores)) / chip_.cube_cores, 1.0);
+    return 1 + kCostOfIdleCores * (1 - busy) +
+           (tile.panel > kMostQueuedSlices * tile.slice ? kCostOfLateLoads : 0);
   }
 
   GmRows rows_of(const Extent& along_k, const Extent& across) const {
@@ -419,6 +430,7 @@ class MatmulTiler final : public Tiler {
   Element element_ = Element::F16;
   int64_t m_ = 1, n_ = 1, k_ = 1, bytes_ = 1;
   int64_t line_ = 1, run_ = 1;  ///< As much of m and k as one load of the left matrix can take.
+  bool is_skinny_ = false;
   double batch_ = 1;
   double read_bytes_ = 0;
   GmRows a_rows_, b_rows_;

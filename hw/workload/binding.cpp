@@ -49,6 +49,7 @@ struct Given {
   std::string text;
   const NumpyArray* array = nullptr;
   bool may_have_any_type = false;
+  bool may_be_rounded = false;
 };
 
 auto from_array(const GraphParameter& parameter, const Given& given, const Limits& limits,
@@ -79,6 +80,9 @@ Tensor tensor_from(const GraphParameter& parameter, const Given& given, const Li
     fail("%{} is a pointer to {}, so it needs a .npy file, but has '{}'", parameter.name,
          kElementNames[element], text);
   if (given.may_have_any_type) return from_array(parameter, given, limits, to_untyped_tensor);
+  if (given.may_be_rounded)
+    return from_array(parameter, given, limits,
+                      [&](NumpyArray array) { return to_reference(std::move(array), element); });
   int64_t rounded = 0;
   Tensor tensor = from_array(parameter, given, limits, [&](NumpyArray array) {
     return to_tensor(std::move(array), element_of(parameter), warnings != nullptr ? &rounded : nullptr);
@@ -190,6 +194,7 @@ Arguments bind_arguments(const std::vector<GraphParameter>& parameters, std::str
   Arguments arguments(parameters.size());
   for (auto& [parameter, given] : values) {
     given.may_have_any_type = untyped.contains(parameters[parameter].name);
+    given.may_be_rounded = parameters[parameter].type.element == specs.rounded_to;
     arguments[parameter] = argument_from(parameters[parameter], given, limits, warnings);
   }
   return arguments;

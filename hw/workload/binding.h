@@ -14,7 +14,8 @@ struct ArgumentSpecs {
   std::optional<uint64_t> seed;  ///< Make up the others.
   std::map<std::string, NumpyArray> arrays;  ///< By name. They count as assignments of .npy files.
   std::map<std::string, std::string>
-      defaults;  ///< By name, as in an assignment. All the others win over these.
+      defaults;                       ///< By name, as in an assignment. All the others win over these.
+  std::optional<Element> rounded_to;  ///< Tensors of this type take any floats, and round them.
 
   bool gives_any() const {
     return !assignments.empty() || !file.empty() || !arrays.empty() || !defaults.empty();

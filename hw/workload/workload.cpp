@@ -89,6 +89,7 @@ std::unique_ptr<Workload> workload_of(ModuleSource source, const WorkloadOptions
 std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptions& options) {
   if (!options.dimensions.empty())
     fail("--dim is for ONNX graphs; give the sizes of {} with --arg", source.path);
+  if (options.dtype) fail("--dtype is for ONNX graphs, but {} is a kernel", source.path);
   return std::make_unique<KernelWorkload>(std::move(source), options);
 }
 

@@ -68,6 +68,7 @@ class Aicpu(TypedDict, total=False):
 
 class Knobs(Chip, Cpp, Limits, Passes, total=False):
     dim: Mapping[str, int]
+    dtype: Literal["f16", "bf16"]
     set: Mapping[str, int | str]
     greedy: bool
     tuning_table: Path

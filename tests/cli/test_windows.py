@@ -180,3 +180,25 @@ def test_refusals(tmp_path, build, reason):
     done, _ = graphs.run(tmp_path, g.save(tmp_path, y), g.arrays, [y])
     assert done.returncode == 2
     assert reason in done.stderr
+
+
+@pytest.mark.parametrize("name", ["same", "stem", "grouped", "depthwise", "pointwise", "patches"])
+@pytest.mark.parametrize("weights", [np.int8, np.uint8])
+def test_integer_convolution(tmp_path, name, weights):
+    image, filters, attributes = CONVOLUTIONS[name]
+    x, w = RANDOM.integers(0, 256, image, np.uint8), RANDOM.integers(0, 256, filters).astype(weights)
+    zeros = RANDOM.integers(0, 256 if weights == np.uint8 else 1, filters[0]).astype(weights)
+    g = Graph()
+    y = g.ConvInteger(g.input(x), w, g.input(np.uint8(77)), zeros, **attributes)
+    wanted = convolved(x - 77.0, w - zeros.reshape(-1, 1, 1, 1).astype(float), **attributes)
+    graphs.assert_close(result(tmp_path, g, y), wanted.astype(np.int32), 0, 0)
+
+
+def test_a_resized_constant_needs_no_kernel(tmp_path):
+    g = Graph()
+    table = g.Resize(noise(1, 6, 9, 9), "", "", np.int64([1, 6, 8, 8]), mode="cubic")
+    y = g.Add(g.input(noise(1, 6, 8, 8)), table)
+    (wanted,) = ReferenceEvaluator(g.model(y)).run(None, g.arrays)
+    graphs.assert_close(result(tmp_path, g, y), wanted, 1e-5, 1e-5)
+    done, _ = graphs.run(tmp_path, g.save(tmp_path, y), {}, [], "--json")
+    assert len(json.loads(done.stdout)["nodes"]) == 1

@@ -63,6 +63,7 @@ struct OnnxValue {
   std::string name;
   std::optional<Element> element;
   std::optional<std::vector<std::optional<Extent>>> shape;
+  bool is_narrowed = false;  ///< It was declared as f32, which the nodes still see.
 };
 
 struct OnnxModel {
@@ -75,6 +76,7 @@ struct OnnxModel {
   std::vector<OnnxValue> defaults;  ///< The inputs with an initialiser, which a given tensor replaces.
   /// The symbols that were written as a word for any length, such as None, and that word.
   std::map<std::string, std::string> placeholders;
+  std::optional<Element> dtype;  ///< The 16-bit type that it is to run in, in the place of f32.
 };
 
 /// The element of an ONNX data type. Throws InputError, naming `what` and the type, if the chip has none.
