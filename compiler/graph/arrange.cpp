@@ -93,14 +93,37 @@ size_t choose_rows(FusedKernel& kernel, size_t col) {
                            [&](size_t a, size_t b) { return length(a) < length(b); });
 }
 
+/// An instruction on a tile of short rows uses few of its lanes. If those rows lie side by side in memory,
+/// the tile is better turned on its way in and out.
+bool is_better_turned(const FusedKernel& kernel, size_t row, size_t col) {
+  constexpr int64_t kLeastLength = 64;
+  if (kernel.is_indexed() || kernel.has(ValueKind::Scan)) return false;
+  int64_t widest = 8;
+  // The library reduces a row of floats in seven cycles, and one of integers with the scalar unit.
+  for (const FusedValue& value : kernel.values)
+    if (value.kind == ValueKind::Reduce && kernel.reduced[col])
+      widest = std::max<int64_t>(widest, is_float(value.element) ? 32 : 256);
+  const std::optional<int64_t> width = kernel.domain[col].constant();
+  bool suits =
+      width > 1 && width <= widest && kernel.domain[row].constant().value_or(kLeastLength) >= kLeastLength;
+  for_each_access(kernel, [&](const StridedAccess& access) {
+    const Extent& down = access.strides[row];
+    const Extent& across = access.strides[col];
+    suits = suits &&
+            (across == 0 ? down == 0 || down == 1 : across == 1 && (down == 0 || down == kernel.domain[col]));
+  });
+  return suits;
+}
+
 }  // namespace
 
 void arrange_dimensions(FusedKernel& kernel) {
   if (kernel.product) make_batch_the_rows(kernel, *kernel.product);
   while (merge_one_pair(kernel)) continue;
   if (kernel.product) return;
-  const size_t col = choose_columns(kernel);
-  const size_t row = choose_rows(kernel, col);
+  size_t col = choose_columns(kernel);
+  size_t row = choose_rows(kernel, col);
+  if (is_better_turned(kernel, row, col)) std::swap(row, col);
   Dimensions order = dimensions_where(kernel, [&](size_t d) { return d != row && d != col; });
   order.insert(order.end(), {row, col});
   keep_dimensions(kernel, order);

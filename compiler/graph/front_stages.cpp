@@ -22,7 +22,7 @@ struct FrontState {
 
   /// Bytes before the import, then values that are named or used, primitives, and fused values.
   int64_t parts() const {
-    if (stage == Stage::Semantic) return std::ssize(file->bytes);
+    if (stage == Stage::Semantic) return std::ssize(file->bytes) + file->unread_bytes;
     const OnnxModel& model = contract.model;
     size_t count = model.inputs.size() + model.initialisers.size() + tensors.primitives.size();
     for (const OnnxNode& node : model.nodes) count += node.inputs.size() + node.outputs.size();
@@ -61,7 +61,7 @@ constexpr std::array kContract{
 };
 
 constexpr std::array kTensor{
-    FrontPass{{"lower", 4, 0, kLoweringWork},
+    FrontPass{{"lower", 5, 0, kLoweringWork},
               [](FrontState& s) { s.tensors = lower(s.contract.model, s.contract.tied).graph; }},
     FrontPass{{"prune", 1, 100, 50}, [](FrontState& s) { prune(s.tensors); }},
     FrontPass{{"fold-constants", 1, 1000, 5000}, [](FrontState& s) { fold_constants(s.tensors); }},
@@ -73,9 +73,9 @@ constexpr std::array kTensor{
 };
 
 constexpr std::array kDispatch{
-    FrontPass{{"fuse", 2, 100'000, 5000},
+    FrontPass{{"fuse", 3, 100'000, 5000},
               [](FrontState& s) { s.dispatch = fuse(std::move(s.tensors), s.contract.signature); }},
-    FrontPass{{"arrange-dimensions", 1, 0, 20'000},
+    FrontPass{{"arrange-dimensions", 2, 0, 20'000},
               [](FrontState& s) {
                 for (FusedKernel& kernel : s.dispatch.kernels) arrange_dimensions(kernel);
               }},

@@ -69,9 +69,11 @@ class Inliner {
       : graph_(graph), in_memory_(in_memory), root_(root), takes_product_(takes_product) {}
 
   Inlined run() {
-    Places places;
-    for (const Extent& length : at(root_.source).type.shape)
-      places.push_back(length == 1 ? Place{} : add_dimension(length));
+    const TensorId source = unmerged(root_.source);
+    Places own;
+    for (const Extent& length : at(source).type.shape)
+      own.push_back(length == 1 ? Place{} : add_dimension(length));
+    const Places places = before_splitting(at(root_.source).type.shape, at(source).type.shape, own).value();
     const Primitive& target = at(root_.target);
     Place stored = flat_place(target.type.shape, root_.scatters ? through_indices(target, places) : places);
     stored.start = stored.start + root_.offset;
@@ -80,7 +82,7 @@ class Inliner {
       kernel_.store.terms = index_terms(target, stored, places);
       kernel_.scatter = target.op;
     }
-    value(root_.source, places);
+    value(source, own);
     for_each_access(kernel_, [&](StridedAccess& access) { access.strides.resize(kernel_.domain.size()); });
     if (kernel_.product) put_product_last();
     return {std::move(kernel_), std::move(inlined_)};
@@ -99,6 +101,17 @@ class Inliner {
     const Kind kind = at(id).kind;
     return kind == Kind::Input || kind == Kind::Constant || kind == Kind::Concat || kind == Kind::Scatter ||
            kind == Kind::Overlay || (in_memory_[id] && id != root_.target);
+  }
+
+  /// A part of a concatenation that only merges the axes of another tensor is computed along those.
+  TensorId unmerged(TensorId id) const {
+    if (root_.scatters || at(id).kind != Kind::Reshape) return id;
+    const TensorId inner = at(id).operands[0];
+    const Extents& merged = at(id).type.shape;
+    const Extents& split = at(inner).type.shape;
+    const bool merges = before_splitting(merged, split, Places(split.size())) &&
+                        !before_splitting(split, merged, Places(merged.size()));
+    return merges && !is_in_memory(inner) ? inner : id;
   }
 
   Place add_dimension(const Extent& length) {

@@ -52,6 +52,8 @@ class TaskBuilder : public Builder {
       : Builder(arch, Author::Compiler), parameters_(parameters) {}
 
   Element element_of(int parameter) const { return parameters_[parameter].type.element; }
+  /// Null unless it is a constant.
+  const std::string* contents_of(int parameter) const { return parameters_[parameter].contents.get(); }
   /// Only such a tensor may be loaded past L2, since what a kernel writes can linger there.
   bool is_never_written(int parameter) const {
     const ParameterRole role = parameters_[parameter].role;

@@ -14,10 +14,11 @@ constexpr int64_t kMostMovedRows = 4095;
 constexpr int64_t kMostNarrowTransposed = 65536;
 
 TileRef reference_to(const TileForm& form, TileSize size, int64_t address) {
-  const int64_t cols = form.cols(size);
+  const int64_t joined = form.is_flat ? form.rows(size) : 1;
+  const int64_t cols = form.cols(size) * joined;
   return {.address = address,
-          .leading = static_cast<int32_t>(form.capacity_cols(size)),
-          .rows = static_cast<int32_t>(size.of(form.shape.rows)),
+          .leading = static_cast<int32_t>(form.capacity_cols(size) * joined),
+          .rows = static_cast<int32_t>(form.rows(size) / joined),
           .cols = static_cast<int32_t>(form.is_mask ? ceil_div(cols, 8) : cols),
           .element = form.element};
 }
@@ -53,15 +54,17 @@ Work work_for(const TileLedger::Entry& entry, TileSize size, const Chip& chip, c
 
 }  // namespace
 
+int64_t TileForm::rows(TileSize size) const { return ceil_div(size.of(shape.rows), int64_t{1} << row_folds); }
+
 int64_t TileForm::cols(TileSize size) const {
   // A half ends on a whole vector instruction.
   constexpr int64_t kLanes = 64;
-  int64_t count = size.of(shape.cols);
+  int64_t count = fixed_cols > 0 ? fixed_cols : size.of(shape.cols) * widening;
   for (int fold = 0; fold < folds; ++fold) count = round_up(ceil_div(count, 2), kLanes);
   return count;
 }
 
-int64_t TileForm::capacity_rows(TileSize size) const { return round_up(size.of(shape.rows), row_multiple); }
+int64_t TileForm::capacity_rows(TileSize size) const { return round_up(rows(size), row_multiple); }
 
 int64_t TileForm::capacity_cols(TileSize size) const {
   return round_up(is_mask && !has_room_for_bytes ? ceil_div(cols(size), 8) : cols(size) * size_of(element),

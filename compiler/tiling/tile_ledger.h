@@ -40,7 +40,12 @@ struct TileForm {
   int folds = 0;                    ///< It has the left half of the shape's columns, so many times over.
   int64_t row_multiple = 1;         ///< It has room for a multiple of this many rows.
   bool has_room_for_bytes = false;  ///< A mask as wide as if it had a byte for each column.
+  int row_folds = 0;                ///< As `folds`, for the upper half of the rows.
+  int64_t widening = 1;             ///< It has this many columns for each of the shape's,
+  int64_t fixed_cols = 0;           ///< or else this many, whatever the tile.
+  bool is_flat = false;             ///< Its rows are seen as one.
 
+  int64_t rows(TileSize size) const;
   int64_t cols(TileSize size) const;
   int64_t capacity_rows(TileSize size) const;
   int64_t capacity_cols(TileSize size) const;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "compiler/tiling/tile_words.h"
+
 namespace ptolab::graphs {
 namespace {
 
@@ -69,6 +71,8 @@ class Arithmetician {
     if (element == BF16 || (element == F16 && rounds)) return cast(run(op, F32, all_as(x, F32)), element);
     if (is_byte(element) && op != Rem && op != Div)
       return cast(wrapped(run(op, F32, all_as(x, F32)), op, element), element);
+    if (size_of(element) == 8 && shape_of(x) != kSingle && op != Mul && op != Div && op != Rem)
+      return by_words(op, x);
     if (!is_float(element) && ((element != I16 && element != I32) || op == Div || op == Rem))
       return on_scalar_unit(op, result, x);
     if (rounds) return converted(x[0], F32, op == Floor ? "FLOOR" : op == Ceil ? "CEIL" : "RINT");
@@ -94,6 +98,17 @@ class Arithmetician {
     if (op == Max || op == Min) return x;
     const Tile turns = with_number(Mul, byte == I8 ? with_number(Add, x, 128) : x, 1.0 / 256);
     return binary(Sub, x, with_number(Mul, converted(turns, F32, "FLOOR"), 256));
+  }
+
+  Tile by_words(MapOp op, const std::vector<Tile>& x) {
+    const Element element = x[0].element();
+    if (op == Neg) return by_words(Sub, {writer_.number(element, 0), x[0]});
+    if (op == Abs) return is_unsigned(element) ? x[0] : by_words(Max, {x[0], by_words(Neg, x)});
+    const SymbolicShape shape = shape_of(x);
+    const Tile a = writer_.expanded(x[0], shape);
+    const Tile b = writer_.expanded(x[1], shape);
+    if (op == Add || op == Sub) return WordMath(writer_, shape).sum(a, b, op == Sub);
+    return choose(IfLess, {a, b, op == Max ? b : a, op == Max ? a : b});
   }
 
   Tile on_scalar_unit(MapOp op, Element result, const std::vector<Tile>& operands) {
@@ -137,9 +152,17 @@ class Arithmetician {
   Tile choose(MapOp op, std::vector<Tile> x) {
     const Element compared = x[0].element();
     const Element result = x[2].element();
-    if (size_of(result) == 8 || size_of(compared) == 8 || compared == U16 || compared == U32)
-      return on_scalar_unit(op, result, x);
     const SymbolicShape shape = shape_of(x);
+    const bool has_words = size_of(result) == 8 || size_of(compared) == 8;
+    if ((has_words && shape == kSingle) || compared == U16 || compared == U32)
+      return on_scalar_unit(op, result, x);
+    if (size_of(compared) == 8) {
+      const auto [a, b] = WordMath(writer_, shape).in_same_order(x[0], x[1]);
+      return choose(op, {a, b, x[2], x[3]});
+    }
+    if (has_words)
+      return WordMath(writer_, shape)
+          .chosen(choose(op, {x[0], x[1], writer_.number(I32, -1), writer_.number(I32, 0)}), x[2], x[3]);
     const Element wide = is_byte(compared) ? F16 : compared == BF16 || compared == I16 ? F32 : compared;
     Tile a = cast(x[0], wide);
     Tile b = cast(x[1], wide);
@@ -228,61 +251,12 @@ class Arithmetician {
   VectorWriter& writer_;
 };
 
-/// Joins the right half of each row to the left one until the rows are short. On A2/A3 the library would take
-/// a long row 64 columns at a time, each step waiting for the last.
-Tile folded(VectorWriter& writer, MapOp op, const Tile& tile) {
-  constexpr int64_t kShortRow = 128;
-  TileForm form = tile.form;
-  if (form.cols(writer.size) <= 2 * kShortRow) return tile;
-  const auto columns = [&](const Tile& of, int64_t first, int64_t count, const Index& counting) {
-    Tile part = writer.part_of(of, {0, first}, {writer.size.rows, count}, {writer.valid.row, counting});
-    part.form = form;
-    return part;
-  };
-  Tile source = tile;
-  Tile sums;
-  Index counting = writer.valid.col;
-  while (form.cols(writer.size) > kShortRow) {
-    const int64_t width = form.capacity_cols(writer.size);
-    ++form.folds;
-    const int64_t half = form.cols(writer.size);
-    const Index paired = larger(counting - half, 0);
-    counting = smaller(counting, half);
-    if (form.folds == 1) sums = writer.allocate(form);
-    const bool copies = form.folds == 1 && !paired.is(half);
-    if (copies) writer.op("pto.tmov", {columns(tile, 0, half, counting)}, sums);
-    const auto join_halves = [&] {
-      const Tile result = columns(sums, 0, width - half, paired);
-      const Tile left = form.folds == 1 && !copies ? columns(tile, 0, half, paired) : result;
-      writer.op(vector_op_name(op), {left, columns(source, half, width - half, paired)}, result);
-    };
-    if (paired.constant())
-      join_halves();
-    else
-      writer.out.branch(writer.out.compare(Predicate::Sgt, paired, 0), join_halves);
-    source = sums;
-  }
-  return columns(sums, 0, form.cols(writer.size), counting);
-}
-
 }  // namespace
 
 std::string vector_op_name(MapOp op) { return fmt::format("pto.t{}", kMapOpNames[op]); }
 
 Tile apply(VectorWriter& writer, MapOp op, Element result, const std::vector<Tile>& operands) {
   return Arithmetician(writer).run(op, result, operands);
-}
-
-Tile reduce_tile(VectorWriter& writer, MapOp op, const Tile& tile, Side along, SymbolicShape result) {
-  Tile whole = writer.expanded(tile, kWhole);
-  if (along == Side::Cols) whole = folded(writer, op, whole);
-  const std::string_view name = op == Add ? "sum" : op == Mul ? "prod" : kMapOpNames[op];
-  Tile line = writer.allocate({result, tile.element()});
-  if (along == Side::Rows)
-    writer.op(fmt::format("pto.tcol{}", name), {whole}, line);
-  else
-    writer.op(fmt::format("pto.trow{}", name), {whole, writer.allocate(whole.form)}, writer.as_column(line));
-  return line;
 }
 
 }  // namespace ptolab::graphs

@@ -6,7 +6,8 @@
 namespace ptolab::graphs {
 
 /// The operands may have any shapes; the result has their join. bf16 and 8-bit integers are widened, and
-/// what the vector unit lacks (integer division, 64-bit and unsigned arithmetic) runs on the scalar unit.
+/// what the vector unit lacks (integer division, 64-bit products and unsigned arithmetic) runs on the scalar
+/// unit.
 Tile apply(VectorWriter& writer, MapOp op, Element result, const std::vector<Tile>& operands);
 
 /// Reduces a whole tile along its rows or, if `along` is Cols, along its columns.

@@ -10,6 +10,11 @@ SymbolicShape TileMover::shape_along(bool rows, bool cols) const {
   return join(rows ? kPerRow : kSingle, cols ? kPerCol : kSingle);
 }
 
+TileForm TileMover::form_of(const Access& access) const {
+  return {shape_along(access.moves_along(kernel_.row()), access.moves_along(kernel_.col())),
+          writer_.out.element_of(access.buffer)};
+}
+
 bool TileMover::spans(Side side) const {
   return writer_.size.of(side) > 1 && kernel_.domain[dimension_of(side)] != 1;
 }
@@ -28,7 +33,7 @@ TileMover::Route TileMover::route_for(const Access& access, SymbolicShape shape)
            stride.constant().value_or(0) <= farthest_stride(writer_.out.element_of(access.buffer));
   };
   if (contiguous(shape.cols)) return ascending(shape.rows, shape.cols) ? Route::Direct : Route::RowByRow;
-  const bool can_transpose = size_of(writer_.out.element_of(access.buffer)) <= 4;
+  const bool can_transpose = size_of(writer_.out.element_of(access.buffer)) <= 4 || spans(shape.rows);
   return can_transpose && contiguous(shape.rows) && ascending(shape.cols, shape.rows) ? Route::Transposed
                                                                                       : Route::ByElement;
 }
@@ -92,9 +97,13 @@ void TileMover::transfer(const Tile& tile, const Access& access, bool stores,
              attributes, pitch);
 }
 
-Tile TileMover::load(const Access& access, bool bypasses_l2) {
-  const TileForm form{shape_along(access.moves_along(kernel_.row()), access.moves_along(kernel_.col())),
-                      writer_.out.element_of(access.buffer)};
+Tile TileMover::load(const Access& access, bool bypasses_l2, const std::optional<Tile>& rows) {
+  NamedAttributes attributes;
+  if (bypasses_l2 && writer_.out.is_never_written(access.buffer)) attributes.push_back({kBypassAttribute});
+  if (const std::optional<ColumnList> list = columns_of(access))
+    return load_columns(access, *list, attributes, rows);
+  if (const std::optional<Span> span = span_of(access)) return load_span(access, *span, attributes);
+  const TileForm form = form_of(access);
   const Route route = route_for(access, form.shape);
   if (route == Route::ByElement)
     return writer_.by_element(form, [&](const Spot& spot) {
@@ -103,8 +112,6 @@ Tile TileMover::load(const Access& access, bool bypasses_l2) {
     });
   // A tile's first index misses the scalar cache, and those of its next rows share that line.
   if (!access.terms.empty()) writer_.note_scattered_read();
-  NamedAttributes attributes;
-  if (bypasses_l2 && writer_.out.is_never_written(access.buffer)) attributes.push_back({kBypassAttribute});
   const Tile tile = writer_.allocate(
       route == Route::Transposed ? TileForm{{form.shape.cols, form.shape.rows}, form.element} : form);
   if (route == Route::RowByRow)
@@ -113,19 +120,22 @@ Tile TileMover::load(const Access& access, bool bypasses_l2) {
     });
   else
     transfer(tile, access, false, attributes);
-  return route == Route::Transposed ? writer_.transposed(tile) : tile;
+  return route == Route::Transposed ? gatherer_.transposed(tile) : tile;
 }
 
 void TileMover::store(const Tile& value, const Access& access, bool adds) {
-  const SymbolicShape own = shape_along(access.moves_along(kernel_.row()), access.moves_along(kernel_.col()));
+  const SymbolicShape own = form_of(access).shape;
   // Each update of a scatter counts, even if several have one place.
   const Tile tile = writer_.expanded(value, kernel_.scatter ? kWhole : join(value.shape(), own));
   NamedAttributes attributes;
   if (adds) attributes.push_back({"atomicType", "#pto<atomic_type atomic_add>"});
   if (!adds && !kernel_.scatter) attributes.push_back({kApartAttribute});
+  if (const std::optional<Picking> weaving = weaving_of(access))
+    return transfer_span(gatherer_.woven(tile, *weaving), access, offset_of(access),
+                         writer_.valid_part(weaving->result).col, true, attributes);
   switch (route_for(access, tile.shape())) {
     case Route::Direct: return transfer(tile, access, true, attributes);
-    case Route::Transposed: return transfer(writer_.transposed(tile), access, true, attributes);
+    case Route::Transposed: return transfer(gatherer_.transposed(tile), access, true, attributes);
     case Route::RowByRow:
       return writer_.for_each_spot(kPerRow, [&](const Spot& spot) {
         transfer(writer_.row_of(tile, spot.row), access, true, attributes, spot);

@@ -57,6 +57,7 @@ void VectorBody::move_to(Index index, bool reduced) {
 
 void VectorBody::write_kernel() {
   writer_.valid = {axes_[kernel_.row()].size_at(0), axes_[kernel_.col()].size_at(0)};
+  mover_.prepare();
   for (int index = 0; index < std::ssize(values_); ++index)
     if (traits_[index].is_invariant) value(index);
 
@@ -175,6 +176,17 @@ Tile VectorBody::value(int index) {
   return values_[index].value();
 }
 
+std::optional<Tile> VectorBody::rows_behind(const Access& access) {
+  const std::optional<StridedAccess> rows = mover_.rows_behind(access);
+  for (int index = 0; rows && index < std::ssize(values_); ++index) {
+    const Access& other = kernel_.values[index].access;
+    if (other.buffer == rows->buffer && other.terms.empty() && other.offset == rows->offset &&
+        other.strides == rows->strides)
+      return value(index);
+  }
+  return std::nullopt;
+}
+
 Tile VectorBody::compute(const FusedValue& made) {
   std::vector<Tile> operands;
   operands.reserve(made.operands.size());
@@ -185,7 +197,7 @@ Tile VectorBody::compute(const FusedValue& made) {
       bool read_once = true;
       for (size_t d = 0; d < axes_.size(); ++d)
         read_once = read_once && (made.access.moves_along(d) || axes_[d].count().is(1));
-      return mover_.load(made.access, choices_.bypasses_l2 && read_once);
+      return mover_.load(made.access, choices_.bypasses_l2 && read_once, rows_behind(made.access));
     }
     case ValueKind::Splat: return writer_.literal(made.element, made.value);
     case ValueKind::Size: {

@@ -47,6 +47,8 @@ class VectorBody {
   void scatter_if_owned();
   SymbolicShape reduced_shape() const;
   Tile value(int index);
+  /// The tile whose columns `access` reorders, if the kernel loads that anyway.
+  std::optional<Tile> rows_behind(const Access& access);
   Tile compute(const FusedValue& made);
 
   VectorWriter& writer_;

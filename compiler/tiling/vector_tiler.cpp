@@ -53,6 +53,7 @@ class VectorTiler final : public Tiler {
         bytes *= access.strides[d] == 0 ? 1 : static_cast<double>(lengths_[d]);
       (&access == &kernel.store ? written_bytes_ : read_bytes_) += bytes;
     });
+    if (gains_by_bypassing()) knobs_[kBypass].values = {1, 0};
   }
 
   std::optional<double> cycles(const Schedule& schedule) override {
@@ -150,6 +151,20 @@ class VectorTiler final : public Tiler {
     int64_t most_buffers = 0;
   };
 
+  /// In a stream L2 is full of written lines, and each load through it waits for one to be written back. That
+  /// is all that it does for a reduction, which reads a large input once and stores little.
+  bool gains_by_bypassing() const {
+    constexpr double kLeastBytes = 16 << 20;
+    const auto is_from_outside = [&](const FusedValue& value) {
+      return value.kind != ValueKind::Load ||
+             context_.buffers[value.access.buffer].role != ParameterRole::Workspace;
+    };
+    return context_.launch == LaunchMode::Stream && chip_.arch == Arch::A2A3 && read_bytes_ >= kLeastBytes &&
+           2 * written_bytes_ <= read_bytes_ && !kernel_.is_indexed() &&
+           std::ranges::count(kernel_.values, ValueKind::Reduce, &FusedValue::kind) == 1 &&
+           std::ranges::all_of(kernel_.values, is_from_outside);
+  }
+
   Schedule like_library(Schedule schedule) const {
     constexpr int64_t kLibraryCols = 16384;
     schedule[kCols] = kLibraryCols;
@@ -208,7 +223,8 @@ class VectorTiler final : public Tiler {
     const auto covers = [&](int64_t side, size_t d) {
       return kernel_.domain[d] == side ? -1 : std::min<int64_t>(side, 2);
     };
-    const TileSize sort{schedule[kScan] != 0 ? size.rows : covers(size.rows, kernel_.row()),
+    const bool halves_rows = kernel_.reduced[kernel_.row()] && !kernel_.has(ValueKind::Scan);
+    const TileSize sort{schedule[kScan] != 0 || halves_rows ? size.rows : covers(size.rows, kernel_.row()),
                         covers(size.cols, kernel_.col()) * (kernel_.reduced.back() ? size.cols : 1)};
     auto ledger = ledgers_.find({sort, method});
     if (ledger == ledgers_.end()) {

@@ -1,8 +1,20 @@
 #include "compiler/tiling/vector_writer.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "compiler/tiling/tile_words.h"
+
 namespace ptolab::graphs {
+namespace {
+
+const OpDef& definition_of(std::string_view name, const NamedAttributes& attributes) {
+  if (std::ranges::count(attributes, "maskPattern", &NamedAttribute::name) == 0) return op_named(name);
+  return *std::ranges::find_if(op_table(),
+                               [&](const OpDef& def) { return def.name == name && def.form == "pattern"; });
+}
+
+}  // namespace
 
 SymbolicShape join(SymbolicShape a, SymbolicShape b) {
   return a == kSingle || a == b ? b : b == kSingle ? a : kWhole;
@@ -17,16 +29,24 @@ Tile VectorWriter::number(Element element, double value) {
                  is_float(element) ? as_word(round_to(element, value)) : saturate_to(element, value));
 }
 
-Tile VectorWriter::allocate(const TileForm& form) {
-  const Index whole = valid_length(form.shape.cols);
+Spot VectorWriter::valid_part(const TileForm& form) const {
+  const Index rows = valid_length(form.shape.rows);
+  const Index whole = form.fixed_cols > 0 ? form.fixed_cols : valid_length(form.shape.cols) * form.widening;
+  if (form.is_flat) return {1, rows * form.capacity_cols(size)};
   const Index cols = form.folds > 0 ? smaller(whole, form.cols(size)) : whole;
+  return {form.row_folds > 0 ? smaller(rows, form.rows(size)) : rows,
+          form.is_mask ? ceil_div(cols, 8) : cols};
+}
+
+Tile VectorWriter::allocate(const TileForm& form, const Spot& counting) {
   return {out.tile("t", form.element, {Space::UB}, form.capacity_rows(size), form.capacity_cols(size),
-                   valid_length(form.shape.rows), form.is_mask ? ceil_div(cols, 8) : cols),
+                   counting.row, counting.col),
           form, ledger.note_tile(form)};
 }
 
-void VectorWriter::note(std::string_view name, const std::vector<Tile>& operands, const Extent& pitch) {
-  TileLedger::Entry entry{&op_named(name), {}, pitch, repeat_, times_};
+void VectorWriter::note(const OpDef& def, const std::vector<Tile>& operands, const Extent& pitch) {
+  const std::string_view name = def.name;
+  TileLedger::Entry entry{&def, {}, pitch, repeat_, times_};
   const Pipe pipe = name == "pto.tload"     ? Pipe::MTE2
                     : name == "pto.tstore"  ? Pipe::MTE3
                     : name.ends_with("val") ? Pipe::S
@@ -49,7 +69,7 @@ void VectorWriter::op(std::string_view name, const std::vector<Tile>& inputs, co
   std::vector<Tile> operands = inputs;
   operands.push_back(output);
   out.op(name, {operands.begin(), operands.end()}, attributes);
-  note(name, operands, pitch);
+  note(definition_of(name, attributes), operands, pitch);
 }
 
 Tile VectorWriter::make(const TileForm& form, std::string_view name, const std::vector<Tile>& inputs,
@@ -81,6 +101,17 @@ Tile VectorWriter::as_column(const Tile& line) {
   const Operand column = out.define("column", {TypeKind::Tile, line.element(), type}, "pto.treshape", {line});
   out.op("pto.set_validshape", {column, valid_length(line.shape().cols), 1});
   return {column, line.form, line.record};
+}
+
+Tile VectorWriter::viewed(const Tile& tile, const TileForm& form) {
+  const auto rows = static_cast<int>(form.capacity_rows(size));
+  const auto cols = static_cast<int>(form.capacity_cols(size));
+  const TileType type{Space::UB, form.is_flat ? 1 : rows, form.is_flat ? rows * cols : cols, kDynamic,
+                      kDynamic};
+  const Operand view = out.define("view", {TypeKind::Tile, form.element, type}, "pto.treshape", {tile});
+  const Spot counting = valid_part(form);
+  out.op("pto.set_validshape", {view, counting.row, counting.col});
+  return {view, form, tile.record};
 }
 
 Tile VectorWriter::part_of(const Tile& tile, const Spot& first, TileSize capacity, const Spot& counting) {
@@ -115,7 +146,8 @@ Tile VectorWriter::expanded(const Tile& tile, SymbolicShape shape) {
   if (tile.shape() == shape && !tile.is_scalar()) return tile;
   const TileForm form{shape, tile.element()};
   if (size_of(form.element) == 8)
-    return by_element(form, [&](const Spot& spot) { return element_at(tile, spot); });
+    return shape == kSingle ? by_element(form, [&](const Spot&) { return tile; })
+                            : WordMath(*this, shape).expanded(tile);
   if (tile.shape() == kSingle) return make(form, "pto.texpands", {as_scalar(tile)});
   return tile.shape() == kPerCol ? make(form, "pto.tcolexpand", {tile})
                                  : make(form, "pto.trowexpand", {as_column(tile)});
@@ -151,7 +183,7 @@ Index VectorWriter::place_of(const Tile& tile, const Spot& spot) const {
 
 Operand VectorWriter::element_at(const Tile& tile, const Spot& spot) {
   if (tile.is_scalar()) return tile;
-  note("pto.tgetval", {tile});
+  note(op_named("pto.tgetval"), {tile});
   return out.define("element", Type::scalar(tile.element()), "pto.tgetval", {tile, place_of(tile, spot)});
 }
 

@@ -33,7 +33,10 @@ class VectorWriter {
   Tile number(Element element, double value);
   Index valid_length(Side side) const { return side == Side::One ? 1 : valid.of(side); }
 
-  Tile allocate(const TileForm& form);
+  /// How many rows and columns of a tile of that form count.
+  Spot valid_part(const TileForm& form) const;
+  Tile allocate(const TileForm& form) { return allocate(form, valid_part(form)); }
+  Tile allocate(const TileForm& form, const Spot& counting);
   /// `pitch` is the distance between the rows of a load or store.
   void op(std::string_view name, const std::vector<Tile>& inputs, const Tile& output,
           const NamedAttributes& attributes = {}, const Extent& pitch = {});
@@ -45,6 +48,8 @@ class VectorWriter {
 
   /// The same bytes as a line, seen as a column.
   Tile as_column(const Tile& line);
+  /// The same bytes in another form of the same size.
+  Tile viewed(const Tile& tile, const TileForm& form);
   Tile part_of(const Tile& tile, const Spot& first, TileSize capacity, const Spot& counting);
   /// `count` rows of a tile from `first` on, of which `valid_rows` count.
   Tile rows_of(const Tile& tile, const Index& first, int64_t count, const Index& valid_rows);
@@ -72,7 +77,7 @@ class VectorWriter {
   TileLedger ledger;
 
  private:
-  void note(std::string_view name, const std::vector<Tile>& operands, const Extent& pitch = {});
+  void note(const OpDef& def, const std::vector<Tile>& operands, const Extent& pitch = {});
   Index place_of(const Tile& tile, const Spot& spot) const;
 
   Repeat repeat_ = Repeat::Once;

@@ -1,6 +1,7 @@
 // Operators that only move elements, and those that make constants and shapes.
 #include <algorithm>
 
+#include "compiler/graph/join_columns.h"
 #include "compiler/graph/operators/operator.h"
 #include "support/arithmetic.h"
 
@@ -279,7 +280,7 @@ constexpr Operator kLayout[] = {
     {"Split", 2, "axis num_outputs", split, 13, "split"},
     {"Concat", kAnyNumber, "axis",
      [](const Call& call) -> Results {
-       return {concat(call.all_inputs(), normal_axis(call.integer("axis"), call.input(0).rank()))};
+       return {joined(call.all_inputs(), normal_axis(call.integer("axis"), call.input(0).rank()))};
      }},
     {"Shape", 1, "start end", shape_as_tensor},
     {"Size", 1, "",

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "compiler/graph/tensor_builder.h"
+#include "compiler/graph/long_axes.h"
 
 namespace ptolab::graphs {
 
@@ -95,9 +95,6 @@ Term positions_along(TensorBuilder& builder, const Extents& shape, int axis);
 inline constexpr std::string_view kOfReductions = "axes keepdims noop_with_empty_axes";
 /// The axes that a node with those attributes reduces.
 std::vector<int> reduced_axes(const Call& call);
-/// As `reduce`, and as running sums, but cut into pieces where one core would have all the work.
-Term reduce_on_all_cores(MapOp op, Term x, std::vector<int> axes);
-Term scan_on_all_cores(Term x, int axis, bool exclusive, bool reverse);
 
 /// The elements of `data` at `indices` along `axis`, and at their own place along the other axes.
 Term gather_elements(Term data, Term indices, int axis, std::optional<Word> ignored);

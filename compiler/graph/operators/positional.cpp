@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/graph/join_columns.h"
 #include "compiler/graph/operators/operator.h"
 #include "compiler/graph/wide_integers.h"
 
@@ -232,10 +233,11 @@ Term rotary_table(const Call& call, size_t index, const Extents& shape) {
     table = gather_elements(broadcast(table, {rows[0], table.shape()[0], rows[2]}),
                             reindex(ids, rows, same_axes(2)), 1, std::nullopt);
   }
-  return broadcast(cast(table, Element::F32), shape);
+  return broadcast(table, shape);
 }
 
 Results rotary_embedding(const Call& call) {
+  constexpr int64_t kMostPairs = 4096;
   const Term input = call.float_input(0);
   Extents shape = input.shape();
   if (input.rank() != 3 && input.rank() != 4)
@@ -255,21 +257,26 @@ Results rotary_embedding(const Call& call) {
   if (!pairs || stated < 0 || !turned.never_exceeds(shape[3]))
     fail_over({shape[3]}, fmt::format("it cannot turn {} of a head's {} elements in pairs", to_string(turned),
                                       to_string(shape[3])));
-  // The two members of each pair get an axis of their own.
+  const int64_t half = pairs->constant().value_or(-1);
+  if (half < 0 || half > kMostPairs)
+    fail_over({*pairs}, fmt::format("it turns {} pairs, but needs a fixed number of at most {}",
+                                    to_string(*pairs), kMostPairs));
   const bool interleaved = call.integer("interleaved", 0) != 0;
-  const int member = interleaved ? 4 : 3;
-  Extents paired{shape[0], shape[1], shape[2], *pairs, *pairs};
-  paired[member] = 2;
+  std::vector<int64_t> pair_of, partner_of;
+  std::vector<Word> signs;
+  for (int64_t place = 0; place < 2 * half; ++place) {
+    pair_of.push_back(interleaved ? place / 2 : place % half);
+    partner_of.push_back(interleaved ? place ^ 1 : (place + half) % (2 * half));
+    signs.push_back(as_word(partner_of.back() > place ? -1 : 1));
+  }
   const auto factor = [&](size_t index) {
-    return reindex(rotary_table(call, index, {shape[0], shape[tokens], *pairs}), paired,
-                   {{0}, {tokens}, {interleaved ? 3 : 4}});
+    const Term table = take_columns(rotary_table(call, index, {shape[0], shape[tokens], half}), pair_of);
+    return reindex(cast(table, Element::F32), {shape[0], shape[1], shape[2], turned}, {{0}, {tokens}, {3}});
   };
-  const Term own = reshape(slice(x, 3, 0, turned), paired);
-  const Term partner = cast(slice(own, member, 1, 2, -1), Element::F32);
-  const Term signs = call.builder.constant(tensor_of_words({Element::F32, {2}}, {as_word(-1), as_word(1)}));
-  const Term y =
-      cast(own, Element::F32) * factor(1) + partner * (factor(2) * reindex(signs, paired, {{member}}));
-  const Term first = reshape(cast(y, x.element()), {shape[0], shape[1], shape[2], turned});
+  const Term own = cast(slice(x, 3, 0, turned), Element::F32);
+  const Term partner = cast(take_columns(x, partner_of), Element::F32);
+  const Term sines = factor(2) * call.builder.constant(tensor_of_words({Element::F32, {turned}}, signs));
+  const Term first = cast(own * factor(1) + partner * sines, x.element());
   return {reshape(concat({first, slice(x, 3, turned, shape[3] - turned)}, 3), input.shape())};
 }
 

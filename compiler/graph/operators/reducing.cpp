@@ -15,40 +15,7 @@ Extent count_along(Term x, const std::vector<int>& axes) {
   return count;
 }
 
-/// With that axis cut in two: as many equal pieces as there can be, and the places in one.
-std::optional<Term> in_pieces(Term x, int axis, int64_t most) {
-  const int64_t length = x.shape()[axis].constant().value_or(1);
-  int64_t pieces = most;
-  while (length % pieces != 0) --pieces;
-  if (pieces == 1 || x.rank() == kMostAxes) return std::nullopt;
-  Extents shape = x.shape();
-  shape[axis] = length / pieces;
-  shape.insert(shape.begin() + axis, pieces);
-  return reshape(x, shape);
-}
-
 }  // namespace
-
-/// A long reduction to few results would keep one core busy, so it goes in two steps, the first of them wide.
-Term reduce_on_all_cores(MapOp op, Term x, std::vector<int> axes) {
-  constexpr int64_t kLong = 1 << 17;
-  constexpr int64_t kFewResults = 32;
-  constexpr int64_t kMostPieces = 96;
-  std::erase_if(axes, [&](int axis) { return x.shape()[axis] == 1; });
-  if (axes.empty()) return reduce(op, x, axes);
-  std::sort(axes.begin(), axes.end());
-  Extents shape = x.shape();
-  for (const int axis : axes) shape[axis] = 1;
-  // Results that lie side by side share a tile, so it takes more of them to fill the cores.
-  const int64_t few = axes.back() == x.rank() - 1 ? kFewResults : kFewResults * 64;
-  if (product_of(shape).constant().value_or(few) >= few ||
-      product_of(x.shape()).constant().value_or(kLong) < kLong)
-    return reduce(op, x, axes);
-  if (axes.size() > 1) return reduce(op, reduce(op, x, {axes.begin() + 1, axes.end()}), {axes[0]});
-  const int axis = axes[0];
-  const std::optional<Term> pieces = in_pieces(x, axis, kMostPieces);
-  return pieces ? reshape(reduce(op, reduce(op, *pieces, {axis + 1}), {axis}), shape) : reduce(op, x, axes);
-}
 
 std::vector<int> reduced_axes(const Call& call) {
   const int rank = call.input(0).rank();
@@ -70,35 +37,6 @@ Results reduction(const Call& call) {
   result = cast(result, x.element());
   return {call.integer("keepdims", 1) != 0 ? result : squeeze(result, axes)};
 }
-
-Term running_sums(Term x, int axis, bool exclusive, bool reverse) {
-  if (x.shape()[axis] == 1) return exclusive ? broadcast(like(x, 0), x.shape()) : x;
-  return x.builder->add({.kind = PrimitiveKind::Scan,
-                         .type = x.primitive().type,
-                         .operands = {x.id},
-                         .axes = {axis},
-                         .exclusive = exclusive,
-                         .reverse = reverse});
-}
-
-}  // namespace
-
-/// A few long scans would use one lane of one core each. So they are cut into pieces, which are scanned side
-/// by side and then raised by the sums of those before them.
-Term scan_on_all_cores(Term x, int axis, bool exclusive, bool reverse) {
-  constexpr int64_t kLong = 4096;
-  constexpr int64_t kFewScans = 64;
-  const int64_t length = x.shape()[axis].constant().value_or(1);
-  const bool are_few =
-      product_of(x.shape()).constant().value_or(INT64_MAX) / std::max<int64_t>(length, 1) < kFewScans;
-  const std::optional<Term> pieces =
-      length >= kLong && are_few ? in_pieces(x, axis, std::min(length / 256, kLong)) : std::nullopt;
-  if (!pieces) return running_sums(x, axis, exclusive, reverse);
-  const Term before = running_sums(reduce(Add, *pieces, {axis + 1}), axis, true, reverse);
-  return reshape(running_sums(*pieces, axis + 1, exclusive, reverse) + before, x.shape());
-}
-
-namespace {
 
 Results cumulative_sum(const Call& call) {
   const Term x = call.number_input(0);
