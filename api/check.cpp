@@ -7,6 +7,7 @@
 #include "compiler/cpp/cpp_files.h"
 #include "sim/finding_json.h"
 #include "support/files.h"
+#include "support/progress_log.h"
 
 namespace ptolab::api {
 namespace {
@@ -310,6 +311,7 @@ OptionTable options_of(CheckOptions& options) {
 CheckReport check(const CheckOptions& options, const Audience& audience) {
   const CommandFiles claims(options);
   CheckReport report(audience);
+  const ProgressLog progress(audience.on_progress);
   FileChecker(options, report).run();
   return report;
 }

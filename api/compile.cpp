@@ -15,6 +15,7 @@
 #include "hw/workload/carried_graph.h"
 #include "sim/interpreter/data_flow.h"
 #include "support/files.h"
+#include "support/progress_log.h"
 
 namespace ptolab::api {
 namespace {
@@ -96,6 +97,7 @@ OptionTable options_of(CompileOptions& options) {
 ReportOf<Build> compile(const CompileOptions& options, const Audience& audience) {
   const CommandFiles claims(options);
   ReportOf<Build> report(audience);
+  const ProgressLog progress(audience.on_progress);
   const bool is_recorded = !options.from_record.empty();
   Reproduction made = is_recorded ? reproduced(options, report) : Reproduction();
   if (!options.emit) require_choice("--emit", made.emit, kProductNames);
@@ -142,6 +144,10 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
         "a graph's sizes with --dim");
   const Arguments judged_with =
       has_arguments ? request_for(*workload, options, report).arguments : Arguments();
+  if (product == Product::Lib && !is_recorded && options.timing.launch == LaunchMode::Stream)
+    for (const KernelKnobs& kernel : workload->compilation(judged_with)->knobs())
+      if (std::ranges::count(kernel.knobs, "l2_bypass", &Knob::name) > 0)
+        chosen.settings.emplace("l2_bypass", "off");
   const Build& build = report.result =
       is_recorded ? std::move(made.build) : workload->compilation(judged_with)->build(chosen);
   // Without -o, standard output has the code.

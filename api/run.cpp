@@ -8,6 +8,7 @@
 #include "api/run_bound.h"
 #include "api/run_values.h"
 #include "api/stream_note.h"
+#include "compiler/driver/graph_source.h"
 #include "experiments/tuning/shortlist.h"
 #include "hw/device/built_code.h"
 #include "hw/device/graph_arguments.h"
@@ -17,6 +18,7 @@
 #include "hw/simulated/run_interval.h"
 #include "hw/simulated/stream_run.h"
 #include "sim/finding_json.h"
+#include "support/progress_log.h"
 
 namespace ptolab::api {
 namespace {
@@ -70,18 +72,63 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
   return object;
 }
 
-void describe(const RunOptions& options, const Workload& workload, const Build& build,
-              const RunRequest& request, const RunFacts& facts,
-              const std::optional<std::array<double, 2>>& interval, RunReport& report) {
+using Interval = std::optional<std::array<double, 2>>;
+
+/// An ONNX graph of several tasks, which is reported by its nodes.
+bool is_model(const Build& build) { return build.lowered && build.graph.tasks.size() > 1; }
+
+void say_setup(const RunOptions& options, const Workload& workload, const Build& build,
+               const RunRequest& request, RunReport& report) {
+  constexpr size_t kWidth = 160;
+  std::string assumed = assumptions(workload, request.arguments, options);
+  if (is_model(build)) {
+    report.say("{} on {}: {} kernel(s) in {} tasks; `ptolab knobs` lists their schedules\n", build.graph.name,
+               workload.chip().name, build.lowered->dispatch.kernels.size(), build.graph.tasks.size());
+    // A size that was made up is never left out.
+    if (const size_t cut = assumed.find(", ", kWidth);
+        cut != std::string::npos && assumed.find(" = ", cut) == std::string::npos)
+      assumed =
+          fmt::format("{} and {} more", assumed.substr(0, cut), std::ranges::count(assumed.substr(cut), ','));
+  } else {
+    for (const Task& task : build.graph.tasks)
+      report.say("{} on {}, {} block(s), {}\n", task.compiled.kernel.name, workload.chip().name, task.blocks,
+                 to_string(task.compiled.choices));
+    report.say("{}", plans_text(build));
+    if (!build.settings.empty()) report.say("schedule: {}\n", to_string(build.settings));
+  }
+  if (!assumed.empty()) report.say("{}\n", assumed);
+  if (report.result.built) report.say("{}", to_text(*report.result.built));
+}
+
+void say_time(const RunOptions& options, const Interval& interval, RunReport& report) {
   const RunResult& result = report.result;
-  for (const Task& task : build.graph.tasks)
-    report.say("{} on {}, {} block(s), {}\n", task.compiled.kernel.name, workload.chip().name, task.blocks,
-               to_string(task.compiled.choices));
-  report.say("{}", plans_text(build));
-  if (!build.settings.empty()) report.say("schedule: {}\n", to_string(build.settings));
-  if (const std::string assumed = assumptions(workload, request.arguments, options); !assumed.empty())
-    report.say("{}\n", assumed);
-  if (result.built) report.say("{}", to_text(*result.built));
+  report.say("{:.3f} us {} ({} model), {} cycles, {} tile instructions, {}\n", result.timing->time_us,
+             kTimeSourceNames[result.source], options.timing.model, result.timing->cycles,
+             result.instructions, result.checked ? "checked" : "not checked");
+  if (interval)
+    report.say("on silicon, expect {:.1f} to {:.1f} us in 9 cases of 10\n", (*interval)[0], (*interval)[1]);
+}
+
+void say_causes(const Build& build, const RunFacts& facts, RunReport& report) {
+  const RunResult& result = report.result;
+  Timing timing = *result.timing;
+  // A stream's is the list of its kernels.
+  if (is_model(build) && !result.stream.empty()) timing.critical_path.clear();
+  report.say("\n{}", explain(timing, build.graph.tasks[0].text));
+  if (const auto& names = facts.ops_of_assumed_cost; !names.empty())
+    report.say("\nassumed, with no measurement behind it: the cost of {}\n", fmt::join(names, ", "));
+  if (!result.stream.empty() && !is_model(build))
+    report.say("\n{}", stream_table(build.graph, result.stream));
+  if (!facts.analysis) return;
+  const GraphRun& run = *result.graph_run;
+  report.say("\non the AICPU: {}\n{}", describe_setup(run), explain(run, *facts.analysis));
+  if (!is_model(build)) report.say("\n{}", kernel_table(run, *facts.analysis));
+}
+
+void describe(const RunOptions& options, const Workload& workload, const Build& build,
+              const RunRequest& request, const RunFacts& facts, const Interval& interval, RunReport& report) {
+  const RunResult& result = report.result;
+  say_setup(options, workload, build, request, report);
   if (!result.timing && result.findings.empty())
     return report.say("{}; {} tile instructions, {}\n",
                       options.device == "cpu" ? "values from PTO's CPU mode, which gives no time"
@@ -93,20 +140,24 @@ void describe(const RunOptions& options, const Workload& workload, const Build& 
   if (result.card)
     return report.say("{}{}", stream_note(build.graph, request.timing.launch),
                       to_text(*result.card, result.source, result.checked));
-  report.say("{:.3f} us {} ({} model), {} cycles, {} tile instructions, {}\n", result.timing->time_us,
-             kTimeSourceNames[result.source], options.timing.model, result.timing->cycles,
-             result.instructions, result.checked ? "checked" : "not checked");
-  if (interval)
-    report.say("on silicon, expect {:.1f} to {:.1f} us in 9 cases of 10\n", (*interval)[0], (*interval)[1]);
-  report.say("\n{}", explain(*result.timing, build.graph.tasks[0].text));
-  if (const auto& names = facts.ops_of_assumed_cost; !names.empty())
-    report.say("\nassumed, with no measurement behind it: the cost of {}\n", fmt::join(names, ", "));
-  if (!result.stream.empty()) report.say("\n{}", stream_table(build.graph, result.stream));
-  if (!facts.analysis) return;
-  const GraphRun& run = *result.graph_run;
-  const GraphAnalysis& analysis = *facts.analysis;
-  report.say("\non the AICPU: {}\n{}\n{}", describe_setup(run), explain(run, analysis),
-             kernel_table(run, analysis));
+  say_time(options, interval, report);
+  say_causes(build, facts, report);
+}
+
+/// For one that has a time.
+void describe_model(const RunOptions& options, const Workload& workload, const Build& build,
+                    const RunRequest& request, const RunFacts& facts, const Interval& interval,
+                    const RunBound& bound, RunReport& report) {
+  const RunResult& result = report.result;
+  if (result.card)
+    report.say("{}{}", stream_note(build.graph, request.timing.launch),
+               to_text(*result.card, result.source, result.checked));
+  else
+    say_time(options, interval, report);
+  report.say("{}\n{}\n", bound.text(), bound.kernel_table());
+  say_setup(options, workload, build, request, report);
+  report.say("{}\n", to_string(conditions_of(request.timing)));
+  if (!result.card) say_causes(build, facts, report);
 }
 
 }  // namespace
@@ -157,6 +208,7 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
                    const std::function<void(Workload&, const RunRequest&)>& after_run) {
   apply_settings(settings, options);
   RunReport report(audience);
+  const ProgressLog progress(audience.on_progress);
   const std::unique_ptr<Workload> workload = load_workload(options.kernel, workload_options(options, report));
   const std::unique_ptr<Device> device = open_device(options.device);
   RunValues values(options, *workload, report);
@@ -179,13 +231,18 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
   LoopPeriods loops(build.graph.tasks.size() == 1 ? build.graph.tasks[0].compiled.loops : nullptr,
                     request.timing);
 
-  RunResult& result = report.result = device->run_graph(build.graph, workload->chip(), request);
+  const auto run_once = [&] {
+    RunRequest own = request;
+    if (options.device == "sim") own.arguments = without_idle_weights(build.graph, request);
+    return device->run_graph(build.graph, workload->chip(), std::move(own));
+  };
+  RunResult& result = report.result = run_once();
   const Task& waived_in = build.graph.tasks[result.faulty_task];
   const std::vector<WaivedFinding> waived = settings.waive(result.findings);
   if (!waived.empty() && result.findings.empty()) {
     // The checked run stopped before it had a time.
     request.check = false;
-    result = device->run_graph(build.graph, workload->chip(), request);
+    result = run_once();
     // The check of a graph stops at its first faulty task.
     result.checked = build.graph.tasks.size() == 1;
   }
@@ -215,8 +272,12 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
   } else {
     if (!settings.file.empty()) report.say("settings from {}\n", settings.file);
     say_waived(waived_in, waived, report);
-    describe(options, *workload, build, request, facts, interval, report);
-    if (result.timing) report.say("\n{}{}", loops.text(*result.timing), bound.text());
+    if (result.timing && is_model(build)) {
+      describe_model(options, *workload, build, request, facts, interval, bound, report);
+    } else {
+      describe(options, *workload, build, request, facts, interval, report);
+      if (result.timing) report.say("\n{}{}", loops.text(*result.timing), bound.text());
+    }
     report.say("{}", values.text());
   }
   if (verdict) verdict->add_to(report);

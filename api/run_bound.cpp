@@ -71,6 +71,40 @@ std::vector<std::vector<std::string>> nodes_by_kernel(const LoweredGraph& lowere
   return names;
 }
 
+/// What the kernels of like layers have in common: their sizes, and their nodes' names without numbers.
+std::string likeness_of(const LoweredGraph& lowered, size_t index) {
+  const graphs::FusedKernel& kernel = lowered.dispatch.kernels[index];
+  std::set<std::string> names;
+  for (const int node : kernel.nodes) {
+    std::string name = lowered.contract.model.nodes[node].name;
+    std::erase_if(name, [](char letter) { return letter == '_' || (letter >= '0' && letter <= '9'); });
+    names.insert(std::move(name));
+  }
+  return fmt::format("{} {} {}", to_string(kernel.domain),
+                     to_string(kernel.product ? kernel.product->depth : 0), fmt::join(names, " "));
+}
+
+/// As many of a kernel's nodes as fit in a line, from those that tell most about it.
+std::string leading_nodes(const LoweredGraph& lowered, size_t kernel, std::vector<std::string> names) {
+  constexpr size_t kWidth = 70;
+  constexpr std::string_view kTelling =
+      " MatMul MatMulInteger Gemm Einsum Conv Attention Softmax LayerNormalization RMSNormalization "
+      "ReduceMean ";
+  std::map<std::string, int> weights;
+  for (const int place : lowered.dispatch.kernels[kernel].nodes) {
+    const graphs::OnnxNode& node = lowered.contract.model.nodes[place];
+    weights[node.name] = kTelling.find(" " + node.op + " ") != std::string_view::npos ? 2 : 1;
+  }
+  std::ranges::stable_sort(names, std::greater(), [&](const std::string& name) { return weights[name]; });
+  std::string text;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (i > 0 && (weights[names[i]] == 0 || text.size() + names[i].size() > kWidth))
+      return fmt::format("{} and {} more", text, names.size() - i);
+    text += (i > 0 ? ", " : "") + names[i];
+  }
+  return text;
+}
+
 }  // namespace
 
 RunBound::RunBound(const Build& build, const Chip& chip, RunRequest& request) : build_(build), chip_(chip) {
@@ -146,23 +180,50 @@ void RunBound::add_to_json(nlohmann::ordered_json& object) const {
 }
 
 std::string RunBound::text() const {
-  constexpr size_t kMostKernels = 100, kMostNodes = 6;
   std::string text = fmt::format("bound: {:.3f} us for this problem", bound_.us());
   if (bound_.us() > 0)
     text += fmt::format(", at {}; that is {:.0f}% of the time", bound_.limit(), 100 * bound_.us() / time_us_);
   text += workspace_bytes_ > 0 ? fmt::format("\nworkspace: {} bytes\n", workspace_bytes_) : "\n";
-  if (kernels_.size() < 2) return text;
-  text += "     time us    bound us  kernel and nodes\n";
-  for (const KernelRow& row : std::span(kernels_).first(std::min(kernels_.size(), kMostKernels))) {
-    const auto shown = std::span(row.nodes).first(std::min(row.nodes.size(), kMostNodes));
-    const size_t others = row.nodes.size() - shown.size();
-    text += printable(fmt::format(
-        "{:>12}{:>12.2f}  {}: {}{}", row.time_us ? fmt::format("{:.2f}", *row.time_us) : "", row.bound_us,
-        row.name, fmt::join(shown, ", "), others > 0 ? fmt::format(" and {} more", others) : ""));
-    text += '\n';
+  return text;
+}
+
+std::string RunBound::kernel_table() const {
+  constexpr size_t kMostRows = 12;
+  struct Group {
+    size_t first = 0;
+    int count = 0;
+    double time_us = 0;
+    double bound_us = 0;
+  };
+  std::vector<Group> groups;
+  std::map<std::string, size_t> places;
+  for (size_t kernel = 0; kernel < kernels_.size(); ++kernel) {
+    const auto [place, added] = places.emplace(likeness_of(*build_.lowered, kernel), groups.size());
+    Group& group = added ? groups.emplace_back(Group{kernel}) : groups[place->second];
+    ++group.count;
+    group.time_us += kernels_[kernel].time_us.value_or(0);
+    group.bound_us += kernels_[kernel].bound_us;
   }
-  if (kernels_.size() > kMostKernels)
-    text += fmt::format("and {} more kernels, which --json lists\n", kernels_.size() - kMostKernels);
+  std::ranges::stable_sort(groups, std::greater(),
+                           [](const Group& group) { return std::pair(group.time_us, group.bound_us); });
+  std::string text = "     time us  share    bound us  count  first of them, and its nodes\n";
+  const auto add_row = [&](const Group& group, const std::string& what) {
+    const bool is_timed = group.time_us > 0;
+    text +=
+        fmt::format("{:>12}{:>7}{:>12.2f}{:>7}  {}\n", is_timed ? fmt::format("{:.2f}", group.time_us) : "",
+                    is_timed ? fmt::format("{:.0f}%", 100 * group.time_us / time_us_) : "", group.bound_us,
+                    group.count, printable(what));
+  };
+  Group rest;
+  for (size_t row = 0; row < groups.size(); ++row) {
+    const Group& group = groups[row];
+    if (row < kMostRows)
+      add_row(group, fmt::format("k{}: {}", group.first,
+                                 leading_nodes(*build_.lowered, group.first, kernels_[group.first].nodes)));
+    else
+      rest = {0, rest.count + group.count, rest.time_us + group.time_us, rest.bound_us + group.bound_us};
+  }
+  if (rest.count > 0) add_row(rest, "the others, which --json lists");
   return text;
 }
 

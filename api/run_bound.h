@@ -19,6 +19,8 @@ class RunBound {
   double us() const { return bound_.us(); }
   void add_to_json(nlohmann::ordered_json& object) const;
   std::string text() const;
+  /// The costliest of an ONNX graph's kernels. Those that only differ in their layer's number share a row.
+  std::string kernel_table() const;
 
  private:
   struct KernelRow {

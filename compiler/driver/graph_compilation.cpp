@@ -5,6 +5,7 @@
 #include "compiler/driver/record_files.h"
 #include "compiler/tiling/kernel_stage.h"
 #include "compiler/tiling/task_assembly.h"
+#include "support/progress_log.h"
 
 namespace ptolab {
 namespace {
@@ -190,6 +191,7 @@ class GraphCompilation final : public Compilation {
   }
 
   void add_kernel(int kernel, const KnobSettings& own, const BuildOptions& options, Progress& made) {
+    ProgressLog::note(kernel, stage_.knobs().size(), "compiling");
     const std::string& prefix = stage_.knobs()[kernel].prefix;
     const CompileOptions choices = choices_for(kernel, options);
     made.target_options[prefix + "sync"] = kSyncModeNames[choices.sync.value()];

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
+#include <utility>
+
 #include "compiler/driver/record_files.h"
 #include "compiler/graph/narrow_floats.h"
 #include "models/chip/chip_file.h"
@@ -12,6 +15,10 @@ namespace {
 
 graphs::OnnxFile read_onnx_file(const Input& file, const Limits& limits) {
   const bool is_text = is_graph_text(file.path);
+  std::error_code error;
+  const uintmax_t size = is_text || file.contents ? 0 : std::filesystem::file_size(file.path, error);
+  if (!error && size > 0 && std::cmp_less_equal(size, limits.tensor_bytes))
+    return {.path = file.path, .unread_bytes = static_cast<int64_t>(size)};
   return {is_text ? file.text(limits.text_bytes, "--max-text-bytes")
                   : file.bytes(limits.tensor_bytes, "--max-tensor-bytes"),
           is_text, file.path, file.contents.has_value()};

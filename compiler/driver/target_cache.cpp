@@ -1,5 +1,7 @@
 #include "compiler/driver/target_cache.h"
 
+#include <algorithm>
+#include <cctype>
 #include <filesystem>
 
 #include "compiler/passes/compile.h"
@@ -18,6 +20,46 @@ constexpr size_t kMostBytes = size_t{32} << 20;
 
 std::string heading_of(std::string_view printed) {
   return fmt::format("// ptolab stage cache {}\n", hash_of(printed));
+}
+
+/// The kernel's text with numbers for its own name and its parameters', so that like layers have one text. If
+/// it has further functions, whose names could not be exchanged so simply, all names stay.
+std::string without_names(const Kernel& kernel, std::string_view text) {
+  if (std::ranges::count(text, '@') != 1) return std::string(text);
+  std::map<std::string, size_t, std::less<>> names{{"@" + kernel.name, kernel.parameters.size()}};
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) names.emplace("%" + kernel.parameters[i].name, i);
+  const auto is_in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  std::string plain;
+  for (size_t at = 0, end = 0; at < text.size(); at = end) {
+    end = at + 1;
+    while ((text[at] == '%' || text[at] == '@') && end < text.size() && is_in_name(text[end])) ++end;
+    const std::string_view word = text.substr(at, end - at);
+    const auto found = word.size() > 1 ? names.find(word) : names.end();
+    if (found == names.end())
+      plain += word;
+    else
+      plain += fmt::format("%<{}>", found->second);
+  }
+  return plain;
+}
+
+/// Gives an entry that was made for another kernel with the same code the names of `kernel`.
+void take_names(const Kernel& kernel, TargetCache::Entry& entry) {
+  Kernel& made = entry.compiled.kernel;
+  if (made.name == kernel.name && std::ranges::equal(made.parameters, kernel.parameters, {},
+                                                     &KernelParameter::name, &KernelParameter::name))
+    return;
+  made.name = kernel.name;
+  for (size_t i = 0; i < kernel.parameters.size(); ++i)
+    made.parameters.at(i).name = kernel.parameters[i].name;
+  for (size_t i = 0; i < kernel.programs.size(); ++i) {
+    Program& program = made.programs.at(i);
+    program.function.name = kernel.programs[i].function.name;
+    for (size_t k = 0; k < program.parameters.size(); ++k)
+      program.function.values[program.function.body.arguments[k]].name =
+          made.parameters[program.parameters[k]].name;
+  }
+  entry.printed = print_module(to_module(made));
 }
 
 }  // namespace
@@ -50,12 +92,17 @@ const TargetCache::Entry& TargetCache::compiled(Kernel kernel, std::string_view 
   const Choices choices = resolve_choices(kernel, options);
   const std::string key =
       hash_of(fmt::format("{} {} {} {}\n{}", kBuildStamp, chip_profile_, to_string(choices),
-                          options.event_ids.value_or(chip_.usable_event_ids), text));
-  if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
+                          options.event_ids.value_or(chip_.usable_event_ids), without_names(kernel, text)));
+  if (const auto found = entries_.find(key); found != entries_.end()) {
+    take_names(kernel, found->second);
+    return found->second;
+  }
 
   const std::string path = fmt::format("{}/{}.pto", folder_, key);
   std::optional<Entry> entry = folder_.empty() ? std::nullopt : read(path, choices);
-  if (!entry) {
+  if (entry) {
+    take_names(kernel, *entry);
+  } else {
     ++misses_;
     entry = {ptolab::compile(std::move(kernel), chip_, options, work_factor_)};
     entry->printed = print_module(to_module(entry->compiled.kernel));

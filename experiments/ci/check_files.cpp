@@ -10,6 +10,7 @@
 #include "hw/device/graph_arguments.h"
 #include "hw/simulated/simulator.h"
 #include "sim/interpreter/data_flow.h"
+#include "support/progress_log.h"
 
 namespace ptolab {
 namespace {
@@ -44,10 +45,11 @@ CheckProblem problem_of(const std::string& path, const Task& task, const Finding
 
 std::vector<TaskVerdict> check_graph(const TaskGraph& graph, const Chip& chip, RunRequest request,
                                      bool any_launch, const KernelSettings& settings) {
-  request.arguments = with_constants(graph, std::move(request.arguments));
+  request.arguments = with_constants(graph, without_idle_weights(graph, request));
   std::vector<TaskVerdict> verdicts;
   verdicts.reserve(graph.tasks.size());
   for (const Task& task : graph.tasks) {
+    ProgressLog::note(verdicts.size(), graph.tasks.size(), "checking");
     verdicts.push_back({locating_errors(task, [&] {
       return check_kernel(task.compiled, chip, task_request(task, request, {}), any_launch);
     })});

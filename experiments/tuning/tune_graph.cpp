@@ -34,7 +34,7 @@ class GraphTuner {
   }
 
   GraphSearch search(bool check) {
-    runner_.expect(expected_runs(0));
+    for (size_t i = 0; i < kernels_.size(); ++i) runner_.expect(expected_runs(i));
     // A fault of the request shows in the default schedule, before a search has cost anything.
     if (kernels_.size() != 1) run_whole(starts_, 1);
     for (size_t i = 0; i < kernels_.size(); ++i) search_kernel(static_cast<int>(i));
@@ -68,8 +68,15 @@ class GraphTuner {
     }
   }
 
-  int expected_runs(size_t from_kernel) const {
-    return static_cast<int>(kernels_.size() - from_kernel) * std::min(options_.budget, 100'000);
+  /// Equal kernels are tuned as one, unless some knob is set for a single kernel.
+  size_t first_like(size_t kernel) const {
+    const auto is_for_one = [](const auto& setting) { return setting.first.find('.') != std::string::npos; };
+    if (std::ranges::any_of(options_.fixed.settings, is_for_one)) return kernel;
+    return std::ranges::find(kernels_, kernels_[kernel].key, &KernelKnobs::key) - kernels_.begin();
+  }
+
+  int expected_runs(size_t kernel) const {
+    return first_like(kernel) == kernel ? std::min(options_.budget, 100'000) : 0;
   }
 
   bool is_fixed(const KernelKnobs& kernel, const std::string& knob) const {
@@ -87,6 +94,15 @@ class GraphTuner {
     return candidate;
   }
 
+  /// For the kernel `first` and those like it.
+  Candidate with_schedule_for_all(const Candidate& base, size_t first, const KnobSettings& own) const {
+    Candidate candidate = with_schedule(base, kernels_[first], own);
+    for (size_t i = first + 1; i < kernels_.size(); ++i)
+      if (first_like(i) == first)
+        for (const auto& [knob, value] : own) candidate.build.settings[kernels_[i].prefix + knob] = value;
+    return candidate;
+  }
+
   /// The kernel with the values that the search may take: the listed ones and those of the starts.
   KernelKnobs open_knobs(KernelKnobs kernel) const {
     for (Knob& knob : kernel.knobs) {
@@ -99,10 +115,8 @@ class GraphTuner {
 
   void search_kernel(int index) {
     const KernelKnobs kernel = open_knobs(kernels_[index]);
-    runner_.expect(expected_runs(index + 1) - expected_runs(index));
-    const auto twin = std::ranges::find(kernels_, kernel.key, &KernelKnobs::key) - kernels_.begin();
-    const auto is_for_one = [](const auto& setting) { return setting.first.find('.') != std::string::npos; };
-    if (twin < index && std::ranges::none_of(options_.fixed.settings, is_for_one)) {
+    runner_.expect(-expected_runs(index));
+    if (const size_t twin = first_like(index); twin != static_cast<size_t>(index)) {
       result_.kernels.push_back({kernel});
       return leaders_.push_back(std::vector(leaders_[twin]));
     }
@@ -160,7 +174,7 @@ class GraphTuner {
     for (Attempt& attempt : runner_.run(fresh, false, vital)) result_.attempts.push_back(std::move(attempt));
   }
 
-  /// Times the kernels' winners as a whole graph, then swaps single kernels' schedules.
+  /// Times the kernels' winners as a whole graph, then swaps each kind of kernel's schedule.
   void combine() {
     Candidate winners = starts_[0];
     for (size_t i = 0; i < kernels_.size(); ++i)
@@ -170,12 +184,12 @@ class GraphTuner {
 
     const size_t most = result_.attempts.size() + options_.budget / 2;
     for (size_t i = 0; i < kernels_.size() && result_.attempts.size() < most; ++i) {
+      if (first_like(i) != i) continue;
       const std::vector<size_t> order = fastest_first(result_.attempts);
       if (order.empty()) return;
       const Candidate& best = result_.attempts[order[0]].candidate;
-      std::vector<Candidate> candidates{
-          with_schedule(best, kernels_[i], starts_[0].schedule_of(kernels_[i]))};
-      for (const KnobSettings& own : leaders_[i]) candidates.push_back(with_schedule(best, kernels_[i], own));
+      std::vector<Candidate> candidates{with_schedule_for_all(best, i, starts_[0].schedule_of(kernels_[i]))};
+      for (const KnobSettings& own : leaders_[i]) candidates.push_back(with_schedule_for_all(best, i, own));
       run_whole(candidates);
     }
   }

@@ -16,6 +16,9 @@ int64_t stated_bytes(const GraphParameter& parameter, const DimensionValues& dim
 /// `arguments` with an entry for every parameter: constants get their contents, and outputs and workspace
 /// count as given, since the graph writes them before it reads them.
 Arguments with_constants(const TaskGraph& graph, Arguments arguments);
+/// For the simulator: the request's arguments, with only a size for each constant of floats on which no time
+/// and no wanted output depends. with_constants() then does not copy it.
+Arguments without_idle_weights(const TaskGraph& graph, const RunRequest& request);
 
 /// What one task needs of a request whose arguments are those of the whole graph. Its outputs are the
 /// kernel's parameters that stand for the graph's `wanted`, in that order; those it lacks are left out.

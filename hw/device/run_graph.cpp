@@ -5,6 +5,7 @@
 #include "hw/device/graph_arguments.h"
 #include "hw/device/guesses.h"
 #include "sim/interpreter/data_flow.h"
+#include "support/progress_log.h"
 
 namespace ptolab {
 namespace {
@@ -91,11 +92,11 @@ RunResult Device::run_tasks(const TaskGraph& graph, const Chip& chip, const RunR
   RunRequest state = request;
   RunResult whole;
   GuessTrail trail(graph, request.arguments);
-  const bool with_values =
-      !request.outputs.empty() || std::ranges::count(tasks_steered_by_earlier_ones(graph), true) > 0;
+  const std::vector<bool> steers = tasks_that_steer(graph);
   for (size_t i = 0; i < graph.tasks.size(); ++i) {
     const Task& task = graph.tasks[i];
-    const std::vector<int> wanted = with_values ? task.writes : std::vector<int>{};
+    ProgressLog::note(i, graph.tasks.size(), request.check ? "checking" : "running");
+    const std::vector<int> wanted = !request.outputs.empty() || steers[i] ? task.writes : std::vector<int>{};
     RunResult part =
         locating_errors(task, [&] { return run(task.compiled, chip, task_request(task, state, wanted)); });
     add_counts(part, whole);

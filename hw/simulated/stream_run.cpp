@@ -12,6 +12,7 @@
 #include "sim/run/mapped_launch.h"
 #include "sim/timing/platform.h"
 #include "sim/timing/trace.h"
+#include "support/progress_log.h"
 
 namespace ptolab {
 namespace {
@@ -85,6 +86,7 @@ class StreamTimer {
     std::vector<Timing> launches;
     double now_us = 0;
     for (size_t task = 0; task < kernels_.size(); ++task) {
+      ProgressLog::note(task, kernels_.size(), "timing");
       launches.push_back(locating_errors(graph_.tasks[task], [&] { return time_task(task, now_us, trace); }));
       if (!launches.back().deadlock.empty()) break;
       now_us += launches.back().time_us;

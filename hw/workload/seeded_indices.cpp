@@ -40,7 +40,9 @@ Arguments with_indices_in_bounds(const TaskGraph& graph, const Chip& chip, const
   RunRequest request{.arguments = arguments, .check = false, .limits = limits};
   std::vector<Finding> findings;
   do {
-    findings = Evaluator().run_graph(graph, chip, request).findings;
+    RunRequest light = request;
+    light.arguments = without_idle_weights(graph, request);
+    findings = Evaluator().run_graph(graph, chip, std::move(light)).findings;
     if (findings.empty() || findings[0].kind != FaultKind::Bounds) return std::move(request.arguments);
   } while (narrow_integers(graph.parameters, request.arguments));
   const std::vector<std::string> names = steering_inputs(graph, chip, request);

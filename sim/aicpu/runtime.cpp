@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "support/error.h"
+#include "support/progress_log.h"
 
 namespace ptolab {
 
@@ -99,6 +100,7 @@ void AicpuRuntime::link(int task, double now) {
 }
 
 void AicpuRuntime::make_ready(int task, double now, int released_by) {
+  ProgressLog::note(task, graph.tasks.size(), "timing");
   TaskTimes& times = run.tasks[task];
   times.ready = now;
   times.released_by = released_by;

@@ -147,6 +147,26 @@ std::vector<bool> tasks_steered_by_earlier_ones(const TaskGraph& graph) {
   return steered;
 }
 
+std::vector<bool> tasks_that_steer(const TaskGraph& graph) {
+  const std::vector<bool> steered = tasks_steered_by_earlier_ones(graph);
+  std::vector<bool> steers(steered.size());
+  std::vector<bool> needed(graph.parameters.size());
+  std::vector<bool> rewritten(needed.size());  // By a later task, before any reads it.
+  for (size_t i = steered.size(); i-- > 0;) {
+    const Task& task = graph.tasks[i];
+    steers[i] = std::ranges::any_of(task.writes, [&](int parameter) { return needed[parameter]; });
+    for (const int parameter : task.reads) {
+      // A workspace that has been read holds another tensor once it is written again.
+      const bool is_other = rewritten[parameter] && std::ranges::count(task.writes, parameter) == 0 &&
+                            graph.parameters[parameter].role == ParameterRole::Workspace;
+      needed[parameter] = steers[i] || steered[i] || (needed[parameter] && !is_other);
+    }
+    for (const int parameter : task.writes) rewritten[parameter] = true;
+    for (const int parameter : task.reads) rewritten[parameter] = false;
+  }
+  return steers;
+}
+
 bool depends_on_computed_data(const Kernel& kernel, const std::vector<bool>& written) {
   return std::any_of(kernel.programs.begin(), kernel.programs.end(), [&](const Program& program) {
     const Block& body = program.function.body;

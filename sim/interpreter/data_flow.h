@@ -15,6 +15,9 @@ std::vector<bool> scalar_read_parameters(const Kernel& kernel);
 /// For each task, whether its branches or addresses may depend on what an earlier one computes.
 std::vector<bool> tasks_steered_by_earlier_ones(const TaskGraph& graph);
 
+/// For each task, whether what it computes may reach one of those.
+std::vector<bool> tasks_that_steer(const TaskGraph& graph);
+
 /// Whether a branch, a bound or an address depends on a tile's contents or on GM that the kernel writes.
 bool depends_on_computed_data(const Kernel& kernel, const std::vector<bool>& written);
 

@@ -178,9 +178,7 @@ def test_a_graph_lists_its_kernels_with_their_nodes(ptolab, launch):
     total = sum(row["time_us"] for row in report["nodes"])
     assert total == pytest.approx(report["time_us"]) if launch == "stream" else total < report["time_us"]
     text = ptolab("run", "g.onnxtxt", f"--launch={launch}").stdout
-    assert (
-        f"bound: {report['bound_us']:.3f} us" in text and f"{report['nodes'][1]['kernel']}: weights" in text
-    )
+    assert f"bound: {report['bound_us']:.3f} us" in text and "k1: weights" in text
 
 
 def test_a_kernel_that_only_copies_has_its_node(ptolab):

@@ -1,5 +1,7 @@
 #include "compiler/graph/onnx/reader.h"
 
+#include <cstring>
+#include <fstream>
 #include <set>
 
 #include "compiler/graph/onnx/external_data.h"
@@ -7,6 +9,7 @@
 #include "compiler/graph/onnx/node_order.h"
 #include "compiler/graph/onnx/text_parser.h"
 #include "compiler/graph/onnx/tokeniser.h"
+#include "support/read_log.h"
 #include "support/work_bound.h"
 
 namespace ptolab::graphs {
@@ -73,20 +76,21 @@ class Importer {
     onnx::ModelProto proto;
     if (file_.is_text) {
       locations_ = parse_onnx_text(file_.bytes, limits_.nesting, proto);
-    } else if (!proto.ParseFromString(file_.bytes) || !proto.has_graph()) {
+    } else if (!parse_binary(proto) || !proto.has_graph()) {
       fail("this is not an ONNX model, or it is cut short; the name of ONNX text must end in .onnxtxt");
     }
-    const onnx::GraphProto& graph = proto.graph();
+    const onnx::GraphProto& graph = *proto.mutable_graph();
     OnnxModel model{.name = graph.name(), .opset = standard_opset(proto, 0)};
     if (model.opset == 0 && proto.functions().empty())
       fail("the model states no opset; it needs opset_import: [\"\" : N], with N from {} to {}", kOldestOpset,
            kNewestOpset);
     if (graph.sparse_initializer_size() > 0) fail("sparse initialisers are not supported");
 
-    for (const onnx::TensorProto& tensor : graph.initializer()) {
+    for (onnx::TensorProto& tensor : *proto.mutable_graph()->mutable_initializer()) {
       const std::string& name = tensor.name();
-      if (!model.initialisers.emplace(name, tensor_of(tensor, fmt::format("the initialiser '{}'", name)))
-               .second)
+      std::string raw = tensor.has_raw_data() ? std::move(*tensor.mutable_raw_data()) : std::string();
+      OnnxTensor taken = tensor_of(tensor, std::move(raw), fmt::format("the initialiser '{}'", name));
+      if (!model.initialisers.emplace(name, std::move(taken)).second)
         fail("there are two initialisers called '{}'", name);
     }
     for (const onnx::ValueInfoProto& input : graph.input()) {
@@ -111,6 +115,14 @@ class Importer {
   }
 
  private:
+  bool parse_binary(onnx::ModelProto& proto) const {
+    if (file_.unread_bytes == 0) return proto.ParseFromString(file_.bytes);
+    std::ifstream stream(file_.path, std::ios::binary);
+    if (!stream) fail("cannot read {}: {}", file_.path, std::strerror(errno));
+    ReadLog::note(file_.path);
+    return proto.ParseFromIstream(&stream);
+  }
+
   OnnxValue value_of(const onnx::ValueInfoProto& info, std::string_view role) const {
     OnnxValue value{info.name()};
     const std::string what = fmt::format("the {} '{}'", role, value.name);
@@ -201,11 +213,12 @@ class Importer {
     else if (written.has_i() || written.type() == onnx::AttributeProto::INT)
       attribute.integers = {written.i()};
     if (written.has_s()) attribute.text = written.s();
-    if (written.has_t()) attribute.tensor = tensor_of(written.t(), what);
+    if (written.has_t()) attribute.tensor = tensor_of(written.t(), written.t().raw_data(), what);
     return attribute;
   }
 
-  OnnxTensor tensor_of(const onnx::TensorProto& proto, const std::string& what) {
+  /// `raw` stands for its raw data, which is too large to copy.
+  OnnxTensor tensor_of(const onnx::TensorProto& proto, std::string raw, const std::string& what) {
     vet_rank(proto.dims_size(), what);
     TensorType type{element_of_onnx_type(proto.data_type(), what),
                     {proto.dims().begin(), proto.dims().end()}};
@@ -218,7 +231,7 @@ class Importer {
 
     std::string bytes = proto.data_location() == onnx::TensorProto::EXTERNAL
                             ? external_bytes(proto, size, what)
-                        : proto.has_raw_data() ? proto.raw_data()
+                        : proto.has_raw_data() ? std::move(raw)
                                                : listed_bytes(proto, type.element, what);
     if (std::ssize(bytes) != size)
       fail("{} is {}, which takes {} bytes, but it has {}", what, to_string(type), size, bytes.size());
