@@ -54,8 +54,16 @@ Tile TileGatherer::table(const Tile& line, const TileForm& result, int64_t down,
       writer_.make(is_line ? form : first_row, "pto.tadds", {line, writer_.literal(Element::I32, start)});
   if (is_line) return first;
   const Tile offsets = times(counted(form.shape.rows, 1), down);
-  return writer_.make(form, "pto.trowexpandadd",
-                      {writer_.make(form, "pto.tcolexpand", {first}), writer_.as_column(offsets)});
+  Tile places = writer_.allocate(form);
+  // A gather of all rows as one also fills the room at their ends.
+  if (form.cols(writer_.size) != form.capacity_cols(writer_.size)) {
+    TileForm flat = form;
+    flat.is_flat = true;
+    writer_.op("pto.texpands", {writer_.number(Element::I32, 0)}, writer_.viewed(places, flat));
+  }
+  writer_.op("pto.trowexpandadd", {writer_.make(form, "pto.tcolexpand", {first}), writer_.as_column(offsets)},
+             places);
+  return places;
 }
 
 Tile TileGatherer::table_for(const Picking& picking) {
@@ -83,9 +91,8 @@ Tile TileGatherer::gathered(const Tile& source, const Tile& places, const TileFo
   Tile made = writer_.allocate(result);
   TileForm target = in_words(result);
   TileForm table = places.form;
-  // The library waits for each row's offsets, so dense rows go as one.
-  target.is_flat = table.is_flat = is_whole && target.rows(writer_.size) > 1 &&
-                                   target.cols(writer_.size) == target.capacity_cols(writer_.size);
+  // The library waits for each row's offsets, so all rows go as one.
+  target.is_flat = table.is_flat = is_whole && target.rows(writer_.size) > 1;
   const auto as = [&](const Tile& tile, const TileForm& form) {
     return tile.form == form ? tile : writer_.viewed(tile, form);
   };

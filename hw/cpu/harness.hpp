@@ -42,7 +42,7 @@ extern "C" __attribute__((weak)) __bf16 __truncdfbf2(double value) {
 #endif
 #include <pto/pto-inst.hpp>
 
-// The CPU mode has no conversion that takes scratch.
+// The CPU mode has no conversion and no count that takes scratch.
 namespace pto {
 template <class To, class From, class Scratch>
 void TCVT_IMPL(To& to, From& from, Scratch&, RoundMode rounding, SaturationMode saturation, bool sets_mode) {
@@ -51,6 +51,10 @@ void TCVT_IMPL(To& to, From& from, Scratch&, RoundMode rounding, SaturationMode 
 template <class To, class From, class Scratch>
 void TCVT_IMPL(To& to, From& from, Scratch&, RoundMode rounding, bool sets_mode) {
   TCVT_IMPL(to, from, rounding, sets_mode);
+}
+template <class Counted, class Scratch, class Number, int kDescending>
+void TCI_IMPL(Counted& to, Number start, Scratch&) {
+  TCI_IMPL<Counted, Number, kDescending>(to, start);
 }
 }  // namespace pto
 
