@@ -61,7 +61,7 @@ constexpr std::array kContract{
 };
 
 constexpr std::array kTensor{
-    FrontPass{{"lower", 5, 0, kLoweringWork},
+    FrontPass{{"lower", 6, 0, kLoweringWork},
               [](FrontState& s) { s.tensors = lower(s.contract.model, s.contract.tied).graph; }},
     FrontPass{{"prune", 1, 100, 50}, [](FrontState& s) { prune(s.tensors); }},
     FrontPass{{"fold-constants", 1, 1000, 5000}, [](FrontState& s) { fold_constants(s.tensors); }},

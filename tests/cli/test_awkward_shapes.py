@@ -25,7 +25,7 @@ class Draw:
     """Builds one graph on about `count` elements. Each kind gives its output and NumPy's value of it."""
 
     def __init__(self, seed, count):
-        self.rng, self.g = np.random.default_rng(seed), Graph(18)
+        self.rng, self.g = np.random.default_rng(seed), Graph()
         self.count = int(count * self.rng.uniform(1, 1.5))
 
     def pick(self, *choices):
@@ -92,6 +92,17 @@ def rotary_pairs(d):
 @kind
 def rotary_halves(d):
     return d.rotary(False)
+
+
+@kind
+def rotary_operator(d):
+    interleaved, half = d.pick(0, 1), d.pick(32, 64)
+    tokens = d.rows_for(16 * half)
+    x, array = d.small(np.float16, 1, 8, tokens, 2 * half)
+    (cos, c), (sin, s) = d.small(np.float16, 1, tokens, half), d.small(np.float16, 1, tokens, half)
+    a, b = (array[..., ::2], array[..., 1::2]) if interleaved else np.split(array, 2, -1)
+    wanted = np.stack([a * c - b * s, b * c + a * s], -1 if interleaved else -2).reshape(array.shape)
+    return d.g.RotaryEmbedding(x, cos, sin, interleaved=interleaved), wanted
 
 
 @kind

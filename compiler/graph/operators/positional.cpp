@@ -265,12 +265,17 @@ Results rotary_embedding(const Call& call) {
   std::vector<int64_t> pair_of, partner_of;
   std::vector<Word> signs;
   for (int64_t place = 0; place < 2 * half; ++place) {
-    pair_of.push_back(interleaved ? place / 2 : place % half);
+    pair_of.push_back(place % half);
     partner_of.push_back(interleaved ? place ^ 1 : (place + half) % (2 * half));
     signs.push_back(as_word(partner_of.back() > place ? -1 : 1));
   }
   const auto factor = [&](size_t index) {
-    const Term table = take_columns(rotary_table(call, index, {shape[0], shape[tokens], half}), pair_of);
+    const Term given = rotary_table(call, index, {shape[0], shape[tokens], half});
+    // Halves are copied in each tile. Pairs would take a gather there, so a kernel doubles them for all
+    // heads.
+    const Term table = interleaved ? reshape(reindex(given, {shape[0], shape[tokens], half, 2}, same_axes(3)),
+                                             {shape[0], shape[tokens], turned})
+                                   : take_columns(given, pair_of);
     return reindex(cast(table, Element::F32), {shape[0], shape[1], shape[2], turned}, {{0}, {tokens}, {3}});
   };
   const Term own = cast(slice(x, 3, 0, turned), Element::F32);
