@@ -20,8 +20,9 @@ class Fuser {
     bind_signature();
     // Two trial rounds show what must be in memory anyway, and what would be read or computed twice.
     start_round({});
-    make_kernels();
+    const std::vector<Inlined> trial = make_kernels();
     start_round(meetings_of_reductions());
+    keep_factors(trial);
     keep_shared_values(make_kernels());
     std::vector<Inlined> kernels = make_kernels();
     for (auto inlined = kernels.rbegin(); inlined != kernels.rend(); ++inlined) {
@@ -120,6 +121,15 @@ class Fuser {
       }
     }
     return kernels;
+  }
+
+  /// What the cube core loads is in memory in any case. Unless its other users know that from the start, they
+  /// compute it again, and send the reductions that they cannot hold to kernels of their own.
+  void keep_factors(const std::vector<Inlined>& kernels) {
+    for (const Inlined& inlined : kernels)
+      if (const std::optional<MatrixProduct>& product = inlined.kernel.product)
+        for (const TensorId id : {product->a.buffer, product->b.buffer})
+          if (at(id).kind == Kind::Map) in_memory_[id] = true;
   }
 
   /// Of a chain that several kernels compute, only the end goes to memory.

@@ -157,8 +157,8 @@ class MatmulTiler final : public Tiler {
                              context_.launch}};
     summary.items.streams[Pipe::MTE2] = {real(panels), priced.panels};
     summary.items.streams[Pipe::FIX] = {real(stated == kAutoBuffers ? sums : 1)};
-    // Of equal schedules, the one that states its slots wins.
-    double added = stated == kAutoBuffers ? 1 : 0;
+    // Of equal schedules, the one that states its slots wins. A skinny product's small panels gain by more.
+    double added = (stated == kAutoBuffers) != is_skinny_ ? 1 : 0;
     if (!is_direct && fuses(given)) {
       const FusedEpilogue& fused = fused_epilogue(tile);
       summary.follower = {&fused.body,

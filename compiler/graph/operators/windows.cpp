@@ -30,6 +30,17 @@ bool fills_borders_alone(const TensorType& type, const Extents& before, const Ex
          product_of(type.shape).constant() >= kLeastElements;
 }
 
+/// Into a padded image, a transpose goes line by line. For a large input of short lines, a transpose of whole
+/// planes and then a copy are faster.
+Term with_channels_last(Term x) {
+  constexpr int64_t kLeastElements = 1 << 20, kShortLineBytes = 128;
+  const Term view = moved_axis(x, 1, x.rank() - 1);
+  const bool in_two_steps = x.primitive().kind == PrimitiveKind::Input &&
+                            product_of(x.shape()).constant() >= kLeastElements &&
+                            fixed_length(x, x.rank() - 1) * size_of(x.element()) < kShortLineBytes;
+  return in_two_steps ? in_memory(view) : view;
+}
+
 }  // namespace
 
 int64_t fixed_length(Term x, int axis) {
@@ -122,7 +133,7 @@ Term windows_of(Term x, const WindowAxes& axes, Term fill, bool channels_last) {
     after[first + i] =
         std::max<int64_t>((axis.places - 1) * axis.stride + axis.reach() - axis.before - axis.length, 0);
   }
-  const Term image = padded(channels_last ? moved_axis(x, 1, last) : x, before, after, fill);
+  const Term image = padded(channels_last ? with_channels_last(x) : x, before, after, fill);
   const Extents dense = dense_strides(image.shape());
   Extents shape = x.shape(), strides{dense[0], dense[channels_last ? last : 1]};
   for (size_t i = 0; i < axes.size(); ++i) {
