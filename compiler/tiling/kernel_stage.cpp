@@ -42,8 +42,8 @@ void choose_schedule(KernelState& s) {
 }
 
 constexpr std::array kPasses{
-    Pass<KernelState>{{"choose-schedule", 7, 1'000'000, 100'000}, choose_schedule},
-    Pass<KernelState>{{"write-tasks", 8, 1'000'000, 100'000},
+    Pass<KernelState>{{"choose-schedule", 8, 1'000'000, 100'000}, choose_schedule},
+    Pass<KernelState>{{"write-tasks", 9, 1'000'000, 100'000},
                       [](KernelState& s) {
                         if (s.schedule) s.result.tiled = s.tiler.write(*s.schedule, s.name);
                       }},

@@ -82,7 +82,7 @@ class MatmulWriter {
     if (!is_never_empty)
       out_.branch(out_.compare(Predicate::Sge, first, end), [&] { multiply_zeros(piece, sum); });
     out_.loop("k", first, end, choices_.panel, [&](const Index& k) {
-      const Panels panels = load_panels(piece, k);
+      const Panels panels = load_panels(piece, choices_.staggers ? staggered(piece, k) : k);
       const Index& depth = panels.depth;
       out_.loop("inner", 0, depth, choices_.slice, [&](const Index& inner) {
         const bool whole =
@@ -172,6 +172,15 @@ class MatmulWriter {
                          bool transposed) {
     return allocate(is_a ? "a_panel" : "b_panel", transposed ? kTransposedPanel : kPanel, element_,
                     panel_size(is_a, capacity), is_a ? Spot{piece.rows, depth} : Spot{depth, piece.cols});
+  }
+
+  /// By the tile's place alone, so that no sum depends on the number of cores.
+  Index staggered(const Piece& piece, const Index& k) const {
+    const int64_t starts = std::max<int64_t>(choices_.swizzle, 4);
+    const Index diagonal =
+        piece.origin[kernel_.row()] / choices_.m + piece.origin[kernel_.col()] / choices_.n;
+    const Index panels = depth_.count();
+    return (k / choices_.panel + diagonal % starts * panels / starts) % panels * choices_.panel;
   }
 
   Panels load_panels(const Piece& piece, const Index& k) {

@@ -17,6 +17,9 @@ struct MatmulChoices {
   bool bands_of_columns = false;
   bool a_bypasses_l2 = false;
   bool b_bypasses_l2 = false;
+  /// Tiles that share an operand start at different k, so that only one of them waits for each panel from
+  /// HBM.
+  bool staggers = false;
 };
 
 /// Where the cube core stores. Part s of a split product lies `s * part_stride` further on.

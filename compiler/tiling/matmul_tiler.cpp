@@ -124,6 +124,12 @@ class MatmulTiler final : public Tiler {
         suits_library_gemm(kernel, context.buffers, chip_.arch)
             ? word_knob("library", "Use the hand-written kernel", {"off", "on"})
             : KnobRange{}};
+    const double row_bytes = real(k_) * real(bytes_);
+    staggers_ = context.launch == LaunchMode::Stream && std::min(m_, n_) > 256 && product.depth.constant() &&
+                row_bytes >= 2048 && read_bytes_ >= kLeastStreamedBytes;
+    // The tiles across a band start at different k, so a long k can do with wide bands.
+    if (staggers_)
+      knobs_[kSwizzle].values = row_bytes >= 8192 && m_ >= 2048 ? Schedule{16, 8, 4} : Schedule{8, 16, 4};
     if (is_streamed(product.b, n_, m_, b_batch))
       knobs_[kBypass].values = {2, 0, 1};
     else if (is_streamed(product.a, m_, n_, a_batch) && !product.unfolding)
@@ -198,7 +204,8 @@ class MatmulTiler final : public Tiler {
   }
 
   TiledKernel write(const Schedule& schedule, const std::string& name) override {
-    const MatmulChoices choices = choices_of(schedule);
+    MatmulChoices choices = choices_of(schedule);
+    choices.staggers = staggers_ && choices.split == 1;
     const bool is_library = schedule[kLibrary] != 0;
 
     TiledEpilogue* epilogue = stores_directly(schedule) ? nullptr : &epilogue_for(schedule);
@@ -431,6 +438,7 @@ class MatmulTiler final : public Tiler {
   int64_t m_ = 1, n_ = 1, k_ = 1, bytes_ = 1;
   int64_t line_ = 1, run_ = 1;  ///< As much of m and k as one load of the left matrix can take.
   bool is_skinny_ = false;
+  bool staggers_ = false;
   double batch_ = 1;
   double read_bytes_ = 0;
   GmRows a_rows_, b_rows_;

@@ -101,3 +101,28 @@ def test_dtype_is_refused(path, dtype, reason):
     done = command("compile", path, "--dtype", dtype)
     assert done.returncode == 2
     assert reason in done.stderr
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--set", "panel_k=512", "--set", "tile_m=64", "--set", "tile_n=64"]]
+)
+def test_staggered_tiles_sum_all_of_a_ragged_depth(tmp_path, options):
+    a, b = np.float16(RANDOM.integers(-2, 3, (520, 2100))), np.float16(RANDOM.integers(-2, 3, (2100, 600)))
+    g = Graph()
+    y = g.MatMul(g.input(a), g.input(b))
+    path = g.save(tmp_path, y)
+    (got,) = graphs.results(
+        tmp_path, path, g.arrays, [y], "--launch", "stream", "--set", "split_k=1", *options
+    )
+    graphs.assert_close(got, np.float16(np.float32(a) @ np.float32(b)), 0, 0)
+    assert report(path, "--launch", "stream")["choices"]["k0.swizzle"] == "8"
+
+
+def test_a_factor_that_is_also_a_residual_is_computed_once(tmp_path):
+    g = Graph()
+    x = g.input(noise(16, 64))
+    for _ in range(3):
+        x = g.Sub(x, g.ReduceMean(x, np.int64([-1])))
+        x = g.Div(x, g.Sqrt(g.ReduceMean(g.Mul(x, x), np.int64([-1]))))
+        x = g.Add(x, g.MatMul(x, noise(64, 64)))
+    assert len(report(g.save(tmp_path, x), "--launch", "stream")["nodes"]) == 6
