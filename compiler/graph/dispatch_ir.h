@@ -33,9 +33,9 @@ struct Access : StridedAccess {
   bool moves_along(size_t dimension) const { return strides[dimension] != 0 || is_indexed_along(dimension); }
 };
 
-enum class ValueKind : uint8_t { Load, Splat, Size, Map, Reduce, Scan, Product };
-inline constexpr EnumNames<ValueKind, 7> kValueKindNames{
-    {{"load", "splat", "size", "map", "reduce", "scan", "product"}}};
+enum class ValueKind : uint8_t { Load, Splat, Size, Map, Reduce, Scan, Sort, Product };
+inline constexpr EnumNames<ValueKind, 8> kValueKindNames{
+    {{"load", "splat", "size", "map", "reduce", "scan", "sort", "product"}}};
 
 /// One number at each point of the domain. The members mean what they do in a Primitive; bool is ui8 here.
 struct FusedValue {

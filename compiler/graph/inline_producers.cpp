@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/graph/sorting.h"
 #include "compiler/graph/unfolding.h"
 #include "support/work_bound.h"
 
@@ -99,6 +100,7 @@ class Inliner {
   const Primitive& at(TensorId id) const { return graph_.primitives[id]; }
   bool is_in_memory(TensorId id) const {
     const Kind kind = at(id).kind;
+    if (kind == Kind::Sort) return true;
     return kind == Kind::Input || kind == Kind::Constant || kind == Kind::Concat || kind == Kind::Scatter ||
            kind == Kind::Overlay || (in_memory_[id] && id != root_.target);
   }
@@ -350,6 +352,8 @@ class Inliner {
 
 Inlined inline_producers(const TensorGraph& graph, const std::vector<bool>& in_memory,
                          const KernelRoot& root) {
+  if (root.source == root.target && graph.primitives[root.target].kind == Kind::Sort)
+    return sort_kernel(graph, root.target);
   // A kernel has reductions or a product. Reductions win, since they would have to read the product again.
   Inliner without_product(graph, in_memory, root, false);
   Inlined inlined = without_product.run();

@@ -45,6 +45,9 @@ enum class PrimitiveKind : uint8_t {
   Concat,  ///< Along `axes[0]`.
   Reduce,  ///< `op` over `axes`, which stay with length 1.
   Scan,    ///< Running sums along `axes[0]`.
+  /// The largest of each row of a matrix of f32, each followed by the word that the second operand has at its
+  /// place.
+  Sort,
   MatMul,  ///< [batch..., m, k] by [batch..., k, n], summed in f32 or i32.
   /// As Reindex, but the operands after the first, which have the result's shape, give the places along
   /// `axes`.
@@ -55,9 +58,9 @@ enum class PrimitiveKind : uint8_t {
   Strided,
   Overlay,  ///< The operands are blocks of it that start at `offsets`. Later ones cover earlier ones.
 };
-inline constexpr EnumNames<PrimitiveKind, 15> kPrimitiveNames{
-    {{"input", "constant", "splat", "size", "map", "reindex", "reshape", "concat", "reduce", "scan", "matmul",
-      "gather", "scatter", "strided", "overlay"}}};
+inline constexpr EnumNames<PrimitiveKind, 16> kPrimitiveNames{
+    {{"input", "constant", "splat", "size", "map", "reindex", "reshape", "concat", "reduce", "scan", "sort",
+      "matmul", "gather", "scatter", "strided", "overlay"}}};
 
 /// The place along one axis of an operand: `start + step * i`, with i the place along the result's `axis`.
 struct AxisSource {

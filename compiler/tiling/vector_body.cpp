@@ -212,6 +212,7 @@ Tile VectorBody::compute(const FusedValue& made) {
       return reduce_tile(writer_, made.op, operands[0],
                          kernel_.reduced[kernel_.col()] ? Side::Cols : Side::Rows, reduced_shape());
     case ValueKind::Scan: return scan_tile(writer_, made, choices_.scan, operands[0], carry_);
+    case ValueKind::Sort:
     case ValueKind::Product: break;
   }
   throw InternalError("a vector core cannot compute a matrix product");

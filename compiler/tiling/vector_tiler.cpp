@@ -295,6 +295,7 @@ class VectorTiler final : public Tiler {
 }  // namespace
 
 std::unique_ptr<Tiler> make_vector_tiler(const FusedKernel& kernel, const TilingContext& context) {
+  if (kernel.has(ValueKind::Sort)) return make_sort_tiler(kernel, context);
   return std::make_unique<VectorTiler>(kernel, context);
 }
 

@@ -76,6 +76,9 @@ def test_activations_are_accurate_in_their_tails(tmp_path):
         ((3, 500), 1, 5, F32),
         ((70, 9), 0, 40, np.float16),
         ((5, 8), 1, 2, np.int64),
+        ((3, 90), 1, 4, np.int32),
+        ((1009, 64), 1, 8, F32),
+        ((2, 9001), 1, 700, F32),
         ((2, 200, 3), 1, 3, np.int8),
     ],
 )
@@ -96,11 +99,12 @@ def test_searches_break_ties_by_place(tmp_path, chip, shape, axis, k, dtype):
         assert_close(got, expected, 0, 0)
 
 
-def test_top_k_of_masked_scores_takes_each_place_once(tmp_path):
+@pytest.mark.parametrize("length", [300, "length"])
+def test_top_k_of_masked_scores_takes_each_place_once(tmp_path, length):
     x = np.full((2, 300), -np.inf, F32)
     x[0, 7], x[0, 200] = 1, np.nan
     graph = Graph()
-    graph.TopK(graph.input(x), [4])
+    graph.TopK(graph.input(x, ["rows", length]), [4])
     (places,) = computed(tmp_path, graph, with_outputs(graph, 2)[1])
     assert places.tolist() == [[200, 7, 0, 1], [0, 1, 2, 3]]
 
@@ -133,6 +137,23 @@ def test_long_products_and_searches(tmp_path, chip, shape, axis):
     x = graph.input(1 + noise(*shape) / 1000)
     outputs = graph.ReduceProd(x, [axis]), graph.ArgMax(x, axis=axis), graph.ReduceLogSumExp(x, [axis])
     hold_to_reference(tmp_path, graph, *outputs, chip=chip, rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(2, 12, 70, 131), (13, 4, 130, 131), (300, 8, 5, 7), (1, 4, 400, 400)])
+def test_normalisations_of_images(tmp_path, shape):
+    x, scale, bias = noise(*shape) + 3, noise(shape[1], seed=1), noise(shape[1], seed=2)
+    graph = Graph()
+    given = graph.input(x)
+    outputs = (
+        graph.GroupNormalization(given, scale, bias, num_groups=2),
+        graph.InstanceNormalization(given, scale, bias),
+    )
+    for got, groups in zip(computed(tmp_path, graph, *outputs), (2, shape[1]), strict=True):
+        rows = x.reshape(shape[0] * groups, -1).astype(float)
+        plain = ((rows - rows.mean(1, keepdims=True)) / np.sqrt(rows.var(1, keepdims=True) + 1e-5)).reshape(
+            shape
+        )
+        assert_close(got, F32(plain * scale[:, None, None] + bias[:, None, None]), 1e-5, 1e-5)
 
 
 def test_positions_along_symbolic_axes(tmp_path):

@@ -8,15 +8,46 @@ namespace {
 
 using enum MapOp;
 
-Term average_along(Term x, const std::vector<int>& axes) {
-  Extent count = 1;
-  for (const int axis : axes) count = count * x.shape()[axis];
-  return reduce(Add, x, axes) / x.builder->size(x.element(), count);
+/// The median of the first, the middle and the last element along `axes`, which one outlier does not move.
+Term typical_element(Term x, const std::vector<int>& axes) {
+  std::array<Term, 3> three{x, x, x};
+  for (int i = 0; i < 3; ++i)
+    for (const int axis : axes)
+      three[i] = slice(three[i], axis, (x.shape()[axis].evaluate({}) - 1) * i / 2, 1);
+  const auto& [a, b, c] = three;
+  return map(Max, {map(Min, {a, b}), map(Min, {map(Max, {a, b}), c})});
 }
 
 struct Moments {
-  Moments(Term x, const std::vector<int>& axes)
-      : mean(average_along(x, axes)), variance(average_along((x - mean) * (x - mean), axes)) {}
+  Moments(Term x, const std::vector<int>& axes) {
+    constexpr int64_t kBeyondATile = 1 << 15;
+    constexpr int64_t kFewResults = 24;
+    Extent count = 1;
+    for (const int axis : axes) count = count * x.shape()[axis];
+    const int64_t length = count.constant().value_or(0);
+    const bool is_long = length >= kBeyondATile;
+    // Few long sums would leave cores idle, so the last axis is summed first, in a kernel of its own.
+    const bool are_few =
+        is_long && product_of(x.shape()).constant().value_or(INT64_MAX) / length < kFewResults;
+    const auto average = [&](Term terms) {
+      const Term sum = are_few ? reduce(Add, reduce_on_all_cores(Add, terms, {axes.back()}),
+                                        {axes.begin(), axes.end() - 1})
+                               : reduce(Add, terms, axes);
+      return sum / x.builder->size(x.element(), count);
+    };
+    if (is_long && !are_few) {
+      // One sweep gives both sums. Taken about a typical element, they cancel little.
+      const Term shift = typical_element(x, axes);
+      const Term offset = average(x - shift);
+      mean = shift + offset;
+      variance = map(Max, {average((x - shift) * (x - shift)) - offset * offset, like(x, 0)});
+      return;
+    }
+    mean = average(x);
+    // If two kernels shared x - mean, it would go through memory.
+    const Term centred = are_few ? x + map(Neg, {mean}) : x - mean;
+    variance = average(centred * centred);
+  }
 
   Term mean, variance;
 };

@@ -79,6 +79,7 @@ std::span<const Operator> reducing_operators();
 std::span<const Operator> normalising_operators();
 std::span<const Operator> positional_operators();
 std::span<const Operator> quantising_operators();
+std::span<const Operator> searching_operators();
 std::span<const Operator> multiplying_operators();
 std::span<const Operator> layout_operators();
 std::span<const Operator> indexing_operators();
@@ -89,6 +90,7 @@ std::span<const Operator> resizing_operators();
 
 /// The coefficients come highest power first.
 Term polynomial(Term x, std::initializer_list<double> coefficients);
+Extent one_known_integer(const Call& call, size_t index, std::string_view what);
 /// 0, 1, 2 and so on along that axis of `shape`, in int32. The other axes have length 1.
 Term positions_along(TensorBuilder& builder, const Extents& shape, int axis);
 
