@@ -295,3 +295,15 @@ def test_one_error_lists_every_unsupported_operator(tmp_path):
 def test_bad_nodes_are_refused_with_the_reason(tmp_path, node, message):
     graph = Graph()
     assert message in refusal(tmp_path, graph, node(graph, graph.input(noise(2, 6, 8))))
+
+
+@pytest.mark.parametrize("rows", [0, 1, 77])
+def test_sorting_serves_any_number_of_rows(tmp_path, rows):
+    x = noise(rows, 3, 100)
+    graph = Graph()
+    graph.TopK(graph.input(x, ["rows", 3, 100]), [5])
+    outputs = with_outputs(graph, 2)
+    assert "= sort" in dump(tmp_path, graph, "dispatch", *outputs)
+    values, places = computed(tmp_path, graph, *outputs)
+    assert_close(places, np.argsort(-x)[..., :5], 0, 0)
+    assert_close(values, -np.sort(-x)[..., :5], 0, 0)
