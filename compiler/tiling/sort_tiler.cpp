@@ -84,7 +84,8 @@ class SortTiler final : public Tiler {
     const auto viewed = [&](const Operand& tile, int64_t height, int64_t width, const Index& valid_rows,
                             const Index& valid_cols) {
       const TileType type{Space::UB, static_cast<int>(height), static_cast<int>(width), kDynamic, kDynamic};
-      const Operand view = out.define("seen", {TypeKind::Tile, Element::F32, type}, "pto.treshape", {tile});
+      const Operand view =
+          out.define("seen", {TypeKind::Tile, tile.type().element, type}, "pto.treshape", {tile});
       out.op("pto.set_validshape", {view, valid_rows, valid_cols});
       return view;
     };
@@ -98,7 +99,11 @@ class SortTiler final : public Tiler {
     out.op("pto.tload",
            {window(kernel_.values[0].access, false, width_), viewed(keys, axis.piece, span_, rows, width_)});
     Operand pairs = new_pairs();
-    out.op("pto.tsort32", {viewed(keys, 1, axis.piece * span_, 1, rows * span_), tags, pairs});
+    // PTO's CPU mode sorts nothing unless there are just as many valid tags as keys.
+    const auto in_line = [&](const Operand& tile) {
+      return viewed(tile, 1, axis.piece * span_, 1, rows * span_);
+    };
+    out.op("pto.tsort32", {in_line(keys), in_line(tags), pairs});
     for (int64_t run = kSortedRunLength; run < span_; run *= 4) {
       const Operand merged = new_pairs();
       out.op("pto.tmrgsort", {pairs, out.constant(Element::I32, 2 * run), merged});

@@ -1,5 +1,6 @@
 """What ONNX's node tests leave open: accuracy, ties, long and symbolic axes, folding, and bad nodes."""
 
+import os
 import re
 import subprocess
 
@@ -307,3 +308,14 @@ def test_sorting_serves_any_number_of_rows(tmp_path, rows):
     values, places = computed(tmp_path, graph, *outputs)
     assert_close(places, np.argsort(-x)[..., :5], 0, 0)
     assert_close(values, -np.sort(-x)[..., :5], 0, 0)
+
+
+@pytest.mark.skipif("PTO_LIB_PATH" not in os.environ, reason="needs the PTO library")
+def test_the_library_sorts_padded_rows_and_a_short_last_tile(tmp_path):
+    x = -np.abs(noise(7, 64))
+    graph = Graph()
+    graph.TopK(graph.input(x), [5])
+    output = with_outputs(graph, 2)[1]
+    options = "--device", "cpu", "--set", "rows=3"
+    (places,) = results(tmp_path, graph.save(tmp_path, output), graph.arrays, [output], *options)
+    assert_close(places, np.argsort(-x)[:, :5], 0, 0)
