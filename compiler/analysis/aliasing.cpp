@@ -15,7 +15,9 @@ class Comparer {
   Range difference(const Linear& first, const Linear& second) const {
     // The counter has moved by its increment at least, so that much is added as a formula and can cancel.
     const Scope& loop = timeline_.scopes[relation_.loop];
-    const int64_t moves = relation_.carried ? second.factor_of(loop.counter) : 0;
+    const bool keeps_step =
+        !relation_.on_either_core || timeline_.scalars.symbol(loop.counter).is_same_on_both_cores;
+    const int64_t moves = relation_.carried && keeps_step ? second.factor_of(loop.counter) : 0;
     const auto moved = [&](int64_t factor) { return (Range{moves, moves} * Range{factor, factor}).low; };
     const auto later_factor = [&](int symbol) {
       return second.factor_of(symbol) + moved(loop.increment.factor_of(symbol));
@@ -56,6 +58,7 @@ class Comparer {
 
  private:
   bool changes(const Symbol& symbol) const {
+    if (relation_.on_either_core && !symbol.is_same_on_both_cores) return true;
     return symbol.loop != 0 && timeline_.within(symbol.loop, relation_.loop) &&
            (relation_.carried || symbol.loop != relation_.loop);
   }
@@ -64,7 +67,8 @@ class Comparer {
     const Symbol& symbol = timeline_.scalars.symbol(index);
     const Scope& loop = timeline_.scopes[relation_.loop];
     const auto times = [](Range range, int64_t factor) { return range * Range{factor, factor}; };
-    if (relation_.carried && index == loop.counter) {
+    if (relation_.carried && index == loop.counter &&
+        (symbol.is_same_on_both_cores || !relation_.on_either_core)) {
       const Range further{0, symbol.range.high == Range::kUnbounded
                                  ? Range::kUnbounded
                                  : std::max<int64_t>(symbol.range.high - 1, 0)};

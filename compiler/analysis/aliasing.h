@@ -10,6 +10,7 @@ namespace ptolab {
 struct Relation {
   int loop = 0;
   bool carried = false;
+  bool on_either_core = false;  ///< The second may run on the other vector core of the block.
 };
 
 bool may_alias(const Timeline& timeline, const TileAccess& first, const TileAccess& second,

@@ -40,6 +40,27 @@ class ScalarNumbers {
     return formulas_.try_emplace(std::move(formula), static_cast<int>(formulas_.size())).first->second;
   }
 
+  /// Of a loop that only computes scalars, such as one that counts the trips of another.
+  int of_loop_result(const Op& loop, Value result, const ProgramFacts& facts) {
+    const Block& body = loop.regions[0];
+    if (any_op(body,
+               [](const Op& op) { return op.code() > OpCode::BlockCount && op.code() != OpCode::Yield; }))
+      return kUnknown;
+    std::vector<int64_t> formula{static_cast<int64_t>(OpCode::For)};
+    const auto add = [&](std::span<const Value> values) {
+      return std::ranges::all_of(
+          values, [&](Value value) { return formula.emplace_back(of(value, facts)) != kUnknown; });
+    };
+    if (!add(loop.operands)) return kUnknown;
+    for (const Value argument : body.arguments) {
+      formula.push_back(kUnknown);
+      numbers_[{&facts, argument}] = number_of(formula);
+    }
+    if (!add(body.ops.back().operands)) return kUnknown;
+    formula.push_back(std::ranges::find(loop.results, result) - loop.results.begin());
+    return number_of(std::move(formula));
+  }
+
   int compute(Value value, const ProgramFacts& facts) {
     const Function& function = facts.program.function;
     const std::vector<Value>& arguments = function.body.arguments;
@@ -52,6 +73,7 @@ class ScalarNumbers {
     const auto found = facts.definitions.find(value);
     if (found == facts.definitions.end()) return kUnknown;
     const Op& op = *found->second;
+    if (op.code() == OpCode::For) return of_loop_result(op, value, facts);
     if (op.code() > OpCode::BlockCount && op.code() != OpCode::AddPointer && !facts.loads_constant(op))
       return kUnknown;
     std::vector<int64_t> formula{static_cast<int64_t>(op.code()),
@@ -177,12 +199,11 @@ bool add_steps(const Op& op, int part, const ProgramFacts& facts, Arch arch, std
   return steps.size() <= kMostSteps;
 }
 
-/// Whether each slot that needs an op to give it up is given up before the next is taken, in the same block.
-bool gives_up_slots_at_once(const Block& block, const ProgramFacts& facts, Arch arch, std::set<int> held) {
+bool gives_up_slots_in(const Block& block, const ProgramFacts& facts, Arch arch, std::set<int> held) {
   const std::set<int> held_outside = held;
   for (const Op& op : block.ops) {
     for (const Block& region : op.regions)
-      if (!gives_up_slots_at_once(region, facts, arch, held)) return false;
+      if (!gives_up_slots_in(region, facts, arch, held)) return false;
     if (!uses_fifo(op)) continue;
     const Fifo fifo = facts.fifos.of(op);
     if (!fifo.carries_views() && (arch == Arch::A2A3 || op.code() == OpCode::Push)) continue;
@@ -201,8 +222,12 @@ std::vector<LoopPair> find_loop_pairs(const ProgramFacts& cube, const ProgramFac
   return pairs;
 }
 
+bool gives_up_slots_at_once(const ProgramFacts& facts, Arch arch) {
+  return gives_up_slots_in(facts.program.function.body, facts, arch, {});
+}
+
 std::optional<std::vector<FifoStep>> fifo_steps_of(const Op& loop, const ProgramFacts& facts, Arch arch) {
-  if (!gives_up_slots_at_once(facts.program.function.body, facts, arch, {})) return {};
+  if (!gives_up_slots_at_once(facts, arch)) return {};
   std::vector<FifoStep> steps;
   for (int part = 0; const Op& op : loop.regions[0].ops)
     if (!add_steps(op, part++, facts, arch, steps)) return {};

@@ -25,6 +25,9 @@ struct FifoStep {
   bool makes_room = false;
 };
 
+/// Whether each slot that needs an op to give it up is given up before the next is taken, in the same block.
+bool gives_up_slots_at_once(const ProgramFacts& facts, Arch arch);
+
 /// Empty if their number is not fixed or is large, or if a slot is held while the next is taken.
 std::optional<std::vector<FifoStep>> fifo_steps_of(const Op& loop, const ProgramFacts& facts, Arch arch);
 

@@ -1,5 +1,6 @@
 #include "compiler/analysis/handles.h"
 
+#include "compiler/ir/across_cores.h"
 #include "compiler/ir/tile_op.h"
 #include "support/arithmetic.h"
 
@@ -37,7 +38,8 @@ Handles::Handles(const Program& program, const Chip& chip, Timeline& timeline, C
       views_[argument] = {GlobalUse::None, program.parameters[i], true, type.element};
     Range range = type.is_integer() ? Scalars::range_of(type.element) : Range();
     if (name.starts_with("__pypto_spmd_")) range.low = 0;
-    scalars_.set(argument, scalars_.unknown(range, 0));
+    scalars_.set(argument,
+                 scalars_.unknown(range, 0, launch_parameter(name, type) != LaunchParameter::SubblockIndex));
   }
 }
 

@@ -190,23 +190,37 @@ class IterationAnalyser {
   }
 
   /// A FIFO's signals may also hand over other bytes of GM: to the other kind of core, or by way of it to the
-  /// second vector core. Such accesses keep their places among all FIFO ops.
+  /// second vector core. Such accesses keep their places among the FIFO ops.
   void order_shared_memory() {
-    BufferSet read, written;
-    std::set<std::pair<int, int>> uses;  // A part, and a buffer.
-    for (const auto& [node, part] : made_.part_of) {
-      for (const GlobalAccess& access : timeline_.nodes[node].globals) {
-        if (access.channel != kNoChannel) continue;
-        (access.use == GlobalUse::Read ? read : written).buffers.insert(access.buffer);
-        uses.emplace(part, access.buffer);
+    std::vector<std::pair<int, const GlobalAccess*>> accesses;  // With their nodes.
+    for (const auto& [node, part] : made_.part_of)
+      for (const GlobalAccess& access : timeline_.nodes[node].globals)
+        if (access.channel == kNoChannel) accesses.emplace_back(node, &access);
+    for (const auto& [node, access] : accesses) {
+      const bool writes = access->use != GlobalUse::Read;
+      bool within_trip = false;
+      bool across_trips = facts_.written_by_other.may_hold(access->buffer) ||
+                          (writes && facts_.touched_by_other.may_hold(access->buffer));
+      spend_work(std::ssize(accesses));
+      for (const auto& [other_node, other] : accesses) {
+        if (facts_.program.core != CoreKind::Vector || (other->use != GlobalUse::Read) == writes) continue;
+        const Relation later{made_.scope, true, true};
+        within_trip |= may_alias(timeline_, *access, *other, {made_.scope, false, true});
+        across_trips |=
+            may_alias(timeline_, *access, *other, later) || may_alias(timeline_, *other, *access, later);
       }
+      if (within_trip || across_trips) keep_among_fifo_ops(node, across_trips);
     }
-    for (const auto& [part, buffer] : uses) {
-      const bool others_read = facts_.touched_by_other.may_hold(buffer) ||
-                               (facts_.program.core == CoreKind::Vector && read.may_hold(buffer));
-      if (!facts_.written_by_other.may_hold(buffer) && !(written.may_hold(buffer) && others_read)) continue;
-      for (int other = 0; other < std::ssize(body_); ++other)
-        if (made_.parts[other].uses_fifo) made_.ties.emplace_back(part, other);
+  }
+
+  void keep_among_fifo_ops(int node, bool across_trips) {
+    const int part = made_.part_of.at(node);
+    for (const auto& [other_node, other] : made_.part_of) {
+      if (!uses_fifo(*timeline_.nodes[other_node].op) || other == part) continue;
+      if (across_trips)
+        made_.ties.emplace_back(part, other);
+      else
+        made_.edges.push_back({std::min(node, other_node), std::max(node, other_node)});
     }
   }
 

@@ -147,7 +147,10 @@ class Builder {
     scope.increment = scope.constant_step ? Linear(1) : scalars_.of(op.operands[2]);
     const int64_t end = scope.constant_step ? scope.trips.high : distance.high;
     const Linear counter =
-        scalars_.unknown({0, end == Range::kUnbounded ? end : std::max<int64_t>(end - 1, 0)}, index);
+        scalars_.unknown({0, end == Range::kUnbounded ? end : std::max<int64_t>(end - 1, 0)}, index,
+                         std::ranges::all_of(scope.increment.terms, [&](const Linear::Term& term) {
+                           return scalars_.symbol(term.symbol).is_same_on_both_cores;
+                         }));
     scope.trip = scope.counter = counter.terms[0].symbol;
     if (!scope.constant_step) {
       const Linear trip = scalars_.unknown({0, Range::kUnbounded}, index);

@@ -75,16 +75,20 @@ int64_t Scalars::granule_of(const Linear& form) const {
   return granule;
 }
 
-Linear Scalars::unknown(Range range, int loop) {
+Linear Scalars::unknown(Range range, int loop, bool is_same_on_both_cores) {
   Linear form;
   form.terms = {{static_cast<int>(symbols_.size()), 1}};
-  symbols_.push_back({range, loop});
+  symbols_.push_back({.range = range, .loop = loop, .is_same_on_both_cores = is_same_on_both_cores});
   return form;
 }
 
 Linear Scalars::opaque(OpCode code, const Linear& x, const Linear& y, Range range) {
   const auto [entry, added] = opaque_.try_emplace({code, x, y});
-  if (added) entry->second = unknown(range, std::max(loop_of(x), loop_of(y)));
+  const auto is_same = [&](const Linear::Term& term) { return symbols_[term.symbol].is_same_on_both_cores; };
+  if (added)
+    entry->second = unknown(range, std::max(loop_of(x), loop_of(y)),
+                            code != OpCode::SubblockIndex && std::ranges::all_of(x.terms, is_same) &&
+                                std::ranges::all_of(y.terms, is_same));
   return entry->second;
 }
 

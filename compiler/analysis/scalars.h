@@ -45,7 +45,8 @@ struct Symbol {
   /// If it is `dividend` modulo a constant: that constant.
   int64_t modulus = 0;
   Linear dividend;
-  int64_t granule = 1;  ///< It is a multiple of this.
+  int64_t granule = 1;                 ///< It is a multiple of this.
+  bool is_same_on_both_cores = false;  ///< Of a block's two vector cores, in the same iteration.
 };
 
 /// Arithmetic is taken not to overflow its type, as in the C++ that kernels become.
@@ -59,7 +60,7 @@ class Scalars {
   /// The innermost loop that the formula changes in. Scopes are numbered outside in.
   int loop_of(const Linear& form) const;
 
-  Linear unknown(Range range, int loop);
+  Linear unknown(Range range, int loop, bool is_same_on_both_cores = false);
   /// The values of an integer type, if they are fewer than a Range can hold.
   static Range range_of(Element element);
   /// x + factor * y

@@ -59,6 +59,36 @@ void find_recurrence(const LoopPlan& plan, const std::map<Place, Usage>& usages,
   pace.chain.erase(std::ranges::unique(pace.chain).begin(), pace.chain.end());
 }
 
+int stages_of(const LoopPlan& plan) {
+  return std::ranges::max(plan.sides, {}, &LoopPlan::Side::stages).stages;
+}
+
+struct TripWindow {
+  double begin, end, trips;
+};
+
+/// The middle half of the trips, as an op that runs once in each marks them. The first stage hurries while
+/// the loop fills, and the last while it drains, so the slowest op counts.
+std::optional<TripWindow> steady_window(const std::map<Place, Usage>& usages, int lag) {
+  const auto trips_of = [](const Usage& usage) {
+    return usage.steps == usage.steps_run_once ? std::ssize(usage.spans) / usage.steps : 0;
+  };
+  // An op that moves a FIFO's two halves apart runs twice.
+  ptrdiff_t trips = PTRDIFF_MAX;
+  for (const auto& [place, usage] : usages)
+    if (trips_of(usage) > 0) trips = std::min(trips, trips_of(usage));
+  if (trips < lag + 2) return {};
+  const ptrdiff_t first = trips / 4, last = trips - 1 - first;
+  std::optional<TripWindow> slowest;
+  for (const auto& [place, usage] : usages) {
+    if (trips_of(usage) != trips) continue;
+    const TripWindow window{usage.spans[first * usage.steps]->start, usage.spans[last * usage.steps]->start,
+                            static_cast<double>(last - first)};
+    if (!slowest || window.end - window.begin > slowest->end - slowest->begin) slowest = window;
+  }
+  return slowest;
+}
+
 std::optional<Pace> pace_of(const LoopPlan& plan, std::span<const WorkSpan> spans) {
   std::map<Place, Usage> usages;
   for (const LoopPlan::Step& step : plan.steps) {
@@ -69,18 +99,9 @@ std::optional<Pace> pace_of(const LoopPlan& plan, std::span<const WorkSpan> span
   for (const WorkSpan& span : spans)
     if (const auto usage = usages.find({span.core.kind, span.pipe, span.where}); usage != usages.end())
       usage->second.spans.push_back(&span);
-  // An op that runs once in each trip marks the trips. One that takes a FIFO's two halves apart counts twice.
-  const Usage* marker = nullptr;
-  const auto trips_of = [](const Usage& usage) { return usage.spans.size() / usage.steps; };
-  for (const auto& [place, usage] : usages)
-    if (usage.steps == usage.steps_run_once && trips_of(usage) > 1 &&
-        (marker == nullptr || trips_of(usage) < trips_of(*marker)))
-      marker = &usage;
-  if (marker == nullptr) return {};
-  const size_t first = trips_of(*marker) / 4, last = trips_of(*marker) - 1 - first;
-  const double begin = marker->spans[first * marker->steps]->start,
-               end = marker->spans[last * marker->steps]->start;
-  const auto trips = static_cast<double>(last - first);
+  const std::optional<TripWindow> window = steady_window(usages, (stages_of(plan) - 1) * plan.lead);
+  if (!window) return {};
+  const auto [begin, end, trips] = *window;
   Pace pace{(end - begin) / trips};
   PerCoreKind<PerPipe<double>> busy{};
   for (auto& [place, usage] : usages) {
@@ -103,10 +124,6 @@ std::optional<Pace> pace_of(const LoopPlan& plan, std::span<const WorkSpan> span
 
 std::string busiest_of(const Pace& pace) {
   return fmt::format("{} {}", kCoreKindNames[pace.busiest_core], kPipeNames[pace.busiest_pipe]);
-}
-
-int stages_of(const LoopPlan& plan) {
-  return std::ranges::max(plan.sides, {}, &LoopPlan::Side::stages).stages;
 }
 
 int crossing_tiles_of(const LoopPlan& plan) {
@@ -151,7 +168,7 @@ std::string LoopPeriods::text(const Timing& timing) const {
     for (const LoopPlan::Side& side : plan.sides)
       sides.push_back(fmt::format("{} ({})", line_name(side.where), kCoreKindNames[side.core]));
     text += fmt::format("loop on {}: {}\n", fmt::join(sides, " and "),
-                        plan.lead == 0 ? "not pipelined: " + plan.obstacle
+                        plan.lead == 0 ? "not pipelined across cores: " + plan.obstacle
                                        : fmt::format("{} stages, lead {}, {} tile(s) with slots",
                                                      stages_of(plan), plan.lead, crossing_tiles_of(plan)));
     const std::optional<Pace> pace = timing.scheduled ? pace_of(plan, spans_) : std::nullopt;
@@ -159,7 +176,7 @@ std::string LoopPeriods::text(const Timing& timing) const {
     text += fmt::format("  {:.3f} us a trip; at least {:.3f} us for {}", timing.microseconds(pace->period),
                         timing.microseconds(pace->resource), busiest_of(*pace));
     text += pace->chain.empty()
-                ? ", and no trip waits for the one before\n"
+                ? "; no recurrence among the ops that run once a trip\n"
                 : fmt::format(", and {:.3f} us for the recurrence through {}\n",
                               timing.microseconds(pace->recurrence), line_name(pace->chain.back()));
   }

@@ -106,7 +106,7 @@ def _run(run: Run) -> Iterator[str]:
         stalls = busy.filter(like="stalled_us.").rename(columns=lambda name: name.partition(".")[2])
         waits = [f"{row.idxmax()}, {row.max():.2f} µs" if row.any() else "" for _, row in stalls.iterrows()]
         yield _table("Pipes", busy[["core", "pipe", "busy_us", "ratio"]].assign(**{"longest stall": waits}))
-    yield _table("Loops", run.loops.drop(columns="recurrence_lines", errors="ignore"))
+    yield _table("Loops", run.loops)
     yield _table("Critical path", _with_callers(run.critical_path))
 
 

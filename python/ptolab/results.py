@@ -84,7 +84,8 @@ class Timed(Result):
     @property
     def loops(self) -> pd.DataFrame:
         """Under `reorder`: each pipelined or mixed loop's stages, and its period beside its lower bounds."""
-        return table_of(self.report.get("loops", []))
+        loops = table_of(self.report.get("loops", []))
+        return loops.astype(dict.fromkeys(loops.filter(like="lines."), "Int64"))
 
     @property
     def kernels(self) -> pd.DataFrame:

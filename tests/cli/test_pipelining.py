@@ -82,6 +82,51 @@ def test_a_recurrence_through_both_cores_is_left_alone_and_bounds_the_period(pto
         re.search(r"pto\.(\w+)", text[line - 1])[1] for line in loop["recurrence_lines"]
     }
     assert loop["resource_bound_us"] < loop["recurrence_bound_us"] <= loop["period_us"]
+    assert re.match(r"line \d+ waits for the reply, and line \d+ of the next", loop["not_pipelined_because"])
+
+
+def chain(ptolab, hops, finish):
+    """A tile goes to and fro. `finish` is given the vector cores and what they have popped last."""
+    relay = Relay(Links("shared"), [])
+    cube, vector = relay.cores
+    weights = cube.load(cube.window("x", "%c3"))
+    relay.both("scf.for %i = %c0 to %n step %c1 {")
+    tile = cube.load(cube.window("x", "%i"))
+    for hop in range(hops):
+        cube.push(cube.product(tile, weights), 0)
+        half = vector.op("tmuls", vector.pop(0)[0], "%half")
+        if hop + 1 < hops:
+            vector.push(half, 0)
+            tile = cube.pop(0)[0]
+    finish(vector, half)
+    relay.both("}")
+    return ptolab.write("k.pto", relay.text())
+
+
+def test_six_round_trips_and_an_update_in_place_are_pipelined(ptolab, rng):
+    def add_to_y(vector, tile):
+        rows = vector.window("y", "%i")
+        vector.store(vector.op("tadd", tile, vector.load(rows)), rows)
+
+    path, given = chain(ptolab, 7, add_to_y), arguments(rng)
+    given["y"] = given["x"]
+    assert run(ptolab, path, 32, "--reorder")["loops"][0]["stages"] == 7
+    x = given["x"].reshape(TILES, 32, 32)
+    y = ptolab.values(path, "y", "--reorder", n=20, **given).reshape(x.shape)
+    np.testing.assert_allclose(y[:20], x[:20] + x[:20] @ np.linalg.matrix_power(x[3] / 2, 7), atol=1e-6)
+
+
+def test_rows_that_the_other_vector_core_wrote_a_trip_before_keep_the_loop_whole(ptolab):
+    def pass_on(vector, tile):
+        # Core 1 of one trip and core 0 of the next have the same rows.
+        first = vector.value(
+            f"arith.addi {vector.value('arith.muli %i, %c16 : index')}, %within_vector : index"
+        )
+        rows = vector.part("%ys", first)
+        vector.store(vector.op("tadd", tile, vector.load(rows)), rows)
+
+    (loop,) = run(ptolab, chain(ptolab, 2, pass_on), 8, "--reorder", "--no-check")["loops"]
+    assert re.match(r"line \d+ and line \d+ must stay in one trip", loop["not_pipelined_because"])
 
 
 def test_what_stops_a_loop_is_named(ptolab):

@@ -27,7 +27,7 @@ std::map<int, int> describe(const Iteration& iteration, const ProgramFacts& fact
                           node.scope == iteration.scope && !iteration.parts[part].is_repeatable});
   }
   for (const auto& [from, to, kind, distance] : iteration.edges)
-    plan.links.push_back({step_of[from], step_of[to], distance});
+    if (kind != DependenceKind::Order) plan.links.push_back({step_of[from], step_of[to], distance});
   return step_of;
 }
 
@@ -120,6 +120,8 @@ class LoopPlanner {
 
   void plan_pair(std::array<const Op*, 2> loops) {
     if (facts_[0].scope_of(*loops[0]).trips.high < 2) return;
+    const bool holds_a_pair = is_within(*loops[0], 0, paired_);
+    paired_.push_back(&facts_[0].scope_of(*loops[0]));
     LoopPlan& plan = plans_.emplace_back();
     std::array<Speaker, 2> cores;
     for (const size_t side : {0, 1}) {
@@ -136,9 +138,42 @@ class LoopPlanner {
       plan.obstacle = "tiles go one way, so the cores overlap as it is";
     else if (plan.obstacle.empty() && !cores[0].steps.empty())
       plan.obstacle = choose_lead(cores, plan.lead);
-    if (plan.lead == 0) return;
+    if (plan.lead == 0) {
+      if (holds_a_pair) plans_.pop_back();
+      return;
+    }
     for (const size_t side : {0, 1})
       take(cores[side].iteration, side, cores[side].stages, plan.lead, plan.sides[side]);
+  }
+
+  /// What ties a core's first push to its last pop, in words.
+  std::string knot_in(const std::array<Speaker, 2>& cores) const {
+    std::string tie = "its pushes and pops depend on each other";
+    for (const size_t side : {0, 1}) {
+      const auto& [iteration, steps, stages, cycles] = cores[side];
+      const std::vector<Op>& body = iteration.loop->regions[0].ops;
+      const auto push =
+          std::ranges::find(steps, OpCode::Push, [](const FifoStep& step) { return step.op->code(); });
+      const auto pop = std::find_if(push, steps.end(),
+                                    [](const FifoStep& step) { return step.op->code() == OpCode::Pop; });
+      const auto spans_reply = [&](int late, int early) {
+        return pop != steps.end() && early <= push->part && late >= pop->part && late < std::ssize(body) &&
+               cycles[late] == cycles[pop->part] && cycles[early] == cycles[late];
+      };
+      const auto name_of = [&](int node) {
+        return line_name(facts_[side].timeline().nodes[node].op->location);
+      };
+      for (const auto& [from, to, kind, distance] : iteration.edges)
+        if (distance == 1 && spans_reply(iteration.part_of.at(from), iteration.part_of.at(to)))
+          return fmt::format("{} waits for the reply, and {} of the next trip must follow it", name_of(from),
+                             name_of(to));
+      for (const auto& [a, b] : iteration.ties)
+        if (spans_reply(std::max(a, b), std::min(a, b)))
+          tie = fmt::format(
+              "{} and {} must stay in one trip, for a scalar, a tile without slots or GM that cores share",
+              line_name(body[std::min(a, b)].location), line_name(body[std::max(a, b)].location));
+    }
+    return tie + (options_.tiles_move ? "" : "; tiles get no slots under --memory keep");
   }
 
   /// Returns what forbids any lead, if something does.
@@ -146,24 +181,20 @@ class LoopPlanner {
     if (options_.lead == 0) return "the lead is 0";
     find_stages_across_cores(cores);
     const int stages = std::max(count_of(cores[0].stages), count_of(cores[1].stages));
-    if (stages == 1)
-      return fmt::format(
-          "the next trip needs a tile, a scalar or bytes of GM that wait for this one's reply{}",
-          options_.tiles_move ? "" : "; tiles get no slots under --memory keep");
+    if (stages == 1) return knot_in(cores);
     if (options_.most_lead == 0) return "there is no room for slots of the tiles that would cross stages";
     lead = lead_for(cores[0].iteration, stages, kUsualLeadAcrossCores);
     if (lead == 0) return "it has too few trips";
     while (lead > 0 && !converse_as_before(cores, lead)) --lead;
+    if (lead == 0 && stages == kMostStagesAcrossCores)
+      return fmt::format("it needs more than {} stages", stages);
     return lead > 0 ? "" : "its FIFOs have too few slots, or would hand their tiles over in another order";
   }
 
   void note_lone_loops() {
-    std::vector<const Scope*> known;
     for (const Op* loop : loops_of(0)) {
-      const auto is_its_plan = [&](const LoopPlan& plan) { return plan.sides[0].where == loop->location; };
-      if (!hears_replies(*loop) || is_within(*loop, 0, known)) continue;
-      known.push_back(&facts_[0].scope_of(*loop));
-      if (std::ranges::any_of(plans_, is_its_plan)) continue;
+      if (!hears_replies(*loop) || is_within(*loop, 0, paired_)) continue;
+      paired_.push_back(&facts_[0].scope_of(*loop));
       LoopPlan& plan = plans_.emplace_back(LoopPlan{
           {{CoreKind::Cube, loop->location}}, 0, "no loop of the vector cores is sure to keep step with it"});
       describe(analyse(*loop, 0), facts_[0], plan);
@@ -172,7 +203,13 @@ class LoopPlanner {
 
   void plan_alone(const Op& loop, size_t side) {
     const Iteration iteration = analyse(loop, side);
-    if (!iteration.obstacle.empty()) return;
+    // Where the library miscounts its credits, only the kernel's own pace keeps the producer from overtaking.
+    const auto holds_slots = [&](const ProgramFacts& facts) {
+      return !gives_up_slots_at_once(facts, chip_.arch);
+    };
+    if (!iteration.obstacle.empty() ||
+        (any_op(loop.regions[0], uses_fifo) && std::ranges::any_of(facts_, holds_slots)))
+      return;
     const Stages stages = stages_within_core(iteration, options_.lead.has_value());
     const int lead = count_of(stages) == 1 ? 0 : lead_for(iteration, count_of(stages), 1);
     if (lead == 0) return;
@@ -192,6 +229,7 @@ class LoopPlanner {
   std::vector<ProgramFacts> facts_;
   std::vector<std::vector<Skew>> skews_;
   std::array<std::vector<const Scope*>, 2> taken_;
+  std::vector<const Scope*> paired_;
   std::vector<LoopPlan> plans_;
 };
 

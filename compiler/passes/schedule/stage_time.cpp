@@ -21,7 +21,7 @@ StageTimer::StageTimer(const Iteration& iteration, const ProgramFacts& facts, co
                       time_of_node(timeline, timeline.nodes[node], iteration.scope, calls, chip)});
   }
   for (const auto& [from, to, kind, distance] : iteration.edges)
-    steps_[step_of[to]].needs.emplace_back(step_of[from], distance);
+    if (kind != DependenceKind::Order) steps_[step_of[to]].needs.emplace_back(step_of[from], distance);
 }
 
 double StageTimer::cycles(const Stages& stages, int lead) const {

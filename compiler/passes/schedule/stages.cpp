@@ -11,8 +11,8 @@
 namespace ptolab {
 namespace {
 
-/// Beyond this, more slots and more code cost more than they gain.
-constexpr int kMostStages = 4;
+/// Beyond these, more slots and more code cost more than they gain.
+constexpr int kMostStagesWithinCore = 4;
 
 /// No part may be in an earlier stage than one that it depends on, whatever the distance. So the parts of a
 /// cycle share a stage, and the cycles form a graph without any.
@@ -51,7 +51,7 @@ class StageGraph {
     // A load, or what only prepares loaded tiles, joins its first reader, so that it needs no slots.
     for (Group& group : groups_) {
       if (!group.floats || group.out.empty()) continue;
-      group.stage = kMostStages;
+      group.stage = INT32_MAX;
       for (const auto& [to, link] : group.out)
         group.stage = std::min(group.stage, groups_[to].stage - (link.begins_stage ? 1 : 0));
     }
@@ -59,9 +59,13 @@ class StageGraph {
     for (size_t part = 0; part < parts_.size(); ++part)
       stages.push_back(parts_[part]->is_repeatable
                            ? kEveryStage
-                           : std::min(groups_[group_of_[part]].stage, kMostStages - 1));
+                           : std::min(groups_[group_of_[part]].stage,
+                                      (by_pipes ? kMostStagesWithinCore : kMostStagesAcrossCores) - 1));
     return stages;
   }
+
+  /// After solve(): a number that the parts of one cycle share.
+  const std::vector<int>& cycles() const { return group_of_; }
 
  private:
   struct Group {
@@ -229,6 +233,8 @@ void find_stages_across_cores(std::array<Speaker, 2>& cores) {
     }
   }
   const Stages stages = graph.solve(false, false);
+  cores[0].cycles = {graph.cycles().begin(), graph.cycles().begin() + first[1]};
+  cores[1].cycles = {graph.cycles().begin() + first[1], graph.cycles().end()};
   cores[0].stages = compacted({stages.begin(), stages.begin() + first[1]});
   cores[1].stages = compacted({stages.begin() + first[1], stages.end()});
 }

@@ -10,6 +10,7 @@ namespace ptolab {
 /// The stage of each part of an iteration, from 0. A part that is repeatable has none.
 using Stages = std::vector<int>;
 inline constexpr int kEveryStage = -1;
+inline constexpr int kMostStagesAcrossCores = 8;
 
 inline int count_of(const Stages& stages) {
   return stages.empty() ? 1 : std::max(*std::ranges::max_element(stages), 0) + 1;
@@ -24,6 +25,7 @@ struct Speaker {
   Iteration iteration;
   std::vector<FifoStep> steps;
   Stages stages;
+  std::vector<int> cycles;  ///< For each part, a number that it shares with those in a cycle with it.
 };
 
 struct Message {
