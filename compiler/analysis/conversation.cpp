@@ -1,6 +1,7 @@
 #include "compiler/analysis/conversation.h"
 
 #include "compiler/ir/across_cores.h"
+#include "compiler/ir/loops.h"
 #include "support/work_bound.h"
 
 namespace ptolab {
@@ -43,9 +44,7 @@ class ScalarNumbers {
   /// Of a loop that only computes scalars, such as one that counts the trips of another.
   int of_loop_result(const Op& loop, Value result, const ProgramFacts& facts) {
     const Block& body = loop.regions[0];
-    if (any_op(body,
-               [](const Op& op) { return op.code() > OpCode::BlockCount && op.code() != OpCode::Yield; }))
-      return kUnknown;
+    if (!only_computes_scalars(loop)) return kUnknown;
     std::vector<int64_t> formula{static_cast<int64_t>(OpCode::For)};
     const auto add = [&](std::span<const Value> values) {
       return std::ranges::all_of(

@@ -122,7 +122,9 @@ DependenceGraphs::DependenceGraphs(const Program& program, const Chip& chip)
   for (int index = 1; index < std::ssize(timeline_.scopes); ++index)
     scopes_.emplace(timeline_.scopes[index].op, index);
   walk(function_.body, [&](const Op& op) {
-    if (op.code() == OpCode::AllocTile) plain_tiles_.insert(op.results[0]);
+    if (op.code() == OpCode::AllocTile || op.code() == OpCode::Subview || op.code() == OpCode::Reinterpret ||
+        op.code() == OpCode::Pop)
+      plain_tiles_.insert(op.results[0]);
     if (is_loop(op) || op.code() == OpCode::Yield || op.code() == OpCode::Assign)
       for (const Value operand : op.operands) plain_tiles_.erase(operand);
   });

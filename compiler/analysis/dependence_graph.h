@@ -69,7 +69,8 @@ class DependenceGraphs {
   Timeline timeline_;
   std::unordered_map<const Op*, std::vector<int>> nodes_;
   std::unordered_map<const Op*, int> scopes_;
-  std::unordered_set<Value> plain_tiles_;  ///< Allocations' handles that no loop or branch passes on.
+  std::unordered_set<Value>
+      plain_tiles_;  ///< Handles with a valid shape of their own, that no loop or branch passes on.
 };
 
 }  // namespace ptolab

@@ -239,6 +239,7 @@ class GraphCompilation final : public Compilation {
       // A library kernel has its own addresses and flags, and states no buffers.
       CompileOptions options = task.buffers ? choices : CompileOptions{};
       options.buffers = task.buffers;
+      if (options.lead == kAutoLead) options.lead = task.lead.value_or(kAutoLead);
       const std::string path = fmt::format("{} ({})", source_.path(), task.kernel.name);
       const TargetCache::Entry& entry = source_.cache().compiled(std::move(task.kernel), task.text, options);
       tasks.push_back({entry.compiled,

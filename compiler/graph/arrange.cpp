@@ -118,7 +118,7 @@ bool is_better_turned(const FusedKernel& kernel, size_t row, size_t col) {
 }  // namespace
 
 void arrange_dimensions(FusedKernel& kernel) {
-  if (kernel.has(ValueKind::Sort)) return;
+  if (kernel.attention || kernel.has(ValueKind::Sort)) return;
   if (kernel.product) make_batch_the_rows(kernel, *kernel.product);
   while (merge_one_pair(kernel)) continue;
   if (kernel.product) return;

@@ -43,6 +43,16 @@ std::string text_of(const FusedValue& value, const FusedKernel& kernel, const Na
                       to_string(unfolding->line), to_string(unfolding->lines.strides),
                       to_string(unfolding->runs.lengths), unfolding->run, to_string(unfolding->runs.strides));
   }
+  if (value.kind == Attention) {
+    const AttentionSteps& steps = kernel.attention.value();
+    const Extent key = Extent::symbol("$key"), k = Extent::symbol("$k");
+    text += fmt::format(" of {}, {} and {}", text_of(steps.q, name, k),
+                        text_of(steps.k, name, steps.k_step * key + k),
+                        text_of(steps.v, name, steps.v_step * key));
+    for (const StridedAccess& mask : steps.masks) text += " masked by " + text_of(mask, name, key);
+    text += fmt::format(" for $key below {} and $k below {}, {}", to_string(steps.keys),
+                        to_string(steps.depth), to_string(steps.form));
+  }
   if (!value.operands.empty()) text += fmt::format(" %{}", fmt::join(value.operands, ", %"));
   return fmt::format("{}{}{} : {}", text, value.exclusive ? " exclusive" : "",
                      value.reverse ? " reverse" : "", kElementNames[value.element]);
@@ -84,7 +94,8 @@ void verify(const Dispatch& dispatch) {
                      (buffer.shape && product_of(*buffer.shape) == 0));
   for (const FusedKernel& kernel : dispatch.kernels) {
     bool sound = !kernel.values.empty() && kernel.reduced.size() == kernel.domain.size() &&
-                 kernel.has(ValueKind::Product) == kernel.product.has_value();
+                 kernel.has(ValueKind::Product) == kernel.product.has_value() &&
+                 kernel.has(ValueKind::Attention) == kernel.attention.has_value();
     for (int index = 0; index < std::ssize(kernel.values); ++index)
       for (const int operand : kernel.values[index].operands)
         sound = sound && operand >= 0 && operand < index;

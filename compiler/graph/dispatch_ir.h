@@ -33,9 +33,9 @@ struct Access : StridedAccess {
   bool moves_along(size_t dimension) const { return strides[dimension] != 0 || is_indexed_along(dimension); }
 };
 
-enum class ValueKind : uint8_t { Load, Splat, Size, Map, Reduce, Scan, Sort, Product };
-inline constexpr EnumNames<ValueKind, 8> kValueKindNames{
-    {{"load", "splat", "size", "map", "reduce", "scan", "sort", "product"}}};
+enum class ValueKind : uint8_t { Load, Splat, Size, Map, Reduce, Scan, Sort, Product, Attention };
+inline constexpr EnumNames<ValueKind, 9> kValueKindNames{
+    {{"load", "splat", "size", "map", "reduce", "scan", "sort", "product", "attention"}}};
 
 /// One number at each point of the domain. The members mean what they do in a Primitive; bool is ui8 here.
 struct FusedValue {
@@ -74,6 +74,17 @@ struct MatrixProduct {
   std::optional<Unfolding> unfolding;  ///< Of a.
 };
 
+/// The three steps of attention, under the kernel's loops over heads and queries: scores over `depth`, a
+/// softmax over `keys`, and a sum over those. Depths, and the keys of a mask, are contiguous.
+struct AttentionSteps {
+  AttentionForm form;
+  Extent keys;
+  Extent depth;
+  StridedAccess q, k, v;
+  Extent k_step, v_step;  ///< From key to key.
+  std::vector<StridedAccess> masks;
+};
+
 struct FusedKernel {
   std::string operators;  ///< Those that went into it, as in "MatMul+Gelu".
   /// Once arranged, the last two dimensions are the rows and columns of a tile: m and n of a product.
@@ -84,7 +95,8 @@ struct FusedKernel {
   /// How a scatter joins what it stores with what is there. Several points may then store to one element.
   std::optional<MapOp> scatter;
   std::optional<MatrixProduct> product;
-  std::vector<int> nodes;  ///< The places of the model's nodes that it computes.
+  std::vector<int> nodes;                   ///< The places of the model's nodes that it computes.
+  std::optional<AttentionSteps> attention;  ///< It is then the only value.
 
   bool has(ValueKind kind) const;
   /// Whether it reads an index from memory.
@@ -108,6 +120,10 @@ void for_each_access(Kernel& kernel, const Visit& visit) {
   if (kernel.product) {
     whole(kernel.product->a);
     whole(kernel.product->b);
+  }
+  if (kernel.attention) {
+    for (auto* operand : {&kernel.attention->q, &kernel.attention->k, &kernel.attention->v}) visit(*operand);
+    for (auto& mask : kernel.attention->masks) visit(mask);
   }
   for (auto& value : kernel.values)
     if (value.kind == ValueKind::Load) whole(value.access);

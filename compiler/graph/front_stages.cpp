@@ -1,6 +1,7 @@
 #include "compiler/graph/front_stages.h"
 
 #include "compiler/graph/arrange.h"
+#include "compiler/graph/find_attention.h"
 #include "compiler/graph/fold_constants.h"
 #include "compiler/graph/fuse.h"
 #include "compiler/graph/lower.h"
@@ -61,9 +62,10 @@ constexpr std::array kContract{
 };
 
 constexpr std::array kTensor{
-    FrontPass{{"lower", 6, 0, kLoweringWork},
+    FrontPass{{"lower", 7, 0, kLoweringWork},
               [](FrontState& s) { s.tensors = lower(s.contract.model, s.contract.tied).graph; }},
     FrontPass{{"prune", 1, 100, 50}, [](FrontState& s) { prune(s.tensors); }},
+    FrontPass{{"find-attention", 1, 1000, 1000}, [](FrontState& s) { find_attention(s.tensors); }},
     FrontPass{{"fold-constants", 1, 1000, 5000}, [](FrontState& s) { fold_constants(s.tensors); }},
     FrontPass{{"narrow-floats", 1, 1000, 5000},
               [](FrontState& s) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/graph/attention_kernel.h"
 #include "compiler/graph/contract.h"
 #include "compiler/graph/inline_producers.h"
 #include "support/work_bound.h"
@@ -29,8 +30,10 @@ class Fuser {
       FusedKernel& kernel = dispatch_.kernels.emplace_back(std::move(inlined->kernel));
       inlined->primitives.insert(kernel.store.buffer);
       kernel.operators = operators_of(inlined->primitives);
-      for (const TensorId id : inlined->primitives)
+      for (const TensorId id : inlined->primitives) {
+        std::ranges::copy(at(id).further_nodes, std::back_inserter(kernel.nodes));
         if (at(id).node >= 0) kernel.nodes.push_back(at(id).node);
+      }
       for_each_access(kernel, [&](StridedAccess& access) { access.buffer = buffer_of(access.buffer); });
     }
     return std::move(dispatch_);
@@ -114,7 +117,8 @@ class Fuser {
     for (auto id = static_cast<TensorId>(wanted.size()); id-- > 0;) {
       if (!wanted[id]) continue;
       for (const KernelRoot& root : roots_of(id)) {
-        kernels.push_back(inline_producers(graph_, in_memory_, root));
+        kernels.push_back(at(id).kind == Kind::Attention ? attention_kernel(graph_, in_memory_, id)
+                                                         : inline_producers(graph_, in_memory_, root));
         for_each_access(kernels.back().kernel, [&](const StridedAccess& access) {
           wanted[access.buffer] = in_memory_[access.buffer] = true;
         });

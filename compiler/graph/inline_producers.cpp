@@ -102,7 +102,7 @@ class Inliner {
     const Kind kind = at(id).kind;
     if (kind == Kind::Sort) return true;
     return kind == Kind::Input || kind == Kind::Constant || kind == Kind::Concat || kind == Kind::Scatter ||
-           kind == Kind::Overlay || (in_memory_[id] && id != root_.target);
+           kind == Kind::Attention || kind == Kind::Overlay || (in_memory_[id] && id != root_.target);
   }
 
   /// A part of a concatenation that only merges the axes of another tensor is computed along those.

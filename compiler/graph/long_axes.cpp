@@ -99,6 +99,8 @@ Term reduce_on_all_cores(MapOp op, Term x, std::vector<int> axes) {
 
 Term scan_on_all_cores(Term x, int axis, bool exclusive, bool reverse) {
   constexpr int64_t kLong = 1024;
+  // A count of positions stays whole, so that a causal mask can be read from it. It is folded later.
+  if (x.uniform_value() && !is_float(x.element())) return running_sums(x, axis, exclusive, reverse);
   return scan_in_pieces(x, axis, exclusive, reverse, kLong);
 }
 

@@ -10,7 +10,7 @@ const Operator* operator_named(std::string_view name) {
        {activation_operators(), normalising_operators(), positional_operators(), quantising_operators(),
         searching_operators(), convolving_operators(), pooling_operators(), padding_operators(),
         resizing_operators(), elementwise_operators(), reducing_operators(), multiplying_operators(),
-        layout_operators(), indexing_operators()})
+        layout_operators(), indexing_operators(), attending_operators()})
     if (const auto row = std::ranges::find(list, name, &Operator::name); row != list.end()) return &*row;
   return nullptr;
 }

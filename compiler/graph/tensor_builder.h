@@ -32,6 +32,11 @@ struct Term {
 /// Merges equal primitives and folds constants as it goes.
 class TensorBuilder {
  public:
+  TensorBuilder() = default;
+  /// Adds to a graph, of whose primitives it knows no values.
+  explicit TensorBuilder(TensorGraph begun)
+      : graph(std::move(begun)), known(graph.primitives.size()), views(graph.primitives.size()) {}
+
   Term add(Primitive primitive);
   Term constant(const OnnxTensor& tensor);
   Term splat(TensorType type, Word value);

@@ -28,6 +28,12 @@ bool is_well_formed(const Primitive& primitive, const std::vector<TensorType>& o
            operands[0].shape.back() == operands[1].shape[shape.size() - 2] &&
            operands[1].shape.back() == shape.back();
   const Extents& first = operands[0].shape;
+  if (primitive.kind == Attention)
+    return operands.size() >= 3 && primitive.axes.size() == 1 && first.size() >= 2 &&
+           first.size() == shape.size() && std::ranges::all_of(operands, [&](const TensorType& type) {
+             return type.shape.size() == first.size() &&
+                    std::equal(first.begin(), first.end() - 2, type.shape.begin());
+           });
   if (operands[0].element != element) return false;
   switch (primitive.kind) {
     case Reshape: return product_of(first) == product_of(shape);
@@ -93,6 +99,12 @@ void verify(const TensorGraph& graph) {
   }
 }
 
+std::string to_string(const AttentionForm& form) {
+  return fmt::format("scaled by {}{}{}", form.scale,
+                     form.diagonal ? " up to the diagonal " + to_string(*form.diagonal) : "",
+                     form.zeroes_empty_rows ? " with empty rows as zeros" : "");
+}
+
 std::string to_string(const Primitive& primitive) {
   using enum PrimitiveKind;
   const PrimitiveKind kind = primitive.kind;
@@ -101,6 +113,7 @@ std::string to_string(const Primitive& primitive) {
   if (kind == Input) text += fmt::format(" {}", primitive.value);
   if (kind == Constant) text += " #" + primitive.contents.hash;
   if (kind == Splat) text += " " + number_text(primitive.type.element, primitive.value);
+  if (kind == Attention) text += " " + to_string(primitive.attention);
   if (kind == Size) text += " " + to_string(primitive.size);
   if (!primitive.operands.empty()) text += fmt::format(" %{}", fmt::join(primitive.operands, ", %"));
   std::vector<std::string> places;

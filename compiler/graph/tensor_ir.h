@@ -57,10 +57,13 @@ enum class PrimitiveKind : uint8_t {
   /// The elements of the operand, which lies dense in memory, at `strides`. They may repeat, as windows do.
   Strided,
   Overlay,  ///< The operands are blocks of it that start at `offsets`. Later ones cover earlier ones.
+  /// softmax(scale q k^T + masks) v, of q [batch..., m, d], k [batch..., n, d], v [batch..., n, e] and any
+  /// masks [batch..., m, n]. In the result, the axis of m stands at `axes[0]`.
+  Attention,
 };
-inline constexpr EnumNames<PrimitiveKind, 16> kPrimitiveNames{
+inline constexpr EnumNames<PrimitiveKind, 17> kPrimitiveNames{
     {{"input", "constant", "splat", "size", "map", "reindex", "reshape", "concat", "reduce", "scan", "sort",
-      "matmul", "gather", "scatter", "strided", "overlay"}}};
+      "matmul", "gather", "scatter", "strided", "overlay", "attention"}}};
 
 /// The place along one axis of an operand: `start + step * i`, with i the place along the result's `axis`.
 struct AxisSource {
@@ -68,6 +71,13 @@ struct AxisSource {
   Extent start;
   int64_t step = 1;
 };
+
+struct AttentionForm {
+  double scale = 1;
+  std::optional<Extent> diagonal;  ///< If there is one, query i sees only the keys up to i plus this.
+  bool zeroes_empty_rows = false;  ///< A query whose keys are all masked gives zeros, and not NaN.
+};
+std::string to_string(const AttentionForm& form);
 
 /// A primitive's place in its graph.
 using TensorId = int;
@@ -87,9 +97,11 @@ struct Primitive {
   bool reverse = false;
   Contents contents;
   Extents strides;
-  Extents offsets;     ///< In elements.
-  std::string origin;  ///< The operator that it came from, after which kernels are named.
-  int node = -1;       ///< That operator's place among the model's nodes.
+  Extents offsets;                 ///< In elements.
+  std::string origin;              ///< The operator that it came from, after which kernels are named.
+  int node = -1;                   ///< That operator's place among the model's nodes.
+  std::vector<int> further_nodes;  ///< Those that it has taken in.
+  AttentionForm attention;
 };
 
 struct TensorGraph {

@@ -4,11 +4,19 @@
 // then the condition for a further run. The last results are the values that the next run starts with.
 #pragma once
 
+#include <algorithm>
+
 #include "compiler/ir/ir.h"
 
 namespace ptolab {
 
 inline bool is_loop(const Op& op) { return op.code() == OpCode::For || op.code() == OpCode::While; }
+
+inline bool only_computes_scalars(const Op& loop) {
+  return std::ranges::all_of(loop.regions[0].ops, [](const Op& op) {
+    return op.code() <= OpCode::BlockCount || op.code() == OpCode::Yield;
+  });
+}
 
 /// One value that a loop hands from each iteration to the next.
 struct Carried {

@@ -111,7 +111,8 @@ void SlotRewriter::pass_on(std::span<const Value> from, std::span<const Value> t
 
 bool SlotRewriter::can_copy(const Op& loop) const {
   const auto is_unplaced = [](const Op& op) { return op.allocates() && op.operands[0] == kNoValue; };
-  return !follower_.is_spent() && !passes_tiles(loop) &&
+  // Copies of a loop that only counts would pick no slot, and would no longer match its twin on another core.
+  return !follower_.is_spent() && !passes_tiles(loop) && !only_computes_scalars(loop) &&
          !(has_addresses_ && any_op(loop.regions[0], is_unplaced));
 }
 

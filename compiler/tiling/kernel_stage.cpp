@@ -69,6 +69,7 @@ std::string key_of(FusedKernel kernel, const TilingContext& context) {
   });
   std::vector<int64_t> lengths;
   if (kernel.product) kernel.domain.push_back(kernel.product->depth);
+  if (kernel.attention) kernel.domain.push_back(kernel.attention->keys);
   for (const Extent& length : kernel.domain) lengths.push_back(length.evaluate(context.hints));
   return hash_of(fmt::format("{} {} {}{}", context.chip.name, fmt::join(lengths, ","), text,
                              context.launch == LaunchMode::Stream ? " in a stream" : ""));
@@ -108,8 +109,10 @@ KernelStage::KernelStage(const Dispatch& dispatch, std::string graph_name, const
       work_factor_(work_factor),
       kernels_(dispatch.kernels) {
   for (const FusedKernel& kernel : kernels_) {
-    tilers_.push_back(kernel.product ? make_matmul_tiler(kernel, context_)
-                                     : make_vector_tiler(kernel, context_));
+    const auto make_tiler = kernel.attention ? make_attention_tiler
+                            : kernel.product ? make_matmul_tiler
+                                             : make_vector_tiler;
+    tilers_.push_back(make_tiler(kernel, context_));
     KernelKnobs listed{fmt::format("k{}.", knobs_.size()), kernel.operators, key_of(kernel, context_)};
     for (const KnobRange& range : tilers_.back()->knobs()) {
       if (range.values.empty()) continue;
@@ -197,6 +200,7 @@ std::optional<ScheduledKernel> KernelStage::schedule(int kernel, const KnobSetti
 }
 
 bool KernelStage::gains_by_reordering(int kernel, const ScheduledKernel& scheduled) {
+  if (kernels_[kernel].attention) return true;
   // An earlier load holds up the first one, which only a long run makes up for.
   constexpr double kLeastUs = 22;
   const auto has_late = [](const TiledTask& task) {

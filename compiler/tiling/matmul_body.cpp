@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "compiler/ir/ops/transfer_limits.h"
+#include "compiler/tiling/cube_tiles.h"
 #include "compiler/tiling/vector_body.h"
 #include "support/arithmetic.h"
 
@@ -33,17 +34,6 @@ struct PanelSource {
   /// The side whose steps are not contiguous.
   WindowSide& lines() { return transposed ? cols : rows; }
 };
-
-/// A tile in boxes. `order` is that of the boxes, and `box_order` that within one.
-constexpr TileType boxed(Space space, Order order, Order box_order) {
-  return {
-      .space = space, .order = order, .box_order = box_order, .fractal = space == Space::L0C ? 1024 : 512};
-}
-constexpr TileType kPanel = boxed(Space::L1, Order::ColumnMajor, Order::RowMajor);
-constexpr TileType kTransposedPanel = boxed(Space::L1, Order::RowMajor, Order::ColumnMajor);
-constexpr TileType kLeft = boxed(Space::L0A, Order::RowMajor, Order::RowMajor);
-constexpr TileType kRight = boxed(Space::L0B, Order::RowMajor, Order::ColumnMajor);
-constexpr TileType kSum = boxed(Space::L0C, Order::ColumnMajor, Order::RowMajor);
 
 /// No panel crosses from one run of an unfolded matrix to the next, so k steps as if each were whole panels.
 Extent stepped_depth(const MatrixProduct& product, int64_t panel) {
@@ -157,11 +147,8 @@ class MatmulWriter {
     return offset;
   }
 
-  /// In L0 a tile that is not full must be packed to its valid shape, which is how the cube reads it.
   Operand allocate(std::string hint, TileType layout, Element element, TileSize size, const Spot& valid) {
-    if (layout.space != Space::L1 && !(valid.row.is(size.rows) && valid.col.is(size.cols)))
-      layout.compact = 1;
-    return out_.tile(std::move(hint), element, layout, size.rows, size.cols, valid.row, valid.col);
+    return cube_tile(out_, std::move(hint), layout, element, {size.rows, size.cols}, {valid.row, valid.col});
   }
 
   TileSize panel_size(bool is_a, int64_t depth) const {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "compiler/ir/ops/transfer_limits.h"
+#include "compiler/tiling/cube_tiles.h"
 #include "compiler/tiling/epilogue.h"
 #include "compiler/tiling/library.h"
 #include "compiler/tiling/matmul_body.h"
@@ -16,23 +17,12 @@ namespace {
 
 /// The most that one multiply takes along any side, in whole boxes.
 constexpr int64_t kMostSide = 4064;
-/// From this size on, it matters how a matrix that is read once comes from HBM.
-constexpr double kLeastStreamedBytes = 4 << 20;
 
 double real(int64_t value) { return static_cast<double>(value); }
 
 /// The lengths of the parts that `length` is cut into, each with how many have it.
 std::array<std::pair<int64_t, double>, 2> whole_and_rest(int64_t length, int64_t part) {
   return {{{part, real(length / part)}, {length % part, length % part > 0 ? 1 : 0}}};
-}
-
-TileRef dense_tile(Space space, Element element, int64_t rows, int64_t cols) {
-  const auto width = static_cast<int32_t>(cols);
-  return {.leading = width,
-          .rows = static_cast<int32_t>(rows),
-          .cols = width,
-          .space = space,
-          .element = element};
 }
 
 /// An epilogue, and how it runs as a task of its own.
@@ -255,10 +245,8 @@ class MatmulTiler final : public Tiler {
   /// Whether an operand is best loaded past L2, where each line of it would first push out a written one.
   /// That takes a large one that is read once, since one tile spans the `other` side of the result.
   bool is_streamed(const Access& operand, int64_t side, int64_t other, double matrices) const {
-    const ParameterRole role = context_.buffers[operand.buffer].role;
-    return context_.launch == LaunchMode::Stream && chip_.arch == Arch::A2A3 &&
-           (role == ParameterRole::Input || role == ParameterRole::Constant) && other <= 128 &&
-           matrices == batch_ && matrices * real(side) * real(k_) * real(bytes_) >= kLeastStreamedBytes;
+    return other <= 128 && matrices == batch_ &&
+           is_best_past_l2(context_, operand.buffer, matrices * real(side) * real(k_) * real(bytes_));
   }
 
   /// HBM is only kept busy by loads in flight, which the estimate does not count. An idle core has none, and

@@ -16,6 +16,7 @@ struct TiledTask {
   std::vector<int> writes;
   int blocks = 1;
   std::optional<int> buffers;  ///< As CompileOptions has it.
+  std::optional<int> lead;     ///< With which it is to be pipelined, unless the user says otherwise.
 };
 
 /// Letters, digits and underscores, and no digit first.

@@ -77,6 +77,7 @@ class Tiler {
 /// The kernel and the context must outlive it.
 std::unique_ptr<Tiler> make_sort_tiler(const FusedKernel& kernel, const TilingContext& context);
 std::unique_ptr<Tiler> make_vector_tiler(const FusedKernel& kernel, const TilingContext& context);
+std::unique_ptr<Tiler> make_attention_tiler(const FusedKernel& kernel, const TilingContext& context);
 std::unique_ptr<Tiler> make_matmul_tiler(const FusedKernel& kernel, const TilingContext& context);
 
 }  // namespace ptolab::graphs

@@ -213,6 +213,7 @@ Tile VectorBody::compute(const FusedValue& made) {
                          kernel_.reduced[kernel_.col()] ? Side::Cols : Side::Rows, reduced_shape());
     case ValueKind::Scan: return scan_tile(writer_, made, choices_.scan, operands[0], carry_);
     case ValueKind::Sort:
+    case ValueKind::Attention:
     case ValueKind::Product: break;
   }
   throw InternalError("a vector core cannot compute a matrix product");

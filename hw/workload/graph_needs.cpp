@@ -169,6 +169,7 @@ class Reckoner {
       add(value.access, kernel.domain);
       add_indices(value.access);
     }
+    if (kernel.attention) add_attention_reads(kernel, reads);
     if (!kernel.product) return reads;
     Extents domain = kernel.domain;
     domain.push_back(kernel.product->depth);
@@ -178,6 +179,38 @@ class Reckoner {
       add(factor, domain);
     }
     return reads;
+  }
+
+  void add_attention_reads(const FusedKernel& kernel, PartsByBuffer& reads) {
+    const graphs::AttentionSteps& steps = kernel.attention.value();
+    Extents domain = kernel.domain;
+    domain.insert(domain.end(), {steps.keys, steps.depth});
+    const auto add = [&](Access access, const Extent& key_step, const Extent& depth_step) {
+      access.strides.insert(access.strides.end(), {key_step, depth_step});
+      reads[access.buffer].push_back(part_of(access, domain));
+    };
+    add(steps.q, 0, 1);
+    add(steps.k, steps.k_step, 1);
+    add(steps.v, steps.v_step, 0);
+    for (const StridedAccess& mask : steps.masks) add(mask, 1, 0);
+  }
+
+  /// Two products, and for each score a maximum, an exponential and a sum. Scores beyond a diagonal need
+  /// none.
+  Needs arithmetic_of_attention(const FusedKernel& kernel) const {
+    const graphs::AttentionSteps& steps = kernel.attention.value();
+    const double queries = real(kernel.domain[kernel.row()]), keys = real(steps.keys);
+    const double hidden_from_first =
+        steps.form.diagonal ? std::max(keys - 1 - real(*steps.form.diagonal), 0.0) : 0;
+    const double hiding = std::min(queries, hidden_from_first);
+    const double scores = real(product_of(std::span(kernel.domain).first(kernel.row()))) *
+                          (queries * keys - hiding * (2 * hidden_from_first - hiding + 1) / 2);
+    Needs needs;
+    needs.cube_cycles = peak_cube_cycles(chip_, dispatch_.buffers[steps.q.buffer].type.element,
+                                         scores * real(steps.depth + kernel.domain.back()));
+    for (const VectorOp op : {VectorOp::Max, VectorOp::Exp, VectorOp::Add})
+      needs.vector_cycles += peak_vector_cycles(chip_, op, scores);
+    return needs;
   }
 
   Part part_of(const Access& access, const Extents& domain) {
@@ -235,6 +268,7 @@ class Reckoner {
     };
     Needs needs;
     if (product_of(kernel.domain).evaluate(sizes_) == 0) return needs;
+    if (kernel.attention) return arithmetic_of_attention(kernel);
     std::vector<Dimensions> varying;
     for (const FusedValue& value : kernel.values) {
       Dimensions along;

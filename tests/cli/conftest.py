@@ -10,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("PTOLAB", ROOT / "build" / "ptolab")).resolve()
+THREE_KERNELS = ROOT / "tests" / "cli" / "kernels" / "three_kernels.onnxtxt"
 
 
 class Ptolab:

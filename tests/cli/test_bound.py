@@ -163,15 +163,15 @@ def test_exponentials_count_once_for_each_distinct_element(ptolab):
     )
 
 
-ATTENTION = """g (float16[4, 256, 64] q, float16[4, 256, 64] k, float16[4, 256, 64] v) => (y)
+LAYER = """g (float16[4, 256, 64] q, float16[4, 256, 64] k, float16[4, 256, 64] v) => (y)
   <int64[2] flat = {1024, 64}> {
-  keys = Transpose<perm = [0, 2, 1]>(k)  scores = MatMul(q, keys)  weights = Softmax(scores)
+  keys = Transpose<perm = [0, 2, 1]>(k)  scores = MatMul(q, keys)  weights = LogSoftmax(scores)
   heads = MatMul(weights, v)  y = Reshape(heads, flat) }"""
 
 
 @pytest.mark.parametrize("launch", ["single", "stream"])
 def test_a_graph_lists_its_kernels_with_their_nodes(ptolab, launch):
-    report = run_graph(ptolab, ATTENTION, f"--launch={launch}")
+    report = run_graph(ptolab, LAYER, f"--launch={launch}")
     assert [row["nodes"] for row in report["nodes"]] == [["keys", "scores"], ["weights"], ["heads", "y"]]
     assert bytes_of(report) == (3 * 4 * 256 * 64 * 2, 4 * 256 * 64 * 2)
     assert report["workspace_bytes"] == 2 * 4 * 256 * 256 * 2
@@ -188,7 +188,7 @@ def test_a_kernel_that_only_copies_has_its_node(ptolab):
 
 @pytest.mark.parametrize("words", [["--launch=single"], ["--launch=stream"], ["--model=analytic"]])
 def test_a_compiled_graph_needs_the_same_bytes(ptolab, words):
-    graph = run_graph(ptolab, ATTENTION)
+    graph = run_graph(ptolab, LAYER)
     ptolab("compile", "g.onnxtxt", "-o", "g.pto")
     compiled = ptolab.json("run", "g.pto", *words)
     assert bytes_of(compiled) == bytes_of(graph) and compiled["workspace_bytes"] == graph["workspace_bytes"]

@@ -167,7 +167,9 @@ def test_a_product_of_symbolic_sizes_branches_on_the_stride(ptolab, rng):
         np.testing.assert_array_equal(
             results(ptolab.folder, path, g.arrays, [y])[0], x.astype(np.float32) @ w
         )
-        counts.append(ptolab.json("run", path, "--arg=in1=in1.npy", "--seed=1")["instructions"])
+        # The same tiles at both sizes, so that only the loads differ.
+        report = ptolab.json("run", path, "--arg=in1=in1.npy", "--seed=1", "--set=tile_n=256")
+        counts.append(report["instructions"])
     assert counts[1] > 4 * counts[0]
 
 

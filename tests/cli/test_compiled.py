@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from conftest import THREE_KERNELS
 from graphs import Graph, arguments, example
 from packed_call import call, tensor
 
@@ -84,7 +85,7 @@ def test_a_compiled_graph_is_emitted_as_the_graph_is(ptolab, layers):
 
 def test_entry_takes_one_kernel_with_its_blocks(ptolab):
     text = ptolab(
-        "compile", example("attention"), "--dim", "heads=4", "--dim", "tokens=256", "-o", "/dev/stdout"
+        "compile", THREE_KERNELS, "--dim", "heads=4", "--dim", "tokens=256", "-o", "/dev/stdout"
     ).stdout
     launches = re.findall(r"// @(\w+)\(.*\) on (\d+) block", text)
     assert len(launches) > 1

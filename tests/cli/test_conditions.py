@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, THREE_KERNELS
 
 ADD = [ROOT / "experiments" / "kernels" / "add.pto", "--arg", "n=100000", "--blocks", 4]
 STREAM = ["--launch", "stream"]
-ATTENTION = [ROOT / "experiments" / "graphs" / "attention.onnxtxt", "--dim", "heads=2", "--dim", "tokens=128"]
+LAYER = [THREE_KERNELS, "--dim", "heads=2", "--dim", "tokens=128"]
 # The second kernel reads what the first wrote, under another parameter's number, and an input of its own.
 CHAIN = """<ir_version: 10, opset_import: ["" : 23]>
 chain (float16[128, 128] x, float16[128, 128] u, float16[128, 128] v) => (float16[128, 128] y) {
@@ -69,7 +69,7 @@ def test_a_given_l2_wins_and_reports_name_both(ptolab, words, launch, l2):
 def test_what_cannot_be_is_refused_by_name(ptolab):
     assert "single, stream" in ptolab("run", *ADD, "--launch", "many", status=2).stderr
     assert "cold, warm, dirty" in ptolab("run", *ADD, "--l2", "hot", status=2).stderr
-    for subject in (ADD, ATTENTION):
+    for subject in (ADD, LAYER):
         for option in ("--threads=2", "--policy=fifo", "--profile=all", "--capture=out"):
             said = ptolab("run", *subject, *STREAM, option, status=2).stderr
             assert "--launch stream" in said and option.partition("=")[0] in said
@@ -82,7 +82,7 @@ def test_what_cannot_be_is_refused_by_name(ptolab):
 
 @pytest.mark.parametrize("check", [[], ["--no-check"]])
 def test_each_kernel_of_a_stream_pays_its_launch(ptolab, check):
-    ptolab("compile", *ATTENTION, "-o", "tasks.pto")
+    ptolab("compile", *LAYER, "-o", "tasks.pto")
     cheap, dear = (ptolab.json("run", "tasks.pto", *STREAM, *check, *stream_cost(us)) for us in (1, 11))
     count = cheap["tasks"]
     assert count == len(cheap["kernels"]) >= 3 and "aicpu" not in cheap
@@ -130,7 +130,7 @@ def test_a_deadlock_in_a_later_kernel_has_its_line_and_no_time(ptolab, check):
 
 
 def test_the_trace_has_each_kernels_work_within_its_turn(ptolab):
-    run = ptolab.json("run", *ATTENTION, *STREAM, "--trace", "trace.json")
+    run = ptolab.json("run", *LAYER, *STREAM, "--trace", "trace.json")
     events = json.loads((ptolab.folder / "trace.json").read_text())["traceEvents"]
     turns = [event for event in events if event.get("cat") == "task"]
     assert [turn["name"] for turn in turns] == [kernel["name"] for kernel in run["kernels"]]

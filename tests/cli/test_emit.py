@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, THREE_KERNELS
 from cpu_agreement import error_of, verdict
 from declared import errors_in_kernels
 from device_headers import DeviceHeaders
@@ -109,7 +109,7 @@ def test_equal_addresses_become_aliases_only_where_data_flows(ptolab):
 
 
 def test_a_graph_is_one_module_whose_functions_can_be_read_again(ptolab):
-    ptolab("compile", ROOT / "experiments/graphs/attention.onnxtxt", "-o", "all.pto")
+    ptolab("compile", THREE_KERNELS, "-o", "all.pto")
     names = re.findall(r"^// @(\w+)\(", (ptolab.folder / "all.pto").read_text(), re.MULTILINE)
     assert len(names) == 3
     for name in names:

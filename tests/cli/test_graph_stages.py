@@ -8,7 +8,7 @@ import graphs
 import numpy as np
 import onnx
 import pytest
-from conftest import PROGRAM
+from conftest import PROGRAM, THREE_KERNELS
 from graphs import BF16, HEADER, Graph, assert_close, example, results
 
 F32 = np.float32
@@ -22,7 +22,8 @@ def operators(ptolab, path, *options):
 def test_chains_and_epilogues_fuse(ptolab):
     assert operators(ptolab, example("swiglu")) == ["Sigmoid+Mul"]
     assert operators(ptolab, example("gemm_gelu")) == ["MatMul+Add+Gelu"]
-    assert operators(ptolab, example("attention")) == ["MatMul", "Mul+Softmax", "MatMul"]
+    assert operators(ptolab, THREE_KERNELS) == ["MatMul", "Mul+LogSoftmax", "MatMul"]
+    assert operators(ptolab, example("attention")) == ["Attention"]
     run = ["run", example("gemm_gelu"), "--seed=1"]
     assert ptolab.json(*run, "--set=epilogue=fused", "--set=split_k=1")["tasks"] == 1
     assert ptolab.json(*run, "--set=epilogue=separate")["tasks"] == 2
@@ -180,7 +181,7 @@ def test_tensors_are_held_against_the_signature(ptolab):
 
 def test_settings_are_inherited_and_overridden(ptolab):
     def cores(*settings):
-        choices = ptolab.json("knobs", example("attention"), *(f"--set={s}" for s in settings))["choices"]
+        choices = ptolab.json("knobs", THREE_KERNELS, *(f"--set={s}" for s in settings))["choices"]
         return [choices[f"k{kernel}.cores"] for kernel in range(3)]
 
     assert cores("cores=5", "k1.cores=7", "k2.cores=") == ["5", "7", "5"]
@@ -190,7 +191,7 @@ def test_settings_are_inherited_and_overridden(ptolab):
         ("tile_m=17", "tile_m must be a multiple of 16 from 16 to 4064, but is '17'"),
         ("cols=60000", "do not fit"),
     ]:
-        assert message in ptolab("compile", example("attention"), "--set", setting, status=2).stderr
+        assert message in ptolab("compile", THREE_KERNELS, "--set", setting, status=2).stderr
 
 
 def test_the_greedy_baseline_fills_ub(ptolab):
@@ -261,7 +262,7 @@ def test_a_record_changes_from_the_stage_that_an_option_enters(ptolab):
     ("source", "options"),
     [
         (
-            example("attention"),
+            THREE_KERNELS,
             ["--dim=heads=2", "--set=k0.split_k=2", "--set=k1.sync=pairwise", "--chip=910b4"],
         ),
         (example("rmsnorm"), ["--greedy", "--emit=cpp", "--chip-set=capacity.ub=131072", "--event-ids=2"]),
@@ -302,7 +303,7 @@ def test_a_record_names_what_differs(ptolab):
 
 def test_the_cache_repeats_only_what_changed(ptolab):
     def compiled(*options):
-        return ptolab.json("compile", example("attention"), "--cache=cache", *options)
+        return ptolab.json("compile", THREE_KERNELS, "--cache=cache", *options)
 
     first = compiled()
     assert (first["tasks_compiled"], compiled()["tasks_compiled"]) == (3, 0)
@@ -317,7 +318,7 @@ def test_a_rebuilt_program_misses_the_old_cache(ptolab):
     def tasks_compiled(program):
         (ptolab.folder / "copy").write_bytes(program)
         (ptolab.folder / "copy").chmod(0o755)
-        words = ["./copy", "compile", example("attention"), "--cache=cache", "--json"]
+        words = ["./copy", "compile", THREE_KERNELS, "--cache=cache", "--json"]
         return json.loads(subprocess.check_output(words, cwd=ptolab.folder))["tasks_compiled"]
 
     program, stamp = PROGRAM.read_bytes(), ptolab("--version").stdout.split()[-1].encode()
@@ -328,7 +329,7 @@ def test_a_rebuilt_program_misses_the_old_cache(ptolab):
 
 def test_a_cache_is_made_with_its_parents_and_may_be_unwritable(ptolab):
     def compiled(folder):
-        return ptolab.json("compile", example("attention"), "--cache", folder)
+        return ptolab.json("compile", THREE_KERNELS, "--cache", folder)
 
     first = compiled("new/deeper/cache")
     assert compiled("new/deeper/cache")["tasks_compiled"] == 0

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, THREE_KERNELS
 
 GEMM = ROOT / "experiments" / "graphs" / "gemm.onnxtxt"
 SMALL = ("float[16] u", "float[16] v", "v = Neg(u)")
@@ -65,7 +65,7 @@ def test_on_the_runtime_one_task_pays_only_for_unpacking_its_arguments(ptolab, c
 
 
 def test_the_parts_of_a_launched_graph_add_up(ptolab):
-    attention = ROOT / "experiments" / "graphs" / "attention.onnxtxt"
+    attention = THREE_KERNELS
     report = ptolab.json("run", attention, "--dim", "heads=4", "--dim", "tokens=256", "--trace", "t.json")
     time = pytest.approx(report["time_us"], abs=0.005)
     assert sum(part["time_us"] for part in report["critical_path"]) == time

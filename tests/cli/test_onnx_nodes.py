@@ -8,6 +8,7 @@ import graphs
 import numpy as np
 import onnx
 import pytest
+from attention_reference import onnx_attention
 from conftest import ROOT
 from onnx import TensorProto, numpy_helper
 
@@ -88,8 +89,17 @@ def cases_in_scope():
             yield case, model
 
 
+def todays_attention(node, inputs):
+    """ONNX has since corrected how 1.18 splits and repeats heads, caps scores, and masks after a past."""
+    attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+    results = onnx_attention(*(inputs.get(name) for name in node.input), **attributes)
+    return {name: result for name, result in zip(node.output, results, strict=False) if name}
+
+
 def outcome(folder, case, model):
     inputs, outputs = prepare(case, model)
+    if [node.op_type for node in model.graph.node] == ["Attention"]:
+        outputs = todays_attention(model.graph.node[0], inputs)
     onnx.save(model, folder / "model.onnx")
     done, saved = graphs.run(folder, folder / "model.onnx", inputs, outputs)
     if done.returncode != 0:

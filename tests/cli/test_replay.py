@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import PROGRAM, ROOT
+from conftest import PROGRAM, ROOT, THREE_KERNELS
 
 CUBE, VECTOR, MIXED, DUMMY = [0, -1, -1], [-1, 1, -1], [2, 3, 3], [-1, -1, -1]
 EXAMPLE = ROOT / "experiments" / "captures" / "synthetic_layer"
@@ -682,11 +682,12 @@ def test_simulated_tasks_share_the_bandwidth_of_hbm_and_fill_the_pmu_file(ptolab
 
 
 def test_an_onnx_graph_of_several_kernels_runs_on_the_aicpu(ptolab, rng):
-    graph = ROOT / "experiments" / "graphs" / "attention.onnxtxt"
+    graph = THREE_KERNELS
     q, k, v = (rng.standard_normal((2, 64, 128)).astype(np.float16) for _ in range(3))
     y = ptolab.values(graph, "y", "--threads", 1, "--capture", "out", "--trace", "t.json", q=q, k=k, v=v)
-    weights = np.exp(q.astype(float) @ k.astype(float).transpose(0, 2, 1) / np.sqrt(128))
-    np.testing.assert_allclose(y, weights / weights.sum(-1, keepdims=True) @ v, atol=5e-3)
+    scores = q.astype(float) @ k.astype(float).transpose(0, 2, 1) / np.sqrt(128)
+    expected = (scores - np.log(np.exp(scores).sum(-1, keepdims=True))) @ v
+    np.testing.assert_allclose(y, expected, atol=2e-3 * abs(expected).max())
     categories = {e.get("cat") for e in json.loads((ptolab.folder / "t.json").read_text())["traceEvents"]}
     assert {"task", "scheduler", "work", "dependence"} <= categories
 

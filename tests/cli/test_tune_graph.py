@@ -2,10 +2,10 @@
 
 import pandas as pd
 import pytest
-from conftest import ROOT
+from conftest import ROOT, THREE_KERNELS
 
 SOFTMAX = (ROOT / "experiments/graphs/softmax.onnxtxt", "--dim", "rows=200", "--dim", "cols=512")
-ATTENTION = (ROOT / "experiments/graphs/attention.onnxtxt", "--dim", "heads=2", "--dim", "tokens=128")
+LAYER = (THREE_KERNELS, "--dim", "heads=2", "--dim", "tokens=128")
 
 
 def options_of(candidate):
@@ -13,7 +13,7 @@ def options_of(candidate):
     return [*words, "--sync", candidate["choices"]["sync"], "--memory", candidate["choices"]["memory"]]
 
 
-@pytest.mark.parametrize("graph", [SOFTMAX, ATTENTION])
+@pytest.mark.parametrize("graph", [SOFTMAX, LAYER])
 def test_the_winner_and_the_baselines_are_what_run_gives(ptolab, graph):
     report = ptolab.json("tune", *graph, "--budget", 8, "--topn", 2, "--tuning-table", "table.csv")
     for candidate in report["candidates"]:
@@ -122,7 +122,7 @@ def test_a_bad_table_is_refused_and_left_alone(ptolab, text, message):
 
 
 def test_check_and_sweep_take_graphs(ptolab):
-    assert len(ptolab.json("check", *ATTENTION)["task_coverage"]) >= 3
+    assert len(ptolab.json("check", *LAYER)["task_coverage"]) >= 3
     assert ptolab.json("check", *SOFTMAX)["findings"] == []
     shapes = "shapes = [{rows = 8, cols = 64}, {rows = 200, cols = 512}]"
     ptolab("sweep", ptolab.write("e.toml", f'kernels = "{SOFTMAX[0]}"\n{shapes}\nset.rows = [1, 4]'))

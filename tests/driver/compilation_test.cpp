@@ -22,10 +22,12 @@ std::unique_ptr<Compilation> sum_of(const GraphSource& source, int64_t n) {
 }
 
 TEST(Compilation, TakesAGraphToTasksAndSource) {
-  const GraphSource source(example("attention"), {.dimensions = {{"heads", 2}, {"tokens", 64}}});
+  const GraphSource source(std::string(PTOLAB_SOURCE_DIR "/tests/cli/kernels/three_kernels.onnxtxt"),
+                           {.dimensions = {{"heads", 2}, {"tokens", 64}}});
   const std::unique_ptr<Compilation> compilation = compilation_of(source);
   const auto fusing = [](const char* operators) { return Field(&KernelKnobs::name, operators); };
-  EXPECT_THAT(compilation->knobs(), ElementsAre(fusing("MatMul"), fusing("Mul+Softmax"), fusing("MatMul")));
+  EXPECT_THAT(compilation->knobs(),
+              ElementsAre(fusing("MatMul"), fusing("Mul+LogSoftmax"), fusing("MatMul")));
 
   const Build build = compilation->build({.settings = {{"split_k", "1"}}});
   const auto after = [](const auto& tasks) { return Field(&Task::after, tasks); };

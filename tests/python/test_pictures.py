@@ -161,7 +161,8 @@ def test_the_table_of_tune_gives_the_same_picture_as_its_json(tmp_path):
 
 
 def test_a_graph_of_several_kernels_gets_a_swimlane_and_both_kinds_of_core():
-    run = ptolab.run(ptolab.example("attention.onnxtxt"), dim={"heads": 2, "tokens": 128}, trace=True)
+    graph = Path(__file__).parents[1] / "cli/kernels/three_kernels.onnxtxt"
+    run = ptolab.run(graph, dim={"heads": 2, "tokens": 128}, trace=True)
     lanes = [label.get_text() for label in plot.swimlane(run).get_yticklabels()]
     assert "orchestrator" in lanes and "scheduler 0" in lanes
     assert {label.get_text().split()[0] for label in plot.timeline(run).get_yticklabels()} == {

@@ -32,13 +32,6 @@ Term error_function(Term x) {
   return map(IfLess, {size, like(x, 0.5), near, map(IfLess, {x, like(x, 0), apply(Neg, far), far})});
 }
 
-Term hyperbolic_tangent(Term x) {
-  const Term far = -2.0 / (apply(Exp, x * 2.0) + 1.0) + 1.0;
-  const Term square = x * x;
-  const Term near = polynomial(square, {-17.0 / 315, 2.0 / 15, -1.0 / 3, 1}) * x;
-  return map(IfLess, {square, like(x, 1.0 / 16), near, far});
-}
-
 Term sigmoid(Term x) { return 1.0 / (apply(Exp, apply(Neg, x)) + 1.0); }
 
 Term exact_gelu(Term x) {
@@ -281,6 +274,13 @@ constexpr Operator kElementwise[] = {
 };
 
 }  // namespace
+
+Term hyperbolic_tangent(Term x) {
+  const Term far = -2.0 / (apply(Exp, x * 2.0) + 1.0) + 1.0;
+  const Term square = x * x;
+  const Term near = polynomial(square, {-17.0 / 315, 2.0 / 15, -1.0 / 3, 1}) * x;
+  return map(IfLess, {square, like(x, 1.0 / 16), near, far});
+}
 
 Term polynomial(Term x, std::initializer_list<double> coefficients) {
   Term value = x * *coefficients.begin() + *(coefficients.begin() + 1);

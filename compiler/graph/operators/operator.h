@@ -85,9 +85,11 @@ std::span<const Operator> layout_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> convolving_operators();
 std::span<const Operator> pooling_operators();
+std::span<const Operator> attending_operators();
 std::span<const Operator> padding_operators();
 std::span<const Operator> resizing_operators();
 
+Term hyperbolic_tangent(Term x);
 /// The coefficients come highest power first.
 Term polynomial(Term x, std::initializer_list<double> coefficients);
 Extent one_known_integer(const Call& call, size_t index, std::string_view what);
