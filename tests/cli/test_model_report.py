@@ -18,9 +18,10 @@ def layers(folder, count, width=64, rows=16):
     x = g.input(wanted)
     for layer in range(count):
         weights = rng.standard_normal((width, width), np.float32)
-        x = g.Softmax(g.MatMul(x, weights))
+        # Along the rows, two layers would be an attention.
+        x = g.Softmax(g.MatMul(x, weights), axis=0)
         g.nodes[-2].name, g.nodes[-1].name = f"/layers.{layer}/MatMul", f"/layers.{layer}/Softmax"
-        wanted = softmax(wanted @ weights, -1)
+        wanted = softmax(wanted @ weights, 0)
     return g.save(folder, x), g.arrays, x, wanted
 
 

@@ -29,6 +29,11 @@ def node_tests():
     models = {case.name: onnx.load(case / "model.onnx") for case in sorted(CASES.iterdir())}
     for case, model in cases_in_scope():
         prepare(case, model)
+        # ONNX's printer leaves out booleans that are stored as raw bytes.
+        for tensor in model.graph.initializer:
+            if tensor.data_type == onnx.TensorProto.BOOL and tensor.raw_data:
+                tensor.int32_data.extend(tensor.raw_data)
+                tensor.ClearField("raw_data")
         models[case.name] = model
     return models
 
