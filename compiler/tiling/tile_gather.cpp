@@ -22,7 +22,7 @@ Tile TileGatherer::counted(Side side, int64_t widening) {
   constexpr int64_t kScratchBytes = 768;
   std::vector<Tile> operands{writer_.number(Element::I32, 0)};
   if (writer_.out.arch() == Arch::A2A3)
-    operands.push_back(writer_.allocate({kSingle, Element::I32, false, kScratchBytes}));
+    operands.push_back(writer_.allocate({kSingle, Element::F32, false, kScratchBytes}));
   return writer_.make({.shape = {Side::One, side}, .element = Element::I32, .widening = widening}, "pto.tci",
                       operands);
 }

@@ -189,22 +189,72 @@ void reduce(Tile& result, Source& source, bool by_row, Reduce call) {
       result.SetElement(row, col, wide.tile.GetElement(row, col));
 }
 
+// The CPU mode hands over only tiles. These are one core's ends of the rings that hand over views of GM.
+class ViewRings {
+ public:
+  ViewRings(uint8_t* start, int id, bool has_both_ways, size_t bytes, size_t slots)
+      : start_(start), id_(id), has_both_ways_(has_both_ways), bytes_(bytes), slots_(slots) {}
+
+  template <pto::TileSplitAxis kSplit, class View>
+  void claim(View& view) {
+    if (claimed_ >= slots_) receive({kCubeVector}, filled_id(true) + 1);
+    point<kSplit>(view, claimed_++, true);
+  }
+  void push() { send(kCubeVector, filled_id(true)); }
+
+  template <pto::TileSplitAxis kSplit, class View>
+  void pop(View& view) {
+    receive({kCubeVector}, filled_id(false));
+    point<kSplit>(view, popped_++, false);
+  }
+  void free() { send(kCubeVector, filled_id(false) + 1); }
+
+ private:
+  bool is_second_ring(bool produces) const { return has_both_ways_ && produces == (self.place != 0); }
+  int filled_id(bool produces) const { return id_ + (is_second_ring(produces) ? 2 : 0); }
+
+  template <pto::TileSplitAxis kSplit, class View>
+  void point(View& view, size_t count, bool produces) {
+    constexpr int64_t kCols = View::staticShape[pto::GlobalTensorDim::DIM_4];
+    constexpr int64_t kHalf = kSplit == pto::TileSplitAxis::TILE_NO_SPLIT ? 0
+                              : kSplit == pto::TileSplitAxis::TILE_UP_DOWN
+                                  ? View::staticShape[pto::GlobalTensorDim::DIM_3] * kCols
+                                  : kCols;
+    uint8_t* const slot = start_ + (count % slots_ + (is_second_ring(produces) ? slots_ : 0)) * bytes_;
+    pto::TASSIGN(view, reinterpret_cast<typename View::DType*>(slot) + (self.place == 2 ? kHalf : 0));
+  }
+
+  uint8_t* start_;
+  int id_;
+  bool has_both_ways_;
+  size_t bytes_, slots_, claimed_ = 0, popped_ = 0;
+};
+
 // Its FIFO shares one ring between both directions, which can deadlock. A chip has a ring for each.
 template <uint8_t kId, uint8_t kDirections, uint32_t kBytes, uint32_t kSlots, uint32_t kLocal, bool kWhole>
 struct Fifo {
   Fifo(uint8_t* slots, uint32_t in_ub, uint32_t in_l1)
       : to_vector(slots, in_ub, in_l1),
-        to_cube(slots != nullptr && kDirections == pto::DIR_BOTH ? slots + kBytes * kSlots : slots, in_ub, in_l1) {}
+        to_cube(slots != nullptr && kDirections == pto::DIR_BOTH ? slots + kBytes * kSlots : slots, in_ub, in_l1),
+        views(slots, kId, kDirections == pto::DIR_BOTH, kBytes, kSlots) {}
   template <class T>
   Fifo(T* slots, uint32_t in_ub, uint32_t in_l1) : Fifo(reinterpret_cast<uint8_t*>(slots), in_ub, in_l1) {}
 
   pto::TPipe<kId, pto::DIR_C2V, kBytes, kSlots, kLocal, kWhole> to_vector;
   pto::TPipe<kId, pto::DIR_V2C, kBytes, kSlots, kLocal, kWhole> to_cube;
+  ViewRings views;
 };
+
+template <class Rings, class View, pto::TileSplitAxis kSplit>
+void claim(Rings& fifo, View& view) {
+  fifo.views.template claim<kSplit>(view);
+}
 
 template <class Rings, class Tile, pto::TileSplitAxis kSplit>
 void push(Rings& fifo, Tile& tile) {
-  if constexpr (Tile::Loc == pto::TileType::Vec)
+  if constexpr (pto::is_global_data_v<Tile>)
+    fifo.views.push();
+  else if constexpr (Tile::Loc == pto::TileType::Vec)
     pto::TPUSH<decltype(fifo.to_cube), Tile, kSplit>(fifo.to_cube, tile);
   else
     pto::TPUSH<decltype(fifo.to_vector), Tile, kSplit>(fifo.to_vector, tile);
@@ -212,7 +262,9 @@ void push(Rings& fifo, Tile& tile) {
 
 template <class Rings, class Tile, pto::TileSplitAxis kSplit>
 void pop(Rings& fifo, Tile& tile) {
-  if constexpr (Tile::Loc == pto::TileType::Vec)
+  if constexpr (pto::is_global_data_v<Tile>)
+    fifo.views.template pop<kSplit>(tile);
+  else if constexpr (Tile::Loc == pto::TileType::Vec)
     pto::TPOP<decltype(fifo.to_vector), Tile, kSplit>(fifo.to_vector, tile);
   else
     pto::TPOP<decltype(fifo.to_cube), Tile, kSplit>(fifo.to_cube, tile);
@@ -224,6 +276,11 @@ void free_slot(Rings& fifo) {
     pto::TFREE<decltype(fifo.to_cube), kSplit>(fifo.to_cube);
   else
     pto::TFREE<decltype(fifo.to_vector), kSplit>(fifo.to_vector);
+}
+
+template <class Rings, class View, pto::TileSplitAxis kSplit>
+void free_slot(Rings& fifo, View&) {
+  fifo.views.free();
 }
 
 // Each block has FIFOs of its own.
@@ -298,6 +355,7 @@ inline int run(int argc, char** argv, const Launch& launch) {
 #define TADD harness::add
 #define TABS harness::absolute
 #define TPipe harness::Fifo
+#define TALLOC harness::claim
 #define TPUSH harness::push
 #define TPOP harness::pop
 #define TFREE harness::free_slot
