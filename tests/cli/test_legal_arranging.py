@@ -41,6 +41,7 @@ A3, A5 = "a2a3", "a5"
 CASES = [
     (A3, "texpands", ["1 : i32", "8x8xi32"], "", {0: "1 : i64", 1: "8x8xi64"}, "TExpandS.hpp:144"),
     (A3, "tci", ["0 : i32", "1x8xi32"], "", {1: "2x8xi32"}, "with 1 row, but it has 2"),
+    (A3, "tci", ["0 : i32", "1x192xf32", "1x8xi32"], "", {1: "1x192xi32"}, "TCI.hpp:60"),
     (A5, "tci", ["0 : i32", "1x32xi32"], "", {1: "1x32xi8"}, "of 2 to 4 bytes"),
     (A3, "trowexpand", ["8x1xf32", "8x8xf32"], "", {1: "8x8xf32" + COLUMNS}, "TRowExpand.hpp:92"),
     (A3, "trowexpand", ["8x1xf32", "8x8xf32"], "", {0: "8x1xf32, valid=4x1"}, "with 8 valid row(s)"),

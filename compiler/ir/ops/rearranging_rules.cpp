@@ -62,7 +62,7 @@ void iota_types(Call& call) {
                {in_library(call, "npu/a2a3/TCI.hpp:24", "npu/a5/Tci.hpp:34"), "count into a tile of one row"},
                "needs {} with 1 row, but it has {}", call.name("d"), call.tile("d").rows);
   if (call.op.scratch() == nullptr || call.on_a5()) return;
-  require_element_bytes(call, "tmp", 4, 4, "PTOAS lib/PTO/IR/PTO.cpp, TCIOp::verify");
+  call.require_elements("tmp", {Element::F32}, "npu/a2a3/TCI.hpp:60");
   require_rows(call, {"tmp"}, "PTOAS lib/PTO/IR/PTO.cpp, TCIOp::verify");
 }
 
