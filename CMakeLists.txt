@@ -31,13 +31,21 @@ find_package(nlohmann_json REQUIRED)
 find_package(Boost REQUIRED COMPONENTS filesystem)
 find_package(PkgConfig REQUIRED)
 
-# Makes the library ptolab_NAME from every source file under the calling folder.
+# Makes the library ptolab_NAME from every source file under the calling folder. Most of a file's time goes into
+# headers and templates, so each folder is built as one batch, in which no two files may give one name two meanings.
 function(ptolab_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(ptolab_${name} STATIC ${sources})
   target_include_directories(ptolab_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(ptolab_${name} PUBLIC ${ARGN})
-  set_target_properties(ptolab_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  foreach(source IN LISTS sources)
+    string(REGEX REPLACE ".*/([a-z]+)/[^/]+$" "\\1" folder ${source})
+    file(STRINGS ${source} configures_a_library REGEX "^#define (BOOST|XXH)_")
+    if(NOT configures_a_library)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+    endif()
+  endforeach()
+  set_target_properties(ptolab_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   target_compile_options(ptolab_${name} PRIVATE -fno-semantic-interposition)
 endfunction()
 

@@ -1,26 +1,14 @@
 ptolab_library(compiler ptolab_models Boost::headers)
 
-# No time of a compile goes into the graph stages' own code, but much of a build would: so they are built in a few
-# batches, and optimised lightly. Within a batch, no two files may give one name two meanings.
+# No time of a compile goes into the graph stages' own code, but much of a build would: so they are optimised lightly.
 get_target_property(graph_sources ptolab_compiler SOURCES)
 set(other_sources ${graph_sources})
 list(FILTER graph_sources INCLUDE REGEX "/compiler/(graph|tiling)/")
 list(REMOVE_ITEM other_sources ${graph_sources})
-foreach(source IN LISTS graph_sources)
-  string(REGEX REPLACE ".*/([a-z]+)/[^/]+$" "\\1" folder ${source})
-  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-endforeach()
 add_library(ptolab_graph OBJECT ${graph_sources})
 set_target_properties(ptolab_graph PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(ptolab_graph PRIVATE ptolab_models)
 target_compile_options(ptolab_graph PRIVATE $<$<CONFIG:Release>:-O1> -fno-semantic-interposition)
-foreach(source IN LISTS other_sources)
-  if(source MATCHES "/compiler/(emit|text|passes/schedule)/[^/]+[.]cpp$")
-    get_filename_component(folder ${CMAKE_MATCH_1} NAME)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-  endif()
-endforeach()
-set_target_properties(ptolab_compiler PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_target_properties(ptolab_compiler PROPERTIES SOURCES "${other_sources};$<TARGET_OBJECTS:ptolab_graph>")
 
 find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)

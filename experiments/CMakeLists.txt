@@ -9,11 +9,3 @@ set_source_files_properties(ci/check_reports.cpp PROPERTIES INCLUDE_DIRECTORIES 
 ptolab_embed(experiments ptolab::validation kPublishedText experiments/validate/published.csv)
 
 install(DIRECTORY kernels graphs captures DESTINATION share/ptolab)
-
-# These only write and read a little text, so they are built as one file.
-file(GLOB profile_sources CONFIGURE_DEPENDS profile/*.cpp)
-set_source_files_properties(${profile_sources} PROPERTIES UNITY_GROUP profile)
-# So are these, which leave their work to the compiler and the simulator.
-file(GLOB advice_sources CONFIGURE_DEPENDS advice/*.cpp)
-set_source_files_properties(${advice_sources} PROPERTIES UNITY_GROUP advice)
-set_target_properties(ptolab_experiments PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

@@ -16,3 +16,6 @@ add_library(ptolab_runtime SHARED packed/runtime.cpp)
 target_link_libraries(ptolab_runtime PRIVATE ptolab_hw)
 target_link_options(ptolab_runtime PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/packed/runtime.map)
 install(TARGETS ptolab_runtime DESTINATION lib)
+
+# It needs the table of an emitted library, so nothing else may bring it into a link.
+set_source_files_properties(pgo/host_tiling.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -8,7 +8,7 @@
 namespace ptolab {
 namespace {
 
-constexpr int64_t kLargestModulus = int64_t{1} << 24;
+constexpr int64_t kLongestPeriod = int64_t{1} << 24;
 
 /// Walks from the places of tiles back through all that they are computed from.
 class Slicer {
@@ -46,8 +46,8 @@ class Slicer {
   void need(Value value, int64_t modulus, bool whole) {
     if (value == kNoValue || !function_.type_of(value).is_integer()) return;
     SlotScalar& scalar = scalars_[value];
-    int64_t both = std::lcm(scalar.modulus, modulus <= kLargestModulus ? modulus : 1);
-    if (both > kLargestModulus) both = scalar.modulus;
+    int64_t both = std::lcm(scalar.modulus, modulus <= kLongestPeriod ? modulus : 1);
+    if (both > kLongestPeriod) both = scalar.modulus;
     if (scalar.matters && both == scalar.modulus && (scalar.is_part_of_address || !whole)) return;
     scalar = {true, scalar.is_part_of_address || whole, both, scalar.definer};
     open_.push_back(value);
@@ -57,8 +57,7 @@ class Slicer {
   int64_t small_constant(Value value) const {
     const Op* definer = scalars_[value].definer;
     if (definer == nullptr || definer->code() != OpCode::Constant) return 0;
-    return definer->immediates[0] > 0 && definer->immediates[0] < kLargestModulus ? definer->immediates[0]
-                                                                                  : 0;
+    return definer->immediates[0] > 0 && definer->immediates[0] < kLongestPeriod ? definer->immediates[0] : 0;
   }
 
   void pass_to_operands(const SlotScalar& scalar) {

@@ -11,7 +11,7 @@ namespace {
 
 using enum Element;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kInfinite = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 double plain_magnitude(int code, int fraction_bits, int bias) {
@@ -63,12 +63,12 @@ Format make_format(int sign, int codes, int nan, std::optional<Step> overflow, M
   return format;
 }
 
-const Format& format_of(Element element) {
+const Format& small_format_of(Element element) {
   static const std::array kFormats{
       make_format(0x80, 0x80, 0x7F, Step{kNan, 0x7F}, [](int code) { return plain_magnitude(code, 3, 7); }),
-      make_format(0x80, 0x7D, 0x7E, Step{kInfinity, 0x7C},
+      make_format(0x80, 0x7D, 0x7E, Step{kInfinite, 0x7C},
                   [](int code) { return plain_magnitude(code, 2, 15); }),
-      make_format(0x80, 0x80, 0x80, Step{kInfinity, 0x6F}, hif8_magnitude),
+      make_format(0x80, 0x80, 0x80, Step{kInfinite, 0x6F}, hif8_magnitude),
       make_format(0, 0x100, 0xFF, Step{kNan, 0xFF}, [](int code) { return std::ldexp(1.0, code - 127); }),
       make_format(8, 8, 0, std::nullopt, [](int code) { return plain_magnitude(code, 1, 1); }),
       make_format(8, 8, 0, std::nullopt, [](int code) { return plain_magnitude(code, 2, 1); })};
@@ -90,10 +90,10 @@ bool rounds_up(const Step& below, const Step& above, double value, Rounding roun
 
 }  // namespace
 
-double small_float_value(Element element, uint8_t code) { return format_of(element).values[code]; }
+double small_float_value(Element element, uint8_t code) { return small_format_of(element).values[code]; }
 
 uint8_t small_float_code(Element element, double value, Rounding rounding) {
-  const Format& format = format_of(element);
+  const Format& format = small_format_of(element);
   const int sign = std::signbit(value) ? format.sign : 0;
   if (std::isnan(value) || (value < 0 && format.sign == 0))
     return static_cast<uint8_t>(format.overflows ? format.nan | sign : format.nan);
@@ -108,7 +108,7 @@ uint8_t small_float_code(Element element, double value, Rounding rounding) {
 }
 
 double largest_small_float(Element element) {
-  const Format& format = format_of(element);
+  const Format& format = small_format_of(element);
   return format.steps.end()[format.overflows ? -2 : -1].magnitude;
 }
 

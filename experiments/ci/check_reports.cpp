@@ -76,7 +76,7 @@ std::string uri_of(std::string path) {
 }
 
 /// Code-scanning services drop a result without a line, so one that has none gets the first.
-Json location_of(const std::string& path, Location where) {
+Json sarif_location(const std::string& path, Location where) {
   Json region{{"startLine", std::max(where.line, 1)}};
   if (where.line > 0 && where.column > 0) region["startColumn"] = where.column;
   return {{"physicalLocation",
@@ -102,7 +102,7 @@ Json stacks_of(const CheckProblem& problem) {
                                      {problem.other, "the calls that lead to the earlier op"}}) {
     Json frames = Json::array();
     for (Location each = place; each.origin != nullptr; each = each.origin->caller) {
-      Json location = location_of("", each);
+      Json location = sarif_location("", each);
       location["logicalLocations"] = Json::array({{{"name", each.origin->function}, {"kind", "function"}}});
       frames.push_back({{"location", location}});
     }
@@ -200,10 +200,10 @@ std::string to_sarif(const std::vector<CheckedFile>& files, const std::vector<In
                 {"ruleIndex", rule->second},
                 {"level", level},
                 {"message", sarif_message(problem.message)},
-                {"locations", Json::array({location_of(path, problem.where)})}};
+                {"locations", Json::array({sarif_location(path, problem.where)})}};
     if (Json stacks = stacks_of(problem); !stacks.empty()) result["stacks"] = std::move(stacks);
     if (problem.other.line > 0) {
-      Json other = location_of(path, problem.other);
+      Json other = sarif_location(path, problem.other);
       other["message"] = sarif_message("the earlier op");
       result["relatedLocations"] = Json::array({other});
     }

@@ -9,11 +9,9 @@
 namespace ptolab {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr int kSideFileVersion = 1;
 
-std::string text_of(const Json& value, std::string_view what) {
+std::string text_of(const nlohmann::json& value, std::string_view what) {
   if (value.is_string()) return value.get<std::string>();
   if (!value.is_number() && !value.is_boolean()) fail("{} must be a number or a .npy path", what);
   const std::string text = value.dump();
@@ -22,7 +20,7 @@ std::string text_of(const Json& value, std::string_view what) {
 
 template <class Visit>
 JsonItems each_entry(Visit visit) {
-  return {0, [visit](const Json& table) {
+  return {0, [visit](const nlohmann::json& table) {
             if (!table.is_object()) fail("it must be an object");
             for (const auto& [key, value] : table.items()) visit(key, value);
           }};
@@ -33,7 +31,7 @@ JsonItems each_entry(Visit visit) {
 SideFile::SideFile(const std::string& path, const RuntimeGraph& graph, const Limits& limits)
     : path_(path), graph_(graph), limits_(limits) {
   if (path.empty()) return;
-  const auto values_of = [](const std::string& owner, const Json& entry) {
+  const auto values_of = [](const std::string& owner, const nlohmann::json& entry) {
     if (!entry.is_structured()) fail("{} needs an object of arguments, or a list of its scalars", owner);
     Values values;
     for (const auto& [name, value] : entry.items()) {
@@ -58,18 +56,18 @@ SideFile::SideFile(const std::string& path, const RuntimeGraph& graph, const Lim
   const std::map<std::string, JsonItems> readers{
       {"version",
        {0,
-        [](const Json& version) {
+        [](const nlohmann::json& version) {
           if (const int64_t number = json_integer(version, "it", 1, INT32_MAX); number > kSideFileVersion)
             fail("the file has version {}, and this ptolab reads version {}", number, kSideFileVersion);
         }}},
-      {"kernels", each_entry([&](const std::string& name, const Json& entry) {
+      {"kernels", each_entry([&](const std::string& name, const nlohmann::json& entry) {
          if (!names.contains(name)) fail("the graph has no kernel '{}'", name);
          kernels_[name] = values_of(name, entry);
        })},
-      {"tasks", each_entry([&](const std::string& id, const Json& entry) {
+      {"tasks", each_entry([&](const std::string& id, const nlohmann::json& entry) {
          tasks_[known(id, tasks, "task")] = values_of("task " + id, entry);
        })},
-      {"tensors", each_entry([&](const std::string& id, const Json& file) {
+      {"tensors", each_entry([&](const std::string& id, const nlohmann::json& file) {
          tensors_[known(id, tensors, "tensor")] = json_text(file, "a tensor's .npy path");
        })}};
   for (const std::string& key : read_json_items(path, limits, readers))

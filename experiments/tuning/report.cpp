@@ -11,16 +11,16 @@
 namespace ptolab {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr int kResultsVersion = 1;
 constexpr size_t kRowsShown = 10;
 constexpr size_t kRejectionsShown = 3;
 constexpr size_t kMacroRejectionsShown = 32;
 
-Json candidate_json(const Candidate& candidate) {
-  Json object{{"file", candidate.file},
-              {"choices", choices_json(candidate.choices, candidate.build.settings)}};
+OrderedJson candidate_json(const Candidate& candidate) {
+  OrderedJson object{{"file", candidate.file},
+                     {"choices", choices_json(candidate.choices, candidate.build.settings)}};
   if (!candidate.build.settings.empty()) object["settings"] = candidate.build.settings;
   if (candidate.rival > 0) object["rival"] = candidate.rival;
   if (candidate.build.blocks) object["blocks"] = *candidate.build.blocks;
@@ -42,12 +42,13 @@ Json candidate_json(const Candidate& candidate) {
   return object;
 }
 
-Json search_json(const KernelSearch& search) {
-  Json tried = Json::array();
+OrderedJson search_json(const KernelSearch& search) {
+  OrderedJson tried = OrderedJson::array();
   for (const Candidate& candidate : search.tried) {
-    tried.push_back({{"settings", candidate.schedule_of(search.kernel)},
-                     {"estimate_us", candidate.estimate_us ? Json(*candidate.estimate_us) : Json()},
-                     {"time_us", candidate.rejected_because.empty() ? Json(candidate.time_us) : Json()}});
+    tried.push_back(
+        {{"settings", candidate.schedule_of(search.kernel)},
+         {"estimate_us", candidate.estimate_us ? OrderedJson(*candidate.estimate_us) : OrderedJson()},
+         {"time_us", candidate.rejected_because.empty() ? OrderedJson(candidate.time_us) : OrderedJson()}});
   }
   return {{"kernel", search.kernel.name},
           {"prefix", search.kernel.prefix},
@@ -83,10 +84,10 @@ std::string differences(const Candidate& candidate, const Candidate& first) {
 
 }  // namespace
 
-Json choices_json(const Choices& choices, const KnobSettings& settings) {
-  Json object{{"sync", kSyncModeNames[choices.sync]},
-              {"memory", kMemoryModeNames[choices.memory]},
-              {"buffers", choices.buffers}};
+OrderedJson choices_json(const Choices& choices, const KnobSettings& settings) {
+  OrderedJson object{{"sync", kSyncModeNames[choices.sync]},
+                     {"memory", kMemoryModeNames[choices.memory]},
+                     {"buffers", choices.buffers}};
   if (choices.buffers == kAutoBuffers) object["buffers"] = "auto";
   if (choices.reorder) object["reorder"] = true;
   if (choices.lead != kAutoLead) object["lead"] = choices.lead;
@@ -94,11 +95,11 @@ Json choices_json(const Choices& choices, const KnobSettings& settings) {
   return object;
 }
 
-Json options_json(const Candidate& candidate, bool is_graph) {
+OrderedJson options_json(const Candidate& candidate, bool is_graph) {
   const BuildOptions& build = candidate.build;
   const CompileOptions& compile = build.compile;
   // A graph's `choices` are those of its first task, and its buffers and blocks are knobs of each kernel.
-  Json object = choices_json(
+  OrderedJson object = choices_json(
       is_graph
           ? Choices{compile.sync.value_or(SyncMode::Minimal), compile.memory.value_or(MemoryMode::Spread),
                     compile.buffers.value_or(1), compile.reorder.value_or(false), compile.lead}
@@ -134,8 +135,9 @@ std::string options_text(const Candidate& candidate, const std::vector<std::stri
   return text + fmt::format("--blocks {}", candidate.build.blocks.value_or(1));
 }
 
-void add_to_json(const Tuning& tuning, std::optional<int> top, Json& object) {
-  Json ranked = Json::array(), rejected = ranked, searches = ranked, baselines = Json::object();
+void add_to_json(const Tuning& tuning, std::optional<int> top, OrderedJson& object) {
+  OrderedJson ranked = OrderedJson::array(), rejected = ranked, searches = ranked,
+              baselines = OrderedJson::object();
   for (const Candidate& candidate : tuning.ranked) {
     if (!top || std::cmp_less(ranked.size(), *top)) ranked.push_back(candidate_json(candidate));
     for (const char* label : {"default", "greedy", "table", kWrittenLabel})

@@ -1,6 +1,7 @@
 #include "sim/check/sequencer.h"
 
 #include "compiler/ir/ops/synchronising_rules.h"
+#include "sim/check/spans.h"
 
 namespace ptolab {
 namespace {
@@ -13,8 +14,6 @@ std::string flag_name(Pipe from, Pipe to, int id) {
 Region unit_region(const ExecutedOp& op) {
   return (op.pipe == Pipe::M ? op.work.destination : op.work.sources[0]).region();
 }
-
-bool meet(const Region& a, const Region& b) { return a.begin < b.end() && b.begin < a.end(); }
 
 }  // namespace
 
@@ -168,7 +167,7 @@ bool Sequencer::try_work(const ExecutedOp& op) {
     // Unit flags order the accumulator's bytes alone, so what they tell is not kept for later ops.
     Clock known = known_[op.pipe];
     for (const Unit& unit : units_)
-      if (meet(unit.region, unit_region(op))) known.merge(unit.known);
+      if (spans_meet(unit.region, unit_region(op))) known.merge(unit.known);
     consumer_(op, moment, known);
     mark_unit_flags(op);
   } else {
@@ -179,8 +178,9 @@ bool Sequencer::try_work(const ExecutedOp& op) {
 
 bool Sequencer::pass_unit_flags(const ExecutedOp& op) {
   const Region region = unit_region(op);
-  const bool any_full = std::any_of(units_.begin(), units_.end(),
-                                    [&](const Unit& unit) { return unit.full && meet(unit.region, region); });
+  const bool any_full = std::any_of(units_.begin(), units_.end(), [&](const Unit& unit) {
+    return unit.full && spans_meet(unit.region, region);
+  });
   return any_full == (op.pipe != Pipe::M);
 }
 
@@ -192,7 +192,7 @@ void Sequencer::mark_unit_flags(const ExecutedOp& op) {
   for (const Unit& unit : units_) {
     const int64_t begin = unit.region.begin;
     const int64_t end = unit.region.end();
-    if (meet(unit.region, region)) marked.known.merge(unit.known);
+    if (spans_meet(unit.region, region)) marked.known.merge(unit.known);
     if (begin < region.begin)
       units.push_back({{begin, std::min(end, region.begin) - begin}, unit.full, unit.known});
     if (const int64_t rest = std::max(begin, region.end()); rest < end)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sim/check/spans.h"
+
 namespace ptolab {
 namespace {
 
@@ -11,8 +13,6 @@ constexpr std::string_view kByDistance =
     "only timing keeps them apart, since 16 repeats or more pass between the two accesses";
 constexpr std::string_view kByLibrary =
     "only a barrier within one of the library's calls keeps them apart, and no document promises it";
-
-bool meet(const Region& a, const Region& b) { return a.begin < b.end() && b.begin < a.end(); }
 
 /// How many of the region's bytes lie below an address.
 int64_t bytes_below(const Region& region, int64_t address) {
@@ -53,7 +53,9 @@ bool VectorStream::Entry::has_barrier() const {
 }
 
 bool VectorStream::Entry::has_barrier_ahead_of(const Region& region) const {
-  const auto is_early = [&](const TileRef& tile) { return !tile.empty() && meet(tile.region(), region); };
+  const auto is_early = [&](const TileRef& tile) {
+    return !tile.empty() && spans_meet(tile.region(), region);
+  };
   return has_barrier() && !ends_with_barrier() && !is_early(scratch) &&
          std::ranges::none_of(
              tiles, [&](const TileRef& tile) { return tile.layout.column_major && is_early(tile); });
@@ -68,7 +70,9 @@ void VectorStream::add(const Work& work, uint32_t time) {
 
 /// The least that the two ops stream between their accesses to one byte of `region`.
 int64_t VectorStream::bytes_between(const Entry& earlier, const Entry& later, const Region& region) {
-  const auto touches = [&](const TileRef& tile) { return !tile.empty() && meet(tile.region(), region); };
+  const auto touches = [&](const TileRef& tile) {
+    return !tile.empty() && spans_meet(tile.region(), region);
+  };
   const auto is_it = [&](const TileRef& tile) { return touches(tile) && tile.region() == region; };
   const bool in_step = !is_it(later.scratch) && std::ranges::any_of(later.tiles, is_it) &&
                        std::ranges::none_of(later.tiles, [&](const TileRef& tile) {

@@ -58,7 +58,7 @@ void require_a5_layouts(Call& call) {
   call.require_layout("d", Order::ColumnMajor, Order::RowMajor, source);
 }
 
-void require_one_row(Call& call, std::string_view operand) {
+void require_single_row(Call& call, std::string_view operand) {
   const int rows = call.tile(operand).valid_rows;
   call.require(rows == kDynamic || rows == 1, {"PTOAS lib/PTO/IR/PTO.cpp:5895", "use pto.tmatmul for more"},
                "needs {} with 1 valid row, but it has {}", call.name(operand), rows);
@@ -93,8 +93,8 @@ void product_type_rules(Call& call) {
     require_a5_layouts(call);
   }
   if (is_gemv(op)) {
-    require_one_row(call, "a");
-    require_one_row(call, "d");
+    require_single_row(call, "a");
+    require_single_row(call, "d");
   }
   if (!has_addend(op) || op["c"].def->role == OperandRole::Accumulator) return;
   call.require(call.tile("c").rows == 1,
