@@ -43,7 +43,8 @@ std::vector<Command> all_commands() {
               "Read a profiler's file or folder, and simulate our kernels for its operators",
               "profile PROF_000001/ --simulate -o measured.csv"),
       command("compare", compare,
-              "Give the error, rank agreement and regret of simulated times against measured ones",
+              "Give the error, rank agreement and regret of simulated times against measured ones, allowing "
+              "for noise",
               "compare search/simulated.csv search/measured.csv --max-regret 5"),
       command("sweep", sweep, "Run every combination that an experiment file describes, into one table",
               "sweep bandwidth.toml -o bandwidth.csv"),

@@ -64,7 +64,8 @@ void write_search(const CompileOptions& options, Workload& workload, const Build
   FileClaims::own_folder(folder);
   require_exportable(folder);
   const RunRequest request = request_for(workload, options, report);
-  const Tuning tuning = ptolab::tune(workload, {}, request, *open_device("sim"), {.fixed = fixed});
+  const Tuning tuning =
+      ptolab::tune(workload, {}, request, *open_device("sim"), {.fixed = fixed, .for_shortlist = true});
   report.warn(tuning.warnings);
   const ResultSet variants = export_search(tuning, folder);
   report.warn(variants.notes);

@@ -1,6 +1,8 @@
 // The measuring step of tune, and the command measure.
 #include "api/measuring_step.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -55,8 +57,12 @@ ReportOf<MeasuredSearch> measure(const MeasureOptions& options, const Audience& 
 }
 
 OptionTable options_of(MeasuringOptions& options) {
-  return {{"--shortlist", "N", &options.shortlist,
-           fmt::format("How many of the simulator's fastest go to a card; default {}", kUsualShortlist)},
+  return {{"--shortlist", "N", &options.shortlist.count,
+           fmt::format("How many candidates go to a card: the fastest, and others that vary each kind of "
+                       "choice; default {}",
+                       kUsualShortlist)},
+          {"--shortlist-fastest", "N", &options.shortlist.fastest,
+           "How many of them are simply the fastest; default a third"},
           {"--export", "FOLDER", &options.export_folder,
            "Write the shortlist here, for `ptolab measure`; with a card, keep its results too", kOwnFolder},
           {"--import", "FOLDER", &options.import_folder,
@@ -69,7 +75,10 @@ MeasuringStep::MeasuringStep(const MeasuringOptions& options, const std::string&
                              std::optional<int> top, std::vector<std::string> outputs)
     : options_(options), card_(ascend_card_of(device)), top_(top) {
   const auto& [shortlist, export_folder, import_folder, topn_path] = options;
-  if (shortlist < 1) fail("--shortlist must be at least 1, but is {}", shortlist);
+  if (shortlist.count < 1) fail("--shortlist must be at least 1, but is {}", shortlist.count);
+  if (shortlist.fastest && (shortlist.fastest < 1 || shortlist.fastest > shortlist.count))
+    fail("--shortlist-fastest must be from 1 to the {} of --shortlist, but is {}", shortlist.count,
+         *shortlist.fastest);
   if (!import_folder.empty() && (card_ || !export_folder.empty()))
     fail("--import takes times that exist, so it goes with neither --export nor --device ascend");
   if (!topn_path.empty()) require_topn(top.value_or(1));
@@ -126,7 +135,7 @@ void MeasuringStep::measure(Tuning& tuning, const Chip& chip, Report& report) {
 void MeasuringStep::finish(Tuning& tuning, const Chip& chip, Report& report) {
   if (tuning.ranked.empty()) return;
   try {
-    if (card_ || measured_ || !options_.export_folder.empty()) measure(tuning, chip, report);
+    if (has_shortlist()) measure(tuning, chip, report);
   } catch (const MeasuringFailed& error) {
     tuning.ranked.clear();
     tuning.rejected.clear();
@@ -138,16 +147,28 @@ void MeasuringStep::finish(Tuning& tuning, const Chip& chip, Report& report) {
 }
 
 void MeasuringStep::add_to_json(nlohmann::ordered_json& object) const {
-  if (!options_.export_folder.empty() && !exported_.records.empty())
-    object["exported"] = {{"folder", options_.export_folder}, {"variants", exported_.records.size()}};
+  if (!options_.export_folder.empty() && !exported_.records.empty()) {
+    const ShortlistSpan span = span_of(exported_);
+    object["exported"] = {{"folder", options_.export_folder},
+                          {"variants", exported_.records.size()},
+                          {"span_percent", span.percent},
+                          {"values", span.values}};
+  }
   if (measured_) object["measuring"] = to_json(*measured_);
   if (card_ || measured_) object["fell_back"] = false;
 }
 
 std::string MeasuringStep::text() const {
   std::string text = measured_ ? '\n' + to_text(*measured_) : "";
-  if (!options_.export_folder.empty() && !exported_.records.empty())
-    text += fmt::format("{} variant(s) are in {}\n", exported_.records.size(), options_.export_folder);
+  if (options_.export_folder.empty() || exported_.records.empty()) return text;
+  text += fmt::format("{} variant(s) are in {}\n", exported_.records.size(), options_.export_folder);
+  const ShortlistSpan span = span_of(exported_);
+  if (span.values.empty()) return text;
+  std::vector<std::string> kinds;
+  for (const auto& [kind, count] : span.values) kinds.push_back(fmt::format("{} ({})", kind, count));
+  text += fmt::format("they span {:.1f}% in simulated time, and differ in {}\n", span.percent,
+                      fmt::join(kinds, ", "));
+  if (span.percent < 100 * kTellingSpan) text += "a card will need many launches of each to rank them\n";
   return text;
 }
 

@@ -10,7 +10,7 @@
 namespace ptolab::api {
 
 struct MeasuringOptions {
-  int shortlist = kUsualShortlist;
+  ShortlistSize shortlist;
   std::string export_folder, import_folder, topn_path;
 };
 OptionTable options_of(MeasuringOptions& options);
@@ -23,6 +23,7 @@ class MeasuringStep {
                 std::vector<std::string> outputs);
 
   bool uses_card() const { return card_.has_value(); }
+  bool has_shortlist() const { return card_ || measured_ || !options_.export_folder.empty(); }
   /// A folder that states no launch mode was measured under other conditions than it was exported with. If
   /// `timing` has the latter, it gets the former.
   void take_imported_conditions(TimingOptions& timing, Report& report) const;

@@ -31,7 +31,8 @@ OptionTable options_of(ProfileOptions& options);
 ReportOf<ResultSet> profile(const ProfileOptions& options, const Audience& audience = {});
 
 struct CompareOptions : ptolab::CompareOptions, CompareThresholds {
-  Input simulated, measured;
+  Input simulated, measured;  ///< Without the second, the first is a profile.
+  profiling::ProfileSettings simulation;
   std::vector<std::string> keys;
   std::string output;
 };

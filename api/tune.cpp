@@ -65,6 +65,7 @@ class Tuner {
     chosen.seed = options_.arguments.seed.value_or(0);
     chosen.work_factor = loading_.work_factor;
     chosen.check_best = options_.top.value_or(1);
+    chosen.for_shortlist = measuring_.has_shortlist();
     chosen.in_process = in_process;
     chosen.resumable = !in_process;
     chosen.on_progress = [&](const TuneProgress& progress) {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "experiments/compare/join.h"
+#include "experiments/compare/noise.h"
 #include "experiments/compare/rank_agreement.h"
 #include "hw/results/launch_facts.h"
 #include "hw/results/profiled_pipes.h"
@@ -20,11 +21,22 @@ namespace {
 /// A pipe that is busy for less than this share of the task has an error that means nothing.
 constexpr double kLeastPipeShare = 1e-3;
 
-double median_us(const Launches& launches) {
+TimeSpread spread_among(const Launches& launches) {
   std::vector<double> times;
   for (const ResultRecord* record : launches.timed) times.push_back(record->time_us.value());
-  return spread_of(times).median_us;
+  TimeSpread spread = spread_of(times);
+  const std::map<std::string, double>& stated = launches.timed[0]->figures;
+  if (times.size() > 1 || !stated.contains("samples") || !stated.contains("q1_us") ||
+      !stated.contains("q3_us"))
+    return spread;
+  const double samples = stated.at("samples"), q1_us = stated.at("q1_us"), q3_us = stated.at("q3_us");
+  if (!(samples >= 1 && samples <= 1e9 && q1_us >= 0 && q1_us <= q3_us))
+    fail("'{}' needs samples from 1 to 10^9 and quartiles with 0 <= q1_us <= q3_us, but has {}, {} and {}",
+         launches.timed[0]->label(), samples, q1_us, q3_us);
+  return {static_cast<int>(samples), q1_us, q1_us, spread.median_us, q3_us, q3_us};
 }
+
+double median_us(const Launches& launches) { return spread_among(launches).median_us; }
 
 std::string sources_of(const std::vector<const ResultRecord*>& records) {
   std::set<std::string_view> sources;
@@ -86,7 +98,8 @@ ComparedRow row_of(const JoinedRow& joined, std::set<std::string>& notes) {
                   {},
                   static_cast<int>(joined.measured.timed.size()),
                   typical_of(joined.simulated, *joined.measured.timed[0], notes),
-                  typical_of(joined.measured, *joined.simulated.timed[0], notes)};
+                  typical_of(joined.measured, *joined.simulated.timed[0], notes),
+                  spread_among(joined.measured)};
   if (row.simulated.detail("l2") == "cold" && row.measured.detail("l2") == "dirty")
     notes.insert(
         "the simulator's L2 was cold, but the card's was dirty; simulate again with --l2 dirty to compare "
@@ -161,6 +174,8 @@ void judge_picks(const std::vector<JoinedRow>& joined, int topn, ResultCompariso
 ResultComparison compare_results(const ResultSet& simulated, const ResultSet& measured,
                                  const CompareOptions& options) {
   if (options.topn < 1) fail("--topn must be at least 1, but is {}", options.topn);
+  if (options.noise_percent && !(*options.noise_percent >= 0 && *options.noise_percent <= 100))
+    fail("--noise must be from 0 to 100 per cent, but is {}", *options.noise_percent);
   for (const ResultSet* side : {&simulated, &measured})
     if (side->records.empty()) fail("{}", side->notes.empty() ? side->path + " has no rows" : side->notes[0]);
   const std::vector<JoinedRow> joined = join_results(simulated, measured, options.only);
@@ -199,6 +214,7 @@ ResultComparison compare_results(const ResultSet& simulated, const ResultSet& me
          measured.path);
   summarise(comparison);
   judge_picks(joined, options.topn, comparison);
+  judge_ranking(comparison, options.noise_percent);
   for (const ResultSet* side : {&simulated, &measured}) notes.insert(side->notes.begin(), side->notes.end());
   comparison.notes.assign(notes.begin(), notes.end());
   return comparison;
@@ -232,6 +248,8 @@ std::vector<std::string> missed_thresholds(const ResultComparison& comparison,
     missed.push_back(
         fmt::format("the number of unmatched rows is {}, above {}", unmatched, *thresholds.max_unmatched));
   constexpr std::string_view kWhyNoRank = "it needs two different times on each side";
+  at_least("the rank agreement", comparison.ranking.agreement, thresholds.min_agreement,
+           "no two measured times differ by more than noise");
   at_least("Kendall's tau", comparison.kendall, thresholds.min_kendall, kWhyNoRank);
   at_least("Spearman's rho", comparison.spearman, thresholds.min_spearman, kWhyNoRank);
   at_least(fmt::format("the top-{} recall", comparison.topn), comparison.recall, thresholds.min_recall,

@@ -1,13 +1,15 @@
 // How well simulated times agree with measured ones.
 #pragma once
 
+#include "experiments/compare/ranking.h"
 #include "hw/results/result_record.h"
 
 namespace ptolab {
 
 struct CompareOptions {
   int topn = 3;
-  std::string only;  ///< Only the rows with this in their name.
+  std::string only;                     ///< Only the rows with this in their name.
+  std::optional<double> noise_percent;  ///< Of one launch. By default the measurements show it.
 };
 
 struct TimePair {
@@ -22,6 +24,10 @@ struct ComparedRow {
   std::map<std::string, TimePair> pipes;  ///< Those that both sides have.
   int launches = 1;                       ///< Measured rows of this launch; their median is taken.
   ResultRecord simulated, measured;       ///< The first row of each side, with the pipes' medians.
+  TimeSpread spread;                      ///< Of the measured launches, also where one row sums up several.
+  double standard_error = 0;              ///< Of the measured time, as a share of it.
+  Confidence measured_interval_us{};
+  bool ties_with_best = false;
 };
 
 struct UnmatchedRow {
@@ -57,6 +63,8 @@ struct ResultComparison {
   std::string pick, best;                ///< The simulator's fastest, and the measured one.
   std::optional<double> regret_percent;  ///< How much longer the pick takes than the best, as measured.
   std::string why_no_recall, why_no_regret;
+  Ranking ranking;               ///< The figures above take every gap at face value. These allow for noise.
+  bool is_of_operators = false;  ///< The rows do different jobs, so there is nothing to pick.
 };
 
 /// Joins as join_results does. Throws InputError also if no row matches, or if the sides are swapped.
@@ -65,7 +73,7 @@ ResultComparison compare_results(const ResultSet& simulated, const ResultSet& me
 
 struct CompareThresholds {
   std::optional<double> max_mean_error, max_error, max_regret;  ///< In per cent.
-  std::optional<double> min_kendall, min_spearman, min_recall;
+  std::optional<double> min_kendall, min_spearman, min_recall, min_agreement;
   std::optional<int> max_unmatched;
 };
 

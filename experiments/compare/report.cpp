@@ -6,6 +6,7 @@
 
 #include "compiler/cpp/cpp_files.h"
 #include "experiments/compare/compare.h"
+#include "experiments/compare/ranking_report.h"
 #include "experiments/validate/measurements.h"
 #include "support/csv_table.h"
 
@@ -26,9 +27,9 @@ std::string_view second_heading(const ResultComparison& comparison) {
   return says(comparison.measured_source, TimeSource::Simulated) ? "reference" : "measured";
 }
 
-std::string line_of(const TimePair& pair, std::string_view name) {
-  return fmt::format("{:>13.3f} {:>13.3f} {:>+7.1f}%  {}\n", pair.simulated_us, pair.measured_us,
-                     pair.error_percent(), name);
+std::string line_of(const TimePair& pair, std::string_view margin, std::string_view name) {
+  return fmt::format("{:>13.3f} {:>13.3f} {:>7} {:>+7.1f}%  {}\n", pair.simulated_us, pair.measured_us,
+                     margin, pair.error_percent(), name);
 }
 
 std::string line_of(const ErrorFigures& errors, std::string_view name) {
@@ -95,7 +96,7 @@ std::string measurement_line(const ComparedRow& row, const ResultComparison& com
           "the columns kernel, settings and blocks",
           row.name);
   }
-  if (kernel.ends_with(".pto") || is_cpp_file(kernel))
+  if (kernel.ends_with(".pto") || kernel.ends_with(".onnxtxt") || is_cpp_file(kernel))
     kernel = fs::proximate(kernel, fs::absolute(path).parent_path());
   const std::string citation = row.measured.detail("citation");
   // The arguments of a built-in kernel are its own settings, so they come from the side that names it.
@@ -126,25 +127,21 @@ std::string to_text(const ResultComparison& comparison) {
   if (says(comparison.measured_source, TimeSource::StandIn) ||
       says(comparison.simulated_source, TimeSource::StandIn))
     text += kStandInWarning;
-  text += fmt::format("\n simulated_us {:>10}_us    error  name\n", second_heading(comparison));
+  text += fmt::format("\n simulated_us {:>10}_us     +/-    error  name\n", second_heading(comparison));
   for (const ComparedRow& row : comparison.rows) {
-    text += line_of(row.time,
-                    row.launches > 1 ? fmt::format("{} (median of {})", row.name, row.launches) : row.name);
-    for (const auto& [pipe, pair] : row.pipes) text += line_of(pair, "  " + pipe);
+    text += line_of(
+        row.time, fmt::format("{:.1f}%", 100 * (row.measured_interval_us[1] / row.time.measured_us - 1)),
+        row.spread.samples > 1 ? fmt::format("{} (median of {})", row.name, row.spread.samples) : row.name);
+    for (const auto& [pipe, pair] : row.pipes) text += line_of(pair, "", "  " + pipe);
   }
   text += "\nerror of      rows     mean     bias    worst\n" + line_of(comparison.errors, "task time");
   for (const auto& [pipe, errors] : comparison.pipe_errors) text += line_of(errors, pipe);
-  const auto figure = [](std::optional<double> value) {
-    return value ? fmt::format("{:.3f}", *value) : "undefined";
-  };
-  text += fmt::format("\nKendall's tau {}, Spearman's rho {}, top-{} recall {}\n", figure(comparison.kendall),
-                      figure(comparison.spearman), comparison.topn,
-                      comparison.recall ? fmt::format("{:.2f}", *comparison.recall) : "undefined");
-  text += comparison.regret_percent
-              ? fmt::format("regret {:.1f}%: the simulator picks {}; the best is {}\n",
-                            *comparison.regret_percent, comparison.pick,
-                            comparison.best == comparison.pick ? "the same" : comparison.best)
-              : fmt::format("regret undefined: {}\n", comparison.why_no_regret);
+  const Ranking& ranking = comparison.ranking;
+  text += fmt::format(
+      "with 95% confidence, the task time's mean error is {:.1f} to {:.1f}%, and its bias {:+.1f} to "
+      "{:+.1f}%\n\n{}",
+      ranking.mean_error_percent[0], ranking.mean_error_percent[1], ranking.bias_percent[0],
+      ranking.bias_percent[1], ranking_text(comparison));
   return text + lines_of(comparison.only_simulated, comparison.simulated_path) +
          lines_of(comparison.only_measured, comparison.measured_path);
 }
@@ -154,7 +151,10 @@ Json to_json(const ResultComparison& comparison) {
   for (const ComparedRow& row : comparison.rows) {
     Json entry{{"name", row.name}};
     entry.update(json_of(row.time));
-    entry.update({{"launches", row.launches}, {"pipes", Json::object()}});
+    entry.update({{"launches", row.launches},
+                  {"measured_interval_us", row.measured_interval_us},
+                  {"ties_with_best", row.ties_with_best},
+                  {"pipes", Json::object()}});
     for (const auto& [pipe, pair] : row.pipes) entry["pipes"][pipe] = json_of(pair);
     rows.push_back(std::move(entry));
   }
@@ -164,6 +164,7 @@ Json to_json(const ResultComparison& comparison) {
               {"simulated_source", comparison.simulated_source},
               {"measured_source", comparison.measured_source}};
   object.update(json_of(comparison.errors));
+  add_ranking_to_json(comparison, object);
   object.update({{"kendall_tau", figure(comparison.kendall)},
                  {"spearman_rho", figure(comparison.spearman)},
                  {"topn", comparison.topn},

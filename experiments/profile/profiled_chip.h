@@ -16,4 +16,8 @@ struct ProfiledChip {
 /// The chip that `given` names. If it names none: the nearest shipped one, with the file's cores and clock.
 ProfiledChip chip_for(const ResultSet& profile, SourceOptions given);
 
+/// One line, without the notes.
+std::string to_text(const ProfiledChip& profiled);
+nlohmann::ordered_json to_json(const ProfiledChip& profiled);
+
 }  // namespace ptolab::profiling

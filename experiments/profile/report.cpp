@@ -46,12 +46,7 @@ std::string and_more(size_t count) {
 }
 
 std::string setting_text(const SimulatedProfile& simulated) {
-  const Chip& chip = simulated.chip.chip;
-  std::string text = fmt::format("chip: {}, with {} cube and {} vector cores at {} MHz", chip.name,
-                                 chip.cube_cores, chip.vector_cores, chip.clock_mhz);
-  if (!simulated.chip.from_file.empty())
-    text += fmt::format("; {} from the file", fmt::join(simulated.chip.from_file, " and "));
-  text += '\n';
+  std::string text = to_text(simulated.chip);
   for (const std::string& note : simulated.chip.notes) text += note + '\n';
   std::set<std::string> conditions;
   for (const ProfiledOperator& op : simulated.simulated)
@@ -103,6 +98,24 @@ std::string ranking_text(const SimulatedProfile& simulated, const ResultSet& pro
 
 }  // namespace
 
+std::string to_text(const ProfiledChip& profiled) {
+  const Chip& chip = profiled.chip;
+  std::string text = fmt::format("chip: {}, with {} cube and {} vector cores at {} MHz", chip.name,
+                                 chip.cube_cores, chip.vector_cores, chip.clock_mhz);
+  if (!profiled.from_file.empty())
+    text += fmt::format("; {} from the file", fmt::join(profiled.from_file, " and "));
+  return text + '\n';
+}
+
+nlohmann::ordered_json to_json(const ProfiledChip& profiled) {
+  const Chip& chip = profiled.chip;
+  return {{"chip", chip.name},
+          {"cube_cores", chip.cube_cores},
+          {"vector_cores", chip.vector_cores},
+          {"clock_mhz", chip.clock_mhz},
+          {"from_file", profiled.from_file}};
+}
+
 std::string to_text(const SimulatedProfile& simulated, const ResultSet& profile) {
   int64_t launches = 0;
   double covered_us = 0, other_us = 0, saving_us = 0;
@@ -132,14 +145,9 @@ std::string to_text(const SimulatedProfile& simulated, const ResultSet& profile)
 void add_to_json(const SimulatedProfile& simulated, const ResultSet& profile,
                  nlohmann::ordered_json& object) {
   using Json = nlohmann::ordered_json;
-  const Chip& chip = simulated.chip.chip;
   // An ordered object copies its values whenever it grows, and the records are many.
   Json records = std::move(object["records"]);
-  object["simulation"] = {{"chip", chip.name},
-                          {"cube_cores", chip.cube_cores},
-                          {"vector_cores", chip.vector_cores},
-                          {"clock_mhz", chip.clock_mhz},
-                          {"from_file", simulated.chip.from_file}};
+  object["simulation"] = to_json(simulated.chip);
   Json ranked = Json::array(), left_out = Json::array();
   for (const ProfiledOperator& op : simulated.simulated) {
     Json& entry = ranked.emplace_back();

@@ -118,6 +118,7 @@ SimulatedProfile simulate_profile(ResultSet& profile, const ProfileSettings& set
     if (is_new) operators.push_back({i, launch, settings.l2.value_or(usual_l2(launch))});
     ++operators[place->second].launches;
     operators[place->second].total_us += *record.time_us;
+    operators[place->second].times_us.push_back(*record.time_us);
     members.emplace_back(&record, place->second);
   }
   simulate_all(operators, profile, result.chip.source, settings.workers);

@@ -24,7 +24,8 @@ struct ProfiledOperator {
   std::optional<double> simulated_us, bound_us;
   std::optional<std::array<double, 2>> interval_us;
   std::string assumption;
-  std::string not_simulated;  ///< Why.
+  std::string not_simulated;     ///< Why.
+  std::vector<double> times_us;  ///< Of each launch.
 
   double mean_us() const { return total_us / static_cast<double>(launches); }
   double saving_us() const {

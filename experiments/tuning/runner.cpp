@@ -195,7 +195,8 @@ std::vector<Attempt> CandidateRunner::run(const std::vector<Candidate>& candidat
 Tuning CandidateRunner::finish(std::vector<Attempt> attempts) {
   reject_unemittable(attempts);
   Tuning tuning{.warnings = warnings_, .runs = runs_, .resumed = resumed_, .rebuild = subject_.prepare};
-  for (const size_t i : fastest_first(attempts)) tuning.ranked.push_back(attempts[i].candidate);
+  for (const size_t i : fastest_first(attempts))
+    tuning.ranked.emplace_back(attempts[i].candidate).code_hash = attempts[i].kernel_hash;
   const auto written = std::ranges::find_if(tuning.ranked, [](const Candidate& each) {
     return each.rival == 0 && each.as_written.value_or(false);
   });

@@ -7,6 +7,7 @@
 #include "compiler/emit/code.h"
 #include "compiler/emit/pto.h"
 #include "compiler/ir/across_cores.h"
+#include "experiments/compare/choice_kinds.h"
 #include "hw/ascend/plan_builder.h"
 #include "hw/device/built_code.h"
 #include "hw/device/graph_arguments.h"
@@ -16,16 +17,6 @@
 
 namespace ptolab {
 namespace {
-
-KnobSettings choices_of(const Candidate& candidate) {
-  KnobSettings choices = candidate.build.settings;
-  choices.insert({{"sync", std::string(kSyncModeNames[candidate.choices.sync])},
-                  {"memory", std::string(kMemoryModeNames[candidate.choices.memory])},
-                  {"buffers", buffers_name(candidate.choices.buffers)}});
-  if (candidate.choices.reorder) choices["reorder"] = "true";
-  if (candidate.choices.lead != kAutoLead) choices["lead"] = std::to_string(candidate.choices.lead);
-  return choices;
-}
 
 /// One line that says which candidate a tiling stands for.
 std::string tiling_text(const Candidate& candidate, KnobSettings choices) {
@@ -192,20 +183,22 @@ std::vector<std::string> identities_of(const Tuning& tuning) {
   return identities;
 }
 
-ResultSet export_search(const Tuning& tuning, const std::string& folder, int count) {
+ResultSet export_search(const Tuning& tuning, const std::string& folder, const ShortlistSize& size) {
   if (tuning.ranked.empty())
     fail("every candidate was rejected; the first: {}", tuning.rejected.at(0).rejected_because);
   const std::vector<std::string> identities = identities_of(tuning);
   const Runnable first = tuning.rebuild(tuning.ranked[0]);
   Exporter exporter(first);
-  std::set<std::string> seen;
-  // The last of several places is kept for the user's own source.
-  const auto written = std::ranges::find(tuning.ranked, kWrittenLabel, &Candidate::label);
-  const ptrdiff_t kept_for =
-      count > 1 && written != tuning.ranked.end() ? written - tuning.ranked.begin() : 0;
-  for (ptrdiff_t i = 0; i < std::ssize(tuning.ranked); ++i)
-    if (std::cmp_less(exporter.size(), i < kept_for ? count - 1 : count) && seen.insert(identities[i]).second)
+  // Another candidate stands in for one that no card can run.
+  std::set<size_t> tried, unusable;
+  for (size_t failures = SIZE_MAX; std::exchange(failures, unusable.size()) != unusable.size();) {
+    for (const size_t i : choose_shortlist(tuning.ranked, size, unusable)) {
+      const size_t before = exporter.size();
+      if (std::cmp_greater_equal(before, size.count) || !tried.insert(i).second) continue;
       exporter.add(tuning.ranked[i], tuning.rebuild(tuning.ranked[i]), identities[i], false);
+      if (exporter.size() == before) unusable.insert(i);
+    }
+  }
   if (exporter.size() == 0) fail("{}", exporter.notes.at(0));
   if (first.request.measure.vendor_auto) {
     // The vendor's auto mode does not fully support rotating buffers.
@@ -215,6 +208,24 @@ ResultSet export_search(const Tuning& tuning, const std::string& folder, int cou
     exporter.add(chosen, tuning.rebuild(chosen), {}, true);
   }
   return {folder + "/" + kSimulatedName, exporter.write(folder), exporter.notes};
+}
+
+ShortlistSpan span_of(const ResultSet& exported) {
+  std::vector<double> times;
+  std::map<std::string, std::set<KnobSettings>> values;
+  std::vector<std::map<std::string, KnobSettings>> variants;
+  for (const ResultRecord& record : exported.records) {
+    if (!record.time_us) continue;
+    times.push_back(*record.time_us);
+    for (const auto& entry : variants.emplace_back(by_kind(record.choices))) values[entry.first];
+  }
+  ShortlistSpan span;
+  if (!times.empty()) span.percent = 100 * (std::ranges::max(times) / std::ranges::min(times) - 1);
+  for (auto& [kind, seen] : values) {
+    for (auto& variant : variants) seen.insert(variant[kind]);
+    if (seen.size() > 1) span.values[kind] = seen.size();
+  }
+  return span;
 }
 
 std::string to_topn_bytes(const Tuning& tuning, int count, const ResultSet& exported) {

@@ -29,6 +29,7 @@ struct Candidate {
   bool is_generated = false;
   /// Of C++ that has compiled: whether none of our passes changed it, so that a card builds the user's files.
   std::optional<bool> as_written;
+  std::string code_hash;  ///< Equal for ranked candidates that compile to the same launches.
 
   /// Its settings for one kernel, by the knobs' own names.
   KnobSettings schedule_of(const KernelKnobs& kernel) const {
@@ -82,7 +83,9 @@ struct TuneOptions {
   BuildOptions fixed;
   int budget = 64;          ///< The most schedules to run for each kernel.
   bool exhaustive = false;  ///< Run every schedule that fits, with every choice, whatever the budget.
-  uint64_t seed = 0;        ///< The result depends on it, but not on the workers or on interruptions.
+  /// A shortlist will be drawn, so a graph's winner is also run with each depth of buffers.
+  bool for_shortlist = false;
+  uint64_t seed = 0;  ///< The result depends on it, but not on the workers or on interruptions.
   /// If the request asks for the checker, it sees every candidate from a .pto file or a generator, but of a
   /// graph's only this many of the fastest.
   int check_best = 1;

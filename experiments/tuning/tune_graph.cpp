@@ -43,6 +43,7 @@ class GraphTuner {
     vary_choices(
         result_.attempts, [&](const Candidate&) { return space; }, runner_, false, options_.exhaustive);
     vary_order();
+    if (options_.for_shortlist) vary_depth();
     if (check) check_leaders();
     return std::move(result_);
   }
@@ -211,6 +212,28 @@ class GraphTuner {
     runner_.expect(static_cast<int>(candidates.size()));
     for (Attempt& attempt : runner_.run(candidates, false))
       if (std::ranges::count(result_.attempts, attempt.kernel_hash, &Attempt::kernel_hash) == 0)
+        result_.attempts.push_back(std::move(attempt));
+  }
+
+  /// The search seldom runs a depth that the estimate finds poor, but a card should see each.
+  void vary_depth() {
+    const std::vector<size_t> order = fastest_first(result_.attempts);
+    if (order.empty()) return;
+    std::vector<Candidate> candidates;
+    for (const char* depth : {"1", "2", "3"}) {
+      Candidate candidate = result_.attempts[order[0]].candidate;
+      for (const KernelKnobs& kernel : kernels_)
+        if (!is_fixed(kernel, "buffers") && candidate.build.settings.contains(kernel.prefix + "buffers"))
+          candidate = with_schedule(candidate, kernel, {{"buffers", depth}});
+      const auto has_run = [&](const Attempt& each) {
+        return each.candidate.build.settings == candidate.build.settings;
+      };
+      if (std::ranges::none_of(result_.attempts, has_run)) candidates.push_back(std::move(candidate));
+    }
+    runner_.expect(static_cast<int>(candidates.size()));
+    for (Attempt& attempt : runner_.run(candidates, false))
+      if (attempt.is_timed() &&
+          std::ranges::count(result_.attempts, attempt.kernel_hash, &Attempt::kernel_hash) == 0)
         result_.attempts.push_back(std::move(attempt));
   }
 

@@ -71,6 +71,9 @@ ResultRecord record_of(const Json& entry, const Json& whole) {
   for (const std::string_view key : kRecordFigures)
     if (const Json* value = find(key); value != nullptr && value->is_number())
       record.figures[std::string(key)] = *value;
+  if (const Json* spread = find("spread"); spread != nullptr && spread->is_object())
+    for (const char* key : {"samples", "q1_us", "q3_us"})
+      if (spread->contains(key)) record.figures[key] = spread->at(key).get<double>();
   for (const std::string_view key : kRecordDetails)
     if (const Json* value = find(key); value != nullptr && value->is_string())
       record.details[std::string(key)] = *value;

@@ -166,10 +166,13 @@ def _generator(
     return generate
 
 
-def compare(simulated: Times, measured: Times, **options: Unpack[opt.Compare]) -> Comparison:
-    """Error, rank agreement and regret. A side is a file, a result, or a table with `time_us`."""
+def compare(simulated: Times, measured: Times | None = None, **options: Unpack[opt.Compare]) -> Comparison:
+    """Error, rank agreement and regret. A side is a file, a result, or a table with `time_us`.
 
-    def input_of(side: str, times: Times) -> opt.Path | Held:
+    A profile alone is compared with ptolab's own kernels for its operators.
+    """
+
+    def input_of(side: str, times: Times | None) -> opt.Path | Held | None:
         if isinstance(times, pd.DataFrame):
             return Held(f"<{side}>.csv", times.to_csv(index=any(times.index.names)).encode())
         return (

@@ -126,13 +126,12 @@ class Tune(Knobs, Timing, Card, total=False):
     timeout: float
     progress: bool
     shortlist: int
+    shortlist_fastest: int
     export: Path
     import_: Path
 
 
-class Profile(Chip, total=False):
-    output: Path
-    simulate: bool
+class ProfileSimulation(Chip, total=False):
     launch: Literal["single", "stream"]
     l2: Literal["cold", "warm", "dirty"]
     workers: int
@@ -140,7 +139,12 @@ class Profile(Chip, total=False):
     max_steps: int
 
 
-class Compare(TypedDict, total=False):
+class Profile(ProfileSimulation, total=False):
+    output: Path
+    simulate: bool
+
+
+class Compare(ProfileSimulation, total=False):
     only: str
     key: Sequence[str]
     topn: int
@@ -149,6 +153,8 @@ class Compare(TypedDict, total=False):
     max_error: float
     max_regret: float
     max_unmatched: int
+    noise: float
+    min_agreement: float
     min_kendall: float
     min_spearman: float
     min_recall: float

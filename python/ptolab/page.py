@@ -196,11 +196,19 @@ def _tuning(tuning: Tuning) -> Iterator[str]:
 
 def _comparison(comparison: Comparison) -> Iterator[str]:
     rows, about = comparison.rows, comparison.report
-    if about.get("kendall_tau") is not None:
+    if "verdict" in about:
+        agreement, ties = about["rank_agreement"], f"{about['tied_pairs']} of {about['pairs']} pairs tie"
+        yield _paragraph(
+            f"With noise of {about['noise_percent']:.2g}% ({about['noise_source']}), {ties}"
+            + (", so the data cannot rank." if agreement is None else f". Rank agreement is {agreement:.2f}.")
+            + "".join(f" The error depends on {each['kind']}." for each in about["mispriced"])
+        )
+    if about.get("kendall_tau") is not None and "simulation" not in about:
         regret = about["regret_percent"]
         verdict = "was not measured" if regret is None else f"is {regret:.1f}% slower than the best"
         yield _paragraph(
-            f"Kendall's tau is {about['kendall_tau']:.2f}. The simulator's pick, {about['pick']}, {verdict}."
+            f"Counting every gap, Kendall's tau is {about['kendall_tau']:.2f}. "
+            f"The simulator's pick, {about['pick']}, {verdict}."
         )
     yield _figure(partial(plot.simulated_against_measured, comparison), "A point on the line is exact.")
     worst = rows.sort_values("error_percent", key=abs, ascending=False)
