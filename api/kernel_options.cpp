@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "api/judged_plans.h"
 #include "compiler/cpp/cpp_files.h"
@@ -74,11 +75,15 @@ OptionTable compile_options(KernelOptions& options) {
       fail("--buffers must be auto or from 1 to {}, but is '{}'", kMostBuffers, text);
     compile.buffers = static_cast<int>(count.value_or(kAutoBuffers));
   };
-  const auto add_setting = [&](const Option&, const std::string& setting) {
-    const size_t equals = setting.find('=');
-    if (equals == std::string::npos) fail("--set needs KNOB=VALUE, but has '{}'", setting);
-    if (!options.build.settings.emplace(setting.substr(0, equals), setting.substr(equals + 1)).second)
-      fail("--set names '{}' twice", setting.substr(0, equals));
+  // Several may come as one word, as a table's `settings` has them.
+  const auto add_setting = [&](const Option&, const std::string& settings) {
+    std::istringstream words(settings);
+    for (std::string setting; words >> setting;) {
+      const size_t equals = setting.find('=');
+      if (equals == std::string::npos) fail("--set needs KNOB=VALUE, but has '{}'", setting);
+      if (!options.build.settings.emplace(setting.substr(0, equals), setting.substr(equals + 1)).second)
+        fail("--set names '{}' twice", setting.substr(0, equals));
+    }
   };
   // Each of the two switches can also be false, in Python and in a sweep.
   const auto set_reorder = [&](const Option& option, const std::string& text) {

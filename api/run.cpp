@@ -9,6 +9,7 @@
 #include "api/run_values.h"
 #include "api/stream_note.h"
 #include "compiler/driver/graph_source.h"
+#include "compiler/ir/fifo.h"
 #include "experiments/tuning/shortlist.h"
 #include "hw/device/built_code.h"
 #include "hw/device/graph_arguments.h"
@@ -17,6 +18,7 @@
 #include "hw/simulated/loop_periods.h"
 #include "hw/simulated/run_interval.h"
 #include "hw/simulated/stream_run.h"
+#include "models/chip/core_ratio.h"
 #include "sim/finding_json.h"
 #include "support/progress_log.h"
 
@@ -77,6 +79,20 @@ using Interval = std::optional<std::array<double, 2>>;
 /// An ONNX graph of several tasks, which is reported by its nodes.
 bool is_model(const Build& build) { return build.lowered && build.graph.tasks.size() > 1; }
 
+/// A line for a chip whose cores are not grouped as a real one's are, with any kernel that leaves some idle.
+std::string core_ratio_note(const TaskGraph& graph, const Chip& chip) {
+  const int ratio = vector_cores_per_cube(chip);
+  if (ratio == kVectorCoresPerBlock) return "";
+  std::string text =
+      fmt::format("{} cube cores with {} vector core(s) each, which no card has", chip.cube_cores, ratio);
+  for (const Task& task : graph.tasks)
+    if (const Kernel& kernel = task.compiled.kernel;
+        kernel.programs.size() > 1 && vector_cores_per_block(kernel) < ratio)
+      return fmt::format("{}; {} is written for {} of them, and leaves the rest idle\n", text, kernel.name,
+                         vector_cores_per_block(kernel));
+  return text + "\n";
+}
+
 void say_setup(const RunOptions& options, const Workload& workload, const Build& build,
                const RunRequest& request, RunReport& report) {
   constexpr size_t kWidth = 160;
@@ -96,6 +112,7 @@ void say_setup(const RunOptions& options, const Workload& workload, const Build&
     report.say("{}", plans_text(build));
     if (!build.settings.empty()) report.say("schedule: {}\n", to_string(build.settings));
   }
+  report.say("{}", core_ratio_note(build.graph, workload.chip()));
   if (!assumed.empty()) report.say("{}\n", assumed);
   if (report.result.built) report.say("{}", to_text(*report.result.built));
 }

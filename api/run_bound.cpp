@@ -181,7 +181,9 @@ void RunBound::add_to_json(nlohmann::ordered_json& object) const {
 
 std::string RunBound::text() const {
   std::string text = fmt::format("bound: {:.3f} us for this problem", bound_.us());
-  if (bound_.us() > 0)
+  if (bound_.us() > time_us_ * (1 + 1e-9))
+    text += fmt::format(", at {}, which the time does not heed", bound_.limit());
+  else if (bound_.us() > 0)
     text += fmt::format(", at {}; that is {:.0f}% of the time", bound_.limit(), 100 * bound_.us() / time_us_);
   text += workspace_bytes_ > 0 ? fmt::format("\nworkspace: {} bytes\n", workspace_bytes_) : "\n";
   return text;

@@ -11,6 +11,9 @@
 #include "support/printable.h"
 
 namespace ptolab::api {
+
+static_assert(kBlockCoreNames.size() == kCoresPerBlock);
+
 namespace {
 
 std::string op_spelling(const OpRun& run) { return spelt_for(run.where, std::string(run.op)); }

@@ -5,14 +5,21 @@
 
 #include <string>
 
+#include "models/chip/core_ratio.h"
 #include "sim/instruction.h"
 
 namespace ptolab {
 
-inline constexpr int kCoresPerBlock = 1 + kVectorCoresPerBlock;
+/// The numbers that a block takes, whatever cores it has.
+inline constexpr int kCoresPerBlock = 1 + kMostVectorCoresPerCube;
 
 inline int32_t number_of(CoreId core) {
   return core.block * kCoresPerBlock + (core.kind == CoreKind::Cube ? 0 : 1 + core.subblock);
+}
+
+/// With no more numbers to a block than so many vector cores need, or a real chip's.
+inline int32_t dense_number_of(CoreId core, int vector_cores) {
+  return core.block * (1 + std::max(vector_cores, kVectorCoresPerBlock)) + number_of(core) % kCoresPerBlock;
 }
 
 inline CoreId core_numbered(int32_t number) {

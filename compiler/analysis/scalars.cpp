@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/ir/block_cores.h"
 #include "compiler/ir/scalar_op.h"
 
 namespace ptolab {
@@ -316,7 +317,9 @@ void Scalars::evaluate(const Op& op, int loop) {
       set(result, select(op.operands[0], op.operands[1], op.operands[2], loop));
     } else if (code >= OpCode::BlockIndex && code <= OpCode::SubblockCount) {
       const int64_t least = code == OpCode::BlockCount || code == OpCode::SubblockCount ? 1 : 0;
-      set(result, opaque(code, {}, {}, {least, code >= OpCode::SubblockIndex ? least + 1 : kMostBlocks}));
+      const int64_t most =
+          code >= OpCode::SubblockIndex ? least + stated_vector_cores(function_) - 1 : kMostBlocks;
+      set(result, opaque(code, {}, {}, {least, most}));
     } else {
       if (code == OpCode::CmpI) comparisons_[result] = &op;
       set(result, unknown(range_of(type.element), loop));

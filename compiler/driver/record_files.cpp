@@ -5,6 +5,7 @@
 #include "compiler/cpp/cpp_files.h"
 #include "compiler/text/literal.h"
 #include "models/chip/chip_parameters.h"
+#include "models/chip/linked_parameters.h"
 #include "support/files.h"
 
 namespace ptolab {
@@ -152,17 +153,22 @@ Input RecordedCompile::source() const {
 
 bool RecordedCompile::restore_values(Chip chip) {
   if (!restores_chip_) return false;
-  std::vector<std::string> settings;
+  std::vector<std::string> settings, held;
   for (const Parameter& parameter : parameters_of(chip)) {
     const std::string now = fmt::format("{}", parameter.get());
     const auto listed = file_.chip_parameters.find(parameter.key);
     std::string wanted = listed != file_.chip_parameters.end()
                              ? listed->second
                              : fmt::format("{}", parameter.if_absent.value_or(parameter.get()));
+    if (wanted == now && is_linked_parameter(parameter.key)) held.push_back(parameter.key + "=" + now);
     if (wanted == now) continue;
     if (parameter.is_switch()) wanted = wanted == "0" ? "false" : "true";
     settings.push_back(parameter.key + "=" + wanted);
   }
+  if (std::ranges::any_of(settings, [](std::string_view setting) {
+        return is_linked_parameter(setting.substr(0, setting.find('=')));
+      }))
+    settings.insert(settings.end(), held.begin(), held.end());
   // What the user sets comes later, and so is found to differ.
   std::vector<std::string>& overrides = options_.source.chip_overrides;
   overrides.insert(overrides.begin(), settings.begin(), settings.end());

@@ -5,6 +5,7 @@
 #include "compiler/emit/cache_bypass.h"
 #include "compiler/emit/program_writer.h"
 #include "compiler/ir/across_cores.h"
+#include "compiler/ir/block_cores.h"
 #include "compiler/ir/edit.h"
 #include "compiler/ir/entry_arguments.h"
 #include "compiler/passes/synchronise.h"
@@ -87,6 +88,13 @@ void require_launchable(const Kernel& kernel) {
   if (!kernel.breaches.empty()) fail_at(kernel.breaches[0].location, "{}", kernel.breaches[0].message);
   for (const Program& program : kernel.programs) {
     const Function& function = program.function;
+    if (const int cores = stated_vector_cores(function); cores != kVectorCoresPerBlock)
+      fail(
+          "{} is written for {} vector core(s) to a cube core, but the PTO library and every card have {}, "
+          "so "
+          "there is no C++ for it; only the simulator runs a chip with this ratio of vector_cores to "
+          "cube_cores",
+          kernel.name, cores, kVectorCoresPerBlock);
     for (const Function::ValueInfo& value : function.values)
       if (value.type.points_into)
         fail_at(function.location, "a launch cannot pass %{}, which points into a core's own memory",

@@ -3,9 +3,11 @@
 #include <numeric>
 #include <utility>
 
+#include "compiler/ir/block_cores.h"
 #include "compiler/ir/own_attributes.h"
 #include "compiler/ir/strings.h"
 #include "compiler/ir/verifier.h"
+#include "models/chip/core_ratio.h"
 
 namespace ptolab {
 namespace {
@@ -89,8 +91,12 @@ void verify_module_attributes(const Attributes& attributes, Location where) {
 }
 
 void verify_function_attributes(const Function& function) {
-  verify_own_names(function.attributes, {kBlocksAttribute, kTileAddressesAttribute}, "function",
-                   function.location);
+  verify_own_names(function.attributes, {kBlocksAttribute, kTileAddressesAttribute, kVectorCoresAttribute},
+                   "function", function.location);
+  if (const auto cores = function.attributes.integer(kVectorCoresAttribute, function.location);
+      cores && (*cores < 1 || *cores > kMostVectorCoresPerCube))
+    fail_at(function.location, "{} must be from 1 to {}, but is {}", kVectorCoresAttribute,
+            kMostVectorCoresPerCube, *cores);
 }
 
 void verify_attributes(const Op& op) {

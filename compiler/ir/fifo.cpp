@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "compiler/ir/block_cores.h"
 #include "compiler/ir/strings.h"
 
 namespace ptolab {
@@ -169,7 +170,9 @@ int vector_cores_per_block(const Kernel& kernel) {
   const FifoTable table(*vector, kernel.arch);
   const bool splits =
       any_op(body, [&](const Op& op) { return uses_fifo(op) && table.of(op).split != Split::Whole; });
-  return kernel.arch == Arch::A5 && any_op(body, uses_fifo) && !splits ? 1 : kVectorCoresPerBlock;
+  return kernel.arch == Arch::A5 && any_op(body, uses_fifo) && !splits
+             ? 1
+             : stated_vector_cores(vector->function);
 }
 
 }  // namespace ptolab

@@ -1,5 +1,6 @@
 #include <set>
 
+#include "compiler/ir/block_cores.h"
 #include "compiler/ir/fifo_rules.h"
 #include "support/places.h"
 
@@ -91,6 +92,10 @@ class FifoVerifier {
   void verify_use(const Op& op, const Fifo& fifo) const {
     if (fifo.subblock != kNoValue && (!type(fifo.subblock).is_integer() || fifo.carries_views()))
       fail_at(op.location, "aiv_subblockid needs an integer, and a FIFO of tiles");
+    if (const int cores = stated_vector_cores(program_.function);
+        cores != kVectorCoresPerBlock && !fifo.carries_views())
+      fail_at(op.location, "a FIFO of tiles is for {} vector cores, but {} is {}; hand over views",
+              kVectorCoresPerBlock, kVectorCoresAttribute, cores);
     if (fifo.split >= Split::OddRows &&
         (kernel_.arch == Arch::A5 || fifo.consumer == CoreKind::Cube || fifo.carries_views()))
       fail_at(op.location,

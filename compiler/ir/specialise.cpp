@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/ir/block_cores.h"
 #include "compiler/ir/edit.h"
 
 namespace ptolab {
@@ -173,6 +174,8 @@ class Specialiser {
               callee.location.line);
     if (stated_core(callee).value_or(core_) != core_ && call.results.empty()) return;
     if (callee.is_declaration) return keep_call(call, caller, map, to);
+    if (const std::string* cores = callee.attributes.find(kVectorCoresAttribute))
+      result_.attributes.set(kVectorCoresAttribute, *cores);
     if (!active_.insert(&callee).second) fail_at(call.location, "@{} calls itself", callee.name);
 
     ValueMap inner;

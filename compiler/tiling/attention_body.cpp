@@ -155,6 +155,7 @@ std::vector<GraphParameter> attention_scratch(const FusedKernel& kernel, Element
 
 void write_attention(TaskBuilder& out, const FusedKernel& kernel, const AttentionChoices& choices,
                      int first_scratch) {
+  out.vector_cores = choices.vector_cores;
   AttentionLoop loop(out, kernel, choices, first_scratch);
   out.section(CoreKind::Cube, [&] { AttentionCube(loop).write(); });
   out.section(CoreKind::Vector, [&] { write_softmax_cores(loop); });

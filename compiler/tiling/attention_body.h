@@ -7,7 +7,7 @@
 namespace ptolab::graphs {
 
 struct AttentionChoices {
-  int64_t rows = 0;   ///< Queries of an item. Each vector core has half of them.
+  int64_t rows = 0;   ///< Queries of an item. Its vector cores have equal shares of them.
   int64_t keys = 0;   ///< Of a step.
   int64_t slice = 0;  ///< Keys of one product.
   int64_t chunk = 0;  ///< Rows that a vector core takes through the softmax at a time.
@@ -15,6 +15,7 @@ struct AttentionChoices {
   int64_t cores = 1;
   int64_t slots = 0;  ///< Of each FIFO.
   bool bypasses_l2 = false;
+  int vector_cores = kVectorCoresPerBlock;
 };
 
 /// The scratch buffers, in this order from the first. The last two exist only if the keys are split.

@@ -14,7 +14,7 @@ class RunningSoftmax {
         steps_(loop.steps),
         choices_(loop.choices),
         scored_(score_element(loop.element)),
-        half_(choices_.rows / kVectorCoresPerBlock),
+        half_(choices_.rows / choices_.vector_cores),
         width_(out_.extent(loop.kernel.domain.back())),
         padded_width_(padded_head(loop.kernel.domain.back())) {}
 

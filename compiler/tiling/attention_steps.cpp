@@ -89,7 +89,7 @@ Type AttentionLoop::slot_type(CoreKind core, AttentionScratch fifo) const {
   return {TypeKind::View,
           out.element_of(first_scratch_ + fifo),
           {},
-          {choices.rows / (core == CoreKind::Cube ? 1 : kVectorCoresPerBlock),
+          {choices.rows / (core == CoreKind::Cube ? 1 : choices.vector_cores),
            fifo == kMixedSlots ? padded_head(kernel.domain.back()) : choices.keys}};
 }
 

@@ -1,11 +1,13 @@
 // The schedules of attention.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "compiler/ir/tile_op.h"
 #include "compiler/tiling/attention_body.h"
 #include "compiler/tiling/cube_tiles.h"
 #include "compiler/tiling/tiler.h"
+#include "models/chip/core_ratio.h"
 #include "models/estimate/loop_estimate.h"
 
 namespace ptolab::graphs {
@@ -54,6 +56,11 @@ class AttentionTiler final : public Tiler {
               buffers_knob({kAutoBuffers}),
               cores_knob(chip_.cube_cores),
               word_knob("l2_bypass", "Load keys and values past L2", {"off", "on"})};
+    // Those sizes may lack one that all of a group's vector cores can share.
+    std::vector<int64_t>& tiles = knobs_[kRows].values;
+    if (const int64_t shared = std::lcm(kQueryUnit, kLeastChunk * vector_cores_per_cube(chip_));
+        shared < tiles.back() && !std::ranges::binary_search(tiles, shared))
+      tiles.insert(std::ranges::lower_bound(tiles, shared), shared);
     if (heads_ == key_heads_ && queries_ <= kQueryUnit &&
         is_best_past_l2(context, steps_.k.buffer, as_double(heads_ * keys_ * depth_ * bytes_)))
       knobs_[kBypass].values = {1, 0};
@@ -77,7 +84,7 @@ class AttentionTiler final : public Tiler {
     const int64_t items = heads_ * tiles * choices.split;
     const double per_item = std::max(steps, 1.0);
     const LoopBody cube(cube_work(choices, rows, keys, per_item), chip_),
-        vector(vector_work(choices, std::min(rows, choices.rows / 2), keys), chip_);
+        vector(vector_work(choices, std::min(rows, choices.rows / choices.vector_cores), keys), chip_);
     LoopSummary summary{
         .items = {&cube, as_double(items), bit_of(Pipe::M)},
         .follower = {&vector, per_item, bit_of(Pipe::V)},
@@ -138,8 +145,12 @@ class AttentionTiler final : public Tiler {
   }
 
   AttentionChoices choices_of(const Schedule& schedule) const {
-    AttentionChoices choices{schedule[kRows],  schedule[kKeys], 128, schedule[kRows] / kVectorCoresPerBlock,
-                             schedule[kSplit], schedule[kCores]};
+    // As many of the group's vector cores as can have equal shares of whole chunks.
+    int sharing = vector_cores_per_cube(chip_);
+    while (schedule[kRows] / kLeastChunk % sharing != 0) --sharing;
+    AttentionChoices choices{schedule[kRows],           schedule[kKeys],  128,
+                             schedule[kRows] / sharing, schedule[kSplit], schedule[kCores]};
+    choices.vector_cores = sharing;
     // Two of each tile of a slice fit in L0.
     const auto is_too_wide = [&](int64_t slice) {
       return 2 * slice * std::max({depth_, width_, choices.rows}) * bytes_ > chip_.capacity[Space::L0B] ||
@@ -158,7 +169,7 @@ class AttentionTiler final : public Tiler {
   }
 
   bool fits(const AttentionChoices& choices) const {
-    const int64_t sum = choices.rows / kVectorCoresPerBlock * width_ * 4,
+    const int64_t sum = choices.rows / choices.vector_cores * width_ * 4,
                   chunk = choices.chunk * choices.keys;
     // Scores twice, their exponentials, the weights and the scratch of a reduction.
     const int64_t softmax =

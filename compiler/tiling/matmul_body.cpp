@@ -332,7 +332,7 @@ void write_matmul_and_epilogue(TaskBuilder& out, const FusedKernel& kernel, cons
     writer.for_each_piece([&](const Piece& piece) {
       out.signal("pto.sync.wait", Pipe::MTE2, kStoredSignal);
       const Index first = out.core_number("pto.get_subblock_idx") * rows;
-      out.loop("row", first, piece.rows, rows * kVectorCoresPerBlock, [&](const Index& row) {
+      out.loop("row", first, piece.rows, rows * out.vector_cores, [&](const Index& row) {
         VectorWriter vector(out, {rows, choices.n});
         vector.valid = {TiledAxis{piece.rows, rows}.size_at(row), piece.cols};
         std::vector<Index> origin = piece.origin;

@@ -9,6 +9,7 @@
 #include "compiler/tiling/library.h"
 #include "compiler/tiling/matmul_body.h"
 #include "compiler/tiling/vector_body.h"
+#include "models/chip/core_ratio.h"
 #include "models/estimate/launch_cost.h"
 #include "support/arithmetic.h"
 
@@ -158,7 +159,7 @@ class MatmulTiler final : public Tiler {
     if (!is_direct && fuses(given)) {
       const FusedEpilogue& fused = fused_epilogue(tile);
       summary.follower = {&fused.body,
-                          real(ceil_div(std::min(tile.m, m_), fused.rows * kVectorCoresPerBlock))};
+                          real(ceil_div(std::min(tile.m, m_), fused.rows * vector_cores_per_cube(chip_)))};
     } else if (!is_direct) {
       added += second_task_cycles(epilogue_for(given), std::min<int64_t>(given[kCores], chip_.cube_cores));
     }
@@ -205,6 +206,7 @@ class MatmulTiler final : public Tiler {
     const bool is_fused = epilogue != nullptr && fuses(schedule);
 
     TaskBuilder out(buffers, chip_.arch);
+    if (is_fused) out.vector_cores = vector_cores_per_cube(chip_);
     if (is_fused)
       write_matmul_and_epilogue(out, kernel_, choices, target, epilogue->kernel,
                                 fused_epilogue(choices).rows);
@@ -381,7 +383,7 @@ class MatmulTiler final : public Tiler {
   }
 
   double own_launch_cycles(const TiledEpilogue& epilogue) const {
-    return launch_cycles(chip_, static_cast<double>(ceil_div(epilogue.cores, kVectorCoresPerBlock)),
+    return launch_cycles(chip_, static_cast<double>(ceil_div(epilogue.cores, vector_cores_per_cube(chip_))),
                          context_.launch);
   }
 
@@ -411,7 +413,7 @@ class MatmulTiler final : public Tiler {
     }
     const int64_t room = chip_.capacity[Space::UB];
     for (int64_t turns = 2; fused.rows != 1 || turns == 2; ++turns) {
-      fused.rows = ceil_div(tile.m, turns * kVectorCoresPerBlock);
+      fused.rows = ceil_div(tile.m, turns * vector_cores_per_cube(chip_));
       if (ledger_->peak_bytes({fused.rows, tile.n}, 2, chip_).value_or(room + 1) <= room) break;
     }
     fused.body = {ledger_->work(Repeat::EachItem, {fused.rows, tile.n}, chip_, context_.hints), chip_};

@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "compiler/ir/block_cores.h"
 #include "compiler/text/printer.h"
 #include "compiler/tiling/hoist.h"
 
@@ -83,6 +84,8 @@ TiledTask TaskBuilder::task(std::string name, std::optional<CoreKind> core, Modu
   NamedAttributes attributes{{"pto.entry"}};
   if (core)
     attributes.push_back({"pto.kernel_kind", fmt::format("#pto.kernel_kind<{}>", kCoreKindNames[*core])});
+  if (vector_cores != kVectorCoresPerBlock)
+    attributes.push_back({kVectorCoresAttribute, fmt::format("{} : i64", vector_cores)});
   hoist_pure_ops(module.functions.emplace_back(finish(std::move(name), attributes)));
   TiledTask task{.text = print_and_locate(module),
                  .reads = {reads_.begin(), reads_.end()},

@@ -76,6 +76,8 @@ class TaskBuilder : public Builder {
   /// Of a mixed task, which has sections, `core` is empty. `module` has the functions that it calls.
   TiledTask task(std::string name, std::optional<CoreKind> core, Module module = {});
 
+  int vector_cores = kVectorCoresPerBlock;  ///< Of a mixed task's block.
+
  private:
   Operand parameter(int index);
 

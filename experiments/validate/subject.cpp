@@ -7,6 +7,7 @@
 #include "experiments/validate/case.h"
 #include "models/chip/chip_file.h"
 #include "models/chip/chip_parameters.h"
+#include "models/chip/core_ratio.h"
 #include "support/error.h"
 
 namespace ptolab::validation {
@@ -24,6 +25,8 @@ std::optional<Chip> chip_under_study(const std::string& measured_on, const Chip&
   for (size_t i = 0; i < own.size(); ++i)
     if (own[i].get() == inherited[i].get()) own[i].set(wanted[i].get());
   chip.plugin = subject.plugin;
+  // One of the two counts may now be the subject's.
+  chip.vector_cores = chip.cube_cores * vector_cores_per_cube(subject);
   check_consistent(chip);
   return chip;
 }

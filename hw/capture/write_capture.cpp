@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "hw/capture/capture.h"
+#include "models/chip/core_ratio.h"
 #include "sim/aicpu/profiling.h"
 #include "sim/aicpu/task_trace.h"
 #include "support/error.h"
@@ -205,6 +206,9 @@ void require_capture_folder(const std::string& folder) {
 }
 
 void write_capture(const GraphRun& run, const Chip& chip, const std::string& folder) {
+  if (vector_cores_per_cube(chip) != kVectorCoresPerBlock)
+    fail("a capture's format has {} vector cores to a cube core, but this chip has {}", kVectorCoresPerBlock,
+         vector_cores_per_cube(chip));
   require_capture_folder(folder);
   std::error_code error;
   fs::create_directories(folder, error);

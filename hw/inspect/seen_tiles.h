@@ -14,7 +14,9 @@ struct TileChoice {
   std::optional<int>
       core;  ///< Within the block: 0 for the cube core. By default the first that has the tile.
 };
-inline constexpr EnumNames<int, 3> kBlockCoreNames{{{"cube", "vector0", "vector1"}}};
+inline constexpr EnumNames<int, 17> kBlockCoreNames{
+    {{"cube", "vector0", "vector1", "vector2", "vector3", "vector4", "vector5", "vector6", "vector7",
+      "vector8", "vector9", "vector10", "vector11", "vector12", "vector13", "vector14", "vector15"}}};
 
 /// Throws InputError unless it is as in "line:36,iteration:2,block:1,core:vector1,file:a.h".
 TileChoice parse_tile_choice(std::string_view text);

@@ -32,7 +32,7 @@ std::array<int, 3> name_kernels(const Executable& executable, RuntimeGraph& grap
     if (program.core == CoreKind::Cube)
       ids[0] = id;
     else
-      std::fill_n(ids.begin() + 1, executable.vector_cores, id);
+      std::fill_n(ids.begin() + 1, std::min(executable.vector_cores, kVectorCoresPerBlock), id);
   }
   return ids;
 }
@@ -58,11 +58,13 @@ SimulatedGraph::SimulatedGraph(const TaskGraph& source, const Chip& chip, const 
   for (const Task& task : source.tasks) {
     const int number = static_cast<int>(graph.tasks.size());
     const Executable& executable = executables.emplace_back(task.compiled.kernel, chip);
-    RuntimeTask submitted{.id = graph.tasks.size(),
-                          .kernels = name_kernels(executable, graph),
-                          .blocks = task.blocks,
-                          .manual = true,
-                          .sync_start = executable.couples_blocks};
+    RuntimeTask submitted{
+        .id = graph.tasks.size(),
+        .kernels = name_kernels(executable, graph),
+        .blocks = task.blocks,
+        .manual = true,
+        .sync_start = executable.couples_blocks,
+        .further_vector_cores = std::max(executable.vector_cores - kVectorCoresPerBlock, 0)};
     TaskKernel kernel{.executable = &executable,
                       .ideal = task.compiled.choices.sync == SyncMode::Ideal,
                       .path = task.path,

@@ -5,6 +5,7 @@
 #include "compiler/driver/graph_compilation.h"
 #include "hw/device/graph_arguments.h"
 #include "hw/workload/graph_inputs.h"
+#include "hw/workload/larger_chip.h"
 #include "hw/workload/seeded_indices.h"
 
 namespace ptolab {
@@ -35,10 +36,22 @@ class GraphWorkload final : public Workload {
     fill_in(arguments, *lowered, lowered->values_for(sizes).value(), seed);
     if (!seed || std::ranges::none_of(lowered->dispatch.kernels, &graphs::FusedKernel::is_indexed))
       return arguments;
-    return with_indices_in_bounds(compilation(arguments)->build({}).graph, chip(), arguments, given.limits);
+    return with_indices_in_bounds(plain_compilation(arguments)->build({}).graph, chip(), arguments,
+                                  given.limits);
   }
 
   std::unique_ptr<Compilation> compilation(const Arguments& arguments) const override {
+    const bool lacks_sizes = arguments.empty() && std::ranges::count(parameters(), ParameterRole::Dimension,
+                                                                     &GraphParameter::role) > 0;
+    if (!is_on_larger_chip_ || lacks_sizes) return plain_compilation(arguments);
+    Arguments complete_ones = arguments.empty() ? complete({}, std::nullopt) : arguments;
+    std::unique_ptr<Compilation> trial = plain_compilation(complete_ones);
+    return trying_smaller_chips(plain_compilation(arguments), std::move(trial), std::move(complete_ones),
+                                source_);
+  }
+
+ private:
+  std::unique_ptr<Compilation> plain_compilation(const Arguments& arguments) const {
     if (arguments.empty()) return compilation_of(source_);
     GraphCall call{.sizes = dimensions_of(parameters(), arguments), .tensors = replacements_in(arguments)};
     for (size_t i = 0; i < parameters().size(); ++i)
@@ -47,7 +60,6 @@ class GraphWorkload final : public Workload {
     return compilation_of(source_, call);
   }
 
- private:
   graphs::Replacements replacements_in(const Arguments& arguments) const {
     // By name, since a default can be an output too, which is then what the name finds.
     std::map<std::string, const Tensor*> given;
@@ -93,6 +105,7 @@ class GraphWorkload final : public Workload {
   }
 
   GraphSource source_;
+  bool is_on_larger_chip_ = has_more_cores_than_real(source_.chip());
 };
 
 }  // namespace

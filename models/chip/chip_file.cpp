@@ -7,10 +7,12 @@
 #include <optional>
 #include <span>
 #include <sstream>
+#include <utility>
 
 #include "models/chip/chip_file.h"
 #include "models/chip/chip_parameters.h"
 #include "models/chip/chip_text.h"
+#include "models/chip/linked_parameters.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/number_in.h"
@@ -66,7 +68,9 @@ class ChipReader {
   Chip finish(const std::string& name, const std::vector<std::string>& overrides) {
     default_runtime_tables();
     require_complete(name);
+    change_ = ChipChange(chip_);
     for (const std::string& setting : overrides) override_with(setting);
+    change_.carry_along(chip_);
     check_consistent(chip_);
     derive_scale_memory(Space::LeftScale, Space::L0A);
     derive_scale_memory(Space::RightScale, Space::L0B);
@@ -79,17 +83,29 @@ class ChipReader {
   }
 
  private:
+  /// Null for a number that is no field of the chip.
+  const Parameter* parameter_named(const std::string& key) const {
+    return key.starts_with(kPluginPrefix) || key == kCoreRatioKey ? nullptr
+                                                                  : &find_parameter(parameters_, key);
+  }
+
   void override_with(std::string_view setting) {
     const size_t equals = setting.find('=');
     if (equals == std::string_view::npos) fail("a chip setting must be key=value, not '{}'", setting);
     const std::string key(setting.substr(0, equals));
     const std::string_view text = setting.substr(equals + 1);
-    const Parameter* parameter = key.starts_with(kPluginPrefix) ? nullptr : &find_parameter(parameters_, key);
+    if (key == "name") return rename(text);
+    const Parameter* parameter = parameter_named(key);
     const bool is_switch = parameter && parameter->is_switch();
     const double value = is_switch ? (text == "true" ? 1 : 0) : number_in<double>(text).value_or(NAN);
     if (is_switch ? text != "true" && text != "false" : !std::isfinite(value))
       fail("{} must be {}, not '{}'", key, parameter ? parameter->possible_values() : "a number", text);
     assign(key, value, {Basis::Assumed, "set on the command line"});
+  }
+
+  void rename(std::string_view name) {
+    if (name.empty()) fail("a chip's name cannot be empty");
+    if (name != chip_.name) chip_.ancestors.insert(chip_.ancestors.begin(), std::exchange(chip_.name, name));
   }
 
   bool lacks(const Parameter& parameter) const {
@@ -131,7 +147,10 @@ class ChipReader {
     toml::table root = parse_toml(text);
     read_header(root, path, depth);
     for (const char* key : {"version", "extends", "name", "description", "arch"}) root.erase(key);
+    change_ = ChipChange(chip_);
     read_table(root, "");
+    // A carried chip lists all that differs from its parent.
+    if (path != kCarriedName) change_.carry_along(chip_);
   } catch (InputError& error) {
     error.attach(path.string(), text);
     throw;
@@ -183,7 +202,7 @@ class ChipReader {
 
   /// `node` is a bare value, or {documented|fitted|assumed = value, source = "..."}.
   void read_parameter(const std::string& key, const toml::node& node) {
-    const Parameter* parameter = key.starts_with(kPluginPrefix) ? nullptr : &find_parameter(parameters_, key);
+    const Parameter* parameter = parameter_named(key);
     const toml::node* value = node.is_table() ? nullptr : &node;
     Provenance provenance;
     if (const toml::table* marked = node.as_table()) {
@@ -209,6 +228,8 @@ class ChipReader {
   }
 
   void assign(const std::string& key, double value, Provenance provenance) {
+    if (key == kCoreRatioKey) return change_.set_core_ratio(value);
+    change_.note(key);
     if (key.starts_with(kPluginPrefix))
       chip_.plugin[key.substr(kPluginPrefix.size())] = value;
     else
@@ -228,6 +249,7 @@ class ChipReader {
 
   Chip chip_;
   std::vector<Parameter> parameters_ = parameters_of(chip_);
+  ChipChange change_{chip_};
   bool has_arch_ = false;
   bool is_carried_ = false;
 };

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 
+#include "models/chip/core_ratio.h"
 #include "support/error.h"
 
 namespace ptolab {
@@ -47,7 +48,7 @@ class Table {
 void add_structure(Table& table, Chip& chip) {
   table.add("clock_mhz", chip.clock_mhz, 1, 1e5, "Core clock.");
   table.add("cube_cores", chip.cube_cores, 1, 1024, "Cube cores.");
-  table.add("vector_cores", chip.vector_cores, 1, 2048, "Vector cores.");
+  table.add("vector_cores", chip.vector_cores, 1, 2048, "Vector cores: a multiple of the cube cores.");
 
   constexpr EnumNames<Space, 7> kSpaceKeys{{{"ub", "l1", "l0a", "l0b", "l0c", "bias", "scaling"}}};
   table.section("capacity");
@@ -79,7 +80,7 @@ void add_structure(Table& table, Chip& chip) {
   table.section("launch");
   table.add("fixed_us", chip.launch.fixed_us, 0, 1e6, "Dispatch and completion of a task.");
   table.add("per_core_us", chip.launch.per_core_us, 0, 1e6,
-            "More for each cube core or pair of vector cores after the first.");
+            "More for each group of a cube core and its vector cores after the first.");
   table.add("stagger_us", chip.launch.stagger_us, 0, 1e6,
             "Each of those starts this much after the one before.");
   table.add("block_us", chip.launch.block_us, 0, 1e6, "A core's start-up for each block.");
@@ -457,6 +458,19 @@ const Parameter& find_parameter(const std::vector<Parameter>& parameters, std::s
 }
 
 void check_consistent(const Chip& chip) {
+  if (const int ratio = std::min(vector_cores_per_cube(chip), kMostVectorCoresPerCube);
+      chip.vector_cores != ratio * chip.cube_cores)
+    fail(
+        "each cube core has the same number of vector cores, from 1 to {}, so vector_cores must be such a "
+        "multiple of cube_cores ({}), as {} is, not {}",
+        kMostVectorCoresPerCube, chip.cube_cores, ratio * chip.cube_cores, chip.vector_cores);
+  if (chip.memory.l2_bytes > 0 && chip.memory.l2_bytes < chip.memory.l2_line_bytes)
+    fail("memory.l2_bytes must be 0 or at least memory.l2_line_bytes ({}), not {}; it counts bytes",
+         chip.memory.l2_line_bytes, chip.memory.l2_bytes);
+  for (const Space space : kSpaces)
+    if (!holds_scales(space) && chip.capacity[space] < chip.alignment[space])
+      fail("the capacity of {} must be at least its alignment ({}), not {}; it counts bytes",
+           kSpaceNames[space], chip.alignment[space], chip.capacity[space]);
   if (chip.library_scratch_bytes >= chip.capacity[Space::UB])
     fail("capacity.library_scratch must be below capacity.ub ({}), not {}", chip.capacity[Space::UB],
          chip.library_scratch_bytes);

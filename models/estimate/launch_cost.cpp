@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/chip/core_ratio.h"
 #include "support/arithmetic.h"
 
 namespace ptolab {
@@ -48,7 +49,7 @@ double handover_cycles(const Chip& chip, int64_t cube_cores, int64_t vector_core
                            costs.complete_task_us + costs.resolve_us + costs.ready_us +
                            static_cast<double>(std::min(cube_cores, clusters_of_a_thread)) *
                                (costs.register_read_us + costs.poll_us + costs.complete_us);
-  const int64_t batch = std::min(vector_cores, clusters_of_a_thread * kVectorCoresPerBlock);
+  const int64_t batch = std::min(vector_cores, clusters_of_a_thread * vector_cores_per_cube(chip));
   constexpr int64_t kLeastTensors = 2;
   return chip.clock_mhz * (seeing_us + first_dispatch_us(chip, static_cast<int>(batch), kLeastTensors));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/chip/core_ratio.h"
 #include "models/detailed/parts.h"
 #include "models/estimate/launch_cost.h"
 
@@ -207,9 +208,11 @@ Estimate estimate(const LoopSummary& summary, const Chip& chip) {
   if (waiting > working) result.limit = LoopLimit::Memory;
 
   const auto crowd = [](const Trip& trip) { return trip.computing + trip.busy[Pipe::MTE2]; };
+  const double groups = on_cubes ? cores : std::ceil(cores / vector_cores_per_cube(chip));
   result.cycles =
-      launch_cycles(chip, on_cubes ? cores : std::ceil(cores / kVectorCoresPerBlock), launch.mode) +
-      turn_cycles(chip, launch.kind, static_cast<int>(cores), contended_lines(summary, chip)) +
+      launch_cycles(chip, groups, launch.mode) +
+      turn_cycles(chip, launch.kind, static_cast<int>(std::min(cores, groups * kVectorCoresPerBlock)),
+                  contended_lines(summary, chip)) +
       serial_cycles(costs_of(summary.once, chip, 1)) + overlapped(working, waiting) +
       kCrowding * rounds * (crowd(own) + steps * crowd(step));
   return result;

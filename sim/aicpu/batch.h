@@ -92,8 +92,8 @@ class Batch {
     std::vector<CoreDispatch>& all = runtime_.run.dispatches;
     const RuntimeTask& claimed = runtime_.graph.tasks[task];
     const int block = runtime_.states[task].next_block++;
-    for (int slot = 0; slot < std::ssize(claimed.kernels); ++slot) {
-      if (claimed.kernels[slot] < 0) continue;
+    for (int slot = 0; slot < claimed.slots(); ++slot) {
+      if (claimed.kernel_in(slot) < 0) continue;
       const int core = claimed.shape() == TaskShape::Mixed ? runtime_.cores_of_cluster(place)[slot] : place;
       CoreSlots& slots = runtime_.slots[core];
       const uint32_t number = slots.latest < 0 ? 1 : all[slots.latest].number + 1;

@@ -1,6 +1,7 @@
 #include "sim/aicpu/core_array.h"
 
 #include <bit>
+#include <ranges>
 #include <unordered_map>
 
 #include "models/detailed/parts.h"
@@ -56,7 +57,8 @@ class CoreArray::Kernels {
     if (!core.model) core.model = std::make_unique<Core>(uncore_, dispatch.core);
     core.dispatch = number;
     const bool mixed = run_.graph.tasks[dispatch.task].kernels[0] >= 0;
-    const CoreId share{dispatch.block, run_.kind_of(dispatch.core), mixed && dispatch.slot == 2 ? 1 : 0};
+    const CoreId share{dispatch.block, run_.kind_of(dispatch.core),
+                       mixed ? std::max(dispatch.slot - 1, 0) : 0};
     const Chip& chip = uncore_.chip;
     const int together = running.placement.together(running.launch->shape(), share.kind);
     // A task's blocks share its tensors' descriptors. A launch's cost covers a cold core.
@@ -289,8 +291,8 @@ void CoreArray::start(int number) {
   if (kernels_ && kernels_->simulates(dispatch.task)) return kernels_->start(number);
 
   const RuntimeTask& task = run_.graph.tasks[dispatch.task];
-  const auto earlier_slots = std::count_if(task.kernels.begin(), task.kernels.begin() + dispatch.slot,
-                                           [](int kernel) { return kernel >= 0; });
+  const auto earlier_slots = std::ranges::count_if(std::views::iota(0, dispatch.slot),
+                                                   [&](int slot) { return task.kernel_in(slot) >= 0; });
   const size_t index = static_cast<size_t>(dispatch.block) * task.cores_per_block() + earlier_slots;
   end(number, dispatch.start + task.durations_us[index % task.durations_us.size()]);
 }

@@ -57,9 +57,16 @@ struct RuntimeTask {
   std::vector<TaskArgument> arguments;
   /// For each core of each block, used in turn. Empty if the task runs on the core model.
   std::vector<double> durations_us;
+  /// The vector cores after the second, on a chip that has them. They run the second's kernel.
+  int further_vector_cores = 0;
 
   int ring() const { return static_cast<int>(std::min<uint64_t>(id >> 32, kTaskRings - 1)); }
-  int cores_per_block() const { return (kernels[0] >= 0) + (kernels[1] >= 0) + (kernels[2] >= 0); }
+  int slots() const { return 3 + further_vector_cores; }
+  /// -1 if that core of the cluster has none.
+  int kernel_in(int slot) const { return kernels[std::min(slot, 2)]; }
+  int cores_per_block() const {
+    return (kernels[0] >= 0) + (kernels[1] >= 0) + (kernels[2] >= 0) + further_vector_cores;
+  }
   TaskShape shape() const;
   /// The blocks that so many records of it make, or 0 if they are not one for each core of each block.
   /// A task whose `blocks` is 0 may have any number.

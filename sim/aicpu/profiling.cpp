@@ -209,7 +209,7 @@ PmuRecord pmu_record_of(const GraphRun& run, int number) {
   const CoreDispatch& dispatch = run.dispatches[number];
   const RuntimeTask& task = run.graph.tasks[dispatch.task];
   PmuRecord record{.task = task.id,
-                   .kernel = static_cast<uint32_t>(task.kernels[dispatch.slot]),
+                   .kernel = static_cast<uint32_t>(task.kernel_in(dispatch.slot)),
                    .core_type = static_cast<uint32_t>(run.kind_of(dispatch.core)),
                    .cycles = counter_ticks(dispatch.end - dispatch.start, run.timing.clock_mhz),
                    .number = dispatch.number};

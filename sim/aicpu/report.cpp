@@ -237,7 +237,7 @@ void add_timeline_to_json(const GraphRun& run, Json& object) {
     cores.push_back({{"core", dispatch.core},
                      {"kind", kCoreKindNames[run.kind_of(dispatch.core)]},
                      {"task", std::to_string(task.id)},
-                     {"kernel", run.graph.kernel_name(task.kernels[dispatch.slot])},
+                     {"kernel", run.graph.kernel_name(task.kernel_in(dispatch.slot))},
                      {"block", dispatch.block},
                      {"dispatch_us", dispatch.sent},
                      {"start_us", dispatch.start},

@@ -24,6 +24,10 @@ void require_runnable(const Chip& chip, const RuntimeGraph& graph, const Limits&
       fail("{} must have from 1 to {} blocks (--max-blocks), but has {}", graph.describe(number),
            limits.blocks, task.blocks);
     blocks += task.blocks;
+    if (task.shape() == TaskShape::Mixed && task.kernels[2] >= 0 &&
+        task.slots() - 1 > vector_cores_per_cube(chip))
+      fail("{} needs {} vector cores to a cube core, but this chip has {}", graph.describe(number),
+           task.slots() - 1, vector_cores_per_cube(chip));
     const int places = places_for(chip, task.shape());
     if (places < (task.sync_start ? task.blocks : 1))
       fail("{} must start {} {} block(s) together, but {} holds {}", graph.describe(number),
@@ -48,7 +52,7 @@ GraphRun prepare(const Chip& chip, RuntimeGraph graph, const AicpuOptions& optio
   run.timing.clock_mhz = chip.clock_mhz;
   for (int core = 0; core < chip.cube_cores; ++core) run.thread_of_core.push_back(core % run.threads);
   for (int core = 0; core < chip.vector_cores; ++core)
-    run.thread_of_core.push_back(core / kVectorCoresPerBlock % run.threads);
+    run.thread_of_core.push_back(core / vector_cores_per_cube(chip) % run.threads);
   return run;
 }
 

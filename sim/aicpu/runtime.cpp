@@ -8,8 +8,7 @@
 namespace ptolab {
 
 int places_for(const Chip& chip, TaskShape shape) {
-  if (shape == TaskShape::Mixed) return std::min(chip.cube_cores, chip.vector_cores / kVectorCoresPerBlock);
-  return shape == TaskShape::Cube ? chip.cube_cores : chip.vector_cores;
+  return shape == TaskShape::Cube || shape == TaskShape::Mixed ? chip.cube_cores : chip.vector_cores;
 }
 
 AicpuRuntime::AicpuRuntime(const Chip& target, GraphRun& result, const TaskLinks& task_links,

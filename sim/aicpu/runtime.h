@@ -2,7 +2,9 @@
 #pragma once
 
 #include <deque>
+#include <ranges>
 
+#include "models/chip/core_ratio.h"
 #include "sim/aicpu/core_array.h"
 #include "sim/aicpu/early_dispatch.h"
 #include "sim/aicpu/profiling.h"
@@ -59,8 +61,10 @@ class AicpuRuntime {
   bool completed(int task) const { return run.tasks[task].completed != kNever; }
 
   /// The cores that a block of a mixed task takes in a cluster, by kernel slot.
-  std::array<int, 3> cores_of_cluster(int cluster) const {
-    return {cluster, run.cube_cores + 2 * cluster, run.cube_cores + 2 * cluster + 1};
+  auto cores_of_cluster(int cluster) const {
+    const int vectors = vector_cores_per_cube(chip), first = run.cube_cores + vectors * cluster;
+    return std::views::iota(0, 1 + vectors) |
+           std::views::transform([=](int slot) { return slot == 0 ? cluster : first + slot - 1; });
   }
 
   const Chip& chip;

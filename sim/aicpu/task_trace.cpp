@@ -76,8 +76,8 @@ void add_lanes(const GraphRun& run, Trace& trace) {
   std::vector<bool> has_arrow(run.tasks.size());
   for (const CoreDispatch& dispatch : run.dispatches) {
     const RuntimeTask& task = run.graph.tasks[dispatch.task];
-    std::string& name = names[task.kernels[dispatch.slot]];
-    if (name.empty()) name = json_string(run.graph.kernel_name(task.kernels[dispatch.slot]));
+    std::string& name = names[task.kernel_in(dispatch.slot)];
+    if (name.empty()) name = json_string(run.graph.kernel_name(task.kernel_in(dispatch.slot)));
     lanes.slice(kCoreLanes, dispatch.core, name, "task", dispatch.start, dispatch.end,
                 fmt::format(R"("task":"{}","block":{},"dispatch_us":{:.3f})", task.id, dispatch.block,
                             dispatch.sent));

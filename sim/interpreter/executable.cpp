@@ -9,6 +9,7 @@
 #include "compiler/ir/ops/synchronising_rules.h"
 #include "compiler/ir/ops/token_rules.h"
 #include "compiler/ir/scalar_op.h"
+#include "models/chip/core_ratio.h"
 #include "sim/interpreter/code_layout.h"
 #include "sim/interpreter/data_flow.h"
 #include "sim/interpreter/signal_scope.h"
@@ -304,6 +305,11 @@ Executable::Executable(const Kernel& compiled, const Chip& target)
       written(written_parameters(compiled)),
       needs_values(depends_on_computed_data(compiled, written)) {
   require_whole(kernel, "checked or run");
+  if (vector_cores > vector_cores_per_cube(chip))
+    fail(
+        "{} is written for {} vector cores to a cube core, but this chip has {} (vector_cores = {}, "
+        "cube_cores = {})",
+        kernel.name, vector_cores, vector_cores_per_cube(chip), chip.vector_cores, chip.cube_cores);
   for (const Program& program : kernel.programs) code.push_back(Decoder(*this, program).run());
   const Op& last = kernel.programs[0].function.body.ops.back();
   for (const auto& [location, message] : kernel.breaches)

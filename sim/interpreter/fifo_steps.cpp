@@ -114,10 +114,10 @@ void Interpreter::bind_slot(const DecodedOp& decoded, int64_t position) {
         slot.buffer, std::clamp<int64_t>(slot.offset, 0, int64_t{1} << 46) + fifo.slots * fifo.slot_bytes,
         {});
   slot.offset = multiply_add(position % fifo.slots, fifo.slot_bytes, slot.offset);
-  if (core_.subblock == 1 && fifo.split != Split::Whole) {
+  if (core_.subblock > 0 && fifo.split != Split::Whole) {
     const int64_t rows = fifo.split == Split::Rows && slot.rank > 1 ? slot.shape[slot.rank - 2] : 1;
-    slot.offset =
-        multiply_add(multiply_add(rows, slot.shape[slot.rank - 1]), size_of(type.element), slot.offset);
+    slot.offset = multiply_add(multiply_add(rows, slot.shape[slot.rank - 1]),
+                               int64_t{size_of(type.element)} * core_.subblock, slot.offset);
   }
   assign(result, 0, taints_[fifo.first_slot]);
 }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "compiler/ir/across_cores.h"
+#include "compiler/ir/block_cores.h"
 #include "compiler/ir/scalar_op.h"
 #include "sim/cores.h"
 #include "support/interrupt.h"
@@ -18,7 +19,7 @@ std::optional<int> launch_value(std::string_view parameter, CoreId core, int blo
 Interpreter::Interpreter(RunState& run, CoreId core)
     : run_(run),
       core_(core),
-      own_reach_{uint64_t{1} << number_of(core) % 64},
+      own_reach_{uint64_t{1} << dense_number_of(core, run.executable.vector_cores) % 64},
       code_(run.executable.code_for(core.kind)),
       step_(code_.steps.data()),
       registers_(code_.registers),
@@ -281,7 +282,9 @@ void Interpreter::run_other(const DecodedOp& decoded) {
     case OpCode::BlockIndex: return assign(result, core_.block, 0);
     case OpCode::BlockCount: return assign(result, run_.blocks, 0);
     case OpCode::SubblockIndex: return assign(result, core_.subblock, 0);
-    case OpCode::SubblockCount: return assign(result, mixed_vector ? kVectorCoresPerBlock : 1, 0);
+    case OpCode::SubblockCount:
+      return assign(
+          result, mixed_vector ? stated_vector_cores(run_.executable.kernel.programs.back().function) : 1, 0);
     case OpCode::CmpF: {
       const bool holds = evaluate_float_predicate(op.immediates[0], as_real(registers_[operand(0)]),
                                                   as_real(registers_[operand(1)]));

@@ -136,7 +136,8 @@ class KernelLaunch final : public Launch {
     advance_all();
     if (!std::ranges::all_of(sequencers_[core.block], &Sequencer::idle)) return;
     sequencers_.erase(core.block);
-    for (int i = 0; i < kCoresPerBlock; ++i) values_.retire(core.block * kCoresPerBlock + i);
+    for (int i = 0; i <= std::max(launch.vector_cores, kVectorCoresPerBlock); ++i)
+      values_.retire(core.block * kCoresPerBlock + i);
   }
 
   RunState run_;

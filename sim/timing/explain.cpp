@@ -136,6 +136,9 @@ std::string critical_path_text(const Timing& timing, std::string_view source) {
 
 double roofline_us(const Timing& timing) { return std::max(timing.compute_bound_us, timing.memory_bound_us); }
 
+/// A baseline or a plug-in has rates of its own.
+bool heeds_roofline(const Timing& timing) { return roofline_us(timing) <= timing.time_us * (1 + 1e-9); }
+
 }  // namespace
 
 std::string explain(const Timing& timing, std::string_view source) {
@@ -150,9 +153,11 @@ std::string explain(const Timing& timing, std::string_view source) {
   if (traffic.left_written > 0)
     text += fmt::format("left in L2: {} written, which would take {:.2f} us more to write back\n",
                         bytes_text(traffic.left_written), timing.write_back_us);
-  text += fmt::format(
-      "roofline: arithmetic {:.2f} us, HBM {:.2f} us; the kernel reaches {:.0f}% of that speed\n",
-      timing.compute_bound_us, timing.memory_bound_us, percent(roofline_us(timing), timing.time_us));
+  text += fmt::format("roofline: arithmetic {:.2f} us, HBM {:.2f} us; ", timing.compute_bound_us,
+                      timing.memory_bound_us);
+  text += heeds_roofline(timing) ? fmt::format("the kernel reaches {:.0f}% of that speed\n",
+                                               percent(roofline_us(timing), timing.time_us))
+                                 : "this model gives less, since it does not follow the chip's peak rates\n";
   return text + critical_path_text(timing, source);
 }
 
@@ -191,9 +196,11 @@ void add_to_json(const Timing& timing, nlohmann::ordered_json& object) {
                       {"l2_hit_rate", timing.traffic.l2_hit_rate()},
                       {"written_bytes_left_in_l2", timing.traffic.left_written},
                       {"write_back_us", timing.write_back_us}};
-  object["roofline"] = {{"compute_us", timing.compute_bound_us},
-                        {"memory_us", timing.memory_bound_us},
-                        {"fraction", percent(roofline_us(timing), timing.time_us) / 100}};
+  object["roofline"] = {
+      {"compute_us", timing.compute_bound_us},
+      {"memory_us", timing.memory_bound_us},
+      {"fraction",
+       heeds_roofline(timing) ? Json(percent(roofline_us(timing), timing.time_us) / 100) : Json()}};
   Json& path = object["critical_path"] = Json::array();
   for (const CriticalStep& step : timing.critical_path) {
     path.push_back(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/chip/core_ratio.h"
 #include "support/error.h"
 
 namespace ptolab {
@@ -148,7 +149,7 @@ class Platform {
 Placement::Placement(const Chip& chip, LaunchShape shape)
     : slots(shape.blocks),
       cores_per_slot(int{shape.cube} + shape.vector_cores),
-      slots_per_group(!shape.cube && shape.vector_cores == 1 ? kVectorCoresPerBlock : 1) {
+      slots_per_group(!shape.cube && shape.vector_cores == 1 ? vector_cores_per_cube(chip) : 1) {
   if (shape.blocks < 1 || cores_per_slot < 1) fail("a launch needs at least one block with a core");
   if (shape.cube) slots = std::min(slots, chip.cube_cores);
   if (shape.vector_cores > 0) slots = std::min(slots, chip.vector_cores / shape.vector_cores);

@@ -19,9 +19,11 @@ struct Placement {
   int slots_per_group = 1;  ///< A group, a cube core with its vector cores, is launched as one.
 
   int cores() const { return slots * cores_per_slot; }
-  /// The cores of one kind, which run one program.
+  /// The cores of one kind that take turns at their program's code. Of a group, two vector cores count at
+  /// most: no measurement tells a cost for each core from one for each group.
   int together(LaunchShape shape, CoreKind kind) const {
-    return slots * (kind == CoreKind::Cube ? 1 : shape.vector_cores);
+    if (kind == CoreKind::Cube) return slots;
+    return std::min(slots * shape.vector_cores, groups() * kVectorCoresPerBlock);
   }
   int group_of(int slot) const { return slot / slots_per_group; }
   int groups() const { return group_of(slots - 1) + 1; }

@@ -80,7 +80,9 @@ Timing summarise(const Chip& chip, const Models& models, PlatformResult result, 
   Totals totals;
   for (const auto& [kind, usage] : result.cores)
     for (Pipe pipe : kPipes) totals.busiest[pipe] = std::max(totals.busiest[pipe], usage.pipes[pipe].cost);
-  totals.roofline_cycles = std::max(timing.compute_bound_us, timing.memory_bound_us) * chip.clock_mhz;
+  totals.roofline_cycles =
+      std::max(timing.compute_bound_us, result.traffic.hbm / (chip.memory.hbm_peak_gb_s * 1e3)) *
+      chip.clock_mhz;
 
   double cycles = result.cycles + launch.before_us * chip.clock_mhz;
   if (timing.scheduled) {
@@ -119,7 +121,13 @@ Timing summarise_usage(const Chip& chip, const PlatformResult& result, bool sche
   for (const auto& [kind, usage] : result.cores)
     for (const PipeUsage& pipe : usage.pipes)
       timing.compute_bound_us = std::max(timing.compute_bound_us, timing.microseconds(pipe.peak));
-  timing.memory_bound_us = result.traffic.hbm / (chip.memory.hbm_peak_gb_s * 1e3);
+  const MemoryParameters& memory = chip.memory;
+  // No byte crosses faster than this, even where a written one is set to cost less than a read one.
+  const double peak_gb_s = std::max(memory.hbm_peak_gb_s, memory.hbm_gb_s);
+  const double cheaper =
+      std::min(result.traffic.written, result.traffic.hbm) * std::max(0.0, 1 - memory.write_back_cost);
+  timing.memory_bound_us =
+      chip.when(Effect::SharedBandwidth, (result.traffic.hbm - cheaper) / (peak_gb_s * 1e3));
   return timing;
 }
 
