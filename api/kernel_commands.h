@@ -77,6 +77,7 @@ struct TuneOptions : KernelOptions {
   std::string output;
   ptolab::TuneOptions search;
   bool progress = false;
+  bool run_best = false;
   MeasuringOptions measuring;
 };
 using TuneReport = ReportOf<Tuning>;
@@ -94,6 +95,7 @@ struct PageOptions {
   std::vector<Input> files;
   std::string output;
   std::string title = "ptolab report";
+  std::string cost, against;  ///< For the tables of sweeps.
   RunOptions each_run;
 };
 OptionTable options_of(PageOptions& options);

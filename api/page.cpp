@@ -1,5 +1,6 @@
 #include "api/kernel_commands.h"
 #include "compiler/cpp/cpp_files.h"
+#include "experiments/sweep/table_file.h"
 #include "hw/results/result_record.h"
 #include "support/files.h"
 #include "support/installation.h"
@@ -25,6 +26,7 @@ std::string kind_of_result(const std::string& path, const std::string& text) {
   if (const auto version = result.find("version"); version != result.end() && *version != kResultsVersion)
     fail("{} has version {:.20}, but this ptolab reads version {}", path,
          version->is_primitive() ? version->dump() : "?", kResultsVersion);
+  if (result.contains("table") && result.contains("columns")) return "sweep";
   if (result.contains("advice")) return "advice";
   if (result.contains("candidates") || result.contains("records")) return "tuning";
   if (result.contains("rows") || result.contains("cases")) return "comparison";
@@ -35,8 +37,11 @@ std::string kind_of_result(const std::string& path, const std::string& text) {
 /// As JSON, or empty for a faulty kernel. That and a wrong value set the status of `report`.
 std::string result_of(const Input& file, RunOptions options, const std::string& trace, Report& report) {
   if (file.path.ends_with(".json")) return file.text(kMostBytes, "the limit for results");
-  if (file.path.ends_with(".csv"))
-    return json_text_of(to_json(parse_results(file.path, file.text(kMostBytes, "the limit for results"))));
+  if (file.path.ends_with(".csv")) {
+    const std::string text = file.text(kMostBytes, "the limit for results");
+    if (std::optional<std::string> sweep = sweep_table_json(file.path, text)) return std::move(*sweep);
+    return json_text_of(to_json(parse_results(file.path, text)));
+  }
   options.kernel = file;
   options.timeline = true;
   if (options.device == "sim") options.trace = trace;
@@ -65,11 +70,15 @@ void draw(const std::vector<std::string>& words) {
 OptionTable options_of(PageOptions& options) {
   return joined(
       {{{"FILE", "", &options.files,
-         "A kernel or graph to run; the table of tune; or what run, tune, compare, validate or "
+         "A kernel or graph to run; the table of tune or sweep; or what run, tune, compare, validate or "
          "replay printed with --json",
          kInput},
         {"-o,--output", "PAGE.html", &options.output, "Where to write; default report.html", kOutput},
-        {"--title", "TEXT", &options.title, "The page's heading"}},
+        {"--title", "TEXT", &options.title, "The page's heading"},
+        {"--cost", "FORMULA", &options.cost,
+         "For a sweep's Pareto front: a column, or arithmetic on columns"},
+        {"--against", "DESIGN", &options.against,
+         "For a sweep's speed-ups: a design, or COLUMN=VALUE; default the first"}},
        without(options_of(options.each_run), {"FILE", "--save", "--trace", "--timeline", "--baseline",
                                               "--max-slowdown", "--update-baseline"})});
 }
@@ -84,14 +93,19 @@ Report draw_page(const PageOptions& options, const Audience& audience) {
   OutputFile page(output);
   const ScratchFolder folder;
   std::vector<std::string> words = python_module_command("ptolab.page");
-  words.insert(words.end(), {folder.file("page"), options.title});
+  words.insert(words.end(), {folder.file("page"), options.title, options.cost, options.against});
+  bool has_sweep = false;
   for (const Input& file : with_halves_joined(options.files)) {
     const std::string stored = folder.file(std::to_string(words.size()));
     const std::string result = result_of(file, options.each_run, stored + ".trace", report);
     if (report.status != kExitDone && result.empty()) return report;
     write_file(stored, result);
-    words.insert(words.end(), {kind_of_result(file.path, result), file.path, stored});
+    const std::string kind = kind_of_result(file.path, result);
+    has_sweep = has_sweep || kind == "sweep";
+    words.insert(words.end(), {kind, file.path, stored});
   }
+  if (!has_sweep && !(options.cost.empty() && options.against.empty()))
+    fail("--cost and --against are for the table of a sweep, but none is given");
   draw(words);
   page.write(read_text_file(folder.file("page")));
   page.commit();

@@ -40,7 +40,8 @@ OptionTable options_of(CompareOptions& options);
 ReportOf<ResultComparison> compare(const CompareOptions& options, const Audience& audience = {});
 
 struct SweepOptions {
-  std::string experiment, output;
+  Input experiment;
+  std::string output;
   SweepSettings settings;
   int64_t most_points = 1'000'000;
   bool progress = false;

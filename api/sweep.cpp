@@ -69,8 +69,8 @@ OptionTable options_of(SweepOptions& options) {
 ReportOf<SweepTable> sweep(const SweepOptions& options, const Audience& audience) {
   const CommandFiles claims(options);
   ReportOf<SweepTable> report(audience);
-  const std::string& path = options.experiment;
-  const Experiment experiment = read_experiment(path, swept_options(), options.most_points);
+  const std::string& path = options.experiment.path;
+  const Experiment experiment = read_experiment(options.experiment, swept_options(), options.most_points);
   const bool is_named = !options.output.empty();
   const std::string output =
       is_named ? options.output : path.substr(0, path.size() - (path.ends_with(".toml") ? 5 : 0)) + ".csv";

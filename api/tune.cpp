@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/kernel_commands.h"
+#include "api/kernel_settings.h"
 #include "api/stream_note.h"
 #include "compiler/cpp/cpp_files.h"
 #include "experiments/tuning/generator_command.h"
@@ -174,6 +175,21 @@ class Tuner {
     }
   }
 
+  /// What `run` reports of a candidate that the search has checked already.
+  std::string run_of(const Candidate& candidate) {
+    RunOptions own;
+    static_cast<KernelOptions&>(own) = options_;
+    own.kernel = with_halves_joined(options_.kernels).at(candidate.rival);
+    own.build = candidate.build;
+    own.tuning_table.clear();
+    own.no_check = true;
+    if (workloads_.empty())
+      own.loading.source.cpp.definitions =
+          definitions_of(std::exchange(own.build.settings, {}), loading_.source.cpp.definitions);
+    BaselineGate gate(own.baseline);
+    return run_with(own, {}, gate, {.wants_json = report_.audience.wants_json}).text;
+  }
+
   void describe(const Tuning& tuning) {
     if (report_.audience.wants_json) {
       nlohmann::ordered_json object{
@@ -183,6 +199,8 @@ class Tuner {
       if (!tuning.ranked.empty()) object["arguments"] = job_arguments(tuning.rebuild(tuning.ranked[0]));
       add_to_json(tuning, options_.top, object);
       if (!tuning.ranked.empty()) object["options"] = run_options(tuning.ranked[0]);
+      if (options_.run_best && !tuning.ranked.empty())
+        object["run"] = nlohmann::ordered_json::parse(run_of(tuning.ranked[0]));
       measuring_.add_to_json(object);
       return report_.say_json(object);
     }
@@ -194,6 +212,7 @@ class Tuner {
       report_.say("{}", stream_note(tuning.rebuild(tuning.ranked[0]).build.graph, options_.timing.launch));
     report_.say("{}{}", to_text(tuning, options_.top), measuring_.text());
     if (!has_generator()) say_options(tuning);
+    if (options_.run_best && !tuning.ranked.empty()) report_.say("\n{}", run_of(tuning.ranked[0]));
   }
 
   TuneOptions options_;
@@ -222,6 +241,7 @@ OptionTable options_of(TuneOptions& options) {
         {"-o,--output", "RESULTS.csv", &options.output, "Also write every candidate to a table", kOutput},
         {"--budget", "N", &search.budget,
          fmt::format("Run at most N schedules for each kernel; default {}", search.budget)},
+        {"--run-best", "", &options.run_best, "Run the winner once more, and add what `run` reports of it"},
         {"--exhaustive", "", &search.exhaustive, "Run every schedule that fits, with every choice"},
         {"--param", "NAME=A,B,...", &options.parameters,
          "A generator's parameter and its values, or FROM..TO[:STEP]. The command gets it as {NAME}, or "
@@ -245,6 +265,8 @@ TuneReport tune(const TuneOptions& options, const Audience& audience) {
   const CommandFiles claims(options);
   if (options.kernels.empty()) fail("tune needs a FILE");
   if (!options.generate && options.parameters.empty()) require_cpp_among(options.kernels, options);
+  if (options.run_best && (options.generate || !options.parameters.empty()))
+    fail("--run-best needs a file to run, so it does not go with --param");
   if (options.top == 0) fail("--topn must be at least 1, but is 0");
   TuneReport report(audience);
   Tuner(options, report).run();

@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <boost/algorithm/string/split.hpp>
 #include <filesystem>
+#include <set>
 
 #include "compiler/driver/kernel_source.h"
 #include "models/chip/chip_file.h"
+#include "models/chip/chip_parameters.h"
+#include "models/chip/linked_parameters.h"
 #include "support/files.h"
 #include "support/toml_text.h"
 
@@ -154,6 +157,66 @@ class ExperimentReader {
     into.push_back(std::move(factor));
   }
 
+  void add_chip_values(const std::string& column, const toml::node& node, Values& level) const {
+    if (node.is_array())
+      fail_at(location_of(node.source()), "one chip has one value of {}; for several, use chip_set",
+              column.substr(column.find('.') + 1));
+    if (const toml::table* table = node.as_table()) {
+      for (const auto& [key, inner] : *table)
+        add_chip_values(fmt::format("{}.{}", column, key.str()), inner, level);
+    } else if (!level.emplace(column, text_of(node, column)).second) {
+      fail_at(location_of(node.source()), "{} is given twice", column.substr(column.find('.') + 1));
+    }
+  }
+
+  /// A name or a file, or a table with the keys of a chip file.
+  Values chip_level(const toml::node& node) const {
+    const toml::table* table = node.as_table();
+    if (table == nullptr) return {{"chip", text_of(node, "chip")}};
+    Values level{{"chip", default_chip_name(Arch::A2A3)}};
+    for (const auto& [key, value] : *table) {
+      if (key == "extends")
+        level["chip"] = text_of(value, "chip");
+      else if (key != "description" && key != "version")
+        add_chip_values(fmt::format("chip_set.{}", key.str()), value, level);
+    }
+    return level;
+  }
+
+  /// A list of chips, one chip, or a table of chips by their names.
+  void add_chips(const toml::node& node, std::vector<Factor>& into) const {
+    Factor factor{"chip", location_of(node.source())};
+    const toml::table* table = node.as_table();
+    if (table != nullptr && is_by_name(*table)) {
+      for (const auto& [name, chip] : in_file_order(*table)) {
+        Values level = chip_level(*chip);
+        level[kChipNameColumn] = name->str();
+        add_level(factor, std::move(level), *chip);
+      }
+    } else {
+      for (const toml::node* item : items_of(node, "chip")) add_level(factor, chip_level(*item), *item);
+    }
+    std::set<std::string> names;
+    for (const Values& level : factor.levels)
+      if (const auto name = level.find(kChipNameColumn);
+          name != level.end() && !names.insert(name->second).second)
+        fail_at(factor.where, "two chips have the name {}", name->second);
+    into.push_back(std::move(factor));
+  }
+
+  /// Whether its keys are names of chips, and not those of a chip file.
+  static bool is_by_name(const toml::table& table) {
+    Chip chip;
+    std::set<std::string, std::less<>> keys{"extends", "name", "plugin", std::string(kCoreRatioKey)};
+    for (const Parameter& parameter : parameters_of(chip))
+      keys.insert(parameter.key.substr(0, parameter.key.find('.')));
+    const auto is_own = [&](std::string_view key) { return keys.contains(key.substr(0, key.find('.'))); };
+    // A chip may well be called "vector" or "memory", so one other name decides.
+    return !table.contains("extends") && std::ranges::any_of(in_file_order(table), [&](const auto& entry) {
+      return !is_own(entry.first->str()) && !entry.second->is_number() && entry.first->str() != "description";
+    });
+  }
+
   /// Keys may be plural, and have hyphens as options do.
   std::string option_named(const toml::key& key) const {
     std::string name(key.str());
@@ -178,6 +241,8 @@ class ExperimentReader {
       const std::string name = option_named(*key);
       if (name == "shape")
         add_shapes(*node, factors);
+      else if (name == "chip")
+        add_chips(*node, factors);
       else if (experiment_.options.at(name).form == OptionForm::Folders)
         add_folders(name, *node, factors);
       else if (experiment_.options.at(name).form != OptionForm::Assignments)
@@ -247,8 +312,9 @@ bool names_file(const Experiment& experiment, const std::string& column, const s
   return option->second.names_input != nullptr && option->second.names_input(value);
 }
 
-Experiment read_experiment(const std::string& path, SweptOptions options, int64_t most_points) {
-  const std::string text = read_text_file(path, kMostFileBytes, "the limit for experiment files");
+Experiment read_experiment(const Input& file, SweptOptions options, int64_t most_points) {
+  const std::string& path = file.path;
+  const std::string text = file.text(kMostFileBytes, "the limit for experiment files");
   options.insert(
       {{"tune", {OptionForm::Switch}},
        {"budget", {OptionForm::Value}},
@@ -266,7 +332,7 @@ Experiment read_experiment(const std::string& path, SweptOptions options, int64_
 std::vector<std::string> command_of(const Experiment& experiment, const SweepPoint& point) {
   const bool tunes = point.value("tune") == "true";
   std::vector<std::string> words{tunes ? "tune" : "run", "--json"};
-  if (tunes) words.insert(words.end(), {"--topn=1", "--workers=1"});
+  if (tunes) words.insert(words.end(), {"--topn=1", "--workers=1", "--run-best"});
   for (const auto& [column, value] : point.values) {
     std::string option = column.substr(0, column.find('.'));
     const OptionForm form = experiment.options.at(option).form;

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "support/input.h"
+
 namespace ptolab {
 
 enum class OptionForm : uint8_t { Switch, Value, Assignments, Folders };
@@ -17,6 +19,9 @@ struct SweptOption {
 
 /// The options that an experiment may vary, by key: `chip_set` for --chip-set.
 using SweptOptions = std::map<std::string, SweptOption>;
+
+/// A chip that is written out in the experiment becomes `chip` and `chip_set`, with its name here.
+inline constexpr const char* kChipNameColumn = "chip_set.name";
 
 struct SweepPoint {
   std::string file;
@@ -37,7 +42,7 @@ struct Experiment {
 };
 
 /// Besides `options`, a file may use `shapes`, `other_half`, `tune` and `budget`. Throws InputError, located.
-Experiment read_experiment(const std::string& path, SweptOptions options, int64_t most_points);
+Experiment read_experiment(const Input& file, SweptOptions options, int64_t most_points);
 
 /// What follows the program's name in the command that gives the point's result as JSON.
 std::vector<std::string> command_of(const Experiment& experiment, const SweepPoint& point);

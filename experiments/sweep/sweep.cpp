@@ -1,66 +1,52 @@
 #include "experiments/sweep/sweep.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 
-#include "compiler/stages/knob.h"
 #include "experiments/sweep/executors.h"
+#include "experiments/sweep/row_cells.h"
 #include "support/csv_table.h"
 #include "support/hash.h"
 #include "support/journal.h"
 #include "support/json_input.h"
+#include "support/number_in.h"
 
 namespace ptolab {
 namespace {
 
 using Json = nlohmann::json;
-using Row = std::map<std::string, std::string>;
+using Row = SweepRow;
 
 constexpr int kSweepVersion = 1;
 constexpr std::array kLeadingColumns{"format_version", "point", "file", "kernel", "chip", "model"};
-constexpr std::array kTrailingColumns{"sync",     "memory",       "buffers",     "blocks",
-                                      "settings", "status",       "time_us",     "source",
-                                      "cycles",   "instructions", "record_hash", "message"};
+constexpr std::array kTrailingColumns{"sync",   "memory",       "buffers",    "blocks",  "reorder",
+                                      "lead",   "settings",     "status",     "time_us", "source",
+                                      "cycles", "instructions", "record_hash"};
+constexpr std::array kLastColumns{"extends", "given", "command", "message"};
 
 bool is_own_column(const std::string& column) {
-  return std::ranges::count(kLeadingColumns, column) + std::ranges::count(kTrailingColumns, column) > 0;
+  return std::ranges::count(kLeadingColumns, column) + std::ranges::count(kTrailingColumns, column) +
+             std::ranges::count(kFigureColumns, column) + std::ranges::count(kLastColumns, column) >
+         0;
 }
 
-std::string cell_of(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
-
-std::string first_error(std::string_view errors) {
-  constexpr std::string_view kMark = "error: ", kOwn = "ptolab: error: ";
-  const size_t mark = errors.find(kMark);
-  if (mark != std::string_view::npos) errors.remove_prefix(errors.rfind('\n', mark) + 1);
-  if (errors.starts_with(kOwn)) errors.remove_prefix(kOwn.size());
-  return std::string(errors.substr(0, errors.find('\n')));
-}
-
-Row cells_of(const ProcessResult& result) {
-  Json report = Json::parse(result.output, nullptr, false);
-  if (!report.is_object()) report = Json::object();
-  if (const Json best = report.value("candidates", Json::array()); !best.empty()) report.update(best[0]);
-  Row row;
-  for (const char* key : {"kernel", "chip", "model", "launch", "l2", "blocks", "time_us", "source", "cycles",
-                          "instructions", "record_hash"})
-    if (report.contains(key)) row[key] = cell_of(report[key]);
-  KnobSettings settings;
-  const Json choices = report.value("choices", Json::object());
-  for (const auto& [name, value] : choices.items())
-    (name == "sync" || name == "memory" || name == "buffers" ? row : settings)[name] = cell_of(value);
-  row["settings"] = to_string(settings);
-
-  const bool ended_by_itself = !result.timed_out && result.exit_status >= 0 && result.exit_status <= 2;
-  const bool has_report = result.exit_status == 2 || !report.empty();
-  const PointStatus status =
-      ended_by_itself && has_report ? static_cast<PointStatus>(result.exit_status) : PointStatus::Failed;
-  row["status"] = kPointStatusNames[status];
-  if (status != PointStatus::Ok)
-    for (const char* key : {"time_us", "cycles"}) row.erase(key);
-  row["message"] = first_error(result.errors);
-  if (status == PointStatus::Failed && row["message"].empty()) row["message"] = "ptolab " + result.ending();
-  return row;
+/// What was asked for stands before what it resolved to, so that rows can be grouped by it.
+void add_factors(const SweepPoint& point, Row& row) {
+  std::vector<std::string_view> given;
+  for (const auto& [column, value] : point.values) {
+    if (value.empty()) continue;
+    row[column] = value;
+    if (std::ranges::count(kTrailingColumns, column) > 0 || column == "launch" || column == "l2")
+      given.push_back(column);
+  }
+  row["given"] = fmt::to_string(fmt::join(given, " "));
+  if (const std::string name = point.value(kChipNameColumn); !name.empty()) {
+    row["extends"] = point.value("chip");
+    row["chip"] = name;
+  }
 }
 
 std::string changed_message(const std::string& path) { return path + " changed while the sweep ran"; }
@@ -75,6 +61,9 @@ void run_points(const Experiment& experiment, const std::vector<size_t>& numbers
                  {},
                  settings.timeout_s,
                  hash_of(std::filesystem::absolute(settings.journal).string())};
+  const auto deliver = [&](size_t job, const ProcessResult& result) {
+    on_row(numbers.at(job), cells_of(experiment, experiment.points[numbers[job]], result));
+  };
   for (const size_t number : numbers) {
     jobs.commands.push_back(command_of(experiment, experiment.points[number]));
     jobs.inputs.merge(inputs.paths_of(experiment.points[number]));
@@ -86,17 +75,14 @@ void run_points(const Experiment& experiment, const std::vector<size_t>& numbers
       if (const auto changed = SweepInputs::changed_since(before))
         fail("{}; run it again", changed_message(*changed));
     };
-    const auto on_done = [&](size_t job, const ProcessResult& result) {
-      on_row(numbers.at(job), cells_of(result));
-    };
     return run_on_dask(jobs, settings.scheduler, settings.patience_s,
-                       {.on_copied = on_copied, .on_done = on_done, .on_warning = settings.on_warning});
+                       {.on_copied = on_copied, .on_done = deliver, .on_warning = settings.on_warning});
   }
 
   std::map<size_t, SweepInputs::Stamps> running;
   const auto inputs_held = [&](size_t job, const SweepInputs::Stamps& stamps) {
     const std::optional<std::string> changed = SweepInputs::changed_since(stamps);
-    if (changed) on_row(numbers[job], cells_of({.exit_status = -1, .errors = changed_message(*changed)}));
+    if (changed) deliver(job, {.exit_status = -1, .errors = changed_message(*changed)});
     return !changed;
   };
   const auto may_start = [&](size_t job) {
@@ -106,7 +92,7 @@ void run_points(const Experiment& experiment, const std::vector<size_t>& numbers
     return true;
   };
   const auto on_done = [&](size_t job, const ProcessResult& result) {
-    if (inputs_held(job, running.extract(job).mapped())) on_row(numbers[job], cells_of(result));
+    if (inputs_held(job, running.extract(job).mapped())) deliver(job, result);
   };
   run_locally(jobs, settings.workers, {.may_start = may_start, .on_done = on_done});
 }
@@ -124,6 +110,7 @@ SweepTable run_sweep(const Experiment& experiment, SweepInputs& inputs, const Sw
     keys.push_back(hash_of(text));
   }
 
+  ChipCells chips(experiment);
   Journal journal(settings.journal, "-o");
   SweepTable table;
   std::vector<size_t> pending;
@@ -145,18 +132,20 @@ SweepTable run_sweep(const Experiment& experiment, SweepInputs& inputs, const Sw
 
   table.columns.assign(kLeadingColumns.begin(), kLeadingColumns.end());
   for (const std::string& column : experiment.columns)
-    if (!is_own_column(column)) table.columns.push_back(column);
+    if (!is_own_column(column) && column != kChipNameColumn) table.columns.push_back(column);
   // One of the two can follow from the other.
   const auto has = [&](const char* column) { return std::ranges::count(table.columns, column) > 0; };
   if (has("launch") != has("l2")) table.columns.emplace_back(has("l2") ? "launch" : "l2");
   table.columns.insert(table.columns.end(), kTrailingColumns.begin(), kTrailingColumns.end());
+  table.columns.insert(table.columns.end(), kFigureColumns.begin(), kFigureColumns.end());
+  table.columns.insert(table.columns.end(), chips.columns().begin(), chips.columns().end());
+  table.columns.insert(table.columns.end(), kLastColumns.begin(), kLastColumns.end());
   for (size_t i = 0; i < points.size(); ++i) {
     const std::string* stored = journal.find(keys[i]);
     Row& row = table.rows.emplace_back(stored != nullptr ? parse_json(*stored, "the journal").get<Row>()
                                                          : fresh[keys[i]]);
-    // What was asked for stands before what it resolved to, so that rows can be grouped by it.
-    for (const auto& [column, value] : points[i].values)
-      if (!value.empty()) row[column] = value;
+    chips.add_to(row, points[i]);
+    add_factors(points[i], row);
     row.insert({{"format_version", std::to_string(kSweepVersion)},
                 {"point", std::to_string(i)},
                 {"file", points[i].file}});
@@ -193,7 +182,8 @@ std::string to_csv(const SweepTable& table) {
   // Bare where that is safe, so that numbers stay numbers to every reader.
   const auto field = [](const std::string& text) {
     const bool is_number =
-        text.find_first_not_of("0123456789.e", text.starts_with('-') ? 1 : 0) == std::string::npos;
+        text.find_first_not_of("0123456789.e", text.starts_with('-') ? 1 : 0) == std::string::npos ||
+        (text.find("e-") != std::string::npos && number_in<double>(text));
     return is_number ? text : csv_quoted(text);
   };
   std::string csv;

@@ -10,11 +10,11 @@ __all__ = [
     "Error", "FaultError", "InputError", "InternalError", "MissingError", "PtolabWarning",
     "advise", "check", "compare", "compile", "replay", "run", "tune",
     "chip_parameters", "chips", "command", "example", "plot", "profile", "read_trace", "report",
-    "knobs", "sweep", "validate",
+    "designs", "knobs", "sweep", "validate",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from . import plot
+    from . import designs, plot
     from .commands import (
         advise,
         check,
@@ -42,8 +42,8 @@ else:
     def __getattr__(name):
         if name == "__version__":
             return import_module("._core", __name__).version
-        if name == "plot":
-            return import_module(".plot", __name__)
+        if name in ("designs", "plot"):
+            return import_module(f".{name}", __name__)
         if name not in __all__:
             raise AttributeError(f"module 'ptolab' has no attribute '{name}'")
         home = {"report": ".page", "read_trace": ".traces"}.get(name, ".commands")

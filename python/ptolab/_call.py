@@ -18,6 +18,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from . import _core
+from ._experiment import flat_chip
 from .errors import FaultError, InputError, MissingError, PtolabWarning
 
 EXIT_FAULTY, EXIT_BAD_INPUT = 1, 2
@@ -123,7 +124,12 @@ class Call:
         given = {keyword: value for keyword, value in options.items() if value is not None}
         defaults: Any = given.pop("defaults", {})
         usable = {keyword: value for keyword, value in defaults.items() if keyword in self._options}
-        for keyword, value in {**usable, **given}.items():
+        chosen = {**usable, **given}
+        if isinstance(chosen.get("chip"), Mapping):
+            changes = flat_chip(chosen.pop("chip"))
+            self.set("chip", changes.pop("extends", None))
+            self.set("chip_set", changes)
+        for keyword, value in chosen.items():
             self.set(keyword, value)
         names = [name for name in self._options if name[0].isupper()]
         # A record names its own source.

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from . import options as opt
 from ._call import Call, Held, is_many, kernel_inputs, text_of
+from ._experiment import toml_of
 from .errors import InputError
 from .results import Advice, Checked, Comparison, Compiled, Replay, Result, Run, Tuning, table_of
 from .traces import read_trace
@@ -194,10 +195,23 @@ def replay(deps: opt.Path, **options: Unpack[opt.Replay]) -> Replay:
     return Replay(Call("replay", {"timeline": True, **options}, deps).run())
 
 
-def sweep(experiment: opt.Path, **options: Unpack[opt.Sweep]) -> pd.DataFrame:
-    """Runs or resumes an experiment file, and returns its table. The column `status` marks failures."""
-    call = Call("sweep", options, experiment)
-    return pd.read_csv(call.run(faults_are_results=True)["output"], dtype={"record_hash": str, "chip": str})
+def sweep(experiment: opt.Path | Mapping[str, Any], **options: Unpack[opt.Sweep]) -> pd.DataFrame:
+    """Runs or resumes an experiment, and returns its table. The column `status` marks failures.
+
+    A dictionary has the keys of an experiment file. Its paths start from the working directory, and it leaves
+    a table and a journal only if it has an `output`.
+    """
+    with ExitStack() as scratch:
+        source: opt.Path | Held
+        if isinstance(experiment, Mapping):
+            source = Held("<experiment>.toml", os.fsencode(toml_of(experiment)))
+            if options.get("output") is None:
+                options["output"] = Path(scratch.enter_context(TemporaryDirectory()), "table.csv")
+        else:
+            source = experiment
+        output = Call("sweep", options, source).run(faults_are_results=True)["output"]
+        names = dict.fromkeys(["record_hash", "chip", "extends"], str)
+        return pd.read_csv(output, dtype=names)
 
 
 def profile(path: opt.Path, **options: Unpack[opt.Profile]) -> pd.DataFrame:
@@ -229,6 +243,6 @@ def chips() -> pd.DataFrame:
     return table_of(Call("chips", {}).run()["chips"])
 
 
-def chip_parameters(chip: opt.Path) -> pd.DataFrame:
+def chip_parameters(chip: opt.AnyChip) -> pd.DataFrame:
     """Each key of `chip_set`, with its value, basis and source."""
     return pd.DataFrame.from_dict(Call("chips", {"chip": chip}).run()["parameters"], orient="index")

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias, TypedDict
 
 Path: TypeAlias = str | os.PathLike[str]
+#: A shipped chip, a chip file, or a dictionary with the keys of such a file.
+AnyChip: TypeAlias = Path | Mapping[str, object]
 
 
 class Chip(TypedDict, total=False):
-    chip: Path
+    chip: AnyChip
     chip_set: Mapping[str, float | bool]
 
 
@@ -120,6 +122,7 @@ class Tune(Knobs, Timing, Card, total=False):
     output: Path
     budget: int
     exhaustive: bool
+    run_best: bool
     scratch: Sequence[str]
     journal: Path
     workers: int

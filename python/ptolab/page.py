@@ -1,21 +1,20 @@
 """One self-contained HTML page of results. `ptolab report` runs this module on files that it has prepared."""
 
-import base64
 import html
-import io
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
-from matplotlib import pyplot
-from matplotlib.axes import Axes
 
 from . import plot
+from ._html import _figure, _note, _paragraph, _table
+from ._sweep_page import sweep_section
+from .designs import Baseline, Cost
 from .errors import InputError
 from .results import Advice, Comparison, Replay, Result, Run, Tuning
 from .traces import read_trace
@@ -32,6 +31,9 @@ figcaption, .note { color: #555; font-size: .9rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: .9rem }
 th, td { padding: .15rem .7rem; border-bottom: 1px solid #e4e4e4; text-align: left; white-space: nowrap }
 .number { text-align: right }
+.wrap td { white-space: normal; overflow-wrap: anywhere; min-width: 6rem; vertical-align: top }
+.wrap td.number { white-space: nowrap; min-width: 0 }
+summary { cursor: pointer; margin-top: 1.2rem } p { overflow-wrap: anywhere }
 """
 MALFORMED = (
     LookupError,
@@ -42,17 +44,31 @@ MALFORMED = (
     RecursionError,
     StopIteration,
 )
-MOST_ROWS = 12
-PIXELS_PER_INCH = 96
 
 
-def report(*results: Result, title: str = "ptolab report") -> str:
-    """The page for runs, tunings, comparisons and replays. Runs with `trace=True` get the most pictures."""
+def report(
+    *results: Result | pd.DataFrame,
+    title: str = "ptolab report",
+    cost: Cost | None = None,
+    against: Baseline = None,
+) -> str:
+    """The page for runs, tunings, comparisons, replays and tables.
+
+    Runs with `trace=True` get the most pictures. A sweep's table gets a Pareto front of its time and
+    `cost`, and speed-ups `against` a baseline.
+    """
     with mpl.rc_context({"text.usetex": False}):
-        sections = [_section(result) for result in results]
+        shown = [_tuning_in(each) if isinstance(each, pd.DataFrame) else each for each in results]
+        sections = [
+            ("Sweep", sweep_section(each, cost, against))
+            if isinstance(each, pd.DataFrame)
+            else _section(each)
+            for each in shown
+        ]
         runs = [result for result in results if isinstance(result, Run)]
         if placed := [run for run in runs if run.report.get("roofline", {}).get("compute_us")]:
-            sections.insert(results.index(runs[-1]) + 1, ("Roofline", _roofline(placed)))
+            last = max(at for at, result in enumerate(results) if isinstance(result, Run))
+            sections.insert(last + 1, ("Roofline", _roofline(placed)))
     links = "".join(f'<a href="#s{at}">{html.escape(name)}</a> ' for at, (name, _) in enumerate(sections))
     body = "".join(
         f'<h2 id="s{at}">{html.escape(name)}</h2>\n{text}' for at, (name, text) in enumerate(sections)
@@ -65,8 +81,38 @@ def report(*results: Result, title: str = "ptolab report") -> str:
     )
 
 
+def _tuning_in(table: pd.DataFrame) -> Tuning | pd.DataFrame:
+    """The candidates of one search on one chip are a tuning. Any other table stays as it is."""
+    if "set_flag_sites" not in table or "time_us" not in table or table.filter(["chip"]).nunique().max() > 1:
+        return table
+    if ("rank" in table and table["rank"].dropna().duplicated().any()) or table.index.has_duplicates:
+        return table
+    rows = table.dropna(subset="time_us").sort_values("time_us")
+    # `tune -o` has the knobs in one cell, and `Tuning.candidates` in a column each.
+    first = [str(name) for name in rows.columns[: rows.columns.get_indexer(pd.Index(["file"]))[0]]]
+    names = [
+        name
+        for name in dict.fromkeys([*first, "sync", "memory", "buffers"])
+        if name not in ("format_version", "rank")
+    ]
+    candidates = [
+        {"source": "unstated"}
+        | {key: row[key] for key in ("file", "time_us", "source") if key in row}
+        | {"choices": {name: row[name] for name in names if name in row} | _knobs_in(row.get("settings"))}
+        for row in rows.to_dict("records")
+    ]
+    return Tuning(
+        {"path": next((row.get("file") for row in candidates), None) or "a table", "candidates": candidates}
+    )
+
+
+def _knobs_in(settings: object) -> dict[str, str]:
+    words = settings.split() if isinstance(settings, str) else []
+    return {name: value for name, _, value in (word.partition("=") for word in words)}
+
+
 def _section(result: Result) -> tuple[str, str]:
-    about = result.report
+    about = getattr(result, "report", {})
     if isinstance(result, Run):
         return f"Run of {about['kernel']}", "".join(_run(result))
     if isinstance(result, Advice):
@@ -77,7 +123,9 @@ def _section(result: Result) -> tuple[str, str]:
         return "Accuracy", "".join(_comparison(result))
     if isinstance(result, Replay):
         return "Task graph", "".join(_replay(result))
-    raise TypeError(f"a report shows runs, tunings, comparisons and replays, not a {type(result).__name__}")
+    raise TypeError(
+        f"a report shows runs, tunings, comparisons, replays and tables, not a {type(result).__name__}"
+    )
 
 
 def _run(run: Run) -> Iterator[str]:
@@ -238,54 +286,10 @@ def _swimlane(result: Run | Replay) -> str:
     )
 
 
-def _paragraph(text: str) -> str:
-    return f"<p>{html.escape(text)}</p>\n"
-
-
-def _note(text: str) -> str:
-    return f'<p class="note">{html.escape(text)}</p>\n' if text else ""
-
-
-def _figure(draw: Callable[[], Axes], caption: str) -> str:
-    try:
-        draw()
-    except InputError as error:
-        return _note(f"No picture: {error}.")
-    figure, image = pyplot.gcf(), io.BytesIO()
-    figure.savefig(image, format="png", dpi=1.5 * PIXELS_PER_INCH, metadata={"Software": None})
-    pyplot.close(figure)
-    return (
-        f'<figure><img alt="{html.escape(figure.axes[0].get_title("left"))}" '
-        f'width="{figure.get_figwidth() * PIXELS_PER_INCH:.0f}" '
-        f'src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
-        f"<figcaption>{html.escape(caption)}</figcaption></figure>\n"
-    )
-
-
-def _cell(value: Any) -> str:
-    if value != value or value is None:
-        return ""
-    return f"{value:.2f}" if isinstance(value, float) else html.escape(str(value))
-
-
-def _table(title: str, rows: pd.DataFrame) -> str:
-    if rows.empty:
-        return ""
-    kinds = [' class="number"' if pd.api.types.is_numeric_dtype(dtype) else "" for dtype in rows.dtypes]
-
-    def line(tag: str, cells: Iterable[Any]) -> str:
-        tags = (f"<{tag}{kind}>{_cell(cell)}</{tag}>" for kind, cell in zip(kinds, cells, strict=True))
-        return f"<tr>{''.join(tags)}</tr>\n"
-
-    body = "".join(line("td", row) for row in rows.head(MOST_ROWS).itertuples(index=False))
-    count = f" ({MOST_ROWS} of {len(rows)})" if len(rows) > MOST_ROWS else ""
-    return (
-        f'<h3>{title}{count}</h3><div class="table"><table>\n{line("th", rows.columns)}{body}</table></div>\n'
-    )
-
-
-def _load(kind: str, path: str) -> Result:
+def _load(kind: str, path: str) -> Result | pd.DataFrame:
     about = json.loads(Path(path).read_bytes())
+    if kind == "sweep":
+        return pd.DataFrame(about["table"], columns=about["columns"])
     if kind == "run":
         trace = Path(path + ".trace")
         return Run(about, trace=read_trace(trace, cores_of_a_kind=1) if trace.exists() else None)
@@ -295,14 +299,18 @@ def _load(kind: str, path: str) -> Result:
     return {"advice": Advice, "tuning": Tuning, "comparison": Comparison, "replay": Replay}[kind](about)
 
 
-def main(output: str, title: str, *inputs: str) -> int:
+def main(output: str, title: str, cost: str, against: str, *inputs: str) -> int:
     """`inputs` has three words for each result: its kind, the user's name for it, and its JSON file."""
     mpl.use("agg")
     files = list(zip(inputs[::3], inputs[1::3], inputs[2::3], strict=True))
     try:
-        page = report(*(_load(kind, path) for kind, _, path in files), title=title)
+        results = [_load(kind, path) for kind, _, path in files]
+        page = report(*results, title=title, cost=cost or None, against=against or None)
     except MALFORMED as error:
         culprits = [name for kind, name, path in files if not _can_show(kind, path)]
+        if isinstance(error, InputError) and any(kind == "sweep" for kind, _, _ in files):
+            print(f"{', '.join(culprits)}: {error}" if culprits else error, file=sys.stderr)
+            return 2
         print(f"{', '.join(culprits)} is not as ptolab wrote it ({error!r})", file=sys.stderr)
         return 2
     Path(output).write_text(page, encoding="utf-8", errors="replace")

@@ -13,6 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from ._design_plots import bottlenecks as bottlenecks
+from ._design_plots import pareto as pareto
+from ._design_plots import sensitivity as sensitivity
+from ._design_plots import speedup as speedup
+from ._drawing import BESIDE, IDLE, OTHER, PALETTE, _axes, _label, _titled
 from .errors import InputError
 from .results import Comparison, Replay, Run, Tuning
 
@@ -39,15 +44,7 @@ PIPE_JOBS = {
     "MTE3": "store",
     "S": "scalar",
 }
-PALETTE = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#8C6D31", "#6A51A3", "#B5BD2B"]
 ROLES = {"fit": "fitted to", "score": "not fitted to", "show": "not scored"}
-BESIDE: dict[str, Any] = {
-    "frameon": False,
-    "loc": "upper left",
-    "bbox_to_anchor": (1, 1),
-    "fontsize": "small",
-}
-IDLE, OTHER = "#DDDDDD", "#999999"
 #: Beyond this many on one core, instructions would be thinner than a pixel or two.
 MOST_INSTRUCTIONS = 400
 
@@ -332,15 +329,6 @@ def _paler(colour: str) -> str:
     return _mixed(colour, 1, 0.55)
 
 
-def _axes(ax: Axes | None, width: float, height: float) -> Axes:
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
 def _time_axes(ax: Axes | None, height: float) -> Axes:
     """New ones have fixed margins, so that pictures of one run line up."""
     if ax is None:
@@ -365,17 +353,6 @@ def _log_axes(ax: Axes) -> None:
 def _legend(ax: Axes, colours: Mapping[str, str]) -> None:
     handles = [Patch(color=colour) for colour in colours.values()]
     ax.legend(handles, map(_label, colours), **BESIDE)
-
-
-def _titled(ax: Axes, title: str) -> Axes:
-    ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
-    return ax
-
-
-def _label(value: Any) -> str:
-    """Dollar signs in a user's names would start a formula."""
-    text = f"{value:g}" if isinstance(value, float) and value % 1 else str(value).removesuffix(".0")
-    return text.replace("$", r"\$")
 
 
 def _in_order(values: Iterable[Any]) -> list[Any]:
