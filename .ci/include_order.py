@@ -14,7 +14,7 @@ ORDER = {
     "lifter": "*.h front prepare lift *.cpp",
     "sim": "*.h memory interpreter values check run explore timing profiler aicpu",
     "hw": "toolchain device results capture simulated workload cpu ascend inspect packed pgo *.h *.cpp",
-    "experiments": "ci validate calibrate compare profile replay survey sweep tuning advice",
+    "experiments": "ci validate compare calibrate profile replay survey sweep tuning advice",
     "api": "*.h *.cpp",
     "cli": "*.h *.cpp pgo_runner",
     "python": "*.h *.cpp",

@@ -1,15 +1,13 @@
-// validate and calibrate, which both work on a table of measurements.
-#include <filesystem>
+// validate, and what it shares with calibrate: both work on a table of measurements.
+#include "api/measurements.h"
+
 #include <nlohmann/json.hpp>
 
-#include "api/study_commands.h"
 #include "experiments/ci/check_files.h"
 #include "models/chip/chip_file.h"
 #include "sim/finding_json.h"
-#include "support/files.h"
 
 namespace ptolab::api {
-namespace {
 
 using namespace validation;
 
@@ -21,10 +19,9 @@ OptionTable case_options(CaseOptions& options) {
            "Only the cases measured on this chip or on one that extends it"},
           {"--chip-set", "KEY=VALUE", &options.overrides, "Change one parameter of the chips"},
           {"--model", "NAME|FILE.so", &options.model, "The timing model (default: detailed)", kPlugin},
-          {"--no-check", "", &options.no_check, "Do not check the .pto files that the table names"}};
+          {"--no-check", "", &options.no_check, "Do not check the files that the table names"}};
 }
 
-/// Reports what the checker finds in the user's kernels. Some built-in ones have no flags on purpose.
 bool report_faults(const std::vector<Case>& cases, Report& report) {
   nlohmann::ordered_json all = nlohmann::ordered_json::array();
   for (const Case& each : cases) {
@@ -43,8 +40,6 @@ bool report_faults(const std::vector<Case>& cases, Report& report) {
   report.status = kExitFaulty;
   return true;
 }
-
-}  // namespace
 
 OptionTable options_of(ValidateOptions& options) {
   return joined(
@@ -81,39 +76,6 @@ ReportOf<Validation> validate(const ValidateOptions& options, const Audience& au
     report.say("{}", to_text(report.result));
     report.miss(missed);
   }
-  return report;
-}
-
-OptionTable options_of(CalibrateOptions& options) {
-  return joined(
-      {case_options(options),
-       {{"--fit", "KEY", &options.fit, "A parameter to fit (default: those whose source is \"calibrate\")"},
-        {"--iterations", "N", &options.iterations, "Steps of the fit, at most (default: 6)"},
-        {"-o,--output", "OUT.toml", &options.output, "Write the fitted chip, with its residuals", kOutput}}});
-}
-
-ReportOf<Calibration> calibrate(const CalibrateOptions& options, const Audience& audience) {
-  const CommandFiles claims(options);
-  ReportOf<Calibration> report(audience);
-  if (options.chip.empty()) fail("calibrate needs --chip, the chip to start from; see 'ptolab chips'");
-  const Chip chip = load_chip(options.chip, options.overrides);
-  const std::vector<Measurement> rows = select_measurements(options.measurements, options.only);
-  const std::vector<Case> cases = cases_to_fit(chip, rows);
-  // The output may replace no input, not even the kernel of a row that is not fitted.
-  for (const Measurement& row : rows)
-    if (std::error_code ignored;
-        row.has_file() && std::filesystem::equivalent(row.kernel, options.output, ignored))
-      fail("-o {} is the kernel of the case '{}', {}", options.output, row.name, row.kernel);
-  if (!options.no_check && report_faults(cases, report)) return report;
-  // Opened before the fit, so that a bad path costs none.
-  std::optional<OutputFile> file;
-  if (!options.output.empty()) file.emplace(options.output);
-  report.result = validation::calibrate(chip, cases, {options.fit, options.model, options.iterations});
-  if (file) {
-    file->write(to_chip_file(report.result));
-    file->commit();
-  }
-  report.describe(report.result);
   return report;
 }
 

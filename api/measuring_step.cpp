@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/study_commands.h"
+#include "experiments/calibrate/suite_folder.h"
 #include "hw/ascend/card_chip.h"
 #include "hw/pgo/own_files.h"
 #include "hw/pgo/search_folder.h"
@@ -19,6 +20,11 @@ namespace {
 void require_topn(int count) {
   if (count < 1 || count > kMostTopn)
     fail("--topn must be from 1 to {} for a top-N file, but is {}", kMostTopn, count);
+}
+
+MeasuredSearch measured_suite(const std::string& folder, int card) {
+  validation::measure_suite_folder(folder, card);
+  return read_measured_search(folder);
 }
 
 }  // namespace
@@ -37,7 +43,9 @@ ReportOf<MeasuredSearch> measure(const MeasureOptions& options, const Audience& 
   if (!card) fail("measure needs --device ascend[:N], but has '{}'", options.device);
   require_topn(options.top);
   try {
-    const MeasuredSearch& search = report.result = measure_search(options.folder, *card, options.top);
+    const MeasuredSearch& search = report.result = validation::is_suite_folder(options.folder)
+                                                       ? measured_suite(options.folder, *card)
+                                                       : measure_search(options.folder, *card, options.top);
     const bool any_timed = std::ranges::any_of(
         search.measured.records, [](const ResultRecord& record) { return record.time_us.has_value(); });
     const std::string failure = "no candidate has a time on the card";

@@ -72,9 +72,13 @@ OptionTable options_of(ValidateOptions& options);
 ReportOf<validation::Validation> validate(const ValidateOptions& options, const Audience& audience = {});
 
 struct CalibrateOptions : CaseOptions {
-  std::vector<std::string> fit;
+  std::vector<std::string> fit, keep;
   int iterations = validation::CalibrationOptions().iterations;
-  std::string output;
+  std::string output, page;
+  std::string device, card;
+  std::optional<double> noise_percent;
+  std::optional<uint64_t> seed;
+  std::string export_folder, import_folder, profile;
 };
 OptionTable options_of(CalibrateOptions& options);
 ReportOf<validation::Calibration> calibrate(const CalibrateOptions& options, const Audience& audience = {});

@@ -7,5 +7,6 @@ target_link_libraries(ptolab_experiments PRIVATE Eigen3::Eigen tomlplusplus::tom
 set_source_files_properties(ci/check_reports.cpp PROPERTIES INCLUDE_DIRECTORIES ${LIBXML2_INCLUDE_DIR})
 
 ptolab_embed(experiments ptolab::validation kPublishedText experiments/validate/published.csv)
+ptolab_embed(experiments ptolab::validation kSuiteDriverText experiments/calibrate/driver.hpp)
 
 install(DIRECTORY kernels graphs captures DESTINATION share/ptolab)

@@ -4,165 +4,248 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <map>
 
-#include "experiments/calibrate/least_squares.h"
+#include "experiments/calibrate/descent.h"
+#include "experiments/compare/compare.h"
 #include "experiments/validate/validate.h"
-#include "models/chip/chip_file.h"
 #include "models/chip/chip_parameters.h"
-#include "support/error.h"
 
 namespace ptolab::validation {
 namespace {
 
-constexpr double kPipeWeight = 0.3;
-/// Doubling a parameter has to gain as much as an error of 1.4% on one case.
-constexpr double kPull = 0.02;
+using Change = Calibration::Change;
+using Residual = Calibration::Residual;
 
-/// The parameters being fitted. An unknown is the logarithm of a parameter's ratio to its first value.
-class Unknowns {
- public:
-  Unknowns(Chip chip, std::vector<std::string> keys) {
-    const std::vector<Parameter> parameters = parameters_of(chip);
-    if (keys.empty()) {
-      for (const Parameter& parameter : parameters)
-        if (chip.provenance[parameter.key].source == kCalibrated && parameter.get() > 0)
-          keys.push_back(parameter.key);
-    }
-    if (keys.empty())
-      fail("no parameter of {} has the source \"{}\"; name those to fit", chip.name, kCalibrated);
-    for (const std::string& key : keys) {
-      const Parameter& parameter = find_parameter(parameters, key);
-      if (!parameter.is_real())
-        fail("{} is {}; only real numbers can be fitted", key, parameter.possible_values());
-      if (parameter.get() == 0) fail("{} is 0, and is fitted by ratios; give it a first guess above 0", key);
-      if (std::ranges::find(changes, key, &Calibration::Change::key) != changes.end()) continue;
-      changes.push_back({key, parameter.get()});
-      positions_.push_back(&parameter - parameters.data());
-      least.push_back(std::log(std::max(parameter.least / parameter.get(), 1e-6)));
-      most.push_back(std::log(parameter.most / parameter.get()));
+/// Two explanations whose costs differ by less are both possible. It is the square of two standard errors.
+constexpr double kTellingCost = 4;
+constexpr double kMostUncertainty = 0.25;
+
+/// The cases to fit, and those held out.
+std::array<std::vector<Case>, 2> split(const std::vector<Case>& cases, size_t named_keys) {
+  std::vector<bool> held;
+  for (const Case& each : cases) held.push_back(each.row().role == Role::Score);
+  if (std::ranges::count(held, true) == 0 && cases.size() >= 3) {
+    // From all along the range of times, but not its ends, which the fit would have to reach out to.
+    std::multimap<double, size_t> by_time;
+    for (size_t i = 0; i < cases.size(); ++i) by_time.emplace(cases[i].row().measured.time_us, i);
+    size_t rank = 0, left = cases.size();
+    for (const auto& [time, i] : by_time) {
+      held[i] = rank++ % 4 == 1 && rank < cases.size() && left > named_keys;
+      left -= held[i] ? 1 : 0;
     }
   }
-
-  /// A chip that has its own value for a parameter keeps it.
-  Chip applied_to(Chip chip, const std::vector<double>& unknowns) const {
-    const std::vector<Parameter> parameters = parameters_of(chip);
-    for (size_t i = 0; i < changes.size(); ++i) {
-      const Parameter& parameter = parameters[positions_[i]];
-      if (parameter.get() != changes[i].before || unknowns[i] == 0) continue;
-      // Rounded as the file will show it.
-      const double value = std::stod(fmt::format("{:.4g}", changes[i].before * std::exp(unknowns[i])));
-      parameter.set(std::clamp(value, parameter.least, parameter.most));
-    }
-    return chip;
-  }
-
-  std::vector<Calibration::Change> changes;
-  std::vector<double> least, most;
-
- private:
-  std::vector<size_t> positions_;
-};
-
-std::vector<double> residuals_of(const Times& predicted, const Times& measured) {
-  constexpr double kTiny = 1e-9;
-  std::vector<double> residuals{std::log(std::max(predicted.time_us, kTiny) / measured.time_us)};
-  for (size_t i = 0; i < kPipeColumns.size(); ++i) {
-    // The profiler's scalar time is mostly the vendor library's own code, which tile IR does not have.
-    if (measured.pipe_us[i] > 0 && kPipeColumns[i].pipe != Pipe::S)
-      residuals.push_back(kPipeWeight *
-                          std::log(std::max(predicted.pipe_us[i], kTiny) / measured.pipe_us[i]));
-  }
-  return residuals;
+  std::array<std::vector<Case>, 2> parts;
+  for (size_t i = 0; i < cases.size(); ++i) parts[held[i] ? 1 : 0].push_back(cases[i]);
+  return parts;
 }
 
-double mean_error(const Calibration& calibration, double Calibration::Residual::* time) {
-  double sum = 0;
-  for (const Calibration::Residual& residual : calibration.residuals)
-    sum += std::abs(error_percent(residual.*time, residual.measured_us));
-  return sum / static_cast<double>(calibration.residuals.size());
+/// Of a whole number that is known within a share, the one with the most factors of two. A kernel that just
+/// fits into a cache is far slower in one that is a little smaller.
+double roundest(double value, double share) {
+  for (double unit = std::exp2(std::ceil(std::log2(value))); unit > 1; unit /= 2)
+    if (const double round = std::round(value / unit) * unit; std::abs(round / value - 1) <= share)
+      return round;
+  return value;
+}
+
+class Fit {
+ public:
+  Fit(const std::vector<Case>& cases, const std::vector<Unknown>& unknowns, const CalibrationOptions& options)
+      : unknowns_(unknowns),
+        options_(options),
+        descent_(cases, unknowns, options.model),
+        best_(descent_.best(options.iterations)) {
+    if (!options.is_whole_suite) find_rivals();
+    noise = noise_of(best_.residuals, unknowns.size() - std::ranges::count(best_.ratios, 1));
+    ratios = best_.ratios;
+    const std::vector<double> errors = uncertainties();
+    for (size_t i = 0; i < unknowns.size(); ++i) changes.push_back(judge(i, errors[i]));
+  }
+
+  std::vector<Change> changes;
+  std::vector<double> ratios;
+  double noise = 0;
+
+ private:
+  /// Fits again without each unknown that has moved. If that does as well, the rows do not single it out.
+  void find_rivals() {
+    for (size_t i = 0; i < unknowns_.size();) {
+      const std::optional<FitPoint> other =
+          best_.ratios[i] == 1 ? std::nullopt : descent_.best_without(i, best_);
+      if (other && other->cost < best_.cost - kTellingCost) {
+        best_ = descent_.best_from(*other, options_.iterations);
+        rivals_.clear();
+        i = 0;
+        continue;
+      }
+      if (other && other->cost < best_.cost + kTellingCost) {
+        std::vector<std::string>& keys = rivals_[i];
+        for (size_t j = 0; j < unknowns_.size(); ++j)
+          if (other->ratios[j] != 1 && best_.ratios[j] == 1) keys.push_back(unknowns_[j].key);
+      }
+      ++i;
+    }
+  }
+
+  /// As shares of the values. That of a stepped unknown is 0 if every other step is plainly worse, else 1.
+  std::vector<double> uncertainties() const {
+    std::vector<std::vector<double>> slopes(unknowns_.size());
+    for (const Move& move : best_.moves) {
+      if (move.slope.empty() || move.ratio != best_.ratios[move.unknown] || !slopes[move.unknown].empty())
+        continue;
+      for (const double slope : move.slope) slopes[move.unknown].push_back(slope * move.ratio);
+    }
+    std::vector<double> errors = standard_errors(best_.residuals, slopes, noise);
+    // The fit has chosen the moved ones over the others, so for those the others are taken as right.
+    for (size_t i = 0; i < slopes.size(); ++i)
+      if (best_.ratios[i] == 1) slopes[i].clear();
+    const std::vector<double> among_moved = standard_errors(best_.residuals, slopes, noise);
+    for (size_t i = 0; i < errors.size(); ++i) {
+      if (best_.ratios[i] != 1) errors[i] = among_moved[i];
+      if (unknowns_[i].kind == Unknown::Kind::Stepped) errors[i] = has_plain_step(i) ? 0 : 1;
+    }
+    return errors;
+  }
+
+  bool has_plain_step(size_t unknown) const {
+    return std::ranges::none_of(best_.moves, [&](const Move& move) {
+      if (move.unknown != unknown || move.ratio == best_.ratios[unknown]) return false;
+      std::vector<double> there = best_.residuals;
+      for (size_t i = 0; i < move.shift.size(); ++i) there[i] += move.shift[i];
+      return cost_of(there, {}, 0) < cost_of(best_.residuals, {}, 0) + kTellingCost;
+    });
+  }
+
+  Change judge(size_t i, double error) {
+    const Unknown& unknown = unknowns_[i];
+    Change change{unknown.key, unknown.first, unknown.first};
+    if (std::ranges::count(best_.moves, i, &Move::unknown) == 0) return change;
+    if (ratios[i] != 1 && !options_.is_whole_suite && (rivals_.contains(i) || error > kMostUncertainty)) {
+      change.verdict = Verdict::Undetermined;
+      change.suggested = unknown.value_at(std::exchange(ratios[i], 1));
+      change.rivals = rivals_[i];
+      return change;
+    }
+    if (ratios[i] != 1 && unknown.kind == Unknown::Kind::Capacity && unknown.is_whole)
+      ratios[i] = roundest(unknown.value_at(ratios[i]), std::min(5 * error, 0.07)) / unknown.first;
+    change.after = unknown.value_at(ratios[i]);
+    change.verdict = change.after != change.before ? Verdict::Fitted
+                     : error <= kMostUncertainty   ? Verdict::Confirmed
+                                                   : Verdict::Undetermined;
+    if (change.verdict != Verdict::Undetermined) change.uncertainty_percent = 100 * error;
+    return change;
+  }
+
+  const std::vector<Unknown>& unknowns_;
+  const CalibrationOptions& options_;
+  Descent descent_;
+  FitPoint best_;
+  std::map<size_t, std::vector<std::string>> rivals_;
+};
+
+Calibration::Ranking ranking_of(const std::string& ladder, const std::vector<Residual>& rows) {
+  Calibration::Ranking ranking{ladder, static_cast<int>(rows.size())};
+  const auto results = [&](double Residual::* time) {
+    ResultSet set;
+    for (const Residual& row : rows)
+      set.records.push_back({.name = fmt::format("row {}", set.records.size()), .time_us = row.*time});
+    return set;
+  };
+  for (const size_t after : {0, 1}) {
+    const ResultComparison comparison = compare_results(
+        results(after == 1 ? &Residual::after_us : &Residual::before_us), results(&Residual::measured_us));
+    ranking.kendall[after] = comparison.kendall;
+    ranking.regret_percent[after] = comparison.regret_percent;
+  }
+  return ranking;
+}
+
+/// Without any ladder, all rows are one, as they are for `compare`.
+std::vector<Calibration::Ranking> rankings_of(const Calibration& calibration) {
+  std::map<std::string, std::vector<Residual>> ladders;
+  for (const auto* rows : {&calibration.residuals, &calibration.held_out})
+    for (const Residual& row : *rows) ladders[row.ladder].push_back(row);
+  if (ladders.size() > 1) ladders.erase("");
+  std::vector<Calibration::Ranking> rankings;
+  for (const auto& [ladder, rows] : ladders)
+    if (rows.size() > 1) rankings.push_back(ranking_of(ladder.empty() ? "all rows" : ladder, rows));
+  return rankings;
+}
+
+std::string failure_of(const Calibration& calibration) {
+  const bool holds_out = !calibration.held_out.empty();
+  const std::vector<Residual>& rows = holds_out ? calibration.held_out : calibration.residuals;
+  const double before = errors_of(rows, &Residual::before_us).mean_percent;
+  const double after = errors_of(rows, &Residual::after_us).mean_percent;
+  constexpr double kMostLeeway = 0.5;
+  if (after <= before + std::min(calibration.noise_percent / std::sqrt(rows.size()), kMostLeeway)) return "";
+  return fmt::format(
+      "the fitted chip predicts the {} rows worse than the one that it began with: {:.1f}% off, against "
+      "{:.1f}%",
+      holds_out ? "held-out" : "fitted", after, before);
 }
 
 }  // namespace
 
+RowErrors errors_of(const std::vector<Residual>& rows, double Residual::* time) {
+  RowErrors errors;
+  for (const Residual& row : rows) {
+    const double error = std::abs(error_percent(row.*time, row.measured_us));
+    errors.mean_percent += error / static_cast<double>(rows.size());
+    errors.worst_percent = std::max(errors.worst_percent, error);
+  }
+  return errors;
+}
+
 std::vector<Case> cases_to_fit(const Chip& chip, std::vector<Measurement> rows) {
-  std::erase_if(rows, [](const Measurement& row) { return row.role != Role::Fit; });
-  if (rows.empty()) fail("no row has the role 'fit'");
-  return prepare_cases(rows, chip);
+  std::erase_if(rows, [](const Measurement& row) { return row.role == Role::Show; });
+  std::vector<Case> cases = rows.empty() ? std::vector<Case>() : prepare_cases(rows, chip);
+  if (std::ranges::none_of(cases, [](const Case& each) { return each.row().role == Role::Fit; }))
+    fail("no row has the role 'fit'");
+  return cases;
 }
 
 Calibration calibrate(const Chip& chip, const std::vector<Case>& cases, const CalibrationOptions& options) {
-  const Unknowns unknowns(chip, options.keys);
-  const auto predict = [&](const Case& each, const std::vector<double>& point) {
-    return each.predict(unknowns.applied_to(each.chip(), point), options.model);
-  };
-  const FitResult fit =
-      fit_least_squares({.groups = cases.size(),
-                         .residuals =
-                             [&](size_t i, const std::vector<double>& point) {
-                               return residuals_of(predict(cases[i], point), cases[i].row().measured);
-                             },
-                         .least = unknowns.least,
-                         .most = unknowns.most,
-                         .pull = kPull,
-                         .iterations = options.iterations});
-
-  Calibration calibration{unknowns.applied_to(chip, fit.unknowns), unknowns.changes};
-  const std::vector<Parameter> parameters = parameters_of(calibration.chip);
-  for (size_t i = 0; i < calibration.changes.size(); ++i) {
-    Calibration::Change& change = calibration.changes[i];
-    change.after = find_parameter(parameters, change.key).get();
-    change.matters = fit.matters[i];
-    if (change.matters) calibration.chip.provenance[change.key] = {Basis::Fitted, std::string(kCalibrated)};
-  }
+  const std::vector<Unknown> unknowns = unknowns_of(chip, options.keys, options.kept);
+  // Here first, so that a row that cannot run is refused with its place.
+  std::map<std::string, double> before_us;
   for (const Case& each : cases)
-    calibration.residuals.push_back({each.row().name, each.row().measured.time_us,
-                                     each.predict(each.chip(), options.model).time_us,
-                                     predict(each, fit.unknowns).time_us});
-  return calibration;
-}
+    before_us[each.row().name] = each.predict(each.chip(), options.model).time_us;
+  const auto [fitted, held_out] = split(cases, options.keys.size());
+  const Fit fit(fitted, unknowns, options);
 
-std::string to_text(const Calibration& calibration) {
-  std::string text = fmt::format("{:<38} {:>12} {:>12}\n", "parameter", "before", "after");
-  for (const auto& [key, before, after, matters] : calibration.changes)
-    text +=
-        fmt::format("{:<38} {:>12} {:>12}{}\n", key, before, after, matters ? "" : "  no case depends on it");
-  text += fmt::format("\n{:<38} {:>12} {:>12} {:>8} {:>8}\n", "case", "measured us", "simulated us", "error",
-                      "before");
-  for (const auto& [name, measured, before, after] : calibration.residuals)
-    text += fmt::format("{:<38} {:>12.2f} {:>12.2f} {:>+7.1f}% {:>+7.1f}%\n", name, measured, after,
-                        error_percent(after, measured), error_percent(before, measured));
-  return text + fmt::format("{:<64} {:>7.1f}% {:>7.1f}%\n", "mean absolute error",
-                            mean_error(calibration, &Calibration::Residual::after_us),
-                            mean_error(calibration, &Calibration::Residual::before_us));
-}
-
-nlohmann::ordered_json to_json(const Calibration& calibration) {
-  nlohmann::ordered_json result{
-      {"version", 1},
-      {"chip", calibration.chip.name},
-      {"mean_error_percent", mean_error(calibration, &Calibration::Residual::after_us)}};
-  for (const auto& [key, before, after, matters] : calibration.changes)
-    result["parameters"].push_back(
-        {{"key", key}, {"before", before}, {"after", after}, {"matters", matters}});
-  for (const auto& [name, measured, before, after] : calibration.residuals)
-    result["residuals"].push_back({{"name", name},
-                                   {"measured_us", measured},
-                                   {"simulated_us", after},
-                                   {"error_percent", error_percent(after, measured)}});
-  return result;
-}
-
-std::string to_chip_file(const Calibration& calibration) {
-  std::string text =
-      to_toml(calibration.chip) + "\n# Residuals of the fit: simulated against measured time.\n";
-  for (const auto& [name, measured, before, after] : calibration.residuals) {
-    std::string label = name;
-    std::ranges::replace_if(label, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
-    text +=
-        fmt::format("# {:<36} {:>12.2f} us {:>+7.1f}%\n", label, measured, error_percent(after, measured));
+  Calibration calibration{.chip = chip_at(chip, unknowns, fit.ratios),
+                          .source = options.source,
+                          .changes = fit.changes,
+                          .noise_percent = 100 * fit.noise};
+  check_consistent(calibration.chip);
+  for (const Change& change : calibration.changes) {
+    if (change.verdict == Verdict::Fitted)
+      calibration.chip.provenance[change.key] = {
+          Basis::Fitted, options.source == TimeSource::Measured
+                             ? "calibrate"
+                             : fmt::format("calibrate, to {} times", kTimeSourceNames[options.source])};
+    if (change.suggested)
+      calibration.warnings.push_back(fmt::format("{} is left alone: {}", change.key, doubt_of(change)));
   }
-  return text;
+  if (!calibration.warnings.empty())
+    calibration.warnings.emplace_back(
+        "to settle that, add rows of other sizes and kinds, name what differs with --fit, or measure the "
+        "suite with --device");
+  if (held_out.empty())
+    calibration.warnings.emplace_back(
+        "there are too few rows to hold any out, so nothing has tested this fit");
+  const auto residual_of = [&](const Case& each) {
+    const Measurement& row = each.row();
+    return Residual{row.name, row.ladder, row.measured.time_us, before_us[row.name],
+                    each.predict(chip_at(each.chip(), unknowns, fit.ratios), options.model).time_us};
+  };
+  std::ranges::transform(fitted, std::back_inserter(calibration.residuals), residual_of);
+  std::ranges::transform(held_out, std::back_inserter(calibration.held_out), residual_of);
+  calibration.rankings = rankings_of(calibration);
+  calibration.failure = failure_of(calibration);
+  return calibration;
 }
 
 }  // namespace ptolab::validation

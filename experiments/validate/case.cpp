@@ -1,44 +1,114 @@
 #include "experiments/validate/case.h"
 
+#include <algorithm>
+#include <filesystem>
+#include <sstream>
+
+#include "compiler/cpp/cpp_files.h"
+#include "compiler/emit/pto.h"
 #include "compiler/text/printer.h"
 #include "experiments/validate/kernels/kernels.h"
 #include "hw/results/profiled_pipes.h"
 #include "hw/simulated/simulator.h"
 #include "hw/workload/binding.h"
 #include "hw/workload/compiled_workload.h"
+#include "models/chip/chip_file.h"
 #include "sim/timing/interval.h"
+#include "support/number_in.h"
+#include "support/process.h"
 
 namespace ptolab::validation {
 
 namespace {
 
-/// The options with which tune builds the candidate that has these choices.
-CompileOptions options_for(const std::string& choices) {
-  CompileOptions options;
-  const Settings words(choices);
-  for (const auto& [name, value] : words.all()) {
-    bool known = false;
-    if (name == "sync") known = (options.sync = kSyncModeNames.find(value)).has_value();
-    if (name == "memory") known = (options.memory = kMemoryModeNames.find(value)).has_value();
-    if (name == "reorder" && value == "true") options.reorder = known = true;
-    if (name == "buffers" && value == buffers_name(kAutoBuffers)) options.buffers = kAutoBuffers;
-    for (int count = 1; name == "buffers" && count <= kMostBuffers; ++count)
-      if (value == buffers_name(count)) options.buffers = count;
-    if (!known && !(name == "buffers" && options.buffers))
-      fail(
-          "choices takes sync, memory and buffers with the values of those options, and reorder=true, but "
-          "has '{}={}'",
-          name, value);
+/// What the column `choices` says, as the options of `run` would.
+struct RowOptions {
+  WorkloadOptions loading;
+  BuildOptions build;
+  std::optional<uint64_t> seed;
+  Input file;
+
+  explicit RowOptions(const Measurement& row) : file(row.kernel, row.text) {
+    loading.launch = row.conditions.launch;
+    const Settings words(row.choices);
+    for (const auto& [name, value] : words.all())
+      if (!take(name, value))
+        fail(
+            "choices takes sync, memory, buffers, reorder, lead, entry and seed with the values of those "
+            "options, a graph's knobs and dtype, and a C++ kernel's macros, include and other_half, but has "
+            "'{}={}'",
+            name, value);
+    CompileOptions& compile = build.compile;
+    if (!is_graph_file(row.kernel))
+      compile.automatic = compile.memory.value_or(MemoryMode::Keep) != MemoryMode::Keep;
+    // Of a graph, results state the blocks and the buffers of the first kernel, and the knobs of all.
+    if (build.settings.empty()) build.blocks = row.blocks;
+    if (std::ranges::any_of(build.settings, [](const auto& knob) { return knob.first.ends_with("buffers"); }))
+      compile.buffers.reset();
   }
-  options.automatic = options.memory.value_or(MemoryMode::Keep) != MemoryMode::Keep;
-  return options;
-}
+
+ private:
+  bool take(const std::string& name, const std::string& value) {
+    CompileOptions& compile = build.compile;
+    if (name == "sync") return (compile.sync = kSyncModeNames.find(value)).has_value();
+    if (name == "memory") return (compile.memory = kMemoryModeNames.find(value)).has_value();
+    if (name == "seed") return (seed = number_in<uint64_t>(value)).has_value();
+    if (name == "reorder") {
+      compile.reorder = value == "true";
+      return value == "true" || value == "false";
+    }
+    const int count = number_in<int>(value).value_or(-1);
+    if (name == "buffers") {
+      compile.buffers = value == "auto" ? kAutoBuffers : count;
+      return value == "auto" || (count >= 1 && count <= kMostBuffers);
+    }
+    if (name == "lead") {
+      compile.lead = value == "auto" ? kAutoLead : count;
+      return value == "auto" || (count >= 0 && count <= kMostLead);
+    }
+    if (name == "dtype")
+      return (value == "f16" || value == "bf16") && (loading.dtype = kElementNames.find(value));
+    if (name == "entry")
+      loading.source.entry = value;
+    else if (is_graph_file(file.path))
+      build.settings[name] = value;
+    else if (is_cpp_file(file.path))
+      take_for_cpp(name, value);
+    else
+      return false;
+    return true;
+  }
+
+  void take_for_cpp(const std::string& name, const std::string& value) {
+    const std::filesystem::path folder = std::filesystem::path(file.path).parent_path();
+    CppSettings& cpp = loading.source.cpp;
+    if (name == "other_half") return add_half(Input(folder / value), file);
+    if (name == "include") {
+      std::istringstream folders(value);
+      for (std::string each; std::getline(folders, each, ':');) cpp.include_folders.push_back(folder / each);
+      return;
+    }
+    constexpr std::string_view kMark = "define.";
+    cpp.definitions.push_back(
+        fmt::format("{}={}", name.substr(name.starts_with(kMark) ? kMark.size() : 0), value));
+    require_definition(cpp.definitions.back());
+  }
+};
 
 /// The chip is the one that was measured, whichever a compiled file names.
-std::unique_ptr<Workload> workload_for(const Chip& chip, ModuleSource source) {
+std::unique_ptr<Workload> workload_for(const Chip& chip, RowOptions options) {
+  if (is_graph_file(options.file.path)) {
+    const ScratchFolder folder;
+    folder.write("chip.toml", to_toml(chip));
+    options.loading.source.chip = folder.file("chip.toml");
+    return load_workload(options.file, options.loading);
+  }
+  options.loading.source.chip = default_chip_name(chip.arch);
+  ModuleSource source = load_module(options.file, options.loading.source);
   source.chip = chip;
-  if (source.carries_graph()) return make_compiled_workload(std::move(source), {});
-  return make_workload(kernel_of(std::move(source)));
+  if (source.carries_graph() && options.loading.source.entry.empty())
+    return make_compiled_workload(std::move(source), options.loading);
+  return make_workload(kernel_of(std::move(source), options.loading.source), options.loading);
 }
 
 }  // namespace
@@ -52,19 +122,23 @@ struct Case::Ready {
   /// A user's file is built and run as under `run`, which refuses a time that rests on an argument that was
   /// left out.
   static Ready of_file(const Measurement& row, const Settings& settings, const Chip& chip) {
-    ModuleSource source = load_module(row.kernel, {.chip = default_chip_name(chip.arch)});
-    Ready ready{.text = source.text, .from_file = true};
-    const std::unique_ptr<Workload> workload = workload_for(chip, std::move(source));
+    RowOptions options(row);
     ArgumentSpecs specs;
-    for (const auto& [name, value] : settings.all())
-      specs.assignments.push_back(fmt::format("{}={}", name, value));
+    for (const auto& [name, value] : settings.all()) {
+      if (const auto size = number_in<int64_t>(value); size >= 0 && is_graph_file(row.kernel))
+        options.loading.dimensions[name] = *size;
+      else
+        specs.assignments.push_back(fmt::format("{}={}", name, value));
+    }
+    const std::unique_ptr<Workload> workload = workload_for(chip, options);
     const KernelSource* kernel = workload->kernel_source();
+    Ready ready{.from_file = true};
+    ready.request.blocks = row.blocks.value_or(kernel != nullptr ? kernel->blocks.value_or(1) : 1);
     ready.request.arguments = bind_arguments(
         workload->parameters(), kernel != nullptr ? "@" + kernel->kernel.name : row.kernel, specs, {});
-    ready.request.arguments = workload->complete(ready.request, std::nullopt);
-    ready.graph = workload->compilation(ready.request.arguments)
-                      ->build({.compile = options_for(row.choices), .blocks = row.blocks})
-                      .graph;
+    ready.request.arguments = workload->complete(ready.request, options.seed);
+    ready.graph = workload->compilation(ready.request.arguments)->build(options.build).graph;
+    ready.text = is_graph_file(row.kernel) ? emit_pto(ready.graph) : ready.graph.tasks[0].text;
     return ready;
   }
 
@@ -117,6 +191,8 @@ Case::Case(Measurement row, Chip chip) : row_(std::move(row)), chip_(std::move(c
 }
 
 const std::string& Case::text() const { return ready_->text; }
+
+const TaskGraph& Case::graph() const { return ready_->graph; }
 
 int Case::blocks() const { return ready_->request.blocks; }
 

@@ -37,6 +37,7 @@ class Case {
   const Chip& chip() const { return chip_; }
   /// The kernel, as .pto text.
   const std::string& text() const;
+  const TaskGraph& graph() const;
   /// The launch size of its first task.
   int blocks() const;
   /// `chip` may differ from chip() only in timing.

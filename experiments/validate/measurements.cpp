@@ -6,7 +6,9 @@
 #include <filesystem>
 #include <set>
 
-#include "hw/results/result_record.h"
+#include "compiler/cpp/cpp_files.h"
+#include "compiler/driver/kernel_source.h"
+#include "hw/results/readers.h"
 #include "support/csv_table.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -19,6 +21,10 @@ namespace {
 
 constexpr int kVersion = 1;
 constexpr double kLongestUs = 1e12;
+
+bool names_a_file(const std::string& kernel) {
+  return kernel.ends_with(".pto") || is_cpp_file(kernel) || is_graph_file(kernel);
+}
 
 /// Whether a letter more, less or other, or two that changed places, makes one of the other.
 bool one_slip_apart(std::string_view a, std::string_view b) {
@@ -169,6 +175,19 @@ std::vector<Measurement> parse_measurements(const std::string& text, const std::
 }
 
 }  // namespace
+
+bool Measurement::has_file() const { return names_a_file(kernel); }
+
+Recipe recipe_of(const ResultRecord& record) {
+  const std::string kernel = record.detail("kernel"), file = record.detail("file");
+  // Beside a file, a `kernel` is either what was compiled from it or, in a sweep, just its function's name.
+  if (names_a_file(kernel) || !names_a_file(file)) return {kernel, "", names_a_file(kernel)};
+  KnobSettings choices = record.choices;
+  for (const auto& [name, value] : parse_choices(record.detail("options")))
+    if (name.starts_with("define.") || name == "entry" || name == "dtype" || name == "seed")
+      choices[name] = value;
+  return {file, to_string(choices), true};
+}
 
 std::vector<Measurement> published_measurements() {
   return parse_measurements(std::string(kPublishedText), "published.csv");

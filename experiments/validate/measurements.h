@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/cpp/cpp_files.h"
-#include "hw/device/measuring.h"
+#include "hw/results/result_record.h"
 #include "models/hardware.h"
 
 namespace ptolab::validation {
@@ -42,7 +41,7 @@ struct Measurement {
   std::string chip;  ///< Empty for whichever chip is asked about.
   Role role = Role::Fit;
   std::string ladder;         ///< Rows with the same one do the same job in different ways.
-  std::string kernel;         ///< The name of a built-in kernel, or the path of a .pto file.
+  std::string kernel;         ///< The name of a built-in kernel, or the path of a kernel or graph.
   std::string settings;       ///< name=value words: a built-in kernel's settings, or a file's arguments.
   std::optional<int> blocks;  ///< Without it, what a compiled file carries, or else 1.
   RunConditions conditions;
@@ -50,12 +49,20 @@ struct Measurement {
   double scale = 1;  ///< The measured kernel repeats this one's work so many times.
   Times measured;
   std::string source;
-  std::string place;  ///< The table and line, for messages.
-  std::string
-      choices;  ///< How to compile a .pto file, as in "sync=minimal buffers=2"; empty for the defaults.
+  std::string place;    ///< The table and line, for messages.
+  std::string choices;  ///< How to compile a file, as in "sync=minimal buffers=2"; empty for the defaults.
+  std::optional<std::string> text;  ///< If `kernel` is only a name for this .pto text.
 
-  bool has_file() const { return kernel.ends_with(".pto") || is_cpp_file(kernel); }
+  bool has_file() const;
 };
+
+/// The cells `kernel` and `choices` with which a table runs a simulated record again.
+struct Recipe {
+  std::string kernel;  ///< Empty if the record does not say.
+  std::string choices;
+  bool is_file = false;
+};
+Recipe recipe_of(const ResultRecord& record);
 
 /// The published figures that ship with ptolab.
 std::vector<Measurement> published_measurements();

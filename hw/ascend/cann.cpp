@@ -114,6 +114,8 @@ Cann find_cann() {
   return {root, *bisheng, environment_variable("PTO_LIB_PATH").value_or(root)};
 }
 
+Words bisheng_command(const Cann& cann, Arch arch, CoreMix cores) { return command_for(cann, arch, cores); }
+
 std::string build_kernel_library(const Cann& cann, Arch arch, const KernelCode& code) {
   const Words mode = code.vendor_auto ? auto_mode_flags(cann, arch) : Words{};
   const auto command = [&](const Words& users) {

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "models/hardware.h"
 #include "support/error.h"
@@ -36,6 +37,9 @@ struct Cann {
 /// From ASCEND_HOME_PATH or ASCEND_TOOLKIT_HOME, else the usual places. Throws MissingError, saying what is
 /// not there.
 Cann find_cann();
+
+/// How a kernel library is built, but for the source and the output.
+std::vector<std::string> bisheng_command(const Cann& cann, Arch arch, CoreMix cores);
 
 /// The path of a shared library with the kernel's launcher, from the cache if it was built before.
 std::string build_kernel_library(const Cann& cann, Arch arch, const KernelCode& code);

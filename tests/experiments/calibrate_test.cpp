@@ -25,13 +25,14 @@ Calibration fit(const Chip& chip, const std::vector<Measurement>& rows, const Ca
   return calibrate(chip, cases_to_fit(chip, rows), options);
 }
 
-TEST(Calibrate, RecoversALatencyAndARateAndIgnoresScoredRows) {
+TEST(Calibrate, RecoversALatencyAndARateAndHoldsOutScoredRows) {
   const Calibration result =
       fit(load_chip("910b2", {"clock_mhz=1000"}),
           {stores(2), stores(8), stores(32), stores(128), stores(64, Role::Score, 5)},
           {.keys = {"dma.ub_to_gm.latency", "dma.ub_to_gm.bytes_per_cycle", "cube.f32_cycles"}});
   EXPECT_EQ(result.residuals.size(), 4);
-  EXPECT_FALSE(result.changes[2].matters);
+  EXPECT_EQ(result.held_out.size(), 1);
+  EXPECT_EQ(result.changes[2].verdict, Verdict::Unused);
 
   const std::string path = ::testing::TempDir() + "ptolab_fitted.toml";
   write_file(path, to_chip_file(result));

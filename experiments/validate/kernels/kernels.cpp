@@ -85,7 +85,7 @@ Module generate_kernel(std::string_view name, Arch arch, int blocks, const Setti
     settings.require_all_used();
     return kernel.module();
   }
-  fail("unknown kernel '{}'; valid choices: {}or a .pto file", name, names);
+  fail("unknown kernel '{}'; valid choices: {}or a file of .pto, C++ or ONNX", name, names);
 }
 
 }  // namespace ptolab::validation

@@ -5,8 +5,14 @@
 namespace ptolab::validation {
 
 Operand ManualKernel::matrix(Element element, int64_t rows, int64_t cols, bool by_columns) {
-  const Operand pointer = argument(fmt::format("matrix{}", matrices_++), {TypeKind::Pointer, element});
-  return view(pointer, {rows, cols}, {by_columns ? 1 : cols, by_columns ? rows : 1}, by_columns);
+  return view(pointer(element, rows * cols), {rows, cols}, {by_columns ? 1 : cols, by_columns ? rows : 1},
+              by_columns);
+}
+
+Operand ManualKernel::pointer(Element element, int64_t count) {
+  // A view that is too large for this is refused where it is used.
+  argument_bytes_.push_back(std::min(count, INT64_MAX / 8) * size_of(element));
+  return argument(fmt::format("matrix{}", argument_bytes_.size() - 1), {TypeKind::Pointer, element});
 }
 
 Tile ManualKernel::tile(const TileShape& shape, int64_t address, const Index& valid_rows,
@@ -44,10 +50,10 @@ void ManualKernel::drain(Pipe pipe) {
   if (pipe != Pipe::V || arch() != Arch::A5) barrier(pipe);
 }
 
-Module ManualKernel::module() {
+Module ManualKernel::module(std::string name) {
   Module module;
   module.attributes.set("pto.target_arch", fmt::format("\"{}\"", kArchNames[arch()]));
-  Function whole = finish("kernel");
+  Function whole = finish(std::move(name));
   const std::vector<CoreKind> cores = cores_of(module, whole);
   if (cores.size() == 1) {
     module.functions.emplace_back(std::move(whole)).attributes.set("pto.entry");

@@ -31,6 +31,8 @@ class ManualKernel : public Builder {
 
   /// A new argument, seen as a matrix stored by rows, or else by columns.
   Operand matrix(Element element, int64_t rows, int64_t cols, bool by_columns = false);
+  Operand pointer(Element element, int64_t count);
+  const std::vector<int64_t>& argument_bytes() const { return argument_bytes_; }
   Tile tile(const TileShape& shape, int64_t address) { return tile(shape, address, shape.rows, shape.cols); }
   Tile tile(const TileShape& shape, int64_t address, const Index& valid_rows, const Index& valid_cols);
   Operand real(double value) { return constant(Element::F32, as_word(value)); }
@@ -46,10 +48,10 @@ class ManualKernel : public Builder {
   void drain(Pipe pipe);
 
   /// With sections, it has a function for each core type, named after that.
-  Module module();
+  Module module(std::string name = "kernel");
 
  private:
-  int matrices_ = 0;
+  std::vector<int64_t> argument_bytes_;
 };
 
 }  // namespace ptolab::validation

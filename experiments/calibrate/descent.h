@@ -1,0 +1,44 @@
+// The search for the ratios: linearise by trials, select moves, and keep them if the simulator agrees.
+#pragma once
+
+#include "experiments/calibrate/selection.h"
+#include "experiments/calibrate/trials.h"
+
+namespace ptolab::validation {
+
+struct FitPoint {
+  std::vector<double> ratios, residuals;
+  double cost = 0;
+  double surveyed_cost = 0;  ///< Where every unknown was last looked at.
+  std::vector<Move> moves;   ///< From here. Those of an unknown that has not moved may be from earlier.
+};
+
+class Descent {
+ public:
+  /// The arguments must outlive it.
+  Descent(const std::vector<Case>& cases, const std::vector<Unknown>& unknowns, const std::string& model);
+
+  /// From the start, with up to `rounds` on each of two ways.
+  FitPoint best(int rounds);
+  /// Descends up to `rounds` times, and in between looks at every unknown anew.
+  FitPoint best_from(FitPoint point, int rounds);
+  /// The best point at which that unknown has not moved, or nothing if it is plainly worse than `best`.
+  std::optional<FitPoint> best_without(size_t unknown, const FitPoint& best);
+
+ private:
+  /// Renews the moves of the chosen unknowns.
+  void survey(FitPoint& point, const std::vector<bool>& chosen);
+  /// Adds moves to far slower values, for the rows that are off by so much. A limit that binds no row of the
+  /// model shows in no slope.
+  void look_further(FitPoint& point, double least_residual);
+  /// Looks anew only at the unknowns that move.
+  void descend(FitPoint& point);
+  std::optional<FitPoint> step_from(const FitPoint& point);
+
+  const std::vector<Unknown>& unknowns_;
+  Trials trials_;
+  size_t candidates_ = 0;  ///< The unknowns that some row depends on.
+  FitPoint start_;
+};
+
+}  // namespace ptolab::validation

@@ -1,0 +1,16 @@
+// The built-in suite: probes from whose times each parameter can be told, and whole kernels to hold out.
+#pragma once
+
+#include "experiments/validate/case.h"
+
+namespace ptolab::validation {
+
+struct Probe {
+  Case run;                           ///< Its row has no time.
+  std::vector<int64_t> buffer_bytes;  ///< For each argument.
+};
+
+/// Sized for the chip's cores and caches. Only the probes with `filter` in their name.
+std::vector<Probe> suite_for(const Chip& chip, std::string_view filter = {});
+
+}  // namespace ptolab::validation
