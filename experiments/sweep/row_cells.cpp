@@ -82,7 +82,7 @@ void add_choices(const PointReport& report, SweepRow& row) {
                               : KnobSettings();
   for (const auto& [name, value] : choices.items()) {
     const bool is_order = name == "reorder" || name == "lead";
-    if (is_order && is_of_first) continue;
+    if (is_of_first && (is_order || name == "buffers")) continue;
     (is_order || name == "sync" || name == "memory" || name == "buffers" ? row : settings)[name] =
         cell_of(value);
   }
@@ -92,6 +92,7 @@ void add_choices(const PointReport& report, SweepRow& row) {
     if (options.contains(name)) row[name] = cell_of(options[name]);
     if (is_graph && row.contains(name)) settings.emplace(name, row[name]);
   }
+  if (is_of_first) row.erase("blocks");
   row["settings"] = to_string(settings);
 }
 

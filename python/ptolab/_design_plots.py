@@ -114,7 +114,11 @@ def pareto(table: pd.DataFrame, cost: designs.Cost, *, ax: Axes | None = None) -
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     ax.legend(**BESIDE)
     missing = len(every) - len(points)
-    return _titled(ax, f"Pareto front{_source(table)}" + f"; {missing} lack a time or a cost" * (missing > 0))
+    return _titled(
+        ax,
+        f"Pareto front{_source(table)}"
+        + f"; {missing} left out for lack of a time or a cost" * (missing > 0),
+    )
 
 
 def bottlenecks(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -122,7 +126,8 @@ def bottlenecks(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     rows = designs.Study(table).best_rows().dropna(subset="time_us")
     if "bottleneck" not in rows or rows["bottleneck"].isna().all():
         raise InputError("the table has no pipe use; a sweep on the simulator gives it")
-    title = f"Busy share of the time (%){_source(table)}"
+    rows = rows.iloc[np.argsort(pd.factorize(rows["problem"])[0], kind="stable")]
+    title = f"Busy per cent of the time{_source(table)}"
     if len(rows) > MOST_LINES:
         title += f", {MOST_LINES} of {len(rows)} rows"
         rows = rows.iloc[np.linspace(0, len(rows) - 1, MOST_LINES).round().astype(int)]
@@ -187,6 +192,6 @@ def _cells(
             column, row, text, ha="center", va="center", fontsize=8, color="white" if is_dark else "black"
         )
     ax.set_xticks(range(len(heads)), heads, fontsize=8, rotation=90 * upright)
-    ax.tick_params(length=0)
+    ax.tick_params(length=0, labeltop=len(grid) > MOST_NAMED and not upright)
     ax.spines[:].set_visible(False)
     return ax

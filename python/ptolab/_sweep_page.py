@@ -46,7 +46,13 @@ def _parts(table: pd.DataFrame, cost: designs.Cost | None, against: designs.Base
             partial(plot.pareto, table, cost), "No design beats one on the front in both cost and time."
         )
         best = front[front["on_front"]].drop(columns="on_front").reset_index()
-        yield _table("On the front", best.assign(cost=best["cost"].map("{:.6g}".format)), MOST_ROWS)
+        yield _table(
+            "On the front",
+            best
+            if best["cost"].abs().between(1, 1e9).all()
+            else best.assign(cost=best["cost"].map("{:.4g}".format)),
+            MOST_ROWS,
+        )
     if "bottleneck" in rows:
         yield _figure(
             partial(plot.bottlenecks, table),

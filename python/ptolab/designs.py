@@ -50,6 +50,11 @@ def _stem(path: str, others: Iterable[str]) -> str:
     )
 
 
+def _naming(rows: pd.DataFrame) -> str:
+    """The column that names a problem. A table of the user's own may have no files."""
+    return next((name for name in ("file", "kernel", "operator", "name", "problem") if name in rows), "file")
+
+
 def _keys(factors: pd.DataFrame) -> "pd.Series[int]":
     """The same number for rows with the same factors."""
     return factors.assign(_all=0).groupby([*map(str, factors.columns), "_all"]).ngroup()
@@ -69,7 +74,7 @@ class Study:
         if rows["time_us"].isna().all():
             raise InputError("no row of the table has a time")
         self.factors = self._factors(rows)
-        naming = "file" if "file" in rows else "kernel"
+        naming = _naming(rows)
         names = [str(name) for name in self.factors.columns]
         self.of_problem = [name for name in names if name == naming or _is_among(name, OF_PROBLEM)]
         self.of_design = [name for name in names if name not in self.of_problem]
@@ -83,7 +88,7 @@ class Study:
         names = [name for name in columns if _is_among(name, OF_PROBLEM + OF_DESIGN + OTHER_OPTIONS)]
         if "model" in columns and "sync" in columns and "point" in columns:
             names += columns[columns.index("model") + 1 : columns.index("sync")]
-        names += ["kernel"] * ("kernel" in columns and "file" not in columns)
+        names += [name for name in columns if name == _naming(rows)]
         factors = pd.DataFrame({name: rows[name].map(_text) for name in dict.fromkeys(names)}, rows.index)
         for name in (name for name in RESOLVED if name in columns):
             if "given" in rows:

@@ -211,6 +211,13 @@ def test_a_sweep_varies_a_macro_and_notices_a_header(ptolab):
     assert "give a relative path" in ptolab("sweep", study, "--scheduler", "127.0.0.1:0", status=2).stderr
 
 
+def test_a_tuned_row_has_the_command_of_the_winning_macro(ptolab, scaled):
+    ptolab("sweep", ptolab.write("s.toml", 'kernels = ["k.cpp"]\ndefines.TIMES = "1,5"\ntune = true\n'))
+    (row,) = csv.DictReader((ptolab.folder / "s.csv").open())
+    again = ptolab.json("run", *[word for word in row["command"].split()[2:] if word != "--"])
+    assert row["settings"] == "TIMES=1" and again["time_us"] == float(row["time_us"]) and row["bottleneck"]
+
+
 def test_workers_on_dask_get_the_headers(ptolab, cluster):  # noqa: F811
     study = lay_out_study(ptolab)
     cluster.start_worker("worker", f"""[ "$1" = run ] && rm -rf '{ptolab.folder}/headers'""")

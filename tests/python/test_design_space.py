@@ -92,6 +92,16 @@ def test_the_settings_and_a_chip_as_a_dictionary_do_too(swept):
     assert ptolab.chip_parameters(WIDE)["value"]["vector_cores"] == 96
 
 
+def test_no_cell_of_one_task_is_forced_on_the_others(swept):
+    for row in swept[swept["kernel"] == "attention"].to_dict("records"):
+        options = {name: row[name] for name in ("sync", "memory", "buffers", "blocks") if pd.notna(row[name])}
+        chip, sizes = WIDE if row["chip"] == "wide one" else "910b2", {"heads": 1, "tokens": 256}
+        run = ptolab.run(
+            ptolab.example("attention.onnxtxt"), dim=sizes, chip=chip, set=row["settings"], **options
+        )
+        assert run.report["tasks"] == 2 and run.time_us == pytest.approx(row["time_us"], rel=1e-12)
+
+
 def test_chips_by_name_leave_no_file_behind(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     chips = {"base": {}, "vector": {"vector_cores": 96}, "slow": {"extends": "910b4", "clock_mhz": 500}}
