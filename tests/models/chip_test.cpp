@@ -67,7 +67,7 @@ TEST_F(ChipFile, AFileExtendsItsNeighbourAndOverridesComeLast) {
   EXPECT_EQ(chip.name, "mine");
   EXPECT_THAT(chip.ancestors, ElementsAre("base", "910b3", "910b1"));
   EXPECT_EQ(chip.cube_cores, 4);
-  EXPECT_EQ(chip.vector_cores, 40);
+  EXPECT_EQ(chip.vector_cores, 8);
   EXPECT_EQ(chip.memory.hbm_gb_s, 500);
   EXPECT_EQ(chip.provenance.at("memory.hbm_gb_s").basis, Basis::Fitted);
   EXPECT_EQ(chip.plugin.at("ways"), 4);

@@ -78,7 +78,7 @@ TEST(ChipTiming, CoresTakeTurnsAtOneAddress) {
 TEST(ChipTiming, ExtraBlocksTakeTheFirstFreeCore) {
   const auto script = [](CoreId core) { return Script{on(V, add(core.block == 0 ? 230 : 80))}; };
   // One core runs 250 and 100 cycles, the other three times 100.
-  EXPECT_EQ(run_each(paper_chip({"vector_cores=2"}), {5, false, 1}, script).cycles, 350);
+  EXPECT_EQ(run_each(paper_chip({"cube_cores=1", "vector_cores=2"}), {5, false, 1}, script).cycles, 350);
 }
 
 TEST(ChipTiming, LaunchCostGrowsWithTheCoresAndEachBlockStartsUp) {

@@ -78,7 +78,7 @@ TEST(CoreTiming, ProducersOrderWorkForFree) {
   script[3].producers[V] = 1;
   EXPECT_EQ(run(paper_chip(), script).cycles, 628 + 84 + 356);
   // Each block counts its own instructions; the second finds its input in L2.
-  EXPECT_EQ(run(paper_chip({"vector_cores=1"}), script, {2, false, 1}).cycles, 1068 + 768);
+  EXPECT_EQ(run(paper_chip({"cube_cores=1", "vector_cores=1"}), script, {2, false, 1}).cycles, 1068 + 768);
 }
 
 TEST(CoreTiming, UnitFlagsOverlapTheCopyWithTheMultipliesOnBothSides) {

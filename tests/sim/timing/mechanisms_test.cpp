@@ -46,7 +46,7 @@ TEST(InstructionCache, ALoopMissesOnceIfItFitsAndAlwaysIfNot) {
 }
 
 TEST(InstructionCache, ALaterBlockFindsTheCodeButALaterLaunchDoesNot) {
-  EXPECT_EQ(loop_over_code(fetching_chip({"vector_cores=1"}), 2, {5, false, 1}).cycles, 1300);
+  EXPECT_EQ(loop_over_code(fetching_chip({"cube_cores=1", "vector_cores=1"}), 2, {5, false, 1}).cycles, 1300);
   EXPECT_EQ(run(fetching_chip(), {on(S, {})}, kOneVectorCore, {.l2 = L2State::Warm}).cycles, 1000);
 }
 
