@@ -212,7 +212,12 @@ def test_a_sweep_varies_a_macro_and_notices_a_header(ptolab):
 
 
 def test_a_tuned_row_has_the_command_of_the_winning_macro(ptolab, scaled):
-    ptolab("sweep", ptolab.write("s.toml", 'kernels = ["k.cpp"]\ndefines.TIMES = "1,5"\ntune = true\n'))
+    ptolab(
+        "sweep",
+        ptolab.write(
+            "s.toml", 'kernels = ["k.cpp"]\ninclude = ["inc"]\ndefines.TIMES = "1,5"\ntune = true\n'
+        ),
+    )
     (row,) = csv.DictReader((ptolab.folder / "s.csv").open())
     again = ptolab.json("run", *[word for word in row["command"].split()[2:] if word != "--"])
     assert row["settings"] == "TIMES=1" and again["time_us"] == float(row["time_us"]) and row["bottleneck"]
