@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "support/csv_table.h"
 #include "support/json_input.h"
@@ -28,9 +30,11 @@ std::optional<std::string> sweep_table_json(const std::string& path, const std::
   const CsvTable::Column times = table->column({"time_us"}), version = table->column({"format_version"});
   nlohmann::json rows = nlohmann::json::array();
   std::vector<std::string> headings = table->headings();
-  // A spreadsheet's user may have changed the case of ours.
-  for (const char* name : {"time_us", "file", "kernel", "chip", "status", "source"})
-    if (const CsvTable::Column column = table->column({name})) headings[*column] = name;
+  // Headings that were restyled, as in "Time Us", get our spelling back.
+  if (headings[times.value()] != "time_us")
+    for (std::string& heading : headings)
+      heading = boost::replace_all_copy(boost::to_lower_copy(heading), " ", "_");
+  headings[times.value()] = "time_us";
   for (size_t row = 0; row < table->size(); ++row) {
     if (const int64_t stated = table->whole_number(row, version).value_or(1); stated != 1)
       table->fail_in(row, fmt::format("this table has version {}, but this ptolab reads version 1", stated));
