@@ -1,5 +1,6 @@
 """Pictures of a sweep's table. `ptolab.plot` offers them."""
 
+import re
 import textwrap
 from typing import Any
 
@@ -89,7 +90,7 @@ def pareto(table: pd.DataFrame, cost: designs.Cost, *, ax: Axes | None = None) -
         raise InputError("no design has both a cost and a time for every problem")
     front, rest = points[points["on_front"]], points[~points["on_front"]]
     places = front.reset_index().groupby(["cost", "time_us"], as_index=False)["design"].agg(list)
-    named = places.iloc[np.unique(np.linspace(0, len(places) - 1, MOST_NAMED).round().astype(int))]
+    named = places if len(places) <= MOST_NAMED else _spread_out(places)
     labels = [
         _wrapped(f"{at + 1}: {names[0]}" + f" and {len(names) - 1} more" * (len(names) > 1), 38)
         for at, names in enumerate(named["design"])
@@ -146,6 +147,14 @@ def bottlenecks(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     return _titled(ax, title)
 
 
+def _spread_out(places: pd.DataFrame) -> pd.DataFrame:
+    """Some points of a long front, at about equal distances along it."""
+    both = places[["cost", "time_us"]]
+    along = (both.diff().abs() / (both.max() - both.min())).sum(axis=1).cumsum().to_numpy()
+    nearest = np.abs(along[:, None] - np.linspace(0, along[-1], MOST_NAMED * 3 // 4)).argmin(axis=0)
+    return places.iloc[np.unique(nearest)]
+
+
 def _source(table: pd.DataFrame) -> str:
     sources = table["source"].dropna().unique() if "source" in table else []
     return f" ({_label(' or '.join(map(str, sources)))})" if len(sources) else ""
@@ -161,6 +170,7 @@ def _short(level: str) -> str:
 
 def _wrapped(text: str, width: int) -> str:
     """At most four lines. Names often differ only at their ends, so the middle is what is left out."""
+    text = re.sub(r"(?<=bytes=)\d+\b", lambda size: _short(size[0]).replace(" ", ""), text)
     if len(text) > 3 * width:
         text = f"{text[: 3 * width // 2]}…{text[-3 * width // 2 :]}"
     return "\n".join(_label(line + " ").rstrip() for line in textwrap.wrap(text, width))
