@@ -89,7 +89,7 @@ def pareto(table: pd.DataFrame, cost: designs.Cost, *, ax: Axes | None = None) -
     if points.empty:
         raise InputError("no design has both a cost and a time for every problem")
     front, rest = points[points["on_front"]], points[~points["on_front"]]
-    places = front.reset_index().groupby(["cost", "time_us"], as_index=False)["design"].agg(list)
+    places = front.reset_index().groupby(["cost", "time_us"])["design"].agg(list).reset_index()
     named = places if len(places) <= MOST_NAMED else _spread_out(places)
     labels = [
         _wrapped(f"{at + 1}: {names[0]}" + f" and {len(names) - 1} more" * (len(names) > 1), 38)
