@@ -29,11 +29,12 @@ struct Deviation {
 };
 
 /// From the quartiles, which a slow first launch does not move.
-Deviation deviation_of(const TimeSpread& spread) {
+Deviation deviation_of(const TimeSpread& spread, std::map<int, double>& expected_by_count) {
   if (spread.samples < 2) return {};
   const double count = spread.samples;
   // Blom's formula gives where the quartiles of so few normal values are expected.
-  const double expected = 2 * t_quantile(1 - (0.75 * (count - 1) + 0.625) / (count + 0.25));
+  double& expected = expected_by_count[spread.samples];
+  if (expected == 0) expected = 2 * t_quantile(1 - (0.75 * (count - 1) + 0.625) / (count + 0.25));
   constexpr double kEfficiencyOfQuartiles = 0.37;
   return {(spread.q3_us - spread.q1_us) / spread.median_us / expected,
           std::max(1.0, kEfficiencyOfQuartiles * count)};
@@ -60,7 +61,9 @@ double error_of_median(double deviation, int samples) {
 
 MeasuredNoise set_standard_errors(std::vector<ComparedRow>& rows, std::optional<double> given_percent) {
   std::vector<Deviation> own;
-  for (const ComparedRow& row : rows) own.push_back(given_percent ? Deviation() : deviation_of(row.spread));
+  std::map<int, double> expected_by_count;
+  for (const ComparedRow& row : rows)
+    own.push_back(given_percent ? Deviation() : deviation_of(row.spread, expected_by_count));
   const Deviation all = pooled(own);
   const MeasuredNoise noise =
       given_percent ? MeasuredNoise{*given_percent, NoiseSource::Given, kKnownSpread}

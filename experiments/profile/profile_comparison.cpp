@@ -95,6 +95,9 @@ std::string to_text(const ProfileComparison& compared) {
 
 void write_measurements(ProfileComparison compared, const std::string& path) {
   namespace fs = std::filesystem;
+  if (std::error_code ignored; fs::exists(path, ignored) && !fs::is_regular_file(path, ignored))
+    fail("the graphs of a profile go into a folder beside the table, so -o needs a file, but {} is none",
+         path);
   const fs::path folder = fs::path(path).replace_extension().concat("_graphs");
   std::map<fs::path, std::string> files;
   // A name that follows from the contents replaces nothing that an earlier table needs.
