@@ -62,6 +62,7 @@ nlohmann::ordered_json json_of(const RunOptions& options, const Workload& worklo
                  {"findings", to_json(result.findings, path)},
                  {"warnings", to_json(result.warnings, path)},
                  {"assumed_costs", facts.ops_of_assumed_cost}});
+  if (options.loading.dtype) object["dtype"] = kElementNames[*options.loading.dtype];
   object.update(conditions_json(request.timing));
   if (options.device == "cpu") object["source"] = "cpu";
   if (result.built) add_to_json(*result.built, object);

@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "compiler/cpp/cpp_files.h"
 #include "experiments/compare/compare.h"
 #include "experiments/compare/ranking_report.h"
 #include "experiments/validate/measurements.h"
@@ -80,27 +79,25 @@ std::string either_figure(const ComparedRow& row, const std::string& key) {
 std::string measurement_line(const ComparedRow& row, const ResultComparison& comparison,
                              const std::string& path) {
   namespace fs = std::filesystem;
-  std::string kernel = either_detail(row, "kernel"), choices;
-  if (kernel.empty()) {
-    kernel = row.simulated.detail("file");
-    choices = to_string(row.simulated.choices);
-    if (is_cpp_file(kernel))
-      fail(
-          "a table of measurements has no place for the -I, -D and --entry of {}; compile it to .pto, and "
-          "run that",
-          kernel);
-    if (!kernel.ends_with(".pto") || !row.simulated.details.contains("l2"))
-      fail(
-          "neither file says which .pto kernel '{}' is and how it was launched, so calibrate could not run "
-          "it; compare the JSON of run, the table of tune or the simulated.csv of an exported search, or add "
-          "the columns kernel, settings and blocks",
-          row.name);
-  }
-  if (kernel.ends_with(".pto") || kernel.ends_with(".onnxtxt") || is_cpp_file(kernel))
-    kernel = fs::proximate(kernel, fs::absolute(path).parent_path());
-  const std::string citation = row.measured.detail("citation");
   // The arguments of a built-in kernel are its own settings, so they come from the side that names it.
   const ResultRecord& launch = row.measured.details.contains("kernel") ? row.measured : row.simulated;
+  auto [kernel, choices, is_file] = validation::recipe_of(launch);
+  // A sweep, whose `kernel` is a function's name, has no column for conditions that it left as they are.
+  if (kernel.empty() || !(launch.details.contains("kernel") || launch.details.contains("l2")))
+    fail(
+        "neither file says which kernel '{}' is and how it was launched, so calibrate could not run "
+        "it; compare the JSON of run, the table of tune or sweep or the simulated.csv of an exported search, "
+        "or add "
+        "the columns kernel, settings and blocks",
+        row.name);
+  // Its files are relative to the experiment, beside which its table lies by default.
+  if (is_file && launch.details.contains("kernel") && kernel != launch.detail("kernel")) {
+    const fs::path table = &launch == &row.measured ? comparison.measured_path : comparison.simulated_path;
+    if (std::error_code ignored; fs::exists(table.parent_path() / kernel, ignored))
+      kernel = table.parent_path() / kernel;
+  }
+  if (is_file) kernel = fs::proximate(kernel, fs::absolute(path).parent_path());
+  const std::string citation = row.measured.detail("citation");
   const std::string arguments =
       launch.details.contains("arguments") ? launch.detail("arguments") : either_detail(row, "arguments");
   std::string line = "1";

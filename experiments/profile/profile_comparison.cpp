@@ -109,7 +109,8 @@ void write_measurements(ProfileComparison compared, const std::string& path) {
   for (ComparedRow& row : compared.comparison.rows) {
     std::string type = row.simulated.detail("type");
     std::erase_if(type, [](unsigned char c) { return std::isalnum(c) == 0; });
-    row.simulated.details["kernel"] = keep(type, compared.graphs.at(row.name), ".onnxtxt");
+    row.simulated.details["file"] = keep(type, compared.graphs.at(row.name), ".onnxtxt");
+    row.simulated.details[kLoadedWith] = "seed=0";  // For the indices of a gather.
     row.simulated.details["chip"] = chip;
   }
   const std::string table = to_measurement_table(compared.comparison, path);

@@ -9,6 +9,7 @@
 #include "compiler/text/printer.h"
 #include "experiments/validate/kernels/kernels.h"
 #include "hw/results/profiled_pipes.h"
+#include "hw/results/readers.h"
 #include "hw/simulated/simulator.h"
 #include "hw/workload/binding.h"
 #include "hw/workload/compiled_workload.h"
@@ -30,8 +31,7 @@ struct RowOptions {
 
   explicit RowOptions(const Measurement& row) : file(row.kernel, row.text) {
     loading.launch = row.conditions.launch;
-    const Settings words(row.choices);
-    for (const auto& [name, value] : words.all())
+    for (const auto& [name, value] : parse_choices(row.choices))
       if (!take(name, value))
         fail(
             "choices takes sync, memory, buffers, reorder, lead, entry and seed with the values of those "

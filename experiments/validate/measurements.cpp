@@ -186,6 +186,7 @@ Recipe recipe_of(const ResultRecord& record) {
   for (const auto& [name, value] : parse_choices(record.detail("options")))
     if (name.starts_with("define.") || name == "entry" || name == "dtype" || name == "seed")
       choices[name] = value;
+  choices.merge(parse_choices(record.detail(kLoadedWith)));
   return {file, to_string(choices), true};
 }
 

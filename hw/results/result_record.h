@@ -46,6 +46,9 @@ inline constexpr std::array<std::string_view, 29> kRecordDetails{
 /// The pipes' times are means over blocks, and the file does not say how many blocks a core ran.
 inline constexpr const char* kOneBlock = "one block";
 
+/// A detail that no table stores: how `file` was read, as words for the `choices` of a table of measurements.
+inline constexpr const char* kLoadedWith = "loaded_with";
+
 inline constexpr const char* kStandInWarning =
     "A stand-in made up these times. They say nothing about hardware.\n";
 

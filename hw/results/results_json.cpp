@@ -1,3 +1,4 @@
+#include <filesystem>
 
 #include "hw/results/profiled_pipes.h"
 #include "hw/results/readers.h"
@@ -49,6 +50,22 @@ std::string options_of_macros(const Json& definitions) {
   return to_string(macros);
 }
 
+/// `run` states these itself, and `tune` in its `options`.
+std::string loading_words(const Json& whole, const std::string& file) {
+  const Json& stated = whole.contains("options") ? whole["options"] : whole;
+  const auto from_file = [&](const Json& path) {
+    return std::filesystem::proximate(text_of(path), std::filesystem::absolute(file).parent_path()).string();
+  };
+  KnobSettings words;
+  for (const char* key : {"entry", "dtype", "seed"})
+    if (stated.contains(key)) words[key] = text_of(stated[key]);
+  if (stated.contains("other_half")) words["other_half"] = from_file(stated["other_half"]);
+  if (stated.contains("include"))
+    for (const Json& folder : stated["include"])
+      words["include"] += (words["include"].empty() ? "" : ":") + from_file(folder);
+  return to_string(words);
+}
+
 /// What `entry` does not say, it may have in common with its neighbours in `whole`.
 ResultRecord record_of(const Json& entry, const Json& whole) {
   const auto find = [&](std::string_view name) -> const Json* {
@@ -79,6 +96,9 @@ ResultRecord record_of(const Json& entry, const Json& whole) {
       record.details[std::string(key)] = *value;
   if (const Json* macros = find("define"); macros != nullptr && macros->is_array() && !macros->empty())
     record.details["options"] = options_of_macros(*macros);
+  if (!record.detail("file").empty())
+    if (std::string words = loading_words(whole, record.detail("file")); !words.empty())
+      record.details[kLoadedWith] = std::move(words);
   // Of several tasks, `run` gives the first one's blocks.
   if (const Json* tasks = find("tasks"); tasks != nullptr && *tasks != 1) record.figures.erase("blocks");
   if (entry.contains("cores") && entry["cores"].is_object()) take_simulated_pipes(entry["cores"], record);

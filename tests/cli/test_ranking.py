@@ -1,6 +1,7 @@
 """The shortlist, and what compare concludes from noisy times. All "measured" times here are made up."""
 
 import csv
+import json
 import re
 import shutil
 from collections import Counter
@@ -195,8 +196,14 @@ PROFILE = (
     'gate,MatMulV2,11,"64,256;256,512",FLOAT16;FLOAT16,"64,512",FLOAT16\n'
     'down,MatMulV2,20,"512,512;512,512",FLOAT16;FLOAT16,"512,512",FLOAT16\n'
     'sum,Add,3,"4096;4096",FLOAT;FLOAT,4096,FLOAT\n'
+    'pick,GatherV2,4,"100,64;8;1",FLOAT;INT64;INT64,"8,64",FLOAT\n'
     "mine,Unheard,5,4096,FLOAT,4096,FLOAT\n"
 )
+
+
+def times_again(ptolab, measurements):
+    cases = ptolab.json("validate", "--measurements", measurements, "--no-baselines")["cases"]
+    return {each["name"]: each["simulated"]["detailed"]["time_us"] for each in cases}
 
 
 def test_a_profile_alone_is_compared_with_our_kernels(ptolab):
@@ -214,8 +221,11 @@ def test_a_profile_alone_is_compared_with_our_kernels(ptolab):
             conditions = [f"--{key}={row[key]}" for key in ("chip", "launch", "l2")]
             assert ptolab.json("run", row["kernel"], *conditions)["time_us"] == pytest.approx(time_us)
 
-    whole = ptolab.json("compare", "p.csv")
-    assert whole["count"] == 3 and "no graph for this type" in whole["unmatched_measured"][0]["reason"]
+    whole = ptolab.json("compare", "p.csv", *chip, "-o", "all.csv")
+    assert times_again(ptolab, "all.csv") == pytest.approx(
+        {row["name"]: row["simulated_us"] for row in whole["rows"]}
+    )
+    assert whole["count"] == 4 and "no graph for this type" in whole["unmatched_measured"][0]["reason"]
     assert ptolab.json("compare", "p.csv", "--only", "gate")["rows"][0]["measured_us"] == 11
     for words, cause in [
         (["--only", "Unheard"], "no operator of p.csv can be simulated"),
@@ -224,3 +234,35 @@ def test_a_profile_alone_is_compared_with_our_kernels(ptolab):
         (["p.csv", *chip], "only one file"),
     ]:
         assert cause in ptolab("compare", "p.csv", *words, status=2).stderr
+
+
+@pytest.mark.parametrize("source", ["graph", "cpp", "sweep"])
+def test_the_table_for_calibrate_runs_what_was_simulated(ptolab, source):
+    graph, ours = ROOT / "experiments/graphs/softmax.onnxtxt", "ours.json"
+    if source == "graph":
+        words = [graph, "--dim=rows=64", "--dim=cols=512", "--dtype=f16", "--set=rows=2"]
+    elif source == "cpp":
+        (ptolab.folder / "my headers").mkdir()
+        shutil.copy(ROOT / "experiments/cpp/swiglu.cc", ptolab.folder / "my headers/body.hpp")
+        words = [
+            ptolab.write("k.cc", "#include <body.hpp>\n"),
+            "-I",
+            "my headers",
+            "-DTILE=512",
+            "--arg=n=8192",
+        ]
+    if source == "sweep":
+        (ptolab.folder / "study").mkdir()
+        ptolab(
+            "sweep",
+            ptolab.write(
+                "study/e.toml", f'kernels = "{graph}"\ndim.rows = [64]\ndim.cols = [512]\nset.rows = [1]'
+            ),
+        )
+        ours = "study/e.csv"
+    else:
+        ptolab.write(ours, json.dumps(ptolab.json("run", *words)))
+    [row] = ptolab.json("compare", ours, ours)["rows"]
+    (ptolab.folder / "out").mkdir()
+    ptolab("compare", ours, table(ptolab, "m.csv", [(row["name"], 9)]), "-o", "out/fit.csv")
+    assert times_again(ptolab, "out/fit.csv") == pytest.approx({row["name"]: row["simulated_us"]})
