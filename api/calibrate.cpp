@@ -7,6 +7,7 @@
 #include "compiler/driver/kernel_source.h"
 #include "experiments/calibrate/suite_card.h"
 #include "experiments/calibrate/suite_folder.h"
+#include "experiments/calibrate/unknowns.h"
 #include "hw/ascend/card.h"
 #include "models/chip/chip_file.h"
 #include "support/files.h"
@@ -95,6 +96,8 @@ TimedRows rows_of_simulated_card(const CalibrateOptions& options) {
 TimedRows rows_for(const CalibrateOptions& options) {
   if (options.device == "sim") return rows_of_simulated_card(options);
   if (!options.device.empty()) {
+    // A wrong key is refused before the card's minutes are spent.
+    validation::unknowns_of(starting_chip(options, ""), options.fit, options.keep);
     const std::vector<validation::Probe> probes =
         validation::suite_for(starting_chip(options, ""), options.only);
     return validation::rows_of(probes,

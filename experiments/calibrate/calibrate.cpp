@@ -57,7 +57,7 @@ class Fit {
         descent_(cases, unknowns, options.model),
         best_(descent_.best(options.iterations)) {
     if (!options.is_whole_suite) find_rivals();
-    noise = noise_of(best_.residuals, unknowns.size() - std::ranges::count(best_.ratios, 1));
+    noise = noise_of(best_.residuals, descent_.size(), unknowns.size() - std::ranges::count(best_.ratios, 1));
     ratios = best_.ratios;
     const std::vector<double> errors = uncertainties();
     for (size_t i = 0; i < unknowns.size(); ++i) changes.push_back(judge(i, errors[i]));
@@ -113,7 +113,8 @@ class Fit {
       if (move.unknown != unknown || move.ratio == best_.ratios[unknown]) return false;
       std::vector<double> there = best_.residuals;
       for (size_t i = 0; i < move.shift.size(); ++i) there[i] += move.shift[i];
-      return cost_of(there, {}, 0) < cost_of(best_.residuals, {}, 0) + kTellingCost;
+      return cost_of(there, {}, descent_.size()) <
+             cost_of(best_.residuals, {}, descent_.size()) + kTellingCost;
     });
   }
 
@@ -155,6 +156,7 @@ Calibration::Ranking ranking_of(const std::string& ladder, const std::vector<Res
   for (const size_t after : {0, 1}) {
     const ResultComparison comparison = compare_results(
         results(after == 1 ? &Residual::after_us : &Residual::before_us), results(&Residual::measured_us));
+    ranking.agreement[after] = comparison.ranking.agreement;
     ranking.kendall[after] = comparison.kendall;
     ranking.regret_percent[after] = comparison.regret_percent;
   }

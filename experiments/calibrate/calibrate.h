@@ -49,7 +49,7 @@ struct Calibration {
   struct Ranking {
     std::string ladder;
     int rows = 0;
-    std::array<std::optional<double>, 2> kendall, regret_percent;
+    std::array<std::optional<double>, 2> agreement, kendall, regret_percent;
   };
 
   Chip chip;

@@ -84,11 +84,11 @@ std::vector<Move> moves_of(size_t index, const Unknown& unknown, double ratio, s
 
 /// Nothing if the rows are many, and all within their noise. Else the least residual that is worth
 /// explaining.
-std::optional<double> least_outlier(const std::vector<double>& residuals) {
+std::optional<double> least_outlier(const std::vector<double>& residuals, FitSize size) {
   constexpr double kDeviations = 3.5, kClose = 0.01;
-  constexpr size_t kRowsThatShowNoise = 100;
-  if (residuals.size() < kRowsThatShowNoise) return kClose;
-  const double least = std::max(kClose, kDeviations * noise_of(residuals, 0));
+  constexpr double kRowsThatShowNoise = 100;
+  if (size.rows < kRowsThatShowNoise) return kClose;
+  const double least = std::max(kClose, kDeviations * noise_of(residuals, size, 0));
   if (std::ranges::all_of(residuals, [&](double each) { return std::abs(each) < least; }))
     return std::nullopt;
   return least;
@@ -117,8 +117,8 @@ Descent::Descent(const std::vector<Case>& cases, const std::vector<Unknown>& unk
   survey(start_, std::vector<bool>(unknowns.size(), true));
   std::set<size_t> touched;
   for (const Move& move : start_.moves) touched.insert(move.unknown);
-  candidates_ = touched.size();
-  start_.cost = start_.surveyed_cost = cost_of(start_.residuals, start_.ratios, candidates_);
+  size_ = {trials_.weighted_rows(), touched.size()};
+  start_.cost = start_.surveyed_cost = cost_of(start_.residuals, start_.ratios, size_);
 }
 
 void Descent::survey(FitPoint& point, const std::vector<bool>& chosen) {
@@ -141,11 +141,10 @@ void Descent::survey(FitPoint& point, const std::vector<bool>& chosen) {
 
 std::optional<FitPoint> Descent::step_from(const FitPoint& point) {
   for (const double factor : {32.0, 2.0, 1.25, 1.05}) {
-    FitPoint next{
-        select_moves(point.residuals, point.ratios, moves_within(point, factor), candidates_).ratios};
+    FitPoint next{select_moves(point.residuals, point.ratios, moves_within(point, factor), size_).ratios};
     if (next.ratios == point.ratios) break;
     next.residuals = trials_.residuals(next.ratios);
-    next.cost = cost_of(next.residuals, next.ratios, candidates_);
+    next.cost = cost_of(next.residuals, next.ratios, size_);
     if (next.cost < point.cost) return next;
   }
   return std::nullopt;
@@ -198,7 +197,7 @@ FitPoint Descent::best_from(FitPoint point, int rounds) {
   for (int round = 0; round < rounds; ++round) {
     descend(point);
     const double gained = point.surveyed_cost - point.cost;
-    const std::optional<double> outlier = least_outlier(point.residuals);
+    const std::optional<double> outlier = least_outlier(point.residuals, size_);
     if (!outlier || (gained < kWorthAnotherLook && round > 0)) break;
     if (gained >= kWorthAnotherLook) survey(point, std::vector<bool>(unknowns_.size(), true));
     point.surveyed_cost = point.cost;
@@ -216,7 +215,7 @@ FitPoint Descent::best(int rounds) {
   descend(patient);
   std::ranges::copy_if(start_.moves, std::back_inserter(patient.moves), is_of_share);
   patient = best_from(std::move(patient), rounds);
-  if (!has_shares || !least_outlier(patient.residuals)) return patient;
+  if (!has_shares || !least_outlier(patient.residuals, size_)) return patient;
   FitPoint direct = start_;
   descend(direct);
   return direct.cost < patient.cost - kNegligible ? best_from(std::move(direct), rounds) : patient;
@@ -227,14 +226,13 @@ std::optional<FitPoint> Descent::best_without(size_t unknown, const FitPoint& be
   // By the linear model at either end, which is generous since that is rough so far from its point.
   const auto may_do_without = [&](FitPoint point) {
     constexpr double kPlainlyWorse = 20;
-    const double with_it = select_moves(point.residuals, point.ratios, point.moves, candidates_).cost;
+    const double with_it = select_moves(point.residuals, point.ratios, point.moves, size_).cost;
     for (const Move& move : point.moves)
       if (is_its(move) && move.ratio == 1 && move.slope.empty())
         for (size_t i = 0; i < move.shift.size(); ++i) point.residuals[i] += move.shift[i];
     point.ratios[unknown] = 1;
     std::erase_if(point.moves, is_its);
-    return select_moves(point.residuals, point.ratios, point.moves, candidates_).cost <
-           with_it + kPlainlyWorse;
+    return select_moves(point.residuals, point.ratios, point.moves, size_).cost < with_it + kPlainlyWorse;
   };
   if (!may_do_without(start_) && !may_do_without(best)) return std::nullopt;
   FitPoint point = start_;

@@ -18,6 +18,7 @@ class Descent {
   /// The arguments must outlive it.
   Descent(const std::vector<Case>& cases, const std::vector<Unknown>& unknowns, const std::string& model);
 
+  FitSize size() const { return size_; }
   /// From the start, with up to `rounds` on each of two ways.
   FitPoint best(int rounds);
   /// Descends up to `rounds` times, and in between looks at every unknown anew.
@@ -37,7 +38,7 @@ class Descent {
 
   const std::vector<Unknown>& unknowns_;
   Trials trials_;
-  size_t candidates_ = 0;  ///< The unknowns that some row depends on.
+  FitSize size_;
   FitPoint start_;
 };
 

@@ -128,17 +128,19 @@ std::string ranking_section(const Calibration& calibration) {
   const std::string heading = "<h2>Rank agreement and regret</h2>\n";
   if (calibration.rankings.empty()) return heading + "<p>No two rows do the same job.</p>\n";
   const auto tau = [](const std::optional<double>& value) {
-    return value ? fmt::format("{:.2f}", *value) : "undefined";
+    return value ? fmt::format("{:.2f}", *value) : "all tie";
   };
   std::vector<Cells> lines;
-  for (const auto& [ladder, rows, kendall, regret] : calibration.rankings)
-    lines.push_back({ladder, std::to_string(rows), tau(kendall[0]), tau(kendall[1]), percent(regret[0]),
-                     percent(regret[1])});
+  for (const auto& [ladder, rows, agreement, kendall, regret] : calibration.rankings)
+    lines.push_back({ladder, std::to_string(rows), tau(agreement[0]), tau(agreement[1]), tau(kendall[0]),
+                     tau(kendall[1]), percent(regret[0]), percent(regret[1])});
   return heading +
-         "<p>Kendall's tau is 1 if the model puts a job's variants in the right order. Regret is how much "
-         "longer "
-         "its pick takes than the best.</p>\n" +
-         table_of({"Job", "Variants", "Tau before", "Tau after", "Regret before", "Regret after"}, lines);
+         "<p>Agreement is 1 if the model has the right order for every two variants that differ by more than "
+         "noise. Kendall's tau takes every gap at face value. Regret is how much longer the model's pick "
+         "takes than the best.</p>\n" +
+         table_of({"Job", "Variants", "Agreement before", "Agreement after", "Tau before", "Tau after",
+                   "Regret before", "Regret after"},
+                  lines);
 }
 
 std::string parameters_section(const Calibration& calibration) {

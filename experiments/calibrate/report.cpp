@@ -42,10 +42,9 @@ std::string lines_of_rows(Rows rows, std::string_view kind, TimeSource source) {
   if (rows.empty()) return "";
   constexpr size_t kMostListed = 30, kWorstListed = 5;
   const RowErrors before = errors_of(rows, kBefore), after = errors_of(rows, kAfter);
-  const std::string summary =
-      fmt::format("{:<68} {:>7.1f}% {:>7.1f}%\n{:<68} {:>7.1f}% {:>7.1f}%\n",
-                  fmt::format("mean absolute error of {} {} row(s)", rows.size(), kind), before.mean_percent,
-                  after.mean_percent, "worst", before.worst_percent, after.worst_percent);
+  const std::string summary = fmt::format(
+      "{:>33.1f}% {:>7.1f}%  mean absolute error of {} {} row(s)\n{:>33.1f}% {:>7.1f}%  worst\n",
+      before.mean_percent, after.mean_percent, rows.size(), kind, before.worst_percent, after.worst_percent);
   const bool abridged = rows.size() > kMostListed;
   if (abridged) {
     std::ranges::stable_sort(rows, std::greater(), [](const Calibration::Residual& row) {
@@ -53,28 +52,29 @@ std::string lines_of_rows(Rows rows, std::string_view kind, TimeSource source) {
     });
     rows.resize(kWorstListed);
   }
-  std::string lines = fmt::format(
-      "\n{:<42} {:>12} {:>12} {:>8} {:>8}\n", fmt::format("{}{} rows", abridged ? "the worst " : "", kind),
-      source == TimeSource::Measured ? "measured us" : "given us", "model us", "before", "after");
+  std::string lines = fmt::format("\n{:>12} {:>12} {:>8} {:>8}  {}{} rows\n",
+                                  source == TimeSource::Measured ? "measured us" : "given us", "model us",
+                                  "before", "after", abridged ? "the worst " : "", kind);
   for (const Calibration::Residual& row : rows)
-    lines += fmt::format("{:<42} {:>12.2f} {:>12.2f} {:>+7.1f}% {:>+7.1f}%\n", row.name, row.measured_us,
-                         row.after_us, error_percent(row.before_us, row.measured_us),
-                         error_percent(row.after_us, row.measured_us));
+    lines += fmt::format("{:>12.2f} {:>12.2f} {:>+7.1f}% {:>+7.1f}%  {}\n", row.measured_us, row.after_us,
+                         error_percent(row.before_us, row.measured_us),
+                         error_percent(row.after_us, row.measured_us), row.name);
   return lines + summary;
 }
 
 std::string lines_of_rankings(const std::vector<Calibration::Ranking>& rankings) {
   if (rankings.empty()) return "";
   const auto cell = [](const std::optional<double>& figure, bool is_percent) {
-    return !figure      ? "undefined"
+    return !figure      ? "all tie"
            : is_percent ? fmt::format("{:.1f}%", *figure)
                         : fmt::format("{:.2f}", *figure);
   };
-  std::string lines = fmt::format("\n{:<30} {:>5} {:>12} {:>10} {:>14} {:>10}\n", "ranking", "rows",
-                                  "tau before", "after", "regret before", "after");
-  for (const auto& [ladder, rows, kendall, regret] : rankings)
-    lines += fmt::format("{:<30} {:>5} {:>12} {:>10} {:>14} {:>10}\n", ladder, rows, cell(kendall[0], false),
-                         cell(kendall[1], false), cell(regret[0], true), cell(regret[1], true));
+  std::string lines = fmt::format("\n{:<30} {:>5} {:>17} {:>10} {:>14} {:>10}\n", "ranking", "rows",
+                                  "agreement before", "after", "regret before", "after");
+  for (const auto& [ladder, rows, agreement, kendall, regret] : rankings)
+    lines +=
+        fmt::format("{:<30} {:>5} {:>17} {:>10} {:>14} {:>10}\n", ladder, rows, cell(agreement[0], false),
+                    cell(agreement[1], false), cell(regret[0], true), cell(regret[1], true));
   return lines;
 }
 
@@ -110,7 +110,9 @@ std::string origin_of(const Calibration& calibration) {
       return fmt::format("Fitted to times that were simulated{}, not measured.", on);
     case TimeSource::StandIn:
       return "Fitted to times that a stand-in made up. They say nothing about hardware.";
-    default: return fmt::format("Fitted to times that were measured{}.", on);
+    default:
+      return on.empty() ? "Fitted to the given times, which are taken as measured."
+                        : fmt::format("Fitted to times that were measured{}.", on);
   }
 }
 
@@ -148,9 +150,11 @@ Json to_json(const Calibration& calibration) {
                                     {"uncertainty_percent", json_of(change.uncertainty_percent)},
                                     {"suggested", json_of(change.suggested)},
                                     {"rivals", change.rivals}});
-  for (const auto& [ladder, rows, kendall, regret] : calibration.rankings)
+  for (const auto& [ladder, rows, agreement, kendall, regret] : calibration.rankings)
     result["rankings"].push_back({{"ladder", ladder},
                                   {"rows", rows},
+                                  {"agreement_before", json_of(agreement[0])},
+                                  {"agreement", json_of(agreement[1])},
                                   {"kendall_tau_before", json_of(kendall[0])},
                                   {"kendall_tau", json_of(kendall[1])},
                                   {"regret_before_percent", json_of(regret[0])},

@@ -17,8 +17,8 @@ constexpr double kRidge = 1e-6;
 
 double weight_of(double residual) { return kOutlier / std::max(kOutlier, std::abs(residual)); }
 
-double misfit_of(double squares, size_t rows) {
-  return (static_cast<double>(rows) + kPriorRows) * std::log(std::max(squares, 0.0) + kPriorSquares);
+double misfit_of(double squares, double rows) {
+  return (rows + kPriorRows) * std::log(std::max(squares, 0.0) + kPriorSquares);
 }
 
 /// The extended Bayesian information criterion: the more have moved, the less one more surprises. A small
@@ -37,8 +37,8 @@ double price_of(std::span<const double> ratios, size_t candidates) {
 class Stepwise {
  public:
   Stepwise(std::span<const double> residuals, std::span<const double> ratios, std::span<const Move> moves,
-           size_t candidates)
-      : ratios_(ratios), moves_(moves), rows_(residuals.size()), candidates_(candidates) {
+           FitSize size)
+      : ratios_(ratios), moves_(moves), size_(size) {
     Eigen::MatrixXd columns = Eigen::MatrixXd::Zero(std::ssize(residuals), 1 + 2 * std::ssize(moves));
     const auto put = [&](Eigen::Index column, std::span<const double> values) {
       for (Eigen::Index i = 0; i < std::ssize(values); ++i)
@@ -106,7 +106,8 @@ class Stepwise {
     double squares = 0;
     for (const auto& [a, a_times] : fixed)
       for (const auto& [b, b_times] : fixed) squares += a_times * b_times * products_(b, a);
-    selection.cost = misfit_of(squares, rows_) + price_factor * price_of(selection.ratios, candidates_);
+    selection.cost =
+        misfit_of(squares, size_.rows) + price_factor * price_of(selection.ratios, size_.candidates);
     return selection;
   }
 
@@ -176,7 +177,7 @@ class Stepwise {
 
   std::span<const double> ratios_;
   std::span<const Move> moves_;
-  size_t rows_, candidates_;
+  FitSize size_;
   Eigen::MatrixXd products_;  ///< Of the residuals and of each move's shift and slope, with each other.
 };
 
@@ -190,17 +191,17 @@ double squares_of(std::span<const double> residuals) {
 
 }  // namespace
 
-double cost_of(std::span<const double> residuals, std::span<const double> ratios, size_t candidates) {
-  return misfit_of(squares_of(residuals), residuals.size()) + price_of(ratios, candidates);
+double cost_of(std::span<const double> residuals, std::span<const double> ratios, FitSize size) {
+  return misfit_of(squares_of(residuals), size.rows) + price_of(ratios, size.candidates);
 }
 
 Selection select_moves(std::span<const double> residuals, std::span<const double> ratios,
-                       std::span<const Move> moves, size_t candidates) {
-  return Stepwise(residuals, ratios, moves, candidates).search();
+                       std::span<const Move> moves, FitSize size) {
+  return Stepwise(residuals, ratios, moves, size).search();
 }
 
-double noise_of(std::span<const double> residuals, size_t fitted) {
-  const auto freedom = static_cast<double>(residuals.size() - std::min(fitted, residuals.size()));
+double noise_of(std::span<const double> residuals, FitSize size, size_t fitted) {
+  const double freedom = std::max(0.0, size.rows - static_cast<double>(fitted));
   return std::sqrt((squares_of(residuals) + kPriorSquares) / (freedom + kPriorRows));
 }
 

@@ -15,22 +15,27 @@ struct Move {
   double least = 1, most = 1;
 };
 
+struct FitSize {
+  double rows = 0;        ///< The residuals, each counted by its share of a task time's variance.
+  size_t candidates = 0;  ///< The unknowns that some row depends on.
+};
+
 struct Selection {
   std::vector<double> ratios;
   double cost = 0;
 };
 
 /// Like minus twice the logarithm of a posterior probability: the misfit at a noise that is not known, and a
-/// price for each unknown that has moved. `candidates` of them could have.
-double cost_of(std::span<const double> residuals, std::span<const double> ratios, size_t candidates);
+/// price for each unknown that has moved.
+double cost_of(std::span<const double> residuals, std::span<const double> ratios, FitSize size);
 
 /// The cheapest ratios that a stepwise search from `ratios` finds. An unknown without a move stays. Each
 /// other has a move that keeps its ratio. The cost is the linear model's, and comparable only within that.
 Selection select_moves(std::span<const double> residuals, std::span<const double> ratios,
-                       std::span<const Move> moves, size_t candidates);
+                       std::span<const Move> moves, FitSize size);
 
-/// The standard deviation of a residual, when `fitted` unknowns have been fitted to them.
-double noise_of(std::span<const double> residuals, size_t fitted);
+/// The standard deviation of a task time's residual, when `fitted` unknowns have been fitted to them.
+double noise_of(std::span<const double> residuals, FitSize size, size_t fitted);
 
 /// The standard errors of the unknowns with these slopes, if all are free at once. None is above 1.
 std::vector<double> standard_errors(std::span<const double> residuals,

@@ -179,6 +179,14 @@ std::vector<Numbers> Trials::ask(const Numbers& ratios, const std::vector<Trial>
   return replies;
 }
 
+double Trials::weighted_rows() const {
+  double rows = 0;
+  // Against no time at all, each residual is minus its weight.
+  for (const Case& each : cases_)
+    for (const double weight : residuals_of({}, each.row().measured)) rows += weight * weight;
+  return rows;
+}
+
 Numbers Trials::residuals(const Numbers& ratios) {
   Numbers all;
   for (const Numbers& reply : ask(ratios, {})) all.insert(all.end(), reply.begin(), reply.end());

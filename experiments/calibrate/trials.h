@@ -29,6 +29,8 @@ class Trials {
  public:
   Trials(const std::vector<Case>& cases, const std::vector<Unknown>& unknowns, const std::string& model);
 
+  /// The sum of the squares of the residuals' weights.
+  double weighted_rows() const;
   std::vector<double> residuals(const std::vector<double>& ratios);
   /// What each trial adds to the residuals at `ratios`; empty if nothing. Cases whose residuals are all below
   /// `least_residual` are taken not to change.
