@@ -35,6 +35,9 @@ struct GraphParameter {
   std::shared_ptr<const std::string> contents;  ///< A constant's bytes.
   int64_t index_limit =
       0;  ///< If an input is used as indices: the length of the shortest axis that it indexes.
+  /// Of an output: the input that already lies in its leading block when the first task starts. No task
+  /// reads that input's own buffer.
+  std::optional<int> continues;
 };
 
 /// Whether a user gives or takes it, which holds for neither a constant nor the workspace.

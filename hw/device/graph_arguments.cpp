@@ -1,10 +1,37 @@
 #include "hw/device/graph_arguments.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "sim/interpreter/data_flow.h"
+#include "sim/memory/global_memory.h"
 
 namespace ptolab {
+namespace {
+
+/// An input's elements as the leading block of the output that continues it.
+Argument with_room(const Argument& argument, const GraphParameter& input, const GraphParameter& output,
+                   const DimensionValues& dimensions) {
+  Argument roomy{.given = argument.given, .seeded = argument.seeded};
+  const int64_t bytes = stated_bytes(input, dimensions);
+  if (bytes == 0) return {.given = true};
+  if (!argument.tensor && argument.fill == Fill{}) return roomy;
+  const std::vector<int64_t> kept = shape_of(input, dimensions), shape = shape_of(output, dimensions);
+  // They differ along one axis at most, so each has one run for every place along the axes before that.
+  const int64_t runs =
+      std::accumulate(kept.begin(), std::ranges::mismatch(kept, shape).in1, int64_t{1}, std::multiplies());
+  Tensor tensor{output.type.element, shape, std::string(stated_bytes(output, dimensions), '\0')};
+  Kernel holder;
+  holder.parameters.emplace_back().type = input.type;
+  const Arguments held{argument};
+  GlobalMemory memory(holder, held, INT64_MAX);
+  const int64_t run = bytes / runs, pitch = std::ssize(tensor.bytes) / runs;
+  for (int64_t i = 0; i < runs; ++i) memory.read(0, i * run, run, tensor.bytes.data() + i * pitch);
+  roomy.tensor = std::make_shared<Tensor>(std::move(tensor));
+  return roomy;
+}
+
+}  // namespace
 
 DimensionValues dimensions_of(const std::vector<GraphParameter>& parameters, const Arguments& arguments) {
   DimensionValues values;
@@ -27,10 +54,13 @@ int64_t stated_bytes(const GraphParameter& parameter, const DimensionValues& dim
 
 Arguments with_constants(const TaskGraph& graph, Arguments arguments) {
   arguments.resize(graph.parameters.size());
+  const DimensionValues dimensions = dimensions_of(graph.parameters, arguments);
   for (size_t i = 0; i < arguments.size(); ++i) {
     const GraphParameter& parameter = graph.parameters[i];
     if (parameter.role == ParameterRole::Workspace || parameter.role == ParameterRole::Output)
       arguments[i].given = true;
+    if (const std::optional<int> input = parameter.continues; input && !arguments[i].tensor)
+      arguments[i] = with_room(arguments[*input], graph.parameters[*input], parameter, dimensions);
     if (parameter.role != ParameterRole::Constant || arguments[i].tensor || arguments[i].room) continue;
     arguments[i] = {.given = true,
                     .tensor = std::make_shared<Tensor>(

@@ -14,7 +14,8 @@ std::vector<int64_t> shape_of(const GraphParameter& parameter, const DimensionVa
 int64_t stated_bytes(const GraphParameter& parameter, const DimensionValues& dimensions);
 
 /// `arguments` with an entry for every parameter: constants get their contents, and outputs and workspace
-/// count as given, since the graph writes them before it reads them.
+/// count as given, since the graph writes them before it reads them. An output that continues an input gets
+/// that input's contents, and is as given as it is.
 Arguments with_constants(const TaskGraph& graph, Arguments arguments);
 /// For the simulator: the request's arguments, with only a size for each constant of floats on which no time
 /// and no wanted output depends. with_constants() then does not copy it.

@@ -45,7 +45,7 @@ GuessTrail::GuessTrail(const TaskGraph& graph, const Arguments& arguments)
     : graph_(graph), origins_(arguments.size()), consumed_(arguments.size()) {
   for (int i = 0; i < std::ssize(arguments); ++i)
     if (arguments[i].is_guess() && !launch_parameter(graph.parameters[i].name, graph.parameters[i].type))
-      origins_[i] = {i};
+      origins_[i] = {graph.parameters[i].continues.value_or(i)};
 }
 
 std::set<int> GuessTrail::origins_of(const Task& task, const std::set<int>& places) const {

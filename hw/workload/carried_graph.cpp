@@ -19,7 +19,8 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kVersion = 1;
+/// Version 2 has outputs that continue an input. A graph without any is written as version 1.
+constexpr int kVersion = 2;
 
 Json json_of(const graphs::IndexUse& use) {
   Json object{{"input", use.input},
@@ -32,12 +33,11 @@ Json json_of(const graphs::IndexUse& use) {
 }
 
 Json json_of(const TaskGraph& graph) {
-  Json object{{"version", kVersion},
-              {"name", graph.name},
-              {"fixed", graph.fixed_dimensions},
-              {"indices", Json::array()}};
+  Json object{
+      {"version", 1}, {"name", graph.name}, {"fixed", graph.fixed_dimensions}, {"indices", Json::array()}};
   for (const GraphParameter& parameter : graph.parameters) {
     object["parameters"].push_back(parameter_json(parameter));
+    if (parameter.continues) object["version"] = kVersion;
     if (parameter.contents) object["parameters"].back()["bytes"] = parameter.contents->size();
   }
   for (const Task& task : graph.tasks) {
@@ -52,14 +52,20 @@ Json json_of(const TaskGraph& graph) {
   return object;
 }
 
+bool can_continue(const GraphParameter& output, const GraphParameter& input) {
+  return output.role == ParameterRole::Output && input.role == ParameterRole::Input &&
+         output.type == input.type &&
+         std::ranges::equal(input.shape.value(), output.shape.value(), std::mem_fn(&Extent::never_exceeds));
+}
+
 class GraphReader {
  public:
   GraphReader(ModuleSource source, const Limits& limits) : source_(std::move(source)), limits_(limits) {}
 
   TaskGraph read() try {
     const Json object = parsed(take(kGraphAttribute));
-    if (const int version = object.at("version"); version != kVersion)
-      fail("its graph has version {}, but this ptolab reads version {}", version, kVersion);
+    if (const int version = object.at("version"); version < 1 || version > kVersion)
+      fail("its graph has version {}, but this ptolab reads versions 1 to {}", version, kVersion);
     graph_.name = object.at("name");
     graph_.fixed_dimensions = object.at("fixed");
     read_parameters(object.at("parameters"));
@@ -111,6 +117,8 @@ class GraphReader {
       if (is_tensor != parameter.shape.has_value() ||
           is_tensor != (parameter.type.kind == TypeKind::Pointer) || (follows_hidden && is_users(parameter)))
         damaged(fmt::format("'{}' does not suit its role", parameter.name));
+      if (parameter.continues && !can_continue(parameter, parameter_at(*parameter.continues)))
+        damaged(fmt::format("'{}' cannot hold the input that it continues", parameter.name));
       if (parameter.role != ParameterRole::Constant && !object.contains("bytes")) continue;
       const size_t bytes = object.at("bytes");
       if (parameter.role == ParameterRole::Constant && std::cmp_not_equal(bytes, stated_bytes(parameter, {})))

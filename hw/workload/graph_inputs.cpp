@@ -77,6 +77,9 @@ Arguments complete_inputs(const graphs::Contract& contract, Arguments arguments,
     const GraphParameter& parameter = parameters[i];
     if (arguments[i].tensor && arguments[i].tensor->shape != shape_of(parameter, dimensions))
       refuse_shape(parameter, *arguments[i].tensor);
+    if (arguments[i].tensor && parameter.continues)
+      fail("'{}' starts with the contents of '{}', so it takes no argument", parameter.name,
+           parameters[*parameter.continues].name);
     if (!seed || parameter.role != ParameterRole::Input || arguments[i].given) continue;
     const Element element = parameter.type.element;
     const int64_t high = is_float(element) || parameter.is_boolean ? 1 : 7;

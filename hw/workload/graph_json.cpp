@@ -34,6 +34,7 @@ Json parameter_json(const GraphParameter& parameter) {
               {"element", kElementNames[parameter.type.element]},
               {"role", kParameterRoleNames[parameter.role]},
               {"boolean", parameter.is_boolean}};
+  if (parameter.continues) object["continues"] = *parameter.continues;
   if (!parameter.shape) return object;
   Json& shape = object["shape"] = Json::array();
   for (const Extent& extent : *parameter.shape) shape.push_back(extent_json(extent));
@@ -46,6 +47,7 @@ GraphParameter parameter_from(const Json& object) {
                                     named_in(object, "element", kElementNames)},
                            .role = named_in(object, "role", kParameterRoleNames),
                            .is_boolean = object.at("boolean")};
+  if (object.contains("continues")) parameter.continues = object["continues"].get<int>();
   if (!object.contains("shape")) return parameter;
   Extents& shape = parameter.shape.emplace();
   for (const Json& terms : object["shape"]) shape.push_back(extent_from(terms));

@@ -137,7 +137,7 @@ def test_weights_that_do_not_fit_are_missed_by_name(ptolab):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version":1', '"version":2', "version 2"),
+        ('"version":1', '"version":3', "version 3"),
         ('"after":[0]', '"after":[7]', "task 7"),
         ('"parameters":[0,', '"parameters":[99,', "parameter 99"),
         ('"role":"input"', '"role":"guest"', "guest"),
