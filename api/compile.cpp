@@ -122,8 +122,6 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
   if (product == Product::Lib) {
     if (!options.output.ends_with(".so"))
       fail("--emit lib needs -o NAME.so, since TVM FFI picks its loader by that ending");
-    // A library cannot know whether a kernel has just written its inputs, so only --set may bypass L2.
-    for (auto& [kernel, settings] : chosen.tuned) settings.erase("l2_bypass");
     const std::string first = whole_file ? first_of_several_kernels(options.kernel, loading.source) : "";
     if (!first.empty() && !load_module(options.kernel, loading.source).carries_graph())
       loading.source.entry = first;
@@ -145,12 +143,14 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
         "a graph's sizes with --dim");
   const Arguments judged_with =
       has_arguments ? request_for(*workload, options, report).arguments : Arguments();
-  if (product == Product::Lib && !is_recorded && options.timing.launch == LaunchMode::Stream)
+  // A library cannot know whether a kernel has just written its inputs, so only --set may bypass L2.
+  if (product == Product::Lib && !is_recorded)
     for (const KernelKnobs& kernel : workload->compilation(judged_with)->knobs())
       if (std::ranges::count(kernel.knobs, "l2_bypass", &Knob::name) > 0)
         chosen.settings.emplace("l2_bypass", "off");
   const Build& build = report.result =
-      is_recorded ? std::move(made.build) : workload->compilation(judged_with)->build(chosen);
+      is_recorded ? std::move(made.build)
+                  : build_for(*workload->compilation(judged_with), chosen, workload->chip(), options, report);
   // Without -o, standard output has the code.
   if (!options.output.empty()) report.say("{}", plans_text(build));
   require_valid_addresses(build.graph, workload->chip());
@@ -185,6 +185,13 @@ ReportOf<Build> compile(const CompileOptions& options, const Audience& audience)
     report.warn(warnings);
     write_text("pto", text);
   } else if (product == Product::Lib) {
+    for (const GraphParameter& parameter : build.graph.parameters)
+      if (parameter.continues)
+        fail(
+            "a library cannot keep '{}' in place, since its caller gives each tensor a buffer of its own "
+            "shape; "
+            "compile the graph without --in-place",
+            parameter.name);
     const PackedLibrary library =
         build_packed_library(*workload, build.graph, {chosen, limits, whole_file, !options.no_check});
     write_file(options.output, library.bytes);
@@ -217,7 +224,7 @@ ReportOf<std::vector<KernelKnobs>> knobs(const KnobsOptions& options, const Audi
   require_cpp_among({options.graph}, options);
   const std::unique_ptr<Compilation> compilation = workload->compilation(
       options.arguments.gives_any() ? request_for(*workload, options, report).arguments : Arguments());
-  const Build build = compilation->build(build_options(options));
+  const Build build = build_for(*compilation, build_options(options), workload->chip(), options, report);
   report.result = compilation->knobs();
   nlohmann::ordered_json object = heading(*workload, build);
   nlohmann::ordered_json& kernels = object["kernels"] = nlohmann::ordered_json::array();

@@ -35,6 +35,10 @@ OptionTable source_options(KernelOptions& options) {
     if (text != "f16" && text != "bf16") fail("--dtype must be f16 or bf16, but is '{}'", text);
     options.loading.dtype = options.arguments.rounded_to = text == "f16" ? Element::F16 : Element::BF16;
   };
+  const auto add_in_place = [&](const Option&, const std::string& pair) {
+    const auto [output, input] = split_assignment("--in-place", pair);
+    if (!options.loading.in_place.emplace(output, input).second) fail("--in-place names '{}' twice", output);
+  };
   return {{"--chip", "NAME|FILE.toml", &source.chip,
            "The target; default: the one that a file was compiled for, else 910b2, or 950pr for an A5 file",
            kSwept},
@@ -43,6 +47,9 @@ OptionTable source_options(KernelOptions& options) {
            "Fix a symbolic dimension of an ONNX graph", kSwept},
           {"--dtype", "f16|bf16", Option::Parser{parse_dtype},
            "Run an f32 ONNX graph in this type, with f32 sums", kSwept},
+          {"--in-place", "OUT=IN", Option::Parser{add_in_place, true},
+           "Keep a graph's cache where it lies: this output shares that input's buffer; both may hold a *",
+           kSwept},
           {"--cache", "FOLDER", &options.loading.cache_folder,
            "Keep the outputs of a graph's stages here, for later commands", kOwnFolder},
           {"--entry", "NAME", &source.entry,
@@ -208,6 +215,26 @@ BuildOptions build_options(const KernelOptions& options, bool table_is_output) {
     read_tuning_table(table, result, options.loading.source);
   }
   return result;
+}
+
+Build build_for(Compilation& compilation, const BuildOptions& chosen, const Chip& chip,
+                const KernelOptions& options, Report& report) {
+  constexpr size_t kMostNamed = 5;
+  const std::vector<KernelKnobs> kernels =
+      options.tuning_table.empty() ? std::vector<KernelKnobs>() : compilation.knobs();
+  // A table may serve many graphs, so its other rows matter only if a kernel goes without one.
+  const auto lacking = std::ranges::count_if(
+      kernels, [&](const KernelKnobs& kernel) { return !chosen.tuned.contains(kernel.key); });
+  const std::vector<std::string> rows =
+      lacking > 0 ? unmatched_rows(options.tuning_table, kernels, chip, options.timing.launch)
+                  : std::vector<std::string>();
+  if (!rows.empty())
+    report.warn(
+        {fmt::format("{} has no row for {} of the {} kernel(s), and {} of its rows match none of them: {}{}",
+                     options.tuning_table, lacking, kernels.size(), rows.size(),
+                     fmt::join(std::span(rows).first(std::min(rows.size(), kMostNamed)), ", "),
+                     rows.size() > kMostNamed ? ", and more" : "")});
+  return compilation.build(chosen);
 }
 
 WorkloadOptions workload_options(const KernelOptions& options, Report& report) {

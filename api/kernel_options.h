@@ -30,6 +30,9 @@ void require_cpp_among(const std::vector<Input>& files, const KernelOptions& opt
 
 /// With what the tuning table says. If `table_is_output`, that need not exist yet.
 BuildOptions build_options(const KernelOptions& options, bool table_is_output = false);
+/// Builds, and warns of the tuning table's rows that have lost their kernels.
+Build build_for(Compilation& compilation, const BuildOptions& chosen, const Chip& chip,
+                const KernelOptions& options, Report& report);
 /// Warnings go to `report`, which must outlive what is loaded.
 WorkloadOptions workload_options(const KernelOptions& options, Report& report);
 /// Binds the arguments, and makes up the rest if there is a seed. Call it before building.

@@ -233,7 +233,8 @@ RunReport run_with(RunOptions options, const KernelSettings& settings, BaselineG
   if (options.measure.vendor_auto && options.device == "sim")
     fail("the simulator cannot run --vendor-auto; it needs --device ascend or cpu");
   RunRequest request = request_for(*workload, options, report);
-  const Build build = workload->compilation(request.arguments)->build(build_options(options));
+  const Build build = build_for(*workload->compilation(request.arguments), build_options(options),
+                                workload->chip(), options, report);
   if (!request.check) require_valid_addresses(build.graph, workload->chip());
   if (options.device == "cpu" && !options.trace.empty())
     fail("--device cpu gives no times, so there is no --trace");

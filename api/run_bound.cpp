@@ -42,8 +42,11 @@ std::vector<std::vector<std::string>> nodes_by_kernel(const LoweredGraph& lowere
   for (size_t kernel = 0; kernel < kernels.size(); ++kernel) {
     for (const int node : kernels[kernel].nodes) kernels_of[node].insert(kernel);
     // An output that is only another name for a value gets a kernel that copies it.
-    const std::string& stored = lowered.dispatch.buffers[kernels[kernel].store.buffer].name;
-    if (kernels[kernel].nodes.empty() && node_of.contains(stored)) kernels_of[node_of[stored]].insert(kernel);
+    for (const auto& [value, access] : kernels[kernel].stores()) {
+      const auto maker = node_of.find(lowered.dispatch.buffers[access.buffer].name);
+      if (maker != node_of.end() && kernels_of[maker->second].empty())
+        kernels_of[maker->second].insert(kernel);
+    }
   }
 
   // A node that left nothing to compute joins the first kernel that uses it, or else the last that feeds it.

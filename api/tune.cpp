@@ -138,6 +138,7 @@ class Tuner {
     object.update(conditions_json(options_.timing));
     if (options_.arguments.seed) object["seed"] = *options_.arguments.seed;
     if (loading_.dtype) object["dtype"] = kElementNames[*loading_.dtype];
+    if (!loading_.in_place.empty()) object["in_place"] = loading_.in_place;
     if (!source.entry.empty()) object["entry"] = source.entry;
     if (candidate.as_written.has_value()) {
       object["define"] =

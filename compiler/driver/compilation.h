@@ -24,6 +24,8 @@ struct WorkloadOptions {
       LaunchMode::Single;                 ///< How the kernels that schedules are chosen for will be launched.
   std::vector<std::string> inner_values;  ///< Of an ONNX graph: they follow its outputs, as further ones.
   std::optional<Element> dtype;           ///< Of an ONNX graph: f16 or bf16, in the place of its f32.
+  /// Of an ONNX graph: for an output, the input whose buffer it shares. Both names may hold a `*`.
+  std::map<std::string, std::string> in_place;
 };
 
 struct BuildOptions {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/driver/record_files.h"
+#include "compiler/graph/in_place.h"
 #include "compiler/graph/narrow_floats.h"
 #include "models/chip/chip_file.h"
 #include "support/printable.h"
@@ -36,6 +37,7 @@ void add_as_output(const std::string& name, graphs::OnnxModel& model) {
              fmt::format("{}", fmt::join(std::span(names).first(std::min(names.size(), kMostNamed)), ", "))),
          names.size() > kMostNamed ? ", and more" : "");
   model.outputs.push_back({name});
+  model.shows_inner_values = true;
 }
 
 }  // namespace
@@ -63,6 +65,7 @@ GraphSource::GraphSource(const Input& input, const WorkloadOptions& options)
     semantic_ = graphs::run_semantic_stage(file, options.source.limits, options.work_factor);
     for (const std::string& name : options.inner_values) add_as_output(name, semantic_.contract.model);
     if (options.dtype) graphs::narrow_signature(semantic_.contract.model, *options.dtype);
+    graphs::pair_in_place(semantic_.contract.model, options.in_place);
     declared_ = graphs::declared_parameters(semantic_.contract.model, options.dimensions);
   } catch (InputError& error) {
     error.attach(path_, text_);

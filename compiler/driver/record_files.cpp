@@ -24,7 +24,8 @@ namespace fs = std::filesystem;
                                 warn,          // none: it only shows
                                 launch,        // kernel
                                 inner_values,  // contract, through the outputs that it adds
-                                dtype          // contract
+                                dtype,         // contract
+                                in_place       // contract
   ] = loading;
   [[maybe_unused]] const auto& [chip,            // kernel and target, as its name and profile
                                 chip_overrides,  // likewise
@@ -85,6 +86,7 @@ void take_option(const std::string& name, const std::string& value, WorkloadOpti
   if (name.starts_with("for.")) loading.expected[name.substr(4)] = number_of(name, value);
   if (name.starts_with('k')) building.settings[name] = value;
   if (name == "dtype") loading.dtype = value == "bf16" ? Element::BF16 : Element::F16;
+  if (name.starts_with("in_place.")) loading.in_place.emplace(name.substr(9), value);
   if (name == "launch") loading.launch = kLaunchModeNames.find(value).value_or(LaunchMode::Single);
   if (name == "tuning_table") building.table_hash = value;
   if (name == "sync") compile.sync = kSyncModeNames.find(value);

@@ -58,6 +58,7 @@ size_t add_unit_dimension(FusedKernel& kernel) {
 std::vector<const Access*> tile_accesses(const FusedKernel& kernel) {
   const Dimensions reduced = dimensions_where(kernel, [&](size_t d) { return kernel.reduced[d]; });
   std::vector<const Access*> accesses{&kernel.store};
+  for (const StoredValue& stored : kernel.earlier_stores) accesses.push_back(&stored.access);
   for (const FusedValue& value : kernel.values)
     if (value.kind == ValueKind::Load && !kernel.scatter) accesses.push_back(&value.access);
   std::erase_if(accesses, [&](const Access* access) {

@@ -130,8 +130,12 @@ void make_signature(Contract& contract) {
   std::vector<GraphParameter>& signature = contract.signature;
   for (const OnnxValue& input : contract.model.inputs)
     signature.push_back(tensor_parameter(input.name, contract.types.at(input.name), ParameterRole::Input));
-  for (const OnnxValue& output : contract.model.outputs)
+  for (const OnnxValue& output : contract.model.outputs) {
     signature.push_back(tensor_parameter(output.name, contract.types.at(output.name), ParameterRole::Output));
+    if (!output.continues.empty())
+      signature.back().continues =
+          std::ranges::find(signature, output.continues, &GraphParameter::name) - signature.begin();
+  }
   for (const std::string& symbol : symbols_of(contract.model))
     signature.push_back(dimension_parameter(symbol));
   for (const IndexUse& use : contract.index_uses) {

@@ -70,6 +70,18 @@ bool FusedKernel::is_indexed() const {
          std::ranges::any_of(values, [](const FusedValue& value) { return !value.access.terms.empty(); });
 }
 
+std::vector<StoredValue> FusedKernel::stores() const {
+  std::vector<StoredValue> all = earlier_stores;
+  all.push_back({static_cast<int>(values.size()) - 1, store});
+  return all;
+}
+
+bool FusedKernel::stores_through(const StridedAccess& access) const {
+  return &access == &store || std::ranges::any_of(earlier_stores, [&](const StoredValue& stored) {
+    return &stored.access == &access;
+  });
+}
+
 bool FusedKernel::has(ValueKind kind) const {
   return std::ranges::find(values, kind, &FusedValue::kind) != values.end();
 }
@@ -91,7 +103,7 @@ void verify(const Dispatch& dispatch) {
   std::vector<bool> filled;
   for (const GraphParameter& buffer : dispatch.buffers)
     filled.push_back(buffer.role == ParameterRole::Input || buffer.role == ParameterRole::Constant ||
-                     (buffer.shape && product_of(*buffer.shape) == 0));
+                     buffer.continues || (buffer.shape && product_of(*buffer.shape) == 0));
   for (const FusedKernel& kernel : dispatch.kernels) {
     bool sound = !kernel.values.empty() && kernel.reduced.size() == kernel.domain.size() &&
                  kernel.has(ValueKind::Product) == kernel.product.has_value() &&
@@ -101,12 +113,15 @@ void verify(const Dispatch& dispatch) {
         sound = sound && operand >= 0 && operand < index;
     for_each_access(kernel, [&](const StridedAccess& access) {
       sound = sound && access.strides.size() == kernel.domain.size() && access.buffer >= 0 &&
-              access.buffer < std::ssize(filled) && (filled[access.buffer] || &access == &kernel.store);
+              access.buffer < std::ssize(filled) && (filled[access.buffer] || kernel.stores_through(access));
     });
-    if (!sound || kernel.values.back().element != dispatch.buffers[kernel.store.buffer].type.element)
+    for (const auto& [value, access] : kernel.stores()) {
+      sound = sound && kernel.values[value].element == dispatch.buffers[access.buffer].type.element;
+      if (sound) filled[access.buffer] = true;
+    }
+    if (!sound)
       throw InternalError("malformed kernel " +
                           to_string(kernel, [](int buffer) { return std::to_string(buffer); }));
-    filled[kernel.store.buffer] = true;
   }
 }
 
@@ -118,6 +133,8 @@ std::string to_string(const FusedKernel& kernel, const Namer& name_of_buffer) {
   std::string text = fmt::format("for {}\n", fmt::join(dimensions, ", "));
   for (size_t index = 0; index < kernel.values.size(); ++index)
     text += fmt::format("  %{} = {}\n", index, text_of(kernel.values[index], kernel, name_of_buffer));
+  for (const auto& [value, access] : kernel.earlier_stores)
+    text += fmt::format("  store %{} as {}\n", value, text_of(access, name_of_buffer));
   return text +
          fmt::format("  {} {}\n",
                      kernel.scatter ? fmt::format("scatter {}", kMapOpNames[*kernel.scatter]) : "store",

@@ -13,6 +13,7 @@ struct StridedAccess {
   int buffer = -1;
   Extent offset;
   Extents strides;
+  bool operator==(const StridedAccess&) const = default;
 };
 
 /// Adds `stride` times an index that is read from memory. A negative index counts back from `length`.
@@ -85,6 +86,11 @@ struct AttentionSteps {
   std::vector<StridedAccess> masks;
 };
 
+struct StoredValue {
+  int value = 0;
+  Access access;
+};
+
 struct FusedKernel {
   std::string operators;  ///< Those that went into it, as in "MatMul+Gelu".
   /// Once arranged, the last two dimensions are the rows and columns of a tile: m and n of a product.
@@ -97,7 +103,11 @@ struct FusedKernel {
   std::optional<MatrixProduct> product;
   std::vector<int> nodes;                   ///< The places of the model's nodes that it computes.
   std::optional<AttentionSteps> attention;  ///< It is then the only value.
+  std::vector<StoredValue> earlier_stores;  ///< What a vector kernel stores beside its last value.
 
+  /// The earlier ones, and that of the last value.
+  std::vector<StoredValue> stores() const;
+  bool stores_through(const StridedAccess& access) const;
   bool has(ValueKind kind) const;
   /// Whether it reads an index from memory.
   bool is_indexed() const;
@@ -110,7 +120,7 @@ struct Dispatch {
   std::vector<FusedKernel> kernels;     ///< Running them in this order is right.
 };
 
-/// Visits each StridedAccess of a FusedKernel. The store comes last.
+/// Visits each StridedAccess of a FusedKernel. The stores come last.
 template <class Kernel, class Visit>
 void for_each_access(Kernel& kernel, const Visit& visit) {
   const auto whole = [&](auto& access) {
@@ -127,6 +137,7 @@ void for_each_access(Kernel& kernel, const Visit& visit) {
   }
   for (auto& value : kernel.values)
     if (value.kind == ValueKind::Load) whole(value.access);
+  for (auto& stored : kernel.earlier_stores) visit(stored.access);
   whole(kernel.store);
 }
 

@@ -2,11 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-#include <set>
 
-#include "compiler/graph/causal_mask.h"
-#include "compiler/graph/tensor_builder.h"
+#include "compiler/graph/attention_match.h"
 #include "support/work_bound.h"
 
 namespace ptolab::graphs {
@@ -15,18 +12,6 @@ namespace {
 /// The cube core holds a whole head in L0.
 constexpr int64_t kLargestHead = 512;
 constexpr size_t kMostMasks = 3;
-
-/// One attention, as the graph spells it.
-struct AttentionMatch {
-  TensorId result = 0;
-  Term q, k, v;  ///< k is still transposed.
-  std::vector<Term> masks;
-  double scale = 1;
-  double early_scale = 1;  ///< What q and k are multiplied by ahead of their product.
-  bool zeroes_empty_rows = false;
-  int query_axis = 0;  ///< Of the result.
-  std::set<TensorId> inner;
-};
 
 bool is_map(Term x, MapOp op) { return x.primitive().kind == PrimitiveKind::Map && x.primitive().op == op; }
 
@@ -43,6 +28,9 @@ class AttentionMatcher {
     if (!scores || scores->rank() != rank || !take_scores(*scores, 0)) return {};
     match_.q = without_scale(match_.q);
     match_.k = without_scale(match_.k);
+    // A product takes factors as they were before they were widened.
+    if (element == Element::F32 && is_float(match_.q.element()))
+      for (Term* factor : {&match_.q, &match_.k}) *factor = cast(*factor, element);
     const auto is_head = [](const Extent& size) {
       return size.constant() > 0 && size.constant() <= kLargestHead;
     };
@@ -66,8 +54,11 @@ class AttentionMatcher {
   }
 
   Term without_casts(Term x) {
-    while ((is_map(x, MapOp::Cast) && is_float(x.operand(0).element())) || is_map(x, MapOp::Copy))
+    while ((is_map(x, MapOp::Cast) && is_float(x.operand(0).element())) || is_map(x, MapOp::Copy)) {
+      if (x.operand(0).primitive().kind == PrimitiveKind::MatMul)
+        match_.rounds_scores = x.element() == Element::F16;
       x = inside(x);
+    }
     return x;
   }
 
@@ -161,10 +152,9 @@ class AttentionMatcher {
       match_.inner.insert(std::exchange(result, *user).id);
     const std::optional<Term> user = only_user();
     for (int axis = 0; user && user->primitive().kind == PrimitiveKind::Reindex && axis < rank - 2; ++axis) {
-      std::vector<int> order(rank);
-      std::iota(order.begin(), order.end(), 0);
-      std::rotate(order.begin() + axis, order.end() - 2, order.end() - 1);
-      if (to_string(transpose(result, order).primitive()) != to_string(user->primitive())) continue;
+      if (to_string(transpose(result, queries_moved_to(axis, rank)).primitive()) !=
+          to_string(user->primitive()))
+        continue;
       match_.inner.insert(std::exchange(result, *user).id);
       match_.query_axis = axis;
       break;
@@ -175,64 +165,6 @@ class AttentionMatcher {
   const std::vector<std::vector<TensorId>>& users_;
   AttentionMatch match_;
 };
-
-/// How often the view repeats each head, as exporters spell that: a new axis, a broadcast along it, and a
-/// reshape.
-int64_t repeats_of_heads(Term x) {
-  for (; x.primitive().kind == PrimitiveKind::Reindex || x.primitive().kind == PrimitiveKind::Reshape;
-       x = x.operand(0)) {
-    spend_work();
-    const Primitive& inner = x.operand(0).primitive();
-    if (x.primitive().kind != PrimitiveKind::Reshape || inner.kind != PrimitiveKind::Reindex ||
-        inner.type.shape.size() < 3)
-      continue;
-    const int axis = static_cast<int>(inner.type.shape.size()) - 3;
-    if (std::ranges::count(inner.sources, axis, &AxisSource::axis) == 0)
-      return inner.type.shape[axis].constant().value_or(1);
-  }
-  return 1;
-}
-
-Term attention_of(const AttentionMatch& match, TensorBuilder& builder) {
-  const TensorType result = builder.graph.primitives[match.result].type;
-  const int rank = match.q.rank();
-  std::vector<int> flipped(rank);
-  std::iota(flipped.begin(), flipped.end(), 0);
-  std::swap(flipped[rank - 2], flipped[rank - 1]);
-  std::vector<Term> operands{match.q, transpose(match.k, flipped), match.v};
-  AttentionForm form{match.scale * match.early_scale, {}, match.zeroes_empty_rows};
-  // Scores of f16 are kept in f16, as in the graph. Scaled only afterwards, they could overflow.
-  if (match.q.element() == Element::F16 && match.early_scale != 1) {
-    operands[0] = cast(cast(match.q, Element::F32) * match.early_scale, Element::F16);
-    form.scale = match.scale;
-  }
-  // Beside a further mask a row may see no key at all, and the keys beyond the diagonal would then count.
-  if (match.masks.size() == 1) form.diagonal = causal_offset(builder.graph, match.masks[0].id);
-  if (!form.diagonal) operands.insert(operands.end(), match.masks.begin(), match.masks.end());
-  // A single query that sees every key needs no mask.
-  if (form.diagonal && (operands[1].shape()[rank - 2] - 1).never_exceeds(*form.diagonal))
-    form.diagonal.reset();
-  // Repeated heads become an axis of their own, along which keys and values stand still.
-  const int64_t repeats =
-      rank > 2 && rank < int{kMostAxes} ? std::max<int64_t>(repeats_of_heads(match.v), 1) : 1;
-  if (const auto groups = repeats > 1 ? match.q.shape()[rank - 3].divided_by(repeats) : std::nullopt) {
-    for (Term& operand : operands) {
-      Extents shape = operand.shape();
-      shape[rank - 3] = repeats;
-      shape.insert(shape.end() - 3, *groups);
-      operand = reshape(operand, shape);
-    }
-  }
-  Primitive made{
-      .kind = PrimitiveKind::Attention, .type = {result.element, operands[0].shape()}, .attention = form};
-  Extents& shape = made.type.shape;
-  shape.back() = result.shape.back();
-  made.axes = {match.query_axis == rank - 2 ? static_cast<int>(shape.size()) - 2 : match.query_axis};
-  std::rotate(shape.begin() + made.axes[0], shape.end() - 2, shape.end() - 1);
-  for (const Term operand : operands) made.operands.push_back(operand.id);
-  for (const TensorId id : match.inner) made.further_nodes.push_back(builder.graph.primitives[id].node);
-  return reshape(builder.add(std::move(made)), result.shape);
-}
 
 }  // namespace
 

@@ -4,8 +4,10 @@
 #include "compiler/graph/find_attention.h"
 #include "compiler/graph/fold_constants.h"
 #include "compiler/graph/fuse.h"
+#include "compiler/graph/in_place.h"
 #include "compiler/graph/lower.h"
 #include "compiler/graph/narrow_floats.h"
+#include "compiler/graph/share_loads.h"
 #include "compiler/graph/workspace.h"
 
 namespace ptolab::graphs {
@@ -62,21 +64,27 @@ constexpr std::array kContract{
 };
 
 constexpr std::array kTensor{
-    FrontPass{{"lower", 7, 0, kLoweringWork},
+    FrontPass{{"lower", 8, 0, kLoweringWork},
               [](FrontState& s) { s.tensors = lower(s.contract.model, s.contract.tied).graph; }},
     FrontPass{{"prune", 1, 100, 50}, [](FrontState& s) { prune(s.tensors); }},
-    FrontPass{{"find-attention", 1, 1000, 1000}, [](FrontState& s) { find_attention(s.tensors); }},
+    FrontPass{{"find-attention", 2, 1000, 1000}, [](FrontState& s) { find_attention(s.tensors); }},
     FrontPass{{"fold-constants", 1, 1000, 5000}, [](FrontState& s) { fold_constants(s.tensors); }},
-    FrontPass{{"narrow-floats", 1, 1000, 5000},
+    FrontPass{{"narrow-floats", 2, 1000, 5000},
               [](FrontState& s) {
                 if (const std::optional<Element> dtype = s.contract.model.dtype)
                   narrow_floats(s.tensors, *dtype);
               }},
+    FrontPass{{"keep-in-place", 1, 1000, 5000},
+              [](FrontState& s) { keep_in_place(s.tensors, s.contract.signature); }},
 };
 
 constexpr std::array kDispatch{
-    FrontPass{{"fuse", 3, 100'000, 5000},
+    FrontPass{{"fuse", 4, 100'000, 5000},
               [](FrontState& s) { s.dispatch = fuse(std::move(s.tensors), s.contract.signature); }},
+    FrontPass{{"share-loads", 1, 1000, 10'000},
+              [](FrontState& s) {
+                if (!s.contract.model.shows_inner_values) share_loads(s.dispatch);
+              }},
     FrontPass{{"arrange-dimensions", 2, 0, 20'000},
               [](FrontState& s) {
                 for (FusedKernel& kernel : s.dispatch.kernels) arrange_dimensions(kernel);
@@ -118,6 +126,8 @@ FrontOutput run_front_stages(FrontOutput semantic, const DimensionValues& dimens
   for (const auto& [name, tensor] : replacements)
     fixed["given." + name] = fmt::format("{} #{}", to_string(tensor.type), tensor.contents.hash);
   if (const std::optional<Element> dtype = state.contract.model.dtype) fixed["dtype"] = kElementNames[*dtype];
+  for (const OnnxValue& value : state.contract.model.outputs)
+    if (!value.continues.empty()) fixed["in_place." + value.name] = value.continues;
   run_stage(Stage::Contract, kContract, state, work_factor, output, fixed);
   run_stage(Stage::Tensor, kTensor, state, work_factor, output);
   run_stage(Stage::Dispatch, kDispatch, state, work_factor, output);

@@ -12,6 +12,11 @@ namespace {
 
 using Kind = PrimitiveKind;
 
+bool is_broadcast(const Primitive& view) {
+  const auto last = static_cast<int>(view.type.shape.size()) - 1;
+  return view.kind == Kind::Reindex && std::ranges::count(view.sources, last, &AxisSource::axis) == 0;
+}
+
 class Fuser {
  public:
   Fuser(TensorGraph graph, std::vector<GraphParameter> signature)
@@ -89,13 +94,21 @@ class Fuser {
     return meetings;
   }
 
+  bool share_a_buffer(TensorId a, TensorId b) const {
+    return buffers_.contains(a) && buffers_.contains(b) && buffers_.at(a) == buffers_.at(b);
+  }
+
   /// The last to run comes first.
   std::vector<KernelRoot> roots_of(TensorId id) const {
     const Primitive& primitive = at(id);
     if (primitive.kind == Kind::Input || primitive.kind == Kind::Constant || is_empty(id)) return {};
-    if (primitive.kind == Kind::Scatter)
-      return {{primitive.operands[1], id, 0, true}, {primitive.operands[0], id}};
     std::vector<KernelRoot> parts;
+    if (primitive.kind == Kind::Scatter) {
+      parts.push_back({primitive.operands[1], id, 0, true});
+      if (!share_a_buffer(storage_of(graph_, primitive.operands[0]), id))
+        parts.push_back({primitive.operands[0], id});
+      return parts;
+    }
     for (size_t i = primitive.offsets.size(); i-- > 0;)
       parts.push_back({primitive.operands[i], id, primitive.offsets[i]});
     if (primitive.kind == Kind::Overlay) return parts;
@@ -149,7 +162,10 @@ class Fuser {
       // Widening a tensor again costs less than loading it widened.
       const bool widens = primitive.kind == Kind::Map && primitive.op == MapOp::Cast &&
                           size_of(primitive.type.element) > size_of(at(primitive.operands[0]).type.element);
-      const bool is_free = is_view || widens;
+      // So does taking a mean or a maximum off it again.
+      const bool centres = primitive.kind == Kind::Map && primitive.op == MapOp::Sub &&
+                           is_broadcast(at(primitive.operands[1]));
+      const bool is_free = is_view || widens || centres;
       if (!is_free && fewest[id] < copies[id] && copies[id] > 1) in_memory_[id] = true;
       spend_work(std::ssize(primitive.operands));
       for (const TensorId operand : primitive.operands)

@@ -11,8 +11,6 @@ namespace {
 
 using Kind = PrimitiveKind;
 
-/// Beyond this a kernel gains little, while its tiles shrink and its synchronisation grows.
-constexpr int kMostInlined = 128;
 /// The dimension that stands for k in a product. Those from it downwards stand for a gather's indices.
 constexpr int kHiddenDimension = -1;
 

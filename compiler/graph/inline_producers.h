@@ -8,6 +8,9 @@
 
 namespace ptolab::graphs {
 
+/// Beyond this a kernel gains little, while its tiles shrink and its synchronisation grows.
+inline constexpr int kMostInlined = 128;
+
 /// What one kernel is to compute: `source`, stored as the whole of `target` or, for a concatenation or a
 /// scatter, as the part of it that `target` says.
 struct KernelRoot {

@@ -27,7 +27,10 @@ std::span<const TensorId> moved_operands(const Primitive& primitive) {
 }
 
 std::span<const TensorId> multiplied_operands(const Primitive& primitive) {
-  return std::span(primitive.operands).first(primitive.kind == PrimitiveKind::MatMul ? 2 : 0);
+  return std::span(primitive.operands)
+      .first(primitive.kind == PrimitiveKind::MatMul      ? 2
+             : primitive.kind == PrimitiveKind::Attention ? 3
+                                                          : 0);
 }
 
 bool is_cast_to(const Primitive& primitive, Element element) {
@@ -97,7 +100,9 @@ class Narrowing {
         (is_wanted_narrow || std::ranges::all_of(moved, [&](TensorId id) { return is_narrow_already(id); }));
     const size_t narrow_count = moves_narrow ? moved.size() : multiplied_operands(old).size();
     Primitive primitive = old;
-    if (moves_narrow) primitive.type.element = dtype_;
+    const bool attends = old.kind == PrimitiveKind::Attention && is_f32(old.operands[0]);
+    if (attends) primitive.attention.has_wide_scores = true;
+    if (moves_narrow || (attends && is_wanted_narrow)) primitive.type.element = dtype_;
     for (size_t i = 0; i < old.operands.size(); ++i) {
       const TensorId id = old.operands[i];
       primitive.operands[i] = (i < narrow_count && is_f32(id) ? cast(made_[id], dtype_) : as_written(id)).id;

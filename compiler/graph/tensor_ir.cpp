@@ -100,9 +100,10 @@ void verify(const TensorGraph& graph) {
 }
 
 std::string to_string(const AttentionForm& form) {
-  return fmt::format("scaled by {}{}{}", form.scale,
+  return fmt::format("scaled by {}{}{}{}", form.scale,
                      form.diagonal ? " up to the diagonal " + to_string(*form.diagonal) : "",
-                     form.zeroes_empty_rows ? " with empty rows as zeros" : "");
+                     form.zeroes_empty_rows ? " with empty rows as zeros" : "",
+                     form.has_wide_scores ? " with scores in f32" : "");
 }
 
 std::string to_string(const Primitive& primitive) {

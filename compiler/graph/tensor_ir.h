@@ -76,6 +76,7 @@ struct AttentionForm {
   double scale = 1;
   std::optional<Extent> diagonal;  ///< If there is one, query i sees only the keys up to i plus this.
   bool zeroes_empty_rows = false;  ///< A query whose keys are all masked gives zeros, and not NaN.
+  bool has_wide_scores = false;    ///< They are in f32 even if the operands are in f16.
 };
 std::string to_string(const AttentionForm& form);
 

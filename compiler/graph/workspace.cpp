@@ -55,7 +55,9 @@ void reuse_workspace(Dispatch& dispatch) {
   std::vector<int> free;
   for (size_t index = 0; index < dispatch.kernels.size(); ++index) {
     FusedKernel& kernel = dispatch.kernels[index];
-    if (const int made = kernel.store.buffer; slot_of[made] < 0) {
+    for (const StoredValue& stored : kernel.stores()) {
+      const int made = stored.access.buffer;
+      if (slot_of[made] >= 0) continue;
       const Extent length = product_of(tensors[made].shape.value());
       slot_of[made] = take_slot(free, slots, tensors[made].type.element, length).value_or(std::ssize(slots));
       if (slot_of[made] == std::ssize(slots))

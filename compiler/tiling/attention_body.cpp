@@ -143,7 +143,7 @@ std::vector<GraphParameter> attention_scratch(const FusedKernel& kernel, Element
     return tensor_parameter("scratch", {element, {length}}, ParameterRole::Workspace);
   };
   const int64_t rows = choices.cores * choices.slots * choices.rows;
-  std::vector buffers{scratch(score_element(operands), rows * choices.keys),
+  std::vector buffers{scratch(score_element(kernel, operands), rows * choices.keys),
                       scratch(operands, rows * choices.keys),
                       scratch(Element::F32, rows * padded_head(kernel.domain.back()))};
   if (choices.split == 1) return buffers;

@@ -22,8 +22,8 @@ struct AttentionChoices {
 enum AttentionScratch : uint8_t { kScoreSlots, kWeightSlots, kMixedSlots, kPartSums, kPartStatistics };
 
 /// Scores of f16 operands stay in f16; the vector cores cannot compute in bf16.
-constexpr Element score_element(Element operands) {
-  return operands == Element::F16 ? operands : Element::F32;
+inline Element score_element(const FusedKernel& kernel, Element operands) {
+  return operands == Element::F16 && !kernel.attention.value().form.has_wide_scores ? operands : Element::F32;
 }
 
 /// The bytes of a head in L0 are whole boxes.

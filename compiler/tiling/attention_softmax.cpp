@@ -13,7 +13,7 @@ class RunningSoftmax {
         out_(loop.out),
         steps_(loop.steps),
         choices_(loop.choices),
-        scored_(score_element(loop.element)),
+        scored_(score_element(loop.kernel, loop.element)),
         half_(choices_.rows / choices_.vector_cores),
         width_(out_.extent(loop.kernel.domain.back())),
         padded_width_(padded_head(loop.kernel.domain.back())) {}

@@ -5,7 +5,7 @@
 
 #include "compiler/ir/tile_op.h"
 #include "compiler/tiling/attention_body.h"
-#include "compiler/tiling/cube_tiles.h"
+#include "compiler/tiling/cube_work.h"
 #include "compiler/tiling/tiler.h"
 #include "models/chip/core_ratio.h"
 #include "models/estimate/loop_estimate.h"
@@ -62,7 +62,7 @@ class AttentionTiler final : public Tiler {
         shared < tiles.back() && !std::ranges::binary_search(tiles, shared))
       tiles.insert(std::ranges::lower_bound(tiles, shared), shared);
     if (heads_ == key_heads_ && queries_ <= kQueryUnit &&
-        is_best_past_l2(context, steps_.k.buffer, as_double(heads_ * keys_ * depth_ * bytes_)))
+        is_best_past_l2(context, steps_.k.buffer, real(heads_ * keys_ * depth_ * bytes_)))
       knobs_[kBypass].values = {1, 0};
   }
 
@@ -77,26 +77,35 @@ class AttentionTiler final : public Tiler {
             : keys_;
     const int64_t share =
         std::min(seen, ceil_div(ceil_div(seen, choices.slice), choices.split) * choices.slice);
-    const double steps = steps_.form.diagonal ? as_double(share + choices.keys / 2) / as_double(choices.keys)
-                                              : as_double(ceil_div(share, choices.keys));
+    const double steps = steps_.form.diagonal ? real(share + choices.keys / 2) / real(choices.keys)
+                                              : real(ceil_div(share, choices.keys));
     const int64_t keys =
-        std::min(choices.keys, round_up(static_cast<int64_t>(std::ceil(as_double(share) / steps)), 16));
+        std::min(choices.keys, round_up(static_cast<int64_t>(std::ceil(real(share) / steps)), 16));
     const int64_t items = heads_ * tiles * choices.split;
     const double per_item = std::max(steps, 1.0);
     const LoopBody cube(cube_work(choices, rows, keys, per_item), chip_),
         vector(vector_work(choices, std::min(rows, choices.rows / choices.vector_cores), keys), chip_);
+    // One loop runs through the steps of all a block's items, and the block with the most items ends last.
+    const int64_t rounds = ceil_div(items, std::min<int64_t>(choices.cores, chip_.cube_cores));
+    const int64_t busy_cores = ceil_div(items, rounds);
     LoopSummary summary{
-        .items = {&cube, as_double(items), bit_of(Pipe::M)},
-        .follower = {&vector, per_item, bit_of(Pipe::V)},
-        .launch = LoopLaunch{
-            CoreKind::Cube, choices.cores,
-            as_double((key_heads_ * keys_ * (depth_ + width_) + heads_ * queries_ * depth_) * bytes_),
-            as_double(heads_ * queries_ * width_ * bytes_), false, context_.launch}};
-    const double pipelined = estimate(summary, chip_).cycles;
-    // The first step passes through both kinds of core with nothing beside it.
-    const double filling = estimate({.items = {&vector, 1, bit_of(Pipe::V), {1}}}, chip_).cycles +
-                           estimate({.items = {&cube, 1, bit_of(Pipe::M)}}, chip_).cycles / per_item;
-    return pipelined + filling + (choices.split > 1 ? merging_for(choices).cycles : 0);
+        .items = {&cube, real(rounds * busy_cores) * per_item, bit_of(Pipe::M)},
+        .follower = {&vector, 1, bit_of(Pipe::V)},
+        .launch =
+            LoopLaunch{CoreKind::Cube, busy_cores,
+                       real((key_heads_ * keys_ * (depth_ + width_) + heads_ * queries_ * depth_) * bytes_),
+                       real(heads_ * queries_ * width_ * bytes_), false, context_.launch}};
+    // Without a second set of panels, a load waits for the last slices of the one before.
+    constexpr double kAwaitedSlices = 0.15;
+    const bool has_two_sets =
+        2 * choices.keys * (depth_ + width_ + choices.rows) * bytes_ + choices.rows * depth_ * bytes_ <=
+        chip_.capacity[Space::L1];
+    const double waits = has_two_sets ? 0 : kAwaitedSlices * real(rounds) * per_item * cube.busy[Pipe::MTE1];
+    // Of launches with as many rounds, the narrowest starts soonest, and the widest has the lightest last
+    // round.
+    const double spare = real(std::abs((rounds > 3 ? chip_.cube_cores : busy_cores) - choices.cores));
+    return estimate(summary, chip_).cycles + waits + spare +
+           (choices.split > 1 ? merging_for(choices).cycles : 0);
   }
 
   bool repeats_another(const Schedule&) const override { return false; }
@@ -139,7 +148,6 @@ class AttentionTiler final : public Tiler {
     double cycles = 0;
   };
 
-  static double as_double(int64_t value) { return static_cast<double>(value); }
   int64_t length_of(const Extent& extent) const {
     return std::max<int64_t>(extent.evaluate(context_.hints), 1);
   }
@@ -172,76 +180,83 @@ class AttentionTiler final : public Tiler {
     const int64_t sum = choices.rows / choices.vector_cores * width_ * 4,
                   chunk = choices.chunk * choices.keys;
     // Scores twice, their exponentials, the weights and the scratch of a reduction.
-    const int64_t softmax =
-        chunk * (2 * size_of(score_element(element_)) + 4 + (element_ == Element::F32 ? 0 : bytes_) + 2);
-    const int64_t panels = (choices.keys * (depth_ + width_ + choices.rows) + choices.rows * depth_) * bytes_;
+    const int64_t softmax = chunk * (2 * size_of(score_element(kernel_, element_)) + 4 +
+                                     (element_ == Element::F32 ? 0 : bytes_) + 2);
+    // The keys' panel can take the place of the values'.
+    const int64_t panels =
+        (choices.keys * (std::max(depth_, width_) + choices.rows) + choices.rows * depth_) * bytes_;
     return panels <= chip_.capacity[Space::L1] &&
            choices.rows * depth_ * bytes_ <= chip_.capacity[Space::L0A] &&
            choices.rows * width_ * 4 <= chip_.capacity[Space::L0C] &&
            sum + std::max(softmax, sum * 3 / 2) <= chip_.capacity[Space::UB] - chip_.library_scratch_bytes;
   }
 
+  static GmLines dense_lines(Element element, int64_t rows, int64_t cols) {
+    return {element, rows, cols, cols * size_of(element)};
+  }
+
   static CountedWork copy_of(Pipe pipe, const TileRef& tile, double count) {
-    const int64_t size = size_of(tile.element);
     const bool reads = pipe == Pipe::MTE2;
     return {{.cost_class = CostClass::Move,
              .global_use = reads ? GlobalUse::Read : GlobalUse::Write,
              .source_count = static_cast<uint8_t>(reads ? 0 : 1),
              .destination = tile,
              .sources = {tile},
-             .global = {.element = tile.element,
-                        .rows = tile.rows,
-                        .cols = tile.cols,
-                        .col_stride = size,
-                        .row_dimensions = {{{tile.rows, tile.cols * size}}}}},
+             .global = window_of(dense_lines(tile.element, tile.rows, tile.cols))},
             pipe,
             count};
   }
 
-  /// Of one item.
+  /// Of one of an item's `steps`.
   std::vector<CountedWork> cube_work(const AttentionChoices& choices, int64_t rows, int64_t keys,
                                      double steps) const {
     const int64_t slice = std::min(choices.slice, keys), boxes = round_up(rows, 16);
-    const double slices = steps * as_double(keys) / as_double(slice);
-    std::vector work{copy_of(Pipe::FIX, dense_tile(Space::L0C, score_element(element_), rows, slice), slices),
-                     copy_of(Pipe::FIX, dense_tile(Space::L0C, Element::F32, rows, width_), steps),
-                     copy_of(Pipe::MTE2, dense_tile(Space::L1, element_, rows, depth_), 1),
-                     copy_of(Pipe::MTE2, dense_tile(Space::L1, element_, rows, keys), steps)};
-    for (const auto& [inner, outer] : {std::pair(depth_, slice), std::pair(slice, width_)}) {
-      const TileRef left = dense_tile(Space::L0A, element_, boxes, inner),
-                    right = dense_tile(Space::L0B, element_, inner, outer);
-      work.push_back(
-          copy_of(Pipe::MTE2, dense_tile(Space::L1, element_, keys, inner * outer / slice), steps));
-      work.push_back({{.cost_class = CostClass::Move,
-                       .source_count = 1,
-                       .destination = right,
-                       .sources = {{{.space = Space::L1}}}},
-                      Pipe::MTE1,
-                      slices});
-      work.push_back(
-          {{.cost_class = CostClass::Matmul, .source_count = 3, .sources = {left, right}}, Pipe::M, slices});
-    }
-    return work;
+    const double slices = real(keys) / real(slice);
+    const auto heads_at = [&](const Extent& step, int64_t count, int64_t size) {
+      return GmLines{element_, count, size, std::max(length_of(step), size) * bytes_};
+    };
+    const TileRef q = dense_tile(Space::L0A, element_, boxes, depth_),
+                  k = dense_tile(Space::L0B, element_, depth_, slice),
+                  p = dense_tile(Space::L0A, element_, boxes, slice),
+                  v = dense_tile(Space::L0B, element_, slice, width_);
+    return {panel_load(chip_, heads_at(steps_.q.strides[kernel_.row()], rows, depth_), 1 / steps),
+            panel_load(chip_, heads_at(steps_.k_step, keys, depth_), 1),
+            slice_move(q, 1),
+            slice_move(k, slices),
+            multiplication(chip_, q, k, slices),
+            sum_store({score_element(kernel_, element_), rows, slice,
+                       choices.keys * size_of(score_element(kernel_, element_))},
+                      slices),
+            panel_load(chip_, heads_at(steps_.v_step, keys, width_), 1),
+            panel_load(chip_, dense_lines(element_, rows, keys), 1),
+            slice_move(p, slices),
+            slice_move(v, slices),
+            multiplication(chip_, p, v, slices),
+            sum_store(dense_lines(Element::F32, rows, width_), 1)};
   }
 
   /// Of one step, on one core.
   std::vector<CountedWork> vector_work(const AttentionChoices& choices, int64_t rows, int64_t keys) const {
     const int64_t chunk = std::min(choices.chunk, rows);
-    const double chunks = as_double(ceil_div(rows, chunk));
-    const TileRef narrow = dense_tile(Space::UB, score_element(element_), chunk, keys),
+    const double chunks = real(ceil_div(rows, chunk));
+    const TileRef narrow = dense_tile(Space::UB, score_element(kernel_, element_), chunk, keys),
                   wide = dense_tile(Space::UB, Element::F32, chunk, keys);
     const TileRef sum = dense_tile(Space::UB, Element::F32, rows, width_),
                   numbers = dense_tile(Space::UB, Element::F32, 1, rows);
-    std::vector work{copy_of(Pipe::MTE2, narrow, chunks * as_double(1 + std::ssize(steps_.masks))),
+    std::vector work{copy_of(Pipe::MTE2, narrow, chunks * real(1 + std::ssize(steps_.masks))),
                      copy_of(Pipe::MTE2, sum, 1),
                      copy_of(Pipe::MTE3, dense_tile(Space::UB, element_, chunk, keys), chunks)};
+    // If the last tile of queries is not whole, no tile has a fixed shape, and the library takes its slower
+    // paths.
+    constexpr double kCostOfRaggedRows = 1.15;
+    const double slowdown = queries_ % choices.rows != 0 ? kCostOfRaggedRows : 1;
     const auto add = [&](std::string_view name, const TileRef& tile, double count) {
       Work op = work_of(op_named(name));
       op.destination = op.scratch = tile;
       op.sources.fill(tile);
-      work.push_back({op, Pipe::V, count, true});
+      work.push_back({op, Pipe::V, count * slowdown, true});
     };
-    add("pto.tmuls", narrow, chunks * as_double(1 + std::ssize(steps_.masks)));
+    add("pto.tmuls", narrow, chunks * real(1 + std::ssize(steps_.masks)));
     add("pto.trowmax", narrow, chunks);
     // The difference from the maximum, and the two conversions, take about as long as a sum each.
     add("pto.tadd", wide, chunks * (element_ == Element::F32 ? 1 : 3));

@@ -24,24 +24,4 @@ inline Operand cube_tile(TaskBuilder& out, std::string hint, TileType layout, El
   return out.tile(std::move(hint), element, layout, size[0], size[1], valid[0], valid[1]);
 }
 
-/// A tile to be priced.
-inline TileRef dense_tile(Space space, Element element, int64_t rows, int64_t cols) {
-  const auto width = static_cast<int32_t>(cols);
-  return {.leading = width,
-          .rows = static_cast<int32_t>(rows),
-          .cols = width,
-          .space = space,
-          .element = element};
-}
-
-/// From this size on, it matters how a matrix that is read once comes from HBM.
-inline constexpr double kLeastStreamedBytes = 4 << 20;
-
-/// Of a buffer from which so many bytes are read, each of them once.
-inline bool is_best_past_l2(const TilingContext& context, int buffer, double bytes) {
-  const ParameterRole role = context.buffers[buffer].role;
-  return context.launch == LaunchMode::Stream && context.chip.arch == Arch::A2A3 &&
-         (role == ParameterRole::Input || role == ParameterRole::Constant) && bytes >= kLeastStreamedBytes;
-}
-
 }  // namespace ptolab::graphs

@@ -42,8 +42,8 @@ void choose_schedule(KernelState& s) {
 }
 
 constexpr std::array kPasses{
-    Pass<KernelState>{{"choose-schedule", 8, 1'000'000, 100'000}, choose_schedule},
-    Pass<KernelState>{{"write-tasks", 9, 1'000'000, 100'000},
+    Pass<KernelState>{{"choose-schedule", 9, 1'000'000, 100'000}, choose_schedule},
+    Pass<KernelState>{{"write-tasks", 10, 1'000'000, 100'000},
                       [](KernelState& s) {
                         if (s.schedule) s.result.tiled = s.tiler.write(*s.schedule, s.name);
                       }},
@@ -73,6 +73,27 @@ std::string key_of(FusedKernel kernel, const TilingContext& context) {
   for (const Extent& length : kernel.domain) lengths.push_back(length.evaluate(context.hints));
   return hash_of(fmt::format("{} {} {}{}", context.chip.name, fmt::join(lengths, ","), text,
                              context.launch == LaunchMode::Stream ? " in a stream" : ""));
+}
+
+/// A vector kernel that takes only a small part of a buffer does not count.
+std::vector<int> readers_of_buffers(const Dispatch& dispatch, const DimensionValues& hints) {
+  constexpr int64_t kSmallPart = 8;
+  std::vector<int> readers(dispatch.buffers.size());
+  for (const FusedKernel& kernel : dispatch.kernels) {
+    std::set<int> read;
+    for_each_access(kernel, [&](const StridedAccess& access) {
+      double points = 1;
+      for (size_t d = 0; d < kernel.domain.size(); ++d)
+        if (access.strides[d] != 0) points *= static_cast<double>(kernel.domain[d].evaluate(hints));
+      const auto whole =
+          static_cast<double>(product_of(dispatch.buffers[access.buffer].shape.value()).evaluate(hints));
+      if (!kernel.stores_through(access) &&
+          (kernel.product || kernel.attention || kSmallPart * points >= whole))
+        read.insert(access.buffer);
+    });
+    for (const int buffer : read) ++readers[buffer];
+  }
+  return readers;
 }
 
 /// Whether it works point by point on two inputs, neither of them broadcast. With more, memory sets its pace.
@@ -105,7 +126,8 @@ KernelStage::KernelStage(const Dispatch& dispatch, std::string graph_name, const
                          DimensionValues hints, LaunchMode launch, double work_factor)
     : graph_name_(std::move(graph_name)),
       hints_(std::move(hints)),
-      context_{chip, dispatch.buffers, hints_, launch},
+      readers_(readers_of_buffers(dispatch, hints_)),
+      context_{chip, dispatch.buffers, hints_, launch, readers_},
       work_factor_(work_factor),
       kernels_(dispatch.kernels) {
   for (const FusedKernel& kernel : kernels_) {

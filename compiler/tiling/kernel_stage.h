@@ -38,6 +38,7 @@ class KernelStage {
 
   std::string graph_name_;
   DimensionValues hints_;
+  std::vector<int> readers_;
   TilingContext context_;
   double work_factor_;
   std::vector<FusedKernel> kernels_;

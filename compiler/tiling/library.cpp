@@ -33,7 +33,8 @@ bool suits_library_add(const FusedKernel& kernel) {
   const FusedValue& sum = kernel.values.back();
   return kernel.values.size() == 3 && sum.kind == ValueKind::Map && sum.op == MapOp::Add &&
          sum.element == Element::F16 && is_dense_load(kernel.values[0]) && is_dense_load(kernel.values[1]) &&
-         kernel.store.strides == dense && kernel.domain[0] == 1 && !kernel.scatter;
+         kernel.store.strides == dense && kernel.domain[0] == 1 && !kernel.scatter &&
+         kernel.earlier_stores.empty();
 }
 
 TiledTask library_add(TaskBuilder& out, const FusedKernel& kernel, const std::string& name) {

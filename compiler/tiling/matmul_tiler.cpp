@@ -1,16 +1,12 @@
 // The schedules of kernels with a product.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "compiler/ir/ops/transfer_limits.h"
-#include "compiler/tiling/cube_tiles.h"
-#include "compiler/tiling/epilogue.h"
+#include "compiler/tiling/cube_work.h"
+#include "compiler/tiling/epilogue_tiling.h"
 #include "compiler/tiling/library.h"
 #include "compiler/tiling/matmul_body.h"
-#include "compiler/tiling/vector_body.h"
 #include "models/chip/core_ratio.h"
-#include "models/estimate/launch_cost.h"
 #include "support/arithmetic.h"
 
 namespace ptolab::graphs {
@@ -19,20 +15,10 @@ namespace {
 /// The most that one multiply takes along any side, in whole boxes.
 constexpr int64_t kMostSide = 4064;
 
-double real(int64_t value) { return static_cast<double>(value); }
-
 /// The lengths of the parts that `length` is cut into, each with how many have it.
 std::array<std::pair<int64_t, double>, 2> whole_and_rest(int64_t length, int64_t part) {
   return {{{part, real(length / part)}, {length % part, length % part > 0 ? 1 : 0}}};
 }
-
-/// An epilogue, and how it runs as a task of its own.
-struct TiledEpilogue : Epilogue {
-  std::unique_ptr<Tiler> tiler;
-  Schedule schedule;
-  int64_t cores = 1;
-  double cycles = 0;  ///< Without a launch.
-};
 
 class MatmulTiler final : public Tiler {
   enum : size_t {
@@ -157,11 +143,12 @@ class MatmulTiler final : public Tiler {
     // Of equal schedules, the one that states its slots wins. A skinny product's small panels gain by more.
     double added = (stated == kAutoBuffers) != is_skinny_ ? 1 : 0;
     if (!is_direct && fuses(given)) {
-      const FusedEpilogue& fused = fused_epilogue(tile);
+      const FusedEpilogue& fused = epilogues_.fused(tile);
       summary.follower = {&fused.body,
                           real(ceil_div(std::min(tile.m, m_), fused.rows * vector_cores_per_cube(chip_)))};
     } else if (!is_direct) {
-      added += second_task_cycles(epilogue_for(given), std::min<int64_t>(given[kCores], chip_.cube_cores));
+      added += epilogues_.second_task_cycles(epilogue_for(given),
+                                             std::min<int64_t>(given[kCores], chip_.cube_cores));
     }
     return estimate(summary, chip_).cycles * (is_skinny_ ? skinny_factor(tile, items, given[kCores]) : 1) +
            added;
@@ -209,7 +196,7 @@ class MatmulTiler final : public Tiler {
     if (is_fused) out.vector_cores = vector_cores_per_cube(chip_);
     if (is_fused)
       write_matmul_and_epilogue(out, kernel_, choices, target, epilogue->kernel,
-                                fused_epilogue(choices).rows);
+                                epilogues_.fused(choices).rows);
     else if (!is_library)
       write_matmul(out, kernel_, choices, target);
     TiledKernel tiled;
@@ -225,11 +212,6 @@ class MatmulTiler final : public Tiler {
   }
 
  private:
-  struct FusedEpilogue {
-    int64_t rows = 1;
-    LoopBody body;
-  };
-
   /// The work on one tile of one part of the product.
   struct PricedTile {
     LoopBody body;
@@ -265,31 +247,16 @@ class MatmulTiler final : public Tiler {
     return {along_k == 1, (along_k == 1 ? across : along_k).evaluate(context_.hints) * bytes_};
   }
 
-  /// A window that is aligned as those of all tiles are on average.
-  GlobalRef window_of(Element element, int64_t lines, int64_t length, int64_t pitch) const {
-    const int64_t run = length * size_of(element);
-    // Runs start at any sum of whole pitches and whole runs.
-    const int64_t step = std::gcd(run, pitch);
-    return {
-        .element = element,
-        .rows = lines,
-        .cols = length,
-        .col_stride = size_of(element),
-        .row_dimensions = {
-            {{lines, pitch == run || (pitch < run && run_ == k_) ? run : ((run / step + 1) | 1) * step}}}};
+  /// Lines that overlap are taken as dense, unless they are runs of an unfolded matrix.
+  GmLines lines_of(Element element, int64_t count, int64_t length, int64_t pitch) const {
+    return {element, count, length, run_ == k_ ? std::max(pitch, length * size_of(element)) : pitch};
   }
 
   CountedWork load_of(const GmRows& rows, int64_t side, int64_t depth, double panels) const {
-    const int64_t lines = rows.run_along_k ? side : depth;
-    const bool by_lines = rows.pitch / bytes_ > most_l1_stride(chip_.arch);
-    return {
-        {.cost_class = CostClass::Move,
-         .global_use = GlobalUse::Read,
-         .destination = {.layout = {.box_rows = static_cast<int16_t>(chip_.cube.box_side)},
-                         .space = Space::L1},
-         .global = window_of(element_, by_lines ? 1 : lines, rows.run_along_k ? depth : side, rows.pitch)},
-        Pipe::MTE2,
-        panels * real(by_lines ? lines : 1)};
+    return panel_load(
+        chip_,
+        lines_of(element_, rows.run_along_k ? side : depth, rows.run_along_k ? depth : side, rows.pitch),
+        panels);
   }
 
   void add_slices(const MatmulChoices& tile, int64_t depth, double count,
@@ -297,18 +264,7 @@ class MatmulTiler final : public Tiler {
     const int64_t whole = round_up(depth, chip_.cube.box_depth_bytes / bytes_);
     const TileRef a = dense_tile(Space::L0A, element_, tile.m, whole),
                   b = dense_tile(Space::L0B, element_, whole, tile.n);
-    for (const TileRef& slice : {a, b})
-      work.push_back({{.cost_class = CostClass::Move,
-                       .source_count = 1,
-                       .destination = slice,
-                       .sources = {{{.space = Space::L1}}}},
-                      Pipe::MTE1,
-                      count});
-    const int64_t boxes = tile.m * tile.n / (chip_.cube.box_side * chip_.cube.box_side);
-    work.push_back({{.cost_class = CostClass::Matmul, .source_count = 3, .sources = {a, b}},
-                    Pipe::M,
-                    count,
-                    boxes < chip_.matmul_in_order_boxes});
+    work.insert(work.end(), {slice_move(a, count), slice_move(b, count), multiplication(chip_, a, b, count)});
   }
 
   const PricedTile& priced_tile(const MatmulChoices& tile, Element stored) {
@@ -323,12 +279,7 @@ class MatmulTiler final : public Tiler {
     const int64_t steps = ceil_div(run_, tile.panel);
     const double runs = has_runs ? real(ceil_div(k_ / run_ * steps, tile.split)) / real(steps) : 1;
     const int64_t a_lines = std::min(rows, line_);
-    std::vector<CountedWork> work{{{.cost_class = CostClass::Move,
-                                    .global_use = GlobalUse::Write,
-                                    .source_count = 1,
-                                    .sources = {dense_tile(Space::L0C, stored, rows, cols)},
-                                    .global = window_of(stored, rows, cols, n_ * size_of(stored))},
-                                   Pipe::FIX}};
+    std::vector work{sum_store(lines_of(stored, rows, cols, n_ * size_of(stored)), 1)};
     for (const auto& [depth, in_run] : whole_and_rest(share, tile.panel)) {
       const double panels = in_run * runs;
       work.insert(work.end(), {load_of(a_rows_, a_lines, depth, panels * real(rows) / real(a_lines)),
@@ -360,64 +311,7 @@ class MatmulTiler final : public Tiler {
   }
 
   TiledEpilogue& epilogue_for(const Schedule& schedule) {
-    return epilogue_for(schedule[kLibrary] != 0 ? 0 : schedule[kSplit]);
-  }
-
-  /// 0 parts stand for the library's product: one part, in f32.
-  TiledEpilogue& epilogue_for(int64_t parts) {
-    const auto [entry, added] = epilogues_.try_emplace(parts);
-    TiledEpilogue& epilogue = entry->second;
-    if (!added) return epilogue;
-    epilogue.kernel = kernel_;
-    epilogue.buffers = context_.buffers;
-    load_product_from_scratch(epilogue, std::max<int64_t>(parts, 1), parts > 0);
-    epilogue.tiler =
-        make_vector_tiler(epilogue.kernel, {chip_, epilogue.buffers, context_.hints, context_.launch});
-    epilogue.schedule = epilogue.tiler->cheapest(PartialSchedule(epilogue.tiler->knobs().size()), 1)[0];
-    const std::vector<KnobRange>& knobs = epilogue.tiler->knobs();
-    const auto cores_at = std::ranges::find(knobs, "cores", &KnobRange::name) - knobs.begin();
-    epilogue.cores = std::min<int64_t>(epilogue.schedule[cores_at], chip_.vector_cores);
-    if (const std::optional<double> cycles = epilogue.tiler->cycles(epilogue.schedule))
-      epilogue.cycles = *cycles - own_launch_cycles(epilogue);
-    return epilogue;
-  }
-
-  double own_launch_cycles(const TiledEpilogue& epilogue) const {
-    return launch_cycles(chip_, static_cast<double>(ceil_div(epilogue.cores, vector_cores_per_cube(chip_))),
-                         context_.launch);
-  }
-
-  /// What an epilogue adds as a task of its own. Only in a stream has it a launch; else the runtime hands
-  /// over to it.
-  double second_task_cycles(const TiledEpilogue& epilogue, int64_t cube_cores) const {
-    if (context_.launch == LaunchMode::Stream) return own_launch_cycles(epilogue) + epilogue.cycles;
-    // The two operands, the scratch on both sides, and the result.
-    constexpr int64_t kLeastTensors = 5;
-    return handover_cycles(chip_, cube_cores, epilogue.cores) +
-           cycles_to_unpack(chip_, kLeastTensors, kLeastTensors) + epilogue.cycles;
-  }
-
-  /// The most rows at a time that leave room to double-buffer, and the work on them.
-  const FusedEpilogue& fused_epilogue(const MatmulChoices& tile) {
-    const auto [entry, added] = fused_.try_emplace({tile.m, tile.n});
-    FusedEpilogue& fused = entry->second;
-    if (!added) return fused;
-    if (!ledger_) {
-      const TiledEpilogue& epilogue = epilogue_for(1);
-      TaskBuilder out(epilogue.buffers, chip_.arch);
-      VectorWriter writer(out, {tile.m, tile.n});
-      writer.repeating(Repeat::EachItem, [&] {
-        VectorBody(writer, epilogue.kernel, {}).write_tile(std::vector<Index>(kernel_.domain.size()));
-      });
-      ledger_ = std::move(writer.ledger);
-    }
-    const int64_t room = chip_.capacity[Space::UB];
-    for (int64_t turns = 2; fused.rows != 1 || turns == 2; ++turns) {
-      fused.rows = ceil_div(tile.m, turns * vector_cores_per_cube(chip_));
-      if (ledger_->peak_bytes({fused.rows, tile.n}, 2, chip_).value_or(room + 1) <= room) break;
-    }
-    fused.body = {ledger_->work(Repeat::EachItem, {fused.rows, tile.n}, chip_, context_.hints), chip_};
-    return fused;
+    return epilogues_.of_parts(schedule[kLibrary] != 0 ? 0 : schedule[kSplit]);
   }
 
   const FusedKernel& kernel_;
@@ -433,9 +327,7 @@ class MatmulTiler final : public Tiler {
   double read_bytes_ = 0;
   GmRows a_rows_, b_rows_;
   std::map<std::array<int64_t, 6>, PricedTile> prices_;
-  std::map<int64_t, TiledEpilogue> epilogues_;
-  std::optional<TileLedger> ledger_;
-  std::map<TileSize, FusedEpilogue> fused_;
+  EpilogueTiling epilogues_{kernel_, context_};
 };
 
 }  // namespace

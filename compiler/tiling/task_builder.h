@@ -55,6 +55,10 @@ class TaskBuilder : public Builder {
   Element element_of(int parameter) const { return parameters_[parameter].type.element; }
   /// Null unless it is a constant.
   const std::string* contents_of(int parameter) const { return parameters_[parameter].contents.get(); }
+  /// Whether it is an input whose elements are checked against an axis of that length before a run.
+  bool holds_indices_below(int parameter, int64_t length) const {
+    return parameters_[parameter].index_limit == length;
+  }
   /// Only such a tensor may be loaded past L2, since what a kernel writes can linger there.
   bool is_never_written(int parameter) const {
     const ParameterRole role = parameters_[parameter].role;

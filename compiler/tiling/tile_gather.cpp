@@ -50,8 +50,9 @@ Tile TileGatherer::table(const Tile& line, const TileForm& result, int64_t down,
   TileForm first_row = form;
   first_row.shape.rows = Side::One;
   const bool is_line = writer_.size.of(form.shape.rows) == 1;
-  Tile first =
-      writer_.make(is_line ? form : first_row, "pto.tadds", {line, writer_.literal(Element::I32, start)});
+  const bool has_all_rows = is_line || line.shape() == form.shape;
+  Tile first = writer_.make(has_all_rows ? form : first_row, "pto.tadds",
+                            {line, writer_.literal(Element::I32, start)});
   if (is_line) return first;
   const Tile offsets = times(counted(form.shape.rows, 1), down);
   Tile places = writer_.allocate(form);
@@ -61,8 +62,10 @@ Tile TileGatherer::table(const Tile& line, const TileForm& result, int64_t down,
     flat.is_flat = true;
     writer_.op("pto.texpands", {writer_.number(Element::I32, 0)}, writer_.viewed(places, flat));
   }
-  writer_.op("pto.trowexpandadd", {writer_.make(form, "pto.tcolexpand", {first}), writer_.as_column(offsets)},
-             places);
+  writer_.op(
+      "pto.trowexpandadd",
+      {has_all_rows ? first : writer_.make(form, "pto.tcolexpand", {first}), writer_.as_column(offsets)},
+      places);
   return places;
 }
 

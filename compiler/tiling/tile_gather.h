@@ -31,7 +31,8 @@ class TileGatherer {
   Picking turning(const TileForm& source) const;
   Tile transposed(const Tile& tile);
 
-  /// The table for `result`, whose first row has the places in `line` plus `start`.
+  /// The table for `result`, whose first row has the places in `line` plus `start`. `line` may also have a
+  /// row for each of the result's.
   Tile table(const Tile& line, const TileForm& result, int64_t down, int64_t start);
   /// Unless `is_whole`, the places of columns that do not count may lie outside the source.
   Tile gathered(const Tile& source, const Tile& places, const TileForm& result, bool is_whole = true);

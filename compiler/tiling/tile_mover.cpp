@@ -102,6 +102,8 @@ Tile TileMover::load(const Access& access, bool bypasses_l2, const std::optional
   if (bypasses_l2 && writer_.out.is_never_written(access.buffer)) attributes.push_back({kBypassAttribute});
   if (const std::optional<ColumnList> list = columns_of(access))
     return load_columns(access, *list, attributes, rows);
+  if (const std::optional<int64_t> width = indexed_width_of(access))
+    return load_indexed_columns(access, *width, attributes);
   if (const std::optional<Span> span = span_of(access)) return load_span(access, *span, attributes);
   const TileForm form = form_of(access);
   const Route route = route_for(access, form.shape);

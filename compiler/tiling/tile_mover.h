@@ -46,6 +46,8 @@ class TileMover {
   // These are in tile_picking.cpp.
   bool has_rows_apart(const Access& access, SymbolicShape shape, const Extent& width) const;
   std::optional<ColumnList> columns_of(const Access& access) const;
+  /// The length of the rows in which an input's indices pick columns, if whole rows are worth loading.
+  std::optional<int64_t> indexed_width_of(const Access& access) const;
   std::optional<Span> span_of(const Access& access) const;
   /// Whether its rows are every second or fourth element, which need no table.
   bool is_dealt_out(const Span& span) const;
@@ -55,6 +57,7 @@ class TileMover {
   Tile table_of(const Access& access, const ColumnList& list);
   Tile load_columns(const Access& access, const ColumnList& list, const NamedAttributes& attributes,
                     std::optional<Tile> rows);
+  Tile load_indexed_columns(const Access& access, int64_t width, const NamedAttributes& attributes);
   Tile load_span(const Access& access, const Span& span, const NamedAttributes& attributes);
 
   TileForm form_of(const Access& access) const;

@@ -95,6 +95,39 @@ std::optional<TileMover::ColumnList> TileMover::columns_of(const Access& access)
   return list;
 }
 
+std::optional<int64_t> TileMover::indexed_width_of(const Access& access) const {
+  if (access.terms.size() != 1 || !spans(Side::Cols)) return std::nullopt;
+  const Element element = form_of(access).element;
+  const auto& [indices, length, stride, ignored] = access.terms[0];
+  const int64_t width = length.constant().value_or(0);
+  // The vector unit cannot report an index outside its axis, so the indices must have been checked.
+  const bool suits =
+      stride == 1 && !ignored && access.strides.back() == 0 && indices.strides.back() == 1 &&
+      can_gather(element) && size_of(element) < 8 && width > 1 &&
+      width <= std::min(kWidestListedRow, kFarthestColumns * kernel_.domain.back().constant().value_or(0)) &&
+      writer_.out.holds_indices_below(indices.buffer, width) &&
+      has_rows_apart(access, shape_along(access.strides[kernel_.row()] != 0, true), width);
+  return suits ? std::optional(width) : std::nullopt;
+}
+
+Tile TileMover::load_indexed_columns(const Access& access, int64_t width, const NamedAttributes& attributes) {
+  const TileForm form = form_of(access);
+  const bool has_own_rows = access.strides[kernel_.row()] != 0;
+  const Tile rows = writer_.allocate(
+      {.shape = shape_along(has_own_rows, true), .element = form.element, .fixed_cols = width});
+  transfer_span(rows, access, strided_offset(access, origin), width, false, attributes);
+  const auto with = [&](MapOp op, const Tile& tile, int64_t number) {
+    return apply(writer_, op, Element::I32, {tile, writer_.literal(Element::I32, number)});
+  };
+  const Tile given = apply(writer_, MapOp::Cast, Element::I32, {load(access.terms[0].indices)});
+  const Tile turns = with(MapOp::Min, with(MapOp::Max, given, -1), 0);
+  const Tile forward = apply(writer_, MapOp::Add, Element::I32, {given, with(MapOp::Mul, turns, -width)});
+  const Tile places = with(MapOp::Min, with(MapOp::Max, forward, 0), width - 1);
+  const int64_t down = has_own_rows ? rows.form.capacity_cols(writer_.size) : 0;
+  return gatherer_.gathered(rows, gatherer_.table(places, form, down, 0), form,
+                            writer_.valid.col.is(writer_.size.cols));
+}
+
 std::optional<TileMover::Span> TileMover::span_of(const Access& access) const {
   const TileForm form = form_of(access);
   if (!access.terms.empty() || !spans(form.shape.cols) || !can_gather(form.element)) return std::nullopt;
@@ -160,9 +193,12 @@ void TileMover::prepare() {
       gatherer_.prepare(gatherer_.turning({{Side::Cols, Side::Rows}, value.element}));
     }
   }
-  if (turns_words(kernel_.store)) gatherer_.prepare(gatherer_.turning(form_of(kernel_.store)));
+  const std::vector<StoredValue> stores = kernel_.stores();
+  for (const auto& [value, access] : stores)
+    if (turns_words(access)) gatherer_.prepare(gatherer_.turning(form_of(access)));
   writer_.valid = first;
-  if (const std::optional<Picking> weaving = weaving_of(kernel_.store)) gatherer_.prepare(*weaving);
+  for (const auto& [value, access] : stores)
+    if (const std::optional<Picking> weaving = weaving_of(access)) gatherer_.prepare(*weaving);
 }
 
 void TileMover::transfer_span(const Tile& tile, const Access& access, const Index& offset,

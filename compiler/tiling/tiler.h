@@ -40,7 +40,18 @@ struct TilingContext {
   const std::vector<GraphParameter>& buffers;
   const DimensionValues& hints;  ///< A likely value of every symbol.
   LaunchMode launch;
+  std::span<const int> readers;  ///< How many kernels read each buffer; empty if that is not known.
 };
+
+/// From this size on, it matters how a tensor that is read once comes from HBM.
+inline constexpr double kLeastStreamedBytes = 4 << 20;
+
+/// Of a buffer from which so many bytes are read, each of them once.
+inline bool is_best_past_l2(const TilingContext& context, int buffer, double bytes) {
+  const ParameterRole role = context.buffers[buffer].role;
+  return context.launch == LaunchMode::Stream && context.chip.arch == Arch::A2A3 &&
+         (role == ParameterRole::Input || role == ParameterRole::Constant) && bytes >= kLeastStreamedBytes;
+}
 
 struct TiledKernel {
   /// Workspace that only these tasks use. They number it on from the context's buffers.

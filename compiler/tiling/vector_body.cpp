@@ -97,27 +97,29 @@ void VectorBody::write_tile(std::vector<Index> origin) {
 }
 
 void VectorBody::write_item(bool sweeps) {
-  const int last = static_cast<int>(values_.size()) - 1;
-  const auto store = [&] { mover_.store(value(last), kernel_.store, choices_.atomic); };
+  const auto store = [&](const std::vector<StoredValue>& stores) {
+    for (const auto& [index, access] : stores) mover_.store(value(index), access, choices_.atomic);
+  };
   if (kernel_.scatter && !choices_.atomic) return scatter_if_owned();
   const auto scan = std::find_if(kernel_.values.begin(), kernel_.values.end(),
                                  [](const FusedValue& value) { return value.kind == ValueKind::Scan; });
   const bool scans = scan != kernel_.values.end();
   if (scans) carry_ = writer_.expanded(writer_.number(scan->element, 0), kPerCol);
-  if (!sweeps) return store();
+  if (!sweeps) return store(kernel_.stores());
 
-  for (int level = 0; level <= traits_[last].level; ++level) {
+  for (int level = 0; level <= std::ranges::max(traits_, {}, &Traits::level).level; ++level) {
     if (level > 0) reduce_by_sweeping(level);
-    for (int index = 0; index <= last; ++index)
+    for (int index = 0; index < std::ssize(values_); ++index)
       if (!traits_[index].is_swept && traits_[index].level == level) value(index);
   }
-  bool store_is_swept = false;
-  for (size_t d = 0; d < axes_.size(); ++d)
-    store_is_swept = store_is_swept || (kernel_.reduced[d] && kernel_.store.moves_along(d));
-  if (store_is_swept)
-    sweep(store, scans && scan->reverse);
-  else
-    store();
+  std::vector<StoredValue> swept;
+  for (const StoredValue& stored : kernel_.stores()) {
+    bool is_swept = false;
+    for (size_t d = 0; d < axes_.size(); ++d)
+      is_swept = is_swept || (kernel_.reduced[d] && stored.access.moves_along(d));
+    is_swept ? swept.push_back(stored) : store({stored});
+  }
+  if (!swept.empty()) sweep([&] { store(swept); }, scans && scan->reverse);
 }
 
 void VectorBody::sweep(const std::function<void()>& body, bool backwards) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/graph/share_loads.h"
 #include "compiler/tiling/library.h"
 #include "compiler/tiling/vector_body.h"
 #include "models/estimate/baselines.h"
@@ -15,6 +16,20 @@ constexpr int64_t kMostCols = 65535;
 /// The narrowest tile that fills a vector instruction with f32, and the steps in which the baseline widens
 /// one.
 constexpr int64_t kLeastCols = 64;
+
+/// Whether no reduction waits for another, and nothing that is stored runs along what they reduce.
+bool is_reduced_in_one_sweep(const FusedKernel& kernel) {
+  std::vector<bool> waits;
+  for (const FusedValue& value : kernel.values) {
+    const bool follows = std::ranges::any_of(value.operands, [&](int operand) { return waits[operand]; });
+    if (follows && value.kind == ValueKind::Reduce) return false;
+    waits.push_back(follows || value.kind == ValueKind::Reduce);
+  }
+  for (const auto& [value, access] : kernel.stores())
+    for (size_t d = 0; d < kernel.domain.size(); ++d)
+      if (kernel.reduced[d] && access.moves_along(d)) return false;
+  return true;
+}
 
 class VectorTiler final : public Tiler {
   enum : size_t { kRows, kCols, kScan, kScatter, kBuffers, kCores, kOrder, kBypass, kLibrary };
@@ -51,7 +66,7 @@ class VectorTiler final : public Tiler {
       auto bytes = static_cast<double>(size_of(context.buffers[access.buffer].type.element));
       for (size_t d = 0; d < lengths_.size(); ++d)
         bytes *= access.strides[d] == 0 ? 1 : static_cast<double>(lengths_[d]);
-      (&access == &kernel.store ? written_bytes_ : read_bytes_) += bytes;
+      (kernel.stores_through(access) ? written_bytes_ : read_bytes_) += bytes;
     });
     if (gains_by_bypassing()) knobs_[kBypass].values = {1, 0};
   }
@@ -152,17 +167,29 @@ class VectorTiler final : public Tiler {
   };
 
   /// In a stream L2 is full of written lines, and each load through it waits for one to be written back. That
-  /// is all that it does for a reduction, which reads a large input once and stores little.
+  /// is all that it does for a large input that is read once, in long runs, and by this kernel alone.
   bool gains_by_bypassing() const {
-    constexpr double kLeastBytes = 16 << 20;
-    const auto is_from_outside = [&](const FusedValue& value) {
-      return value.kind != ValueKind::Load ||
-             context_.buffers[value.access.buffer].role != ParameterRole::Workspace;
-    };
-    return context_.launch == LaunchMode::Stream && chip_.arch == Arch::A2A3 && read_bytes_ >= kLeastBytes &&
-           2 * written_bytes_ <= read_bytes_ && !kernel_.is_indexed() &&
-           std::ranges::count(kernel_.values, ValueKind::Reduce, &FusedValue::kind) == 1 &&
-           std::ranges::all_of(kernel_.values, is_from_outside);
+    double reduced = 1, whole = 1;
+    for (size_t d = 0; d < lengths_.size(); ++d) {
+      whole *= static_cast<double>(lengths_[d]);
+      reduced *= kernel_.reduced[d] ? static_cast<double>(lengths_[d]) : 1;
+    }
+    const bool is_swept_once = is_reduced_in_one_sweep(kernel_);
+    const bool is_held = reduced == 1 || (kernel_.reduced.back() && reduced <= kLongestHeldRow);
+    if (kernel_.is_indexed() || !(is_swept_once || is_held)) return false;
+    bool gains = false;
+    for (const FusedValue& value : kernel_.values) {
+      const Access& access = value.access;
+      if (value.kind != ValueKind::Load || access.strides.back() == 0) continue;
+      if (!is_best_past_l2(context_, access.buffer, whole * size_of(value.element))) continue;
+      bool is_whole = true;
+      for (size_t d = 0; d < lengths_.size(); ++d)
+        is_whole = is_whole && (lengths_[d] == 1 || access.strides[d] != 0);
+      if (!is_whole) continue;
+      if (access.buffer >= std::ssize(context_.readers) || context_.readers[access.buffer] > 1) return false;
+      gains = true;
+    }
+    return gains;
   }
 
   Schedule like_library(Schedule schedule) const {

@@ -34,7 +34,14 @@ void simulate_graph(std::string text, const ProfiledOperator& op, const SourceOp
   const Chip& chip = workload->chip();
   RunRequest request{.check = false, .timing = {.l2 = op.l2, .launch = op.launch}, .limits = source.limits};
   request.arguments = workload->complete(request, 0);
-  const Build build = workload->compilation(request.arguments)->build({});
+  const std::unique_ptr<Compilation> compilation = workload->compilation(request.arguments);
+  // In a model another operator has just written a vector kernel's inputs, so they must be read through L2.
+  BuildOptions through_l2;
+  for (const KernelKnobs& kernel : compilation->knobs())
+    if (std::ranges::count(kernel.knobs, "rows", &Knob::name) > 0 &&
+        std::ranges::count(kernel.knobs, "l2_bypass", &Knob::name) > 0)
+      through_l2.settings[kernel.prefix + "l2_bypass"] = "off";
+  const Build build = compilation->build(through_l2);
   const double bound_us = bound_of(needs_of(build, chip, request.arguments).whole, chip, op.l2).us();
   outcome["bound_us"] = bound_us;
   if (bound_us * 1e-6 * kLeastSlowdown > timeout_s)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 
 #include "experiments/tuning/table_editor.h"
@@ -11,6 +12,7 @@
 #include "models/chip/chip_parameters.h"
 #include "support/files.h"
 #include "support/hash.h"
+#include "support/printable.h"
 
 namespace ptolab {
 namespace {
@@ -140,6 +142,24 @@ void read_tuning_table(const std::string& path, BuildOptions& options, const Sou
   if (std::ranges::count(shipped_chip_names(), chip.name) == 0 &&
       changes == changes_of(load_chip(source.chip)))
     options.tuned.insert(schedules.begin(), schedules.end());
+}
+
+std::vector<std::string> unmatched_rows(const std::string& path, const std::vector<KernelKnobs>& kernels,
+                                        const Chip& chip, LaunchMode launch) {
+  const CsvTable csv = find_table(path, table_text(path));
+  const std::string changes = changes_of(chip);
+  std::set<std::string> keys;
+  for (const KernelKnobs& kernel : kernels) keys.insert({kernel.key, mixed(kernel.key, changes)});
+  std::vector<std::string> rows;
+  for (size_t row = 0; row < csv.size(); ++row) {
+    const auto cell = [&](std::string_view name) { return std::string(csv.text(row, csv.column({name}))); };
+    const bool is_for_these_conditions =
+        cell("chip") == chip.name && cell("chip_changes") == changes &&
+        kLaunchModeNames.find(cell("launch")).value_or(LaunchMode::Single) == launch;
+    if (is_for_these_conditions && !cell("key").empty() && !keys.contains(cell("key")))
+      rows.push_back(fmt::format("{} ({})", cell("key").substr(0, 8), printable(cell("kernel"))));
+  }
+  return rows;
 }
 
 void update_tuning_table(const std::string& path, const Tuning& tuning, const Chip& chip, LaunchMode launch) {

@@ -19,6 +19,7 @@ class CompiledWorkload final : public Workload {
     std::ranges::copy_if(graph.parameters, std::back_inserter(contract_.signature), is_users);
     contract_.index_uses = *graph.index_uses;
     if (options.dtype) fail("--dtype is for ONNX graphs, but {} is compiled already", path());
+    if (!options.in_place.empty()) fail("--in-place is for ONNX graphs, but {} is compiled already", path());
     DimensionValues open = options.dimensions;
     for (const auto& [symbol, value] : graph.fixed_dimensions) {
       const auto given = open.extract(symbol);

@@ -97,10 +97,18 @@ class Reckoner {
       for (const auto& [buffer, parts] : reads.emplace_back(reads_of(kernel))) ++readers[buffer];
 
     PartsByBuffer from_outside;
+    std::map<int, double> stored_in_place;
     for (size_t i = 0; i < reads.size(); ++i) {
       const FusedKernel& kernel = dispatch_.kernels[i];
       Needs& own = needs.kernels.emplace_back(arithmetic_of(kernel));
-      own.written_bytes = bytes_of(kernel.store.buffer, {part_of(kernel.store, kernel.domain)});
+      for (const auto& [value, access] : kernel.stores()) {
+        const double bytes = bytes_of(access.buffer, {part_of(access, kernel.domain)});
+        own.written_bytes += bytes;
+        if (!dispatch_.buffers[access.buffer].continues) continue;
+        // What is stored into a kept buffer need not be read from it.
+        needs.whole.written_bytes += bytes;
+        stored_in_place[access.buffer] += bytes;
+      }
       for (const auto& [buffer, parts] : reads[i]) {
         const double bytes = bytes_of(buffer, parts);
         own.read_bytes += bytes;
@@ -110,9 +118,10 @@ class Reckoner {
       needs.whole.cube_cycles += own.cube_cycles;
       needs.whole.vector_cycles += own.vector_cycles;
     }
-    for (const auto& [buffer, parts] : from_outside) needs.whole.read_bytes += bytes_of(buffer, parts);
+    for (const auto& [buffer, parts] : from_outside)
+      needs.whole.read_bytes += std::max(bytes_of(buffer, parts) - stored_in_place[buffer], 0.0);
     for (const GraphParameter& buffer : dispatch_.buffers)
-      if (buffer.role == ParameterRole::Output)
+      if (buffer.role == ParameterRole::Output && !buffer.continues)
         needs.whole.written_bytes += static_cast<double>(stated_bytes(buffer, sizes_));
     return needs;
   }
@@ -120,7 +129,8 @@ class Reckoner {
  private:
   bool is_from_outside(int buffer) const {
     const ParameterRole role = dispatch_.buffers[buffer].role;
-    return role == ParameterRole::Input || role == ParameterRole::Constant;
+    return role == ParameterRole::Input || role == ParameterRole::Constant ||
+           dispatch_.buffers[buffer].continues;
   }
 
   /// What the graph computes reads as zeros here, so such indices count as all the same.

@@ -90,6 +90,7 @@ std::unique_ptr<Workload> make_workload(KernelSource source, const WorkloadOptio
   if (!options.dimensions.empty())
     fail("--dim is for ONNX graphs; give the sizes of {} with --arg", source.path);
   if (options.dtype) fail("--dtype is for ONNX graphs, but {} is a kernel", source.path);
+  if (!options.in_place.empty()) fail("--in-place is for ONNX graphs, but {} is a kernel", source.path);
   return std::make_unique<KernelWorkload>(std::move(source), options);
 }
 

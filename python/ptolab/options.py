@@ -71,6 +71,7 @@ class Aicpu(TypedDict, total=False):
 class Knobs(Chip, Cpp, Limits, Passes, total=False):
     dim: Mapping[str, int]
     dtype: Literal["f16", "bf16"]
+    in_place: Mapping[str, str]
     set: Mapping[str, int | str]
     greedy: bool
     tuning_table: Path

@@ -254,3 +254,49 @@ def test_splitting_the_keys_of_few_heads_saves_time(ptolab):
     path = graph.save(ptolab.folder, plain(graph, q, k, v, 3, np.float16(0.125)))
     whole, split = (ptolab.json("run", path, "--no-check", f"--set=split_keys={n}") for n in (1, 6))
     assert split["time_us"] < whole["time_us"]
+
+
+@pytest.mark.parametrize("dtype", [F16, F32])
+@pytest.mark.parametrize("masking", ["none", "constant", "by sequence", "causal"])
+def test_a_few_queries_of_grouped_heads_share_a_product(ptolab, rng, dtype, masking):
+    graph, (batch, queries, keys) = Graph(), (2, 3, 2100)
+    q = normal(rng, dtype, batch, queries, 8, 16)
+    k, v = normal(rng, dtype, 2, batch, keys, 2, 16)
+    operands = [graph.Transpose(graph.input(x), perm=[0, 2, 1, 3]) for x in (q, k, v)]
+    mask = None
+    if masking == "constant":
+        operands.append(mask := np.tri(queries, keys, keys - queries, bool))
+    if masking == "by sequence":
+        operands.append(graph.input(mask := normal(rng, dtype, batch, 1, 1, keys)))
+    is_causal = int(masking == "causal")
+    y = graph.Transpose(graph.Attention(*operands, is_causal=is_causal), perm=[0, 2, 1, 3])
+    wanted = onnx_attention(*(x.swapaxes(1, 2) for x in (q, k, v)), mask, is_causal=is_causal)[0]
+    assert_computes(ptolab, graph, y, wanted.swapaxes(1, 2))
+    dump = ptolab("compile", ptolab.folder / "graph.onnx", "--dump=dispatch").stdout
+    assert f"(Attention) for $0 < 2, $1 < 2, $2 < {4 * queries}, $3 < 16" in dump
+
+
+@pytest.mark.parametrize(("dtype", "narrow"), [("f16", F16), ("bf16", BF16)])
+def test_half_precision_keeps_the_scores_wide(ptolab, rng, dtype, narrow):
+    graph = Graph()
+    q, k, v = (normal(rng, narrow, 2, 70, 64).astype(F32) for _ in range(3))
+    # Their products are beyond f16 until they are scaled.
+    q, k = q * 128, k * 128
+    mask = np.where(rng.random((70, 70)) < 0.3, np.finfo(F32).min, 0).astype(F32)
+    y = plain(graph, *map(graph.input, (q, k, v)), 3, np.float32(2**-17), [mask])
+    path = graph.save(ptolab.folder, y)
+    (got,) = graphs.results(ptolab.folder, path, graph.arrays, [y], f"--dtype={dtype}")
+    wanted = attend(wide(q) @ wide(k).swapaxes(1, 2) * 2**-17 + mask, v)[0]
+    graphs.assert_close(got, wanted.astype(narrow), TOLERANCE[narrow], TOLERANCE[narrow])
+    (line,), count = kernels_of(ptolab, path, f"--dtype={dtype}")
+    assert (count, line.split()[-1]) == (1, dtype)
+
+
+def test_scores_that_the_graph_widens_are_not_rounded_to_f16(ptolab, rng):
+    graph, (q, k, v) = Graph(), normal(rng, F16, 3, 2, 70, 64)
+    q, k = q * F16.type(128), k * F16.type(128)
+    queries, keys = (graph.Cast(graph.input(x), to=1) for x in (q, k))
+    scores = graph.Mul(graph.MatMul(queries, graph.Transpose(keys, perm=[0, 2, 1])), np.float32(2**-17))
+    y = graph.MatMul(graph.Cast(graph.Softmax(scores), to=10), graph.input(v))
+    lines, _ = assert_computes(ptolab, graph, y, attend(wide(q) @ wide(k).swapaxes(1, 2) * 2**-17, v)[0])
+    assert len(lines) == 1

@@ -183,6 +183,8 @@ def test_a_graph_lists_its_kernels_with_their_nodes(ptolab, launch):
 
 def test_a_kernel_that_only_copies_has_its_node(ptolab):
     report = run_graph(ptolab, "g (float[64] x) => (y, z) { y = Exp(x)  z = Identity(x) }")
+    assert [sorted(row["nodes"]) for row in report["nodes"]] == [["y", "z"]]
+    report = run_graph(ptolab, "g (float[64] x, float[8] w) => (y, z) { y = Exp(x)  z = Identity(w) }")
     assert sorted(row["nodes"] for row in report["nodes"]) == [["y"], ["z"]]
 
 

@@ -46,7 +46,7 @@ def test_what_kernels_share_is_computed_once(ptolab):
     path = graph.save(
         ptolab.folder, graph.ReduceSum(shared, np.array([0])), graph.ReduceSum(shared, np.array([1]))
     )
-    assert operators(ptolab, path) == ["Erf", "ReduceSum", "ReduceSum"]
+    assert operators(ptolab, path) == ["Erf+ReduceSum", "ReduceSum"]
 
 
 def test_thousands_of_nodes(ptolab):

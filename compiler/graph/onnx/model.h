@@ -64,6 +64,7 @@ struct OnnxValue {
   std::optional<Element> element;
   std::optional<std::vector<std::optional<Extent>>> shape;
   bool is_narrowed = false;  ///< It was declared as f32, which the nodes still see.
+  std::string continues;     ///< Of an output: the input whose buffer it shares, if any.
 };
 
 struct OnnxModel {
@@ -77,6 +78,8 @@ struct OnnxModel {
   /// The symbols that were written as a word for any length, such as None, and that word.
   std::map<std::string, std::string> placeholders;
   std::optional<Element> dtype;  ///< The 16-bit type that it is to run in, in the place of f32.
+  bool shows_inner_values =
+      false;  ///< Each output then keeps a kernel of its own, by which its node is known.
 };
 
 /// The element of an ONNX data type. Throws InputError, naming `what` and the type, if the chip has none.

@@ -14,19 +14,18 @@ using enum MapOp;
 Term apply(MapOp op, Term x) { return map(op, {x}); }
 Term with_number(MapOp op, Term x, double number) { return map(op, {x, like(x, number)}); }
 
-/// `scale * erfc(x * stretch)` for x >= 0, by Abramowitz and Stegun 7.1.26: within 1.5e-7 times the scale.
-Term scaled_erfc(Term x, double stretch, double scale) {
-  const Term t = 1.0 / (x * (0.3275911 * stretch) + 1.0);
-  const Term series = polynomial(t, {1.061405429 * scale, -1.453152027 * scale, 1.421413741 * scale,
-                                     -0.284496736 * scale, 0.254829592 * scale});
-  return series * t * apply(Exp, x * x * (-stretch * stretch));
+/// erf(x) for x >= 0, by Abramowitz and Stegun 7.1.26: within 1.5e-7.
+Term erf_of_size(Term x) {
+  const Term t = 1.0 / (x * 0.3275911 + 1.0);
+  const Term series = polynomial(t, {-1.061405429, 1.453152027, -1.421413741, 0.284496736, -0.254829592});
+  return series * t * apply(Exp, x * x * -1.0) + 1.0;
 }
 
 // Near zero the closed forms below cancel, so Taylor series take over there.
 
 Term error_function(Term x) {
   const Term size = apply(Abs, x);
-  const Term far = scaled_erfc(size, 1, -1) + 1.0;
+  const Term far = erf_of_size(size);
   constexpr double kSlope = 2 * std::numbers::inv_sqrtpi;
   const Term near = polynomial(x * x, {kSlope / 216, -kSlope / 42, kSlope / 10, -kSlope / 3, kSlope}) * x;
   return map(IfLess, {size, like(x, 0.5), near, map(IfLess, {x, like(x, 0), apply(Neg, far), far})});
@@ -34,10 +33,20 @@ Term error_function(Term x) {
 
 Term sigmoid(Term x) { return 1.0 / (apply(Exp, apply(Neg, x)) + 1.0); }
 
-Term exact_gelu(Term x) {
-  // The tail is 0 in f32 from here on, and the cap keeps it from meeting an infinite factor.
-  const Term size = with_number(Min, apply(Abs, x), 20);
-  return with_number(Max, x, 0) - scaled_erfc(size, 1 / std::numbers::sqrt2, 0.5) * size;
+/// max(x, 0) less |x| times the normal distribution's tail, whose logarithm is close to a polynomial. Each is
+/// a minimax fit on [0, 7] that keeps the result within 4e-7, or within a quarter of a 16-bit result's
+/// rounding.
+Term exact_gelu(Term x, Element result) {
+  // From here on the tail is below 1e-20, and the cap keeps it from meeting an infinite factor.
+  const Term size = with_number(Min, apply(Abs, x), 10);
+  const Term logarithm =
+      result == Element::BF16
+          ? polynomial(size, {1.90165069e-3, -2.62472187e-2, -0.331589442, -0.791727493, -0.693650525})
+      : result == Element::F16 ? polynomial(size, {-2.68959514e-4, 4.46659134e-3, -3.47789539e-2,
+                                                   -0.320020164, -0.797257360, -0.693191287})
+                               : polynomial(size, {2.31565269e-5, -5.34724141e-4, 5.60465703e-3,
+                                                   -3.70248988e-2, -0.317996837, -0.797950700, -0.693142677});
+  return with_number(Max, x, 0) - apply(Exp, logarithm) * size;
 }
 
 /// x (1 + tanh(u)) / 2 is x / (1 + exp(-2u)).
@@ -57,7 +66,9 @@ Results gelu(const Call& call) {
   const std::string form = call.text("approximate", "none");
   if (form != "none" && form != "tanh")
     fail("its attribute 'approximate' must be none or tanh, but is '{}'", form);
-  return form == "tanh" ? in_f32<approximate_gelu>(call) : in_f32<exact_gelu>(call);
+  if (form == "tanh") return in_f32<approximate_gelu>(call);
+  const Term x = call.float_input(0);
+  return {cast(exact_gelu(cast(x, Element::F32), x.element()), x.element())};
 }
 
 template <MapOp op>

@@ -21,32 +21,30 @@ Term typical_element(Term x, const std::vector<int>& axes) {
 struct Moments {
   Moments(Term x, const std::vector<int>& axes) {
     constexpr int64_t kBeyondATile = 1 << 15;
-    constexpr int64_t kFewResults = 24;
     Extent count = 1;
     for (const int axis : axes) count = count * x.shape()[axis];
+    const Term divisor = x.builder->size(x.element(), count);
     const int64_t length = count.constant().value_or(0);
-    const bool is_long = length >= kBeyondATile;
-    // Few long sums would leave cores idle, so the last axis is summed first, in a kernel of its own.
-    const bool are_few =
-        is_long && product_of(x.shape()).constant().value_or(INT64_MAX) / length < kFewResults;
-    const auto average = [&](Term terms) {
-      const Term sum = are_few ? reduce(Add, reduce_on_all_cores(Add, terms, {axes.back()}),
-                                        {axes.begin(), axes.end() - 1})
-                               : reduce(Add, terms, axes);
-      return sum / x.builder->size(x.element(), count);
-    };
-    if (is_long && !are_few) {
-      // One sweep gives both sums. Taken about a typical element, they cancel little.
-      const Term shift = typical_element(x, axes);
-      const Term offset = average(x - shift);
-      mean = shift + offset;
-      variance = map(Max, {average((x - shift) * (x - shift)) - offset * offset, like(x, 0)});
+    if (length < kBeyondATile) {
+      mean = reduce(Add, x, axes) / divisor;
+      variance = reduce(Add, (x - mean) * (x - mean), axes) / divisor;
       return;
     }
-    mean = average(x);
-    // If two kernels shared x - mean, it would go through memory.
-    const Term centred = are_few ? x + map(Neg, {mean}) : x - mean;
-    variance = average(centred * centred);
+    // Few long sums would leave cores idle, so the last axis is summed first, in a kernel of its own.
+    // With many elements, even an uneven share of the results costs more than the further kernels do.
+    const int64_t elements = product_of(x.shape()).constant().value_or(INT64_MAX);
+    const bool are_few = elements / length < (elements < 1 << 22 ? 24 : 96);
+    const auto average = [&](Term terms) {
+      return (are_few ? reduce(Add, reduce_on_all_cores(Add, terms, {axes.back()}),
+                               {axes.begin(), axes.end() - 1})
+                      : reduce(Add, terms, axes)) /
+             divisor;
+    };
+    // One sweep gives both sums. Taken about a typical element, they cancel little.
+    const Term shift = typical_element(x, axes);
+    const Term offset = average(x - shift);
+    mean = shift + offset;
+    variance = map(Max, {average((x - shift) * (x - shift)) - offset * offset, like(x, 0)});
   }
 
   Term mean, variance;
