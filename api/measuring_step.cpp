@@ -22,6 +22,16 @@ void require_topn(int count) {
     fail("--topn must be from 1 to {} for a top-N file, but is {}", kMostTopn, count);
 }
 
+std::string suite_summary(const std::string& folder, const ResultSet& times) {
+  std::string text;
+  for (const ResultRecord& record : times.records)
+    if (!record.time_us) text += fmt::format("{} has no time. {}\n", record.name, record.failure);
+  const ResultRecord& first = times.records.at(0);
+  return text + fmt::format("wrote {} for {} probes on {} ({}); fit with 'ptolab calibrate --import {}'\n",
+                            times.path, times.records.size(), first.detail("card"), source_name(first.source),
+                            folder);
+}
+
 MeasuredSearch measured_suite(const std::string& folder, int card) {
   validation::measure_suite_folder(folder, card);
   return read_measured_search(folder);
@@ -52,7 +62,10 @@ ReportOf<MeasuredSearch> measure(const MeasureOptions& options, const Audience& 
     nlohmann::ordered_json object = to_json(search);
     if (!any_timed) object["failure"] = failure;
     report.say_json(object);
-    report.say("{}", to_text(search));
+    // A suite's probes are no rivals, and have conditions of their own.
+    report.say("{}", validation::is_suite_folder(options.folder)
+                         ? suite_summary(options.folder, search.measured)
+                         : to_text(search));
     report.warn(search.measured.notes);
     if (!any_timed) report.reject(kExitFaulty, "ptolab", failure);
   } catch (const MeasuringFailed& failure) {

@@ -128,8 +128,10 @@ class Fit {
       change.rivals = rivals_[i];
       return change;
     }
-    if (ratios[i] != 1 && unknown.kind == Unknown::Kind::Capacity && unknown.is_whole)
+    if (ratios[i] != 1 && unknown.kind == Unknown::Kind::Capacity && unknown.is_whole) {
       ratios[i] = roundest(unknown.value_at(ratios[i]), std::min(5 * error, 0.07)) / unknown.first;
+      error = std::hypot(error, ratios[i] / best_.ratios[i] - 1);
+    }
     change.after = unknown.value_at(ratios[i]);
     change.verdict = change.after != change.before ? Verdict::Fitted
                      : error <= kMostUncertainty   ? Verdict::Confirmed
