@@ -171,17 +171,24 @@ void Descent::look_further(FitPoint& point, double least_residual) {
   for (const Move& move : point.moves)
     for (const double slope : move.slope)
       steepest[move.unknown] = std::max(steepest[move.unknown], std::abs(slope));
-  std::vector<Trial> trials;
-  for (size_t i = 0; i < unknowns_.size(); ++i) {
-    if (unknowns_[i].kind != Smooth || point.ratios[i] != 1 || steepest[i] > kWeakSlope) continue;
-    std::optional<size_t> outer;
-    for (const double ratio : {16.0, 4.0, 2.0, 1.4}) {
-      if (ratio > unknowns_[i].most_ratio) continue;
-      trials.push_back({i, ratio, kUpwards, outer});
-      outer = trials.size() - 1;
-    }
+  std::vector<Trial> furthest, trials;
+  for (size_t i = 0; i < unknowns_.size(); ++i)
+    if (unknowns_[i].kind == Smooth && point.ratios[i] == 1 && steepest[i] < kWeakSlope)
+      furthest.push_back({i, std::min(16.0, unknowns_[i].most_ratio), kUpwards});
+  // First on the rows that are off, and only what mends one of them on the others.
+  const std::vector<std::vector<double>> glimpses = trials_.shifts(point.ratios, furthest, least_residual);
+  for (size_t t = 0; t < furthest.size(); ++t) {
+    bool mends = false;
+    for (size_t i = 0; i < glimpses[t].size(); ++i)
+      mends = mends || (point.residuals[i] < -least_residual && glimpses[t][i] > -point.residuals[i] / 4);
+    if (!mends) continue;
+    trials.push_back(furthest[t]);
+    for (const double ratio : {4.0, 2.0, 1.4})
+      if (ratio < furthest[t].ratio)
+        trials.push_back({furthest[t].unknown, ratio, kUpwards, trials.size() - 1});
   }
-  const std::vector<std::vector<double>> shifts = trials_.shifts(point.ratios, trials, least_residual);
+  if (trials.empty()) return;
+  const std::vector<std::vector<double>> shifts = trials_.shifts(point.ratios, trials);
   for (size_t t = 0; t < trials.size(); ++t) {
     const auto [unknown, ratio, batch, outer] = trials[t];
     if (!outer || shifts[*outer].empty()) continue;
