@@ -212,3 +212,22 @@ def test_graphs_and_cpp_kernels_are_rows(ptolab):
 )
 def test_what_cannot_be_done_is_refused_with_its_cause(ptolab, words, cause):
     assert re.search(cause, ptolab("calibrate", *words.split(), status=2).stderr)
+
+
+def test_what_compare_writes_of_a_sweep_runs_as_the_sweep_did(ptolab):
+    experiment = f"""version = 1
+        [[kernels]]
+        file = "{GEMM}"
+        shapes = [{{m = 256, n = 512, k = 384}}, {{m = 64, n = 1024, k = 512}}]
+        set.tile_m = [32, 64]
+        """
+    if (ROOT / "build" / "ptolab-lift").exists():
+        experiment += f'[[kernels]]\nfile = "{SWIGLU}"\nargs.n = 65536\ndefines.TILE = [1024, 2048]\n'
+    ptolab("sweep", ptolab.write("study.toml", experiment))
+    times = [
+        {"point": row["point"], "time_us": row["time_us"]} for row in rows_of(ptolab.folder / "study.csv")
+    ]
+    write_rows(ptolab.folder / "times.csv", times)
+    ptolab("compare", "study.csv", "times.csv", "--key", "point", "-o", "rows.csv")
+    result = ptolab.json("calibrate", "--measurements", "rows.csv", "--fit", "clock_mhz", "--iterations", 0)
+    assert max(result["worst_error_percent"], result["held_out"]["worst_error_percent"]) < 1e-6
