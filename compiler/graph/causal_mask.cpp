@@ -8,7 +8,8 @@ namespace ptolab::graphs {
 namespace {
 
 /// The least that exporters take off a masked score. Its exponential is 0 beside any score that is not huge.
-constexpr double kMaskedBelow = -1e4;
+/// The lowest f16. A mask that takes off less could be outweighed by a score.
+constexpr double kMaskedBelow = -65504;
 
 /// A tensor's element as a function of the query and the key.
 struct MaskFormula {

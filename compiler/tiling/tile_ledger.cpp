@@ -117,7 +117,8 @@ void TileLedger::leave_loop() {
   open_.pop_back();
 }
 
-std::optional<int64_t> TileLedger::peak_bytes(TileSize size, int64_t buffers, const Chip& chip) const {
+std::optional<int64_t> TileLedger::peak_bytes(TileSize size, int64_t buffers, const Chip& chip,
+                                              bool apart) const {
   for (const TileForm& form : narrow_transposes_)
     if (chip.arch == Arch::A5 && form.capacity_rows(size) * form.capacity_cols(size) > kMostNarrowTransposed)
       return std::nullopt;
@@ -126,7 +127,7 @@ std::optional<int64_t> TileLedger::peak_bytes(TileSize size, int64_t buffers, co
     if (size.of(range.form.shape.rows) > kMostMovedRows) return std::nullopt;
     const int64_t bytes =
         range.form.capacity_rows(size) * range.form.capacity_cols(size) * size_of(range.form.element);
-    const bool rotates = range.loop >= 0 && !std::has_single_bit(range.pipes) && buffers > 1;
+    const bool rotates = range.loop >= 0 && !std::has_single_bit(range.pipes) && (buffers > 1 || apart);
     const int last = std::max(range.last, range.outlived_loop < 0 ? 0 : loops_[range.outlived_loop].end);
     changes[rotates ? loops_[range.loop].begin : range.first] += bytes * (rotates ? buffers : 1);
     changes[(rotates ? loops_[range.loop].end : last) + 1] -= bytes * (rotates ? buffers : 1);
@@ -135,6 +136,15 @@ std::optional<int64_t> TileLedger::peak_bytes(TileSize size, int64_t buffers, co
   int64_t peak = 0;
   for (const int64_t change : changes) peak = std::max(peak, live += change);
   return peak + (uses_hidden_scratch_ ? chip.library_scratch_bytes : 0);
+}
+
+double TileLedger::held_share(Pipe pipe) const {
+  double share = 0;
+  for (const LiveRange& range : tiles_)
+    if (range.loop >= 0 && (range.pipes & bit_of(pipe)) != 0 && range.form.shape == kWhole)
+      share = std::max(share, static_cast<double>(range.last - range.first) /
+                                  (loops_[range.loop].end - loops_[range.loop].begin));
+  return share;
 }
 
 std::vector<CountedWork> TileLedger::work(Repeat repeat, TileSize size, const Chip& chip,

@@ -78,8 +78,11 @@ class TileLedger {
   void leave_the_rest_unpriced() { prices_ops_ = false; }
 
   /// The most UB that is in use at once, if tiles that two pipes use have `buffers` slots. Nothing if a tile
-  /// is larger than an instruction can move.
-  std::optional<int64_t> peak_bytes(TileSize size, int64_t buffers, const Chip& chip) const;
+  /// is larger than an instruction can move. One slot is shared with other tiles, unless it is kept `apart`.
+  std::optional<int64_t> peak_bytes(TileSize size, int64_t buffers, const Chip& chip,
+                                    bool apart = false) const;
+  /// The largest share of a loop's ops during which one of the tiles that `pipe` moves is in use.
+  double held_share(Pipe pipe) const;
   std::vector<CountedWork> work(Repeat repeat, TileSize size, const Chip& chip,
                                 const DimensionValues& hints) const;
 

@@ -101,12 +101,12 @@ std::optional<int64_t> TileMover::indexed_width_of(const Access& access) const {
   const auto& [indices, length, stride, ignored] = access.terms[0];
   const int64_t width = length.constant().value_or(0);
   // The vector unit cannot report an index outside its axis, so the indices must have been checked.
-  const bool suits =
-      stride == 1 && !ignored && access.strides.back() == 0 && indices.strides.back() == 1 &&
-      can_gather(element) && size_of(element) < 8 && width > 1 &&
-      width <= std::min(kWidestListedRow, kFarthestColumns * kernel_.domain.back().constant().value_or(0)) &&
-      writer_.out.holds_indices_below(indices.buffer, width) &&
-      has_rows_apart(access, shape_along(access.strides[kernel_.row()] != 0, true), width);
+  const bool suits = stride == 1 && !ignored && access.strides.back() == 0 && indices.strides.back() == 1 &&
+                     can_gather(element) && size_of(element) < 8 && width > 1 &&
+                     width <= std::min(kWidestListedRow,
+                                       kFarthestColumns * kernel_.domain.back().constant().value_or(width)) &&
+                     writer_.out.holds_indices_below(indices.buffer, width) &&
+                     has_rows_apart(access, shape_along(access.strides[kernel_.row()] != 0, true), width);
   return suits ? std::optional(width) : std::nullopt;
 }
 

@@ -83,7 +83,12 @@ class VectorTiler final : public Tiler {
                      trips,
                      picks_updates(schedule) ? ~0U : bit_of(Pipe::V) | bit_of(Pipe::S),
                      {1}};
-      described.streams[Pipe::MTE2] = described.streams[Pipe::MTE3] = {slots};
+      // Where rows are reduced and then stored, a single slot of its own is free for much of a trip, and
+      // worth about half a second one.
+      for (const Pipe pipe : {Pipe::MTE2, Pipe::MTE3})
+        described.streams[pipe] = {buffers == 1 && tile.has_own_slots && !is_reduced_in_one_sweep(kernel_)
+                                       ? 1 + (1 - tile.ledger->held_share(pipe)) / 2
+                                       : slots};
       return described;
     };
     const LoopSummary summary{.items = loop(Repeat::EachItem, tile.items),
@@ -164,6 +169,8 @@ class VectorTiler final : public Tiler {
     double items = 0;
     double steps = 0;
     int64_t most_buffers = 0;
+    bool has_own_slots =
+        false;  ///< Even with one buffer, what is loaded and stored shares no bytes with other tiles.
   };
 
   /// In a stream L2 is full of written lines, and each load through it waits for one to be written back. That
@@ -265,6 +272,7 @@ class VectorTiler final : public Tiler {
            ledger->second.peak_bytes(size, tile.most_buffers + 1, chip_).value_or(room + 1) <= room)
       ++tile.most_buffers;
     if (tile.most_buffers == 0) return tile;
+    tile.has_own_slots = ledger->second.peak_bytes(size, 1, chip_, true).value_or(room + 1) <= room;
     tile.items = count(size, false);
     tile.steps = count(size, true);
     for (const Repeat repeat : {Repeat::Once, Repeat::EachItem, Repeat::EachStep}) {

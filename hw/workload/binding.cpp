@@ -82,7 +82,7 @@ Tensor tensor_from(const GraphParameter& parameter, const Given& given, const Li
   if (given.may_have_any_type) return from_array(parameter, given, limits, to_untyped_tensor);
   if (given.may_be_rounded)
     return from_array(parameter, given, limits,
-                      [&](NumpyArray array) { return to_reference(std::move(array), element); });
+                      [&](NumpyArray array) { return to_rounded_input(std::move(array), element); });
   int64_t rounded = 0;
   Tensor tensor = from_array(parameter, given, limits, [&](NumpyArray array) {
     return to_tensor(std::move(array), element_of(parameter), warnings != nullptr ? &rounded : nullptr);

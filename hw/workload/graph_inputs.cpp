@@ -67,7 +67,11 @@ Arguments complete_inputs(const graphs::Contract& contract, Arguments arguments,
   bind_dimensions(parameters, arguments);
   if (seed)
     for (Argument& argument : arguments) argument.seeded = !argument.given;
-  const DimensionValues assumed = graphs::assumed_dimensions(contract, kAssumedBits);
+  // In a decoder, batch, tokens and cache multiply, though no one input has them all.
+  const bool has_many_symbols =
+      std::ranges::count(parameters, ParameterRole::Dimension, &GraphParameter::role) > 3;
+  const DimensionValues assumed =
+      graphs::assumed_dimensions(contract, has_many_symbols ? kAssumedBits / 2 : kAssumedBits);
   for (size_t i = 0; i < parameters.size(); ++i)
     if (parameters[i].role == ParameterRole::Dimension && !arguments[i].given)
       arguments[i].scalar = assumed.at(parameters[i].name);

@@ -191,7 +191,9 @@ Tensor to_tensor(NumpyArray given, Element element, int64_t* rounded) {
   return {element, array.shape, is_bf16 && code == "f4" ? to_bf16(array, rounded) : std::move(array.bytes)};
 }
 
-Tensor to_reference(NumpyArray given, Element element) {
+namespace {
+
+Tensor converted_tensor(NumpyArray given, Element element, bool refuses_overflow) {
   constexpr std::array<std::string_view, 3> kFloats{"f2", "f4", "f8"};
   constexpr std::array<std::string_view, 9> kIntegers{"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"};
   Array array(std::move(given));
@@ -206,6 +208,9 @@ Tensor to_reference(NumpyArray given, Element element) {
           as_real(array.size() == 8 ? static_cast<Word>(bits)
                                     : decode(array.size() == 2 ? Element::F16 : Element::F32, bits));
       const double nearest = round_to(element, value);
+      constexpr double kMasking = -1e9;
+      if (refuses_overflow && std::isfinite(value) && !std::isfinite(nearest) && value > kMasking)
+        fail("element {} of the array is {}, which {} cannot hold", i, value, kElementNames[element]);
       return as_word(std::isfinite(nearest) ? nearest : round_to(element, value, Rounding::Truncate));
     }
     const int unused = 64 - 8 * array.size();
@@ -222,6 +227,16 @@ Tensor to_reference(NumpyArray given, Element element) {
     std::memcpy(&bytes[i * size_of(element)], &bits, size_of(element));
   }
   return {element, array.shape, std::move(bytes)};
+}
+
+}  // namespace
+
+Tensor to_reference(NumpyArray given, Element element) {
+  return converted_tensor(std::move(given), element, false);
+}
+
+Tensor to_rounded_input(NumpyArray given, Element element) {
+  return converted_tensor(std::move(given), element, true);
 }
 
 Tensor to_untyped_tensor(NumpyArray given) {

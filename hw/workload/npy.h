@@ -29,6 +29,8 @@ Tensor to_tensor(NumpyArray given, Element element, int64_t* rounded = nullptr);
 /// Takes a reference for a tensor of `element`s. Floats of another width are rounded, but never to infinity,
 /// and integers of another width are taken if every value fits. The rest is as for to_tensor.
 Tensor to_reference(NumpyArray given, Element element);
+/// The same, but a float that is too large is refused, unless it is so far below 0 that it stands for a mask.
+Tensor to_rounded_input(NumpyArray given, Element element);
 
 /// Takes an array of any type of numbers as it is. One that is no Element comes as flat bytes.
 Tensor to_untyped_tensor(NumpyArray given);

@@ -48,8 +48,13 @@ Arguments with_indices_in_bounds(const TaskGraph& graph, const Chip& chip, const
   const std::vector<std::string> names = steering_inputs(graph, chip, request);
   // Then the fault is that of the graph or of what was given, and the run reports it.
   if (names.empty()) return arguments;
-  fail("--seed found no contents of {} that keep the graph within bounds; give them with --arg: {}",
-       fmt::join(names, ", "), findings[0].message);
+  bool has_made_up_sizes = false;
+  for (size_t i = 0; i < arguments.size(); ++i)
+    has_made_up_sizes =
+        has_made_up_sizes || (graph.parameters[i].role == ParameterRole::Dimension && !arguments[i].given);
+  fail("--seed found no contents of {} that keep the graph within bounds; give them with --arg{}: {}",
+       fmt::join(names, ", "), has_made_up_sizes ? ", or give sizes that go together with --dim" : "",
+       findings[0].message);
 }
 
 }  // namespace ptolab

@@ -300,3 +300,21 @@ def test_scores_that_the_graph_widens_are_not_rounded_to_f16(ptolab, rng):
     y = graph.MatMul(graph.Cast(graph.Softmax(scores), to=10), graph.input(v))
     lines, _ = assert_computes(ptolab, graph, y, attend(wide(q) @ wide(k).swapaxes(1, 2) * 2**-17, v)[0])
     assert len(lines) == 1
+
+
+def test_a_mild_causal_mask_can_be_outweighed(ptolab, rng):
+    graph, (q, k, v) = Graph(), normal(rng, F32, 3, 1, 40, 16)
+    k[0, -1], mask = 2**14, np.triu(np.full((40, 40), -1e4, F32), 1)
+    y = plain(graph, *map(graph.input, (abs(q), k, v)), 3, np.float32(1), [mask])
+    assert_computes(ptolab, graph, y, np.broadcast_to(v[:, -1:], v.shape))
+
+
+@pytest.mark.parametrize(("value", "is_taken"), [(1e5, False), (-1e6, False), (-1e9, True), (-3e38, True)])
+def test_only_a_mask_may_lie_beyond_f16(ptolab, value, is_taken):
+    graph = Graph()
+    y = graph.Exp(graph.input(np.array([0, value], F32)))
+    done, saved = graphs.run(ptolab.folder, graph.save(ptolab.folder, y), graph.arrays, [y], "--dtype=f16")
+    if is_taken:
+        assert saved[0].tolist() == [1, 0]
+    else:
+        assert f"element 1 of the array is {value:.0f}, which f16 cannot hold" in done.stderr

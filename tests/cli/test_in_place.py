@@ -149,3 +149,22 @@ def test_on_the_stand_in_card(ptolab, decode, rng, card):
 )
 def test_refusals(ptolab, decode, words, message):
     assert message in ptolab("compile", decode, *words, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("mode", "starts"), [("linear", [0, 17, 5]), ("circular", [19, 41, 5]), ("linear", None)]
+)
+@pytest.mark.parametrize("keeps", [False, True])
+def test_tensor_scatter(ptolab, rng, mode, starts, keeps):
+    graph = Graph(24)
+    cache, new = (rng.normal(size=(3, 2, length, 40)).astype(np.float16) for length in (20, 3))
+    operands = [graph.input(cache), graph.input(new), *([graph.input(np.array(starts))] if starts else [])]
+    updated = graph.TensorScatter(*operands, mode=mode)
+    options = [f"--in-place={updated}=in0"] if keeps else []
+    (got,) = graphs.results(
+        ptolab.folder, graph.save(ptolab.folder, updated), graph.arrays, [updated], *options
+    )
+    wanted = cache.copy()
+    for sequence, start in enumerate(starts or [0] * 3):
+        wanted[sequence][:, (start + np.arange(3)) % 20] = new[sequence]
+    np.testing.assert_array_equal(got, wanted)

@@ -96,10 +96,18 @@ def todays_attention(node, inputs):
     return {name: result for name, result in zip(node.output, results, strict=False) if name}
 
 
+def saturated_product(a, a_scale, a_zero, b, b_scale, b_zero, scale, zero):
+    """The stored results wrap around, but QLinearMatMul is specified to saturate."""
+    sums = (a.astype(int) - a_zero) @ (b.astype(int) - b_zero)
+    return np.clip(np.rint(sums * a_scale * b_scale / scale) + zero, -128, 127).astype(np.int8)
+
+
 def outcome(folder, case, model):
     inputs, outputs = prepare(case, model)
     if [node.op_type for node in model.graph.node] == ["Attention"]:
         outputs = todays_attention(model.graph.node[0], inputs)
+    if case.name.startswith("test_qlinearmatmul") and "_int8" in case.name:
+        outputs = dict.fromkeys(outputs, saturated_product(*inputs.values()))
     onnx.save(model, folder / "model.onnx")
     done, saved = graphs.run(folder, folder / "model.onnx", inputs, outputs)
     if done.returncode != 0:
@@ -129,8 +137,8 @@ def test_none_is_wrong(outcomes):
 
 def test_every_listed_operator_passes_a_test_of_its_own(outcomes):
     tested = {op for ops, _ in outcomes["passed"].values() if len(ops) == 1 for op in ops}
-    # ONNX 1.18 has no tests of these two; test_model_operators.py has.
-    assert tested | {"LpNormalization", "Swish"} == LISTED
+    # ONNX 1.18 has no tests of these; test_model_operators.py and test_in_place.py have.
+    assert tested | {"LpNormalization", "Swish", "TensorScatter"} == LISTED
 
 
 def test_a_refusal_names_the_node(outcomes):

@@ -115,6 +115,25 @@ class Convolution {
   Extents shape_;
 };
 
+/// An input of ConvInteger or its zero point, moved into the range of the int8 that the cube core multiplies.
+Term signed_bytes(const Call& call, size_t index) {
+  const Element element = call.input(index % 2).element();
+  if (element != Element::I8 && element != Element::U8)
+    fail("its image and its filters must hold int8 or uint8");
+  const Term x = call.has(index) ? call.input(index) : call.builder.number(element, 0);
+  if (x.element() != element) fail("a zero point must have the type of its tensor");
+  return element == Element::I8 ? x : cast(cast(x, Element::F16) + -128.0, Element::I8);
+}
+
+constexpr Operator kConvolving[] = {
+    {"ConvInteger", 4, "auto_pad dilations group kernel_shape pads strides", convolved_integers},
+    {"Conv", 3, "auto_pad dilations group kernel_shape pads strides", convolved},
+    {"ConvTranspose", 3, "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+     convolved_transposed},
+};
+
+}  // namespace
+
 Results convolved(const Call& call) {
   const Term x = call.float_input(0);
   for (size_t index = 1; index < call.inputs.size(); ++index)
@@ -124,16 +143,6 @@ Results convolved(const Call& call) {
   Term y = convolution.sums();
   if (call.has(2)) y = y + cast(convolution.for_each_filter(call.input(2), "bias"), Element::F32);
   return {cast(y, x.element())};
-}
-
-/// An input of ConvInteger or its zero point, moved into the range of the int8 that the cube core multiplies.
-Term signed_bytes(const Call& call, size_t index) {
-  const Element element = call.input(index % 2).element();
-  if (element != Element::I8 && element != Element::U8)
-    fail("its image and its filters must hold int8 or uint8");
-  const Term x = call.has(index) ? call.input(index) : call.builder.number(element, 0);
-  if (x.element() != element) fail("a zero point must have the type of its tensor");
-  return element == Element::I8 ? x : cast(cast(x, Element::F16) + -128.0, Element::I8);
 }
 
 /// The sum of (x - p)(w - q) is that of x w, less q times that of x, less p times that of (w - q).
@@ -153,13 +162,6 @@ Results convolved_integers(const Call& call) {
   return {y - cast(p, Element::I32) * (convolution.for_each_filter(totals, "filters") -
                                        q * call.builder.size(Element::I32, depth))};
 }
-
-constexpr Operator kConvolving[] = {
-    {"ConvInteger", 4, "auto_pad dilations group kernel_shape pads strides", convolved_integers},
-    {"Conv", 3, "auto_pad dilations group kernel_shape pads strides", convolved},
-};
-
-}  // namespace
 
 std::span<const Operator> convolving_operators() { return kConvolving; }
 

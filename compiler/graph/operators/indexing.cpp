@@ -115,6 +115,35 @@ Results scattered(const Call& call, const Places& places) {
                   kMapOpNames.find(reduction).value_or(MapOp::Copy))};
 }
 
+/// Writes the update into each sequence's cache, from that sequence's own place on.
+Results scattered_into_cache(const Call& call) {
+  const Term cache = call.input(0), update = call.input(1);
+  const int axis = normal_axis(call.integer("axis", -2), cache.rank());
+  const std::string mode = call.text("mode", "linear");
+  if (mode != "linear" && mode != "circular") fail("its mode must be linear or circular, but is '{}'", mode);
+  if (axis == 0) fail("its axis must not be that of the batch");
+  Extents shape = cache.shape();
+  if (update.rank() == cache.rank()) shape[axis] = update.shape()[axis];
+  if (update.element() != cache.element() || update.shape() != shape)
+    fail_unequal(
+        shape, update.shape(),
+        fmt::format("its update must be {}, but is {}", to_string(TensorType{cache.element(), shape}),
+                    to_string(update.primitive().type)));
+  Term places = cast(positions_along(call.builder, shape, axis), Element::I64);
+  if (call.has(2)) {
+    if (call.input(2).element() != Element::I64 || call.input(2).shape() != Extents{shape[0]})
+      fail_unequal({shape[0]}, call.input(2).shape(),
+                   "its write_indices must hold one int64 for each sequence");
+    Extents each(shape.size(), 1);
+    each[0] = shape[0];
+    places = places + reshape(call.input(2), each);
+  }
+  if (mode == "circular")
+    places = map(MapOp::Rem, {places, call.builder.size(Element::I64, cache.shape()[axis])});
+  return {indexed(PrimitiveKind::Scatter, cache.primitive().type, {cache.id, update.id},
+                  {shape, same_axes(cache.rank()), {axis}, {broadcast(places, shape)}})};
+}
+
 constexpr Operator kIndexing[] = {
     {"Gather", 2, "axis", gather},
     {"GatherElements", 2, "axis",
@@ -126,6 +155,7 @@ constexpr Operator kIndexing[] = {
     {"ScatterElements", 3, "axis reduction",
      [](const Call& call) { return scattered(call, places_of_elements(call)); }},
     {"Scatter", 3, "axis", [](const Call& call) { return scattered(call, places_of_elements(call)); }},
+    {"TensorScatter", 3, "axis mode", scattered_into_cache},
     {"ScatterND", 3, "reduction",
      [](const Call& call) { return scattered(call, places_of_slices(call, 0)); }},
 };

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/graph/operators/operator.h"
+#include "compiler/graph/operators/windows.h"
 
 namespace ptolab::graphs {
 namespace {
@@ -150,13 +150,63 @@ Term product_less_zero_points(const SignedFactor& a, const SignedFactor& b) {
   return product;
 }
 
-Results integer_product(const Call& call) {
-  const SignedFactor a(call, 0);
-  const Term product = product_less_zero_points(a, SignedFactor(call, 1));
+Results without_added_axes(const Call& call, Term product) {
   std::vector<int> added;
   if (call.input(0).rank() == 1) added.push_back(product.rank() - 2);
   if (call.input(1).rank() == 1) added.push_back(product.rank() - 1);
   return {squeeze(product, added)};
+}
+
+Results integer_product(const Call& call) {
+  const SignedFactor a(call, 0);
+  return without_added_axes(call, product_less_zero_points(a, SignedFactor(call, 1)));
+}
+
+/// The call of a QLinear operator as its integer one sees it: two factors, and their zero points.
+Call without_scales(const Call& call) {
+  Call plain = call;
+  plain.inputs = {call.input(0), call.input(3), call.input(2), call.input(5)};
+  return plain;
+}
+
+Term single_value(const Call& call, size_t index) {
+  if (product_of(call.input(index).shape()) != 1)
+    fail("its input '{}' must have one element, but has the shape {}", call.node.inputs[index],
+         to_string(call.input(index).shape()));
+  return reshape(call.input(index), {});
+}
+
+Term requantised(const Call& call, Term sums, Term left_scale, Term right_scale) {
+  for (const size_t index : {1, 4, 6}) call.float_input(index);
+  const Term zero_point = single_value(call, 7);
+  require_quantised(zero_point.element(), "result", 1);
+  const auto wide = [](Term x) { return cast(x, Element::F32); };
+  const Term factor = wide(left_scale) * wide(right_scale) / wide(single_value(call, 6));
+  return quantised(wide(sums) * factor, zero_point, zero_point.element());
+}
+
+Results scaled_product(const Call& call) {
+  const Call plain = without_scales(call);
+  const SignedFactor a(plain, 0), b(plain, 1);
+  const Term sums = product_less_zero_points(a, b);
+  const Term left_scale = product_parameter(call, 1, a.values, true);
+  return without_added_axes(plain,
+                            requantised(call, sums, left_scale, product_parameter(call, 4, b.values, false)));
+}
+
+Results scaled_convolution(const Call& call) {
+  Term sums = convolved_integers(without_scales(call))[0];
+  const auto by_filter = [&](size_t index) {
+    const Term values = call.input(index);
+    if (product_of(values.shape()) == 1) return reshape(values, {});
+    if (values.shape() != Extents{sums.shape()[1]})
+      fail("its input '{}' must have one element for each filter, but has the shape {}",
+           call.node.inputs[index], to_string(values.shape()));
+    return reindex(values, sums.shape(), {{1}});
+  };
+  if (call.has(8)) sums = sums + by_filter(8);
+  const Term left_scale = single_value(call, 1);
+  return {requantised(call, sums, left_scale, by_filter(4))};
 }
 
 constexpr Operator kQuantising[] = {
@@ -165,6 +215,8 @@ constexpr Operator kQuantising[] = {
     {"DequantizeLinear", 3, "axis block_size output_dtype", dequantise_linear},
     {"DynamicQuantizeLinear", 1, "", quantise_dynamically},
     {"MatMulInteger", 4, "", integer_product},
+    {"QLinearMatMul", 8, "", scaled_product},
+    {"QLinearConv", 9, "auto_pad dilations group kernel_shape pads strides", scaled_convolution},
 };
 
 }  // namespace

@@ -63,15 +63,20 @@ std::vector<int64_t> window_attribute(const Call& call, const std::string& name,
   return values;
 }
 
+std::string auto_pad_of(const Call& call, const std::vector<int64_t>& pads) {
+  std::string auto_pad = call.text("auto_pad", "NOTSET");
+  if (auto_pad != "NOTSET" && auto_pad != "VALID" && auto_pad != "SAME_UPPER" && auto_pad != "SAME_LOWER")
+    fail("its auto_pad must be NOTSET, VALID, SAME_UPPER or SAME_LOWER, but is '{}'", auto_pad);
+  if (auto_pad != "NOTSET" && std::ranges::max(pads) > 0) fail("it has both pads and auto_pad");
+  return auto_pad;
+}
+
 WindowAxes window_axes(const Call& call, Term x, const std::vector<int64_t>& taps) {
   const size_t count = taps.size();
   const std::vector<int64_t> strides = window_attribute(call, "strides", count, 1);
   const std::vector<int64_t> dilations = window_attribute(call, "dilations", count, 1);
   const std::vector<int64_t> pads = window_attribute(call, "pads", 2 * count, 0);
-  const std::string auto_pad = call.text("auto_pad", "NOTSET");
-  if (auto_pad != "NOTSET" && auto_pad != "VALID" && auto_pad != "SAME_UPPER" && auto_pad != "SAME_LOWER")
-    fail("its auto_pad must be NOTSET, VALID, SAME_UPPER or SAME_LOWER, but is '{}'", auto_pad);
-  if (auto_pad != "NOTSET" && std::ranges::max(pads) > 0) fail("it has both pads and auto_pad");
+  const std::string auto_pad = auto_pad_of(call, pads);
   WindowAxes axes;
   for (size_t i = 0; i < count; ++i) {
     if (taps[i] < 1) fail("its window is empty");

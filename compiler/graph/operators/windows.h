@@ -26,6 +26,7 @@ using WindowAxes = std::vector<WindowAxis>;
 int64_t fixed_length(Term x, int axis);
 /// An attribute with `count` numbers from `least` on, which are all `least` if it is absent.
 std::vector<int64_t> window_attribute(const Call& call, const std::string& name, size_t count, int64_t least);
+std::string auto_pad_of(const Call& call, const std::vector<int64_t>& pads);
 /// From the attributes that convolutions and pools have in common. `x` is [batch, channels, image...].
 WindowAxes window_axes(const Call& call, Term x, const std::vector<int64_t>& taps);
 
@@ -44,5 +45,10 @@ Term windows_of(Term x, const WindowAxes& axes, Term fill, bool channels_last);
 using TapPicker = std::function<Term(Term)>;
 Term join_taps(MapOp op, Term x, const WindowAxes& axes, Term fill,
                const std::function<Term(Term, const TapPicker&)>& term);
+
+/// Conv, ConvInteger and ConvTranspose.
+Results convolved(const Call& call);
+Results convolved_integers(const Call& call);
+Results convolved_transposed(const Call& call);
 
 }  // namespace ptolab::graphs
