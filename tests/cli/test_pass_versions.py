@@ -29,12 +29,15 @@ def stages_of(ptolab, example):
     given = f"{hashlib.sha256(source.read_bytes()).hexdigest()[:32]} {EXAMPLES[example]}"
     stages = {}
     for record in json.loads((ptolab.folder / "r.json").read_text())["stages"]:
+        # The slots that a schedule chooses go to the next stage too, but are no part of the dump.
+        slots = [value for name, value in record["options"].items() if name.endswith(".buffers")]
+        output = " ".join([record["output"], *slots])
         stages[record["stage"]] = {
             "input": f"{given} {record['options'].get('chip_profile', '')}".strip(),
             "versions": {each["name"]: each["version"] for each in record["passes"]},
-            "output": record["output"],
+            "output": output,
         }
-        given = record["output"]
+        given = output
     return stages
 
 
