@@ -182,14 +182,42 @@ class Arithmetician {
                                                                        : op == IfLess ? less
                                                                                       : at_most)}};
     a = writer_.expanded(a, shape);
+    const TileForm form{shape, is_byte(result) ? F16 : result};
+    if (has_short_dense_rows(shape)) return cast(chosen_in_one_line(a, b, mode, x[2], x[3], form), result);
     const Tile mask = b.shape() == kSingle
                           ? writer_.make({shape, U8, true}, "pto.tcmps", {a, writer_.as_scalar(b)}, mode)
                           : compare(a, writer_.expanded(b, shape), mode);
-    const Element selected = is_byte(result) ? F16 : result;
-    const TileForm form{shape, selected};
     const std::vector<Tile> sources{mask, in_form(x[2], form), in_form(x[3], form),
                                     writer_.allocate({kSingle, U32})};
     return cast(writer_.make(form, "pto.tsel", sources), result);
+  }
+
+  bool has_short_dense_rows(SymbolicShape shape) const {
+    constexpr int64_t kLongest = 512, kBlockOfHalves = 16;
+    const auto [rows, cols] = writer_.size;
+    return shape == kWhole && writer_.has_whole_rows && rows > 1 && cols <= kLongest &&
+           cols % kBlockOfHalves == 0 && writer_.out.arch() == Arch::A2A3;
+  }
+
+  /// On A2/A3 the library sets up a choice anew for each row, so all rows go as one.
+  Tile chosen_in_one_line(const Tile& a, const Tile& b, const NamedAttributes& mode, const Tile& yes,
+                          const Tile& no, const TileForm& form) {
+    const auto line_of = [&](Element element, bool is_mask) {
+      return TileForm{
+          .shape = kPerRow, .element = element, .is_mask = is_mask, .widening = writer_.size.cols};
+    };
+    const auto in_line = [&](const Tile& x, Element element) {
+      return writer_.viewed(in_form(x, {kWhole, element}), line_of(element, false));
+    };
+    const bool is_number = b.shape() == kSingle;
+    const Tile mask = writer_.make(
+        line_of(U8, true), is_number ? "pto.tcmps" : "pto.tcmp",
+        {in_line(a, a.element()), is_number ? writer_.as_scalar(b) : in_line(b, a.element())}, mode);
+    const std::vector<Tile> sources{mask, in_line(yes, form.element), in_line(no, form.element),
+                                    writer_.allocate({kSingle, U32})};
+    Tile chosen = writer_.allocate(form);
+    writer_.op("pto.tsel", sources, writer_.viewed(chosen, line_of(form.element, false)));
+    return chosen;
   }
 
   /// The library wants the sources of a choice in the very type of its result.

@@ -57,6 +57,7 @@ void VectorBody::move_to(Index index, bool reduced) {
 
 void VectorBody::write_kernel() {
   writer_.valid = {axes_[kernel_.row()].size_at(0), axes_[kernel_.col()].size_at(0)};
+  writer_.has_whole_rows = kernel_.domain.back() == writer_.size.cols;
   mover_.prepare();
   for (int index = 0; index < std::ssize(values_); ++index)
     if (traits_[index].is_invariant) value(index);

@@ -73,7 +73,8 @@ class VectorWriter {
 
   TaskBuilder& out;
   const TileSize size;
-  Spot valid;  ///< How many rows and columns of the tile count.
+  Spot valid;                   ///< How many rows and columns of the tile count.
+  bool has_whole_rows = false;  ///< A row of the tile is all of a row of the kernel.
   TileLedger ledger;
 
  private:

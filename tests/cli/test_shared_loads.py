@@ -126,3 +126,19 @@ def test_rows_of_a_tuning_table_that_lost_their_kernel_are_named(ptolab):
             f"no row for 1 of the 1 kernel(s), and 1 of its rows match none of them: {key[:8]} (Softmax)"
             in warning
         )
+
+
+@pytest.mark.parametrize("dtype", [F32, np.float16, BF16, np.int32, np.int8])
+@pytest.mark.parametrize(("rows", "cols"), [(301, 16), (1000, 64), (37, 496)])
+def test_a_choice_among_short_rows_goes_as_one_line(ptolab, rng, dtype, rows, cols):
+    graph, (x, y) = Graph(), (rng.normal(size=(2, rows, cols)) * 20).astype(dtype)
+    limit, by_row = np.array(3, dtype), x[:, :1].copy()
+    data, other = graph.input(x, ["rows", cols]), graph.input(y, ["rows", cols])
+    first = graph.Where(graph.Less(data, graph.input(by_row, ["rows", 1])), other, data)
+    second = graph.Where(graph.Greater(first, limit), first, limit)
+    wanted = np.where(x < by_row, y, x)
+    (got,) = computed(ptolab, graph, [second], f"--set=cols={cols}", "--set=rows=12")
+    assert_close(got, np.where(wanted > limit, wanted, limit), 0, 0)
+    code = ptolab("compile", "graph.onnx", f"--set=cols={cols}", "--set=rows=12").stdout
+    choices = [line for line in code.splitlines() if "pto.tsel " in line]
+    assert choices and all(str(12 * cols) in line for line in choices)
