@@ -82,15 +82,6 @@ std::vector<ChoiceFactor> factors_of(const std::vector<ComparedRow>& rows) {
   return factors;
 }
 
-FactorTerm time_term(const std::vector<ComparedRow>& rows, ChoiceFactor& factor) {
-  std::vector<double> column;
-  for (const ComparedRow& row : rows) {
-    factor.value_of_row.push_back(column.size());
-    column.push_back(rows[0].time.simulated_us / row.time.simulated_us);
-  }
-  return {&factor, {column}};
-}
-
 std::vector<FactorTerm> terms_of(const std::vector<ChoiceFactor>& factors) {
   std::vector<FactorTerm> terms;
   for (const ChoiceFactor& factor : factors) {

@@ -19,9 +19,6 @@ struct FactorTerm {
 };
 
 std::vector<ChoiceFactor> factors_of(const std::vector<ComparedRow>& rows);
-/// No choice, but the simulated time: a launch cost that is wrong in all rows weighs most in the short ones.
-/// `factor` gets a value for each row.
-FactorTerm time_term(const std::vector<ComparedRow>& rows, ChoiceFactor& factor);
 std::vector<FactorTerm> terms_of(const std::vector<ChoiceFactor>& factors);
 
 }  // namespace ptolab

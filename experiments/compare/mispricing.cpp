@@ -3,12 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <set>
 #include <span>
 
 #include "experiments/compare/distributions.h"
-#include "experiments/compare/factors.h"
+#include "experiments/compare/error_fit.h"
 
 namespace ptolab {
 namespace {
@@ -20,51 +19,10 @@ constexpr double kChanceNaming = 0.1;
 /// Errors that noise would reach with such a chance are noise, or are not.
 constexpr double kLikeNoise = 0.1, kUnlikeNoise = 0.002;
 constexpr size_t kMostTerms = 3;
-/// In units of -2 log likelihood: what a parameter has to gain, and how near a rival explanation may come.
-constexpr double kParameterCost = 4;
-
-using RowVector = std::vector<double>;
-
-double dot_of(const RowVector& a, const RowVector& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-
-void remove_from(RowVector& vector, const RowVector& unit) {
-  const double share = dot_of(vector, unit);
-  for (size_t i = 0; i < vector.size(); ++i) vector[i] -= share * unit[i];
-}
-
-double log_error_of(const ComparedRow& row) {
-  return std::log(row.time.simulated_us) - std::log(row.time.measured_us);
-}
-
-/// The errors, in standard errors, less what some terms explain.
-struct ErrorFit {
-  RowVector left;
-  std::vector<RowVector> basis;  ///< Orthonormal.
-
-  double squares() const { return dot_of(left, left); }
-  double freedom() const { return static_cast<double>(left.size() - basis.size()); }
-  double variance() const { return freedom() > 0 ? squares() / freedom() : 0; }
-
-  void add(RowVector column) {
-    const double before = dot_of(column, column);
-    for (const RowVector& unit : basis) remove_from(column, unit);
-    const double after = dot_of(column, column);
-    if (!(after > 1e-12 * before)) return;
-    for (double& each : column) each /= std::sqrt(after);
-    remove_from(left, column);
-    basis.push_back(std::move(column));
-  }
-
-  /// As -2 log likelihood, if what is left is noise or else a scatter of its own.
-  double cost() const {
-    const auto count = static_cast<double>(left.size());
-    const double scatter = std::max(1.0, squares() / count);
-    return count * std::log(scatter) + squares() / scatter +
-           kParameterCost * static_cast<double>(basis.size());
-  }
-};
+/// As kParameterCost: for the choice of one term among many, and for a factor that could have been any.
+constexpr double kNamingCost = 6, kFactorCost = 7;
+/// A floor is of one problem's variants, and is slow to find among more rows.
+constexpr size_t kMostRowsForFloor = 500;
 
 struct FitStep {
   const FactorTerm* term;
@@ -72,79 +30,142 @@ struct FitStep {
   double gain, parameters;
 };
 
+struct Explanation {
+  std::optional<TimeShape> shape;
+  ErrorFit common;  ///< Before any choice is blamed.
+  std::vector<FitStep> steps;
+
+  const ErrorFit& fit() const { return steps.empty() ? common : steps.back().fit; }
+};
+
 class MispricingSearch {
  public:
   MispricingSearch(const std::vector<ComparedRow>& rows, const MeasuredNoise& noise)
-      : rows_(rows), noise_(noise), factors_(factors_of(rows)), terms_(terms_of(factors_)) {
-    RowVector common;
-    for (const ComparedRow& row : rows) {
-      plain_.left.push_back(log_error_of(row) / row.standard_error);
-      common.push_back(1 / row.standard_error);
-    }
-    plain_.add(common);
-  }
+      : rows_(rows), noise_(noise), factors_(factors_of(rows)), terms_(terms_of(factors_)) {}
 
   /// Returns by how much the standard errors were too small.
   double conclude(Ranking& ranking) const {
-    std::vector<FitStep> named = explanation({});
-    // The slow rows are often those of one choice, and then the choice says more.
-    if (std::optional<FitStep> by_time = best_step(plain_, {&time_term_, 1})) {
-      std::vector<FitStep> other = explanation({std::move(*by_time)});
-      if (fit_of(other).cost() + 3 * kParameterCost < fit_of(named).cost()) named = std::move(other);
+    // The slow rows are often those of one choice, so an error that follows the time looks like that
+    // choice's.
+    const Explanation by_choices = explanation({.common = plain_});
+    std::optional<Explanation> by_time;
+    for (const bool has_floor : {false, true}) {
+      if (rows_.size() < (has_floor ? 5U : 3U) || (has_floor && rows_.size() > kMostRowsForFloor)) break;
+      Explanation other = explanation_by_time(has_floor);
+      if (!by_time || price_of(other) < price_of(*by_time)) by_time = std::move(other);
     }
-    const ErrorFit& fit = fit_of(named);
+    const bool is_by_time = by_time && price_of(*by_time) < price_of(by_choices) &&
+                            (!by_choices.steps.empty() || follows_time(*by_time));
+    const Explanation& chosen = is_by_time ? *by_time : by_choices;
+    const std::vector<FitStep>& named = chosen.steps;
+    const ErrorFit& fit = chosen.fit();
+    if (is_by_time) ranking.follows_time = common_error(chosen);
     const double widening = std::sqrt(noise_variance(fit));
     for (const FitStep& step : named) {
       const auto known =
           std::ranges::find(ranking.mispriced, step.term->factor->kind, &MispricedChoice::kind);
-      if (step.term == &time_term_)
-        ranking.follows_time = true;
-      else if (known == ranking.mispriced.end())
-        ranking.mispriced.push_back(describe(step, named, widening));
+      if (known == ranking.mispriced.end())
+        ranking.mispriced.push_back(describe(step, chosen, widening));
       else
         known->explained_percent += 100 * step.gain / plain_.squares();
     }
     std::ranges::stable_sort(ranking.mispriced, std::greater(), &MispricedChoice::explained_percent);
+    if (by_time && by_time->steps.empty() && !is_by_time && ranking.mispriced.size() == 1 &&
+        by_time->fit().cost() < fit.cost() + kParameterCost)
+      ranking.mispriced[0].or_kinds.emplace_back("offset");
     if (chance_of_noise(fit) > kUnlikeNoise) return widening;
     double squares = 0;
     for (size_t i = 0; i < rows_.size(); ++i) squares += std::pow(fit.left[i] * rows_[i].standard_error, 2);
     ranking.unexplained_percent = 100 * std::sqrt(squares / fit.freedom());
-    if (const std::optional<FitStep> nearest = best_step(plain_, terms_);
+    if (const std::optional<FitStep> nearest = best_step(chosen.common);
         named.empty() && nearest && nearest->gain > plain_.squares() / 3)
-      ranking.suspect = describe(*nearest, {}, widening);
+      ranking.suspect = describe(*nearest, chosen, widening);
     return widening;
   }
 
  private:
-  const ErrorFit& fit_of(const std::vector<FitStep>& steps) const {
-    return steps.empty() ? plain_ : steps.back().fit;
-  }
-
-  /// Goes on from `steps`, as far as that convinces.
-  std::vector<FitStep> explanation(std::vector<FitStep> steps) const {
-    while (steps.size() < kMostTerms) {
-      std::optional<FitStep> step = best_step(fit_of(steps), terms_);
+  /// Adds terms, as far as that convinces.
+  Explanation explanation(Explanation found) const {
+    while (found.steps.size() < kMostTerms) {
+      std::optional<FitStep> step = best_step(found.fit());
       if (!step) break;
-      steps.push_back(std::move(*step));
+      found.steps.push_back(std::move(*step));
     }
     // Two faults hide each other, so the longest explanation is judged first.
-    while (!steps.empty() && !convinces(steps)) steps.pop_back();
-    return steps;
+    while (!found.steps.empty() && !convinces(found.steps)) found.steps.pop_back();
+    return found;
+  }
+
+  Explanation explanation_by_time(bool has_floor) const {
+    const auto beside = [&](std::span<const FactorTerm* const> terms) {
+      const TimeShape shape = best_shape(rows_, terms, has_floor);
+      return Explanation{shape, shaped_fit(rows_, shape)};
+    };
+    Explanation alone = beside({});
+    const Explanation first = explanation(alone);
+    if (first.steps.empty()) return alone;
+    // The first shape took up some of the choices' errors.
+    std::vector<const FactorTerm*> terms;
+    for (const FitStep& step : first.steps) terms.push_back(step.term);
+    Explanation second = explanation(beside(terms));
+    return !second.steps.empty() && price_of(second) < price_of(alone) ? second : alone;
+  }
+
+  bool is_only_offset(const Explanation& found) const {
+    return found.shape && found.shape->floor_us == 0 && found.steps.empty() &&
+           offset_.cost() < found.fit().cost() + kParameterCost;
+  }
+
+  /// Whether it leaves some row without an error, so that it needs no common factor.
+  bool has_exact_row(const ErrorFit& fit) const {
+    constexpr double kReach = 2.5;
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      double variance = 0;
+      for (const std::vector<double>& unit : fit.basis) variance += unit[i] * unit[i];
+      const double fitted = log_error_of(rows_[i]) / rows_[i].standard_error - fit.left[i];
+      if (fitted * fitted < kReach * kReach * variance) return true;
+    }
+    return false;
+  }
+
+  /// Of two explanations that fit alike, the one that needs less luck is cheaper.
+  double price_of(const Explanation& found) const {
+    const bool needs_factor = found.shape ? !is_only_offset(found) : !has_exact_row(found.fit());
+    return found.fit().cost() + kNamingCost * static_cast<double>(found.steps.size()) +
+           (needs_factor ? kFactorCost + stretch_cost(found) : 0);
+  }
+
+  /// A large factor that a large negative offset happens to cancel would only widen the rows' gaps.
+  double stretch_cost(const Explanation& found) const {
+    constexpr double kUsualShift = 0.2;
+    if (!found.shape || found.shape->shift_us >= 0) return 0;
+    const double share = found.shape->shift_us / rows_[0].time.simulated_us;
+    return std::min(kFactorCost, std::pow(share / kUsualShift, 2));
+  }
+
+  bool follows_time(const Explanation& found) const {
+    const ErrorFit& fit = found.fit();
+    const double parameters = fit.parameters() - plain_.parameters();
+    const double gain = (plain_.squares() - fit.squares()) / parameters;
+    return f_tail(gain / noise_variance(fit), parameters, noise_.freedom) < kFalseNaming &&
+           f_tail(gain / fit.variance(), parameters, fit.freedom()) < kChanceNaming;
+  }
+
+  CommonError common_error(const Explanation& found) const {
+    if (!is_only_offset(found)) return common_error_of(rows_, found.shape.value_or(TimeShape()));
+    // Every row gives the same offset, once what is left of its error is taken out.
+    const TimePair& time = rows_[0].time;
+    return {1, time.measured_us * (1 + offset_.left[0] * rows_[0].standard_error) - time.simulated_us};
   }
 
   ErrorFit with(ErrorFit fit, const FactorTerm& term) const {
-    for (const std::vector<double>& by_value : term.columns) {
-      RowVector column;
-      for (size_t i = 0; i < rows_.size(); ++i)
-        column.push_back(by_value[term.factor->value_of_row[i]] / rows_[i].standard_error);
-      fit.add(std::move(column));
-    }
+    fit.add(term, rows_);
     return fit;
   }
 
-  std::optional<FitStep> best_step(const ErrorFit& before, std::span<const FactorTerm> terms) const {
+  std::optional<FitStep> best_step(const ErrorFit& before) const {
     std::optional<FitStep> best;
-    for (const FactorTerm& term : terms) {
+    for (const FactorTerm& term : terms_) {
       ErrorFit fit = with(before, term);
       const double parameters = before.freedom() - fit.freedom(), gain = before.squares() - fit.squares();
       // A term with about as many parameters as there are rows would explain anything.
@@ -155,9 +176,9 @@ class MispricingSearch {
   }
 
   /// The other kinds that could take the step's place among those that are named.
-  std::vector<std::string> rivals_of(const FitStep& step, std::span<const FitStep> named) const {
-    ErrorFit rest = plain_;
-    for (const FitStep& other : named)
+  std::vector<std::string> rivals_of(const FitStep& step, const Explanation& found) const {
+    ErrorFit rest = found.common;
+    for (const FitStep& other : found.steps)
       if (other.term != step.term) rest = with(std::move(rest), *other.term);
     const double most = with(rest, *step.term).cost() + kParameterCost;
     std::set<std::string> kinds;
@@ -191,7 +212,7 @@ class MispricingSearch {
     });
   }
 
-  MispricedChoice describe(const FitStep& step, std::span<const FitStep> named, double widening) const {
+  MispricedChoice describe(const FitStep& step, const Explanation& found, double widening) const {
     const ChoiceFactor& factor = *step.term->factor;
     struct Sums {
       int count = 0;
@@ -204,7 +225,7 @@ class MispricingSearch {
              own.variances + std::pow(rows_[i].standard_error, 2)};
     }
     MispricedChoice choice{
-        factor.kind, factor.choice, {}, 100 * step.gain / plain_.squares(), rivals_of(step, named)};
+        factor.kind, factor.choice, {}, 100 * step.gain / plain_.squares(), rivals_of(step, found)};
     const double reach = widening * t_quantile(0.025, noise_.freedom);
     for (size_t i = 0; i < sums.size(); ++i) {
       const auto [count, errors, variances] = sums[i];
@@ -220,10 +241,8 @@ class MispricingSearch {
   const std::vector<ComparedRow>& rows_;
   const MeasuredNoise noise_;
   const std::vector<ChoiceFactor> factors_;
-  ChoiceFactor time_;
-  const FactorTerm time_term_ = time_term(rows_, time_);
   const std::vector<FactorTerm> terms_;
-  ErrorFit plain_;  ///< With only the error that all rows share.
+  const ErrorFit plain_ = plain_fit(rows_), offset_ = offset_fit(rows_);
 };
 
 }  // namespace

@@ -47,6 +47,12 @@ struct MispricedChoice {
   std::vector<std::string> or_kinds;
 };
 
+/// What the chip's own figures can put into all rows: measured = factor * simulated + offset_us.
+struct CommonError {
+  double factor = 1, offset_us = 0;
+  std::optional<double> floor_us;  ///< No measured time is below it.
+};
+
 enum class RankVerdict : uint8_t { Agrees, Disagrees, CannotRank };
 inline constexpr EnumNames<RankVerdict, 3> kRankVerdictNames{{{"agrees", "disagrees", "cannot rank"}}};
 
@@ -66,7 +72,7 @@ struct Ranking {
 
   std::vector<MispricedChoice> mispriced;  ///< What explains the most comes first.
   /// Short rows have other errors than long ones, whatever their choices.
-  bool follows_time = false;
+  std::optional<CommonError> follows_time;
   /// The standard deviation of the errors that are left, if that is more than noise,
   std::optional<double> unexplained_percent;
   std::optional<MispricedChoice> suspect;  ///< and the choice that comes nearest to explaining them.

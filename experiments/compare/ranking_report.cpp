@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <span>
 
@@ -61,6 +62,15 @@ std::string choice_text(std::string_view claim, const MispricedChoice& choice) {
   return text;
 }
 
+std::string common_text(const CommonError& error) {
+  return fmt::format(
+      "short and long rows have different errors, as a wrong launch cost or bandwidth would give\n"
+      "  whatever its choices, a row takes about {}its simulated time {} {:.3g} us{}\n",
+      error.factor == 1 ? "" : fmt::format("{:.2f} times ", error.factor),
+      error.offset_us < 0 ? "less" : "plus", std::abs(error.offset_us),
+      error.floor_us ? fmt::format(", but at least {:.3g} us", *error.floor_us) : "");
+}
+
 std::string pick_text(const ResultComparison& comparison) {
   if (!comparison.regret_percent) return fmt::format("regret undefined: {}\n", comparison.why_no_regret);
   const auto pick = std::ranges::find(comparison.rows, comparison.pick, &ComparedRow::name);
@@ -76,6 +86,11 @@ std::string pick_text(const ResultComparison& comparison) {
 template <class Value>
 nlohmann::ordered_json or_null(const std::optional<Value>& value) {
   return value ? nlohmann::ordered_json(*value) : nlohmann::ordered_json();
+}
+
+nlohmann::ordered_json common_json(const std::optional<CommonError>& error) {
+  if (!error) return {};
+  return {{"factor", error->factor}, {"offset_us", error->offset_us}, {"floor_us", or_null(error->floor_us)}};
 }
 
 nlohmann::ordered_json choice_json(const MispricedChoice& choice) {
@@ -100,8 +115,7 @@ std::string ranking_text(const ResultComparison& comparison) {
   for (const MispricedChoice& choice : ranking.mispriced)
     text += choice_text(
         comparison.is_of_operators ? "the error depends on the operator's" : "the model misprices", choice);
-  if (ranking.follows_time)
-    text += "short and long rows have different errors, as a wrong launch cost or bandwidth would give\n";
+  if (ranking.follows_time) text += common_text(*ranking.follows_time);
   if (ranking.unexplained_percent)
     text += fmt::format("the errors {}vary by {:.1f}% between rows, which is more than noise\n",
                         ranking.mispriced.empty() && !ranking.follows_time ? "" : "that are left ",
@@ -142,7 +156,8 @@ void add_ranking_to_json(const ResultComparison& comparison, nlohmann::ordered_j
                  {"launches_needed", or_null(ranking.launches_needed)},
                  {"disagreements", reversed},
                  {"mispriced", mispriced},
-                 {"follows_time", ranking.follows_time},
+                 {"follows_time", ranking.follows_time.has_value()},
+                 {"common_error", common_json(ranking.follows_time)},
                  {"unexplained_percent", or_null(ranking.unexplained_percent)},
                  {"suspect", ranking.suspect ? choice_json(*ranking.suspect) : nlohmann::ordered_json()},
                  {"intervals",

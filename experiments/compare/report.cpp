@@ -90,21 +90,30 @@ std::string measurement_line(const ComparedRow& row, const ResultComparison& com
         "or add "
         "the columns kernel, settings and blocks",
         row.name);
-  // Its files are relative to the experiment, beside which its table lies by default.
-  if (is_file && launch.details.contains("kernel") && kernel != launch.detail("kernel")) {
-    const fs::path table = &launch == &row.measured ? comparison.measured_path : comparison.simulated_path;
-    if (std::error_code ignored; fs::exists(table.parent_path() / kernel, ignored))
-      kernel = table.parent_path() / kernel;
-  }
-  if (is_file) kernel = fs::proximate(kernel, fs::absolute(path).parent_path());
+  const auto from_table = [&](const std::string& file) {
+    return fs::proximate(file, fs::absolute(path).parent_path()).string();
+  };
+  // A sweep's files are relative to the experiment, beside which its table lies by default.
+  const auto found_beside = [&](const ResultRecord& side, const std::string& file) {
+    const fs::path table = &side == &row.measured ? comparison.measured_path : comparison.simulated_path;
+    std::error_code ignored;
+    return fs::exists(table.parent_path() / file, ignored) ? (table.parent_path() / file).string() : file;
+  };
+  if (is_file && launch.details.contains("kernel") && kernel != launch.detail("kernel"))
+    kernel = found_beside(launch, kernel);
+  if (is_file) kernel = from_table(kernel);
+  std::string chip = either_detail(row, "chip");
+  if (chip.ends_with(".toml"))
+    chip =
+        from_table(found_beside(row.measured.details.contains("chip") ? row.measured : row.simulated, chip));
   const std::string citation = row.measured.detail("citation");
   const std::string arguments =
       launch.details.contains("arguments") ? launch.detail("arguments") : either_detail(row, "arguments");
   std::string line = "1";
   for (const std::string& text :
-       {row.name, either_detail(row, "chip"), either_detail(row, "role"), either_detail(row, "ladder"),
-        kernel, arguments, choices, either_detail(row, "launch"), either_detail(row, "l2"),
-        either_detail(row, "timer"), citation.empty() ? comparison.measured_path : citation})
+       {row.name, chip, either_detail(row, "role"), either_detail(row, "ladder"), kernel, arguments, choices,
+        either_detail(row, "launch"), either_detail(row, "l2"), either_detail(row, "timer"),
+        citation.empty() ? comparison.measured_path : citation})
     line += "," + csv_quoted(text);
   line += fmt::format(",{},{},{}", either_figure(row, "blocks"), either_figure(row, "scale"),
                       row.time.measured_us);

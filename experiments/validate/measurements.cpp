@@ -137,6 +137,12 @@ Measurement measurement_of(const CsvTable& table, size_t index) {
       .choices = row.text("choices")};
   if (measurement.has_file())
     measurement.kernel = std::filesystem::path(table.path()).parent_path() / measurement.kernel;
+  // Earlier tables named a chip file from the working folder.
+  const std::filesystem::path chip_file =
+      std::filesystem::path(table.path()).parent_path() / measurement.chip;
+  if (std::error_code ignored;
+      measurement.chip.ends_with(".toml") && std::filesystem::exists(chip_file, ignored))
+    measurement.chip = chip_file;
   row.required("time_us");
   measurement.measured.time_us = row.number("time_us", 0, kLongestUs);
   for (size_t i = 0; i < kPipeColumns.size(); ++i)

@@ -250,6 +250,8 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
             f"With noise of {about['noise_percent']:.2g}% ({about['noise_source']}), {ties}"
             + (", so the data cannot rank." if agreement is None else f". Rank agreement is {agreement:.2f}.")
             + "".join(f" The error depends on {each['kind']}." for each in about["mispriced"])
+            + " Short and long rows have different errors, as a wrong launch cost or bandwidth would give."
+            * bool(about.get("follows_time"))
         )
     if about.get("kendall_tau") is not None and "simulation" not in about:
         regret = about["regret_percent"]

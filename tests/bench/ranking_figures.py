@@ -35,6 +35,16 @@ CARDS = [
     *[(kind, 0.1, 0.01, 1) for kind in MISPRICED if kind],
     *[("sync", 0.05, 0.01, launches) for launches in (1, 5)],
 ]
+# Errors that no choice has: the card's time, from the simulated one and the shortest of those.
+COMMON = {
+    "plus 2 us": lambda us, least: us + 2,
+    "plus 25%": lambda us, least: us + least / 4,
+    "less 25%": lambda us, least: us - least / 4,
+    "1.1 times, plus 25%": lambda us, least: 1.1 * us + least / 4,
+    "1.3 times, less 10%": lambda us, least: 1.3 * us - least / 10,
+    "at least 20% more": lambda us, least: max(us, 1.2 * least),
+}
+CARDS += [(name, 0, 0.01, 1) for name in COMMON] + [("plus 25%", 0, 0.01, 20)]
 
 
 def right_verdicts(folder, card, seeds):
@@ -42,7 +52,11 @@ def right_verdicts(folder, card, seeds):
     with open(folder / "simulated.csv") as table:
         rows = list(csv.DictReader(table))
     choices = [dict(word.split("=") for word in row["choices"].split()) for row in rows]
-    factors = [1 + excess * MISPRICED[kind](each, choices[0]) for each in choices]
+    if kind in COMMON:
+        times = [float(row["time_us"]) for row in rows]
+        factors, kind = [COMMON[kind](us, min(times)) / us for us in times], None
+    else:
+        factors = [1 + excess * MISPRICED[kind](each, choices[0]) for each in choices]
     if kind and len(set(factors)) == 1:
         return ""
     right = 0

@@ -149,6 +149,36 @@ def test_tilings_two_kinds_at_once_and_a_wrong_launch_cost(ptolab, searches):
     assert kinds("softmax", lambda each: 1 + 10 / float(each["time_us"])) == (set(), True)
 
 
+@pytest.mark.parametrize("name", SEARCHES)
+@pytest.mark.parametrize("factor, share, floor", [(1, 0.3, 0), (1, -0.3, 0), (1.2, 0.5, 0), (1, 0, 1.2)])
+def test_an_offset_a_factor_and_a_floor_blame_no_choice(ptolab, searches, name, factor, share, floor):
+    least = float(variants_in(searches[name][0])[0]["time_us"])
+
+    def price(each):
+        return max(factor * float(each["time_us"]) + share * least, floor * least) / float(each["time_us"])
+
+    results = [against_profile(ptolab, searches[name][0], seed, 1 + seed, price) for seed in range(8)]
+    assert sum(each["verdict"] == "disagrees" for each in results) <= 1
+    if name == "softmax" and share:
+        found = results[-1]["common_error"]
+        assert found["factor"] == pytest.approx(factor, abs=0.05)
+        assert found["offset_us"] == pytest.approx(share * least, rel=0.2)
+
+
+def test_a_choice_is_named_beside_an_offset_however_exact_the_times(ptolab, searches):
+    folder = searches["softmax"][0]
+    rows = [
+        (each["symbol"], (float(each["time_us"]) + 40) * (1.1 if each["sync"] == "pairwise" else 1))
+        for each in variants_in(folder)
+    ]
+    for noise in (0.01, 1):
+        result = ptolab.json(
+            "compare", folder / "simulated.csv", table(ptolab, "m.csv", rows), "--noise", noise
+        )
+        assert [each["kind"] for each in result["mispriced"]] == ["sync"]
+        assert result["common_error"]["offset_us"] == pytest.approx(40, rel=0.15)
+
+
 def test_choices_that_change_together_are_both_named(ptolab):
     choices = [f"buffers={b} k0.rows={8 // b} memory={m}" for b in (1, 2) for m in "abc"]
     ours = table(ptolab, "s.csv", [(each, 10) for each in choices], "choices,time_us")
@@ -222,7 +252,10 @@ def test_a_profile_alone_is_compared_with_our_kernels(ptolab):
             assert ptolab.json("run", row["kernel"], *conditions)["time_us"] == pytest.approx(time_us)
 
     whole = ptolab.json("compare", "p.csv", *chip, "-o", "all.csv")
-    assert times_again(ptolab, "all.csv") == pytest.approx(
+    (ptolab.folder / "moved").mkdir()
+    for name in ("all.csv", "all_graphs"):
+        (ptolab.folder / name).rename(ptolab.folder / "moved" / name)
+    assert times_again(ptolab, "moved/all.csv") == pytest.approx(
         {row["name"]: row["simulated_us"] for row in whole["rows"]}
     )
     assert whole["count"] == 4 and "no graph for this type" in whole["unmatched_measured"][0]["reason"]
