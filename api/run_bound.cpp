@@ -183,11 +183,19 @@ void RunBound::add_to_json(nlohmann::ordered_json& object) const {
 }
 
 std::string RunBound::text() const {
-  std::string text = fmt::format("bound: {:.3f} us for this problem", bound_.us());
-  if (bound_.us() > time_us_ * (1 + 1e-9))
+  const double us = bound_.us();
+  std::string text = us < 0.001 ? "bound: below 0.001 us for this problem"
+                                : fmt::format("bound: {:.3f} us for this problem", us);
+  if (us > time_us_ * (1 + 1e-9))
     text += fmt::format(", at {}, which the time does not heed", bound_.limit());
-  else if (bound_.us() > 0)
-    text += fmt::format(", at {}; that is {:.0f}% of the time", bound_.limit(), 100 * bound_.us() / time_us_);
+  else if (us > 0)
+    text += fmt::format(", at {}; that is {:.0f}% of the time", bound_.limit(), 100 * us / time_us_);
+  else
+    text = "bound: none, since this problem has no arithmetic that counts";
+  if (!chip_.effects[Effect::SharedBandwidth])
+    text += "; memory sets no bound while effects.shared_bandwidth is false";
+  else if (us == 0)
+    text += " and moves no bytes";
   text += workspace_bytes_ > 0 ? fmt::format("\nworkspace: {} bytes\n", workspace_bytes_) : "\n";
   return text;
 }

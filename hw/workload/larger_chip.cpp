@@ -18,9 +18,9 @@ constexpr int64_t kMostTrialSteps = 20'000'000;
 /// A schedule whose estimate is so much higher is not tried, and nor are those for still fewer cores.
 constexpr double kHopeless = 1.3;
 
-int real_cube_cores(const Chip& chip) {
+Chip real_chip_of(const Chip& chip) {
   const std::string shipped = shipped_name_of(chip);
-  return load_chip(shipped.empty() ? default_chip_name(chip.arch) : shipped).cube_cores;
+  return load_chip(shipped.empty() ? default_chip_name(chip.arch) : shipped);
 }
 
 /// With fewer vector cores to a cube core, and then with fewer cube cores; each list descends. The counts are
@@ -32,11 +32,10 @@ std::array<std::vector<Chip>, 2> smaller_chips(const Chip& chip) {
     smaller.cube_cores = cubes;
     smaller.vector_cores = cubes * ratio;
   };
-  const int ratio = vector_cores_per_cube(chip), real = real_cube_cores(chip);
+  const int ratio = vector_cores_per_cube(chip);
   for (int fewer = ratio - 1; fewer >= kVectorCoresPerBlock; --fewer) add(lists[0], chip.cube_cores, fewer);
-  for (int fewer = chip.cube_cores - 1; fewer >= real; --fewer)
-    if (fewer == real || fewer % std::max(std::bit_floor<unsigned>(fewer) / 8, 1U) == 0)
-      add(lists[1], fewer, ratio);
+  for (int fewer = chip.cube_cores - 1; fewer >= 1; --fewer)
+    if (fewer % std::max(std::bit_floor<unsigned>(fewer) / 8, 1U) == 0) add(lists[1], fewer, ratio);
   return lists;
 }
 
@@ -154,8 +153,9 @@ class LargerChipCompilation final : public Compilation {
 
 }  // namespace
 
-bool has_more_cores_than_real(const Chip& chip) {
-  return vector_cores_per_cube(chip) > kVectorCoresPerBlock || chip.cube_cores > real_cube_cores(chip);
+bool has_other_cores_than_real(const Chip& chip) {
+  const Chip real = real_chip_of(chip);
+  return chip.cube_cores != real.cube_cores || chip.vector_cores != real.vector_cores;
 }
 
 std::unique_ptr<Compilation> trying_smaller_chips(std::unique_ptr<Compilation> plain,

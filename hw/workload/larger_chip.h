@@ -1,4 +1,4 @@
-// Default schedules on a chip with more cores than the real one that it extends.
+// Default schedules on a chip with other numbers of cores than the real one that it extends.
 #pragma once
 
 #include "compiler/driver/compilation.h"
@@ -7,7 +7,9 @@
 
 namespace ptolab {
 
-bool has_more_cores_than_real(const Chip& chip);
+/// Only such a chip tries smaller ones. Were it every changed chip, each change would seem to gain what that
+/// does.
+bool has_other_cores_than_real(const Chip& chip);
 
 /// The estimate errs, so with more cores to fill it can prefer a schedule that is slower than the one that
 /// it took with fewer. For each kernel whose knobs are all open, this simulates the choices for the smaller

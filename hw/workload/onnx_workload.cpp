@@ -43,7 +43,7 @@ class GraphWorkload final : public Workload {
   std::unique_ptr<Compilation> compilation(const Arguments& arguments) const override {
     const bool lacks_sizes = arguments.empty() && std::ranges::count(parameters(), ParameterRole::Dimension,
                                                                      &GraphParameter::role) > 0;
-    if (!is_on_larger_chip_ || lacks_sizes) return plain_compilation(arguments);
+    if (!has_other_cores_ || lacks_sizes) return plain_compilation(arguments);
     Arguments complete_ones = arguments.empty() ? complete({}, std::nullopt) : arguments;
     std::unique_ptr<Compilation> trial = plain_compilation(complete_ones);
     return trying_smaller_chips(plain_compilation(arguments), std::move(trial), std::move(complete_ones),
@@ -105,7 +105,7 @@ class GraphWorkload final : public Workload {
   }
 
   GraphSource source_;
-  bool is_on_larger_chip_ = has_more_cores_than_real(source_.chip());
+  bool has_other_cores_ = has_other_cores_than_real(source_.chip());
 };
 
 }  // namespace

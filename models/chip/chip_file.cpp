@@ -105,6 +105,9 @@ class ChipReader {
 
   void rename(std::string_view name) {
     if (name.empty()) fail("a chip's name cannot be empty");
+    if (name != shipped_name_of(chip_) && std::ranges::count(shipped_chip_names(), name) > 0)
+      fail("{} is a shipped chip's name, but this chip is {}; give it another name, or start from that chip",
+           name, chip_.name);
     if (name != chip_.name) chip_.ancestors.insert(chip_.ancestors.begin(), std::exchange(chip_.name, name));
   }
 

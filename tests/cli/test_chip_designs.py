@@ -136,6 +136,7 @@ def test_a_compiled_file_carries_a_chip_whose_cube_cores_alone_differ(ptolab):
         ("vector_cores_per_cube=3 vector_cores=48", "give one of the two"),
         ("cube_cores=1024 vector_cores_per_cube=4", "vector_cores follows vector_cores_per_cube to 4096"),
         ("memory.hbm_gb_s=3000 memory.hbm_peak_gb_s=2000", "at most memory.hbm_peak_gb_s"),
+        ("name=910b4 cube_cores=8", "910b4 is a shipped chip's name"),
         ("memory.l2_bytes=192", "it counts bytes"),
     ],
 )
@@ -164,6 +165,21 @@ def test_no_share_of_a_bound_passes_one(ptolab, setting):
     ]
     run = ptolab.json("run", *words)
     assert 0 < run["roofline"]["fraction"] <= 1 and run["bound_us"] <= run["time_us"]
+
+
+def test_no_bound_is_shown_as_zero(ptolab):
+    add = ["run", GRAPHS / "add.onnxtxt", "--no-check"]
+    text = ptolab(*add, "--dim=n=80000", *changed("effects.shared_bandwidth=false")).stdout
+    assert "bound: none" in text and "effects.shared_bandwidth" in text
+    assert "bound: below 0.001 us" in ptolab(*add, "--dim=n=8").stdout
+
+
+@pytest.mark.parametrize("ratio, counts", [(4, (4, 8, 16, 24, 30)), (2, (8, 16, 20, 30))])
+def test_a_small_kernel_is_not_spread_over_more_cores_at_a_loss(ptolab, ratio, counts):
+    words = [GRAPHS / "gemm_gelu.onnxtxt", "--dim=m=256", "--dim=n=512", "--dim=k=128", "--launch=stream"]
+    chips = [changed(f"cube_cores={n}", f"vector_cores_per_cube={ratio}") for n in counts]
+    times = np.array([ptolab.json("run", *words, *chip)["time_us"] for chip in chips])
+    assert (times[1:] < 1.01 * times[:-1]).all(), times
 
 
 def test_a_baseline_with_rates_of_its_own_gets_no_share(ptolab):
