@@ -197,10 +197,17 @@ class ExperimentReader {
       for (const toml::node* item : items_of(node, "chip")) add_level(factor, chip_level(*item), *item);
     }
     std::set<std::string> names;
-    for (const Values& level : factor.levels)
-      if (const auto name = level.find(kChipNameColumn);
-          name != level.end() && !names.insert(name->second).second)
-        fail_at(factor.where, "two chips have the name {}", name->second);
+    for (const Values& level : factor.levels) {
+      const auto name = level.find(kChipNameColumn);
+      if (name == level.end() && level.size() > 1) continue;
+      const std::string& own = name == level.end() ? level.at("chip") : name->second;
+      if (own != level.at("chip") && std::ranges::count(shipped_chip_names(), own) > 0)
+        fail_at(factor.where,
+                "{0} is a shipped chip's name, but this design extends {1}; give it another name, or "
+                "extends = \"{0}\"",
+                own, level.at("chip"));
+      if (!names.insert(own).second) fail_at(factor.where, "two chips have the name {}", own);
+    }
     into.push_back(std::move(factor));
   }
 

@@ -96,6 +96,22 @@ void add_choices(const PointReport& report, SweepRow& row) {
   row["settings"] = to_string(settings);
 }
 
+/// A share above 1 is of something that the time does not heed, as under a baseline model, and is left out.
+void add_share(const std::string& column, double share, SweepRow& row) {
+  if (share <= 1 + 1e-9) row[column] = fmt::format("{:.6g}", share);
+}
+
+/// Its time is one of two terms, whatever the pipes did.
+std::string roofline_bottleneck(const PointReport& run) {
+  const PointReport terms = run.value("roofline", PointReport::object());
+  const double memory_us = terms.value("memory_us", 0.0), compute_us = terms.value("compute_us", 0.0);
+  if (run.value("scheduling_us", 0.0) > std::max(memory_us, compute_us)) return "scheduling";
+  if (memory_us >= compute_us) return "HBM";
+  const auto busy_us = [&](const char* path) { return run.value(PointReport::json_pointer(path), 0.0); };
+  return busy_us("/cores/cube/pipes/M/busy_us") > busy_us("/cores/vector/pipes/V/busy_us") ? "cube.M"
+                                                                                           : "vector.V";
+}
+
 void add_figures(const PointReport& run, SweepRow& row) {
   const auto take = [&](const char* column, const char* path) {
     if (const PointReport::json_pointer at(path); run.contains(at) && run[at].is_number())
@@ -105,6 +121,7 @@ void add_figures(const PointReport& run, SweepRow& row) {
   take("interval_high_us", "/interval_us/1");
   take("bound_us", "/bound_us");
   take("launch_us", "/launch_us");
+  take("scheduling_us", "/scheduling_us");
   take("bytes_read", "/memory/bytes_read");
   take("bytes_written", "/memory/bytes_written");
   take("hbm_bytes", "/memory/hbm_bytes");
@@ -112,16 +129,26 @@ void add_figures(const PointReport& run, SweepRow& row) {
   const double time_us = run.value("time_us", 0.0), bound_us = run.value("bound_us", 0.0);
   if (time_us <= 0) return;
   if (bound_us > 0) {
-    if (bound_us <= time_us) row["bound_share"] = fmt::format("{:.6g}", bound_us / time_us);
+    add_share("bound_share", bound_us / time_us, row);
     for (const char* unit : {"cube", "vector", "L2", "HBM"})
       if (run.at("bound").value(column_key(unit) + "_us", 0.0) == bound_us) row["bound_by"] = unit;
   }
   const PointReport cores = run.value("cores", PointReport::object());
-  for (const auto& [kind, core] : cores.items()) {
-    row[kind + "_cores_used"] = cell_of(core.at("count"));
-    for (const auto& [pipe, usage] : core.at("pipes").items())
-      row[fmt::format("{}.{}", kind, pipe)] = fmt::format("{:.6g}", usage.value("busy_us", 0.0) / time_us);
+  for (const auto& [kind, core] : cores.items()) row[kind + "_cores_used"] = cell_of(core.at("count"));
+  if (run.value("model", "") == "roofline") {
+    row["bottleneck"] = roofline_bottleneck(run);
+    return;
   }
+  double fetch_us = 0;
+  for (const auto& [kind, core] : cores.items()) {
+    for (const auto& [pipe, usage] : core.at("pipes").items())
+      add_share(fmt::format("{}.{}", kind, pipe), usage.value("busy_us", 0.0) / time_us, row);
+    const PointReport stalls =
+        core.value(PointReport::json_pointer("/pipes/S/stalled_us"), PointReport::object());
+    fetch_us = std::max(
+        fetch_us, stalls.value("instruction fetch", 0.0) + stalls.value("cores starting together", 0.0));
+  }
+  if (!cores.empty()) row["fetch_us"] = fmt::format("{}", fetch_us);
 }
 
 double figure_in(const SweepRow& row, const std::string& column) {
@@ -134,7 +161,10 @@ double figure_in(const SweepRow& row, const std::string& column) {
 std::string bottleneck_of(const SweepRow& row) {
   constexpr double kSaturated = 0.8;
   std::string name = "launch";
-  double most = figure_in(row, "launch_us") / figure_in(row, "time_us");
+  double most = 0;
+  for (const std::string wait : {"launch", "scheduling", "fetch"})
+    if (const double share = figure_in(row, wait + "_us") / figure_in(row, "time_us"); share > most)
+      std::tie(most, name) = std::pair(share, wait);
   for (const std::string column : kFigureColumns)
     if (column.find('.') != std::string::npos && figure_in(row, column) > most)
       most = figure_in(row, name = column);
@@ -199,7 +229,9 @@ ChipCells::Known ChipCells::read(const std::string& name, const std::vector<std:
                             : name,
                         overrides);
   Known known{.hbm_bytes_per_us = chip.memory.hbm_gb_s * 1e3,
-              .l2_bytes_per_us = chip.memory.l2_bytes_per_cycle_per_core * chip.cube_cores * chip.clock_mhz};
+              .l2_bytes_per_us = chip.memory.l2_bytes_per_cycle_per_core * chip.cube_cores * chip.clock_mhz,
+              .write_back_saving = std::max(0.0, 1 - chip.memory.write_back_cost),
+              .shares_bandwidth = chip.effects[Effect::SharedBandwidth]};
   const auto add = [&](std::string_view key, double value) {
     if (const std::string column = fmt::format("{}{}", kOfChip, key);
         std::ranges::count(columns_, column) > 0)
@@ -228,11 +260,12 @@ void ChipCells::add_to(SweepRow& row, const SweepPoint& point) {
   const Known& known = known_of(point.value("chip").empty() ? row["chip"] : point.value("chip"), point);
   row.insert(known.cells.begin(), known.cells.end());
   const double time_us = figure_in(row, "time_us");
-  if (time_us <= 0 || !row.contains("hbm_bytes")) return;
-  if (!known.cells.empty()) {
-    const double moved = figure_in(row, "bytes_read") + figure_in(row, "bytes_written");
-    row["hbm_use"] = fmt::format("{:.6g}", figure_in(row, "hbm_bytes") / known.hbm_bytes_per_us / time_us);
-    row["l2_use"] = fmt::format("{:.6g}", moved / known.l2_bytes_per_us / time_us);
+  if (time_us <= 0 || !row.contains("hbm_bytes") || row.contains("bottleneck")) return;
+  if (known.shares_bandwidth) {
+    const double written = figure_in(row, "bytes_written"), hbm = figure_in(row, "hbm_bytes");
+    const double saved = known.write_back_saving * std::min(written, hbm);
+    add_share("hbm_use", (hbm - saved) / known.hbm_bytes_per_us / time_us, row);
+    add_share("l2_use", (figure_in(row, "bytes_read") + written) / known.l2_bytes_per_us / time_us, row);
   }
   row["bottleneck"] = bottleneck_of(row);
 }

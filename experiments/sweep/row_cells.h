@@ -14,11 +14,11 @@ using SweepRow = std::map<std::string, std::string>;
 
 /// What explains a time. Only a row that has one has these.
 inline constexpr std::array kFigureColumns{
-    "interval_low_us", "interval_high_us", "bound_us",    "bound_by",        "bound_share",
-    "bottleneck",      "launch_us",        "bytes_read",  "bytes_written",   "hbm_bytes",
-    "l2_hit_rate",     "hbm_use",          "l2_use",      "cube_cores_used", "vector_cores_used",
-    "cube.S",          "cube.MTE2",        "cube.MTE1",   "cube.M",          "cube.FIX",
-    "cube.MTE3",       "vector.S",         "vector.MTE2", "vector.V",        "vector.MTE3"};
+    "interval_low_us", "interval_high_us", "bound_us",   "bound_by",        "bound_share",       "bottleneck",
+    "launch_us",       "scheduling_us",    "fetch_us",   "bytes_read",      "bytes_written",     "hbm_bytes",
+    "l2_hit_rate",     "hbm_use",          "l2_use",     "cube_cores_used", "vector_cores_used", "cube.S",
+    "cube.MTE2",       "cube.MTE1",        "cube.M",     "cube.FIX",        "cube.MTE3",         "vector.S",
+    "vector.MTE2",     "vector.V",         "vector.MTE3"};
 
 /// From the JSON that the point's `run` or `tune` printed, and how it ended.
 SweepRow cells_of(const Experiment& experiment, const SweepPoint& point, const ProcessResult& result);
@@ -36,6 +36,8 @@ class ChipCells {
   struct Known {
     SweepRow cells;
     double hbm_bytes_per_us = 0, l2_bytes_per_us = 0;
+    double write_back_saving = 0;  ///< The share by which a written byte costs HBM less than a read one.
+    bool shares_bandwidth = false;
   };
   const Known& known_of(const std::string& name, const SweepPoint& point);
   Known read(const std::string& name, const std::vector<std::string>& overrides) const;

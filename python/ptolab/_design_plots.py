@@ -1,6 +1,7 @@
 """Pictures of a sweep's table. `ptolab.plot` offers them."""
 
 import re
+import statistics
 import textwrap
 from typing import Any
 
@@ -16,8 +17,13 @@ from .errors import InputError
 
 #: Beyond so many rows or columns a picture shows a choice of them, and says so.
 MOST_LINES, MOST_COLUMNS, MOST_NAMED = 40, 12, 16
+#: Each has a column in microseconds.
+WAITS = ("launch", "scheduling", "fetch")
+IN_BYTES = re.compile(r"\b(capacity\.\w+|[\w.]*_bytes)\b")
 USES = {
     "launch_share": "launch",
+    "scheduling_share": "AICPU",
+    "fetch_share": "fetch",
     "hbm_use": "HBM",
     "l2_use": "L2",
     **{f"cube.{pipe}": f"cube\n{pipe}" for pipe in ("S", "MTE2", "MTE1", "M", "FIX")},
@@ -33,7 +39,7 @@ def speedup(table: pd.DataFrame, baseline: designs.Baseline = None, *, ax: Axes 
         title += f", the fastest {MOST_LINES} of {len(grid)} designs"
         grid = grid.loc[grid.iloc[:, -1].sort_values(ascending=False).index[:MOST_LINES]]
     if grid.shape[1] > MOST_COLUMNS:
-        title += f", {MOST_COLUMNS - 1} of {grid.shape[1] - 1} problems"
+        title += f", the first {MOST_COLUMNS - 1} of {grid.shape[1] - 1} problems"
         grid = grid.iloc[:, [*range(MOST_COLUMNS - 1), -1]]
     if grid.shape[1] > 1:
         reach = max(float(np.nanmax(np.abs(np.log2(grid.to_numpy())), initial=0)), 0.1) * 1.25
@@ -56,27 +62,40 @@ def sensitivity(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     rows = designs.sensitivity(table)
     if rows.empty:
         raise InputError("no two rows with a time differ in one factor alone")
-    names = rows["factor"] + ": " + rows["low"].map(_short) + " → " + rows["high"].map(_short)
-    rows = rows.assign(name=names, size=np.abs(np.log(rows["speedup"])))
-    order = list(rows.groupby("name")["size"].max().sort_values(ascending=False).index)
+    spans = [_span(*each) for each in rows[["factor", "low", "high"]].to_numpy()]
+    rows = rows.assign(span=spans, size=np.abs(np.log(rows["speedup"])))
+    order = list(rows.groupby("factor")["size"].max().sort_values(ascending=False).index)
+    # A problem that lacks a time at one end has a range of its own, which stands at its bar.
+    usual = rows.groupby("factor")["span"].agg(statistics.mode)
     problems = list(rows["problem"].unique())
     title = f"Sensitivity{_source(table)}"
     if len(problems) > len(PALETTE):
-        title += f", {len(PALETTE)} of {len(problems)} problems"
+        title += f", the first {len(PALETTE)} of {len(problems)} problems"
         problems = problems[: len(PALETTE)]
     if len(order) > MOST_NAMED:
         title += f", the largest {MOST_NAMED}"
         order = order[:MOST_NAMED]
-    ax = _lines(ax, order, 5 + 2 * (len(problems) > 1), 0.12 * len(problems) + 0.14)
+    names = [f"{factor}: {usual[factor]}" for factor in order]
+    ax = _lines(ax, names, 5.5 + 2 * (len(problems) > 1), 0.16 * len(problems) + 0.14, below=0.3)
     height = 0.75 / len(problems)
     for at, problem in enumerate(problems):
-        own = rows[(rows["problem"] == problem) & rows["name"].isin(order)]
-        places = own["name"].map(order.index) + (at - (len(problems) - 1) / 2) * height
+        own = rows[(rows["problem"] == problem) & rows["factor"].isin(order)]
+        places = own["factor"].map(order.index) + (at - (len(problems) - 1) / 2) * height
         ax.barh(places, own["speedup"] - 1, height, left=1, color=PALETTE[at], label=_wrapped(problem, 28))
         ax.hlines(places, own["least"], own["most"], color="black", linewidth=0.9)
+        for place, row in zip(places, own.to_dict("records"), strict=True):
+            text = f"{row['speedup']:.2f}" + "*" * (row["schedule_loss"] > 0)
+            if row["span"] != usual[row["factor"]]:
+                text += f" ({_label(row['span'] if len(row['span']) < 30 else 'another range')})"
+            spot = (max(row["most"], 1), place)
+            ax.annotate(text, spot, (3, 0), textcoords="offset points", va="center", fontsize=7)
     ax.axvline(1, color="black", linewidth=0.8)
     ax.use_sticky_edges = False
-    ax.set_xlabel("speed-up; a line spans the other factors' settings")
+    ax.margins(x=0.12)
+    label = "speed-up; a line spans the other factors' settings"
+    if (loss := rows[rows["factor"].isin(order) & rows["problem"].isin(problems)]["schedule_loss"].max()) > 0:
+        label += f"\n* more of it loses up to {loss:.0%} by another default schedule;\ntuning can remove that"
+    ax.set_xlabel(label)
     if len(problems) > 1:
         ax.legend(**BESIDE)
     return _titled(ax, title)
@@ -122,23 +141,39 @@ def pareto(table: pd.DataFrame, cost: designs.Cost, *, ax: Axes | None = None) -
     )
 
 
-def bottlenecks(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """The share of each row's time for which the launch, the memories and each pipe are busy."""
+def busy_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `bottlenecks`: each problem's together, and otherwise in the table's order."""
     rows = designs.Study(table).best_rows().dropna(subset="time_us")
-    if "bottleneck" not in rows or rows["bottleneck"].isna().all():
+    return rows.iloc[np.argsort(pd.factorize(rows["problem"])[0], kind="stable")]
+
+
+def bottlenecks(table: pd.DataFrame, *, start: int = 0, ax: Axes | None = None) -> Axes:
+    """The share of each row's time that goes to the launch and other waits, the memories and each pipe.
+
+    It shows 40 rows, after the first `start`.
+    """
+    rows = busy_rows(table)
+    if not 0 <= start < len(rows):
+        raise InputError(f"start must be from 0 to {len(rows) - 1}, but is {start}")
+    return busy_picture(rows, range(start, min(start + MOST_LINES, len(rows))), ax)
+
+
+def busy_picture(every: pd.DataFrame, shown: range, ax: Axes | None = None) -> Axes:
+    if "bottleneck" not in every or every["bottleneck"].isna().all():
         raise InputError("the table has no pipe use; a sweep on the simulator gives it")
-    rows = rows.iloc[np.argsort(pd.factorize(rows["problem"])[0], kind="stable")]
-    title = f"Busy per cent of the time{_source(table)}"
-    if len(rows) > MOST_LINES:
-        title += f", {MOST_LINES} of {len(rows)} rows"
-        rows = rows.iloc[np.linspace(0, len(rows) - 1, MOST_LINES).round().astype(int)]
-    rows = rows.assign(launch_share=rows.get("launch_us", np.nan) / rows["time_us"])
-    grid = 100 * rows.filter(list(USES)).dropna(axis=1, how="all").astype(float)
+    title = f"Busy per cent of the time{_source(every)}"
+    if len(shown) < len(every):
+        title += f", rows {shown.start + 1} to {shown.stop} of {len(every)}"
+    every = every.assign(
+        **{f"{each}_share": every.get(f"{each}_us", np.nan) / every["time_us"] for each in WAITS}
+    )
+    rows = every.iloc[shown.start : shown.stop]
+    grid = 100 * rows[every.filter(list(USES)).dropna(axis=1, how="all").columns].astype(float)
     columns = list(grid.columns)
-    varied = [name for name in ("problem", "design") if rows[name].nunique() > 1] or ["design"]
+    varied = [name for name in ("problem", "design") if every[name].nunique() > 1] or ["design"]
     grid = grid.set_axis([", ".join(each) for each in rows[varied].to_numpy()]).rename(columns=USES)
     ax = _cells(ax, grid, grid.to_numpy(), "{:.0f}", cmap="Blues", norm=Normalize(0, 130), width=0.55)
-    column_of = {"launch": "launch_share", "HBM": "hbm_use", "L2": "l2_use"}
+    column_of = {each: f"{each}_share" for each in WAITS} | {"HBM": "hbm_use", "L2": "l2_use"}
     for at, name in enumerate(rows["bottleneck"]):
         if (column := column_of.get(name, name)) in columns:
             left = columns.index(column) - 0.47
@@ -160,17 +195,23 @@ def _source(table: pd.DataFrame) -> str:
     return f" ({_label(' or '.join(map(str, sources)))})" if len(sources) else ""
 
 
-def _short(level: str) -> str:
-    """Whole mebibytes and kibibytes are easier to read as such."""
-    for unit, size in (("Gi", 1 << 30), ("Mi", 1 << 20), ("Ki", 1 << 10)):
-        if level.isdecimal() and int(level) >= 1 << 16 and int(level) % size == 0:
-            return f"{int(level) // size} {unit}"
-    return level
+def _sizes(*levels: str) -> list[str]:
+    """Numbers of bytes, all in the largest unit that leaves each one whole."""
+    for unit, size in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if all(level.isdecimal() and int(level) % size == 0 for level in levels):
+            return [f"{int(level) // size} {unit}" for level in levels]
+    return list(levels)
+
+
+def _span(factor: str, low: str, high: str) -> str:
+    return " → ".join(_sizes(low, high) if IN_BYTES.fullmatch(factor) else (low, high))
 
 
 def _wrapped(text: str, width: int) -> str:
     """At most four lines. Names often differ only at their ends, so the middle is what is left out."""
-    text = re.sub(r"(?<=bytes=)\d+\b", lambda size: _short(size[0]).replace(" ", ""), text)
+    text = re.sub(
+        IN_BYTES.pattern + r"=(\d+)\b", lambda size: f"{size[1]}={_sizes(size[2])[0].replace(' ', '')}", text
+    )
     if len(text) > 3 * width:
         text = f"{text[: 3 * width // 2]}…{text[-3 * width // 2 :]}"
     return "\n".join(_label(line + " ").rstrip() for line in textwrap.wrap(text, width))

@@ -20,7 +20,10 @@ def flat_chip(chip: Mapping[str, Any]) -> dict[str, Any]:
     if (arch := flat.pop("arch", None)) is not None:
         if "extends" in flat or arch not in SHIPPED_OF_ARCH:
             raise InputError(f"a chip has either extends, or an arch of {' or '.join(SHIPPED_OF_ARCH)}")
-        flat["extends"] = SHIPPED_OF_ARCH[arch]
+        from .commands import chips  # It imports this file.
+
+        is_shipped = flat.get("name") in set(chips()["name"])
+        flat["extends"] = flat["name"] if is_shipped else SHIPPED_OF_ARCH[arch]
     return flat
 
 

@@ -1,14 +1,16 @@
 """The part of a page that shows the table of a sweep."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
 import pandas as pd
 
 from . import designs, plot
+from ._design_plots import MOST_LINES, busy_picture, busy_rows
 from ._html import _figure, _note, _paragraph, _table
 
-MOST_ROWS = 500
+MOST_ROWS, MOST_BUSY_PICTURES = 500, 6
 FIGURES = ["time_us", "interval_low_us", "interval_high_us", "bound_us", "bound_by", "bottleneck"]
 
 
@@ -39,6 +41,12 @@ def _parts(table: pd.DataFrame, cost: designs.Cost | None, against: designs.Base
             partial(plot.sensitivity, table),
             "From one end of a factor's range to the other, between rows that differ in nothing else.",
         )
+        losses = designs.sensitivity(table).query("schedule_loss > 0")
+        if not losses.empty:
+            yield _note(
+                "At a star, more of the factor made an untuned row slower, and its default schedule changed. "
+                "That loss is the compiler's choice and not the chip's: sweep with tune = true to remove it."
+            )
         if front is None:
             yield _note("For a Pareto front give a cost, as in --cost '4 * cube_cores + vector_cores'.")
     if cost is not None and front is not None:
@@ -54,11 +62,7 @@ def _parts(table: pd.DataFrame, cost: designs.Cost | None, against: designs.Base
             MOST_ROWS,
         )
     if "bottleneck" in rows:
-        yield _figure(
-            partial(plot.bottlenecks, table),
-            "Pipes are means over the cores that ran. MTE2 loads, MTE1 feeds the multiplier M, V is the "
-            "vector unit, FIX and MTE3 store, and S is the scalar unit.",
-        )
+        yield from _busy_parts(table, gains)
     names = ["problem", "design"]
     yield _table("Points without a time", rows[rows["time_us"].isna()].filter([*names, "status", "message"]))
     points = timed.filter([*names, *FIGURES]).rename(columns=lambda name: name.removeprefix("interval_"))
@@ -66,3 +70,24 @@ def _parts(table: pd.DataFrame, cost: designs.Cost | None, against: designs.Base
     if "command" in timed:
         commands = _table("From the experiment's folder", timed[[*names, "command"]], MOST_ROWS)
         yield f"<details><summary>The command that runs each point again</summary>{commands}</details>\n"
+
+
+def _busy_parts(table: pd.DataFrame, gains: pd.DataFrame) -> Iterator[str]:
+    rows, most = busy_rows(table), MOST_BUSY_PICTURES * MOST_LINES
+    if len(rows) > most:
+        # The baseline's rows are those whose speed-up is exactly 1.
+        keys = zip(rows["design"], rows["problem"], strict=True)
+        kept = pd.Series([gains.at[key] != 1 for key in keys]).sort_values(kind="stable").index[:most]
+        yield _note(
+            f"The busy shares are of {most} of {len(rows)} rows: the baseline's, and then the first of the "
+            "others, problem by problem. The sweep's table has those of every row."
+        )
+        rows = rows.iloc[sorted(kept)]
+    step = math.ceil(len(rows) / math.ceil(len(rows) / MOST_LINES))
+    for start in range(0, len(rows), step):
+        yield _figure(
+            partial(busy_picture, rows, range(start, min(start + step, len(rows)))),
+            "AICPU is its scheduling on the critical path, and fetch the wait for code. Pipes are means "
+            "over the cores that ran. MTE2 loads, MTE1 feeds the multiplier M, V is the vector unit, FIX "
+            "and MTE3 store, and S is the scalar unit.",
+        )

@@ -4,6 +4,7 @@ A *problem* is a file with its sizes. A *design* is all else that the experiment
 is compiled and run.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 from typing import Any, TypeAlias
@@ -25,6 +26,12 @@ OF_DESIGN = ("chip", "model", "chip_set.", "set.", "define.")
 RESOLVED = ("sync", "memory", "buffers", "blocks", "reorder", "lead", "launch", "l2")
 OTHER_OPTIONS = ("tune", "budget", "auto", "greedy", "no_reorder", "tuning_table", "event_ids", "device")
 DEFAULT = "default"
+#: A chip's parameters of which more is no worse.
+RESOURCE = re.compile(
+    r"chip_set\.(.*_cores|.*_per_cube|clock_mhz|capacity\..*|.*_gb_s|.*l2_bytes|.*_per_cycle.*)"
+)
+#: A smaller share of the time is not worth a remark.
+LEAST_LOSS = 0.01
 
 
 def _is_among(column: str, names: Iterable[str]) -> bool:
@@ -192,6 +199,9 @@ def sensitivity(table: pd.DataFrame) -> pd.DataFrame:
     `speedup` is from the level `low` to `high`: the least and the most of a number, else the slowest and the
     fastest. It is the geometric mean over `pairs` of rows, from `least` to `most`. `elasticity` is for
     numbers: 1 if speed grows in proportion, and 0 if it does not move.
+
+    `schedule_loss` is the largest share by which more cores, memory or speed made an untuned row slower while
+    its default schedule changed. Such a loss is the compiler's, and tuning can remove it.
     """
     study = Study(table)
     rows, factors = study.rows.dropna(subset="time_us"), study.factors.copy()
@@ -206,9 +216,25 @@ def sensitivity(table: pd.DataFrame) -> pd.DataFrame:
             held = _keys(factors.loc[own.index, [each for each in varied if each != name]])
             grid = own["time_us"].groupby([held, levels]).min().unstack()
             if effect := _effect(grid[grid.count(axis=1) > 1].dropna(axis=1, how="all")):
-                found.append({"problem": problem, "factor": name.removeprefix("chip_set."), **effect})
+                loss = _schedule_loss(own, held, levels) if RESOURCE.fullmatch(name) else 0.0
+                factor = name.removeprefix("chip_set.")
+                found.append({"problem": problem, "factor": factor, **effect, "schedule_loss": loss})
     columns = ["problem", "factor", "low", "high", "speedup", "least", "most", "elasticity", "pairs"]
-    return pd.DataFrame(found, columns=columns)
+    return pd.DataFrame(found, columns=[*columns, "schedule_loss"])
+
+
+def _schedule_loss(rows: pd.DataFrame, held: "pd.Series[int]", levels: "pd.Series[str]") -> float:
+    """Over all levels, between rows with the same `held`."""
+    if "settings" not in rows:
+        return 0.0
+    own = rows[["time_us", "settings"]].assign(held=held, level=pd.to_numeric(levels, errors="coerce"))
+    own = own.dropna()
+    if "tune" in rows:
+        own = own[rows["tune"].map(_text).reindex(own.index) != "true"]
+    pairs = own.merge(own, on="held", suffixes=("", "_less"))
+    pairs = pairs[(pairs["level"] > pairs["level_less"]) & (pairs["settings"] != pairs["settings_less"])]
+    loss = (pairs["time_us"] / pairs["time_us_less"]).max() - 1
+    return float(loss) if loss > LEAST_LOSS else 0.0
 
 
 def _effect(times: pd.DataFrame) -> dict[str, Any]:
