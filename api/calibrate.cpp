@@ -66,6 +66,25 @@ TimedRows rows_of_table(const CalibrateOptions& options) {
   return timed;
 }
 
+TimedRows rows_timed_by(const std::vector<validation::Probe>& probes,
+                        const decltype(TimedRows::time_more)& time) {
+  TimedRows timed = validation::rows_of(probes, time(probes));
+  timed.time_more = time;
+  return timed;
+}
+
+/// It adds what the card needs for them to the estimate.
+validation::ProbeTimer timer_of(TimedRows& timed) {
+  if (!timed.time_more) return {};
+  return [&timed](const std::vector<validation::Probe>& probes) {
+    const ResultSet results = timed.time_more(probes);
+    timed.card_seconds = timed.card_seconds.value_or(0) + validation::card_seconds(probes, results, 1);
+    std::vector<double> times_us;
+    for (const ResultRecord& record : results.records) times_us.push_back(record.time_us.value_or(0));
+    return times_us;
+  };
+}
+
 TimedRows rows_of_simulated_card(const CalibrateOptions& options) {
   const Chip card = load_chip(options.card);
   const std::string family = shipped_name_of(card);
@@ -85,9 +104,10 @@ TimedRows rows_of_simulated_card(const CalibrateOptions& options) {
       chip.provenance[key] = {Basis::Assumed, "the simulated card's"};
   }
   const std::vector<validation::Probe> probes = validation::suite_for(chip, options.only);
-  TimedRows timed = validation::rows_of(
-      probes,
-      validation::simulate_suite(probes, card, options.noise_percent.value_or(0), options.seed.value_or(0)));
+  TimedRows timed = rows_timed_by(probes, [&options, card](const auto& some) {
+    return validation::simulate_suite(some, card, options.noise_percent.value_or(0),
+                                      options.seed.value_or(0));
+  });
   timed.card = options.card;
   timed.notes = std::move(notes);
   return timed;
@@ -100,8 +120,9 @@ TimedRows rows_for(const CalibrateOptions& options) {
     validation::unknowns_of(starting_chip(options, ""), options.fit, options.keep);
     const std::vector<validation::Probe> probes =
         validation::suite_for(starting_chip(options, ""), options.only);
-    return validation::rows_of(probes,
-                               validation::measure_suite(probes, ascend_card_of(options.device).value()));
+    return rows_timed_by(probes, [card = ascend_card_of(options.device).value()](const auto& some) {
+      return validation::measure_suite(some, card);
+    });
   }
   if (options.import_folder.empty()) return rows_of_table(options);
   return validation::import_folder(
@@ -174,7 +195,7 @@ ReportOf<validation::Calibration> calibrate(const CalibrateOptions& options, con
   std::optional<OutputFile> chip_file, page;
   if (!options.output.empty()) chip_file.emplace(options.output);
   if (!options.page.empty()) page.emplace(options.page);
-  const TimedRows timed = rows_for(options);
+  TimedRows timed = rows_for(options);
   report.warn(timed.notes);
   if (timed.rows.empty()) {
     const std::string failure = "no probe has a time on the card";
@@ -186,9 +207,10 @@ ReportOf<validation::Calibration> calibrate(const CalibrateOptions& options, con
   const std::vector<validation::Case> cases = validation::cases_to_fit(timed.chip, timed.rows);
   if (!options.no_check && options.device.empty() && report_faults(cases, report)) return report;
 
-  validation::CalibrationOptions how{options.fit,   options.keep,
-                                     options.model, options.iterations,
-                                     timed.source,  timed.is_whole_suite && options.only.empty()};
+  validation::CalibrationOptions how{options.fit,    options.keep,
+                                     options.model,  options.iterations,
+                                     timed.source,   timed.is_whole_suite && options.only.empty(),
+                                     timer_of(timed)};
   // A card is only run under a chip with the clock and the L2 that its name stands for.
   if (timed.source != TimeSource::Simulated && !timed.card.empty() && options.fit.empty())
     how.kept.insert(how.kept.end(), {"clock_mhz", "memory.l2_bytes"});

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <span>
 
-#include "experiments/calibrate/descent.h"
+#include "experiments/calibrate/fit.h"
+#include "experiments/calibrate/trials.h"
 #include "experiments/compare/compare.h"
 #include "experiments/validate/validate.h"
 #include "models/chip/chip_parameters.h"
@@ -16,10 +18,6 @@ namespace {
 
 using Change = Calibration::Change;
 using Residual = Calibration::Residual;
-
-/// Two explanations whose costs differ by less are both possible. It is the square of two standard errors.
-constexpr double kTellingCost = 4;
-constexpr double kMostUncertainty = 0.25;
 
 /// The cases to fit, and those held out.
 std::array<std::vector<Case>, 2> split(const std::vector<Case>& cases, size_t named_keys) {
@@ -39,113 +37,6 @@ std::array<std::vector<Case>, 2> split(const std::vector<Case>& cases, size_t na
   for (size_t i = 0; i < cases.size(); ++i) parts[held[i] ? 1 : 0].push_back(cases[i]);
   return parts;
 }
-
-/// Of a whole number that is known within a share, the one with the most factors of two. A kernel that just
-/// fits into a cache is far slower in one that is a little smaller.
-double roundest(double value, double share) {
-  for (double unit = std::exp2(std::ceil(std::log2(value))); unit > 1; unit /= 2)
-    if (const double round = std::round(value / unit) * unit; std::abs(round / value - 1) <= share)
-      return round;
-  return value;
-}
-
-class Fit {
- public:
-  Fit(const std::vector<Case>& cases, const std::vector<Unknown>& unknowns, const CalibrationOptions& options)
-      : unknowns_(unknowns),
-        options_(options),
-        descent_(cases, unknowns, options.model),
-        best_(descent_.best(options.iterations)) {
-    if (!options.is_whole_suite) find_rivals();
-    noise = noise_of(best_.residuals, descent_.size(), unknowns.size() - std::ranges::count(best_.ratios, 1));
-    ratios = best_.ratios;
-    const std::vector<double> errors = uncertainties();
-    for (size_t i = 0; i < unknowns.size(); ++i) changes.push_back(judge(i, errors[i]));
-  }
-
-  std::vector<Change> changes;
-  std::vector<double> ratios;
-  double noise = 0;
-
- private:
-  /// Fits again without each unknown that has moved. If that does as well, the rows do not single it out.
-  void find_rivals() {
-    for (size_t i = 0; i < unknowns_.size();) {
-      const std::optional<FitPoint> other =
-          best_.ratios[i] == 1 ? std::nullopt : descent_.best_without(i, best_);
-      if (other && other->cost < best_.cost - kTellingCost) {
-        best_ = descent_.best_from(*other, options_.iterations);
-        rivals_.clear();
-        i = 0;
-        continue;
-      }
-      if (other && other->cost < best_.cost + kTellingCost) {
-        std::vector<std::string>& keys = rivals_[i];
-        for (size_t j = 0; j < unknowns_.size(); ++j)
-          if (other->ratios[j] != 1 && best_.ratios[j] == 1) keys.push_back(unknowns_[j].key);
-      }
-      ++i;
-    }
-  }
-
-  /// As shares of the values. That of a stepped unknown is 0 if every other step is plainly worse, else 1.
-  std::vector<double> uncertainties() const {
-    std::vector<std::vector<double>> slopes(unknowns_.size());
-    for (const Move& move : best_.moves) {
-      if (move.slope.empty() || move.ratio != best_.ratios[move.unknown] || !slopes[move.unknown].empty())
-        continue;
-      for (const double slope : move.slope) slopes[move.unknown].push_back(slope * move.ratio);
-    }
-    std::vector<double> errors = standard_errors(best_.residuals, slopes, noise);
-    // The fit has chosen the moved ones over the others, so for those the others are taken as right.
-    for (size_t i = 0; i < slopes.size(); ++i)
-      if (best_.ratios[i] == 1) slopes[i].clear();
-    const std::vector<double> among_moved = standard_errors(best_.residuals, slopes, noise);
-    for (size_t i = 0; i < errors.size(); ++i) {
-      if (best_.ratios[i] != 1) errors[i] = among_moved[i];
-      if (unknowns_[i].kind == Unknown::Kind::Stepped) errors[i] = has_plain_step(i) ? 0 : 1;
-    }
-    return errors;
-  }
-
-  bool has_plain_step(size_t unknown) const {
-    return std::ranges::none_of(best_.moves, [&](const Move& move) {
-      if (move.unknown != unknown || move.ratio == best_.ratios[unknown]) return false;
-      std::vector<double> there = best_.residuals;
-      for (size_t i = 0; i < move.shift.size(); ++i) there[i] += move.shift[i];
-      return cost_of(there, {}, descent_.size()) <
-             cost_of(best_.residuals, {}, descent_.size()) + kTellingCost;
-    });
-  }
-
-  Change judge(size_t i, double error) {
-    const Unknown& unknown = unknowns_[i];
-    Change change{unknown.key, unknown.first, unknown.first};
-    if (std::ranges::count(best_.moves, i, &Move::unknown) == 0) return change;
-    if (ratios[i] != 1 && !options_.is_whole_suite && (rivals_.contains(i) || error > kMostUncertainty)) {
-      change.verdict = Verdict::Undetermined;
-      change.suggested = unknown.value_at(std::exchange(ratios[i], 1));
-      change.rivals = rivals_[i];
-      return change;
-    }
-    if (ratios[i] != 1 && unknown.kind == Unknown::Kind::Capacity && unknown.is_whole) {
-      ratios[i] = roundest(unknown.value_at(ratios[i]), std::min(5 * error, 0.07)) / unknown.first;
-      error = std::hypot(error, ratios[i] / best_.ratios[i] - 1);
-    }
-    change.after = unknown.value_at(ratios[i]);
-    change.verdict = change.after != change.before ? Verdict::Fitted
-                     : error <= kMostUncertainty   ? Verdict::Confirmed
-                                                   : Verdict::Undetermined;
-    if (change.verdict != Verdict::Undetermined) change.uncertainty_percent = 100 * error;
-    return change;
-  }
-
-  const std::vector<Unknown>& unknowns_;
-  const CalibrationOptions& options_;
-  Descent descent_;
-  FitPoint best_;
-  std::map<size_t, std::vector<std::string>> rivals_;
-};
 
 Calibration::Ranking ranking_of(const std::string& ladder, const std::vector<Residual>& rows) {
   Calibration::Ranking ranking{ladder, static_cast<int>(rows.size())};
@@ -190,6 +81,34 @@ std::string failure_of(const Calibration& calibration) {
       holds_out ? "held-out" : "fitted", after, before);
 }
 
+/// Rows that stay far off get a warning. If the fit has found nothing at all for them, it has failed.
+void judge_what_is_left(Calibration& calibration, std::span<const std::string> promising) {
+  constexpr double kFarPercent = 5, kUselessPercent = 10;
+  constexpr size_t kMostNamed = 5;
+  const double fitted = errors_of(calibration.residuals, &Residual::after_us).mean_percent;
+  const double held_out = errors_of(calibration.held_out, &Residual::after_us).mean_percent;
+  if (std::max(fitted, held_out) <= kFarPercent) return;
+  const bool has_moved = std::ranges::count(calibration.changes, Verdict::Fitted, &Change::verdict) > 0;
+  const bool has_suggestion = std::ranges::any_of(
+      calibration.changes, [](const Change& change) { return change.suggested.has_value(); });
+  std::string warning = fmt::format(
+      "{}the {} rows are still {:.1f}% off on average", has_moved ? "" : "no parameter was moved, and ",
+      fitted > kFarPercent ? "fitted" : "held-out", fitted > kFarPercent ? fitted : held_out);
+  if (!has_suggestion && promising.empty())
+    warning +=
+        "; no further parameter that the fit may move explains that, so check the rows' kernels and "
+        "conditions";
+  else if (!has_suggestion)
+    warning += fmt::format(
+        "; the rows single out no cause, but a change of {} would help; choose with --fit, or measure the "
+        "suite with --device",
+        fmt::join(promising.first(std::min(promising.size(), kMostNamed)), " or "));
+  calibration.warnings.push_back(warning);
+  if (!has_moved && !has_suggestion && fitted > kUselessPercent)
+    calibration.failure =
+        fmt::format("the fitted chip is the one that it began with, and is {:.1f}% off", fitted);
+}
+
 }  // namespace
 
 RowErrors errors_of(const std::vector<Residual>& rows, double Residual::* time) {
@@ -216,12 +135,17 @@ Calibration calibrate(const Chip& chip, const std::vector<Case>& cases, const Ca
   std::map<std::string, double> before_us;
   for (const Case& each : cases)
     before_us[each.row().name] = each.predict(each.chip(), options.model).time_us;
-  const auto [fitted, held_out] = split(cases, options.keys.size());
-  const Fit fit(fitted, unknowns, options);
+  std::vector<Case> edges, others;
+  for (const Case& each : cases) (each.row().name.starts_with(kEdgePrefix) ? edges : others).push_back(each);
+  if (std::ranges::all_of(others, [](const Case& each) { return each.row().role == Role::Score; }))
+    fail("the probes called {}... need others beside them, such as all of l2/", kEdgePrefix);
+  const auto [fitted, held_out] = split(others, options.keys.size());
+  const FitResult fit = fit_unknowns(chip, fitted, edges, unknowns, options);
 
   Calibration calibration{.chip = chip_at(chip, unknowns, fit.ratios),
                           .source = options.source,
                           .changes = fit.changes,
+                          .l2_holds = fit.l2_holds,
                           .noise_percent = 100 * fit.noise};
   check_consistent(calibration.chip);
   for (const Change& change : calibration.changes) {
@@ -249,6 +173,7 @@ Calibration calibrate(const Chip& chip, const std::vector<Case>& cases, const Ca
   std::ranges::transform(held_out, std::back_inserter(calibration.held_out), residual_of);
   calibration.rankings = rankings_of(calibration);
   calibration.failure = failure_of(calibration);
+  if (options.iterations > 0) judge_what_is_left(calibration, fit.promising);
   return calibration;
 }
 

@@ -1,15 +1,23 @@
 // Fits a chip's parameters to times, and says how far the result can be trusted.
 #pragma once
 
+#include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "experiments/validate/case.h"
+#include "experiments/calibrate/suite.h"
 #include "models/chip.h"
 
 namespace ptolab::validation {
+
+/// The time of each probe on a card, in us; 0 for one that has none.
+using ProbeTimer = std::function<std::vector<double>(const std::vector<Probe>&)>;
+
+struct ByteRange {
+  double least = 0, most = 0;
+};
 
 struct CalibrationOptions {
   std::vector<std::string> keys;  ///< The parameters to fit. If empty, all that time a launch,
@@ -19,6 +27,7 @@ struct CalibrationOptions {
   TimeSource source = TimeSource::Measured;
   /// The rows are the whole suite, so parameters that they cannot tell apart act alike on other kernels too.
   bool is_whole_suite = false;
+  ProbeTimer time_on_card;  ///< If the card is at hand.
 };
 
 enum class Verdict : uint8_t {
@@ -35,7 +44,7 @@ struct Calibration {
     double before = 0;
     double after = 0;
     Verdict verdict = Verdict::Unused;
-    std::optional<double> uncertainty_percent;  ///< One standard error. Nothing if it is not determined.
+    std::optional<double> uncertainty_percent;  ///< At about 95% confidence. Nothing if it is undetermined.
     std::optional<double> suggested;  ///< Of an undetermined one: a value that would explain the rows,
     std::vector<std::string> rivals;  ///< as would a change of these.
   };
@@ -58,6 +67,7 @@ struct Calibration {
   std::vector<Change> changes;
   std::vector<Residual> residuals, held_out;
   std::vector<Ranking> rankings;
+  std::optional<ByteRange> l2_holds;   ///< What the rows allow, if they tell.
   double noise_percent = 0;            ///< What is left unexplained in a row.
   std::optional<double> card_seconds;  ///< What a card needs for the suite, by an estimate.
   std::string failure;                 ///< If not empty, the chip must not be used.
@@ -78,6 +88,8 @@ Calibration calibrate(const Chip& chip, const std::vector<Case>& cases, const Ca
 
 /// One sentence on where the times came from.
 std::string origin_of(const Calibration& calibration);
+/// What is known of L2's size, and which kernels that leaves in doubt; empty if nothing is.
+std::string l2_doubt_of(const Calibration& calibration);
 /// Why a parameter was left alone that could explain the rows; empty for any other.
 std::string doubt_of(const Calibration::Change& change);
 

@@ -13,6 +13,7 @@ using enum Unknown::Kind;
 constexpr double kProbe = 0.1;
 /// A change of cost that is not worth another simulation.
 constexpr double kNegligible = 0.5;
+constexpr double kLowPrice = 0.02;
 enum Batch : uint8_t { kSlopes, kReturns, kDownwards, kUpwards };
 
 /// The ratios far from its own at which an unknown is tried, in rising order.
@@ -226,6 +227,67 @@ FitPoint Descent::best(int rounds) {
   FitPoint direct = start_;
   descend(direct);
   return direct.cost < patient.cost - kNegligible ? best_from(std::move(direct), rounds) : patient;
+}
+
+FitPoint Descent::refitted(const FitPoint& from, const std::vector<double>& ratios) {
+  const auto is_free = [&](const Move& move) {
+    return ratios[move.unknown] != 1 && ratios[move.unknown] == from.ratios[move.unknown] &&
+           unknowns_[move.unknown].kind == Smooth;
+  };
+  FitPoint point{ratios, trials_.residuals(ratios)};
+  point.cost = cost_of(point.residuals, ratios, size_);
+  std::ranges::copy_if(from.moves, std::back_inserter(point.moves), is_free);
+  descend(point);
+  for (const Move& move : from.moves)
+    if (!is_free(move) && ratios[move.unknown] == from.ratios[move.unknown]) point.moves.push_back(move);
+  for (const Move& move : start_.moves)
+    if (ratios[move.unknown] == 1 && from.ratios[move.unknown] != 1) point.moves.push_back(move);
+  return point;
+}
+
+std::map<double, std::vector<double>> Descent::scan(const FitPoint& point, size_t unknown) {
+  constexpr int kSteps = 12;
+  constexpr double kStep = 1.0075;
+  std::vector<Trial> trials;
+  for (const Batch side : {kDownwards, kUpwards}) {
+    std::optional<size_t> outer;
+    for (int step = kSteps; step > 0; --step) {
+      const double ratio = point.ratios[unknown] * std::pow(kStep, side == kUpwards ? step : -step);
+      trials.push_back({unknown, ratio, side, outer});
+      outer = trials.size() - 1;
+    }
+  }
+  const std::vector<std::vector<double>> shifts = trials_.shifts(point.ratios, trials);
+  std::map<double, std::vector<double>> residuals{{point.ratios[unknown], point.residuals}};
+  for (size_t t = 0; t < trials.size(); ++t) {
+    std::vector<double>& there = residuals[trials[t].ratio] = point.residuals;
+    for (size_t i = 0; i < shifts[t].size(); ++i) there[i] += shifts[t][i];
+  }
+  return residuals;
+}
+
+void Descent::lower_price() { size_.price = kLowPrice; }
+
+std::vector<size_t> Descent::most_promising(const FitPoint& point) {
+  constexpr size_t kMostTried = 8;
+  const FitSize size{size_.rows, 1, kLowPrice};
+  std::map<size_t, std::vector<Move>> by_unknown;
+  for (const Move& move : moves_within(point, 32))
+    if (point.ratios[move.unknown] == 1) by_unknown[move.unknown].push_back(move);
+  std::multimap<double, std::pair<size_t, std::vector<double>>> guessed;
+  for (const auto& [unknown, moves] : by_unknown)
+    if (const Selection alone = select_moves(point.residuals, point.ratios, moves, size);
+        alone.ratios[unknown] != 1)
+      guessed.emplace(alone.cost, std::pair{unknown, alone.ratios});
+  while (guessed.size() > kMostTried) guessed.erase(std::prev(guessed.end()));
+  std::multimap<double, size_t> simulated;
+  for (const auto& [guess, move] : guessed)
+    simulated.emplace(cost_of(trials_.residuals(move.second), move.second, size), move.first);
+  const double without = cost_of(point.residuals, point.ratios, size);
+  std::vector<size_t> best;
+  for (const auto& [cost, unknown] : simulated)
+    if (cost < without - kNegligible) best.push_back(unknown);
+  return best;
 }
 
 std::optional<FitPoint> Descent::best_without(size_t unknown, const FitPoint& best) {

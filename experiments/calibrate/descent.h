@@ -1,6 +1,8 @@
 // The search for the ratios: linearise by trials, select moves, and keep them if the simulator agrees.
 #pragma once
 
+#include <map>
+
 #include "experiments/calibrate/selection.h"
 #include "experiments/calibrate/trials.h"
 
@@ -25,6 +27,14 @@ class Descent {
   FitPoint best_from(FitPoint point, int rounds);
   /// The best point at which that unknown has not moved, or nothing if it is plainly worse than `best`.
   std::optional<FitPoint> best_without(size_t unknown, const FitPoint& best);
+  /// Goes to `ratios`, and fits again the rates and costs that have moved and that those leave as they are.
+  FitPoint refitted(const FitPoint& from, const std::vector<double>& ratios);
+  /// The residuals at ratios of one unknown that lie close together around its own, and at that.
+  std::map<double, std::vector<double>> scan(const FitPoint& point, size_t unknown);
+  /// From now on an unknown moves for a small gain, even one that could be chance.
+  void lower_price();
+  /// A few unknowns that would each mend the rows at that low price, the best first.
+  std::vector<size_t> most_promising(const FitPoint& point);
 
  private:
   /// Renews the moves of the chosen unknowns.

@@ -156,10 +156,10 @@ std::string parameters_section(const Calibration& calibration) {
   }
   std::string html = "<h2>Parameters</h2>\n";
   html += moved.empty() ? "<p>None was moved.</p>\n"
-                        : table_of({"Fitted", "Before", "After", "Change", "Standard error"}, moved);
+                        : table_of({"Fitted", "Before", "After", "Change", "Uncertainty (95%)"}, moved);
   if (others.empty()) return html;
   return html + fmt::format("<details><summary>{} left as they were</summary>{}</details>\n", others.size(),
-                            table_of({"Parameter", "Value", "Standard error", "Verdict"}, others));
+                            table_of({"Parameter", "Value", "Uncertainty (95%)", "Verdict"}, others));
 }
 
 std::string rows_section(const Calibration& calibration) {
@@ -193,6 +193,7 @@ std::string to_page(const Calibration& calibration) {
   say(calibration.source == TimeSource::Measured ? "" : "note", origin_of(calibration));
   if (!calibration.failure.empty()) say("failure", "Failed: " + calibration.failure);
   for (const std::string& warning : calibration.warnings) say("note", warning);
+  if (calibration.l2_holds) say("note", l2_doubt_of(calibration));
   return html + errors_section(calibration) + ranking_section(calibration) + parameters_section(calibration) +
          rows_section(calibration) + "</body></html>\n";
 }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "experiments/calibrate/calibrate.h"
@@ -116,6 +117,17 @@ std::string origin_of(const Calibration& calibration) {
   }
 }
 
+std::string l2_doubt_of(const Calibration& calibration) {
+  if (!calibration.l2_holds) return "";
+  constexpr double kMiB = 1 << 20;
+  return fmt::format(
+      "L2 holds between {:.1f} and {:.1f} MiB. A kernel that reuses about so much data may fit on the card "
+      "and "
+      "not in the model, or the reverse, and then be several times off.",
+      std::floor(10 * calibration.l2_holds->least / kMiB) / 10,
+      std::ceil(10 * calibration.l2_holds->most / kMiB) / 10);
+}
+
 std::string doubt_of(const Calibration::Change& change) {
   if (!change.suggested) return "";
   if (change.rivals.empty()) return fmt::format("the rows suggest {}, but too weakly", *change.suggested);
@@ -124,7 +136,8 @@ std::string doubt_of(const Calibration::Change& change) {
 }
 
 std::string to_text(const Calibration& calibration) {
-  return fmt::format("{}\n\n{}{}{}{}", origin_of(calibration), lines_of_changes(calibration),
+  return fmt::format("{}\n\n{}{}{}{}{}", origin_of(calibration), lines_of_changes(calibration),
+                     calibration.l2_holds ? l2_doubt_of(calibration) + '\n' : "",
                      lines_of_rows(calibration.residuals, "fitted", calibration.source),
                      lines_of_rows(calibration.held_out, "held-out", calibration.source),
                      lines_of_rankings(calibration.rankings));
@@ -140,6 +153,8 @@ Json to_json(const Calibration& calibration) {
               {"warnings", calibration.warnings}};
   if (!calibration.card.empty()) result["card"] = calibration.card;
   if (calibration.card_seconds) result["card_seconds"] = *calibration.card_seconds;
+  if (const auto& range = calibration.l2_holds)
+    result["l2_holds_bytes"] = {std::llround(range->least), std::llround(range->most)};
   if (!calibration.failure.empty()) result["failure"] = calibration.failure;
   for (const Calibration::Change& change : calibration.changes)
     result["parameters"].push_back({{"key", change.key},
@@ -166,10 +181,11 @@ Json to_json(const Calibration& calibration) {
 
 std::string to_chip_file(const Calibration& calibration) {
   std::string text = comment_of(origin_of(calibration)) + to_toml(calibration.chip);
-  text += "\n# Standard errors of the fitted values.\n";
+  text += "\n# Uncertainties of the fitted values, at about 95% confidence.\n";
   for (const Calibration::Change& change : calibration.changes)
     if (change.verdict == Verdict::Fitted)
       text += comment_of(fmt::format("{:<42} {:>7.1f}%", change.key, change.uncertainty_percent.value_or(0)));
+  if (calibration.l2_holds) text += comment_of(l2_doubt_of(calibration));
   text += "\n# Residuals of the fit: each row's time, and the model's error.\n";
   for (const Rows* rows : {&calibration.residuals, &calibration.held_out})
     for (const Calibration::Residual& row : *rows)

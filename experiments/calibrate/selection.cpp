@@ -106,8 +106,8 @@ class Stepwise {
     double squares = 0;
     for (const auto& [a, a_times] : fixed)
       for (const auto& [b, b_times] : fixed) squares += a_times * b_times * products_(b, a);
-    selection.cost =
-        misfit_of(squares, size_.rows) + price_factor * price_of(selection.ratios, size_.candidates);
+    selection.cost = misfit_of(squares, size_.rows) +
+                     size_.price * price_factor * price_of(selection.ratios, size_.candidates);
     return selection;
   }
 
@@ -181,7 +181,8 @@ class Stepwise {
   Eigen::MatrixXd products_;  ///< Of the residuals and of each move's shift and slope, with each other.
 };
 
-/// Huber's loss.
+}  // namespace
+
 double squares_of(std::span<const double> residuals) {
   double sum = 0;
   for (const double r : residuals)
@@ -189,10 +190,8 @@ double squares_of(std::span<const double> residuals) {
   return sum;
 }
 
-}  // namespace
-
 double cost_of(std::span<const double> residuals, std::span<const double> ratios, FitSize size) {
-  return misfit_of(squares_of(residuals), size.rows) + price_of(ratios, size.candidates);
+  return misfit_of(squares_of(residuals), size.rows) + size.price * price_of(ratios, size.candidates);
 }
 
 Selection select_moves(std::span<const double> residuals, std::span<const double> ratios,

@@ -18,12 +18,16 @@ struct Move {
 struct FitSize {
   double rows = 0;        ///< The residuals, each counted by its share of a task time's variance.
   size_t candidates = 0;  ///< The unknowns that some row depends on.
+  double price = 1;       ///< Scales what moving one costs.
 };
 
 struct Selection {
   std::vector<double> ratios;
   double cost = 0;
 };
+
+/// Huber's loss.
+double squares_of(std::span<const double> residuals);
 
 /// Like minus twice the logarithm of a posterior probability: the misfit at a noise that is not known, and a
 /// price for each unknown that has moved.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/text/printer.h"
 #include "experiments/calibrate/probes.h"
@@ -17,7 +18,9 @@ constexpr RunConditions kInStream{LaunchMode::Stream, L2State::Dirty}, kOnDirtyL
 /// Most things are probed twice or more, at different sizes, so that noise averages out.
 class SuiteWriter {
  public:
-  SuiteWriter(const Chip& chip, std::string_view filter) : chip_(chip), filter_(filter) {
+  SuiteWriter(const Chip& chip, std::string_view filter) : chip_(chip), filter_(filter) {}
+
+  void whole_suite() {
     launches();
     scalar_unit();
     code_and_data_caches();
@@ -27,6 +30,19 @@ class SuiteWriter {
     shared_memory();
     l2_size();
     whole_kernels();
+  }
+
+  void l2_edge(double bytes) {
+    constexpr int64_t kRowBytes = 512;
+    const int64_t most_rows = std::clamp<int64_t>(chip_.capacity[Space::L1] / kRowBytes, 1, 1024);
+    const int64_t all_rows = std::max<int64_t>(1, std::llround(bytes / kRowBytes / chip_.cube_cores));
+    // Of a few numbers of tiles, the one that leaves the fewest rows over.
+    const int64_t fewest = ceil_div(all_rows, most_rows);
+    int64_t tiles = fewest;
+    for (int64_t other = fewest; other <= std::min(fewest + 4, all_rows); ++other)
+      if (all_rows % other < all_rows % tiles) tiles = other;
+    transfer(fmt::format("{}{}", kEdgePrefix, std::llround(bytes)), chip_.cube_cores,
+             {Way::ToL1, all_rows / tiles, kRowBytes, {tiles}}, {.l2 = L2State::Warm});
   }
 
   std::vector<Probe> probes;
@@ -248,9 +264,12 @@ class SuiteWriter {
       return std::max<int64_t>(
           1, std::max(chip_.memory.l2_bytes, 16 * kMiB) * sixteenths / 16 / blocks / tile_bytes);
     };
-    const int64_t rows = std::clamp<int64_t>(chip_.capacity[Space::L1] / 2048, 1, 256);
+    const int64_t most_rows = std::clamp<int64_t>(chip_.capacity[Space::L1] / 2048, 1, 256);
+    int64_t number = 0;
     // Each is a little more than a size that L2 could have, where the time depends most on that.
     for (const int64_t sixteenths : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 20, 24, 32, 48}) {
+      // The time falls in steps of a tile on each core, so each probe has its steps elsewhere.
+      const int64_t rows = most_rows - most_rows * (number++ * 5 % 17) / 56;
       const int64_t places = tiles_in(sixteenths, chip_.cube_cores, rows * 2048) * 9 / 8 + 1;
       transfer(fmt::format("l2/size_{}_16ths", sixteenths), chip_.cube_cores,
                {.way = Way::ToL1,
@@ -262,6 +281,9 @@ class SuiteWriter {
                 .places = places,
                 .zigzag = true});
     }
+    // From 1/6 to 3 times its size.
+    for (int step = -41; step <= 25; ++step)
+      l2_edge(static_cast<double>(std::max(chip_.memory.l2_bytes, 16 * kMiB)) * std::pow(1.045, step));
     const int all = chip_.vector_cores;
     for (const int64_t sixteenths : {8, 20, 36}) {
       transfer(fmt::format("l2/store_{}_16ths", sixteenths), all,
@@ -311,10 +333,17 @@ class SuiteWriter {
 }  // namespace
 
 std::vector<Probe> suite_for(const Chip& chip, std::string_view filter) {
-  std::vector<Probe> probes = std::move(SuiteWriter(chip, filter).probes);
-  if (probes.empty())
+  SuiteWriter writer(chip, filter);
+  writer.whole_suite();
+  if (writer.probes.empty())
     fail("no probe of the suite has '{}' in its name; one is called 'port/to_ub_long'", filter);
-  return probes;
+  return std::move(writer.probes);
+}
+
+std::vector<Probe> edge_probes(const Chip& chip, const std::vector<double>& sizes) {
+  SuiteWriter writer(chip, {});
+  for (const double bytes : sizes) writer.l2_edge(bytes);
+  return std::move(writer.probes);
 }
 
 }  // namespace ptolab::validation

@@ -177,14 +177,14 @@ TimedRows rows_of(const std::vector<Probe>& probes, const ResultSet& times) {
   return timed;
 }
 
-double card_seconds(const std::vector<Probe>& probes, const ResultSet& times) {
+double card_seconds(const std::vector<Probe>& probes, const ResultSet& times, int files) {
   // Assumed, since nobody has published the speed of the vendor's compiler.
   constexpr double kFileSeconds = 15, kKernelSeconds = 0.5, kTileOpSeconds = 0.01;
-  constexpr double kFiles = 3, kOpenSeconds = 30;
+  constexpr double kOpenSeconds = 30;
   // A flush writes and reads twice the size of L2, and a stream has up to so many launches for one time.
   constexpr double kFlushes = 4, kStreamLaunches = 50, kHostSeconds = 0.005;
   const MeasureOptions options;
-  double seconds = kFiles * kFileSeconds + kOpenSeconds;
+  double seconds = files * kFileSeconds + kOpenSeconds;
   for (size_t i = 0; i < probes.size(); ++i) {
     const Case& run = probes[i].run;
     const MemoryParameters& memory = run.chip().memory;

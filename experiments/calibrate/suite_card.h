@@ -1,6 +1,8 @@
 // The suite on a card, or on a simulated one. None of it has run on an NPU.
 #pragma once
 
+#include <functional>
+
 #include "experiments/calibrate/suite.h"
 #include "hw/ascend/launch_plan.h"
 #include "hw/results/result_record.h"
@@ -16,6 +18,8 @@ struct TimedRows {
   bool is_whole_suite = false;
   std::optional<double> card_seconds;
   std::vector<std::string> notes;
+  /// Times further probes, if the card is at hand.
+  std::function<ResultSet(const std::vector<Probe>&)> time_more;
 };
 
 /// A launch for each probe. Those of one kind of core share their code, so that the vendor's compiler runs
@@ -36,7 +40,7 @@ TimedRows rows_of(const std::vector<Probe>& probes, const ResultSet& times);
 /// Whether enough probes have a time for a fit to rely on the suite's design.
 inline bool is_most_of_suite(size_t timed, size_t all) { return 10 * timed >= 9 * all; }
 
-/// What a card takes for the probes, by their `times` and an assumed cost of compiling.
-double card_seconds(const std::vector<Probe>& probes, const ResultSet& times);
+/// What a card takes for the probes, by their `times` and an assumed cost of compiling them as so many files.
+double card_seconds(const std::vector<Probe>& probes, const ResultSet& times, int files = 3);
 
 }  // namespace ptolab::validation

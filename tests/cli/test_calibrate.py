@@ -61,7 +61,7 @@ def test_a_noisy_card_is_predicted_outside_the_suite(ptolab):
     assert caches.items() <= values.items() and len(values) <= 8
     for key, truth in [("memory.hbm_gb_s", 1150), ("launch.fixed_us", 2)]:
         (entry,) = [each for each in result["parameters"] if each["key"] == key]
-        assert abs(entry["after"] / truth - 1) * 100 < 4 * entry["uncertainty_percent"] < 8
+        assert abs(entry["after"] / truth - 1) * 100 < 2 * entry["uncertainty_percent"] < 8
     assert result["source"] == "simulated" and result["noise_percent"] == pytest.approx(2, abs=0.4)
     assert result["held_out"]["mean_error_percent"] < 3 < result["held_out"]["mean_error_before_percent"]
     assert result["card_seconds"] < 600
@@ -85,6 +85,51 @@ def test_a_group_of_probes_singles_out_its_parameter(ptolab, only, key, value):
     write_card(ptolab, f"{key} = {value}")
     result = ptolab.json("calibrate", "--device", "sim", "--card", "card.toml", "--only", only)
     assert fitted(result) == {key: pytest.approx(value, rel=0.01)}
+
+
+L2_ALONE = ["--only", "l2/size", "--fit", "memory.l2_bytes"]
+
+
+@pytest.mark.parametrize(
+    ("change", "held_mib"),
+    [("l2_bytes = 176160768", 168), ("l2_usable_share = 0.7", 67.2), ("l2_usable_share = 0.98", 94.08)],
+)
+def test_a_kernel_that_just_fits_the_cards_l2_fits_the_fitted_one(ptolab, change, held_mib):
+    write_card(ptolab, f"memory.{change}", extends="910b4")
+    words = ["--device", "sim", "--card", "card.toml", "--noise", 2, "--seed", 1, *L2_ALONE]
+    least, most = ptolab.json("calibrate", *words, "-o", "fit.toml")["l2_holds_bytes"]
+    assert 0.995 * most < least <= held_mib * 2**20 <= most
+    for share in (0.99, 1.15):
+        n = int(share * held_mib * 2**20 / 6)
+        ours, cards = (add_us(ptolab, n, "--l2", "warm", "--chip", c) for c in ("fit.toml", "card.toml"))
+        assert ours == pytest.approx(cards, rel=0.05)
+
+
+def test_without_the_card_the_size_of_l2_is_a_range_that_holds_the_truth(ptolab):
+    card, noise = ["--chip-set", "memory.l2_usable_share=0.7"], random.Random(1)
+    ptolab("calibrate", "--chip", "910b4", *card, "--export", "suite", "--only", "l2/")
+    rows = [
+        {"Op Name": row["symbol"], "Task Duration(us)": float(row["time_us"]) * noise.gauss(1, 0.02)}
+        for row in rows_of(ptolab.folder / "suite" / "simulated.csv")
+    ]
+    write_rows(ptolab.folder / "suite" / "profile" / "op_summary_1.csv", rows)
+    words = ["--import", "suite", "--chip", "910b4", "--no-check", "--fit", "memory.l2_bytes"]
+    text = ptolab("calibrate", *words, "-o", "fit.toml").stdout
+    least, most = map(float, re.search(r"between (\S+) and (\S+) MiB.*several times off", text).groups())
+    size = tomllib.loads((ptolab.folder / "fit.toml").read_text())["memory"]["l2_bytes"]["fitted"] / 2**20
+    assert 0.95 * most < least <= min(size, 67.2) and max(size, 67.2) <= most
+
+
+def test_exact_times_move_only_what_differs_and_within_the_uncertainty(ptolab):
+    truths = {"memory.hbm_latency": 300, "memory.hbm_gb_s": 1150}
+    write_card(ptolab, *(f"{key} = {value}" for key, value in truths.items()))
+    keys = [*truths, "memory.scattered_queue_share", "memory.turnaround_cost"]
+    words = ["--device", "sim", "--card", "card.toml", "--only", "all/", *(f"--fit={key}" for key in keys)]
+    result = ptolab.json("calibrate", *words)
+    assert fitted(result).keys() == truths.keys()
+    for each in result["parameters"]:
+        if each["key"] in truths:
+            assert abs(each["after"] / truths[each["key"]] - 1) * 100 < each["uncertainty_percent"] < 5
 
 
 @pytest.mark.parametrize("chip", ["910b3", "950pr"])
@@ -161,6 +206,30 @@ def test_rows_of_one_size_move_nothing_that_another_size_would_refute(ptolab):
     assert fitted(ptolab.json(*words, "--fit", "memory.l2_bytes")) == {"memory.l2_bytes": 33554432}
 
 
+def test_a_fit_that_achieves_nothing_fails_and_names_what_would_help(ptolab):
+    factors = {2**18: 2.4, 2**19: 1.5, 2**20: 0.9, 2**21: 2.6, 2**22: 1.4}
+    words = write_adds(ptolab, [(n, factor * add_us(ptolab, n)) for n, factor in factors.items()])
+    done = ptolab(*words, "-o", "fit.toml", status=1)
+    assert "no parameter was moved" in done.stderr and not (ptolab.folder / "fit.toml").exists()
+    key = re.search(r"a change of (\S+) .*--fit", done.stderr)[1]
+    done = ptolab(*words, "--fit", key, "--json", status=[0, 1])
+    result = json.loads(done.stdout)
+    assert list(fitted(result)) == [key] and "are still" in done.stderr
+    assert result["mean_error_percent"] < result["mean_error_before_percent"]
+
+
+def test_a_card_that_shows_no_edge_of_l2_keeps_the_suites_estimate(ptolab, card):
+    """The stand-in knows the times of the suite, and gives all further probes the same one."""
+    only = ["--chip", "910b4", "--only", "l2/size"]
+    ptolab("calibrate", *only, "--export", "suite", "--chip-set", "memory.l2_usable_share=0.7")
+    rows = rows_of(ptolab.folder / "suite" / "simulated.csv")
+    card.set(card="Ascend910B4 20 40 1")
+    card.set(kernels=";".join(f"{row['symbol']}:{float(row['time_us']) / 2}" for row in rows))
+    result = ptolab.json("calibrate", "--device", "ascend", *only, "--fit", "memory.l2_usable_share")
+    assert fitted(result) == {"memory.l2_usable_share": pytest.approx(0.7, rel=0.01)}
+    assert any("l2_edge" in call for call in card.take_calls())
+
+
 def test_a_fit_that_predicts_worse_fails_and_writes_no_chip(ptolab):
     sizes = [2**22, 2**23, 2**24]
     rows = [(n, 1.3 * add_us(ptolab, n), "fit") for n in sizes[:2]]
@@ -207,6 +276,7 @@ def test_graphs_and_cpp_kernels_are_rows(ptolab):
         ("--device sim --card 910b2 --only sync/ --fit clock_mhz --keep clock_mhz", "both fitted and kept"),
         ("--device ascend --import suite", "exclude each other"),
         ("--export suite --chip 910b2 -o fit.toml", "fits nothing"),
+        ("--device sim --card 910b2 --only l2/edge", "need others"),
         ("--import nowhere", "has no simulated.csv"),
     ],
 )
