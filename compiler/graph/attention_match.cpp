@@ -1,10 +1,10 @@
 #include "compiler/graph/attention_match.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "compiler/graph/causal_mask.h"
 #include "compiler/graph/inline_producers.h"
+#include "compiler/graph/memory_order.h"
 #include "support/work_bound.h"
 
 namespace ptolab::graphs {
@@ -59,20 +59,10 @@ Term with_dense_rows(Term x, const Extents& shape) {
 
 }  // namespace
 
-std::vector<int> queries_moved_to(int axis, int rank) {
-  std::vector<int> order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + axis, order.end() - 2, order.end() - 1);
-  return order;
-}
-
 Term attention_of(const AttentionMatch& match, TensorBuilder& builder) {
   const TensorType result = builder.graph.primitives[match.result].type;
   const int rank = match.q.rank();
-  std::vector<int> flipped(rank);
-  std::iota(flipped.begin(), flipped.end(), 0);
-  std::swap(flipped[rank - 2], flipped[rank - 1]);
-  std::vector<Term> operands{match.q, transpose(match.k, flipped), match.v};
+  std::vector<Term> operands{match.q, moved_axis(match.k, rank - 1, rank - 2), match.v};
   AttentionForm form{match.scale * match.early_scale, {}, match.zeroes_empty_rows};
   form.has_wide_scores = match.q.element() == Element::F16 && !match.rounds_scores;
   // Scores of f16 are kept in f16, as in the graph. Scaled only afterwards, they could overflow.
@@ -125,7 +115,7 @@ Term attention_of(const AttentionMatch& match, TensorBuilder& builder) {
   if (!stacks_heads) return reshape(attended, result.shape);
   Extents heads_first = match.q.shape();
   heads_first.back() = result.shape.back();
-  return transpose(reshape(attended, heads_first), queries_moved_to(match.query_axis, rank));
+  return moved_axis(reshape(attended, heads_first), rank - 2, match.query_axis);
 }
 
 }  // namespace ptolab::graphs

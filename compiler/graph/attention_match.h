@@ -19,9 +19,6 @@ struct AttentionMatch {
   std::set<TensorId> inner;
 };
 
-/// The transpose that takes the last axis but one to `axis`.
-std::vector<int> queries_moved_to(int axis, int rank);
-
 /// The match's result, as one primitive and the views around it.
 Term attention_of(const AttentionMatch& match, TensorBuilder& builder);
 

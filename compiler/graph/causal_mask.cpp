@@ -7,7 +7,6 @@
 namespace ptolab::graphs {
 namespace {
 
-/// The least that exporters take off a masked score. Its exponential is 0 beside any score that is not huge.
 /// The lowest f16. A mask that takes off less could be outweighed by a score.
 constexpr double kMaskedBelow = -65504;
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/graph/attention_match.h"
+#include "compiler/graph/memory_order.h"
 #include "support/work_bound.h"
 
 namespace ptolab::graphs {
@@ -152,9 +153,7 @@ class AttentionMatcher {
       match_.inner.insert(std::exchange(result, *user).id);
     const std::optional<Term> user = only_user();
     for (int axis = 0; user && user->primitive().kind == PrimitiveKind::Reindex && axis < rank - 2; ++axis) {
-      if (to_string(transpose(result, queries_moved_to(axis, rank)).primitive()) !=
-          to_string(user->primitive()))
-        continue;
+      if (to_string(moved_axis(result, rank - 2, axis).primitive()) != to_string(user->primitive())) continue;
       match_.inner.insert(std::exchange(result, *user).id);
       match_.query_axis = axis;
       break;

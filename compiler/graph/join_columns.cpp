@@ -1,9 +1,9 @@
 #include "compiler/graph/join_columns.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "compiler/graph/constant_values.h"
+#include "compiler/graph/memory_order.h"
 
 namespace ptolab::graphs {
 namespace {
@@ -86,13 +86,9 @@ std::optional<Term> as_reordered_columns(const std::vector<Term>& parts, const E
 }
 
 Term joined_as_rows(std::vector<Term> parts) {
-  std::vector<int> last_first(parts[0].rank());
-  std::iota(last_first.begin(), last_first.end(), 0);
-  std::vector<int> back = last_first;
-  std::ranges::rotate(last_first, last_first.end() - 1);
-  std::ranges::rotate(back, back.begin() + 1);
-  for (Term& part : parts) part = transpose(part, last_first);
-  return transpose(concat(std::move(parts), 0), back);
+  const int last = parts[0].rank() - 1;
+  for (Term& part : parts) part = moved_axis(part, last, 0);
+  return moved_axis(concat(std::move(parts), 0), 0, last);
 }
 
 }  // namespace

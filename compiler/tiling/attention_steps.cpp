@@ -80,9 +80,7 @@ void AttentionLoop::if_it_has_keys(const AttentionStep& step, const Builder::Bod
 }
 
 Operand AttentionLoop::pointer(const StridedAccess& access, const AttentionStep& step, bool writes) {
-  Index offset = out.extent(access.offset);
-  for (size_t d = 0; d < kernel.row(); ++d) offset = offset + step.origin[d] * out.extent(access.strides[d]);
-  return out.pointer(access.buffer, writes, offset);
+  return out.pointer(access.buffer, writes, out.batch_offset(access, step.origin));
 }
 
 Type AttentionLoop::slot_type(CoreKind core, AttentionScratch fifo) const {

@@ -77,7 +77,7 @@ class MatmulWriter {
     const StridedAccess& access = target.access;
     const Operand start =
         out_.pointer(access.buffer, true,
-                     loader_.batch_offset(access, piece) + piece.part * out_.extent(target.part_stride));
+                     out_.batch_offset(access, piece.origin) + piece.part * out_.extent(target.part_stride));
     const Index pitch = rows_.length.is(1) ? cols_.length : out_.extent(access.strides[kernel_.row()]);
     const Operand window =
         out_.matrix_window(start, {rows_.length, pitch, piece.origin[kernel_.row()], piece.rows},

@@ -8,13 +8,6 @@
 
 namespace ptolab::graphs {
 
-Index PanelLoader::batch_offset(const StridedAccess& access, const ProductPiece& piece) {
-  Index offset = out_.extent(access.offset);
-  for (size_t d = 0; d < kernel_.row(); ++d)
-    offset = offset + piece.origin[d] * out_.extent(access.strides[d]);
-  return offset;
-}
-
 TileSize PanelLoader::panel_size(bool is_a, int64_t depth) const {
   return is_a ? TileSize{choices_.m, depth} : TileSize{depth, choices_.n};
 }
@@ -57,7 +50,7 @@ Operand PanelLoader::unfold_panel(const ProductPiece& piece, const Unfolding& un
                                   const Index& run_offset, const WindowSide& inner) {
   const int64_t capacity = round_up(choices_.panel, choices_.slice);
   const Operand panel = allocate_panel(piece, true, capacity, inner.size, false);
-  const Index start = batch_offset(product_.a, piece) + run_offset;
+  const Index start = out_.batch_offset(product_.a, piece.origin) + run_offset;
   const Index line = out_.extent(unfolding.line);
   const Index stride = line.is(1) ? inner.length : out_.extent(product_.a.strides[kernel_.row()]);
   const Index& top = piece.origin[kernel_.row()];
@@ -92,7 +85,7 @@ Operand PanelLoader::load_panel(const ProductPiece& piece, bool is_a, const Inde
   const int64_t capacity = round_up(choices_.panel, choices_.slice);
   const Operand panel = allocate_panel(piece, is_a, capacity, depth, transposed);
   const PanelSource source{
-      out_.pointer(access.buffer, false, batch_offset(access, piece)), is_a ? outer : inner,
+      out_.pointer(access.buffer, false, out_.batch_offset(access, piece.origin)), is_a ? outer : inner,
       is_a ? inner : outer, transposed,
       (is_a ? choices_.a_bypasses_l2 : choices_.b_bypasses_l2) && out_.is_never_written(access.buffer)};
   const auto by_lines = [&] { load_by_lines(source, panel, panel_size(is_a, capacity)); };

@@ -28,7 +28,6 @@ class PanelLoader {
   Panels load_panels(const ProductPiece& piece, const Index& k);
   Operand allocate_panel(const ProductPiece& piece, bool is_a, int64_t capacity, const Index& depth,
                          bool transposed);
-  Index batch_offset(const StridedAccess& access, const ProductPiece& piece);
 
  private:
   /// Where a panel comes from.

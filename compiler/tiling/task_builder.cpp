@@ -50,6 +50,12 @@ Index TaskBuilder::extent(const Extent& value) {
   return sum;
 }
 
+Index TaskBuilder::batch_offset(const StridedAccess& access, const std::vector<Index>& origin) {
+  Index offset = extent(access.offset);
+  for (size_t d = 0; d + 2 < origin.size(); ++d) offset = offset + origin[d] * extent(access.strides[d]);
+  return offset;
+}
+
 // Constants of arith have no sign.
 Operand TaskBuilder::number(Element element, Word value) {
   return resigned(constant(signless(element), value), element);

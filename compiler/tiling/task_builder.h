@@ -66,6 +66,8 @@ class TaskBuilder : public Builder {
   }
   Operand pointer(int parameter, bool writes, const Index& offset = 0);
   Index extent(const Extent& value);
+  /// Where the matrix starts that holds `origin`, a point of the kernel's domain.
+  Index batch_offset(const StridedAccess& access, const std::vector<Index>& origin);
   /// A constant of any type, unsigned ones included.
   Operand number(Element element, Word value);
   /// The same bits as a type that differs at most in its sign.

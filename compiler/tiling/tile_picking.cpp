@@ -1,9 +1,9 @@
 // TileMover's ways with columns that are not neighbours in memory, but lie close: it moves the whole run that
 // holds them, and reorders it in UB.
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
+#include "compiler/graph/element_values.h"
 #include "compiler/ir/ops/transfer_limits.h"
 #include "compiler/tiling/tile_math.h"
 #include "compiler/tiling/tile_mover.h"
@@ -57,12 +57,8 @@ std::vector<int64_t> common_row(const TaskBuilder& out, const StridedAccess& ind
     for (size_t earlier = 0; std::ssize(starts) < rows; ++earlier)
       if (row_at(starts.emplace_back(starts[earlier] + *stride)) != row_at(*offset)) return {};
   }
-  std::vector<int64_t> places;
-  for (int64_t col = 0; col < count; ++col) {
-    uint64_t bits = 0;
-    std::memcpy(&bits, row_at(*offset).data() + col * size, size);
-    places.push_back(decode(element, bits));
-  }
+  std::vector<int64_t> places(count);
+  for (int64_t col = 0; col < count; ++col) places[col] = read_element(*contents, element, *offset + col);
   return places;
 }
 

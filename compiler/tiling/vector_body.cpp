@@ -183,9 +183,7 @@ std::optional<Tile> VectorBody::rows_behind(const Access& access) {
   const std::optional<StridedAccess> rows = mover_.rows_behind(access);
   for (int index = 0; rows && index < std::ssize(values_); ++index) {
     const Access& other = kernel_.values[index].access;
-    if (other.buffer == rows->buffer && other.terms.empty() && other.offset == rows->offset &&
-        other.strides == rows->strides)
-      return value(index);
+    if (other.terms.empty() && *rows == other) return value(index);
   }
   return std::nullopt;
 }

@@ -36,7 +36,10 @@ class VectorTiler final : public Tiler {
 
  public:
   VectorTiler(const FusedKernel& kernel, const TilingContext& context)
-      : kernel_(kernel), context_(context), chip_(context.chip) {
+      : kernel_(kernel),
+        context_(context),
+        chip_(context.chip),
+        is_swept_once_(is_reduced_in_one_sweep(kernel)) {
     for (const Extent& length : kernel.domain)
       lengths_.push_back(std::max<int64_t>(length.evaluate(context.hints), 1));
     for (size_t d = 0; d < lengths_.size(); ++d)
@@ -86,7 +89,7 @@ class VectorTiler final : public Tiler {
       // Where rows are reduced and then stored, a single slot of its own is free for much of a trip, and
       // worth about half a second one.
       for (const Pipe pipe : {Pipe::MTE2, Pipe::MTE3})
-        described.streams[pipe] = {buffers == 1 && tile.has_own_slots && !is_reduced_in_one_sweep(kernel_)
+        described.streams[pipe] = {buffers == 1 && tile.has_own_slots && !is_swept_once_
                                        ? 1 + (1 - tile.ledger->held_share(pipe)) / 2
                                        : slots};
       return described;
@@ -181,9 +184,8 @@ class VectorTiler final : public Tiler {
       whole *= static_cast<double>(lengths_[d]);
       reduced *= kernel_.reduced[d] ? static_cast<double>(lengths_[d]) : 1;
     }
-    const bool is_swept_once = is_reduced_in_one_sweep(kernel_);
     const bool is_held = reduced == 1 || (kernel_.reduced.back() && reduced <= kLongestHeldRow);
-    if (kernel_.is_indexed() || !(is_swept_once || is_held)) return false;
+    if (kernel_.is_indexed() || !(is_swept_once_ || is_held)) return false;
     bool gains = false;
     for (const FusedValue& value : kernel_.values) {
       const Access& access = value.access;
@@ -319,6 +321,7 @@ class VectorTiler final : public Tiler {
   const FusedKernel& kernel_;
   TilingContext context_;
   const Chip& chip_;
+  bool is_swept_once_;
   std::vector<int64_t> lengths_;
   bool reduces_a_symbol_ = false;
   double read_bytes_ = 0;
