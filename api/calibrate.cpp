@@ -116,10 +116,10 @@ TimedRows rows_of_simulated_card(const CalibrateOptions& options) {
 TimedRows rows_for(const CalibrateOptions& options) {
   if (options.device == "sim") return rows_of_simulated_card(options);
   if (!options.device.empty()) {
+    const Chip chip = starting_chip(options, "");
     // A wrong key is refused before the card's minutes are spent.
-    validation::unknowns_of(starting_chip(options, ""), options.fit, options.keep);
-    const std::vector<validation::Probe> probes =
-        validation::suite_for(starting_chip(options, ""), options.only);
+    validation::unknowns_of(chip, options.fit, options.keep);
+    const std::vector<validation::Probe> probes = validation::suite_for(chip, options.only);
     return rows_timed_by(probes, [card = ascend_card_of(options.device).value()](const auto& some) {
       return validation::measure_suite(some, card);
     });

@@ -53,9 +53,9 @@ ReportOf<MeasuredSearch> measure(const MeasureOptions& options, const Audience& 
   if (!card) fail("measure needs --device ascend[:N], but has '{}'", options.device);
   require_topn(options.top);
   try {
-    const MeasuredSearch& search = report.result = validation::is_suite_folder(options.folder)
-                                                       ? measured_suite(options.folder, *card)
-                                                       : measure_search(options.folder, *card, options.top);
+    const bool is_suite = validation::is_suite_folder(options.folder);
+    const MeasuredSearch& search = report.result =
+        is_suite ? measured_suite(options.folder, *card) : measure_search(options.folder, *card, options.top);
     const bool any_timed = std::ranges::any_of(
         search.measured.records, [](const ResultRecord& record) { return record.time_us.has_value(); });
     const std::string failure = "no candidate has a time on the card";
@@ -63,9 +63,7 @@ ReportOf<MeasuredSearch> measure(const MeasureOptions& options, const Audience& 
     if (!any_timed) object["failure"] = failure;
     report.say_json(object);
     // A suite's probes are no rivals, and have conditions of their own.
-    report.say("{}", validation::is_suite_folder(options.folder)
-                         ? suite_summary(options.folder, search.measured)
-                         : to_text(search));
+    report.say("{}", is_suite ? suite_summary(options.folder, search.measured) : to_text(search));
     report.warn(search.measured.notes);
     if (!any_timed) report.reject(kExitFaulty, "ptolab", failure);
   } catch (const MeasuringFailed& failure) {

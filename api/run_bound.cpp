@@ -10,6 +10,7 @@
 #include "hw/simulated/simulator.h"
 #include "hw/workload/graph_needs.h"
 #include "sim/aicpu/run.h"
+#include "support/json_or_null.h"
 #include "support/printable.h"
 
 namespace ptolab::api {
@@ -178,7 +179,7 @@ void RunBound::add_to_json(nlohmann::ordered_json& object) const {
   for (const KernelRow& row : kernels_)
     rows.push_back({{"kernel", row.name},
                     {"nodes", row.nodes},
-                    {"time_us", row.time_us ? Json(*row.time_us) : Json()},
+                    {"time_us", or_null(row.time_us)},
                     {"bound_us", row.bound_us}});
 }
 

@@ -8,6 +8,7 @@
 #include "experiments/calibrate/calibrate.h"
 #include "experiments/validate/validate.h"
 #include "models/chip/chip_file.h"
+#include "support/json_or_null.h"
 
 namespace ptolab::validation {
 namespace {
@@ -78,8 +79,6 @@ std::string lines_of_rankings(const std::vector<Calibration::Ranking>& rankings)
                     cell(agreement[1], false), cell(regret[0], true), cell(regret[1], true));
   return lines;
 }
-
-Json json_of(const std::optional<double>& figure) { return figure ? Json(*figure) : Json(); }
 
 Json json_of(const Rows& rows) {
   const RowErrors before = errors_of(rows, kBefore), after = errors_of(rows, kAfter);
@@ -162,18 +161,18 @@ Json to_json(const Calibration& calibration) {
                                     {"after", change.after},
                                     {"matters", change.verdict != Verdict::Unused},
                                     {"verdict", kVerdictNames[change.verdict]},
-                                    {"uncertainty_percent", json_of(change.uncertainty_percent)},
-                                    {"suggested", json_of(change.suggested)},
+                                    {"uncertainty_percent", or_null(change.uncertainty_percent)},
+                                    {"suggested", or_null(change.suggested)},
                                     {"rivals", change.rivals}});
   for (const auto& [ladder, rows, agreement, kendall, regret] : calibration.rankings)
     result["rankings"].push_back({{"ladder", ladder},
                                   {"rows", rows},
-                                  {"agreement_before", json_of(agreement[0])},
-                                  {"agreement", json_of(agreement[1])},
-                                  {"kendall_tau_before", json_of(kendall[0])},
-                                  {"kendall_tau", json_of(kendall[1])},
-                                  {"regret_before_percent", json_of(regret[0])},
-                                  {"regret_percent", json_of(regret[1])}});
+                                  {"agreement_before", or_null(agreement[0])},
+                                  {"agreement", or_null(agreement[1])},
+                                  {"kendall_tau_before", or_null(kendall[0])},
+                                  {"kendall_tau", or_null(kendall[1])},
+                                  {"regret_before_percent", or_null(regret[0])},
+                                  {"regret_percent", or_null(regret[1])}});
   result.update(json_of(calibration.residuals));
   result["held_out"] = calibration.held_out.empty() ? Json() : json_of(calibration.held_out);
   return result;

@@ -43,12 +43,6 @@ std::vector<double> common_column(const std::vector<ComparedRow>& rows) {
   return weighted(rows, [](const ComparedRow&) { return 1.0; });
 }
 
-std::pair<double, double> simulated_range(const std::vector<ComparedRow>& rows) {
-  const auto [least, most] =
-      std::ranges::minmax_element(rows, {}, [](const ComparedRow& row) { return row.time.simulated_us; });
-  return {least->time.simulated_us, most->time.simulated_us};
-}
-
 /// The place and the value.
 std::pair<double, double> least_of(const auto& function, double from, double to) {
   uintmax_t steps = kMostSearchSteps;
@@ -56,6 +50,14 @@ std::pair<double, double> least_of(const auto& function, double from, double to)
 }
 
 }  // namespace
+
+std::pair<double, double> simulated_range(const std::vector<ComparedRow>& rows) {
+  const auto [least, most] =
+      std::ranges::minmax_element(rows, {}, [](const ComparedRow& row) { return row.time.simulated_us; });
+  return {least->time.simulated_us, most->time.simulated_us};
+}
+
+double percent_of(double log_ratio) { return 100 * std::expm1(log_ratio); }
 
 double ErrorFit::squares() const { return dot_of(left, left); }
 

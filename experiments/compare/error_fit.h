@@ -9,6 +9,8 @@ namespace ptolab {
 
 /// In units of -2 log likelihood: what a parameter has to gain, and how near a rival explanation may come.
 inline constexpr double kParameterCost = 4;
+/// What a 95% interval leaves out at each end.
+inline constexpr double kIntervalTail = 0.025;
 
 /// The errors, in standard errors, less what some terms explain.
 struct ErrorFit {
@@ -28,6 +30,9 @@ struct ErrorFit {
 };
 
 double log_error_of(const ComparedRow& row);
+double percent_of(double log_ratio);
+/// The least and the most, in microseconds.
+std::pair<double, double> simulated_range(const std::vector<ComparedRow>& rows);
 
 /// With only the factor that all rows share.
 ErrorFit plain_fit(const std::vector<ComparedRow>& rows);

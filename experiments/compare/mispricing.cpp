@@ -226,14 +226,14 @@ class MispricingSearch {
     }
     MispricedChoice choice{
         factor.kind, factor.choice, {}, 100 * step.gain / plain_.squares(), rivals_of(step, found)};
-    const double reach = widening * t_quantile(0.025, noise_.freedom);
+    const double reach = widening * t_quantile(kIntervalTail, noise_.freedom);
     for (size_t i = 0; i < sums.size(); ++i) {
       const auto [count, errors, variances] = sums[i];
       const double mean = errors / count, margin = reach * std::sqrt(variances) / count;
       choice.values.push_back({factor.values[i],
                                count,
-                               100 * std::expm1(mean),
-                               {100 * std::expm1(mean - margin), 100 * std::expm1(mean + margin)}});
+                               percent_of(mean),
+                               {percent_of(mean - margin), percent_of(mean + margin)}});
     }
     return choice;
   }

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "experiments/compare/distributions.h"
+#include "experiments/compare/error_fit.h"
 #include "experiments/compare/mispricing.h"
 
 namespace ptolab {
@@ -12,7 +13,6 @@ namespace {
 
 /// The chance that noise alone reverses any pair at all.
 constexpr double kFalseReversal = 0.01;
-constexpr double kIntervalTail = 0.025;
 /// With fewer degrees of freedom, repeats say too little about the noise.
 constexpr double kLeastFreedom = 4;
 /// What the assumed noise counts as, so that a card that is somewhat noisier raises few false alarms.
@@ -82,8 +82,6 @@ MeasuredNoise set_standard_errors(std::vector<ComparedRow>& rows, std::optional<
   return noise;
 }
 
-double percent_of(double log_ratio) { return 100 * std::expm1(log_ratio); }
-
 double error_of_gap(const ComparedRow& a, const ComparedRow& b) {
   return std::sqrt(a.standard_error * a.standard_error + b.standard_error * b.standard_error);
 }
@@ -142,9 +140,8 @@ void judge_pairs(ResultComparison& comparison) {
     ranking.kendall = {std::min(*comparison.kendall, (settled - either_way) / scale),
                        std::max(*comparison.kendall, (settled + either_way) / scale)};
 
-  const auto [fastest, slowest] =
-      std::ranges::minmax_element(rows, {}, [](const ComparedRow& row) { return row.time.simulated_us; });
-  const double span = std::log(slowest->time.simulated_us / fastest->time.simulated_us);
+  const auto [fastest_us, slowest_us] = simulated_range(rows);
+  const double span = std::log(slowest_us / fastest_us);
   // One more standard error, since the measured gap may fall short of the true one.
   const double needed = std::numbers::pi * std::pow((reach + 1) * ranking.noise.percent / 100 / span, 2);
   if (!ranking.agreement && needed < 1e6) ranking.launches_needed = static_cast<int64_t>(std::ceil(needed));

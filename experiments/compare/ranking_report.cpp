@@ -7,6 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
+#include "support/json_or_null.h"
+
 namespace ptolab {
 namespace {
 
@@ -81,11 +83,6 @@ std::string pick_text(const ResultComparison& comparison) {
                      : pick != comparison.rows.end() && pick->ties_with_best
                          ? "that ties with the best, " + comparison.best
                          : "the best is " + comparison.best);
-}
-
-template <class Value>
-nlohmann::ordered_json or_null(const std::optional<Value>& value) {
-  return value ? nlohmann::ordered_json(*value) : nlohmann::ordered_json();
 }
 
 nlohmann::ordered_json common_json(const std::optional<CommonError>& error) {

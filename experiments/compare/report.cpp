@@ -8,6 +8,7 @@
 #include "experiments/compare/ranking_report.h"
 #include "experiments/validate/measurements.h"
 #include "support/csv_table.h"
+#include "support/json_or_null.h"
 
 namespace ptolab {
 namespace {
@@ -165,17 +166,16 @@ Json to_json(const ResultComparison& comparison) {
     rows.push_back(std::move(entry));
   }
   for (const auto& [pipe, errors] : comparison.pipe_errors) pipes[pipe] = json_of(errors);
-  const auto figure = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   Json object{{"version", 1},
               {"simulated_source", comparison.simulated_source},
               {"measured_source", comparison.measured_source}};
   object.update(json_of(comparison.errors));
   add_ranking_to_json(comparison, object);
-  object.update({{"kendall_tau", figure(comparison.kendall)},
-                 {"spearman_rho", figure(comparison.spearman)},
+  object.update({{"kendall_tau", or_null(comparison.kendall)},
+                 {"spearman_rho", or_null(comparison.spearman)},
                  {"topn", comparison.topn},
-                 {"topn_recall", figure(comparison.recall)},
-                 {"regret_percent", figure(comparison.regret_percent)},
+                 {"topn_recall", or_null(comparison.recall)},
+                 {"regret_percent", or_null(comparison.regret_percent)},
                  {"pick", comparison.pick},
                  {"best", comparison.best},
                  {"pipes", pipes},

@@ -3,6 +3,7 @@
 
 #include "experiments/replay/replay.h"
 #include "sim/finding_json.h"
+#include "support/json_or_null.h"
 
 namespace ptolab {
 namespace {
@@ -50,8 +51,6 @@ struct Agreement {
   std::optional<double> error, median_error;
   double share_of_work = 0, share_of_path = 0;  ///< Taken from the measurement.
 };
-
-Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
 
 std::string or_dash(std::optional<double> value) { return value ? fmt::format("{:.2f}", *value) : "-"; }
 

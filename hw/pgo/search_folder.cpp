@@ -10,6 +10,7 @@
 #include "support/files.h"
 #include "support/hash.h"
 #include "support/json_input.h"
+#include "support/json_or_null.h"
 #include "support/limits.h"
 
 namespace ptolab {
@@ -304,7 +305,7 @@ void write_search_folder(const std::string& folder, const ExportedSearch& search
                         {"warmups", options.warmups},
                         {"repeats", options.repeats},
                         {"kernel_timeout_s", options.timeout_s},
-                        {"tolerance", options.tolerance ? Json(*options.tolerance) : Json()}}},
+                        {"tolerance", or_null(options.tolerance)}}},
                       {"chip",
                        {{"name", plan.chip},
                         {"arch", kArchNames[plan.arch]},

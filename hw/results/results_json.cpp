@@ -3,6 +3,7 @@
 #include "hw/results/profiled_pipes.h"
 #include "hw/results/readers.h"
 #include "support/json_input.h"
+#include "support/json_or_null.h"
 
 namespace ptolab {
 namespace {
@@ -167,9 +168,8 @@ void add_to_json(const CardReport& report, Json& object) {
 Json to_json(const ResultSet& results) {
   Json records = Json::array();
   for (const ResultRecord& record : results.records) {
-    Json entry{{"name", record.name},
-               {"time_us", record.time_us ? Json(*record.time_us) : Json()},
-               {"source", source_name(record.source)}};
+    Json entry{
+        {"name", record.name}, {"time_us", or_null(record.time_us)}, {"source", source_name(record.source)}};
     if (!record.choices.empty()) entry["choices"] = record.choices;
     if (!record.failure.empty()) entry["failure"] = record.failure;
     entry["pipes_us"] = record.pipes_us;

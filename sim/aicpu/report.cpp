@@ -7,6 +7,7 @@
 
 #include "sim/aicpu/task_trace.h"
 #include "support/json_input.h"
+#include "support/json_or_null.h"
 #include "support/printable.h"
 
 namespace ptolab {
@@ -174,7 +175,7 @@ std::string kernel_table(const GraphRun& run, const GraphAnalysis& analysis,
 }
 
 void add_to_json(const DispatchFigures& figures, Json& object) {
-  const auto add = [&](const char* key, std::optional<double> us) { object[key] = us ? Json(*us) : Json(); };
+  const auto add = [&](const char* key, std::optional<double> us) { object[key] = or_null(us); };
   add("dispatch_to_start_us", figures.idle_start_us);
   add("first_dispatch_to_start_us", figures.first_start_us);
   add("end_to_next_start_us", figures.back_to_back_us);
